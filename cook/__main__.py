@@ -1,0 +1,3 @@
+from cook.cli import main
+
+main()

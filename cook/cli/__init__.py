@@ -1,0 +1,45 @@
+"""The `cook` command. Each subcommand is a module here with a `run` function: it parses, calls and prints.
+
+They import the API inside `run`, so that `cook --help` loads neither numpy nor numba.
+"""
+
+import importlib.util
+import logging
+import sys
+
+import typer
+
+from cook.errors import CookError
+
+COMMANDS = (
+    "build", "verify", "check", "inspect", "tools", "new", "bake", "set", "query", "export", "diff", "report",
+    "serve",
+)  # fmt: skip
+
+
+def make_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Cook heightfields and DEMs into quantized-mesh LOD tiles with a true error bound.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(lambda: None)
+    for name in COMMANDS:
+        if importlib.util.find_spec(f"cook.cli.{name}"):
+            app.command(name)(importlib.import_module(f"cook.cli.{name}").run)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 when done, 1 if a check failed, and 2 for bad input or usage."""
+    log = logging.getLogger("cook")
+    log.setLevel(logging.INFO)
+    log.handlers = [logging.StreamHandler()]
+    try:
+        make_app()(arguments, prog_name="cook")
+    except CookError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Heights by window: assets, heightmaps, rasters and mosaics of them."""

@@ -1,0 +1,1 @@
+"""Breaklines and rims, noded onto a level's lattice and cut into tiles."""

@@ -1,0 +1,1 @@
+"""Plan the tiles, cook each one, and publish them."""

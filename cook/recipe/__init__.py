@@ -1,0 +1,1 @@
+"""Recipes: their schema, their tools, and the terrain that results."""

@@ -1,0 +1,1 @@
+"""An asset placed in a tiling's frame: the ground that tiles are cut from and measured against."""

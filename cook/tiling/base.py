@@ -1,0 +1,127 @@
+"""Tiles, their rectangles, and what a tiling must answer.
+
+A tiling's *frame* has x to the east and y to the north: degrees on the globe, metres in a local tiling.
+Its *space* is where headers and normals live: Earth-centred metres, or east, north and up.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
+
+from cook.arrays import Floats
+
+LATTICE = 32767  # u, v and height run from 0 to this.
+SIDES = ((-1, 0), (0, -1), (1, 0), (0, 1))  # West, south, east, north: the order of a tile's edge lists.
+
+
+class Rect(NamedTuple):
+    """A closed rectangle in a frame."""
+
+    west: float
+    south: float
+    east: float
+    north: float
+
+    @property
+    def width(self) -> float:
+        return self.east - self.west
+
+    @property
+    def height(self) -> float:
+        return self.north - self.south
+
+    def grown(self, dx: float, dy: float) -> "Rect":
+        return Rect(self.west - dx, self.south - dy, self.east + dx, self.north + dy)
+
+    def meets(self, other: "Rect") -> bool:
+        return (
+            self.west <= other.east
+            and other.west <= self.east
+            and self.south <= other.north
+            and other.south <= self.north
+        )
+
+    def to_lattice(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """The unrounded u, v of places, in a tile with this rectangle."""
+        return (x - self.west) / self.width * LATTICE, (y - self.south) / self.height * LATTICE
+
+    def from_lattice(self, u: Floats, v: Floats) -> tuple[Floats, Floats]:
+        """The places of u, v. Exact on the borders, so that neighbours agree."""
+        s, t = u / LATTICE, v / LATTICE
+        return self.west * (1 - s) + self.east * s, self.south * (1 - t) + self.north * t
+
+
+class TileId(NamedTuple):
+    """Level 0 is the coarsest; x counts from the west and y from the south."""
+
+    level: int
+    x: int
+    y: int
+
+    def __str__(self) -> str:
+        return f"{self.level}/{self.x}/{self.y}"
+
+    @property
+    def parent(self) -> "TileId":
+        return TileId(self.level - 1, self.x >> 1, self.y >> 1)
+
+    @property
+    def children(self) -> "list[TileId]":
+        """South-west, south-east, north-west, north-east."""
+        return [TileId(self.level + 1, 2 * self.x + i, 2 * self.y + j) for j in (0, 1) for i in (0, 1)]
+
+
+class Tiling(ABC):
+    """A quadtree over `bounds`, whose level 0 tiles measure `root_size`."""
+
+    name: ClassVar[str]
+    suffix: ClassVar[str]
+    wraps: ClassVar[bool]  # Whether the east border meets the west.
+    bounds: Rect
+    root_size: tuple[float, float]
+
+    def span(self, level: int) -> tuple[float, float]:
+        """A tile's width and height before clipping."""
+        return self.root_size[0] / 2**level, self.root_size[1] / 2**level
+
+    def shape(self, level: int) -> tuple[int, int]:
+        """How many columns and rows of tiles `bounds` holds. A sliver left by rounding is no tile."""
+        width, height = self.span(level)
+        columns, rows = self.bounds.width / width, self.bounds.height / height
+        return max(1, math.ceil(columns * (1 - 1e-10))), max(1, math.ceil(rows * (1 - 1e-10)))
+
+    def holds(self, tile: TileId) -> bool:
+        columns, rows = self.shape(tile.level)
+        return 0 <= tile.x < columns and 0 <= tile.y < rows
+
+    def rect(self, tile: TileId) -> Rect:
+        """What u and v span: the tile's rectangle, clipped to `bounds`."""
+        width, height = self.span(tile.level)
+        west, south, east, north = self.bounds
+        return Rect(
+            west + tile.x * width,
+            south + tile.y * height,
+            min(west + (tile.x + 1) * width, east),
+            min(south + (tile.y + 1) * height, north),
+        )
+
+    def neighbour(self, tile: TileId, side: int) -> TileId | None:
+        """The tile across one of `SIDES`; None at the tiling's end."""
+        x, y = tile.x + SIDES[side][0], tile.y + SIDES[side][1]
+        other = TileId(tile.level, x % self.shape(tile.level)[0] if self.wraps else x, y)
+        return other if self.holds(other) else None
+
+    def path(self, tile: TileId) -> str:
+        return f"{tile}{self.suffix}"
+
+    @abstractmethod
+    def metres(self, y: Floats | float) -> tuple[Floats, Floats]:
+        """The length on the ground of one frame unit eastward and one northward, at `y`."""
+
+    @abstractmethod
+    def to_space(self, x: Floats, y: Floats, height: Floats) -> Floats:
+        """Places as rows of three coordinates."""
+
+    @abstractmethod
+    def to_normals(self, x: Floats, y: Floats, slope_east: Floats, slope_north: Floats) -> Floats:
+        """Unit normals in space, from slopes in metres per metre."""

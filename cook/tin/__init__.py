@@ -1,0 +1,1 @@
+"""The mesher's compiled kernels: arrays in, arrays out; no files, no geography."""

@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the `cook` command in this process."""
+    from cook.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Result(stop.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def outside():
+    """The folder that holds `data/` and `public-tiles/`, for tests marked `conformance`."""
+    return Path(os.environ["COOK_DATA"])
