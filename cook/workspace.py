@@ -61,6 +61,7 @@ class Inputs:
         self._known = known or {}
         self.files: dict[str, tuple[list[int] | None, str]] = {}  # path: signature, content hash
         self.patterns: dict[str, list[str]] = {}  # absolute pattern: matches
+        self.folders: set[str] = set()  # Searched for assets, which every build does anew.
 
     def hash(self, path: str | Path) -> str:
         """Record that `path` is read, and return the hash of its content. Call it before reading."""
@@ -89,6 +90,12 @@ class Inputs:
     def glob(self, folder: Path, pattern: str) -> list[Path]:
         """The sorted matches of `pattern`, which may hold `**`. A later match is a change."""
         return [Path(p) for p in self.match(os.path.join(glob.escape(os.path.abspath(folder)), pattern))]
+
+    def entries(self, folder: Path) -> list[Path]:
+        """What a folder holds, but for hidden names."""
+        self.folders.add(os.path.abspath(folder))
+        with reading(folder):
+            return [folder / name for name in sorted(os.listdir(folder)) if not name.startswith(".")]
 
     def match(self, pattern: str) -> list[str]:
         """`glob` for an absolute pattern."""

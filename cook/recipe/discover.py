@@ -1,0 +1,115 @@
+"""From the paths on a command line to the assets they mean. Light enough for a build with nothing to do."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from cook.errors import InputError
+from cook.workspace import Inputs
+
+# What is taken from a folder. A file named outright may be anything that GDAL reads.
+RASTER_SUFFIXES = (
+    ".tif", ".tiff", ".hgt", ".hgt.zip", ".asc", ".dt0", ".dt1", ".dt2", ".img", ".bil", ".dem", ".vrt",
+    ".png", ".r16", ".r32", ".raw", ".npy",
+)  # fmt: skip
+
+
+class AssetSource(NamedTuple):
+    """One asset: its folder, its recipe, its terrain.json, or its rasters."""
+
+    name: str
+    paths: tuple[Path, ...]
+    subfolder: str = ""  # Where its tileset goes below the output; empty if the output is its tileset.
+
+
+class Overrides(NamedTuple):
+    """What a command adds to every asset's recipe, weakest first."""
+
+    recipe: Path | None = None
+    settings: tuple[str, ...] = ()  # "table.key=value"
+    flags: tuple[tuple[str, object], ...] = ()  # ("table.key", value)
+
+
+def find_assets(paths: Sequence[str | os.PathLike[str]], inputs: Inputs) -> list[AssetSource]:
+    """The assets at `paths`. All loose rasters together are one mosaic."""
+    if not paths:
+        raise InputError("no source given")
+    assets: list[AssetSource] = []
+    rasters: list[Path] = []
+    for path in dict.fromkeys(map(Path, paths)):
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder")
+        if path.name.lower() in ("terrain.json", "recipe.toml") and _is_asset(path.absolute().parent):
+            path = path.parent
+        if _is_asset(path) or path.suffix.lower() in (".toml", ".json"):
+            assets.append(AssetSource(_stem(path), (path,)))
+        elif not path.is_dir():
+            rasters.append(path)
+        else:
+            found, loose = _search(path, inputs)
+            if not found and not loose:
+                raise InputError(
+                    f"{path}: holds no *.terrain folder and no raster; cooked tiles are no source"
+                )
+            assets += [AssetSource(name, (asset,), name) for asset in found for name in [_name(asset, path)]]
+            rasters += [] if found else loose
+    if rasters:
+        assets.append(AssetSource(_stem(min(rasters, key=lambda raster: raster.name)), tuple(rasters)))
+    if len(assets) > 1:
+        assets = [asset._replace(subfolder=asset.name) for asset in assets]
+        _refuse_clashes(assets)
+    return assets
+
+
+def _is_asset(path: Path) -> bool:
+    if not path.is_dir():
+        return False
+    if Path(os.path.abspath(path)).suffix.lower() == ".terrain":
+        return not _is_cooked(path) or (path / "terrain.json").exists() or (path / "recipe.toml").exists()
+    return (path / "terrain.json").exists()
+
+
+def _is_cooked(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ("layer.json", ".cook", "UNFINISHED"))
+
+
+def _search(folder: Path, inputs: Inputs) -> tuple[list[Path], list[Path]]:
+    """The asset folders and the rasters below `folder`, leaving out hidden folders and cooked output."""
+    assets: list[Path] = []
+    rasters: list[Path] = []
+    seen: set[str] = set()
+    pending = [] if _is_cooked(folder) else [folder]
+    while pending:
+        here = pending.pop()
+        if (real := os.path.realpath(here)) in seen:
+            continue
+        seen.add(real)
+        for path in inputs.entries(here):
+            if not path.is_dir():
+                rasters += [path] if path.name.lower().endswith(RASTER_SUFFIXES) else []
+            elif path.suffix.lower() == ".terrain" and _is_asset(path):
+                assets.append(path)
+            elif not _is_cooked(path):
+                pending.append(path)
+    return sorted(assets), sorted(rasters)
+
+
+def _stem(path: Path) -> str:
+    return Path(os.path.abspath(path)).stem
+
+
+def _name(asset: Path, folder: Path) -> str:
+    return asset.relative_to(folder).with_suffix("").as_posix()
+
+
+def _refuse_clashes(assets: list[AssetSource]) -> None:
+    """Two tilesets may not share a folder, even where letter case does not count, nor lie one in another."""
+    owners: dict[Path, AssetSource] = {}
+    for asset in sorted(assets, key=lambda asset: len(asset.name)):
+        place = Path(asset.name.lower())
+        for other in filter(None, map(owners.get, (place, *place.parents))):
+            raise InputError(
+                f"{other.paths[0]} and {asset.paths[0]} would both be cooked into {other.name}/; rename one"
+            )
+        owners[place] = asset
