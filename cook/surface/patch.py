@@ -1,0 +1,106 @@
+"""A small rectangle of a terrain, read once and asked many times."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import shapely
+
+from cook.arrays import Bools, Floats
+from cook.field.grid import Window
+from cook.surface.bilinear import bilinear
+from cook.surface.view import View
+from cook.tiling import Rect
+
+if TYPE_CHECKING:
+    from cook.surface.terrain import Terrain
+
+_ON_THE_LINE = 1e-7  # In cells: a sample this near a border is on it, and belongs to both sides.
+_LEVEL_REACH = 2  # Ground is level at a sample if all within this many cells have its height.
+
+
+class Samples(NamedTuple):
+    """Source samples, each at its own place in the frame."""
+
+    x: Floats
+    y: Floats
+    height: Floats
+    level: Bools  # Whether it lies in level ground, such as a lake or a pad.
+
+    def where(self, keep: Bools) -> "Samples":
+        return Samples(self.x[keep], self.y[keep], self.height[keep], self.level[keep])
+
+
+class _Sheet(NamedTuple):
+    view: View
+    window: Window
+    turn: float
+    heights: Floats
+
+    def at(self, x: Floats, y: Floats) -> Floats:
+        column, row = self.view.index(x + self.turn, y)
+        return bilinear(self.heights, self.window.top, self.window.left, column, row)
+
+    def samples(self, rect: Rect) -> Samples:
+        top, bottom, left, right = self.window
+        x, y = self.view.place(
+            np.arange(left, right, dtype=float), np.arange(top, bottom, dtype=float)[:, None]
+        )
+        x = x - self.turn
+        rect = rect.grown(*(size * _ON_THE_LINE for size in self.view.cell))
+        keep = (x >= rect.west) & (x <= rect.east) & ((y >= rect.south) & (y <= rect.north))
+        keep &= ~np.isnan(self.heights)
+        x, y = np.broadcast_arrays(x, y)
+        return Samples(x, y, self.heights, _find_level(self.heights)).where(keep)
+
+
+class Patch:
+    """The windows under a rectangle. Its answers do not depend on which rectangle that was."""
+
+    def __init__(self, terrain: "Terrain", rect: Rect) -> None:
+        self._terrain = terrain
+        self._sheets = [_Sheet(view, *part, view.read(part.window)) for view, part in terrain.parts(rect)]
+
+    def samples(self, rect: Rect) -> Samples:
+        """The samples in `rect` that count: those of the source that wins there, in no hole and not clipped."""
+        found = [Samples(np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool))]
+        for rank, sheet in enumerate(self._sheets):
+            samples = sheet.samples(rect)
+            for winner in self._sheets[:rank]:
+                if winner.view is not sheet.view:
+                    samples = samples.where(np.isnan(winner.at(samples.x, samples.y)))
+            found.append(samples)
+        samples = found[1] if len(found) == 2 else Samples(*map(np.concatenate, zip(*found, strict=True)))
+        kept, box = self._terrain.kept, shapely.box(*rect)
+        if kept is not None and not kept.covers(box):
+            samples = samples.where(shapely.intersects_xy(kept, samples.x, samples.y))
+        return samples
+
+    def heights(self, x: Floats, y: Floats) -> Floats:
+        """The bilinear surface of the source that wins; NaN off the data. Holes and clipping are ignored."""
+        if not self._sheets:
+            return np.full(np.broadcast_shapes(x.shape, y.shape), np.nan)
+        heights = self._sheets[0].at(x, y)
+        for sheet in self._sheets[1:]:
+            if (open_ := np.isnan(heights)).any():
+                heights[open_] = sheet.at(*(a[open_] for a in np.broadcast_arrays(x, y)))
+        return heights
+
+
+def _find_level(heights: Floats) -> Bools:
+    level = np.zeros(heights.shape, bool)
+    span = 2 * _LEVEL_REACH
+    if min(heights.shape) <= span:
+        return level
+    rows = _all_of(heights[:, 1:] == heights[:, :-1], span, axis=1)
+    if rows.any():
+        middle = heights[:, _LEVEL_REACH:-_LEVEL_REACH]
+        inner = _all_of(rows, span + 1, axis=0) & _all_of(middle[1:] == middle[:-1], span, axis=0)
+        level[_LEVEL_REACH:-_LEVEL_REACH, _LEVEL_REACH:-_LEVEL_REACH] = inner
+    return level
+
+
+def _all_of(flags: Bools, run: int, axis: int) -> Bools:
+    """Where `run` flags in a row along `axis` are all set."""
+    for _ in range(run - 1):
+        flags = flags[1:] & flags[:-1] if axis == 0 else flags[:, 1:] & flags[:, :-1]
+    return flags

@@ -1,0 +1,50 @@
+"""Where an asset goes: on the globe, or in a flat frame."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from cook.errors import InputError
+
+if TYPE_CHECKING:
+    from cook.recipe.asset import Asset
+
+
+@dataclass(frozen=True)
+class Placement:
+    """All that maps an asset's own coordinates to a tiling's frame. layer.json records it."""
+
+    tiling: str = "local"
+    anchor: tuple[float, float] | None = None  # Longitude and latitude of a game terrain's centre.
+    crs: str | None = None  # The frame of a DEM in a local tiling...
+    origin: tuple[float, float] = (0.0, 0.0)  # ...and the easting and northing of its zero, in that CRS.
+
+    @classmethod
+    def of(cls, asset: "Asset") -> "Placement":
+        """The placement that the asset's recipe asks for."""
+        tiles = asset.recipe.tiles
+        wants_local = tiles.crs is not None or tiles.origin is not None
+        tiling = tiles.tiling or ("globe" if (asset.crs or tiles.anchor) and not wants_local else "local")
+        if asset.crs is None:
+            if wants_local:
+                raise InputError(f"{asset.name}: tiles.crs and tiles.origin need a georeferenced source")
+            if tiling == "globe" and tiles.anchor is None:
+                raise InputError(
+                    f"{asset.name}: has no place on the globe; give it one with --anchor LON,LAT"
+                )
+            return cls(tiling, anchor=tiles.anchor if tiling == "globe" else None)
+        if tiles.anchor is not None:
+            raise InputError(f"{asset.name}: is georeferenced, so it takes no anchor")
+        if tiling == "globe":
+            return cls(tiling)
+        return cls(tiling, crs=tiles.crs or asset.crs, origin=tiles.origin or (0.0, 0.0))
+
+    @classmethod
+    def from_json(cls, tiling: str, record: dict[str, Any]) -> "Placement":
+        """The inverse of `to_json`; `tiling` is "local" or "globe"."""
+        anchor, origin = record.get("anchor"), record.get("origin", (0.0, 0.0))
+        return cls(tiling, anchor and (anchor[0], anchor[1]), record.get("crs"), (origin[0], origin[1]))
+
+    def to_json(self) -> dict[str, Any]:
+        if self.anchor:
+            return {"anchor": list(self.anchor)}
+        return {"crs": self.crs, "origin": list(self.origin)} if self.crs else {}

@@ -1,0 +1,162 @@
+"""Maps between a source's coordinates and a tiling's frame."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+
+from cook.arrays import Floats
+from cook.errors import InputError
+from cook.surface.placement import Placement
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """x and y each scaled and shifted."""
+
+    scale: tuple[float, float] = (1.0, 1.0)
+    shift: tuple[float, float] = (0.0, 0.0)
+
+    def forward(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        return x * self.scale[0] + self.shift[0], y * self.scale[1] + self.shift[1]
+
+    def inverse(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        return (x - self.shift[0]) / self.scale[0], (y - self.shift[1]) / self.scale[1]
+
+
+@dataclass(frozen=True)
+class Reprojection:
+    """From one CRS to another, between two scalings. Places that have no image become infinite."""
+
+    source: str
+    target: str
+    before: Scaling = Scaling()
+    after: Scaling = Scaling()
+
+    def forward(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        places = np.broadcast_arrays(*self.before.forward(x, y))
+        return self.after.forward(*_transformer(self.source, self.target).transform(*places))
+
+    def inverse(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        places = np.broadcast_arrays(*self.after.inverse(x, y))
+        return self.before.inverse(
+            *_transformer(self.source, self.target).transform(*places, direction="INVERSE")
+        )
+
+
+Projection = Scaling | Reprojection
+
+
+def projection(crs: str | None, placement: Placement, centre: tuple[float, float]) -> Projection:
+    """The map from `crs` to the frame. `centre` is the x, z of a game terrain's middle."""
+    if crs is None:
+        if placement.anchor is None:
+            return Scaling((1.0, -1.0))
+        longitude, latitude = placement.anchor
+        plane = (
+            f"+proj=stere +lon_0={longitude!r} +lat_0={latitude!r} +datum=WGS84"  # True to 1 ppm at 10 km.
+        )
+        return Reprojection(plane, "EPSG:4326", before=Scaling((1.0, -1.0), (-centre[0], centre[1])))
+    if placement.tiling == "globe":
+        if crs == "EPSG:4326" or _parse(crs).equals("EPSG:4326", ignore_axis_order=True):
+            return Scaling()
+        if abs(getattr(_parse(crs).ellipsoid, "semi_major_metre", 0) / 6378137 - 1) > 0.01:
+            raise InputError(f"its CRS, {_parse(crs).name}, is not on the Earth; cook it with --tiling local")
+        return _checked(Reprojection(crs, "EPSG:4326"))
+
+    target = placement.crs or crs
+    if _parse(target).is_geographic:
+        raise InputError(
+            f"a local tiling needs a projected CRS, and {_parse(target).name} is in degrees; "
+            "name one, such as --set tiles.crs=EPSG:32632"
+        )
+    unit = _parse(target).axis_info[0].unit_conversion_factor
+    to_metres = Scaling((unit, unit), (-placement.origin[0] * unit, -placement.origin[1] * unit))
+    if _parse(crs).equals(_parse(target), ignore_axis_order=True):
+        return to_metres
+    return _checked(Reprojection(crs, target, after=to_metres))
+
+
+def project_lines(lines: Any, how: Projection, longest: float, wraps: bool) -> Any:
+    """An array of line strings in the frame. Segments bend, so those over `longest` are split first.
+
+    Longitudes run on past ±180 rather than jump.
+    """
+    if isinstance(how, Reprojection):
+        lines = shapely.segmentize(lines, longest)
+    points, owner = shapely.get_coordinates(lines, return_index=True)
+    x, y = how.forward(points[:, 0], points[:, 1])
+    if not (np.isfinite(x).all() and np.isfinite(y).all()):
+        raise InputError("part of it lies outside the area that its CRS can map")
+    if wraps and isinstance(how, Reprojection):
+        jumps = np.cumsum(np.round(np.diff(x, prepend=x[:1]) / 360))
+        x = x - 360 * (jumps - jumps[np.searchsorted(owner, owner)])
+    return shapely.linestrings(x, y, indices=owner)
+
+
+def project_area(area: Any, how: Projection, longest: float, wraps: bool) -> Any:
+    """Polygons in the frame; on the globe, cut at the antimeridian and at the poles."""
+    parts = []
+    for polygon in polygons_of(area):
+        shell, *holes = (
+            _fill(ring, wraps) for ring in project_lines(shapely.get_rings(polygon), how, longest, wraps)
+        )
+        parts.append(shapely.difference(shell, shapely.union_all(holes)) if holes else shell)
+    return shapely.multipolygons(polygons_of(shapely.union_all(parts)))
+
+
+def polygons_of(geometry: Any) -> Any:
+    """The polygons in a geometry, as an array; lines and points are left out."""
+    parts = shapely.get_parts(shapely.get_parts(geometry))
+    return parts[(shapely.get_type_id(parts) == shapely.GeometryType.POLYGON) & ~shapely.is_empty(parts)]
+
+
+def onto_globe(geometry: Any) -> Any:
+    """A geometry whose longitudes run on, cut into parts within ±180."""
+    west, south, east, north = geometry.bounds
+    if west >= -180 and east <= 180 and south >= -90 and north <= 90:
+        return geometry
+    world = shapely.box(-180, -90, 180, 90)
+    turns = [shapely.transform(geometry, lambda p, by=by: p + np.array([by, 0])) for by in (-360, 0, 360)]
+    return shapely.union_all(shapely.intersection(turns, world))
+
+
+def _fill(ring: Any, wraps: bool) -> Any:
+    """The inside of a projected ring."""
+    points = shapely.get_coordinates(ring)
+    if wraps and abs(points[-1, 0] - points[0, 0]) > 180:  # It goes round a pole.
+        pole = np.copysign(90.0, points[:, 1].mean())
+        points = np.vstack([points, [points[-1, 0], pole], [points[0, 0], pole]])
+    inside = shapely.multipolygons(polygons_of(shapely.make_valid(shapely.polygons(points))))
+    return onto_globe(inside) if wraps and not inside.is_empty else inside
+
+
+def _checked(how: Reprojection) -> Reprojection:
+    from pyproj.exceptions import ProjError
+
+    try:
+        _transformer(how.source, how.target)
+    except ProjError as error:
+        source, target = _parse(how.source).name, _parse(how.target).name
+        raise InputError(f"there is no way from its CRS, {source}, to {target}: {error}") from error
+    return how
+
+
+@functools.cache
+def _parse(crs: str) -> Any:
+    import pyproj
+
+    try:
+        return pyproj.CRS(crs)
+    except pyproj.exceptions.CRSError as error:
+        raise InputError(f"unknown CRS {crs!r}; expected one such as EPSG:32632") from error
+
+
+@functools.cache
+def _transformer(source: str, target: str) -> Any:
+    import pyproj
+
+    pyproj.network.set_network_enabled(False)  # type: ignore[attr-defined]
+    return pyproj.Transformer.from_crs(source, target, always_xy=True)

@@ -1,0 +1,181 @@
+"""One layer of an asset, seen from a tiling's frame."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+
+from cook.arrays import Floats
+from cook.field.grid import Grid, Window
+from cook.surface.projection import Projection, Scaling, project_area
+from cook.tiling import Globe, Rect
+
+_STRAIGHT_CELLS = 8  # A projected line is taken to be straight over this many cells.
+_MARGIN = 3  # Samples read round a rectangle: one to interpolate, and more to tell level ground.
+_PROBES = np.linspace(0.0, 1.0, 9)
+
+
+class Part(NamedTuple):
+    """A window of a view, whose longitudes are the frame's plus `turn`."""
+
+    window: Window
+    turn: float
+
+
+class View:
+    """A grid, and the map between its indices and the frame."""
+
+    def __init__(self, grid: Grid, projection: Projection, wraps: bool) -> None:
+        self.grid, self.projection, self.wraps = grid, projection, wraps
+        self.aligned = isinstance(projection, Scaling) and grid.lattice.upright  # Rows run west to east.
+        top, bottom, left, right = grid.extent
+        middle = projection.forward(
+            *grid.lattice.place(np.array((left + right) / 2), np.array((top + bottom) / 2))
+        )
+        self._middle = (float(middle[0]), float(middle[1]))
+        self._period = self._find_period()
+        self.box = self._find_box()
+
+    def place(self, column: Floats, row: Floats) -> tuple[Floats, Floats]:
+        """The frame coordinates of indices. Longitudes are the nearest to the view's middle."""
+        x, y = self.projection.forward(*self.grid.lattice.place(column, row))
+        if self.wraps and not isinstance(self.projection, Scaling):
+            x = x - 360 * np.round((x - self._middle[0]) / 360)
+        return x, y
+
+    def index(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """The fractional column and row of places in the frame."""
+        x, y = self.projection.inverse(x, y)
+        lattice = self.grid.lattice
+        if self.wraps and self._degrees and not isinstance(self.projection, Scaling):
+            x = x - 360 * np.round((x - self._middle[0]) / 360)
+        column, row = lattice.index(x, y)
+        if self._period:  # A grid that goes round the world covers the last cell before a pole too.
+            top, bottom = self.grid.extent[:2]
+            if self.box.north >= 90:
+                row = np.maximum(row, top)
+            if self.box.south <= -90:
+                row = np.minimum(row, bottom - 1)
+        return column, row
+
+    @property
+    def cell(self) -> tuple[float, float]:
+        """A cell's width and height in the frame."""
+        if self.aligned:
+            assert isinstance(self.projection, Scaling)
+            lattice, scale = self.grid.lattice, self.projection.scale
+            return abs(lattice.across[0] * scale[0]), abs(lattice.down[1] * scale[1])
+        metres = min(self.grid.spacing)
+        if not self.wraps:
+            return metres, metres
+        east, north = Globe().metres(min(abs(round(self._middle[1])), 89))
+        return metres / float(east), metres / float(north)
+
+    @property
+    def straight(self) -> float:
+        """A length in the grid's own coordinates over which the projection bends no line."""
+        return _STRAIGHT_CELLS * math.hypot(*self.grid.lattice.across)
+
+    def parts(self, rect: Rect) -> list[Part]:
+        """The windows that hold the samples in and just around `rect`: two if it meets both ends."""
+        found = []
+        for turn in (-360.0, 0.0, 360.0) if self.wraps else (0.0,):
+            west, east = max(rect.west + turn, self.box.west), min(rect.east + turn, self.box.east)
+            south, north = max(rect.south, self.box.south), min(rect.north, self.box.north)
+            if west <= east and south <= north:
+                window = self._trim(self._window(Rect(west, south, east, north)))
+                found += [] if window.empty else [Part(window, turn)]
+        return found
+
+    def read(self, window: Window) -> Floats:
+        heights = self.grid.read(window)
+        for other in self.wrapped(window):
+            again = self.grid.read(other)
+            # A column given twice takes its western copy, so that the antimeridian has one height.
+            np.copyto(
+                heights, again, where=~np.isnan(again) if other.left < window.left else np.isnan(heights)
+            )
+        return heights
+
+    def wrapped(self, window: Window) -> list[Window]:
+        """The same place one turn of the world away, where the grid has it."""
+        shifts = (-self._period, self._period) if self._period else ()
+        moved = (window._replace(left=window.left + by, right=window.right + by) for by in shifts)
+        return [other for other in moved if not other.clipped(self.grid.extent).empty]
+
+    def ground(self) -> Any:
+        """Where the view has ground, as polygons in the frame."""
+        place = self.grid.lattice.place
+        own = shapely.transform(self.grid.ground(), lambda p: np.column_stack(place(p[:, 0], p[:, 1])))
+        return project_area(own, self.projection, self.straight, self.wraps)
+
+    def rim(self) -> tuple[Floats, Floats]:
+        """The places of the samples at which the ground ends."""
+        outline = shapely.segmentize(shapely.boundary(self.grid.ground()), 1.0)
+        points = np.round(shapely.get_coordinates(outline))
+        return self.place(points[:, 0], points[:, 1])
+
+    @property
+    def _degrees(self) -> bool:
+        """Whether the grid's own coordinates are degrees, or near enough: a cell is far more metres than units."""
+        return min(self.grid.spacing) > 100 * math.hypot(*self.grid.lattice.across)
+
+    def _find_period(self) -> int:
+        """The columns in a turn of the world, if the grid goes all the way round; else 0."""
+        if not (self.wraps and self.aligned):
+            return 0
+        columns = 360 / self.cell[0]
+        whole = abs(columns - round(columns)) < 1e-3 and self.grid.extent.shape[1] >= round(columns)
+        return round(columns) if whole else 0
+
+    def _find_box(self) -> Rect:
+        """A rectangle in the frame that holds the grid, and a cell more."""
+        top, bottom, left, right = self.grid.extent
+        steps = np.linspace(0.0, 1.0, 129)
+        x, y = self.place(
+            left - 1 + (right - left + 1) * steps, top - 1 + (bottom - top + 1) * steps[:, None]
+        )
+        x, y = x[np.isfinite(x)], y[np.isfinite(y)]
+        if not (x.size and y.size):
+            return Rect(0.0, 0.0, -1.0, -1.0)
+        box = Rect(float(x.min()), float(y.min()), float(x.max()), float(y.max()))
+        if self.aligned:
+            return box
+        box = box.grown(box.width / 64, box.height / 64)
+        if self.wraps and box.width > 270:  # It may hold a pole.
+            middle, near = self._middle
+            return Rect(
+                middle - 180, box.south if near > 0 else -90, middle + 180, 90 if near > 0 else box.north
+            )
+        return box
+
+    def _window(self, rect: Rect) -> Window:
+        """The indices under a rectangle inside `box`."""
+        if self.aligned:
+            (c0, r0), (c1, r1) = self.index(rect.west, rect.south), self.index(rect.east, rect.north)  # type: ignore[arg-type]
+            left, right, top, bottom, bulge = min(c0, c1), max(c0, c1), min(r0, r1), max(r0, r1), 0.0
+        else:
+            column, row = self.index(
+                rect.west + rect.width * _PROBES, rect.south + rect.height * _PROBES[:, None]
+            )
+            column, row = np.broadcast_arrays(column, row)
+            if not (np.isfinite(column).all() and np.isfinite(row).all()):
+                return self.grid.extent
+            left, right, top, bottom = column.min(), column.max(), row.min(), row.max()
+            # Between probes, a curve strays by less than its second difference.
+            bulge = max(np.abs(np.diff(a, 2, axis=axis)).max() for a in (column, row) for axis in (0, 1))
+        margin = _MARGIN + round(bulge)
+        return Window(math.floor(top), math.ceil(bottom) + 1, math.floor(left), math.ceil(right) + 1).grown(
+            margin, margin
+        )
+
+    def _trim(self, window: Window) -> Window:
+        """`window`, less the rows and columns that cannot have ground."""
+        if self._period:
+            return window
+        patches = self.grid.patches(window)
+        if not patches:
+            return Window(0, 0, 0, 0)
+        tops, bottoms, lefts, rights = zip(*patches, strict=True)
+        return Window(min(tops), max(bottoms), min(lefts), max(rights))
