@@ -1,0 +1,297 @@
+"""`terrain.json`: a grid of heights, or a record of chunks.
+
+A document is its heights as arrays, with NaN for null, and `fields`: all the rest of the JSON as it was
+written, so that keys we do not know survive a rewrite. Making a document checks it, and so does
+`dataclasses.replace`. Heights are stored as written: `origin_y` is not added.
+"""
+
+import contextlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from formats import terrain_legacy
+from formats.errors import FormatError
+from formats.terrain_legacy import KIND
+from formats.text import as_integer, as_list, as_number, as_object, expected, is_number, parse_json, show
+
+Heights = NDArray[np.float64]
+Coord = tuple[int, int]  # x, z
+
+MAX_SIDE = 1 << 20  # Samples across a grid.
+MAX_CHUNK_SIDE = 4097
+MAX_COORD = 1 << 24
+SPACINGS = (1e-6, 1e7)  # Metres between samples.
+HEIGHTS_SUFFIXES = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
+
+
+@dataclass(frozen=True, eq=False)
+class _Document:
+    fields: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        _check_version(self.fields)
+        _check_properties(self.fields)
+
+    @property
+    def name(self) -> str | None:
+        return self.fields.get("name")
+
+    @property
+    def properties(self) -> dict[str, Any]:
+        """What passes through to a tileset: those it has of material, transform, appearance and physics."""
+        keys = ("material", "transform", "appearance", "physics")
+        return {key: self.fields[key] for key in keys if self.fields.get(key) is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class GridDocument(_Document):
+    heights: Heights | str  # [depth, width], or the name of a file beside this one: see `heights_file`.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_spacing(self.spacing, "sizeX and sizeZ")
+        _ = self.origin_y
+        if isinstance(self.heights, str):
+            _check_file_name(self.heights)
+        else:
+            _check_heights(self.heights, (self.depth, self.width), "heights")
+
+    @property
+    def width(self) -> int:
+        return _side(self.fields, "width")
+
+    @property
+    def depth(self) -> int:
+        return _side(self.fields, "depth")
+
+    @property
+    def spacing(self) -> tuple[float, float]:
+        """Metres between samples along x and along z."""
+        across, down = self.width - 1, self.depth - 1
+        size_x = as_number(_get(self.fields, "sizeX", across), "sizeX", positive=True)
+        size_z = as_number(_get(self.fields, "sizeZ", down), "sizeZ", positive=True)
+        return size_x / across, size_z / down
+
+    @property
+    def origin_y(self) -> float:
+        return as_number(_get(self.fields, "originY", 0), "originY")
+
+
+@dataclass(frozen=True, eq=False)
+class ChunkedDocument(_Document):
+    """Chunk (x, z) starts at the global sample (x, z) * (`chunk_samples` − 1): neighbours share a border."""
+
+    chunks: dict[Coord, Heights]  # Each [along z, along x].
+    chunk_fields: dict[Coord, dict[str, Any]] = field(
+        default_factory=dict
+    )  # Unknown keys, of chunks with any.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_spacing(self.spacing, "sample-spacing")
+        _ = self.default_height
+        shape = self.chunk_samples[::-1]
+        for coord, heights in self.chunks.items():
+            _check_heights(heights, shape, f"chunk {list(coord)}")
+        _check_borders(self.chunks)
+
+    @property
+    def spacing(self) -> tuple[float, float]:
+        """Metres between samples along x and along z."""
+        x, z = as_list(_get(_domain(self.fields), "sample-spacing", [1, 1]), "sample-spacing", 2)
+        return as_number(x, "sample-spacing", positive=True), as_number(z, "sample-spacing", positive=True)
+
+    @property
+    def chunk_samples(self) -> tuple[int, int]:
+        """Samples across a chunk, along x and along z."""
+        return _chunk_samples(self.fields)
+
+    @property
+    def default_height(self) -> float:
+        return as_number(_get(_domain(self.fields), "default-height", 0), "default-height")
+
+
+Document = GridDocument | ChunkedDocument
+
+
+def decode(data: bytes, pick: str | None = None) -> Document:
+    """Read either shape. The older shape is upgraded; `pick` is a name or id among a world file's records."""
+    record = terrain_legacy.choose(as_object(parse_json(data), "the file"), pick)
+    if "heights" in record or not record.keys() & {"chunks", "kind", "domain", "options"}:
+        return _decode_grid(record)
+    return _decode_chunked(terrain_legacy.upgrade(record))
+
+
+def _decode_grid(record: dict[str, Any]) -> GridDocument:
+    _check_version(record)
+    if not record.keys() & {"width", "depth", "heights"}:
+        raise FormatError('is no terrain: expected "width", "depth" and "heights", or "chunks"')
+    shape = _side(record, "depth"), _side(record, "width")
+    heights = record.pop("heights", None)
+    return GridDocument(record, heights if isinstance(heights, str) else _to_array(heights, shape, "heights"))
+
+
+def _decode_chunked(record: dict[str, Any]) -> ChunkedDocument:
+    _check_version(record)
+    if _get(record, "kind", KIND) != KIND:
+        raise expected(show(KIND), record["kind"], "kind")
+    samples = _chunk_samples(record)
+    chunks: dict[Coord, Heights] = {}
+    chunk_fields = {}
+    for index, entry in enumerate(as_list(record.pop("chunks", None), "chunks")):
+        chunk, place = as_object(entry, f"chunks[{index}]"), f"chunks[{index}].coord"
+        x, z = (
+            as_integer(n, place, -MAX_COORD, MAX_COORD) for n in as_list(chunk.pop("coord", None), place, 2)
+        )
+        if (x, z) in chunks:
+            raise FormatError(f"{place}: chunk {[x, z]} is given twice; keep one")
+        if (size := chunk.pop("size", None)) not in (None, list(samples)):
+            raise expected(f"chunk-samples, {list(samples)}", size, f"chunk {[x, z]}: size")
+        chunks[x, z] = _to_array(chunk.pop("heights", None), samples[::-1], f"chunk {[x, z]}: heights")
+        if chunk:
+            chunk_fields[x, z] = chunk
+    return ChunkedDocument(record, chunks, chunk_fields)
+
+
+def _to_array(values: object, shape: tuple[int, int], place: str) -> Heights:
+    rows, columns = shape
+    wanted = f"{columns:,} × {rows:,} = {rows * columns:,} numbers"
+    if not isinstance(values, list):
+        raise expected(f"a list of {wanted}", values, place)
+    if values and isinstance(values[0], list):
+        raise FormatError(f"{place}: expected one flat list of {wanted}, found lists; join the rows")
+    if len(values) != rows * columns:
+        raise FormatError(f"{place}: expected {wanted}, found {len(values):,}")
+    if set(map(type, values)) <= {float, int, type(None)}:
+        with contextlib.suppress(OverflowError):
+            heights = np.array(values, dtype=np.float64).reshape(shape)
+            if not np.isinf(heights).any():
+                return heights
+    index = next(i for i, value in enumerate(values) if value is not None and not is_number(value))
+    where = f"{place}[{index}] (row {index // columns}, column {index % columns})"
+    raise expected("a finite number or null", values[index], where)
+
+
+def _get(fields: dict[str, Any], key: str, default: object) -> Any:
+    return default if fields.get(key) is None else fields[key]
+
+
+def _side(fields: dict[str, Any], key: str) -> int:
+    return as_integer(fields.get(key), key, 2, MAX_SIDE)
+
+
+def _domain(fields: dict[str, Any]) -> dict[str, Any]:
+    return as_object(_get(fields, "domain", {}), "domain")
+
+
+def _chunk_samples(fields: dict[str, Any]) -> tuple[int, int]:
+    pair = as_list(_get(_domain(fields), "chunk-samples", [33, 33]), "chunk-samples", 2)
+    x, z = (as_integer(n, "chunk-samples", 2, MAX_CHUNK_SIDE) for n in pair)
+    return x, z
+
+
+def _check_version(fields: dict[str, Any]) -> None:
+    version = _get(fields, "version", 1)
+    if not is_number(version) or version != 1:
+        raise FormatError(f"version: {show(version)} is unknown; this program reads version 1")
+
+
+def _check_properties(fields: dict[str, Any]) -> None:
+    for key in ("name", "material"):
+        if not isinstance(_get(fields, key, ""), str):
+            raise expected("a string", fields[key], key)
+    transform, appearance, physics = (
+        as_object(_get(fields, key, {}), key) for key in ("transform", "appearance", "physics")
+    )
+    for key, default in (("position", [0, 0, 0]), ("rotation", [1, 0, 0, 0])):
+        place = f"transform.{key}"
+        numbers = [as_number(n, place) for n in as_list(_get(transform, key, default), place, len(default))]
+        if key == "rotation" and not any(numbers):
+            raise expected("a quaternion w, x, y, z that is not all zero", transform[key], place)
+    if not 0 <= as_number(_get(appearance, "opacity", 1), "appearance.opacity") <= 1:
+        raise expected("a number from 0 to 1", appearance["opacity"], "appearance.opacity")
+    if _get(physics, "enabled", True) not in (True, False):
+        raise expected("true or false", physics["enabled"], "physics.enabled")
+    try:
+        json.dumps(fields, allow_nan=False)
+    except ValueError:
+        raise FormatError("holds a number too large for a 64-bit float") from None
+
+
+def _check_spacing(spacing: tuple[float, float], place: str) -> None:
+    low, high = SPACINGS
+    for metres in spacing:
+        if not low <= metres <= high:
+            raise FormatError(f"{place}: samples lie {metres:g} m apart; the limits are {low:g} and {high:g}")
+
+
+def _check_file_name(name: str) -> None:
+    if set(name) & set("/\\:") or not name.isprintable() or not name.lower().endswith(HEIGHTS_SUFFIXES):
+        raise expected(
+            "numbers, or the name of a .parquet or .arrow file in the same folder", name, "heights"
+        )
+
+
+def _check_heights(heights: Heights, shape: tuple[int, ...], place: str) -> None:
+    if heights.shape != shape:
+        raise FormatError(f"{place}: expected an array of shape {shape}, found {heights.shape}")
+    if np.isinf(heights).any():
+        raise FormatError(f"{place}: a height is infinite")
+
+
+def _check_borders(chunks: dict[Coord, Heights]) -> None:
+    first, last, every = slice(0, 1), slice(-1, None), slice(None)
+    shared = {1: (last, first), 0: (every, every), -1: (first, last)}  # A step: our samples, and theirs.
+    for (x, z), heights in chunks.items():
+        for dx, dz in ((1, 0), (0, 1), (1, 1), (-1, 1)):
+            if (other := chunks.get((x + dx, z + dz))) is None:
+                continue
+            ours, theirs = heights[shared[dz][0], shared[dx][0]], other[shared[dz][1], shared[dx][1]]
+            unlike = (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
+            if unlike.any():
+                row, column = np.argwhere(unlike)[0].tolist()
+                sample = (
+                    (x + max(dx, 0)) * (heights.shape[1] - 1) + column,
+                    (z + dz) * (heights.shape[0] - 1) + row,
+                )
+                raise FormatError(
+                    f"chunks {[x, z]} and {[x + dx, z + dz]} disagree on their border: sample {sample} is "
+                    f"{_numbers([ours[row, column].item()])} in one and "
+                    f"{_numbers([theirs[row, column].item()])} in the other; make them equal"
+                )
+
+
+def encode(document: Document) -> bytes:
+    """UTF-8 with a field a line, then a row of heights a line, in the fewest digits that give the same bits."""
+    members = [f"  {_json(key)}: {_json(value)}" for key, value in document.fields.items()]
+    if isinstance(document, ChunkedDocument):
+        chunks = ",\n".join(_encode_chunk(document, coord) for coord in document.chunks)
+        members.append(f'  "chunks": [\n{chunks}\n  ]' if chunks else '  "chunks": []')
+    elif isinstance(document.heights, str):
+        members.append(f'  "heights": {_json(document.heights)}')
+    else:
+        members.append(f'  "heights": {_rows(document.heights, "  ")}')
+    return ("{\n" + ",\n".join(members) + "\n}\n").encode(errors="backslashreplace")
+
+
+def _encode_chunk(document: ChunkedDocument, coord: Coord) -> str:
+    fields = {"coord": [int(n) for n in coord], **document.chunk_fields.get(coord, {})}
+    return f'    {_json(fields)[:-1]}, "heights": {_rows(document.chunks[coord], "    ")}}}'
+
+
+def _rows(heights: Heights, indent: str) -> str:
+    rows = ",\n".join(f"{indent}  {_numbers(row.tolist())}" for row in heights.astype(np.float64, copy=False))
+    return f"[\n{rows}\n{indent}]"
+
+
+def _numbers(values: Iterable[float]) -> str:
+    return ", ".join(map(repr, values)).replace("nan", "null")
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
