@@ -1,0 +1,181 @@
+"""A folder of tiles with its layer.json, ours or another tool's."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
+from typing import Any
+from urllib.parse import unquote
+
+from cook.errors import InputError, reading
+from cook.runtime.availability import Availability
+from cook.tiling import Globe, Local, Rect, TileId, Tiling
+from cook.tiling.globe import assumed_error
+from cook.tiling.mercator import Mercator
+from formats import layer_json, quantized_mesh
+from formats.errors import FormatError
+from formats.layer_json import MAX_LEVELS, Layer, Range
+from formats.quantized_mesh import Tile
+
+_AXES = ("{z}", "{x}", "{y}")
+
+
+class Tileset:
+    """Reads tiles by their `TileId`, whose y counts from the south under any scheme. Safe among threads."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        """Open a tileset's folder, or its layer.json."""
+        path = Path(path)
+        self.folder = path.parent if path.name == "layer.json" else path
+        file = self.folder / "layer.json"
+        if not file.is_file():
+            raise InputError(f"{self.folder}: {_why_no_tileset(self.folder)}")
+        with reading(file):
+            self.layer = layer_json.decode(file.read_bytes())
+            self._check_template(self.layer.tiles)
+            for template in self.properties.get("splats") or ():
+                self._check_template(template)
+        self.tiling = _tiling(self.layer)
+
+    @property
+    def properties(self) -> dict[str, Any]:
+        """The `cook` object of layer.json; empty for another tool's tileset."""
+        return self.layer.cook or {}
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether a build stopped while it was replacing tiles, so that old and new may be mixed."""
+        return (self.folder / "UNFINISHED").exists()
+
+    @property
+    def levels(self) -> range:
+        """From 0 to the finest level that has a tile."""
+        return range(len(self.available))
+
+    @cached_property
+    def available(self) -> list[Availability]:
+        """By level, the tiles that layer.json and tiles' metadata list; if neither does, the files there."""
+        listed = [*self.layer.available] + [[] for _ in range(MAX_LEVELS - len(self.layer.available))]
+        if self.layer.metadata_availability:
+            listed = self._with_metadata(listed, self.layer.metadata_availability)
+        elif not self.layer.available:
+            listed = [layer_json.to_ranges(tile[1:] for tile in self.stored(z)) for z in range(MAX_LEVELS)]
+        levels = [Availability(ranges, self.tiling.shape(level)) for level, ranges in enumerate(listed)]
+        while levels and not levels[-1].ranges:
+            levels.pop()
+        return levels
+
+    def tiles(self, level: int) -> Iterator[TileId]:
+        """The listed tiles of a level, in rising order. They are made one by one: there may be very many."""
+        if level in self.levels:
+            yield from (TileId(level, x, y) for x, y in self.available[level])
+
+    def count(self, level: int) -> int:
+        """How many tiles `tiles` gives."""
+        return self.available[level].count() if level in self.levels else 0
+
+    def has(self, tile: TileId) -> bool:
+        """Whether the tile is listed. Its file may still be missing."""
+        level, x, y = tile
+        return level in self.levels and self.available[level].has(x, y)
+
+    def stored(self, level: int) -> list[TileId]:
+        """The tiles of a level whose files exist, listed or not, in rising order."""
+        template = self._relative(self.layer.tiles).replace("{z}", str(level))
+        pattern = re.escape(template)
+        for axis in "xy":
+            pattern = pattern.replace(rf"\{{{axis}\}}", rf"(?P<{axis}>0|[1-9][0-9]*)", 1)
+        names = glob.glob(glob.escape(template).replace("{x}", "*").replace("{y}", "*"), root_dir=self.folder)
+        matches = filter(None, (re.fullmatch(pattern, name.replace(os.sep, "/")) for name in names))
+        tiles = (TileId(level, int(match["x"]), self._row(level, int(match["y"]))) for match in matches)
+        return sorted(filter(self.tiling.holds, tiles))
+
+    def error(self, level: int) -> float:
+        """A level's error bound in metres; for another tool's tileset, what Cesium assumes."""
+        errors = self.properties.get("errors") or ()
+        if level < len(errors):
+            return float(errors[level])
+        return assumed_error(level) * self.tiling.root_size[0] / (180 if self.tiling.wraps else 20_037_508)
+
+    def path(self, tile: TileId, template: str | None = None) -> Path:
+        """Where a tile's file is, or with one of the `splats` templates, its image."""
+        level, x, y = tile
+        name = self._relative(template or self.layer.tiles)
+        for axis, number in zip(_AXES, (level, x, self._row(level, y)), strict=True):
+            name = name.replace(axis, str(number))
+        return self.folder / name
+
+    def read(self, tile: TileId) -> Tile:
+        """Decode a tile. If it is missing or damaged, the `InputError` names its file."""
+        return read_tile(self.path(tile))
+
+    def _row(self, level: int, y: int) -> int:
+        """The y in a path from the y of a `TileId`, or back."""
+        return y if self.layer.scheme == "tms" else self.tiling.shape(level)[1] - 1 - y
+
+    def _relative(self, template: str) -> str:
+        """A URL template as a template of paths."""
+        return unquote(template.replace("{version}", self.layer.version).partition("?")[0]).removeprefix("./")
+
+    def _check_template(self, template: str) -> None:
+        name = self._relative(template)
+        path = PureWindowsPath(name)  # The stricter reading: either slash divides, and drives count.
+        if path.anchor or ".." in path.parts or ":" in name or not name.isprintable():
+            raise FormatError(f"the template {template!r:.100} leads outside the folder; make it relative")
+        if not all(axis in name for axis in _AXES):
+            raise FormatError(f"the template {template!r:.100} must hold {{z}}, {{x}} and {{y}} in its path")
+
+    def _with_metadata(self, listed: list[list[Range]], step: int) -> list[list[Range]]:
+        """Add what the tiles of every `step`th level list. A damaged one lists nothing, and fails when read."""
+        listed = [[*ranges] for ranges in listed]
+        listed[0] = listed[0] or [(0, 0, 1, 0)]
+        for level in range(0, MAX_LEVELS, step):
+            for tile in self.stored(level):
+                try:
+                    metadata = self.read(tile).metadata
+                except InputError:
+                    continue
+                with reading(f"{self.path(tile)}: metadata"):
+                    below = layer_json.decode_availability(metadata) if metadata else []
+                for ranges, more in zip(listed[level + 1 :], below, strict=False):
+                    ranges += more
+        return listed
+
+
+def read_tile(path: Path) -> Tile:
+    """Decode one tile's file."""
+    with reading(path):
+        quantized_mesh.check_size(path.stat().st_size)
+        if not path.is_file():
+            raise FormatError("not a file")
+        return quantized_mesh.decode(path.read_bytes())
+
+
+def find_tilesets(folder: str | os.PathLike[str]) -> list[Path]:
+    """The tileset that `folder` is, or those below it at any depth, finished or not. Sorted."""
+    found = []
+    for here, folders, files in os.walk(folder):
+        if "layer.json" in files or "UNFINISHED" in files:
+            found.append(Path(here))
+            folders.clear()
+        folders[:] = [name for name in folders if not name.startswith(".")]
+    return sorted(found)
+
+
+def _why_no_tileset(folder: Path) -> str:
+    if not folder.exists():
+        return "no such file or folder"
+    found = find_tilesets(folder)
+    if found == [folder] and (folder / "UNFINISHED").exists():
+        return "its first build is unfinished; run the build again"
+    if found:
+        return f"holds tilesets but is not one; name one of them, such as {found[0]}"
+    return "not a tileset: expected a folder with a layer.json, such as `cook build` writes"
+
+
+def _tiling(layer: Layer) -> Tiling:
+    if layer.root_size:
+        return Local(Rect(*layer.bounds), layer.root_size)
+    return Mercator() if layer.projection == "EPSG:3857" else Globe()
