@@ -1,0 +1,111 @@
+"""The settings of one `[[source]]` group, and how messages name them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _paired(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value, value]
+
+
+def _no_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_no_boolean), Field(ge=-1e9, le=1e9)]
+Length = Annotated[float, BeforeValidator(_no_boolean), Field(ge=1e-9, le=1e9)]
+Count = Annotated[int, BeforeValidator(_no_boolean), Field(ge=2)]
+Lengths = Annotated[tuple[Length, Length], BeforeValidator(_paired)]
+Values = Annotated[tuple[Annotated[float, BeforeValidator(_no_boolean)], ...], BeforeValidator(_listed)]
+Encoding = Literal["terrain-rgb", "terrarium"]
+
+
+class SourceGroup(BaseModel):
+    """Files that are read with the same settings."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    files: Annotated[tuple[str, ...], BeforeValidator(_listed)] = Field(
+        min_length=1, description="Rasters, heightmaps or other assets; patterns may hold * and **."
+    )
+
+    max_error: Length | None = Field(
+        None, description="The finest level's bound where this group wins, in metres."
+    )
+    priority: Number = Field(
+        0, description="Where sources overlap the highest priority wins, then the finest."
+    )
+    blend: Number = Field(
+        0, ge=0, description="Metres inside its edge over which this group fades into the sources beneath."
+    )
+
+    crs: str | None = Field(None, description='The CRS of files that state none, such as "EPSG:4326".')
+    offset: tuple[Number, Number] | None = Field(
+        None, description="Moves the group by [x, z], or by [x, y] in its CRS."
+    )
+    size: Lengths | None = Field(
+        None, description="Metres from a heightmap's first sample to its last: one number, or [x, z]."
+    )
+    spacing: Lengths | None = Field(
+        None, description="Metres between a heightmap's samples: one number, or [x, z]. Default: 1."
+    )
+    flip: bool = Field(False, description="A heightmap's first row is its southern edge, not its northern.")
+
+    band: Annotated[int, BeforeValidator(_no_boolean), Field(ge=1)] | None = Field(
+        None, description="The band that holds the heights, counted from 1."
+    )
+    variable: str | None = Field(
+        None, description="The grid to read from a netCDF, HDF5 or GeoPackage file that holds several."
+    )
+    encoding: Encoding | None = Field(None, description="How a colour image packs its heights.")
+    nodata: Values | None = Field(
+        None, description="The stored values that mean no data, in place of the file's own; [] for none."
+    )
+
+    width: Count | None = Field(None, description="Samples in a row of a RAW file. Default: it is square.")
+    depth: Count | None = Field(None, description="Rows in a RAW file.")
+    sample_type: Literal["uint8", "uint16", "int16", "uint32", "int32", "float32", "float64"] | None = Field(
+        None, description="The samples of a RAW file. Default: float32 for .r32, else uint16."
+    )
+    byte_order: Literal["little", "big"] | None = Field(
+        None, description="The byte order of a RAW file. Default: little."
+    )
+
+    height_range: tuple[Number, Number] | None = Field(
+        None, description="The heights of a stored 0 and of the type's maximum (1 for floats)."
+    )
+    units: Literal["m", "dm", "cm", "mm", "ft", "us-ft"] | None = Field(
+        None, description="The unit of the heights. Default: the one the file states, else metres."
+    )
+    height_scale: Number | None = Field(None, description="Multiplies every height.")
+    height_offset: Number = Field(0, description="Metres added to every height, after `height_scale`.")
+    geoid: Path | None = Field(
+        None, description="A raster of geoid heights, added to turn heights above sea level into ellipsoidal."
+    )
+
+    @field_validator("crs", mode="before")
+    @classmethod
+    def _accept_epsg_number(cls, value: Any) -> Any:
+        return f"EPSG:{value:.0f}" if type(value) in (int, float) and value % 1 == 0 else value
+
+    @model_validator(mode="after")
+    def _refuse_contradictions(self) -> "SourceGroup":
+        for one, other in (("size", "spacing"), ("encoding", "height_range"), ("encoding", "band")):
+            if getattr(self, one) is not None and getattr(self, other) is not None:
+                raise ValueError(f"give `{one}` or `{other}`, not both")
+        return self
+
+
+def setting(key: str, value: str) -> str:
+    """How to give a setting, in a recipe and on the command line. `value` is TOML."""
+    typed = value.replace(" ", "").replace('"', "")
+    argument = f"'source.{key}={typed}'" if "[" in typed else f"source.{key}={typed}"
+    return f"`{key} = {value}` in [[source]] (--set {argument})"
