@@ -267,7 +267,7 @@ def _check_borders(chunks: dict[Coord, Heights]) -> None:
 
 
 def encode(document: Document) -> bytes:
-    """UTF-8 with a field a line, then a row of heights a line, in the fewest digits that give the same bits."""
+    """A field a line, then a row of heights a line, in the fewest digits that give the same bits."""
     members = [f"  {_json(key)}: {_json(value)}" for key, value in document.fields.items()]
     if isinstance(document, ChunkedDocument):
         chunks = ",\n".join(_encode_chunk(document, coord) for coord in document.chunks)

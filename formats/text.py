@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 import sys
 from typing import Any, NoReturn, TypeGuard
 
@@ -16,6 +17,8 @@ _MARKS = (  # UTF-32's little-endian mark starts like UTF-16's, so it goes first
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_WORTH_AN_IMPORT = 1 << 20  # Characters.
+_LONG_LIST = re.compile(r"(\[[-+.,0-9eEnul \t\n]{256,}+\])")
 _NOT_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'"[]{}')
 
 
@@ -51,7 +54,9 @@ def parse_json(data: bytes) -> Any:
     """The value of a JSON text. NaN, infinities and a key given two different values are refused."""
     text = decode_text(data)
     try:
-        value = json.loads(text, parse_constant=_refuse_constant, object_pairs_hook=_without_repeats)
+        value = _parse_long_lists_apart(text) or json.loads(
+            text, parse_constant=_refuse_constant, object_pairs_hook=_without_repeats
+        )
     except json.JSONDecodeError as error:
         raise FormatError(_describe(error)) from None
     except RecursionError:
@@ -64,6 +69,31 @@ def parse_json(data: bytes) -> Any:
     if _nests_too_deeply(text):
         _refuse_nesting()
     return value
+
+
+def _parse_long_lists_apart(text: str) -> Any:
+    """The value, or None if the plain parser should see the text: it is small, odd or faulty.
+
+    pydantic's parser reads numbers three times as fast as Python's, but does not notice repeated keys.
+    So it gets the long lists, and Python's gets the rest, with a NaN standing for each list.
+    """
+    if len(text) < _WORTH_AN_IMPORT:
+        return None
+    from pydantic_core import from_json
+
+    pieces = _LONG_LIST.split(text)
+    rest, lists = pieces[::2], pieces[-2::-2]
+    if not lists or any("NaN" in piece or "Infinity" in piece for piece in rest):
+        return None
+    try:
+        value = json.loads(
+            "NaN".join(rest),
+            parse_constant=lambda _: from_json(lists.pop()),
+            object_pairs_hook=_without_repeats,
+        )
+    except ValueError:
+        return None
+    return None if lists else value  # One that is left over was part of a string.
 
 
 class _Unplaced(Exception):

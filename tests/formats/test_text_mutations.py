@@ -1,0 +1,88 @@
+"""Whatever is done to a text format's bytes or values, its parser gives a result or its own error."""
+
+import copy
+import json
+import random
+
+import pytest
+
+from formats import geojson, terrain_json, vxlayer
+from formats.errors import FormatError
+
+RING = [[0, 0], [4, 0], [4, 4], [0, 0]]
+CHUNKS = [{"coord": [x, 0], "size": [2, 2], "heights": [1, 1, None, None]} for x in (-1, 0)]
+OPTIONS = {"name": "a", "position": [0, 0, 0], "opacity": 1, "physics": True, "chunk-samples": [2, 2]}
+SHAPES = [{"type": "MultiPolygon", "coordinates": [[RING]]}, {"type": "LineString", "coordinates": RING}]
+ODD = [None, True, -1, 0, 2.5, 1e308, 10**400, "", "a\0.parquet", [], [[]], [1, 2], {}, {"type": []}]
+
+
+def rewrite_terrain(data):
+    written = terrain_json.encode(terrain_json.decode(data))
+    assert terrain_json.encode(terrain_json.decode(written)) == written
+
+
+SAMPLES = {
+    "grid": (rewrite_terrain, {"version": 1, "width": 2, "depth": 2, "sizeX": 3, "heights": [0, 1, 2, None]}),
+    "chunked": (
+        rewrite_terrain,
+        {"transform": {"rotation": [1, 0, 0, 0]}, "domain": {"chunk-samples": [2, 2]}, "chunks": CHUNKS},
+    ),
+    "world": (rewrite_terrain, {"scene": {"terrains": [{"id": 1, "options": OPTIONS, "chunks": CHUNKS}]}}),
+    "geojson": (
+        geojson.decode,
+        {
+            "type": "FeatureCollection",
+            "features": [
+                {
+                    "type": "Feature",
+                    "properties": {"name": "a"},
+                    "geometry": {"type": "GeometryCollection", "geometries": SHAPES},
+                }
+            ],
+        },
+    ),
+    "vxlayer": (vxlayer.decode, {"name": "a", "surface": "s", "blend": "Height", "tilingMetres": 2.5}),
+}
+
+
+def count_refusals(parse, inputs):
+    refusals = 0
+    for data in inputs:
+        try:
+            parse(data)
+        except FormatError:
+            refusals += 1
+    return refusals
+
+
+def with_one_value_changed(value):
+    yield from ODD
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            changed = copy.copy(value)
+            del changed[key]
+            yield changed
+            for inner in with_one_value_changed(value[key]):
+                changed = copy.copy(value)
+                changed[key] = inner
+                yield changed
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_every_value_replaced_or_removed(name):
+    parse, value = SAMPLES[name]
+    inputs = [json.dumps(changed).encode() for changed in with_one_value_changed(value)]
+    assert 0 < count_refusals(parse, inputs) < len(inputs)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_bytes_cut_and_changed(name):
+    parse, value = SAMPLES[name]
+    data, dice = json.dumps(value).encode(), random.Random(name)
+    assert count_refusals(parse, (data[:length] for length in range(len(data)))) == len(data)
+    inputs = []
+    for _ in range(600):
+        at = dice.randrange(len(data))
+        new = dice.choice([dice.randbytes(1), b"e999", b"-", b"9", b'"', b"\\U", b"\n", b""])
+        inputs.append(data[:at] + new + data[at + dice.randrange(3) :])
+    assert 0 < count_refusals(parse, inputs) < len(inputs)
