@@ -84,5 +84,7 @@ def _entries(text: str) -> Iterator[tuple[int, str, str | None]]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise FormatError(f"line {line}: not valid YAML: {error.problem}") from None
+    except FormatError:
+        raise
     except (yaml.YAMLError, ValueError, OverflowError):
         raise FormatError("holds a character that YAML does not allow") from None
