@@ -5,10 +5,11 @@ four lists of the vertices on its edges, and extensions. Whatever `decode` accep
 for byte, but for gzip and a tile of exactly 65,536 vertices.
 """
 
+import os
 import struct
 import zlib
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -104,16 +105,19 @@ def encode(tile: Tile) -> bytes:
 
 def decode(data: bytes) -> Tile:
     """Read a tile, gzipped or not. Its indices are in range and its heights finite."""
-    if not data.startswith(_GZIP_MAGIC):
-        return _decode(data)
-    try:
-        plain = _gunzip(data)
-    except FormatError as error:
-        try:
-            return _decode(data)  # The header's first number can begin as gzip does.
-        except FormatError:
-            raise error from None
-    return _decode(plain)
+    return _decode(decompress(data))
+
+
+def peek(file: BinaryIO) -> tuple[Header, int]:
+    """A tile's header and uncompressed size, for as little reading as will give them."""
+    size = file.seek(0, os.SEEK_END)
+    check_size(size)
+    file.seek(0)
+    data = file.read(_HEADER.size)
+    if data.startswith(_GZIP_MAGIC):
+        data = decompress(data + file.read())
+        size = len(data)
+    return _decode_header(_Reader(data)), size
 
 
 def compress(data: bytes) -> bytes:
@@ -123,10 +127,16 @@ def compress(data: bytes) -> bytes:
 
 
 def decompress(data: bytes) -> bytes:
-    """The plain bytes of a tile that `decode` accepts, gzipped or not."""
+    """The plain bytes of a tile, gzipped or not."""
+    if not data.startswith(_GZIP_MAGIC):
+        return data
     try:
-        return _gunzip(data) if data.startswith(_GZIP_MAGIC) else data
-    except FormatError:
+        return _gunzip(data)
+    except FormatError as error:
+        try:
+            _decode(data)  # The header's first number can begin as gzip does.
+        except FormatError:
+            raise error from None
         return data
 
 
@@ -277,11 +287,8 @@ class _Reader:
 def _decode(data: bytes) -> Tile:
     check_size(len(data))
     reader = _Reader(data)
-    numbers = _HEADER.unpack(reader.take(_HEADER.size, "header"))
-    header = Header(numbers[:3], numbers[3], numbers[4], numbers[5:8], numbers[8], numbers[9:])
+    header = _decode_header(reader)
     u, v, height = _decode_vertices(reader.counted(np.dtype("<u2"), 3, "vertices"))
-    if not abs(header.max_height - header.min_height) < float("inf"):
-        raise FormatError(f"the header's heights run from {header.min_height} to {header.max_height}")
     count, index = len(u), _index_type(len(u))
     padding = reader.take(_padding(count), "padding")
     triangles = _decode_triangles(reader.counted(index, 3, "triangles"), count)
@@ -290,6 +297,14 @@ def _decode(data: bytes) -> Tile:
     tile = Tile(header, u, v, height, triangles, edges)
     _decode_extensions(tile, reader, padding)
     return tile
+
+
+def _decode_header(reader: _Reader) -> Header:
+    numbers = _HEADER.unpack(reader.take(_HEADER.size, "header"))
+    header = Header(numbers[:3], numbers[3], numbers[4], numbers[5:8], numbers[8], numbers[9:])
+    if not abs(header.max_height - header.min_height) < float("inf"):
+        raise FormatError(f"the header's heights run from {header.min_height} to {header.max_height}")
+    return header
 
 
 def _decode_vertices(codes: NDArray[np.uint16]) -> NDArray[np.uint16]:

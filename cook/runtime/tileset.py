@@ -3,10 +3,11 @@
 import glob
 import os
 import re
+import stat
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import unquote
 
 from cook.errors import InputError, reading
@@ -20,6 +21,14 @@ from formats.layer_json import MAX_LEVELS, Layer, Range
 from formats.quantized_mesh import Tile
 
 _AXES = ("{z}", "{x}", "{y}")
+
+
+class Outline(NamedTuple):
+    """What is known of a tile without decoding it."""
+
+    low: float  # Its least and greatest height.
+    high: float
+    size: int  # Uncompressed bytes.
 
 
 class Tileset:
@@ -38,6 +47,7 @@ class Tileset:
             for template in self.properties.get("splats") or ():
                 self._check_template(template)
         self.tiling = _tiling(self.layer)
+        self._outlines: dict[TileId, Outline] = {}
 
     @property
     def properties(self) -> dict[str, Any]:
@@ -111,6 +121,14 @@ class Tileset:
         """Decode a tile. If it is missing or damaged, the `InputError` names its file."""
         return read_tile(self.path(tile))
 
+    def outline(self, tile: TileId) -> Outline:
+        """Read a tile's header, once."""
+        if tile not in self._outlines:
+            with reading(path := self.path(tile)), _open(path) as file:
+                header, size = quantized_mesh.peek(file)
+            self._outlines[tile] = Outline(header.min_height, header.max_height, size)
+        return self._outlines[tile]
+
     def _row(self, level: int, y: int) -> int:
         """The y in a path from the y of a `TileId`, or back."""
         return y if self.layer.scheme == "tms" else self.tiling.shape(level)[1] - 1 - y
@@ -128,7 +146,7 @@ class Tileset:
             raise FormatError(f"the template {template!r:.100} must hold {{z}}, {{x}} and {{y}} in its path")
 
     def _with_metadata(self, listed: list[list[Range]], step: int) -> list[list[Range]]:
-        """Add what the tiles of every `step`th level list. A damaged one lists nothing, and fails when read."""
+        """Add what the tiles of every `step`th level list. A damaged one lists nothing."""
         listed = [[*ranges] for ranges in listed]
         listed[0] = listed[0] or [(0, 0, 1, 0)]
         for level in range(0, MAX_LEVELS, step):
@@ -146,11 +164,16 @@ class Tileset:
 
 def read_tile(path: Path) -> Tile:
     """Decode one tile's file."""
-    with reading(path):
-        quantized_mesh.check_size(path.stat().st_size)
-        if not path.is_file():
-            raise FormatError("not a file")
-        return quantized_mesh.decode(path.read_bytes())
+    with reading(path), _open(path) as file:
+        return quantized_mesh.decode(file.read())
+
+
+def _open(path: Path) -> BinaryIO:
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
+        raise FormatError("not a file")
+    quantized_mesh.check_size(status.st_size)
+    return open(path, "rb", buffering=0)
 
 
 def find_tilesets(folder: str | os.PathLike[str]) -> list[Path]:

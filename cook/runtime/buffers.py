@@ -1,0 +1,75 @@
+"""A tile as an engine uploads it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cook.arrays import Array, Bools, Floats
+from cook.runtime.cut import load_tile
+from cook.runtime.frame import to_drawing
+from cook.runtime.tileset import Tileset
+from cook.tiling import LATTICE, TileId
+from formats.quantized_mesh import Tile, unpack_normals
+
+VERTEX = np.dtype([("position", "<f4", 3), ("uv", "<f4", 2), ("material", "u1"), ("padding", "u1", 3)])
+
+_STRAY = 20  # Clients take a vertex this many lattice units from an edge to be on it.
+
+
+class Buffers(NamedTuple):
+    """In drawing space: x east, y up and z south for a local tileset, and Earth-centred on the globe."""
+
+    centre: Floats  # Positions are relative to this.
+    vertices: Array  # 24 bytes each: position, uv (0 to 1 from the south-west), material, padding.
+    indices: NDArray[np.uint32]  # [n, 3], counter-clockwise from above.
+    normals: NDArray[np.float32] | None  # A second stream, if the tile has normals.
+
+
+def make_buffers(tileset: Tileset, cell: TileId, tile: Tile | None = None, *, skirt: float = 0.0) -> Buffers:
+    """The buffers of a cell, whose `tile` is read unless it is given.
+
+    With `skirt`, a wall that many metres deep hangs from the tile's border, and hides any crack less deep.
+    """
+    tile = tile or load_tile(tileset, cell)
+    tiling, count = tileset.tiling, len(tile.u)
+    which, indices = _add_skirts(tile) if skirt > 0 else (np.arange(count), tile.triangles)
+    u, v, heights = tile.u[which], tile.v[which], tile.heights()[which]
+    heights[count:] -= skirt
+    centre = to_drawing(tiling, np.array(tile.header.centre))
+    points = tiling.to_space(*tiling.rect(TileId(*cell)).from_lattice(u, v), heights)
+
+    vertices = np.zeros(len(which), VERTEX)
+    vertices["position"] = to_drawing(tiling, points) - centre
+    vertices["uv"] = np.column_stack([u, v]) / LATTICE
+    if tile.materials is not None:
+        vertices["material"] = tile.materials[which]
+    if tile.normals is None:
+        return Buffers(centre, vertices, indices, None)
+    normals = to_drawing(tiling, unpack_normals(tile.normals[which]))
+    return Buffers(centre, vertices, indices, normals.astype(np.float32))
+
+
+def on_edges(tile: Tile) -> Bools:
+    """[4, vertices]: which are on the west, south, east and north edges.
+
+    Other tools leave edge lists empty, or list vertices a little off the edge, so either sign will do.
+    """
+    gaps = np.array([tile.u, tile.v, LATTICE - tile.u, LATTICE - tile.v])
+    on = gaps == 0
+    for side, listed in enumerate(tile.edges):
+        on[side, listed] = gaps[side, listed] <= _STRAY
+    return on
+
+
+def _add_skirts(tile: Tile) -> tuple[Array, NDArray[np.uint32]]:
+    """The tile's vertex behind each vertex of the skirted mesh, and its triangles. Holes get no skirt."""
+    start, end = tile.triangles.ravel(), np.roll(tile.triangles, -1, axis=1).ravel()
+    on = on_edges(tile)
+    border = (on[:, start] & on[:, end]).any(axis=0)
+    a, b = start[border], end[border]
+    hung, which = np.unique(np.concatenate([a, b]), return_inverse=True)
+    below_a, below_b = len(tile.u) + which.reshape(2, -1)
+    walls = np.column_stack([b, a, below_a, b, below_a, below_b]).reshape(-1, 3)
+    indices = np.vstack([tile.triangles, walls]).astype(np.uint32)
+    return np.concatenate([np.arange(len(tile.u)), hung]), indices

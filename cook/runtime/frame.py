@@ -1,0 +1,84 @@
+"""The three sets of coordinates that a reader meets.
+
+*Places* are what users ask about: x, z on a game terrain, easting, northing on a local DEM, and longitude,
+latitude on the globe. The *frame* is the tiling's: x east and y north. *Drawing space* is what an engine is
+handed: x east, y up and z south in a local tiling, and Earth-centred metres on the globe.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cook.arrays import Floats
+from cook.runtime.tileset import Tileset
+from cook.surface.placement import Placement
+from cook.surface.projection import Projection, Scaling, projection
+from cook.tiling import Globe, Tiling
+from cook.tiling.globe import EQUATORIAL_RADIUS, POLAR_RADIUS
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Maps places to a frame."""
+
+    scaling: Projection = field(default_factory=Scaling)
+    globe: bool = False
+
+    @classmethod
+    def of(cls, placement: Placement) -> "Frame":
+        if placement.tiling == "globe":
+            return cls(globe=True)
+        return cls(projection(placement.crs, placement, (0.0, 0.0)))
+
+    @classmethod
+    def of_tileset(cls, tileset: Tileset) -> "Frame":
+        return cls.of(Placement.from_json(tileset.tiling.name, tileset.properties.get("placement") or {}))
+
+    def from_places(self, x: Floats, z: Floats) -> tuple[Floats, Floats]:
+        return (wrap_longitudes(x), z) if self.globe else self.scaling.forward(x, z)
+
+    def to_places(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        x, z = self.scaling.inverse(x, y)
+        return x + 0.0, z + 0.0  # No −0.
+
+    def metres(self, z: Floats) -> tuple[Floats, Floats]:
+        """The signed length in the frame, in metres, of one unit of a place's x and one of its z."""
+        if self.globe:
+            return Globe().metres(z)
+        assert isinstance(self.scaling, Scaling)
+        return np.full(np.shape(z), self.scaling.scale[0]), np.full(np.shape(z), self.scaling.scale[1])
+
+
+def wrap_longitudes(x: Floats) -> Floats:
+    """Within ±180. Those already there do not change by a bit."""
+    with np.errstate(invalid="ignore"):
+        return x - 360 * np.round(x / 360)
+
+
+def to_drawing(tiling: Tiling, vectors: Floats) -> Floats:
+    """Rows of a tiling's space, which headers and normals use, in drawing space."""
+    return vectors if tiling.wraps else vectors[..., [0, 2, 1]] * [1.0, 1.0, -1.0] + 0.0
+
+
+def ground_axes(longitude: Floats, latitude: Floats) -> Floats:
+    """The Earth-centred directions of east, up and north, as the rows of a matrix for each place."""
+    x, y = np.radians(longitude), np.radians(latitude)
+    east = np.stack([-np.sin(x), np.cos(x), np.zeros_like(x)], axis=-1)
+    up = np.stack([np.cos(y) * np.cos(x), np.cos(y) * np.sin(x), np.sin(y)], axis=-1)
+    return np.stack([east, up, np.cross(up, east)], axis=-2)
+
+
+def to_geodetic(points: Floats) -> Floats:
+    """Earth-centred rows as longitude, latitude and height, by two rounds of Bowring's formula."""
+    a, b = EQUATORIAL_RADIUS, POLAR_RADIUS
+    x, y, z = np.moveaxis(points, -1, 0)
+    out = np.hypot(x, y)
+    reduced = np.arctan2(z * a, out * b)
+    for _ in range(2):
+        latitude = np.arctan2(
+            z + (a * a - b * b) / b * np.sin(reduced) ** 3, out - (a * a - b * b) / a * np.cos(reduced) ** 3
+        )
+        sine, cosine = np.sin(latitude), np.cos(latitude)
+        reduced = np.arctan2(b * sine, a * cosine)
+    height = out * cosine + z * sine - np.hypot(a * cosine, b * sine)
+    return np.stack([np.degrees(np.arctan2(y, x)), np.degrees(latitude), height], axis=-1)

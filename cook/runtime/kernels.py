@@ -1,0 +1,207 @@
+"""Compiled searches: a place in a quadtree, and a place or a segment in one tile's triangles.
+
+A tile's triangles are filed in a square grid of bins, each listing those that come within a lattice unit of it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cook.arrays import Array, Floats, Ints
+from cook.jit import inline, inner, kernel
+
+UNEXPLORED, LEAF = -1, -2  # In place of a node's first child.
+
+_LAST = 32767.0
+_MARGIN = 1.0  # Lattice units round a bin.
+_RIM = 0.75  # Rounding to the lattice moves a rim by less, so a sample on the rim still finds ground.
+_SLACK = 1e-9  # As a share of a triangle: no place or segment slips between two.
+
+_Point = tuple[float, float]
+
+
+class Bins(NamedTuple):
+    u: Array
+    v: Array
+    heights: Floats
+    triangles: Array  # Flat.
+    side: int  # Bins along each axis.
+    starts: Array  # Where each bin's list begins in `entries`, and then where the last ends.
+    entries: Array
+
+
+@kernel
+def descend(first_child: Ints, depth: int, column: Floats, row: Floats, nodes: Ints) -> None:
+    """Find the node that each place ends in. Places count cells of level `depth`; node 0 is no ground.
+
+    Node 1 is the top, and its children are the roots. A node's four children lie side by side.
+    """
+    size = float(2 << depth)
+    for k in range(nodes.size):
+        node = 0
+        if 0 <= column[k] < size and 0 <= row[k] < size:
+            i, j, node, shift = int(column[k]), int(row[k]), 1, depth
+            while first_child[node] >= 0:
+                node = first_child[node] + ((i >> shift) & 1) + 2 * ((j >> shift) & 1)
+                shift -= 1
+        nodes[k] = node
+
+
+@kernel
+def sort_by_key(keys: Ints, starts: Ints, order: Ints) -> None:
+    """A counting sort. `starts` says where each key's run begins, and is used up."""
+    for k in range(keys.size):
+        order[starts[keys[k]]] = k
+        starts[keys[k]] += 1
+
+
+@inline
+def _corners(bins: Bins, triangle: int) -> tuple[int, int, int]:
+    corners = bins.triangles
+    return corners[3 * triangle], corners[3 * triangle + 1], corners[3 * triangle + 2]
+
+
+@inline
+def _place(bins: Bins, vertex: int) -> _Point:
+    return float(bins.u[vertex]), float(bins.v[vertex])
+
+
+@inline
+def _bin(bins: Bins, coordinate: float) -> int:
+    return int(min(max(coordinate, 0.0), _LAST) * (bins.side / (_LAST + 1)))
+
+
+@inner
+def _extent(bins: Bins, row: int, p: _Point, q: _Point) -> _Point:
+    """The least and greatest u of the part of a segment that lies in a row of bins."""
+    pitch = (_LAST + 1) / bins.side
+    south, north = max(row * pitch - _MARGIN, min(p[1], q[1])), min((row + 1) * pitch + _MARGIN, max(p[1], q[1]))
+    if south > north:
+        return np.inf, -np.inf
+    a, b = p[0], q[0]
+    if p[1] != q[1]:
+        slope = (q[0] - p[0]) / (q[1] - p[1])
+        a, b = p[0] + (south - p[1]) * slope, p[0] + (north - p[1]) * slope
+    return min(a, b) - _MARGIN, max(a, b) + _MARGIN
+
+
+@kernel
+def file_triangles(bins: Bins, cursor: Array, counting: bool) -> None:
+    """List each triangle in its bins, at `cursor`; or, `counting`, leave the steps of the counts there."""
+    for triangle in range(bins.triangles.size // 3):
+        i, j, k = _corners(bins, triangle)
+        a, b, c = _place(bins, i), _place(bins, j), _place(bins, k)
+        if _cross(a, b, c) == 0:
+            continue
+        south, north = min(a[1], min(b[1], c[1])), max(a[1], max(b[1], c[1]))
+        for row in range(_bin(bins, south - _MARGIN), _bin(bins, north + _MARGIN) + 1):
+            ab, bc, ca = _extent(bins, row, a, b), _extent(bins, row, b, c), _extent(bins, row, c, a)
+            first = row * bins.side + _bin(bins, min(ab[0], min(bc[0], ca[0])))
+            last = row * bins.side + _bin(bins, max(ab[1], max(bc[1], ca[1])))
+            if counting:
+                cursor[first] += 1
+                cursor[last + 1] -= 1
+                continue
+            for index in range(first, last + 1):
+                bins.entries[cursor[index]] = triangle
+                cursor[index] += 1
+
+
+@inline
+def _cross(a: _Point, b: _Point, p: _Point) -> float:
+    return (b[0] - a[0]) * (p[1] - a[1]) - (b[1] - a[1]) * (p[0] - a[0])
+
+
+@inline
+def _weights(bins: Bins, triangle: int, p: _Point) -> tuple[float, float, float]:
+    """The barycentric weights of a place, whichever way the triangle winds."""
+    i, j, k = _corners(bins, triangle)
+    a, b, c = _place(bins, i), _place(bins, j), _place(bins, k)
+    scale = 1 / _cross(a, b, c)
+    second, third = _cross(c, a, p) * scale, _cross(a, b, p) * scale
+    return 1 - second - third, second, third
+
+
+@inline
+def _height(bins: Bins, triangle: int, weights: tuple[float, float, float]) -> float:
+    i, j, k = _corners(bins, triangle)
+    first = bins.heights[i]  # Differences keep level ground exactly level.
+    return first + weights[1] * (bins.heights[j] - first) + weights[2] * (bins.heights[k] - first)
+
+
+@inner
+def _on_rim(bins: Bins, index: int, p: _Point) -> tuple[int, float]:
+    """For a place in no triangle of its bin: the triangle and height of the nearest edge within `_RIM`."""
+    nearest, found, height = _RIM * _RIM, -1, np.nan
+    for entry in range(bins.starts[index], bins.starts[index + 1]):
+        triangle = bins.entries[entry]
+        for corner in range(3):
+            i, j = bins.triangles[3 * triangle + corner], bins.triangles[3 * triangle + (corner + 1) % 3]
+            a, b = _place(bins, i), _place(bins, j)
+            du, dv, pu, pv = b[0] - a[0], b[1] - a[1], p[0] - a[0], p[1] - a[1]
+            t = min(max((pu * du + pv * dv) / (du * du + dv * dv), 0.0), 1.0)
+            pu, pv = pu - t * du, pv - t * dv
+            if pu * pu + pv * pv < nearest:
+                nearest, found = pu * pu + pv * pv, triangle
+                height = bins.heights[i] + t * (bins.heights[j] - bins.heights[i])
+    return found, height
+
+
+@kernel
+def find_places(bins: Bins, u: Floats, v: Floats, triangles: Ints, heights: Floats) -> None:
+    """The triangle and height at each finite place; −1 and NaN where there is none."""
+    for k in range(u.size):
+        p = (u[k], v[k])
+        index = _bin(bins, p[1]) * bins.side + _bin(bins, p[0])
+        for entry in range(bins.starts[index], bins.starts[index + 1]):
+            triangle = bins.entries[entry]
+            weights = _weights(bins, triangle, p)
+            if min(weights[0], min(weights[1], weights[2])) >= -_SLACK:
+                triangles[k], heights[k] = triangle, _height(bins, triangle, weights)
+                break
+        else:
+            triangles[k], heights[k] = _on_rim(bins, index, p)
+
+
+@inner
+def _narrow(span: _Point, start: float, end: float) -> _Point:
+    """The part of `span` in which a weight that runs from `start` to `end` is not negative."""
+    start, end = start + _SLACK, end + _SLACK
+    if start < 0 and end < 0:
+        return 1.0, 0.0
+    if start < 0:
+        return max(span[0], start / (start - end)), span[1]
+    return (span[0], min(span[1], start / (start - end))) if end < 0 else span
+
+
+@inner
+def _meet(bins: Bins, triangle: int, p: Floats, q: Floats, out: Floats) -> None:
+    """Update one row of the results of `follow_segments` with one triangle."""
+    start, end = _weights(bins, triangle, (p[0], p[1])), _weights(bins, triangle, (q[0], q[1]))
+    span = _narrow(_narrow(_narrow((0.0, 1.0), start[0], end[0]), start[1], end[1]), start[2], end[2])
+    if span[0] > span[1]:
+        return
+    above_p, above_q = p[2] - _height(bins, triangle, start), q[2] - _height(bins, triangle, end)
+    entering, leaving = above_p + span[0] * (above_q - above_p), above_p + span[1] * (above_q - above_p)
+    if entering * leaving <= 0:
+        out[0] = min(out[0], span[0] if entering == 0 else above_p / (above_p - above_q))
+    if abs(entering) > abs(out[2]):
+        out[1], out[2] = span[0], entering
+    if abs(leaving) > abs(out[2]):
+        out[1], out[2] = span[1], leaving
+
+
+@kernel
+def follow_segments(bins: Bins, starts: Floats, ends: Floats, results: Floats) -> None:
+    """Compare segments, whose ends are rows of u, v and height, with the triangles under them.
+
+    A row of `results` gets the share of the way at which the segment first meets the mesh, the share at which
+    it is farthest from it, and its height above the mesh there. Rows must come filled with infinity, 0 and 0.
+    """
+    for k in range(len(starts)):
+        p, q = (starts[k, 0], starts[k, 1]), (ends[k, 0], ends[k, 1])
+        for row in range(_bin(bins, min(p[1], q[1])), _bin(bins, max(p[1], q[1])) + 1):
+            west, east = _extent(bins, row, p, q)
+            first, last = row * bins.side + _bin(bins, west), row * bins.side + _bin(bins, east)
+            for entry in range(bins.starts[first], bins.starts[last + 1]):
+                _meet(bins, bins.entries[entry], starts[k], ends[k], results[k])

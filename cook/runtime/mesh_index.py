@@ -1,0 +1,78 @@
+"""One tile, made ready for searches."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cook.arrays import Floats, Ints
+from cook.runtime import kernels
+from cook.runtime.loader import memory_of
+from cook.tiling import Rect
+from formats.quantized_mesh import Tile
+
+_BINS_A_TRIANGLE = 1.0
+_MOST_ENTRIES_A_TRIANGLE = 32  # Long or overlapping triangles get coarser bins, not more memory.
+
+
+class Passage(NamedTuple):
+    """How segments pass a mesh. Places on a segment are shares of the way along it."""
+
+    hit: Floats  # Where it first meets the mesh; infinite if it does not.
+    farthest: Floats  # Where it is farthest above or below the mesh...
+    above: Floats  # ...and its height above it there: 0 if no triangle lies under it.
+
+
+class MeshIndex:
+    """Answers in the frame, for a tile that spans `rect`."""
+
+    def __init__(self, tile: Tile, rect: Rect) -> None:
+        self.tile, self.rect = tile, rect
+        self._bins = _make_bins(tile)
+        added = (self._bins.heights, self._bins.starts, self._bins.entries)
+        self.bytes = memory_of(tile) + sum(array.nbytes for array in added)
+
+    def find(self, x: Floats, y: Floats) -> tuple[Ints, Floats]:
+        """The triangle and the height at each finite place; −1 and NaN where there is none."""
+        triangles, heights = np.empty(len(x), np.int32), np.empty(len(x))
+        kernels.find_places(self._bins, *self.rect.to_lattice(x, y), triangles, heights)
+        return triangles, heights
+
+    def vertex_materials(self, x: Floats, y: Floats) -> Ints:
+        """The material with most weight among the corners of each place's triangle; −1 for no ground."""
+        triangles, _ = self.find(x, y)
+        tile, found = self.tile, triangles >= 0
+        materials = np.where(found, 0, -1)
+        if tile.materials is not None:
+            corners = tile.triangles[triangles[found]]
+            u, v = self.rect.to_lattice(x[found, None], y[found, None])
+            du, dv = np.roll(tile.u[corners] - u, -1, axis=1), np.roll(tile.v[corners] - v, -1, axis=1)
+            weights = np.abs(du * np.roll(dv, -1, axis=1) - dv * np.roll(du, -1, axis=1))
+            kinds = tile.materials[corners]
+            sums = ((kinds[:, :, None] == kinds[:, None, :]) * weights[:, None, :]).sum(axis=2)
+            materials[found] = np.where(sums == sums.max(axis=1, keepdims=True), kinds, 255).min(axis=1)
+        return materials
+
+    def follow(self, starts: Floats, ends: Floats) -> Passage:
+        """Compare segments within the tile, whose ends are rows of x, y and height, with the mesh."""
+        results = np.tile([np.inf, 0.0, 0.0], (len(starts), 1))
+        p, q = (np.column_stack([*self.rect.to_lattice(a[:, 0], a[:, 1]), a[:, 2]]) for a in (starts, ends))
+        kernels.follow_segments(self._bins, p, q, results)
+        return Passage(*results.T)
+
+
+def _make_bins(tile: Tile) -> kernels.Bins:
+    count, nothing = len(tile.triangles), np.empty(0, np.int32)
+    side = min(1024, math.ceil(math.sqrt(_BINS_A_TRIANGLE * count + 1)))
+    while True:
+        bins = kernels.Bins(tile.u, tile.v, tile.heights(), tile.triangles.ravel(), side, nothing, nothing)
+        steps = np.zeros(side * side + 1, np.int32)
+        kernels.file_triangles(bins, steps, True)
+        sizes = np.cumsum(steps)
+        if sizes.sum() <= _MOST_ENTRIES_A_TRIANGLE * count:
+            break
+        side //= 2
+    starts = (np.cumsum(sizes) - sizes).astype(np.int32)
+    bins = bins._replace(starts=starts, entries=np.empty(starts[-1], np.int32))
+    kernels.file_triangles(bins, starts.copy(), False)
+    return bins
