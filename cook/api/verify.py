@@ -1,0 +1,158 @@
+"""Check a tile, a tileset or a folder of tilesets, and measure them against their sources."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cook.errors import InputError, reading
+from cook.recipe.discover import AssetSource, Overrides, find_assets
+from cook.runtime.tileset import Tileset, find_tilesets
+from cook.verify.changes import parse_changes
+from cook.verify.cross_check import require_triangle
+from cook.verify.findings import Fault, Finding, Report, TilesetReport
+from cook.verify.junit import to_junit
+from cook.verify.tile import check_lone_tile
+from cook.verify.tileset import TILE_CHECKS, Run, check_tileset
+from cook.workspace import Inputs, Threads, Workspace, write_atomically
+
+if TYPE_CHECKING:
+    from cook.verify.source import Source
+
+__all__ = ["Finding", "Report", "verify"]
+
+StrPath = str | os.PathLike[str]
+
+
+def verify(
+    path: StrPath,
+    sources: StrPath | Sequence[StrPath] = (),
+    *,
+    recipe: StrPath | None = None,
+    settings: Sequence[str] = (),
+    cross_check: bool = False,
+    only: StrPath | None = None,
+    junit: StrPath | None = None,
+    jobs: int | None = None,
+    progress: Callable[[str, int, int], None] | None = None,
+) -> Report:
+    """Run every check that applies to what is at `path`. What is wrong with it is reported, not raised.
+
+    `sources`, `recipe` and `settings` are as for `build`; with them the true error is measured too.
+    `only` is a file that lists the files to check, and `junit` a file to write the report to.
+    """
+    path = Path(path)
+    sources = [sources] if isinstance(sources, str | os.PathLike) else sources
+    if not sources and (recipe or settings):
+        raise InputError("--recipe and --set apply to a source; name it with --source")
+    if cross_check:
+        require_triangle()
+    assets = find_assets(sources, Inputs()) if sources else []
+    overrides = Overrides(Path(recipe) if recipe else None, tuple(settings))
+    run = Run(Threads(jobs), cross_check, None, progress or (lambda *_: None))
+    if path.is_file() and path.name != "layer.json":
+        if only is not None:
+            raise InputError(f"{path}: --only needs a tileset or a folder, not one tile")
+        report = Report([_verify_tile(path, assets, overrides, run)])
+    else:
+        report = _verify_folder(path.parent if path.is_file() else path, assets, overrides, only, run)
+    if junit is not None:
+        write_atomically(Path(junit), to_junit(report))
+    return report
+
+
+def _verify_tile(path: Path, assets: list[AssetSource], overrides: Overrides, run: Run) -> TilesetReport:
+    """A tile of a tileset is checked in its place, with its seams."""
+    file = Path(os.path.abspath(path))
+    for folder in file.parents[:4]:
+        if (folder / "layer.json").is_file() and _holds(Tileset(folder), file):
+            asset = _match(folder, [folder], assets).get(folder)
+            return _verify_tileset(folder, asset, overrides, replace(run, only={file}))
+    if assets:
+        raise InputError(f"{path}: belongs to no tileset, so nothing says where it lies on the source")
+    report = TilesetReport(str(path.parent), [*TILE_CHECKS, *["cross-check"] * run.second_opinion])
+    report.notes.append("the tile belongs to no tileset, so its volumes and seams were not checked")
+    report.add(path.name, check_lone_tile(path, second_opinion=run.second_opinion).faults)
+    return report
+
+
+def _holds(tileset: Tileset, file: Path) -> bool:
+    return any(tileset.path(tile) == file for level in tileset.levels for tile in tileset.stored(level))
+
+
+def _verify_folder(
+    root: Path, assets: list[AssetSource], overrides: Overrides, only: StrPath | None, run: Run
+) -> Report:
+    folders = find_tilesets(root) or [Tileset(root).folder]  # The second explains what is wrong.
+    matched = _match(root, folders, assets)
+    strays = TilesetReport(str(root))  # What belongs to no tileset that is there.
+    for folder, asset in matched.items():
+        if folder not in folders:
+            strays.add(asset.subfolder, [Fault("source", f"no tileset was cooked from {asset.paths[0]}")])
+    if only is not None:
+        with reading(only):
+            changes = parse_changes(Path(only).read_bytes(), root)
+        for file, expected in changes.items():
+            if os.path.exists(file) != expected:
+                message = (
+                    f"{only} lists it, but it is missing" if expected else "it was removed, but is there"
+                )
+                strays.add(file.relative_to(root.absolute()).as_posix(), [Fault("availability", message)])
+        touched = {folder for file in changes for folder in file.parents}
+        folders = [folder for folder in folders if folder == root or folder.absolute() in touched]
+        run = replace(run, only=changes)
+    reports = []
+    for folder in folders:
+        try:
+            reports.append(_verify_tileset(folder, matched.get(folder), overrides, run))
+        except _UnreadableError as error:
+            if folder == root:
+                raise
+            strays.add(folder.relative_to(root).as_posix(), [Fault("availability", str(error))])
+            continue
+        if assets and folder not in matched:
+            reports[-1].notes.append("no source given is this tileset's, so its error was not measured")
+    return Report(reports + [strays] * bool(strays.findings))
+
+
+def _match(root: Path, folders: list[Path], assets: list[AssetSource]) -> dict[Path, AssetSource]:
+    """Where a build of the assets into `root` puts each. Failing that, the one tileset that has its name."""
+    if folders == [root] and len(assets) == 1:
+        return {root: assets[0]}
+    matched: dict[Path, AssetSource] = {}
+    for asset in assets:
+        name = Path(asset.name).name
+        namesakes = [folder for folder in folders if Path(os.path.abspath(folder)).name == name]
+        place = root / (asset.subfolder or asset.name)
+        if place not in folders and len(namesakes) == 1:
+            matched.setdefault(namesakes[0], asset)
+        elif folders != [root]:
+            matched[place] = asset._replace(subfolder=asset.subfolder or asset.name)
+    if assets and not matched:
+        raise InputError(f"{root}: is one tileset, but the sources are {len(assets)} assets; name its own")
+    return matched
+
+
+class _UnreadableError(InputError):
+    """A layer.json that cannot be used. In a folder of tilesets, it does not stop the others."""
+
+
+def _verify_tileset(folder: Path, asset: AssetSource | None, overrides: Overrides, run: Run) -> TilesetReport:
+    report = TilesetReport(str(folder), ["commit"])
+    if (folder / "UNFINISHED").exists():
+        report.add("UNFINISHED", [Fault("commit", "a build left its commit unfinished; run it again")])
+        if not (folder / "layer.json").exists():
+            return report
+    try:
+        tileset = Tileset(folder)
+    except InputError as error:
+        raise _UnreadableError(error) from error
+    check_tileset(tileset, asset and _open_source(asset, overrides, tileset, run), run, report)
+    return report
+
+
+def _open_source(asset: AssetSource, overrides: Overrides, tileset: Tileset, run: Run) -> "Source":
+    from cook.verify.source import Source, place_source
+
+    return Source(place_source(asset, overrides, tileset, Workspace(runner=run.runner)))

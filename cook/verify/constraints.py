@@ -1,0 +1,117 @@
+"""One tile against the source's lines: breaklines, the outlines of beds, and rims."""
+
+import numpy as np
+import shapely
+
+from cook.arrays import Array, Floats, Ints
+from cook.tiling import LATTICE, Rect
+from cook.verify.findings import Fault, Faults, count
+from cook.verify.listing import ROUNDING
+from cook.verify.scatter import Scatter, Surface
+from cook.verify.segments import Sleeves, along, dots
+from cook.verify.source import SNAP, Source, rim_slack
+from cook.verify.structure import WHOLE_LATTICE
+from cook.verify.topology import Mesh
+from cook.verify.volumes import height_step
+from formats.quantized_mesh import Tile
+
+_AROUND = SNAP * np.array([(i, j) for i in (0, -1, 1) for j in (0, -1, 1)]).T[:, :, None]
+
+
+class Constraints:
+    """The lines in a tile that has `below` finer levels under it."""
+
+    def __init__(self, source: Source, tile: Tile, mesh: Mesh, rect: Rect, below: int) -> None:
+        self._source, self._tile, self._mesh, self._rect, self._below = source, tile, mesh, rect, below
+        self._rim = source.rim(rect, rim_slack(below))
+        self._lines, self._owners = source.lines.clipped(rect, SNAP)
+
+    def among(self, edges: Ints) -> Ints:
+        """Those of the half-edges that lie on a line or a rim."""
+        if not len(edges):
+            return edges
+        rim = self._rim[0], SNAP
+        return edges[Sleeves((self._lines, SNAP), rim).hold(self._mesh.segments(edges))]
+
+    def check_lines(self) -> Faults:
+        """Each line that the level keeps is followed from end to end by edges that lie on lines."""
+        source = self._source
+        kept = source.levels[self._owners] > self._below
+        if not kept.any():
+            return
+        vertices, edges = self._chains(self._lines[kept])
+        mesh = self._mesh
+        chains = Sleeves((mesh.segments(edges), SNAP), (dots(mesh.u, mesh.v)[vertices], SNAP), self._rim)
+        wanted, owners = source.grounded_lines.clipped(self._rect)
+        exits = chains.exits(wanted)
+        broken = np.flatnonzero(np.isfinite(exits) & (source.levels[owners] > self._below))
+        for owner, first, total in zip(*np.unique(owners[broken], True, False, True), strict=True):
+            place = self._describe(*along(wanted[broken[first]], exits[broken[first]]))
+            message = f"no chain of edges follows {count(total, 'segment')} of {source.labels[owner]}"
+            yield Fault("breaklines", f"{message}, from {place}", total)
+        if (outlines := kept & source.is_bed[self._owners]).any():
+            yield from self._check_beds(self._chains(self._lines[outlines])[0])
+
+    def _chains(self, lines: Floats) -> tuple[Ints, Ints]:
+        """The vertices and half-edges that lie on `lines`."""
+        mesh, sleeves = self._mesh, Sleeves((lines, SNAP))
+        near = sleeves.hold(dots(mesh.u, mesh.v))
+        edges = mesh.edges()
+        a, b = mesh.ends(edges)
+        edges = edges[near[a] & near[b]]
+        return np.flatnonzero(near), edges[sleeves.hold(mesh.segments(edges))]
+
+    def _check_beds(self, vertices: Ints) -> Faults:
+        """A vertex on an outline has a bed's height to one step: there, or where it was snapped from."""
+        u, v, heights = self._mesh.u[vertices], self._mesh.v[vertices], self._tile.heights()[vertices]
+        step = height_step(self._tile.header) + ROUNDING
+        off = ~(np.abs(self._bed_heights(u, v) - heights) <= step)
+        u, v, heights = u[off], v[off], heights[off]
+        beds = self._bed_heights((u + _AROUND[0]).ravel(), (v + _AROUND[1]).ravel()).reshape(9, len(u))
+        gaps = np.fmax(np.fmin.reduce(beds) - heights, heights - np.fmax.reduce(beds))
+        if wrong := int(np.count_nonzero(gaps > step)):
+            worst = np.nanargmax(gaps)
+            message = f"{count(wrong, 'vertex', 'vertices')} off the bed, by {gaps[worst]:.4g} m"
+            place = self._describe(u[worst], v[worst])
+            yield Fault("beds", f"{message} at {place}; a height step is {step:.4g} m", gaps[worst])
+
+    def _bed_heights(self, u: Array, v: Array) -> Floats:
+        rect, terrain = self._rect, self._source.terrain
+        east, north = terrain.tiling.metres(min(abs(rect.south), abs(rect.north)))
+        unit = float(max(rect.width * east, rect.height * north)) / LATTICE
+        return terrain.bed_heights(*rect.from_lattice(u, v), SNAP * unit)
+
+    def check_holes(self) -> Faults:
+        """The mesh ends only where the ground does, and covers no hole.
+
+        If the first holds, no rim crosses the deep part of a hole, so one probe speaks for all of it.
+        """
+        if len(rim := self._mesh.segments(self._mesh.rim())):
+            exits = Sleeves(self._rim).exits(rim)
+            if len(stray := np.flatnonzero(np.isfinite(exits))):
+                place = self._describe(*along(rim[stray[0]], exits[stray[0]]))
+                message = f"{count(len(stray), 'open edge')} where the ground goes on, as at {place}"
+                yield Fault("holes", message, len(stray))
+        if len(probes := self._deep_in_holes()):
+            u, v = probes.T
+            heights = Scatter(u, v).heights(Surface.of(self._tile), WHOLE_LATTICE)
+            if len(covered := np.flatnonzero(np.isfinite(heights))):
+                place = self._describe(u[covered[0]], v[covered[0]])
+                yield Fault(
+                    "holes", f"triangles cover {count(len(covered), 'hole')}, as at {place}", len(covered)
+                )
+
+    def _deep_in_holes(self) -> Floats:
+        """The u, v of a place in each part of the tile that is further from ground than rims may move."""
+        rect, ground, slack = self._rect, self._source.terrain.ground, self._rim[1]
+        if not len(self._rim[0]):
+            on_ground = shapely.intersects_xy(ground, rect.west, rect.south)
+            return np.empty((0, 2)) if on_ground else np.full((1, 2), LATTICE / 2)
+        holes = shapely.get_parts(shapely.difference(shapely.box(*rect), ground))
+        holes = shapely.transform(holes, lambda points: np.column_stack(rect.to_lattice(*points.T)))
+        holes = holes[shapely.area(holes) > np.pi * slack**2]
+        deep = shapely.get_parts(shapely.buffer(holes, -1.03 * slack, quad_segs=4))  # Chords cut arcs by 2%.
+        return shapely.get_coordinates(shapely.point_on_surface(deep))
+
+    def _describe(self, u: Floats, v: Floats) -> str:
+        return self._source.describe(*map(float, self._rect.from_lattice(u, v)))

@@ -1,0 +1,58 @@
+"""The pyramid reaches down wherever the source has samples. No other check misses a tile never listed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import shapely
+
+from cook.tiling import Rect, TileId
+from cook.verify.findings import Fault, count
+from cook.verify.listing import Listing, Placed
+from cook.verify.source import Source, rim_slack
+
+
+def check_depth(source: Source, listing: Listing) -> Placed:
+    tileset = listing.tileset
+    last = len(tileset.levels) - 1
+    if not tileset.tiling.wraps:
+        yield from _check_bounds(source, tileset.tiling.bounds)
+    areas = list(_won_areas(source, last))
+    for tile in (child for parent in listing.present if parent.level < last for child in parent.children):
+        if tile not in listing.below and tileset.tiling.holds(tile) and not tileset.has(tile):
+            due = [(area, depth) for area, depth in areas if depth >= tile.level]
+            if lost := _count_samples(source, tile, tileset.tiling.rect(tile), due):
+                yield tile, Fault("uncovered", f"there is no such tile, for {count(lost, 'sample')}", lost)
+
+
+def _check_bounds(source: Source, bounds: Rect) -> Placed:
+    west, south, east, north = source.terrain.box
+    beyond = max(bounds.west - west, bounds.south - south, east - bounds.east, north - bounds.north)
+    if beyond > 1e-6 * max(bounds.width, bounds.height):
+        yield "layer.json", Fault("uncovered", f"the ground reaches {beyond:.6g} m beyond `bounds`", beyond)
+
+
+def _won_areas(source: Source, last: int) -> Iterator[tuple[Any, int]]:
+    """Where each of a mosaic's grids wins, and the level it is owed if the finest of them is owed `last`."""
+    terrain = source.terrain
+    taken = shapely.Polygon()
+    won = []
+    for view, footprint in zip(terrain.views, terrain.footprints, strict=True):
+        area = shapely.intersection(shapely.difference(footprint, taken), terrain.ground)
+        taken = shapely.union(taken, footprint)
+        if area.area:
+            shapely.prepare(area)
+            won.append((area, terrain.finest_level(view)))
+    finest = max((level for _, level in won), default=0)
+    return ((area, last - (finest - level)) for area, level in won)
+
+
+def _count_samples(source: Source, tile: TileId, rect: Rect, due: list[tuple[Any, int]]) -> int:
+    """The samples that a missing tile would answer for, in the first piece that has any."""
+    inside = rect.grown(-1e-6 * rect.width, -1e-6 * rect.height)  # Its neighbours answer for its borders.
+    for area, depth in due:
+        for piece in source.terrain.pieces(inside) if area.intersects(shapely.box(*inside)) else ():
+            x, y, *_ = source.terrain.samples(piece)
+            owed = shapely.contains_xy(area, x, y)
+            if lost := int(source.is_inland(x[owed], y[owed], rect, rim_slack(depth - tile.level)).sum()):
+                return lost
+    return 0

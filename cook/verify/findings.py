@@ -1,0 +1,78 @@
+"""What the checks report."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Fault(NamedTuple):
+    """What a check says of the thing it was shown. `figure` is the count or the metres in `message`."""
+
+    check: str
+    message: str
+    figure: float = 1
+
+
+class Finding(NamedTuple):
+    """A fault and its place: `tile` is "level/x/y", or the name of a file that is no tile."""
+
+    tileset: str
+    tile: str
+    check: str
+    message: str
+    figure: float
+
+    def __str__(self) -> str:
+        return f"{self.tileset}: {self.tile}: {self.check}: {self.message}"
+
+
+@dataclass
+class Level:
+    """One level's totals. `bound` needs a manifest; `samples`, `error` and `rms` need a source."""
+
+    level: int
+    tiles: int = 0
+    triangles: int = 0
+    bound: float | None = None
+    samples: int = 0
+    error: float | None = None
+    rms: float | None = None
+
+
+@dataclass
+class TilesetReport:
+    """One tileset, or one lone tile. `checks` names those that ran, whether or not they found anything."""
+
+    path: str
+    checks: list[str] = field(default_factory=list)
+    levels: list[Level] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, place: object, faults: Iterable[Fault]) -> None:
+        self.findings += [
+            Finding(self.path, str(place), check, message, float(figure)) for check, message, figure in faults
+        ]
+
+
+@dataclass
+class Report:
+    """All that one run found."""
+
+    tilesets: list[TilesetReport]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for tileset in self.tilesets for finding in tileset.findings]
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings
+
+
+Faults = Iterator[Fault]
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """A number and its noun: "1 edge", "1,200 edges"."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,131 @@
+"""Straight segments as rows of x0, y0, x1, y1: find them, clip them, and ask if some stay near others."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+
+from cook.arrays import Array, Bools, Floats, Ints
+from cook.jit import inline, inner, kernel
+from cook.tiling import LATTICE, Rect
+
+_CELLS = 32  # Across a tile, in the grid that sleeves are sorted into.
+_CELL = (LATTICE + 1) / _CELLS
+
+
+class Segments:
+    """The segments of some lines in a frame. `owner` says which line each came from. Safe among threads."""
+
+    def __init__(self, lines: list[Any]) -> None:
+        parts, line = shapely.get_parts(np.array(lines, object), return_index=True)
+        points, part = shapely.get_coordinates(parts, return_index=True)
+        joined = part[1:] == part[:-1]
+        self.rows: Floats = np.hstack([points[:-1], points[1:]])[joined]
+        self.owner: Ints = line[part[1:][joined]]
+        self._tree = shapely.STRtree(shapely.linestrings(self.rows.reshape(-1, 2, 2)))
+
+    def clipped(self, rect: Rect, margin: float = 0) -> tuple[Floats, Ints]:
+        """The parts within `margin` lattice units of a tile, on that tile's lattice, and their owners."""
+        reach = rect.grown(rect.width * margin / LATTICE, rect.height * margin / LATTICE)
+        near = np.sort(self._tree.query(shapely.box(*reach)))
+        start = np.column_stack(rect.to_lattice(*self.rows[near, :2].T))
+        step = np.column_stack(rect.to_lattice(*self.rows[near, 2:].T)) - start
+        with np.errstate(divide="ignore", invalid="ignore"):
+            low, high = (-margin - start) / step, (LATTICE + margin - start) / step
+        enter = np.where(step == 0, 0, np.minimum(low, high)).max(axis=1, initial=0)[:, None]
+        leave = np.where(step == 0, 1, np.maximum(low, high)).min(axis=1, initial=1)[:, None]
+        inside = (enter <= leave)[:, 0]
+        return np.hstack([start + enter * step, start + leave * step])[inside], self.owner[near][inside]
+
+
+def dots(u: Array, v: Array) -> Floats:
+    """Places as segments of no length."""
+    return np.column_stack([u, v, u, v]).astype(np.float64)
+
+
+def along(segments: Floats, share: Floats | float) -> tuple[Floats, Floats]:
+    """The place that lies `share` of the way along each segment."""
+    x0, y0, x1, y1 = segments.T
+    return x0 + (x1 - x0) * share, y0 + (y1 - y0) * share
+
+
+class Sleeves:
+    """All that lies near some segments on a tile's lattice. Each group of segments has its own radius."""
+
+    def __init__(self, *groups: tuple[Floats, float]) -> None:
+        rows = np.vstack([np.column_stack([rows, np.full(len(rows), radius)]) for rows, radius in groups])
+        low = np.minimum(rows[:, :2], rows[:, 2:4]) - rows[:, 4:]
+        high = np.maximum(rows[:, :2], rows[:, 2:4]) + rows[:, 4:]
+        first, last = (np.clip(corner // _CELL, 0, _CELLS - 1).astype(np.int64) for corner in (low, high))
+        width, height = (last - first + 1).T
+        owner, nth = runs(width * height)
+        cells = (first[owner, 1] + nth // width[owner]) * _CELLS + first[owner, 0] + nth % width[owner]
+        order = np.argsort(cells.astype(np.uint16), kind="stable")
+        self._rows, self._members = np.ascontiguousarray(rows), owner[order]
+        self._starts = np.searchsorted(cells[order], np.arange(_CELLS**2 + 1))
+
+    def exits(self, segments: Floats) -> Floats:
+        """How far along each segment, from 0 to 1, it leaves all the sleeves; infinity if nowhere."""
+        shares = np.empty(len(segments))
+        _find_exits(np.ascontiguousarray(segments), self._rows, self._starts, self._members, shares)
+        return shares
+
+    def hold(self, segments: Floats) -> Bools:
+        """Which segments lie wholly inside."""
+        return np.isinf(self.exits(segments))
+
+
+def runs(lengths: Ints) -> tuple[Ints, Ints]:
+    """For runs of these lengths laid end to end: each element's run, and its place in that run."""
+    owner = np.repeat(np.arange(len(lengths)), lengths)
+    return owner, np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]
+
+
+@kernel
+def _find_exits(segments: Array, sleeves: Array, starts: Array, members: Array, shares: Array) -> None:
+    """Follow each segment from sleeve to sleeve, always taking the one that carries it furthest."""
+    for i in range(len(segments)):
+        x0, y0 = segments[i, 0], segments[i, 1]
+        dx, dy = segments[i, 2] - x0, segments[i, 3] - y0
+        done = 0.0
+        while done <= 1:
+            x, y = x0 + done * dx, y0 + done * dy
+            cell = _cell(y) * _CELLS + _cell(x)
+            further = 0.0
+            for k in range(starts[cell], starts[cell + 1]):
+                further = max(further, _carry(sleeves, members[k], x, y, dx, dy))
+            if further == 0:
+                break
+            done += further + 1e-9  # Step off the sleeve's skin.
+        shares[i] = done if done <= 1 else np.inf
+
+
+@inline
+def _cell(place: float) -> int:
+    return int(min(max(place / _CELL, 0.0), _CELLS - 1.0))
+
+
+@inner
+def _carry(sleeves: Array, k: int, x: float, y: float, dx: float, dy: float) -> float:
+    """How many steps of (dx, dy) from (x, y) stay in sleeve `k`; 0 if it starts outside."""
+    x, y, radius = x - sleeves[k, 0], y - sleeves[k, 1], sleeves[k, 4]
+    ex, ey = sleeves[k, 2] - sleeves[k, 0], sleeves[k, 3] - sleeves[k, 1]
+    length = np.sqrt(ex * ex + ey * ey)
+    ex, ey = (ex / length, ey / length) if length else (1.0, 0.0)
+    x, y, dx, dy = x * ex + y * ey, y * ex - x * ey, dx * ex + dy * ey, dy * ex - dx * ey  # Lay it along x.
+    if (x - min(max(x, 0.0), length)) ** 2 + y * y > radius * radius:
+        return 0.0
+    if dx == 0 and dy == 0:
+        return np.inf
+    if dy != 0:
+        to_wall = ((radius if dy > 0 else -radius) - y) / dy
+        if 0 <= x + to_wall * dx <= length:
+            return to_wall
+    return max(_leave_disc(x, y, dx, dy, radius), _leave_disc(x - length, y, dx, dy, radius))
+
+
+@inline
+def _leave_disc(x: float, y: float, dx: float, dy: float, radius: float) -> float:
+    speed, aside = dx * dx + dy * dy, x * dy - y * dx
+    room = radius * radius * speed - aside * aside
+    return (np.sqrt(room) - x * dx - y * dy) / speed if room >= 0 else 0.0

@@ -1,0 +1,85 @@
+"""Checks that need nothing but the tile: its encoding, vertex order, winding, coverage and edge lists."""
+
+import numpy as np
+
+from cook.tiling import LATTICE, Rect
+from cook.verify.findings import Fault, Faults, count
+from cook.verify.scatter import Scatter, Surface
+from cook.verify.topology import Mesh
+from formats.errors import FormatError
+from formats.quantized_mesh import EDGE_NAMES, Tile, decompress, encode
+
+WHOLE_LATTICE = Rect(0, 0, LATTICE, LATTICE)
+_WHOLE_AREA = 2 * LATTICE**2  # Doubled, like `Mesh.areas`.
+
+
+def check_encoding(tile: Tile, data: bytes) -> Faults:
+    """`tile`, decoded from `data`, encodes to the same bytes."""
+    try:
+        again = encode(tile)
+    except FormatError as error:
+        yield Fault("decode", str(error))
+        return
+    if again != (plain := decompress(data)):
+        at = next((i for i, (a, b) in enumerate(zip(again, plain, strict=False)) if a != b), len(again))
+        yield Fault("decode", f"encoding it again gives other bytes from byte {at:,}", at)
+
+
+def check_order(tile: Tile) -> Faults:
+    """High-water-mark coding needs vertices numbered by first use."""
+    highest = np.maximum.accumulate(tile.triangles.ravel()).astype(np.int64)
+    if early := int(np.count_nonzero(np.diff(highest, prepend=-1) > 1)):
+        yield Fault("order", f"{count(early, 'vertex', 'vertices')} not numbered by first use", early)
+    elif unused := len(tile.u) - 1 - int(highest[-1]):
+        yield Fault("order", f"{count(unused, 'vertex', 'vertices')} in no triangle", unused)
+
+
+def check_winding(mesh: Mesh) -> Faults:
+    if clockwise := int(np.count_nonzero(mesh.areas < 0)):
+        yield Fault("winding", f"{clockwise:,} of {len(mesh.areas):,} triangles clockwise", clockwise)
+    if flat := int(np.count_nonzero(mesh.areas == 0)):
+        yield Fault("winding", f"{flat:,} of {len(mesh.areas):,} triangles without area", flat)
+
+
+def check_coverage(tile: Tile, mesh: Mesh, *, holes: bool, welded: bool) -> Faults:
+    """Triangles cover the tile once, or at most once if it may have `holes`.
+
+    Counter-clockwise triangles cover a place as often as their open edges wind round it. So if those all lie
+    on the border, the sum of areas settles the matter. A mesh that need not be `welded` may repeat vertices.
+    """
+    area = int(np.abs(mesh.areas).sum())
+    share = area / _WHOLE_AREA
+    if area > _WHOLE_AREA or (area < _WHOLE_AREA and not holes):
+        yield Fault("coverage", f"the triangles add up to {100 * share:.9g}% of the tile", share)
+    elif mesh.areas.min() <= 0 or not welded:
+        return
+    elif mesh.repeats:
+        yield Fault("coverage", f"triangles overlap at {count(mesh.repeats, 'edge')}", mesh.repeats)
+    elif rim := len(mesh.rim()):
+        if not holes:
+            yield Fault("coverage", f"{count(rim, 'open edge')} inside the tile", rim)
+        elif not _is_single_cover(tile, mesh):
+            yield Fault("coverage", f"triangles overlap or crack along a rim of {count(rim, 'edge')}", rim)
+
+
+def _is_single_cover(tile: Tile, mesh: Mesh) -> bool:
+    """Whether open edges meet only at their ends, and the covered faces add up to the triangles."""
+    import shapely
+
+    edges = shapely.linestrings(mesh.segments(mesh.open).reshape(-1, 2, 2))
+    if not shapely.multilinestrings(edges).is_simple:
+        return False
+    faces = shapely.get_parts(shapely.polygonize(edges))
+    x, y = shapely.get_coordinates(shapely.point_on_surface(faces)).T
+    covered = np.isfinite(Scatter(x, y).heights(Surface.of(tile), WHOLE_LATTICE))
+    return round(2 * shapely.area(faces[covered]).sum()) == mesh.areas.sum()
+
+
+def check_edge_lists(tile: Tile, mesh: Mesh) -> Faults:
+    for side, listed in enumerate(tile.edges):
+        there = np.flatnonzero(mesh.on_side(side))
+        if not np.array_equal(np.sort(listed), there):
+            missing = len(np.setdiff1d(there, listed))
+            extra = len(listed) - (len(there) - missing)
+            message = f"the {EDGE_NAMES[side]} list lacks {missing} of {len(there)} vertices"
+            yield Fault("edges", f"{message} and names {extra} too many", missing + extra)

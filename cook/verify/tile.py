@@ -1,0 +1,123 @@
+"""Every check that needs one tile and no other."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from cook.errors import InputError, reading
+from cook.tiling import Globe, TileId
+from cook.verify import structure, volumes
+from cook.verify.cross_check import cross_check
+from cook.verify.findings import Fault, Faults, count
+from cook.verify.listing import Listing, check_extensions, check_row
+from cook.verify.seams import Border
+from cook.verify.splats import check_splats
+from cook.verify.topology import Mesh
+from formats import quantized_mesh
+from formats.errors import FormatError
+from formats.quantized_mesh import Tile
+
+if TYPE_CHECKING:
+    from cook.verify.source import Source
+
+
+class Verdict(NamedTuple):
+    faults: list[Fault]
+    triangles: int = 0
+    borders: tuple[Border, ...] = ()  # West, south, east, north; none if the tile cannot be read.
+
+
+def check_lone_tile(path: Path, *, second_opinion: bool) -> Verdict:
+    """Check a tile of no tileset. Nothing says where it is, or what it promises."""
+    try:
+        tile, data = _load(path)
+    except InputError as error:
+        return Verdict([Fault("decode", str(error))])
+    mesh = Mesh(tile)
+    faults = [*_check_shape(tile, mesh, holes=path.suffix.lower() == ".qm", welded=False)]
+    if second_opinion and not faults:
+        faults += cross_check(tile, mesh, mesh.not_delaunay())
+    return Verdict([*_check_bytes(tile, mesh, data), *faults], len(tile.triangles))
+
+
+@dataclass(frozen=True)
+class TileChecker:
+    listing: Listing
+    source: "Source | None"
+    second_opinion: bool
+
+    @property
+    def constrained(self) -> bool:
+        """Whether the tiles may have edges and holes that only the source can account for."""
+        return bool(self.listing.tileset.properties.get("constrained"))
+
+    def check(self, name: TileId) -> Verdict:
+        listing, tileset = self.listing, self.listing.tileset
+        try:
+            tile, data = _load(tileset.path(name))
+        except InputError as error:
+            return Verdict([Fault("decode", str(error))])
+        mesh = Mesh(tile)
+        faults = [*_check_bytes(tile, mesh, data), *check_extensions(tile, tileset)]
+        if row := listing.rows.get(name):
+            faults += check_row(row, tile, data)
+        if not any(fault.check == "header" for fault in faults):
+            faults += self._check_place(name, tile)
+        faults += [*self._check_mesh(name, tile, mesh), *check_splats(tileset, name)]
+        return Verdict(faults, len(tile.triangles), tuple(Border.of(tile, mesh, side) for side in range(4)))
+
+    def _check_place(self, name: TileId, tile: Tile) -> Faults:
+        tiling = self.listing.tileset.tiling
+        yield from volumes.check_in_space(tile, tiling, tiling.rect(name), exact=self.listing.ours)
+        if isinstance(tiling, Globe) and (bound := self.listing.bound(name)) is not None:
+            yield from volumes.check_sag(tile, tiling.rect(name), bound)
+
+    def _check_mesh(self, name: TileId, tile: Tile, mesh: Mesh) -> Faults:
+        ours, tiling = self.listing.ours, self.listing.tileset.tiling
+        holes = not tiling.wraps and (self.constrained or not ours or self.source is not None)
+        faults = list(_check_shape(tile, mesh, holes=holes, welded=ours))
+        yield from faults
+        if faults or not (ours or self.second_opinion):
+            return  # What follows means nothing on a mesh that folds or overlaps.
+        suspects = mesh.not_delaunay()
+        excused = suspects if self.constrained else suspects[:0]
+        if ours and self.source:
+            from cook.verify.constraints import Constraints
+
+            lines = Constraints(self.source, tile, mesh, tiling.rect(name), self.listing.below[name])
+            yield from lines.check_lines()
+            yield from () if tiling.wraps else lines.check_holes()
+            excused = lines.among(suspects)
+        if ours and len(stray := np.setdiff1d(suspects, excused, assume_unique=True)):
+            where = "({:.0f}, {:.0f}) to ({:.0f}, {:.0f})".format(*mesh.segments(stray[:1])[0])
+            message = f"{count(len(stray), 'edge')} neither Delaunay nor on a line, as {where}"
+            yield Fault("delaunay", message, len(stray))
+        if self.second_opinion:
+            yield from cross_check(tile, mesh, excused)
+
+
+def _load(path: Path) -> tuple[Tile, bytes]:
+    """A tile with at least one triangle, and its file's bytes."""
+    with reading(path.name):
+        quantized_mesh.check_size(path.stat().st_size)
+        if not path.is_file():
+            raise FormatError("not a file")
+        data = path.read_bytes()
+        tile = quantized_mesh.decode(data)
+        if not len(tile.triangles):
+            raise FormatError("it has no triangle")
+    return tile, data
+
+
+def _check_bytes(tile: Tile, mesh: Mesh, data: bytes) -> Faults:
+    yield from structure.check_encoding(tile, data)
+    yield from structure.check_order(tile)
+    yield from structure.check_edge_lists(tile, mesh)
+    yield from volumes.check_header(tile.header)
+
+
+def _check_shape(tile: Tile, mesh: Mesh, *, holes: bool, welded: bool) -> Faults:
+    yield from structure.check_winding(mesh)
+    yield from structure.check_coverage(tile, mesh, holes=holes, welded=welded)

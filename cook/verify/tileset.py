@@ -1,0 +1,135 @@
+"""Run every check that applies to one tileset."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cook.runtime.tileset import Tileset
+from cook.tiling import TileId
+from cook.verify.findings import Level, TilesetReport
+from cook.verify.listing import Listing, Placed
+from cook.verify.seams import Border, check_seam
+from cook.verify.splats import splat_paths
+from cook.verify.tile import TileChecker
+from cook.workspace import Runner
+
+if TYPE_CHECKING:
+    from cook.verify.source import Source
+
+TILE_CHECKS = ("decode", "order", "winding", "coverage", "edges", "header")
+
+
+@dataclass(frozen=True)
+class Run:
+    """How to check. `only` holds absolute paths; `progress` takes a task, the work done and the total."""
+
+    runner: Runner
+    second_opinion: bool
+    only: Collection[Path] | None
+    progress: Callable[[str, int, int], None]
+
+
+def check_tileset(tileset: Tileset, source: "Source | None", run: Run, report: TilesetReport) -> None:
+    listing = Listing(tileset)
+    checker = TileChecker(listing, source, run.second_opinion)
+    report.checks += _names(checker)
+    if checker.constrained and not source:
+        report.notes.append(
+            "it has lines or holes, so only --source can tell whether it is Delaunay and whole"
+        )
+    report.levels = [
+        Level(level, bound=tileset.error(level) if listing.ours else None) for level in tileset.levels
+    ]
+    _add(report, listing.check())
+    readable = _check_tiles(checker, _choose(listing, run.only), run, report)
+    if source:
+        _measure(source, listing, readable, run, report)
+
+
+def _names(checker: TileChecker) -> list[str]:
+    tileset, ours, sourced = checker.listing.tileset, checker.listing.ours, checker.source is not None
+    applies = {
+        "availability normals extensions seams": True,
+        "horizon": tileset.tiling.wraps,
+        "manifest hash": ours,
+        "sag": ours and tileset.tiling.wraps,
+        "delaunay": ours and (sourced or not checker.constrained),
+        "splats": tileset.properties.get("splats"),
+        "cross-check": checker.second_opinion,
+        "uncovered": sourced,
+        "error breaklines beds refine": ours and sourced,
+        "holes": ours and sourced and not tileset.tiling.wraps,
+    }
+    return [*TILE_CHECKS, *(name for names, runs in applies.items() if runs for name in names.split())]
+
+
+def _add(report: TilesetReport, placed: Placed) -> None:
+    for place, fault in placed:
+        report.add(place, [fault])
+
+
+def _choose(listing: Listing, only: Collection[Path] | None) -> list[TileId]:
+    if only is None:
+        return listing.present
+    tileset = listing.tileset
+    return [
+        tile
+        for tile in listing.present
+        if any(path.absolute() in only for path in (tileset.path(tile), *splat_paths(tileset, tile)))
+    ]
+
+
+def _check_tiles(checker: TileChecker, tiles: list[TileId], run: Run, report: TilesetReport) -> list[TileId]:
+    """Check `tiles` and all their seams, holding a column of borders. Returns those that can be read."""
+    listing, tiling = checker.listing, checker.listing.tileset.tiling
+    chosen = set(tiles)
+    beside = {tiling.neighbour(tile, side) for tile in tiles for side in range(4)}
+    visited = sorted(chosen | (listing.below.keys() & beside))
+    waiting: dict[tuple[TileId, int], Border] = {}
+    readable = []
+    verdicts = run.runner.map(TileChecker.check, checker, visited)
+    for done, (tile, verdict) in enumerate(zip(visited, verdicts, strict=True), 1):
+        if tile in chosen or not verdict.borders:
+            report.add(tile, verdict.faults)
+            report.levels[tile.level].tiles += 1
+            report.levels[tile.level].triangles += verdict.triangles
+            readable += [tile] if verdict.borders else []
+        for side, border in enumerate(verdict.borders):
+            other = tiling.neighbour(tile, side)
+            if other is None or other not in listing.below or not chosen & {tile, other}:
+                continue
+            if facing := waiting.pop((other, side ^ 2), None):
+                report.add(tile, check_seam(border, facing, other, identical=listing.ours))
+            else:
+                waiting[tile, side] = border
+        run.progress("checking tiles", done, len(visited))
+    return readable
+
+
+def _measure(
+    source: "Source", listing: Listing, tiles: list[TileId], run: Run, report: TilesetReport
+) -> None:
+    from cook.verify.accuracy import SAMPLES, Accuracy, Demand, Measure
+    from cook.verify.depth import check_depth
+
+    if listing.ours:
+        _add(report, check_depth(source, listing))
+    accuracy = Accuracy(source, listing, tiles)
+    pieces = accuracy.pieces()
+    measures: dict[tuple[TileId, Demand], Measure] = defaultdict(Measure)
+    for done, found in enumerate(run.runner.map(Accuracy.measure, accuracy, pieces), 1):
+        for tile, demand, measure in found:
+            measures[tile, demand].add(measure)
+        run.progress("measuring the source", done, len(pieces))
+    totals = [Measure() for _ in report.levels]
+    for (tile, demand), measure in sorted(measures.items(), key=lambda item: item[0][0]):
+        report.add(tile, accuracy.judge(tile, demand, measure))
+        if demand == SAMPLES:
+            totals[tile.level].add(measure)
+    for level, total in zip(report.levels, totals, strict=True):
+        if total.covered:
+            level.samples, level.error = total.covered, total.error
+            level.rms = math.sqrt(total.squares / total.covered)
