@@ -1,0 +1,89 @@
+"""From a source's heights to the tileset's: a scale, an offset and a geoid."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from cook.arrays import Floats
+from cook.errors import InputError
+from cook.field.crs import system_of
+from cook.field.grid import Lattice, Window
+from cook.field.sampling import indices, interpolate
+from cook.field.settings import SourceGroup
+from cook.field.sheet import Sheet, Stack
+from cook.workspace import digest
+
+_MAX_UNDULATION = 200.0  # The Earth's geoid keeps within 110 m of the ellipsoid.
+
+
+class Geoid:
+    """Heights of sea level above the ellipsoid."""
+
+    def __init__(self, path: Path, sheets: list[Sheet]) -> None:
+        self.path, self.key = path, digest([(sheet.key, sheet.lattice) for sheet in sheets])
+        lattice = sheets[0].lattice
+        if lattice.crs is None:
+            raise InputError(f"{path}: states no CRS, so it cannot be the `geoid`")
+        self._stack = Stack(lattice, sheets)
+        self._rows = -np.inf, np.inf
+        top, bottom, left, right = self._stack.extent
+        turn = system_of(lattice.crs).turn
+        if turn and abs((right - left) * lattice.across[0] - turn) < lattice.across[0] / 2:
+            # It goes round the world: repeat it, for the cell between its last column and its first.
+            self._stack = Stack(lattice, sheets + [sheet.on(lattice, 0, right - left) for sheet in sheets])
+            self._rows = top, bottom - 1
+
+    def add_to(self, heights: Floats, lattice: Lattice, window: Window) -> Floats:
+        valid = ~np.isnan(heights)
+        column, row = indices(self._stack, lattice, window, valid)
+        nearest = np.clip(row, *self._rows)  # A pole may lie half a cell past the last row.
+        undulation = interpolate(self._stack, column, np.where(abs(nearest - row) <= 0.5, nearest, row))
+        if len(wrong := np.flatnonzero(~(abs(undulation) <= _MAX_UNDULATION))):
+            x, y = self._stack.lattice.place(column[wrong[0]], row[wrong[0]])
+            if np.isnan(value := undulation[wrong[0]]):
+                raise InputError(
+                    f"{self.path}: has no value at {x:.6g}, {y:.6g}; the `geoid` must cover the source"
+                )
+            raise InputError(
+                f"{self.path}: is {value:,.0f} m at {x:.6g}, {y:.6g}, so it is no geoid; "
+                "`geoid` takes a grid such as EGM96 or EGM2008"
+            )
+        lifted = heights.copy()
+        lifted[valid] += undulation
+        return lifted
+
+
+@dataclass(frozen=True)
+class _Change:
+    scale: float
+    offset: float
+    geoid: Geoid | None
+
+    def __call__(self, heights: Floats, lattice: Lattice, window: Window) -> Floats:
+        heights = heights * self.scale + self.offset
+        return self.geoid.add_to(heights, lattice, window) if self.geoid else heights
+
+
+def with_datum(sheet: Sheet, group: SourceGroup, geoid: Geoid | None) -> Sheet:
+    """The sheet with its group's `height_scale`, `height_offset` and `geoid` applied."""
+    if geoid and not (sheet.lattice.crs and system_of(sheet.lattice.crs).on_earth):
+        raise InputError(
+            f"{sheet.name}: has no place on the Earth, so no `geoid` applies; use `height_offset`"
+        )
+    scale, offset = 1.0 if group.height_scale is None else group.height_scale, float(group.height_offset)
+    if (scale, offset, geoid) == (1, 0, None):
+        return sheet
+    key = digest(sheet.key, scale, offset, geoid and geoid.key)
+    return replace(sheet, key=key, datum=_Change(scale, offset, geoid))
+
+
+def describe_datum(group: SourceGroup, stated: str | None) -> str:
+    """What was assumed of a georeferenced group's heights. `stated` is the vertical CRS of its files."""
+    if group.geoid:
+        text = f"{stated or 'above sea level'}, made ellipsoidal with {group.geoid.name}"
+    elif stated and "ellipsoidal" in stated:
+        text = "ellipsoidal, as the source states"
+    else:
+        text = f"{stated or 'not stated'}, taken as ellipsoidal (no geoid given)"
+    return f"{text}, plus {group.height_offset:g} m" if group.height_offset else text

@@ -1,0 +1,11 @@
+"""The limits on sources. Each is far above real use, and is checked before anything large is made."""
+
+MAX_FILES = 100_000  # In one mosaic, or named by one VRT.
+MAX_SIDE = 1 << 22  # Samples across one raster.
+MAX_SAMPLES = 1 << 33  # In one raster.
+MAX_BLOCK_BYTES = 1 << 30  # One strip or tile of a raster, decompressed.
+MAX_INDEX = 1 << 36  # Cells between a sample and its CRS's origin.
+MAX_HEIGHT = 1e7  # Metres, up or down.
+MAX_VOID = 256  # Samples across a void that is filled.
+MAX_VRT_BYTES = 64 << 20
+MAX_VRT_DEPTH = 8

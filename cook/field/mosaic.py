@@ -1,0 +1,138 @@
+"""Open the sources of an asset as layers: one for each lattice, the winner first. Nothing is resampled."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from cook.errors import InputError
+from cook.field.assets import add_chunks, document_sheets, lattice_of
+from cook.field.blend import blended
+from cook.field.crs import metres_between, stretch
+from cook.field.grid import Grid, Lattice
+from cook.field.group import Group, OpenAsset, adjusted, offset_lattice, open_group
+from cook.field.lattices import align
+from cook.field.offline import Guard
+from cook.field.paged import PagedGrid
+from cook.field.settings import SourceGroup
+from cook.field.sheet import Sheet, Stack
+from cook.workspace import Workspace
+from formats.terrain_json import ChunkedDocument, Coord, Document
+
+_GAME_DATUM = "the asset's own"
+
+
+@dataclass(frozen=True)
+class Layer:
+    grid: Grid
+    max_error: float | None
+    name: str
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    layers: list[Layer]  # The winner first.
+    crs: str | None  # The asset's own coordinates: those of its first source. None for a game's x, z.
+    document: Document | None  # If a terrain.json is the only source. Its indices are then the lattice's.
+    datum: str  # What was assumed of the heights, for people to read.
+    _origin: tuple[Path, SourceGroup] | None = field(default=None, repr=False)  # Of `document`.
+
+    def with_chunks(self, coords: Iterable[Coord], workspace: Workspace) -> "Mosaic":
+        """Give a chunked record those of `coords` that it lacks, at its default height."""
+        if not isinstance(self.document, ChunkedDocument) or self._origin is None:
+            return self
+        document, (path, settings) = add_chunks(self.document, coords), self._origin
+        sheets = adjusted(document_sheets(document, path, workspace), settings)
+        return _of_document(document, sheets, path, settings, workspace)
+
+
+class _Kind(NamedTuple):
+    """What the sheets of one layer have in common."""
+
+    lattice: Lattice
+    priority: float
+    blend: float
+    max_error: float | None
+
+
+def open_mosaic(
+    groups: Sequence[SourceGroup], workspace: Workspace, open_asset: OpenAsset | None = None
+) -> Mosaic:
+    """Open and prepare all the sources. Their patterns and paths must be absolute.
+
+    `open_asset` gives the grid of a source that is an asset's folder or a recipe, with its steps applied.
+    """
+    guard = Guard(workspace.inputs)
+    opened = [open_group(settings, guard, workspace, open_asset) for settings in groups]
+    if len(opened) == 1 and (only := opened[0]).document is not None:
+        return _of_document(only.document, only.sheets, only.paths[0], only.settings, workspace)
+    sheets = [sheet for group in opened for sheet in group.sheets]
+    if not sheets:
+        raise InputError(f"{opened[0].paths[0]}: has no ground")
+    _refuse_mixed_worlds(sheets)
+    layers: list[Layer] = []
+    for kind, stack in _stacks(opened, workspace):  # From the bottom up, since a blend needs what is beneath.
+        grid, name = PagedGrid(stack, workspace), _name(stack)
+        if kind.blend and layers:
+            grid = PagedGrid(blended(grid, [layer.grid for layer in layers], kind.blend, name), workspace)
+        layers.insert(0, Layer(grid, kind.max_error, name))
+    datum = "; ".join(dict.fromkeys(group.datum for group in opened if group.datum)) or _GAME_DATUM
+    return Mosaic(layers, sheets[0].lattice.crs, None, datum)
+
+
+def _of_document(
+    document: Document, sheets: list[Sheet], path: Path, settings: SourceGroup, workspace: Workspace
+) -> Mosaic:
+    grid = PagedGrid(Stack(offset_lattice(lattice_of(document), settings), sheets), workspace)
+    return Mosaic([Layer(grid, settings.max_error, path.name)], None, document, _GAME_DATUM, (path, settings))
+
+
+def _refuse_mixed_worlds(sheets: list[Sheet]) -> None:
+    example = {sheet.lattice.crs is None: sheet.name for sheet in reversed(sheets)}
+    if len(example) == 2:
+        raise InputError(
+            f"{example[False]} is georeferenced and {example[True]} is not, so they cannot be one terrain; "
+            "give the second a `crs` in its [[source]], or leave it out"
+        )
+
+
+def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stack]]:
+    """The sheets of each layer, the weakest layer first."""
+    numbers = [number for number, group in enumerate(groups) for _ in group.sheets]
+    sheets = align([sheet for group in groups for sheet in group.sheets])
+    members: dict[_Kind, list[Sheet]] = defaultdict(list)
+    latest: dict[_Kind, int] = {}
+    # The later group wins. Within a group, place and content decide, so names and their order do not count.
+    for number, sheet in sorted(
+        zip(numbers, sheets, strict=True), key=lambda n: (n[0], n[1].window, n[1].key)
+    ):
+        settings = groups[number].settings
+        kind = _Kind(sheet.lattice, settings.priority, settings.blend, settings.max_error)
+        if latest.get(kind) == number:
+            _doubt_twins(members[kind][-1], sheet, workspace)
+        members[kind].append(sheet)
+        latest[kind] = number
+    stacks = {kind: Stack(kind.lattice, sheets) for kind, sheets in members.items()}
+    several_crs = len({kind.lattice.crs for kind in stacks}) > 1
+
+    def strength(kind: _Kind) -> tuple[object, ...]:
+        lattice, extent = kind.lattice, stacks[kind].extent
+        scale = stretch(lattice, extent) if several_crs else 1.0
+        fine, coarse = sorted(float(f"{metres / scale:.4g}") for metres in metres_between(lattice, extent))
+        return kind.priority, -coarse, latest[kind], -fine, repr(lattice)
+
+    return [(kind, stacks[kind]) for kind in sorted(stacks, key=strength)]
+
+
+def _doubt_twins(one: Sheet, other: Sheet, workspace: Workspace) -> None:
+    if one.window == other.window and one.key != other.key and one.name != other.name:
+        workspace.warn(
+            f"{other.name} covers just the same ground as {one.name}, and hides it; "
+            "leave one out, or give each a [[source]] and a `priority`"
+        )
+
+
+def _name(stack: Stack) -> str:
+    first, *others = sorted({Path(sheet.name).name for sheet in stack.sheets})
+    return f"{first} and {len(others):,} more" if others else first
