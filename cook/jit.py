@@ -27,6 +27,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 A = TypeVar("A")
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+OVERLOAD_OPTIONS = {"_nrt": False, "forceinline": True}
 
 
 def kernel(function: F) -> F:
@@ -39,35 +40,54 @@ def kernel(function: F) -> F:
 
 def inner(function: F) -> F:
     """Compile `function` into the kernels that call it."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _without_literals(numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def inline(function: F) -> F:
     """Like `inner`, for a few lines on a hot path."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return _without_literals(numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
-def raw(array: A) -> A:
-    """A flat, contiguous array as a bare pointer: one word to pass, and no test for negative indices.
+def _without_literals(compiled: Any) -> Any:
+    """Stop numba from compiling a function again for each constant that is passed to it."""
+    if not numba.config.DISABLE_JIT:
+        resolve = compiled.get_call_template
+        compiled.get_call_template = lambda given, named: resolve(
+            tuple(map(numba.types.unliteral, given)), named
+        )
+    return compiled
 
-    Under `NUMBA_BOUNDSCHECK=1` it stays an array, so that tests check every index.
+
+def raw(arrays: A) -> A:
+    """A named tuple of flat arrays as bare pointers: a word each to pass, and no test for negative indices.
+
+    Under `NUMBA_BOUNDSCHECK=1` they stay arrays, so that tests check every index.
     """
-    return array
+    return arrays
 
 
-@overload(raw, jit_options={"_nrt": False, "forceinline": True})
-def _compile_raw(array):  # type: ignore[no-untyped-def]
+@overload(raw, jit_options=OVERLOAD_OPTIONS)
+def _compile_raw(arrays):  # type: ignore[no-untyped-def]
     if numba.config.BOUNDSCHECK:
-        return lambda array: array
-    return lambda array: _data_pointer(array)
+        return lambda arrays: arrays
+    return lambda arrays: _data_pointers(arrays)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _data_pointer(_typing: Any, array: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return context.make_array(array)(context, builder, arguments[0]).data
+def _data_pointers(_typing: Any, arrays: Any) -> Any:
+    pointers = numba.types.BaseTuple.from_types(
+        [numba.types.CPointer(a.dtype) for a in arrays], arrays.instance_class
+    )
 
-    return (numba.types.CPointer(array.dtype)(array), generate) if array.layout == "C" else None
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        members = [builder.extract_value(arguments[0], k) for k in range(len(arrays))]
+        data = [
+            context.make_array(a)(context, builder, value).data
+            for a, value in zip(arrays, members, strict=True)
+        ]
+        return context.make_tuple(builder, pointers, data)
+
+    return (pointers(arrays), generate) if all(a.layout == "C" for a in arrays) else None
 
 
 @functools.cache

@@ -1,0 +1,148 @@
+"""A mesh under construction: it owns the arrays, and calls the kernels."""
+
+from typing import Any
+
+import numpy as np
+
+from cook.arrays import Array, Bools, Floats, Ints
+from cook.tin import mesh as layout
+from cook.tin.cells import bound_errors
+from cook.tin.constraints import triangulate
+from cook.tin.heights import TERMS, polish
+from cook.tin.mesh import LATTICE, NONE, Mesh
+from cook.tin.order import label_regions, number_by_first_use, write_out
+from cook.tin.queue import BUCKETS
+from cook.tin.refine import refine
+from cook.tin.samples import PLACE_GRAIN, deal_all, measure
+from cook.tin.simd import LANES
+from cook.tin.thin import Pass, thin
+from cook.tin.topology import JOURNAL_ROW
+from cook.tin.trial import MOST_MOVES, MOST_SAVED
+
+_FIRST_ROOM = 8192  # Vertices; there is three times as much room whenever it runs out.
+
+
+class Mesher:
+    """A constrained Delaunay triangulation of one tile. Places are in lattice units and heights in steps."""
+
+    def __init__(self, points: Ints, segments: Ints) -> None:
+        """Start from rows of u, v, z and kind, and pairs of them that must be joined by edges.
+
+        The points include the corners and all that will lie on the border. Segments may not cross.
+        """
+        self._mesh = _allocate(len(points) + _FIRST_ROOM, 0)
+        points, segments = (np.ascontiguousarray(a, np.int64) for a in (points, segments))
+        if not triangulate(self._mesh, points, np.empty(len(points), np.int64), segments):
+            raise ValueError("two segments cross")
+
+    def set_samples(self, u: Floats, v: Floats, z: Floats, tolerance: Floats, on_line: Bools) -> None:
+        """Replace the samples. One that is `on_line` bends the constraint beside it if it becomes a vertex."""
+        m = self._mesh = self._mesh._replace(**_for_samples(len(u), self._mesh.u.size))
+        table = m.sample.reshape(-1, 4)
+        for column, places in enumerate((u, v)):
+            table[:, column] = np.rint(np.clip(places, 0, LATTICE) / PLACE_GRAIN) * PLACE_GRAIN
+        table[:, 2], table[:, 3], m.on_line[:] = z, tolerance, on_line
+        m.n[layout.SAMPLES], m.n[layout.MAX_SLOTS] = len(u), m.slots.size
+        deal_all(m)
+
+    def set_tolerance(self, tolerance: Floats) -> None:
+        self._mesh.sample[3::4] = tolerance
+
+    def refine(self) -> None:
+        """Add vertices until every sample is within its tolerance, or as near as the lattice allows."""
+        while not refine(self._mesh):
+            self._grow()
+
+    def thin(self, effort: Pass, bound: float) -> None:
+        """Remove the vertices that the samples can do without. `bound` is their typical tolerance."""
+        thin(self._mesh, effort, bound)
+
+    def polish(self) -> None:
+        """Lower the squared error by moving heights, within the tolerances."""
+        polish(self._mesh, 2)
+
+    def measure(self) -> tuple[Floats, Ints]:
+        """How far each sample lies above the mesh, and its triangle."""
+        count = self._mesh.on_line.size
+        residuals, owners = np.empty(count), np.empty(count, np.int64)
+        measure(self._mesh, residuals, owners)
+        return residuals, owners
+
+    def bound_errors(self, nodes: Floats, ranges: Floats, frame: Floats) -> Floats:
+        """A ceiling on the error in each cell of a summary: see cells.py."""
+        errors = np.zeros(ranges.shape[1:])
+        bound_errors(self._mesh, nodes, ranges, frame, errors)
+        return errors
+
+    @property
+    def vertices(self) -> tuple[Ints, Ints, Floats]:
+        """u, v and z, also of vertices that were removed."""
+        m, count = self._mesh, self._mesh.n[layout.VERTICES]
+        return m.u[:count], m.v[:count], m.z[:count]
+
+    @property
+    def corners(self) -> Ints:
+        """The vertices of each triangle; a removed one has NONE."""
+        return self._mesh.origin[: 4 * self._mesh.n[layout.TRIANGLES]].reshape(-1, 4)[:, :3]
+
+    def regions(self) -> Ints:
+        """A label for each triangle, shared by those that no constraint separates; NONE if removed."""
+        region = np.full(len(self.corners), NONE)
+        label_regions(self._mesh, region, np.empty_like(region))
+        return region
+
+    def write_out(self, wanted: Bools) -> tuple[Ints, Ints]:
+        """The vertices that the `wanted` triangles use, and those triangles, both in the order to write."""
+        count = self._mesh.n[layout.VERTICES]
+        waiting = np.bincount(self.corners[wanted].ravel(), minlength=count)
+        corners = np.empty(waiting.sum(), np.int64)
+        write_out(self._mesh, wanted.copy(), waiting, np.zeros_like(waiting), np.empty_like(corners), corners)
+        vertices = np.empty(count, np.int64)
+        used = number_by_first_use(corners, np.full(count, NONE), vertices)
+        return vertices[:used], corners.reshape(-1, 3)
+
+    def _grow(self) -> None:
+        larger = _allocate(3 * self._mesh.u.size, self._mesh.on_line.size)
+        for name, old, new in zip(Mesh._fields, self._mesh, larger, strict=True):
+            if name not in ("journal", "loose", "terms", "doubted", "touched"):  # These are empty now.
+                new[: old.size] = old
+        larger.n[layout.MAX_VERTICES] = larger.u.size
+        self._mesh = larger
+
+
+def _room(count: int, kind: Any = np.int64) -> Array:
+    return np.empty(count, kind)
+
+
+def _allocate(vertices: int, samples: int) -> Mesh:
+    triangles = 2 * vertices
+    counters = np.zeros(layout.COUNTERS, np.int64)
+    counters[layout.MAX_VERTICES], counters[layout.SAVED] = vertices, NONE
+    return Mesh(
+        n=counters,
+        **{name: _room(vertices) for name in ("u", "v", "kind", "spoke")},
+        z=_room(vertices, float),
+        **{name: _room(4 * triangles) for name in ("origin", "twin", "doubted")},
+        **{name: _room(4 * triangles, np.int8) for name in ("fixed", "in_doubt")},
+        **{name: _room(triangles) for name in ("first", "count", "touched", "suspects")},
+        is_touched=_room(triangles, np.int8),
+        links=_room(3 * triangles),
+        journal=_room(JOURNAL_ROW * (triangles + MOST_SAVED)),
+        moves=_room(4 * MOST_MOVES),
+        buckets=np.full(BUCKETS, NONE, np.int64),
+        **_for_samples(samples, vertices),
+    )
+
+
+def _for_samples(samples: int, vertices: int) -> dict[str, Array]:
+    return {
+        "sample": _room(4 * samples, float),
+        "on_line": _room(samples, np.int8),
+        "attempts": np.zeros(samples, np.int8),
+        "slots": _room(7 * samples + 1),
+        "loose": _room(max(samples, 6 * vertices)),
+        "loose_u": np.zeros(samples + LANES),
+        "loose_v": np.zeros(samples + LANES),
+        "unclaimed": _room(samples // LANES + 1),
+        "terms": _room(TERMS * samples, float),
+    }

@@ -1,0 +1,99 @@
+"""The order in which triangles are written, and the regions that constraints divide them into.
+
+The order is Tipsify's (Sander, Nehab and Barczak, 2007): finish the fan round one vertex, then move to a
+neighbour that is still in the vertex cache. Numbered by first use, vertices then differ by small deltas.
+"""
+
+from cook.arrays import Array
+from cook.jit import inner, kernel, raw
+from cook.tin.mesh import NONE, TRIANGLES, VERTICES, Mesh, after, before, next_spoke
+from cook.tin.topology import first_spoke
+
+_CACHE = 20
+
+
+@kernel
+def write_out(
+    mesh: Mesh, wanted: Array, waiting: Array, cached_at: Array, trail: Array, corners: Array
+) -> None:
+    """List the `corners` of the `wanted` triangles, clearing that array as it goes.
+
+    `waiting` counts each vertex's wanted triangles. `cached_at` (zeroed) and `trail` are room to work.
+    """
+    m = raw(mesh)
+    written = length = unvisited = 0
+    clock, p = _CACHE + 1, 0
+    while written < corners.size:
+        fan = written
+        written = _write_fan(m, p, wanted, corners, written)
+        for k in range(fan, written):
+            q = trail[length] = corners[k]
+            length += 1
+            waiting[q] -= 1
+            if clock - cached_at[q] > _CACHE:
+                cached_at[q] = clock
+                clock += 1
+        p, oldest = NONE, -1
+        for k in range(fan, written):
+            q = corners[k]
+            age = clock - cached_at[q] if clock - cached_at[q] + 2 * waiting[q] <= _CACHE else 0
+            if waiting[q] and age > oldest:
+                p, oldest = q, age
+        while p == NONE and length:  # A dead end: go back along the trail, or failing that, anywhere.
+            length -= 1
+            p = trail[length] if waiting[trail[length]] else NONE
+        while p == NONE and unvisited < m.n[VERTICES]:
+            p = unvisited if waiting[unvisited] else NONE
+            unvisited += 1
+
+
+@inner
+def _write_fan(m: Mesh, p: int, wanted: Array, corners: Array, written: int) -> int:
+    """Write the wanted triangles round `p`, starting next to one that is written already."""
+    start = edge = first_spoke(m, p)
+    while m.twin[start] != NONE and wanted[m.twin[start] >> 2]:
+        start = after(m.twin[start])
+        if start == edge:
+            break
+    edge = start
+    while True:
+        if wanted[edge >> 2]:
+            wanted[edge >> 2] = False
+            corners[written], corners[written + 1] = p, m.origin[after(edge)]
+            corners[written + 2] = m.origin[before(edge)]
+            written += 3
+        edge = next_spoke(m, edge)
+        if edge == NONE or edge == start:
+            return written
+
+
+@kernel
+def number_by_first_use(corners: Array, number: Array, vertices: Array) -> int:
+    """Renumber `corners`, listing the old numbers in `vertices`. `number` is room to work, full of NONE."""
+    count = 0
+    for k in range(corners.size):
+        p = corners[k]
+        if number[p] == NONE:
+            number[p], vertices[count] = count, p
+            count += 1
+        corners[k] = number[p]
+    return count
+
+
+@kernel
+def label_regions(mesh: Mesh, region: Array, stack: Array) -> None:
+    """Give triangles that no constraint separates the same `region`, which starts full of NONE."""
+    m = raw(mesh)
+    for seed in range(m.n[TRIANGLES]):
+        if region[seed] != NONE or m.origin[4 * seed] == NONE:
+            continue
+        region[seed] = stack[0] = seed
+        length = 1
+        while length:
+            length -= 1
+            t = stack[length]
+            for edge in range(4 * t, 4 * t + 3):
+                other = m.twin[edge] >> 2
+                if other != NONE and region[other] == NONE and not m.fixed[edge]:
+                    region[other], stack[length] = seed, other
+                    length += 1

@@ -1,0 +1,55 @@
+"""Triangles that miss a sample, worst first.
+
+Buckets of nearly equal excess give the same meshes as a heap, in constant time.
+"""
+
+import math
+
+from cook.jit import inline, inner
+from cook.tin.mesh import NONE, TOP_BUCKET, Mesh
+from cook.tin.samples import worst
+
+BUCKETS = 1024
+
+# A triangle's three `links`.
+_BUCKET = 0
+_NEXT = 1
+_PREVIOUS = 2
+
+
+@inner
+def requeue(m: Mesh, t: int) -> None:
+    """File a triangle under its present excess, or under none."""
+    _unlink(m, t)
+    s, excess = worst(m, t)
+    if s == NONE:
+        return
+    bucket = min(int(5.0 * math.sqrt(excess)), BUCKETS - 1)
+    head = m.buckets[bucket]
+    m.links[3 * t + _BUCKET], m.links[3 * t + _NEXT], m.links[3 * t + _PREVIOUS] = bucket, head, NONE
+    if head != NONE:
+        m.links[3 * head + _PREVIOUS] = t
+    m.buckets[bucket] = t
+    m.n[TOP_BUCKET] = max(m.n[TOP_BUCKET], bucket)
+
+
+@inline
+def peek(m: Mesh) -> int:
+    """One of the worst triangles; NONE if every sample fits."""
+    while m.n[TOP_BUCKET] > 0 and m.buckets[m.n[TOP_BUCKET]] == NONE:
+        m.n[TOP_BUCKET] -= 1
+    return m.buckets[m.n[TOP_BUCKET]]
+
+
+@inline
+def _unlink(m: Mesh, t: int) -> None:
+    bucket, following, previous = m.links[3 * t + _BUCKET], m.links[3 * t + _NEXT], m.links[3 * t + _PREVIOUS]
+    if bucket == NONE:
+        return
+    m.links[3 * t + _BUCKET] = NONE
+    if previous == NONE:
+        m.buckets[bucket] = following
+    else:
+        m.links[3 * previous + _NEXT] = following
+    if following != NONE:
+        m.links[3 * following + _PREVIOUS] = previous

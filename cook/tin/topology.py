@@ -1,0 +1,286 @@
+"""Changes to a constrained Delaunay triangulation: flip, insert, collapse, move, and undo.
+
+Each change lists the triangles it alters in `touched`, and leaves their samples to `samples.deal`.
+Delaunay order is restored by Lawson's flips.
+"""
+
+from cook.jit import inline, inner
+from cook.tin.mesh import (
+    DICE,
+    DOUBTED,
+    LOCKED,
+    NONE,
+    REMOVED,
+    SAVED,
+    TOUCHED,
+    TRIANGLES,
+    VERTICES,
+    Mesh,
+    after,
+    before,
+    in_circle,
+    next_spoke,
+    side,
+    turn,
+)
+
+JOURNAL_ROW = 12
+
+
+@inner
+def touch(m: Mesh, t: int) -> None:
+    """Announce a change to triangle `t`, saving it first if changes may be undone."""
+    if m.is_touched[t]:
+        return
+    m.is_touched[t] = True
+    m.touched[m.n[TOUCHED]] = t
+    m.n[TOUCHED] += 1
+    if m.n[SAVED] != NONE:
+        row = JOURNAL_ROW * m.n[SAVED]
+        m.n[SAVED] += 1
+        m.journal[row], m.journal[row + 1], m.journal[row + 2] = t, m.first[t], m.count[t]
+        for k in range(3):
+            m.journal[row + 3 + k] = m.origin[4 * t + k]
+            m.journal[row + 6 + k] = m.twin[4 * t + k]
+            m.journal[row + 9 + k] = m.fixed[4 * t + k]
+
+
+@inner
+def undo(m: Mesh, saved: int) -> None:
+    """Restore the triangles to when the journal had `saved` rows. Vertices are the caller's to restore."""
+    while m.n[SAVED] > saved:
+        m.n[SAVED] -= 1
+        row = JOURNAL_ROW * m.n[SAVED]
+        t = m.journal[row]
+        m.first[t], m.count[t] = m.journal[row + 1], m.journal[row + 2]
+        for k in range(3):
+            set_edge(
+                m, 4 * t + k, m.journal[row + 3 + k], m.journal[row + 6 + k], m.journal[row + 9 + k] != 0
+            )
+
+
+@inline
+def set_edge(m: Mesh, edge: int, origin: int, twin: int, fixed: bool) -> None:
+    m.origin[edge], m.twin[edge], m.fixed[edge] = origin, twin, fixed
+    m.spoke[origin] = edge
+    if twin != NONE:
+        m.twin[twin] = edge
+
+
+@inline
+def fix(m: Mesh, edge: int, fixed: bool) -> None:
+    m.fixed[edge] = fixed
+    if m.twin[edge] != NONE:
+        m.fixed[m.twin[edge]] = fixed
+
+
+@inline
+def doubt(m: Mesh, edge: int) -> None:
+    if not m.in_doubt[edge]:
+        m.in_doubt[edge] = True
+        m.doubted[m.n[DOUBTED]] = edge
+        m.n[DOUBTED] += 1
+
+
+@inner
+def flip(m: Mesh, ab: int) -> None:
+    """Replace the edge between triangles abc and bad by the one from c to d."""
+    ba = m.twin[ab]
+    bc, ca, ad, db = after(ab), before(ab), after(ba), before(ba)
+    a, b, c, d = m.origin[ab], m.origin[ba], m.origin[ca], m.origin[db]
+    touch(m, ab >> 2)
+    touch(m, ba >> 2)
+    set_edge(m, ab, d, m.twin[db], m.fixed[db])  # Triangle dbc.
+    set_edge(m, ba, c, m.twin[ca], m.fixed[ca])  # Triangle cad.
+    set_edge(m, ca, c, db, False)
+    set_edge(m, db, d, ca, False)
+    m.spoke[a], m.spoke[b] = ad, bc
+    doubt(m, ab)
+    doubt(m, bc)
+    doubt(m, ba)
+    doubt(m, ad)
+
+
+@inner
+def legalise(m: Mesh) -> None:
+    """Flip until no doubted edge breaks the Delaunay condition."""
+    while m.n[DOUBTED]:
+        m.n[DOUBTED] -= 1
+        edge = m.doubted[m.n[DOUBTED]]
+        m.in_doubt[edge] = False
+        twin = m.twin[edge]
+        if twin == NONE or m.fixed[edge]:
+            continue
+        if in_circle(m, m.origin[edge], m.origin[twin], m.origin[before(edge)], m.origin[before(twin)]):
+            flip(m, edge)
+
+
+@inline
+def locate(m: Mesh, t: int, u: float, v: float) -> int:
+    """Walk from triangle `t` to one that holds a place. Dice choose between two ways: a rule could circle."""
+    while True:
+        a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
+        ways = _is_right(m, a, b, u, v) + 2 * _is_right(m, b, c, u, v) + 4 * _is_right(m, c, a, u, v)
+        if ways == 0:
+            return t
+        if ways & (ways - 1):
+            m.n[DICE] = (m.n[DICE] * 1103515245 + 12345) & 0x7FFFFFFF
+            ways &= ways - 1 if m.n[DICE] >> 30 else -ways
+        t = m.twin[4 * t + (ways >> 1)] >> 2
+
+
+@inline
+def _is_right(m: Mesh, a: int, b: int, u: float, v: float) -> bool:
+    return (m.u[b] - m.u[a]) * (v - m.v[a]) < (m.v[b] - m.v[a]) * (u - m.u[a])
+
+
+@inner
+def insert(m: Mesh, near: int, u: int, v: int, z: float, kind: int) -> int:
+    """The vertex at a lattice point: a new one, unless it is there already. `near` is any live triangle."""
+    t = locate(m, near, float(u), float(v))
+    on_edge = NONE
+    for edge in range(4 * t, 4 * t + 3):
+        a = m.origin[edge]
+        if m.u[a] == u and m.v[a] == v:
+            return a
+        if side(m, a, m.origin[after(edge)], u, v) == 0:
+            on_edge = edge
+    p = m.n[VERTICES]
+    m.n[VERTICES] += 1
+    m.u[p], m.v[p], m.z[p], m.kind[p] = u, v, z, kind
+    if on_edge == NONE:
+        _split_triangle(m, t, p)
+    else:
+        _split_edge(m, on_edge, p)
+    legalise(m)
+    return p
+
+
+@inner
+def new_triangle(m: Mesh) -> int:
+    """The first half-edge of a triangle that has no corners and no samples yet."""
+    t = m.n[TRIANGLES]
+    m.n[TRIANGLES] += 1
+    m.count[t], m.is_touched[t], m.links[3 * t] = 0, False, NONE
+    for edge in range(4 * t, 4 * t + 3):
+        m.in_doubt[edge] = False
+    touch(m, t)
+    return 4 * t
+
+
+@inner
+def _fan(m: Mesh, edge: int, p: int) -> int:
+    """Move `edge` into a new triangle whose third corner is `p`; its other sides are left unlinked."""
+    new = new_triangle(m)
+    set_edge(m, new, m.origin[edge], m.twin[edge], m.fixed[edge])
+    set_edge(m, new + 1, m.origin[after(edge)], NONE, False)
+    set_edge(m, new + 2, p, NONE, False)
+    doubt(m, new)
+    return new
+
+
+@inner
+def _split_triangle(m: Mesh, t: int, p: int) -> None:
+    touch(m, t)
+    ab = 4 * t
+    bc, ca = _fan(m, ab + 1, p), _fan(m, ab + 2, p)
+    set_edge(m, ab + 1, m.origin[bc], bc + 2, False)
+    set_edge(m, ab + 2, p, ca + 1, False)
+    set_edge(m, bc + 1, m.origin[ca], ca + 2, False)
+    doubt(m, ab)
+
+
+@inner
+def _split_edge(m: Mesh, ab: int, p: int) -> None:
+    ba = m.twin[ab]
+    if m.fixed[ab]:
+        m.kind[p] = LOCKED
+    pb = _split_side(m, ab, p)
+    if ba != NONE:
+        pa = _split_side(m, ba, p)
+        m.twin[ab], m.twin[pa], m.twin[ba], m.twin[pb] = pa, ab, pb, ba
+
+
+@inner
+def _split_side(m: Mesh, ab: int, p: int) -> int:
+    """Split triangle abc into apc and pbc. Returns the half-edge from p to b."""
+    touch(m, ab >> 2)
+    bc = _fan(m, after(ab), p)
+    set_edge(m, after(ab), p, bc + 1, False)
+    m.fixed[bc + 2] = m.fixed[ab]
+    doubt(m, before(ab))
+    return bc + 2
+
+
+@inner
+def can_move(m: Mesh, p: int, u: int, v: int, merge: int) -> bool:
+    """Whether no triangle round the inner vertex `p` turns over if it moves to a place.
+
+    `merge` is the neighbour that lies there, or NONE.
+    """
+    edge = m.spoke[p]
+    while True:
+        a, b = m.origin[after(edge)], m.origin[before(edge)]
+        if a != merge and b != merge and side(m, a, b, u, v) <= 0:
+            return False
+        edge = next_spoke(m, edge)
+        if edge == m.spoke[p]:
+            return True
+
+
+@inner
+def touch_star(m: Mesh, p: int) -> None:
+    """Touch the triangles round an inner vertex, and doubt their edges."""
+    edge = m.spoke[p]
+    while True:
+        touch(m, edge >> 2)
+        doubt(m, edge)
+        doubt(m, after(edge))
+        edge = next_spoke(m, edge)
+        if edge == m.spoke[p]:
+            return
+
+
+@inner
+def collapse(m: Mesh, pq: int) -> None:
+    """Remove the free vertex p by merging it into its neighbour q, where `can_move` allows."""
+    qp = m.twin[pq]
+    p, q = m.origin[pq], m.origin[qp]
+    touch_star(m, p)
+    edge = next_spoke(m, pq)
+    while edge != pq:
+        m.origin[edge] = q
+        edge = next_spoke(m, edge)
+    _close_over(m, after(pq), m.twin[before(pq)])
+    _close_over(m, before(qp), m.twin[after(qp)])
+    m.kind[p] = REMOVED
+    legalise(m)
+
+
+@inner
+def _close_over(m: Mesh, outer: int, heir: int) -> None:
+    """Remove the triangle of `outer`, whose place the half-edge `heir` takes."""
+    set_edge(m, heir, m.origin[heir], m.twin[outer], m.fixed[outer])
+    m.spoke[m.origin[after(heir)]] = after(heir)
+    doubt(m, heir)
+    for edge in range(outer & ~3, (outer & ~3) + 3):
+        m.origin[edge], m.twin[edge] = NONE, NONE
+
+
+@inner
+def first_spoke(m: Mesh, p: int) -> int:
+    """The half-edge from which `next_spoke` reaches all that leave `p`, even on the border."""
+    edge = m.spoke[p]
+    while m.twin[edge] != NONE:
+        edge = after(m.twin[edge])
+        if edge == m.spoke[p]:
+            break
+    return edge
+
+
+@inline
+def is_convex(m: Mesh, edge: int) -> bool:
+    """Whether `edge` can be flipped."""
+    twin = m.twin[edge]
+    c, d = m.origin[before(edge)], m.origin[before(twin)]
+    return turn(m, c, m.origin[edge], d) > 0 and turn(m, d, m.origin[twin], c) > 0
