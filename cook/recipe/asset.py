@@ -1,0 +1,167 @@
+"""An asset with its recipe applied: all that the cooker needs to know of it."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import shapely
+
+from cook.errors import InputError
+from cook.field.grid import Grid
+from cook.field.mosaic import Layer, open_mosaic
+from cook.recipe.discover import AssetSource, Overrides
+from cook.recipe.faults import Faults
+from cook.recipe.laying import lay_steps, miss
+from cook.recipe.load import load_recipe
+from cook.recipe.overlay import only_grid
+from cook.recipe.roads.beds import Beds
+from cook.recipe.schema import Recipe
+from cook.recipe.shapes import Breakline, Zone
+from cook.recipe.step import Step
+from cook.recipe.tool import Site
+from cook.recipe.water import Water
+from cook.workspace import Workspace
+from formats.terrain_json import Document
+
+__all__ = ["Asset", "Breakline", "Zone", "open_asset"]
+
+MAX_DEPTH = 16  # Of assets that are sources of assets.
+
+
+@dataclass(frozen=True, eq=False)
+class Asset:
+    """Picklable, and safe to share among threads. Geometry is 2D, in the asset's own coordinates."""
+
+    name: str
+    crs: str | None  # None for a game terrain, whose coordinates are x, z.
+    datum: str
+    document: Document | None  # The terrain.json, if that is the only source, with the chunks that steps add.
+    recipe: Recipe
+    layers: list[Layer]  # The winner first. Each grid is an `EditedGrid`.
+    steps: list[Step]
+    breaklines: list[Breakline]
+    holes: Any  # Polygons or None. The heights in them stay in place.
+    clip: Any  # Polygons or None.
+    zones: list[Zone]
+    beds: Beds | None
+    water: Water | None
+
+
+def open_asset(source: AssetSource, overrides: Overrides, workspace: Workspace) -> Asset:
+    """Read an asset's recipe and sources, and prepare all that its steps need. All faults are raised at once."""
+    return _open(source, overrides, workspace, ())
+
+
+def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users: tuple[Path, ...]) -> Asset:
+    """`users` are the assets that wait for this one, the outermost first."""
+    path = source.paths[0]
+    users = _with_user(users, path)
+
+    def open_other(other: Path) -> Grid:
+        asset = _open(AssetSource(other.stem, (other,)), Overrides(), workspace, users)
+        return only_grid([layer.grid for layer in asset.layers], other)
+
+    recipe, faults = _find_recipe(source, overrides, workspace)
+    mosaic = open_mosaic(recipe.source, workspace, open_other)
+    mosaic, site = lay_steps(mosaic, recipe.steps, workspace, faults, open_other)
+    asset = Asset(
+        name=source.name.rpartition("/")[2],
+        crs=mosaic.crs,
+        datum=mosaic.datum,
+        document=mosaic.document,
+        recipe=recipe,
+        layers=[
+            replace(layer, grid=grid) for layer, grid in zip(mosaic.layers, site.ground.grids, strict=True)
+        ],
+        steps=site.steps,
+        breaklines=_breaklines(recipe, site, faults),
+        holes=shapely.union_all(site.holes) if site.holes else None,
+        clip=_clip(recipe, site, faults),
+        zones=site.zones + _zones(recipe, site, faults),
+        beds=Beds.of(site.steps, site.ground, recipe.tiles.tile_cells),
+        water=_water(recipe, site, faults),
+    )
+    faults.raise_any()
+    return asset
+
+
+def _with_user(users: tuple[Path, ...], path: Path) -> tuple[Path, ...]:
+    real = Path(os.path.realpath(path))
+    if real in users:
+        chain = " -> ".join(map(str, (*users[users.index(real) :], real)))
+        raise InputError(f"assets are made from one another in a cycle: {chain}")
+    if len(users) >= MAX_DEPTH:
+        raise InputError(f"{path}: assets are made from one another deeper than the limit of {MAX_DEPTH}")
+    return (*users, real)
+
+
+def _find_recipe(source: AssetSource, overrides: Overrides, workspace: Workspace) -> tuple[Recipe, Faults]:
+    path, inputs = source.paths[0], workspace.inputs
+    if path.is_dir():
+        readme, heights, own = (
+            _entry(path, name, workspace) for name in ("README.md", "terrain.json", "recipe.toml")
+        )
+        if readme is None:
+            workspace.warn(
+                f"{path}: has no README.md; say in one what the terrain is and where it comes from"
+            )
+        recipe, faults = load_recipe(own, overrides, inputs, [heights] if heights else [])
+        lack = "has no terrain.json, and no recipe.toml with a [[source]]"
+    elif path.suffix.lower() == ".toml":
+        recipe, faults = load_recipe(path, overrides, inputs)
+        lack = "has no [[source]]; add one, or give this recipe with --recipe"
+    else:
+        return load_recipe(None, overrides, inputs, source.paths, named=True)
+    if not recipe.source:
+        raise InputError(f"{path}: {lack}")
+    return recipe, faults
+
+
+def _entry(folder: Path, name: str, workspace: Workspace) -> Path | None:
+    """A file of an asset, in any letter case."""
+    if workspace.inputs.exists(folder / name):
+        return folder / name
+    pattern = "".join(f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in name)
+    return next((folder / match.name for match in workspace.inputs.glob(folder, pattern)), None)
+
+
+def _breaklines(recipe: Recipe, site: Site, faults: Faults) -> list[Breakline]:
+    found: list[Breakline] = []
+    for index, entry in enumerate(recipe.breaklines):
+        with faults.at("breaklines", index):
+            lines = list(entry.lines(f"[[breaklines]] {index + 1}", site.space, site.workspace.inputs))
+            _warn_of_miss([line.geometry for line in lines], ("breaklines", index), site, faults)
+            found += lines
+    return found
+
+
+def _zones(recipe: Recipe, site: Site, faults: Faults) -> list[Zone]:
+    found = []
+    for index, entry in enumerate(recipe.refine):
+        with faults.at("refine", index):
+            found.append(entry.zone(site.box, site.space, site.workspace.inputs))
+            _warn_of_miss([found[-1].geometry], ("refine", index), site, faults)
+    return [zone for zone in found if not zone.geometry.is_empty]
+
+
+def _clip(recipe: Recipe, site: Site, faults: Faults) -> Any:
+    with faults.at("tiles", "clip"):
+        clip = recipe.tiles.clip and recipe.tiles.clip.outline(site.space, site.workspace.inputs)
+        if clip and not clip.intersects(shapely.box(*site.box)):
+            raise InputError(miss(site.box))
+        return clip
+    return None
+
+
+def _water(recipe: Recipe, site: Site, faults: Faults) -> Water | None:
+    with faults.at("water"):
+        return recipe.water.locate(site) if recipe.water else None
+    return None
+
+
+def _warn_of_miss(geometries: list[Any], keys: tuple[str, int], site: Site, faults: Faults) -> None:
+    if all(geometry.is_empty for geometry in geometries):
+        site.workspace.warn(f"{faults.where(keys)}: has no length or area, so it does nothing")
+    elif not shapely.intersects(shapely.box(*site.box), geometries).any():
+        site.workspace.warn(f"{faults.where(keys)}: {miss(site.box)}")
