@@ -40,8 +40,12 @@ def choose(root: Record, pick: str | None) -> Record:
     raise FormatError(f"holds no terrain with the name or id {show(pick)}; it has {listed}")
 
 
+def is_world(root: Record) -> bool:
+    return "scene" in root and not root.keys() & {"heights", "chunks"}
+
+
 def _records(root: Record) -> list[Record]:
-    if "scene" not in root or root.keys() & {"heights", "chunks"}:
+    if not is_world(root):
         return [root]
     entries = as_list(as_object(root["scene"], "scene").get("terrains"), "scene.terrains")
     records = [as_object(entry, f"scene.terrains[{index}]") for index, entry in enumerate(entries)]

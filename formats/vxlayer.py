@@ -88,3 +88,11 @@ def _entries(text: str) -> Iterator[tuple[int, str, str | None]]:
         raise
     except (yaml.YAMLError, ValueError, OverflowError):
         raise FormatError("holds a character that YAML does not allow") from None
+
+
+def encode(layer: dict[str, Any]) -> bytes:
+    """The keys of `layer` that the format has."""
+    import yaml
+
+    known = {key: layer[key] for key in _KEYS if key in layer}
+    return yaml.safe_dump(known, sort_keys=False, allow_unicode=True, encoding="utf-8")

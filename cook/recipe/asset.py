@@ -15,6 +15,8 @@ from cook.recipe.faults import Faults
 from cook.recipe.laying import lay_steps, miss
 from cook.recipe.load import load_recipe
 from cook.recipe.overlay import only_grid
+from cook.recipe.paint.opening import open_paint
+from cook.recipe.paint.painted import Paint
 from cook.recipe.roads.beds import Beds
 from cook.recipe.schema import Recipe
 from cook.recipe.shapes import Breakline, Zone
@@ -46,6 +48,7 @@ class Asset:
     zones: list[Zone]
     beds: Beds | None
     water: Water | None
+    paint: Paint | None  # None for a terrain with no [[layers]].
 
 
 def open_asset(source: AssetSource, overrides: Overrides, workspace: Workspace) -> Asset:
@@ -81,6 +84,7 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
         zones=site.zones + _zones(recipe, site, faults),
         beds=Beds.of(site.steps, site.ground, recipe.tiles.tile_cells),
         water=_water(recipe, site, faults),
+        paint=open_paint(recipe.layers, site, faults),
     )
     faults.raise_any()
     return asset

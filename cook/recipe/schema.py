@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from cook.field.settings import SourceGroup
 from cook.recipe.outlines import Breaklines, Clip, Refine
+from cook.recipe.paint.layers import MAX_LAYERS, PaintLayer
 from cook.recipe.tool import AnyTool
 from cook.recipe.values import (
     Crs,
@@ -115,6 +116,7 @@ class Recipe(Table):
     )
     mesh: Mesh = Field(default_factory=Mesh, description=Mesh.__doc__)
     tiles: Tiles = Field(default_factory=Tiles, description=Tiles.__doc__)
+    layers: list[PaintLayer] = Field([], max_length=MAX_LAYERS, description=PaintLayer.__doc__)
     steps: list[AnyTool] = Field([], max_length=MAX_ENTRIES, description="Edits, applied in order.")
     breaklines: list[Breaklines] = Field([], max_length=MAX_ENTRIES, description=Breaklines.__doc__)
     refine: list[Refine] = Field([], max_length=MAX_ENTRIES, description=Refine.__doc__)

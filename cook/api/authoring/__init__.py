@@ -1,0 +1,1 @@
+"""What `new`, `bake` and `set` share: the parts of an asset, and how they reach the disk."""

@@ -1,0 +1,73 @@
+"""What a baked asset keeps beside its heights: its paint, and the settings that are not steps."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from cook.api.authoring.flatten import Flattened
+from cook.recipe.paint.stored import blocks_over, write_block
+from formats import vxlayer
+
+_PLACES = {"anchor", "clip", "crs", "origin", "tiling", "max_level"}  # Of [tiles]: they hang on the frame.
+
+
+def write_remainder(folder: Path, flat: Flattened, offset: tuple[float, float]) -> None:
+    """Write recipe.toml and paint/, unless they would be empty. `offset` is where sample (0, 0) lies."""
+    recipe = flat.asset.recipe
+    tables = [
+        ("[[source]]", {"offset": offset} if any(offset) else {}),
+        ("[mesh]", recipe.mesh.model_dump(exclude_unset=True)),
+        (
+            "[tiles]",
+            recipe.tiles.model_dump(exclude_unset=True, exclude=_PLACES if flat.asset.crs else {"clip"}),
+        ),
+        ("[water]", _sea(flat)),
+        *(("[[layers]]", layer) for layer in _write_paint(folder, flat)),
+    ]
+    text = "".join(_table(header, keys) for header, keys in tables if keys)
+    if text:
+        (folder / "recipe.toml").write_bytes(f"version = 1\n{text}".encode())
+
+
+def _sea(flat: Flattened) -> dict[str, Any]:
+    level = flat.asset.recipe.water and flat.asset.recipe.water.sea_level
+    return {} if level is None else {"sea_level": level}
+
+
+def _write_paint(folder: Path, flat: Flattened) -> list[dict[str, Any]]:
+    """Write each layer's .vxlayer and weights, and return its [[layers]] entry."""
+    if (paint := flat.asset.paint) is None:
+        return []
+    stems = [
+        "paint/" + re.sub(r"[^\w-]+", "-", f"{i}-{layer['name']}")[:60]
+        for i, layer in enumerate(paint.layers)
+    ]
+    (folder / "paint").mkdir()
+    for stem, layer in zip(stems, paint.layers, strict=True):
+        (folder / f"{stem}.vxlayer").write_bytes(vxlayer.encode(layer))
+    for block in sorted({block for patch in flat.patches for block in blocks_over(patch)}):
+        window = block._replace(
+            bottom=min(block.bottom, flat.extent.bottom), right=min(block.right, flat.extent.right)
+        )
+        for stem, weights in zip(stems, flat.weights(window), strict=True):
+            if weights.any():
+                write_block(folder / stem, block, weights)
+    return [
+        {
+            "file": f"{stem}.vxlayer",
+            "overlay": layer["overlay"] or None,
+            "weights": stem if (folder / stem).exists() else None,
+        }
+        for stem, layer in zip(stems, paint.layers, strict=True)
+    ]
+
+
+def _table(header: str, keys: dict[str, Any]) -> str:
+    """Numbers, flags, lists and these strings are spelt the same in JSON and in TOML."""
+    lines = [
+        f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
+        for key, value in keys.items()
+        if value is not None
+    ]
+    return f"\n{header}\n{''.join(lines)}"

@@ -1,0 +1,69 @@
+"""Validate assets and recipes without cooking them."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cook.errors import InputError
+from cook.field.assets import read_document
+from cook.recipe.asset import open_asset
+from cook.recipe.discover import AssetSource, Overrides, find_assets
+from cook.surface.terrain import Terrain
+from cook.workspace import Inputs, Store, Workspace
+
+
+@dataclass
+class Checked:
+    """What is wrong with one asset."""
+
+    name: str
+    errors: list[str]  # Why it cannot be cooked.
+    failures: list[str]  # What `build` lets pass with a warning, and a check does not.
+    warnings: list[str]
+    notes: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return not self.errors and not self.failures
+
+
+def check(
+    sources: Sequence[str | os.PathLike[str]],
+    *,
+    recipe: str | os.PathLike[str] | None = None,
+    settings: Sequence[str] = (),
+    strict: bool = False,
+) -> list[Checked]:
+    """Open every asset as `build` would, and gather all their faults. With `strict`, warnings fail too."""
+    overrides = Overrides(None if recipe is None else Path(recipe), tuple(settings))
+    return [_check(source, overrides, strict) for source in find_assets(sources, Inputs())]
+
+
+def _check(source: AssetSource, overrides: Overrides, strict: bool) -> Checked:
+    folder = source.paths[0]
+    errors = []
+    with tempfile.TemporaryDirectory(prefix="cook-") as scratch:
+        workspace = Workspace(store=Store(Path(scratch)))
+        try:
+            Terrain(open_asset(source, overrides, workspace))
+        except InputError as error:
+            errors = [str(error), *_unread_faults(folder / "terrain.json", workspace, str(error))]
+    warnings = [warning for warning in workspace.warnings if "README.md" not in warning]
+    failures = []
+    if folder.is_dir() and not (folder / "README.md").is_file():
+        failures.append(f"{folder}: has no README.md; add one that says what this terrain is")
+    if strict:
+        failures, warnings = failures + warnings, []
+    return Checked(source.name, errors, failures, warnings, workspace.notes)
+
+
+def _unread_faults(path: Path, workspace: Workspace, known: str) -> list[str]:
+    """A faulty recipe stops an asset from opening before its terrain.json is looked at."""
+    try:
+        if path.is_file():
+            read_document(Path(os.path.abspath(path)), workspace)
+    except InputError as error:
+        return [] if str(error.__cause__) in known else [str(error)]
+    return []

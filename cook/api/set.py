@@ -1,0 +1,141 @@
+"""Edit an asset's properties."""
+
+import copy
+import dataclasses
+import os
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cook.api.authoring.chunks import cut_into_chunks
+from cook.api.authoring.folder import as_pair
+from cook.arrays import Floats
+from cook.errors import InputError, reading, writing
+from cook.field.grid import Window
+from cook.recipe.chunks import chunk_window
+from cook.workspace import write_atomically
+from formats import terrain_json
+from formats.errors import FormatError
+from formats.terrain_json import ChunkedDocument, Document, GridDocument
+from formats.terrain_legacy import is_world
+from formats.text import check_size, parse_json
+
+
+def set_properties(
+    asset: str | os.PathLike[str],
+    *,
+    name: str | None = None,
+    position: Sequence[float] | None = None,
+    rotation: Sequence[float] | None = None,
+    spacing: float | tuple[float, float] | None = None,
+    chunk_samples: int | tuple[int, int] | None = None,
+    default_height: float | None = None,
+    origin_y: float | None = None,
+    material: str | None = None,
+    opacity: float | None = None,
+    physics: bool | None = None,
+) -> list[str]:
+    """Change the given properties in an asset's terrain.json, and return the keys that changed.
+
+    All are checked first; the file is replaced atomically, and not touched if nothing changed. Every height
+    stays at its sample: `spacing` stretches the terrain, and `chunk_samples` only cuts it anew.
+    An empty `material` removes it.
+    """
+    path = Path(asset, "terrain.json") if os.path.isdir(asset) else Path(asset)
+    document = _read(path)
+    chunked = isinstance(document, ChunkedDocument)
+    if not chunked and (chunk_samples, default_height) != (None, None):
+        raise InputError(
+            f"{path}: is a grid, which has no chunks; cook bake --chunk-samples makes a record of it"
+        )
+    if chunked and origin_y is not None:
+        raise InputError(f"{path}: is a chunked record, which has no originY; set its position instead")
+    wanted = {
+        "name": name,
+        "transform.position": None if position is None else list(position),
+        "transform.rotation": None if rotation is None else list(rotation),
+        "domain.default-height": default_height,
+        "originY": origin_y,
+        "appearance.material" if chunked and "material" not in document.fields else "material": material,
+        "appearance.opacity": opacity,
+        "physics.enabled": physics,
+        **_spacing_fields(document, spacing),
+    }
+    if name is not None and not name.strip():
+        raise InputError(f"{path}: name: expected some text")
+    fields = copy.deepcopy(document.fields)
+    changed = [key for key, value in wanted.items() if value is not None and _assign(fields, key, value)]
+    with reading(path):
+        document = dataclasses.replace(document, fields=fields)
+        samples = None if chunk_samples is None else as_pair(chunk_samples)
+        if isinstance(document, ChunkedDocument) and samples and samples != document.chunk_samples:
+            document = _rechunked(document, samples)
+            changed.append("domain.chunk-samples")
+    if changed:
+        _replace(Path(os.path.realpath(path)), terrain_json.encode(document))
+    return changed
+
+
+def _read(path: Path) -> Document:
+    with reading(path):
+        check_size(path.stat().st_size)
+        data = path.read_bytes()
+        if isinstance(root := parse_json(data), dict) and is_world(root):
+            raise FormatError("is a world file, which is never rewritten; import its terrain with cook bake")
+        return terrain_json.decode(data)
+
+
+def _spacing_fields(document: Document, spacing: float | tuple[float, float] | None) -> dict[str, Any]:
+    if spacing is None or as_pair(spacing) == document.spacing:
+        return {}
+    x, z = as_pair(spacing)
+    if isinstance(document, GridDocument):
+        return {"sizeX": x * (document.width - 1), "sizeZ": z * (document.depth - 1)}
+    return {"domain.sample-spacing": [x, z]}
+
+
+def _assign(fields: dict[str, Any], dotted: str, value: object) -> bool:
+    """Set a key, or a key in a section, and say whether that changed it. Empty text is null."""
+    section, _, key = dotted.rpartition(".")
+    holder = (fields.get(section) or {}) if section else fields
+    if holder.get(key) == (value := None if value == "" else value):
+        return False
+    holder[key] = value
+    if section:
+        fields[section] = holder
+    return True
+
+
+def _rechunked(record: ChunkedDocument, samples: tuple[int, int]) -> ChunkedDocument:
+    fields = copy.deepcopy(record.fields)
+    _assign(fields, "domain.chunk-samples", list(samples))
+    empty = ChunkedDocument(fields, {})
+    if record.chunk_fields:
+        coord, keys = next(iter(record.chunk_fields.items()))
+        raise FormatError(
+            f"chunk {list(coord)} has keys that new chunks would lose: {', '.join(keys)}; remove them"
+        )
+    old = record.chunk_samples
+
+    def read(window: Window) -> Floats:
+        heights = np.full(window.shape, np.nan)
+        for z in range((window.top - 1) // (old[1] - 1), (window.bottom - 1) // (old[1] - 1) + 1):
+            for x in range((window.left - 1) // (old[0] - 1), (window.right - 1) // (old[0] - 1) + 1):
+                if (x, z) in record.chunks:
+                    shared = window.clipped(own := chunk_window(record, (x, z)))
+                    heights[shared.within(window)] = record.chunks[x, z][shared.within(own)]
+        return heights
+
+    return ChunkedDocument(
+        fields, cut_into_chunks(empty, read, (chunk_window(record, c) for c in record.chunks))
+    )
+
+
+def _replace(path: Path, data: bytes) -> None:
+    with writing(path):
+        mode = stat.S_IMODE(path.stat().st_mode)
+        write_atomically(path, data)
+        path.chmod(mode)

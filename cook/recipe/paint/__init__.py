@@ -1,0 +1,1 @@
+"""Layers of material over the ground, as byte weights at every sample."""

@@ -1,0 +1,83 @@
+"""The arithmetic of weights: bytes in arrays of [layers, ...], whose base layers sum to 255 at every sample.
+
+The base layers are those that are no overlays; `base` lists their indices in order.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cook.arrays import Array, Bytes, Ints
+
+FULL = 255
+
+
+def blank(layers: int, base: Sequence[int], shape: tuple[int, ...]) -> Bytes:
+    """Unpainted ground: the first base layer is full."""
+    weights = np.zeros((layers, *shape), np.uint8)
+    weights[base[0]] = FULL
+    return weights
+
+
+def set_layer(weights: Bytes, base: Sequence[int], layer: int, values: Array) -> None:
+    """The one way that weights change: set `layer` to whole `values`, and scale the other base layers to fit.
+
+    Values are clamped to bytes. An overlay moves nothing else, and a sole base layer stays full.
+    """
+    values = np.clip(values, 0, FULL).astype(np.uint8)
+    rest = [index for index in base if index != layer]
+    if layer not in base:
+        weights[layer] = values
+    elif rest:
+        changed = values != weights[layer]
+        # A layer that is zero throughout stays so, unless it is the first: with many layers, most are.
+        rest = rest[:1] + [index for index in rest[1:] if weights[index].any()]
+        shares = np.array([weights[index][changed] for index in rest], dtype=np.int32)
+        for index, scaled in zip(rest, apportion(shares, FULL - values[changed]), strict=True):
+            weights[index][changed] = scaled
+        weights[layer] = values
+
+
+def apportion(shares: Ints, total: Ints | int) -> Bytes:
+    """Divide `total` in the ratio of the rows of `shares`, by largest remainder, ties to the lowest row.
+
+    Where all shares are zero, the first row takes everything.
+    """
+    shares = shares.copy()
+    shares[0] += ~shares.any(axis=0)
+    whole, remainder = np.divmod(shares * total, shares.sum(axis=0, dtype=shares.dtype))
+    spare = total - whole.sum(axis=0)
+    rows = np.arange(len(shares)).reshape(-1, *[1] * (shares.ndim - 1))
+    while (spare > 0).any():
+        winner = (rows == remainder.argmax(axis=0)) & (spare > 0)
+        whole += winner
+        remainder[winner] = -1
+        spare -= 1
+    return whole.astype(np.uint8)
+
+
+def find_broken_sum(
+    weights: Bytes, base: Sequence[int], names: Sequence[str], top: int = 0, left: int = 0
+) -> str | None:
+    """Say where the base layers of a window, whose first sample is (`left`, `top`), do not sum to 255."""
+    sums = weights[list(base)].sum(axis=0, dtype=np.int32)
+    broken = np.argwhere(sums != FULL)
+    if not len(broken):
+        return None
+    row, column = broken[0].tolist()
+    present = [index for index in base if weights[index, row, column]] or base[:8]
+    terms = " + ".join(f"{names[index]} {weights[index, row, column]}" for index in present)
+    more = f" (and {len(broken) - 1:,} more samples near it)" if len(broken) > 1 else ""
+    return f"sample ({left + column}, {top + row}): {terms} = {sums[row, column]}, not {FULL}{more}"
+
+
+def cell_materials(weights: Bytes) -> Bytes:
+    """For each cell, the layer with the largest sum over its four corners; ties go to the lowest."""
+    best = np.zeros((weights.shape[1] - 1, weights.shape[2] - 1), np.uint16)
+    materials = np.zeros(best.shape, np.uint8)
+    for index, layer in enumerate(weights):
+        pairs = layer[:, 1:].astype(np.uint16) + layer[:, :-1]
+        sums = pairs[1:] + pairs[:-1]
+        materials[sums > best] = index
+        np.maximum(best, sums, out=best)
+    return materials

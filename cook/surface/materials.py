@@ -1,0 +1,133 @@
+"""What the ground is made of, at places in a tiling's frame. No answer depends on the other places asked."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from cook.arrays import Bools, Bytes, Floats, Ints
+from cook.recipe.paint.weights import blank, cell_materials
+from cook.surface.bilinear import OVERHANG
+from cook.surface.terrain import PIECE, Terrain
+from cook.surface.view import Part, View
+from cook.tiling import Rect
+
+NO_GROUND = 255  # Never a layer's index: there are at most 255 of them.
+
+_ON_THE_LINE = 1e-7  # In cells: a place this near a line of samples is in the cell that starts there.
+_BESIDE = 0.9  # In cells: a rim's vertex may stray off the ground, and takes the material beside it.
+
+
+class PaintedWindow:
+    """One view's paint in a window. The terrain must have paint."""
+
+    def __init__(self, terrain: Terrain, view: View, part: Part, winners: list["PaintedWindow"]) -> None:
+        assert terrain.asset.paint is not None
+        self._winners = winners
+        self.view, self.window, self.turn = view, part.window, part.turn
+        source = terrain.views.index(view)
+        self.weights = terrain.asset.paint.weights(source, part.window)
+        self.has_height = terrain.asset.paint.has_height(source, part.window)
+
+    @cached_property
+    def materials(self) -> Bytes:
+        """Each cell's material, or `NO_GROUND`."""
+        pairs = self.has_height[:, 1:] & self.has_height[:, :-1]
+        return np.where(pairs[1:] & pairs[:-1], cell_materials(self.weights), NO_GROUND)
+
+    def place(self, column: Floats, row: Floats) -> tuple[Floats, Floats]:
+        """The places of fractional indices into the window."""
+        x, y = self.view.place(column + self.window.left, row + self.window.top)
+        return x - self.turn, y
+
+    def locate(self, x: Floats, y: Floats, reach: float) -> tuple[Bools, Ints, Ints]:
+        """Which places have a cell of ground within `reach` cells; and for those, its row and column."""
+        column, row = (
+            np.nan_to_num(a, nan=1e15).clip(-1e15, 1e15) for a in self.view.index(x + self.turn, y)
+        )
+        found = np.zeros(x.size, bool)
+        rows, columns = np.zeros((2, x.size), np.int64)
+        depth, width = self.materials.shape
+        for down, across in itertools.product((_ON_THE_LINE, -reach, reach), repeat=2):
+            if not len(open_ := np.flatnonzero(~found)):
+                break
+            i = np.floor(row[open_] + down).astype(np.int64) - self.window.top
+            j = np.floor(column[open_] + across).astype(np.int64) - self.window.left
+            hit = (i >= 0) & (i < depth) & (j >= 0) & (j < width)
+            hit[hit] = self.materials[i[hit], j[hit]] != NO_GROUND
+            found[open_[hit]], rows[open_[hit]], columns[open_[hit]] = True, i[hit], j[hit]
+        return found, rows[found], columns[found]
+
+    def owns(self, piece: Rect, x: Floats, y: Floats) -> Bools:
+        """Which places no better source covers, and lie in `piece`. Its east and north sides are left out."""
+        owned = (x >= piece.west) & (x < piece.east) & (y >= piece.south) & (y < piece.north)
+        for winner in self._winners:
+            owned[owned] = ~winner.locate(x[owned], y[owned], 0.0)[0]
+        return owned
+
+
+def painted_windows(terrain: Terrain, rect: Rect) -> list[PaintedWindow]:
+    """The paint under a small rectangle, the winner's first."""
+    windows: list[PaintedWindow] = []
+    for view, part in terrain.parts(rect):
+        windows.append(PaintedWindow(terrain, view, part, [w for w in windows if w.view is not view]))
+    return windows
+
+
+def cells_across(terrain: Terrain, rect: Rect) -> tuple[int, int]:
+    """How many of the finest cells under `rect` would span it, from west to east and from south to north."""
+    sizes = [view.cell for view, _ in terrain.parts(rect)] or [(math.inf, math.inf)]
+    width, height = min(sizes, key=math.prod)
+    return max(1, math.ceil(rect.width / width - 1e-6)), max(1, math.ceil(rect.height / height - 1e-6))
+
+
+def materials_at(terrain: Terrain, x: Floats, y: Floats) -> Bytes:
+    """The layer underfoot at finite places, given as flat arrays. Off the data it is the first base layer."""
+    if (paint := terrain.asset.paint) is None:
+        return np.zeros(x.size, np.uint8)
+    materials = np.full(x.size, paint.base[0], np.uint8)
+    for window, places, rows, columns in _cells(terrain, x, y):
+        materials[places] = window.materials[rows, columns]
+    return materials
+
+
+def weights_at(terrain: Terrain, x: Floats, y: Floats) -> Floats:
+    """Bilinear weights from 0 to 255, as [layers, places]. Off the data the first base layer is full."""
+    if (paint := terrain.asset.paint) is None:
+        return blank(1, [0], x.shape).astype(float)
+    weights = blank(len(paint.layers), paint.base, x.shape).astype(float)
+    for window, places, i, j in _cells(terrain, x, y):
+        column, row = window.view.index(x[places] + window.turn, y[places])
+        s, t = (column - (j + window.window.left)).clip(0, 1), (row - (i + window.window.top)).clip(0, 1)
+        w = window.weights
+        upper, lower = (w[:, k, j] * (1 - s) + w[:, k, j + 1] * s for k in (i, i + 1))
+        weights[:, places] = upper * (1 - t) + lower * t
+    return weights
+
+
+def _cells(terrain: Terrain, x: Floats, y: Floats) -> Iterator[tuple[PaintedWindow, Ints, Ints, Ints]]:
+    """Each place's cell in the source that wins: a window, the places it answers, their rows and columns."""
+    for rect, places in _clusters(terrain, x, y, np.arange(x.size)):
+        for reach, window in itertools.product((OVERHANG, _BESIDE), painted_windows(terrain, rect)):
+            found, rows, columns = window.locate(x[places], y[places], reach)
+            yield window, places[found], rows, columns
+            if not len(places := places[~found]):
+                break
+
+
+def _clusters(terrain: Terrain, x: Floats, y: Floats, places: Ints) -> Iterator[tuple[Rect, Ints]]:
+    """Split places into groups whose bounding rectangles are cheap to read."""
+    if not len(places):
+        return
+    xs, ys = x[places], y[places]
+    rect = Rect(xs.min(), ys.min(), xs.max(), ys.max())
+    first = (
+        xs < (rect.west + rect.east) / 2 if rect.width >= rect.height else ys < (rect.south + rect.north) / 2
+    )
+    if not first.any() or terrain.cost(rect) <= min(PIECE, 20_000 + 64 * len(places)):
+        yield rect, places
+    else:
+        yield from _clusters(terrain, x, y, places[first])
+        yield from _clusters(terrain, x, y, places[~first])
