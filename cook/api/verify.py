@@ -67,7 +67,7 @@ def _verify_tile(path: Path, assets: list[AssetSource], overrides: Overrides, ru
     file = Path(os.path.abspath(path))
     for folder in file.parents[:4]:
         if (folder / "layer.json").is_file() and _holds(Tileset(folder), file):
-            asset = _match(folder, [folder], assets).get(folder)
+            asset = match_sources(folder, [folder], assets).get(folder)
             return _verify_tileset(folder, asset, overrides, replace(run, only={file}))
     if assets:
         raise InputError(f"{path}: belongs to no tileset, so nothing says where it lies on the source")
@@ -85,7 +85,7 @@ def _verify_folder(
     root: Path, assets: list[AssetSource], overrides: Overrides, only: StrPath | None, run: Run
 ) -> Report:
     folders = find_tilesets(root) or [Tileset(root).folder]  # The second explains what is wrong.
-    matched = _match(root, folders, assets)
+    matched = match_sources(root, folders, assets)
     strays = TilesetReport(str(root))  # What belongs to no tileset that is there.
     for folder, asset in matched.items():
         if folder not in folders:
@@ -116,7 +116,7 @@ def _verify_folder(
     return Report(reports + [strays] * bool(strays.findings))
 
 
-def _match(root: Path, folders: list[Path], assets: list[AssetSource]) -> dict[Path, AssetSource]:
+def match_sources(root: Path, folders: list[Path], assets: list[AssetSource]) -> dict[Path, AssetSource]:
     """Where a build of the assets into `root` puts each. Failing that, the one tileset that has its name."""
     if folders == [root] and len(assets) == 1:
         return {root: assets[0]}

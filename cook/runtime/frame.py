@@ -16,23 +16,30 @@ from cook.surface.projection import Projection, Scaling, projection
 from cook.tiling import Globe, Tiling
 from cook.tiling.globe import EQUATORIAL_RADIUS, POLAR_RADIUS
 
+_ON_THE_GLOBE = ("lon", "lat")
+
 
 @dataclass(frozen=True)
 class Frame:
     """Maps places to a frame."""
 
     scaling: Projection = field(default_factory=Scaling)
-    globe: bool = False
+    axes: tuple[str, str] = ("x", "z")  # What a place's coordinates are called.
 
     @classmethod
     def of(cls, placement: Placement) -> "Frame":
         if placement.tiling == "globe":
-            return cls(globe=True)
-        return cls(projection(placement.crs, placement, (0.0, 0.0)))
+            return cls(axes=_ON_THE_GLOBE)
+        scaling = projection(placement.crs, placement, (0.0, 0.0))
+        return cls(scaling, ("easting", "northing")) if placement.crs else cls(scaling)
 
     @classmethod
     def of_tileset(cls, tileset: Tileset) -> "Frame":
         return cls.of(Placement.from_json(tileset.tiling.name, tileset.properties.get("placement") or {}))
+
+    @property
+    def globe(self) -> bool:
+        return self.axes == _ON_THE_GLOBE
 
     def from_places(self, x: Floats, z: Floats) -> tuple[Floats, Floats]:
         return (wrap_longitudes(x), z) if self.globe else self.scaling.forward(x, z)

@@ -75,7 +75,10 @@ def _bin(bins: Bins, coordinate: float) -> int:
 def _extent(bins: Bins, row: int, p: _Point, q: _Point) -> _Point:
     """The least and greatest u of the part of a segment that lies in a row of bins."""
     pitch = (_LAST + 1) / bins.side
-    south, north = max(row * pitch - _MARGIN, min(p[1], q[1])), min((row + 1) * pitch + _MARGIN, max(p[1], q[1]))
+    south, north = (
+        max(row * pitch - _MARGIN, min(p[1], q[1])),
+        min((row + 1) * pitch + _MARGIN, max(p[1], q[1])),
+    )
     if south > north:
         return np.inf, -np.inf
     a, b = p[0], q[0]

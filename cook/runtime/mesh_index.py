@@ -38,20 +38,18 @@ class MeshIndex:
         kernels.find_places(self._bins, *self.rect.to_lattice(x, y), triangles, heights)
         return triangles, heights
 
-    def vertex_materials(self, x: Floats, y: Floats) -> Ints:
-        """The material with most weight among the corners of each place's triangle; −1 for no ground."""
-        triangles, _ = self.find(x, y)
-        tile, found = self.tile, triangles >= 0
-        materials = np.where(found, 0, -1)
-        if tile.materials is not None:
-            corners = tile.triangles[triangles[found]]
-            u, v = self.rect.to_lattice(x[found, None], y[found, None])
-            du, dv = np.roll(tile.u[corners] - u, -1, axis=1), np.roll(tile.v[corners] - v, -1, axis=1)
-            weights = np.abs(du * np.roll(dv, -1, axis=1) - dv * np.roll(du, -1, axis=1))
-            kinds = tile.materials[corners]
-            sums = ((kinds[:, :, None] == kinds[:, None, :]) * weights[:, None, :]).sum(axis=2)
-            materials[found] = np.where(sums == sums.max(axis=1, keepdims=True), kinds, 255).min(axis=1)
-        return materials
+    def vertex_materials(self, triangles: Ints, x: Floats, y: Floats) -> Ints:
+        """The material with most weight among the corners of each place's triangle; ties go to the lowest."""
+        tile = self.tile
+        if tile.materials is None:
+            return np.zeros(len(x), np.uint8)
+        corners = tile.triangles[triangles]
+        u, v = self.rect.to_lattice(x[:, None], y[:, None])
+        du, dv = np.roll(tile.u[corners] - u, -1, axis=1), np.roll(tile.v[corners] - v, -1, axis=1)
+        weights = np.abs(du * np.roll(dv, -1, axis=1) - dv * np.roll(du, -1, axis=1))
+        kinds = tile.materials[corners]
+        sums = ((kinds[:, :, None] == kinds[:, None, :]) * weights[:, None, :]).sum(axis=2)
+        return np.where(sums == sums.max(axis=1, keepdims=True), kinds, 255).min(axis=1)
 
     def follow(self, starts: Floats, ends: Floats) -> Passage:
         """Compare segments within the tile, whose ends are rows of x, y and height, with the mesh."""

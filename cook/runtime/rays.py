@@ -12,7 +12,9 @@ _CHORDS_AT_ONCE = 64
 _HIGHEST = 50_000.0  # Above and below the ellipsoid, for ground that does not say.
 
 
-def cast(ground: Ground, box: Rect, origins: Floats, directions: Floats, reach: float) -> tuple[Floats, Floats]:
+def cast(
+    ground: Ground, box: Rect, origins: Floats, directions: Floats, reach: float
+) -> tuple[Floats, Floats]:
     """The metres to each ray's first hit within `box`, and its x, height and z; NaN for a miss.
 
     Origins are rows of x, height and z, and directions are unit vectors in metres along those axes.
@@ -44,7 +46,9 @@ def _cross(ground: Ground, box: Rect, starts: Floats, ends: Floats) -> Floats:
     return shares
 
 
-def _cast_on_globe(ground: Ground, box: Rect, starts: Floats, directions: Floats, reach: float) -> tuple[Floats, Floats]:
+def _cast_on_globe(
+    ground: Ground, box: Rect, starts: Floats, directions: Floats, reach: float
+) -> tuple[Floats, Floats]:
     """Follow rays that are straight in space by short chords, and leap while they are far from any ground."""
     origins = Globe().to_space(*starts.T)
     headings = np.einsum("ni,nij->nj", directions, ground_axes(starts[:, 0], starts[:, 1]))

@@ -65,14 +65,9 @@ class HeightSurface:
         **options: Any,
     ) -> "HeightSurface":
         """The ground of a tileset, down to `level`, or of any source with its recipe applied."""
-        from cook.runtime.opening import open_ground
+        from cook.runtime.opening import as_overrides, open_ground
 
-        return cls(open_ground(Path(path), level, recipe, settings), **options)
-
-    @property
-    def on_globe(self) -> bool:
-        """Whether x and z are longitude and latitude."""
-        return self._frame.globe
+        return cls(open_ground(Path(path), level, as_overrides(recipe, settings)), **options)
 
     def height(self, x: ArrayLike, z: ArrayLike) -> Any:
         """Metres; NaN where there is no ground."""
@@ -124,7 +119,7 @@ class HeightSurface:
         largest = np.abs(direction).max(axis=-1, keepdims=True)
         if not (np.isfinite(origin).all() and np.isfinite(largest).all() and largest.all()):
             raise InputError("a ray needs a finite origin, and a finite direction that is not zero")
-        if self.on_globe and (np.abs(origin[..., 2]) > 90).any():
+        if self._frame.globe and (np.abs(origin[..., 2]) > 90).any():
             raise InputError("a ray starts at longitude, height, latitude, and latitudes lie within ±90")
         if reach is None:
             reach = _UNBOUNDED_REACH if self._box == EVERYWHERE else _REACH
@@ -132,10 +127,14 @@ class HeightSurface:
             raise InputError(f"a ray's reach must be above 0 metres, not {reach}")
         units = direction / largest
         units = (units / np.linalg.norm(units, axis=-1, keepdims=True)).reshape(-1, 3)
-        distances, points = rays.cast(self._ground, self._box, origin.reshape(-1, 3), units, min(reach, _REACH))
+        distances, points = rays.cast(
+            self._ground, self._box, origin.reshape(-1, 3), units, min(reach, _REACH)
+        )
         return Hit(distances.reshape(origin.shape[:-1])[()], points.reshape(origin.shape))
 
-    def _ask(self, question: Callable[[Floats, Floats], Array], nothing: float, x: ArrayLike, z: ArrayLike) -> Any:
+    def _ask(
+        self, question: Callable[[Floats, Floats], Array], nothing: float, x: ArrayLike, z: ArrayLike
+    ) -> Any:
         x, z = np.broadcast_arrays(np.asarray(x, float), np.asarray(z, float))
         east, north = self._frame.from_places(x.ravel(), z.ravel())
         box = _with_slack(self._box) if self._box == self._ground.box else self._box
@@ -189,7 +188,10 @@ class SurfaceStack:
         for surface in self.surfaces[1:]:
             other = surface.ray(origin, direction, reach)
             nearer = np.isnan(distance) | (other.distance < distance)
-            distance, point = np.fmin(distance, other.distance), np.where(nearer[..., None], other.point, point)
+            distance, point = (
+                np.fmin(distance, other.distance),
+                np.where(nearer[..., None], other.point, point),
+            )
         return Hit(distance, point)
 
     @staticmethod

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from cook.runtime import kernels, quadtree
 from cook.runtime.frame import Frame
 from cook.runtime.ground import Ground, along, layer_table
 from cook.runtime.mesh_index import MeshIndex
+from cook.runtime.splats import Splat
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
 from cook.tiling.mercator import Mercator
@@ -19,6 +21,7 @@ _NUDGE = 1e-7  # In cells of the finest level: far more than float noise, and fa
 _NOWHERE = TileId(-2, 0, 0)
 _TOP = TileId(-1, 0, 0)  # Its children are the roots.
 
+_Kept = TypeVar("_Kept", MeshIndex, Splat)
 _Question = Callable[[TileId, Floats, Floats], Array]
 
 
@@ -31,15 +34,16 @@ class TileGround(Ground):
     def __init__(self, tileset: Tileset, level: int | None = None, budget: int = 512 << 20) -> None:
         self.tileset, self._budget = tileset, budget
         self._roots = quadtree.roots(tileset)
-        self._depth = tileset.levels[-1] if level is None else min(level, tileset.levels[-1])
+        self.depth = tileset.levels[-1] if level is None else min(level, tileset.levels[-1])
         self.frame = Frame.of_tileset(tileset)
         self.box = tileset.tiling.bounds
         self.layers = layer_table(tileset.properties)
+        self.painted = bool(tileset.properties.get("splats"))
         self._lock = threading.RLock()  # Guards all that follows.
         self._cells = [_NOWHERE, _TOP]  # By node.
         self._sources: list[TileId | None] = [None, None]  # By node: the tile with its ground.
         self._first_child = np.array([kernels.LEAF, kernels.UNEXPLORED])
-        self._meshes: dict[TileId, MeshIndex] = {}  # The least recently used comes first.
+        self._kept: dict[tuple[str, TileId], Any] = {}  # The least recently used comes first.
         self._bytes = 0
 
     @cached_property
@@ -73,19 +77,36 @@ class TileGround(Ground):
             active = active[(done[active] < 1) & np.isinf(hits[active])]
         return hits
 
+    def weights(self, layer: int, x: Floats, y: Floats) -> Floats:
+        """A layer's weight, from 0 to 255; NaN where there is no tile."""
+        return self._ask(lambda tile, x, y: self._splat(tile).weight(layer, x, y), x, y)
+
     def mesh(self, tile: TileId) -> MeshIndex:
+        rect = self.tileset.tiling.rect
+        return self._keep(("mesh", tile), lambda: MeshIndex(self.tileset.read(tile), rect(tile)))
+
+    def _splat(self, tile: TileId) -> Splat:
+        return self._keep(("splat", tile), lambda: Splat(self.tileset, tile))
+
+    def _keep(self, key: tuple[str, TileId], load: Callable[[], _Kept]) -> _Kept:
         with self._lock:
-            if (mesh := self._meshes.pop(tile, None)) is None:
-                mesh = MeshIndex(self.tileset.read(tile), self.tileset.tiling.rect(tile))
-                self._bytes += mesh.bytes
-                while self._meshes and self._bytes > self._budget:
-                    self._bytes -= self._meshes.pop(next(iter(self._meshes))).bytes
-            self._meshes[tile] = mesh
-            return mesh
+            if (kept := self._kept.pop(key, None)) is None:
+                kept = load()
+                self._bytes += kept.bytes
+                while self._kept and self._bytes > self._budget:
+                    self._bytes -= self._kept.pop(next(iter(self._kept))).bytes
+            self._kept[key] = kept
+            return kept
 
     def _materials_in(self, tile: TileId, x: Floats, y: Floats) -> Floats:
-        materials = self.mesh(tile).vertex_materials(x, y)
-        return np.where(materials < 0, np.nan, materials)
+        """Splat images keep every cell's paint; vertices keep only its borders."""
+        triangles, _ = self.mesh(tile).find(x, y)
+        ground, materials = triangles >= 0, np.full(len(x), np.nan)
+        if self.painted:
+            materials[ground] = self._splat(tile).materials(x[ground], y[ground])
+        else:
+            materials[ground] = self.mesh(tile).vertex_materials(triangles[ground], x[ground], y[ground])
+        return materials
 
     def _next_cells(self, here: Floats, end: Floats, heading: Floats) -> Iterator[tuple[int, Ints, Floats]]:
         """Each node that segments are about to cross, those segments, and the share at which they leave."""
@@ -149,8 +170,10 @@ class TileGround(Ground):
     def _to_cells(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Places as fractional columns and rows of the finest level."""
         tiling = self.tileset.tiling
-        width, height = tiling.span(self._depth)
-        row = tiling.share(y) * 2**self._depth if isinstance(tiling, Mercator) else (y - self.box.south) / height
+        width, height = tiling.span(self.depth)
+        row = (
+            tiling.share(y) * 2**self.depth if isinstance(tiling, Mercator) else (y - self.box.south) / height
+        )
         return (x - self.box.west) / width, row
 
     def _locate(self, column: Floats, row: Floats) -> Ints:
@@ -158,7 +181,7 @@ class TileGround(Ground):
         nodes = np.empty(len(column), np.int32)
         with self._lock:
             while True:
-                kernels.descend(self._first_child, self._depth, column, row, nodes)
+                kernels.descend(self._first_child, self.depth, column, row, nodes)
                 unexplored = self._first_child[nodes] == kernels.UNEXPLORED
                 if not unexplored.any():
                     return nodes
@@ -167,13 +190,14 @@ class TileGround(Ground):
     def _explore(self, nodes: list[int]) -> None:
         for node in nodes:
             cell = self._cells[node]
-            deeper = self._sources[node] is not None and cell.level < self._depth
+            deeper = self._sources[node] is not None and cell.level < self.depth
             ground = self._roots if cell == _TOP else quadtree.split(self.tileset, cell) if deeper else None
             self._first_child[node] = kernels.LEAF if ground is None else len(self._cells)
             if ground is not None:
                 self._cells += cell.children
                 self._sources += [
-                    quadtree.source(self.tileset, child) if child in ground else None for child in cell.children
+                    quadtree.source(self.tileset, child) if child in ground else None
+                    for child in cell.children
                 ]
                 self._first_child = _padded(self._first_child, len(self._cells))
 

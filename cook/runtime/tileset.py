@@ -121,6 +121,11 @@ class Tileset:
         """Decode a tile. If it is missing or damaged, the `InputError` names its file."""
         return read_tile(self.path(tile))
 
+    def read_bytes(self, tile: TileId) -> bytes:
+        """A tile's bytes, decompressed."""
+        with reading(path := self.path(tile)), _open(path) as file:
+            return quantized_mesh.decompress(file.read())
+
     def outline(self, tile: TileId) -> Outline:
         """Read a tile's header, once."""
         if tile not in self._outlines:

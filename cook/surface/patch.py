@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import shapely
 
-from cook.arrays import Bools, Floats
+from cook.arrays import Bools, Floats, Ints
 from cook.field.grid import Window
+from cook.surface.areas import covers
 from cook.surface.bilinear import bilinear
 from cook.surface.view import View
 from cook.tiling import Rect
@@ -25,12 +26,14 @@ class Samples(NamedTuple):
     y: Floats
     height: Floats
     level: Bools  # Whether it lies in level ground, such as a lake or a pad.
+    source: Ints  # The index of its view.
 
     def where(self, keep: Bools) -> "Samples":
-        return Samples(self.x[keep], self.y[keep], self.height[keep], self.level[keep])
+        return Samples(*(column[keep] for column in self))
 
 
 class _Sheet(NamedTuple):
+    source: int
     view: View
     window: Window
     turn: float
@@ -49,8 +52,8 @@ class _Sheet(NamedTuple):
         rect = rect.grown(*(size * _ON_THE_LINE for size in self.view.cell))
         keep = (x >= rect.west) & (x <= rect.east) & ((y >= rect.south) & (y <= rect.north))
         keep &= ~np.isnan(self.heights)
-        x, y = np.broadcast_arrays(x, y)
-        return Samples(x, y, self.heights, _find_level(self.heights)).where(keep)
+        x, y, height, level = (a[keep] for a in np.broadcast_arrays(x, y, self.heights, _find_level(self.heights)))
+        return Samples(x, y, height, level, np.full(x.size, self.source))
 
 
 class Patch:
@@ -58,11 +61,11 @@ class Patch:
 
     def __init__(self, terrain: "Terrain", rect: Rect) -> None:
         self._terrain = terrain
-        self._sheets = [_Sheet(view, *part, view.read(part.window)) for view, part in terrain.parts(rect)]
+        self._sheets = [_Sheet(terrain.views.index(view), view, *part, view.read(part.window)) for view, part in terrain.parts(rect)]
 
     def samples(self, rect: Rect) -> Samples:
         """The samples in `rect` that count: those of the source that wins there, in no hole and not clipped."""
-        found = [Samples(np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool))]
+        found = [Samples(np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool), np.empty(0, int))]
         for rank, sheet in enumerate(self._sheets):
             samples = sheet.samples(rect)
             for winner in self._sheets[:rank]:
@@ -70,8 +73,8 @@ class Patch:
                     samples = samples.where(np.isnan(winner.at(samples.x, samples.y)))
             found.append(samples)
         samples = found[1] if len(found) == 2 else Samples(*map(np.concatenate, zip(*found, strict=True)))
-        kept, box = self._terrain.kept, shapely.box(*rect)
-        if kept is not None and not kept.covers(box):
+        kept = self._terrain.kept
+        if kept is not None and not covers(kept, rect):
             samples = samples.where(shapely.intersects_xy(kept, samples.x, samples.y))
         return samples
 

@@ -11,10 +11,13 @@ import shapely
 from cook.arrays import Floats
 from cook.errors import InputError
 from cook.recipe.asset import Asset
+from cook.recipe.edited import EditedGrid
+from cook.surface.areas import meets, prepare, shape_in
 from cook.surface.patch import Patch, Samples
 from cook.surface.placement import Placement
 from cook.surface.projection import onto_globe, polygons_of, project_area, project_lines, projection
 from cook.surface.view import Part, View
+from cook.workspace import digest
 from cook.tiling import Globe, Local, Rect, Tiling
 
 PIECE = 330_000  # The most samples read at once: a little over 512², and tens of megabytes to work on.
@@ -79,12 +82,8 @@ class Terrain:
         self._prepare()
 
     def _prepare(self) -> None:
-        """Index the geometries. GEOS builds an index on first use and not under a lock, so use each once."""
         for area in filter(None, (self.kept, self.ground, *(zone.geometry for zone in self.zones))):
-            shapely.prepare(area)
-            inside = area.representative_point()
-            area.covers(inside.buffer(1e-9, 1)), area.intersects(inside.buffer(1e-9, 1))
-            shapely.intersects_xy(area, inside.x, inside.y)
+            prepare(area)
 
     def patch(self, rect: Rect) -> Patch:
         """Read a rectangle, whose `cost` should be small."""
@@ -105,7 +104,7 @@ class Terrain:
     def pieces(self, rect: Rect, most: int = PIECE) -> Iterator[Rect]:
         """Rectangles, each cheap to read, that hold all the samples in `rect`. They share their borders."""
         cost = self.cost(rect)
-        if cost == 0 or (self.kept is not None and not self.kept.intersects(shapely.box(*rect).envelope)):
+        if cost == 0 or (self.kept is not None and not meets(self.kept, rect)):
             return
         if cost <= most:
             yield rect
@@ -134,6 +133,18 @@ class Terrain:
         if self.asset.beds is None or not x.size:
             return np.full(x.shape, np.nan)
         return self.asset.beds.heights(*self.to_own(x, y), slack)
+
+    def digests(self, rect: Rect) -> tuple[str, str]:
+        """Keys for the source samples in and just around `rect`, and for what the recipe does to them."""
+        samples: list[object] = []
+        steps: list[object] = [] if self.kept is None else [shape_in(self.kept, rect)]
+        for view, (window, turn) in self.parts(rect):
+            grid = view.grid
+            assert isinstance(grid, EditedGrid)
+            for each in (window, *view.wrapped(window)):
+                samples += [grid.lattice, view.projection, turn, grid.source.digest(each)]
+                steps.append(grid.steps_digest(each))
+        return digest(*samples), digest(*steps)
 
     def to_own(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Places of the frame in the asset's own coordinates."""

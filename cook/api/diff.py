@@ -1,0 +1,84 @@
+"""Compare two tilesets, or two folders of them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cook.errors import InputError, reading
+from cook.runtime.changes import Change, compare_ground
+from cook.runtime.opening import StrPath, open_finished
+from cook.runtime.tileset import Tileset, find_tilesets
+from cook.tiling import TileId
+
+
+@dataclass
+class Difference:
+    """From the first to the second. Tiles are named level/x/y, after their tileset's folder if there are several."""
+
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    changed: list[str] = field(
+        default_factory=list
+    )  # In their bytes once decompressed, or in their splat images.
+    unchanged: int = 0
+    largest: Change | None = None  # Of the ground's height, taken at each place from the deepest tile there.
+    outline: Change | None = None  # A place where only one of the two has ground.
+
+    def within(self, tolerance: float) -> bool:
+        """Whether the ground has the same outline, and has moved by at most `tolerance` metres."""
+        return self.outline is None and (self.largest is None or abs(self.largest.by) <= tolerance)
+
+
+def diff(first: StrPath, second: StrPath) -> Difference:
+    """What changed from `first` to `second`. The largest change of height is exact, not sampled."""
+    old, new = _tilesets(Path(first)), _tilesets(Path(second))
+    if ("" in old) != ("" in new):
+        raise InputError(f"{first} and {second}: one is a tileset, and the other a folder of them")
+    difference = Difference()
+    for prefix in sorted(old.keys() | new.keys()):
+        _compare(old.get(prefix), new.get(prefix), prefix, difference)
+    return difference
+
+
+def _tilesets(path: Path) -> dict[str, Tileset]:
+    """By the prefix of their tiles' names."""
+    folders = find_tilesets(path)
+    if folders in ([], [path]):
+        return {"": open_finished(path)}
+    return {f"{folder.relative_to(path).as_posix()}/": open_finished(folder) for folder in folders}
+
+
+def _compare(old: Tileset | None, new: Tileset | None, prefix: str, difference: Difference) -> None:
+    before, after = _listed(old), _listed(new)
+    both = before & after
+    same = {tile for tile in both if old and new and _same(old, new, tile)}
+    difference.added += [f"{prefix}{tile}" for tile in sorted(after - both)]
+    difference.removed += [f"{prefix}{tile}" for tile in sorted(before - both)]
+    difference.changed += [f"{prefix}{tile}" for tile in sorted(both - same)]
+    difference.unchanged += len(same)
+    largest, outline = compare_ground(old, new, same)
+    if largest and abs(largest.by) > abs(difference.largest.by if difference.largest else 0):
+        difference.largest = largest._replace(tile=prefix + largest.tile)
+    if outline and not difference.outline:
+        difference.outline = outline._replace(tile=prefix + outline.tile)
+
+
+def _listed(tileset: Tileset | None) -> set[TileId]:
+    """Each is checked to exist as it is met, so a vast list of missing tiles fails at the first."""
+    if tileset is None:
+        return set()
+    return {tile for level in tileset.levels for tile in tileset.tiles(level) if tileset.outline(tile)}
+
+
+def _same(old: Tileset, new: Tileset, tile: TileId) -> bool:
+    if old.read_bytes(tile) != new.read_bytes(tile):
+        old.read(tile), new.read(tile)  # A damaged tile is an error, not a change.
+        return False
+    return _splats(old, tile) == _splats(new, tile)
+
+
+def _splats(tileset: Tileset, tile: TileId) -> list[bytes]:
+    images = []
+    for template in tileset.properties.get("splats") or ():
+        with reading(path := tileset.path(tile, template)):
+            images.append(path.read_bytes())
+    return images

@@ -1,0 +1,126 @@
+"""Heights and weights as images, corner to corner."""
+
+import io
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from cook.arrays import Array, Floats
+from cook.errors import InputError
+from cook.runtime.frame import wrap_longitudes
+from cook.runtime.splats import read_weights
+from cook.runtime.tile_ground import TileGround
+from cook.tiling import Rect
+
+if TYPE_CHECKING:
+    from cook.runtime.asset_ground import AssetGround
+
+_MOST_PIXELS = 16_385**2
+_PIXELS_AT_ONCE = 1 << 18
+_TILE_CELLS = 128  # Taken to span a finest tile, if nothing tells.
+_WHITE = 65535
+
+
+class _Pixels(NamedTuple):
+    width: int
+    height: int
+    place: Callable[[Floats, Floats], tuple[Floats, Floats]]  # From shares of the way across and down.
+
+
+def export_heights(
+    ground: "AssetGround | TileGround",
+    size: tuple[int, int] | None,
+    height_range: tuple[float, float] | None,
+    raw: bool,
+) -> tuple[bytes, dict[str, Any]]:
+    """A 16-bit grey PNG, or little-endian raw numbers. Neither can say "no ground": such pixels are 0."""
+    if height_range is not None and not -math.inf < height_range[0] < height_range[1] < math.inf:
+        raise InputError(f"the height range must run from low to high, not {height_range}")
+    heights = _sample(ground, ground.heights, size)
+    if (empty := int(np.isnan(heights).sum())) == heights.size:
+        raise InputError("no pixel of the image falls on the ground; give it a larger --size")
+    least, greatest = float(np.nanmin(heights)), float(np.nanmax(heights))
+    low, high = height_range or (least, greatest if greatest > least else least + 1)
+    heights -= low
+    heights *= _WHITE / (high - low)
+    np.rint(np.nan_to_num(heights, copy=False), out=heights)
+    clipped = int(((heights < 0) | (heights > _WHITE)).sum())
+    pixels = heights.clip(0, _WHITE, out=heights).astype("<u2")
+    facts = {"size": pixels.shape[::-1], "height_range": (low, high), "no_ground": empty, "clipped": clipped}
+    return pixels.tobytes() if raw else _as_png(pixels, f"height_range = [{low!r}, {high!r}]"), facts
+
+
+def export_weights(
+    ground: "AssetGround | TileGround", size: tuple[int, int] | None, layer: str
+) -> tuple[bytes, dict[str, Any]]:
+    """An 8-bit grey PNG."""
+    names = [one["name"] for one in ground.layers] if ground.painted else []
+    if layer not in names:
+        known = f"its layers are {', '.join(names)}" if names else "it is not painted"
+        raise InputError(f"the terrain has no layer {layer!r}; {known}")
+    weights = _sample(ground, partial(ground.weights, names.index(layer)), size)
+    pixels = np.rint(np.nan_to_num(weights, copy=False)).astype(np.uint8)
+    return _as_png(pixels, f"weights of {layer}"), {"size": pixels.shape[::-1], "layer": layer}
+
+
+def _sample(
+    ground: "AssetGround | TileGround", ask: Callable[[Floats, Floats], Floats], size: tuple[int, int] | None
+) -> Floats:
+    pixels = _tileset_pixels(ground) if isinstance(ground, TileGround) else _asset_pixels(ground)
+    width, height = size or pixels[:2]
+    if min(width, height) < 2 or width * height > _MOST_PIXELS:
+        raise InputError(
+            f"an image has from 2×2 to {_MOST_PIXELS:,} pixels, not {width:,}×{height:,}; choose with --size"
+        )
+    values, across, down = np.empty((height, width)), np.linspace(0, 1, width), np.linspace(0, 1, height)
+    rows = max(1, _PIXELS_AT_ONCE // width)
+    for top in range(0, height, rows):
+        x, y = np.broadcast_arrays(*pixels.place(across, down[top : top + rows, None]))
+        x = wrap_longitudes(x) if ground.frame.globe else x
+        values[top : top + rows] = ask(x.ravel(), y.ravel()).reshape(-1, width)
+    return values
+
+
+def _asset_pixels(ground: "AssetGround") -> _Pixels:
+    """The samples of a single grid; for a mosaic, a grid as fine as its finest."""
+    views = ground.terrain.views
+    if len(views) > 1:
+        return _pixels_over(ground.box, min((view.cell for view in views), key=math.prod))
+    extent = views[0].grid.extent
+    height, width = extent.shape
+    return _Pixels(
+        width,
+        height,
+        lambda s, t: views[0].place(extent.left + s * (width - 1), extent.top + t * (height - 1)),
+    )
+
+
+def _tileset_pixels(ground: TileGround) -> _Pixels:
+    """A grid over the tileset's bounds, as fine as its source, and half as fine for each level above."""
+    tileset = ground.tileset
+    finest = tileset.levels[-1]
+    width, height = (span / _TILE_CELLS for span in tileset.tiling.span(finest))
+    if ground.painted:
+        tile = next(tileset.tiles(finest))
+        rect, (rows, columns, _) = tileset.tiling.rect(tile), read_weights(tileset, tile).shape
+        width, height = rect.width / (columns - 1), rect.height / (rows - 1)
+    west, south, east, north = tileset.layer.bounds
+    scale = 2 ** (finest - ground.depth)
+    return _pixels_over(Rect(west, south, east + 360 * (east < west), north), (width * scale, height * scale))
+
+
+def _pixels_over(rect: Rect, cell: tuple[float, float]) -> _Pixels:
+    width, height = max(1, round(rect.width / cell[0])) + 1, max(1, round(rect.height / cell[1])) + 1
+    return _Pixels(width, height, lambda s, t: (rect.west + s * rect.width, rect.north - t * rect.height))
+
+
+def _as_png(pixels: Array, comment: str) -> bytes:
+    notes = PngInfo()
+    notes.add_text("Comment", comment)
+    Image.fromarray(pixels).save(file := io.BytesIO(), "PNG", pnginfo=notes)
+    return file.getvalue()

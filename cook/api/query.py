@@ -1,0 +1,89 @@
+"""Ask a tileset or a source what is underfoot, and where rays meet it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from cook.arrays import Floats
+from cook.errors import InputError, reading
+from cook.runtime.opening import StrPath, as_overrides, open_ground
+from cook.runtime.surface import HeightSurface
+from formats import points_csv
+from formats.text import check_size
+
+
+class Answer(NamedTuple):
+    """The ground at one place. Where there is none, all but the place is None."""
+
+    x: float | None  # None, with z, for a ray that misses.
+    z: float | None
+    height: float | None
+    normal: tuple[float, float, float] | None  # Along x, up and z.
+    material: str | None
+    physics_material: str | None
+    distance: float | None = None  # Metres along a ray.
+
+
+class Answers(NamedTuple):
+    axes: tuple[str, str]  # What x and z are here.
+    points: list[Answer]  # Those of `at`, and then those of the table.
+    rays: list[Answer]
+
+
+def query(
+    path: StrPath,
+    at: Sequence[Sequence[float]] = (),
+    *,
+    table: StrPath | None = None,
+    rays: Sequence[Sequence[float]] = (),
+    level: int | None = None,
+    recipe: StrPath | None = None,
+    settings: Sequence[str] = (),
+) -> Answers:
+    """Answer for places (x, z), for those in a CSV `table`, and for rays (x, y, z, dx, dy, dz).
+
+    For many places at once, `cook.runtime.HeightSurface` answers in arrays.
+    """
+    if not (len(at) or len(rays) or table):
+        raise InputError("nothing to ask; give --at X,Z, --ray X,Y,Z,DX,DY,DZ or --points FILE")
+    ground = open_ground(Path(path), level, as_overrides(recipe, settings))
+    surface, axes = HeightSurface(ground), ground.frame.axes
+    places = _rows(at, 2, "place")
+    if table is not None:
+        with reading(table):
+            check_size(Path(table).stat().st_size)
+            more = points_csv.decode(Path(table).read_bytes(), "z" if axes[1] == "z" else "y")
+        places = np.vstack([places, _rows(more, 2, "place")])
+    if ground.frame.globe and len(wrong := places[np.abs(places[:, 1]) > 90]):
+        raise InputError(
+            f"{path}: is on the globe, where a place is LON,LAT, and {wrong[0, 1]:g} is no latitude"
+        )
+    hits = []
+    if len(rays):
+        distances, points = surface.ray(*np.hsplit(_rows(rays, 6, "ray"), 2))
+        answers = _describe(surface, points[:, 0], points[:, 2], points[:, 1])
+        hits = [
+            one._replace(distance=_known(far)) for one, far in zip(answers, distances.tolist(), strict=True)
+        ]
+    x, z = places.T
+    return Answers(axes, _describe(surface, x, z, surface.height(x, z)), hits)
+
+
+def _rows(rows: Sequence[Sequence[float]], width: int, what: str) -> Floats:
+    if any(np.shape(row) != (width,) for row in rows):
+        raise InputError(f"each {what} is {width} numbers")
+    return np.array(rows, float).reshape(-1, width)
+
+
+def _describe(surface: HeightSurface, x: Floats, z: Floats, heights: Floats) -> list[Answer]:
+    columns = (x, z, heights, surface.normal(x, z), surface.material(x, z), surface.physics_material(x, z))
+    return [
+        Answer(_known(x), _known(z), _known(height), None if np.isnan(normal[0]) else tuple(normal), *names)
+        for x, z, height, normal, *names in zip(*(column.tolist() for column in columns), strict=True)
+    ]
+
+
+def _known(value: float) -> float | None:
+    return value if value == value else None

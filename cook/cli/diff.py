@@ -1,0 +1,62 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from cook.cli import options
+from cook.cli.output import print_json
+from cook.errors import InputError
+
+if TYPE_CHECKING:
+    from cook.runtime.changes import Change
+
+_MOST_SHOWN = 10
+
+
+def run(
+    first: Annotated[Path, Argument(metavar="A", help="The old tileset, or a folder of tilesets.")],
+    second: Annotated[Path, Argument(metavar="B", help="The new one.")],
+    tolerance: Annotated[float, Option(metavar="METRES", help="The change of height to allow.")] = 0.0,
+    json: options.Json = False,
+) -> None:
+    """Compare two tilesets. Exits with 1 if the ground moved past the tolerance, or came or went."""
+    from cook.api.diff import diff
+
+    if not 0 <= tolerance < float("inf"):
+        raise InputError(f"--tolerance: expected 0 metres or more, found {tolerance}")
+    found = diff(first, second)
+    tiles = {"added": found.added, "removed": found.removed, "changed": found.changed}
+    largest, outline, ok = found.largest, found.outline, found.within(tolerance)
+    if json:
+        print_json(
+            {
+                "ok": ok,
+                "tolerance": tolerance,
+                **tiles,
+                "unchanged": found.unchanged,
+                "max_height_change": abs(largest.by) if largest else 0.0,
+                "largest": largest and largest._asdict(),
+                "outline": outline and outline._asdict(),
+            }
+        )
+    else:
+        print(
+            f"tiles: {', '.join(f'{len(v):,} {k}' for k, v in tiles.items())}, {found.unchanged:,} unchanged"
+        )
+        for kind, names in tiles.items():
+            if names:
+                more = f" and {len(names) - _MOST_SHOWN:,} more" if len(names) > _MOST_SHOWN else ""
+                print(f"{kind}: {' '.join(names[:_MOST_SHOWN])}{more}")
+        print(f"largest height change: {f'{largest.by:+.6g} m {_where(largest)}' if largest else 'none'}")
+        if outline:
+            print(f"ground {'added' if outline.before is None else 'removed'} {_where(outline)}")
+        if not ok:
+            print(f"FAILED: past the tolerance of {tolerance:g} m")
+    raise Exit(0 if ok else 1)
+
+
+def _where(change: "Change") -> str:
+    before, after = (
+        "none" if height is None else f"{height:z.4f}" for height in (change.before, change.after)
+    )
+    return f"at {change.x:.10g},{change.z:.10g} in tile {change.tile}, from {before} to {after}"

@@ -1,0 +1,90 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from cook.cli import options
+from cook.cli.numbers import parse_numbers
+from cook.cli.output import complain, print_json
+from cook.errors import InputError
+
+
+def run(
+    path: Annotated[Path, Argument(help="A tileset, or a source.")],
+    output: Annotated[
+        Path,
+        Option(
+            "--output", "-o", metavar="FILE", help="A mesh (.glb) or a 16-bit heightmap (.png, .r16, .raw)."
+        ),
+    ],
+    level: Annotated[int | None, Option(min=0, help="The level to write.  [default: the finest]")] = None,
+    camera: Annotated[
+        str | None, Option(metavar="X,Y,Z", help="Write the mesh for a camera at height Y over X,Z.")
+    ] = None,
+    distance: Annotated[
+        float | None, Option("--range", metavar="METRES", help="The finest level within this of the camera.")
+    ] = None,
+    pixels: Annotated[
+        float | None, Option(help="Or the error allowed on a 1080-line, 60° screen.  [default: 2]")
+    ] = None,
+    layer: Annotated[
+        str | None, Option(metavar="NAME", help="Write this layer's weights as a grey .png.")
+    ] = None,
+    size: Annotated[
+        str | None, Option(metavar="W,H", help="An image's pixels.  [default: one a sample]")
+    ] = None,
+    height_range: Annotated[
+        str | None, Option(metavar="LO,HI", help="The heights of 0 and 65535.  [default: the terrain's]")
+    ] = None,
+    recipe: options.Recipe = None,
+    settings: options.Settings = None,
+    json: options.Json = False,
+) -> None:
+    """Write a glTF mesh, a heightmap, or a layer's weights."""
+    from cook.api.export import export
+    from cook.runtime.lod import ByDistance, ByScreenError
+
+    if distance is not None and pixels is not None:
+        raise InputError("give --range or --pixels, not both")
+    by_pixels = None if pixels is None else ByScreenError(pixels)
+    facts = export(
+        path,
+        output,
+        level=level,
+        camera=None if camera is None else parse_numbers("--camera", camera, "X,Y,Z"),
+        detail=by_pixels if distance is None else ByDistance(distance),
+        layer=layer,
+        size=None if size is None else _parse_size(size),
+        height_range=None if height_range is None else _pair("--height-range", height_range, "LO,HI"),
+        recipe=recipe,
+        settings=settings or (),
+    )
+    if facts.get("no_ground"):
+        complain("warning", [f"{facts['no_ground']:,} pixels have no ground, and are written as 0"])
+    if facts.get("clipped"):
+        complain("warning", [f"{facts['clipped']:,} heights lie outside the range, and are clipped to it"])
+    if json:
+        print_json(facts)
+    else:
+        print(f"{output}: {_summary(facts)}")
+
+
+def _pair(option: str, text: str, form: str) -> tuple[float, float]:
+    first, second = parse_numbers(option, text, form)
+    return first, second
+
+
+def _parse_size(text: str) -> tuple[int, int]:
+    width, height = _pair("--size", text.lower().replace("x", ","), "W,H")
+    if not (width.is_integer() and height.is_integer()):
+        raise InputError(f"--size: expected whole numbers of pixels, found {text!r}")
+    return int(width), int(height)
+
+
+def _summary(facts: dict[str, Any]) -> str:
+    if "triangles" in facts:
+        return "{triangles:,} triangles and {vertices:,} vertices, from {tiles:,} tiles".format_map(facts)
+    what = (
+        f"weights of {facts['layer']}" if "layer" in facts else f"height_range = {[*facts['height_range']]}"
+    )
+    return "{}×{} pixels, {}".format(*facts["size"], what)

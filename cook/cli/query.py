@@ -1,0 +1,79 @@
+import csv
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from cook.cli import options
+from cook.cli.numbers import parse_numbers
+from cook.cli.output import print_json
+
+if TYPE_CHECKING:
+    from cook.api.query import Answer, Answers
+
+_PLACE, _RAY = "X,Z", "X,Y,Z,DX,DY,DZ"
+
+
+def run(
+    path: Annotated[Path, Argument(help="A tileset, or a source.")],
+    at: Annotated[
+        list[str] | None,
+        Option(metavar=_PLACE, help="A place: x,z; easting,northing on a local DEM; lon,lat on the globe."),
+    ] = None,
+    ray: Annotated[
+        list[str] | None,
+        Option(metavar=_RAY, help="A ray from height Y over X,Z, heading along x, up and z in metres."),
+    ] = None,
+    points: Annotated[
+        Path | None, Option("--points", "--csv", metavar="FILE", help="A CSV of places. Prints a CSV.")
+    ] = None,
+    level: Annotated[int | None, Option(min=0, help="Use no finer level of a tileset.")] = None,
+    recipe: options.Recipe = None,
+    settings: options.Settings = None,
+    json: options.Json = False,
+) -> None:
+    """Give the height, normal and material at places, or where rays meet the ground."""
+    from cook.api.query import query
+
+    answers = query(
+        path,
+        [parse_numbers("--at", text, _PLACE) for text in at or ()],
+        table=points,
+        rays=[parse_numbers("--ray", text, _RAY) for text in ray or ()],
+        level=level,
+        recipe=recipe,
+        settings=settings or (),
+    )
+    if json:
+        found = {"points": answers.points, "rays": answers.rays}
+        print_json({"axes": answers.axes} | {key: [a._asdict() for a in some] for key, some in found.items()})
+    elif points:
+        _print_csv(answers)
+    else:
+        for answer in answers.points + answers.rays:
+            print(_as_line(answer, answers.axes))
+
+
+def _print_csv(answers: "Answers") -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow([*answers.axes, "height", "nx", "ny", "nz", "material", "physics_material"])
+    for x, z, height, normal, material, physics, _ in answers.points + answers.rays:
+        figures = (None if value is None else round(value, 6) for value in (height, *(normal or [None] * 3)))
+        writer.writerow([x, z, *figures, material, physics])
+
+
+def _as_line(answer: "Answer", axes: tuple[str, str]) -> str:
+    if answer.x is None:
+        return "the ray meets no ground"
+    place = f"{axes[0]} {answer.x:.10g}, {axes[1]} {answer.z:.10g}"
+    if answer.height is None:
+        return f"{place}: no ground"
+    facts = {
+        "height": f"{answer.height:z.4f} m",
+        "normal": answer.normal and " ".join(f"{part:z.4f}" for part in answer.normal),
+        "material": answer.material,
+        "physics material": answer.physics_material,
+        "distance": answer.distance is not None and f"{answer.distance:.4f} m",
+    }
+    return f"{place}: {', '.join(f'{name} {fact}' for name, fact in facts.items() if fact)}"

@@ -1,0 +1,77 @@
+"""The ground outside the data: on the globe, a gentle slope from its rim to the base height."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+
+from cook.arrays import Floats, Ints
+from cook.surface.terrain import Terrain
+from cook.tiling import Rect, Tiling
+from cook.tin.nearest import build_boxes, find_in_box, find_nearest
+from cook.workspace import digest
+
+SLOPE = 0.25
+
+
+def trace_rim(terrain: Terrain) -> Floats:
+    """Rows of x, y and height along the outline of the ground, about a cell apart."""
+    rims = [np.column_stack(view.rim()) for view in terrain.views]
+    if terrain.kept is not None:
+        rims = [rim[shapely.intersects_xy(terrain.kept, *rim.T)] for rim in rims]
+        for view, footprint in zip(terrain.views, terrain.footprints, strict=True):
+            cut = shapely.intersection(terrain.kept.boundary, footprint)
+            rims.append(shapely.get_coordinates(shapely.segmentize(cut, min(view.cell))))
+    x, y = np.concatenate(rims).T
+    if terrain.tiling.wraps:
+        x, y = x - 360 * np.round(x / 360), np.clip(y, -90, 90)
+    heights = terrain.heights(x, y)
+    return np.column_stack([x, y, heights])[~np.isnan(heights)]
+
+
+class Apron:
+    """A function of place alone, so it is the same on both sides of a seam and on every level.
+
+    A local tiling has no ground outside the data; there it only gives heights to the vertices of a moved rim.
+    """
+
+    def __init__(self, tiling: Tiling, base_height: float, rim: Floats) -> None:
+        self._tiling, self._base = tiling, base_height
+        self._slope = SLOPE if tiling.wraps else 0.0
+        rim = rim if len(rim) else np.array([[0.0, 0.0, base_height]])
+        self._points = self._in_space(rim[:, 0], rim[:, 1])
+        self._heights = rim[:, 2].copy()
+        # How far the longest slope runs, rounded up so that it seldom changes.
+        self._run = 2 ** np.ceil(np.log2(np.abs(self._heights - base_height).max() + 1)) / SLOPE if self._slope else np.inf
+        self._boxes = build_boxes(self._points)
+
+    def heights(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """Heights at places, and how far each has come down the slope: 0 once it is at the base."""
+        nearest, distance = self._nearest(x, y)
+        above = self._heights[nearest] - self._base
+        left = np.maximum(np.abs(above) - distance * self._slope, 0)
+        return self._base + np.copysign(left, above), np.where(left > 0, np.abs(above) - left, 0)
+
+    def key(self, rect: Rect, ground: Any) -> str:
+        """A key for the part of the rim that can shape what `ground` leaves bare of `rect`."""
+        steps = np.linspace(0, 1, 9)
+        x, y = np.meshgrid(rect.west + rect.width * steps, rect.south + rect.height * steps)
+        probes = self._in_space(x, y)
+        gap = np.linalg.norm(probes[1:, 1:] - probes[:-1, :-1], axis=-1).max()
+        # A bare place is within `gap` of a probe that is bare too, or near the rim.
+        distance = self._nearest(x.ravel(), y.ravel())[1]
+        telling = (distance <= gap) | ~shapely.intersects_xy(ground, x.ravel(), y.ravel())
+        if not telling.any():
+            return ""
+        probes, reach = probes.reshape(-1, 3)[telling], np.minimum(distance[telling, None] + 2 * gap, self._run + gap)
+        near = find_in_box(self._points, self._boxes, (probes - reach).min(axis=0), (probes + reach).max(axis=0))
+        rows = np.column_stack([self._points[near], self._heights[near]])
+        return digest(self._base, rows[np.lexsort(rows.T)])
+
+    def _nearest(self, x: Floats, y: Floats) -> tuple[Ints, Floats]:
+        return find_nearest(self._points, self._boxes, self._heights, self._in_space(x, y))
+
+    def _in_space(self, x: Floats, y: Floats) -> Floats:
+        if self._tiling.wraps:
+            x = np.where(x == 180, -180.0, x)
+        return self._tiling.to_space(x, y, np.zeros(x.shape))

@@ -1,0 +1,113 @@
+"""Block summaries, from which a coarse tile is meshed and proved without reading all that lies under it.
+
+A block is any tile of the quadtree, written or not. One that is small enough to read is a leaf, and is
+summarised from its samples; the others are summarised from their four children. Being in the tiling's frame,
+summaries know nothing of projections, mosaics or recipes. They are cached by content.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cook.arrays import Floats
+from cook.surface.areas import meets
+from cook.surface.patch import Samples
+from cook.surface.terrain import PIECE, Terrain
+from cook.tiling import Rect, TileId
+from cook.tin.cells import ABOVE, BELOW, HIGH, LOW, add_to_ranges
+from cook.workspace import Store, digest
+
+_VERSION = 1
+_MOST_CELLS = 256
+
+
+class Summary(NamedTuple):
+    nodes: Floats  # The ground's height at the cells' corners, south row first; NaN where there is none.
+    ranges: Floats  # Of each cell's samples: see cook.tin.cells.
+
+
+class Summaries:
+    def __init__(self, terrain: Terrain, store: Store) -> None:
+        self._terrain, self._tiling, self._store = terrain, terrain.tiling, store
+        self.cells = min(terrain.tile_cells + terrain.tile_cells % 2, _MOST_CELLS)  # Across a block.
+
+    def node_places(self, block: TileId, margin: int = 0) -> tuple[Floats, Floats]:
+        """The x of the nodes' columns and the y of their rows. A parent's are among its children's, exactly."""
+        steps = np.arange(-margin, self.cells + margin + 1)
+        width, height = (size / self.cells for size in self._tiling.span(block.level))
+        west, south = self._tiling.bounds[:2]
+        return west + (block.x * self.cells + steps) * width, south + (block.y * self.cells + steps) * height
+
+    def reach(self, block: TileId) -> Rect:
+        """What cooking a tile reads: the tile, and one more node all round."""
+        x, y = self.node_places(block, margin=1)
+        return Rect(float(x[0]), float(y[0]), float(x[-1]), float(y[-1]))
+
+    def is_leaf(self, block: TileId) -> bool:
+        return self._terrain.cost(self.reach(block)) <= max(PIECE, (self._terrain.tile_cells * 1.05) ** 2)
+
+    def has_samples(self, block: TileId) -> bool:
+        rect, kept = self._tiling.rect(block), self._terrain.kept
+        return self._tiling.holds(block) and self._terrain.cost(rect) > 0 and (kept is None or meets(kept, rect))
+
+    def key(self, block: TileId) -> str:
+        reach = self.reach(block)
+        return digest("summary", _VERSION, self.cells, reach, self._terrain.digests(reach))
+
+    def get(self, block: TileId) -> Summary:
+        if not self.has_samples(block):
+            size = self.cells
+            return Summary(np.full((size + 1, size + 1), np.nan), np.full((4, size, size), -np.inf))
+        key = self.key(block)
+        if (kept := self._store.get(key)) is None:
+            nodes, ranges = self._read(block) if self.is_leaf(block) else self._merge(block)
+            self._store.put(key, kept := {"nodes": nodes, "ranges": _round_up(ranges)})
+        return Summary(kept["nodes"], kept["ranges"].astype(float))
+
+    def cells_of(self, block: TileId, samples: Samples) -> tuple[Floats, Floats]:
+        """The fractional column and row of samples among a block's cells."""
+        x, y = self.node_places(block)
+        return (samples.x - x[0]) * (self.cells / (x[-1] - x[0])), (samples.y - y[0]) * (self.cells / (y[-1] - y[0]))
+
+    def _read(self, block: TileId) -> Summary:
+        patch = self._terrain.patch(self.reach(block))
+        x, y = self.node_places(block)
+        nodes = self._terrain.clipped(patch.heights(x, y[:, None]), x, y[:, None])
+        samples = patch.samples(self._tiling.rect(block))
+        ranges = np.full((4, self.cells, self.cells), -np.inf)
+        add_to_ranges(nodes, *self.cells_of(block, samples), samples.height, ranges)
+        return Summary(nodes, ranges)
+
+    def _merge(self, block: TileId) -> Summary:
+        size = self.cells
+        fine, ranges = np.full((2 * size + 1, 2 * size + 1), np.nan), np.empty((4, 2 * size, 2 * size))
+        for quarter, child in enumerate(block.children):
+            row, column = size * (quarter >> 1), size * (quarter & 1)
+            part = self.get(child)
+            np.copyto(fine[row : row + size + 1, column : column + size + 1], part.nodes, where=~np.isnan(part.nodes))
+            ranges[:, row : row + size, column : column + size] = part.ranges
+        nodes = fine[::2, ::2].copy()
+        rise = fine - _doubled(_doubled(nodes).T).T  # Two bilinear patches differ most at a corner.
+        corners = np.stack([rise[:-1, :-1], rise[:-1, 1:], rise[1:, :-1], rise[1:, 1:]])
+        occupied = ranges[HIGH] > -np.inf
+        for layer, most in ((ABOVE, corners.max(axis=0)), (BELOW, -corners.min(axis=0))):
+            ranges[layer][occupied] += np.nan_to_num(most[occupied], nan=np.inf)
+        rows = np.maximum(ranges[:, ::2], ranges[:, 1::2])
+        return Summary(nodes, np.maximum(rows[:, :, ::2], rows[:, :, 1::2]))
+
+
+def height_range(summary: Summary) -> tuple[float, float]:
+    """The lowest and highest sample; +∞ and −∞ if there is none."""
+    return -float(summary.ranges[LOW].max()), float(summary.ranges[HIGH].max())
+
+
+def _doubled(rows: Floats) -> Floats:
+    """Rows with their means between them."""
+    out = np.repeat(rows, 2, axis=0)[:-1]
+    out[1::2] = (rows[:-1] + rows[1:]) / 2
+    return out
+
+
+def _round_up(values: Floats) -> np.ndarray:
+    single = values.astype(np.float32)
+    return np.where(single < values, np.nextafter(single, np.float32(np.inf)), single)

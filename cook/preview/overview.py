@@ -1,0 +1,65 @@
+"""What the page and the report first need to know of a tileset: its name, and where its data lies."""
+
+from itertools import islice
+
+from cook.errors import InputError
+from cook.runtime.tileset import Tileset
+from cook.tiling import Rect, TileId
+from formats import manifest
+from formats.errors import FormatError
+
+_TILES_SAMPLED = 64
+
+
+def name_of(tileset: Tileset) -> str:
+    return str(tileset.properties.get("name") or tileset.layer.name or tileset.folder.resolve().name)
+
+
+def read_rows(tileset: Tileset) -> dict[TileId, manifest.Row]:
+    """The manifest, or nothing if there is none that can be read."""
+    try:
+        rows = manifest.decode((tileset.folder / "manifest.parquet").read_bytes())
+    except (OSError, FormatError):
+        return {}
+    return {TileId(row.level, row.x, row.y): row for row in rows}
+
+
+def data_rect(tileset: Tileset) -> Rect:
+    """The part of the frame that is worth looking at.
+
+    Other tools often give the whole world as `bounds`, so there the finest level is taken to show the data.
+    """
+    if not tileset.levels:
+        raise InputError(f"{tileset.folder}: lists no tile")
+    west, south, east, north = tileset.layer.bounds
+    bounds = Rect(west, south, east + 360 * (east < west), north)
+    if tileset.layer.cook is not None and bounds.width > 0 and bounds.height > 0:
+        return bounds
+    level = tileset.levels[-1]
+    x0, y0, x1, y1 = zip(*tileset.available[level].ranges, strict=True)
+    first, last = (
+        tileset.tiling.rect(TileId(level, pick(x), pick(y))) for pick, x, y in ((min, x0, y0), (max, x1, y1))
+    )
+    tiles = Rect(first.west, first.south, last.east, last.north)
+    both = Rect(*map(max, bounds[:2], tiles[:2]), *map(min, bounds[2:], tiles[2:]))
+    return both if both.width > 0 and both.height > 0 else tiles
+
+
+def height_range(tileset: Tileset) -> tuple[float, float]:
+    """Roughly the lowest and highest ground of the data, from the deepest level that has few tiles."""
+    rect = data_rect(tileset)
+    level = max((z for z in tileset.levels if 0 < tileset.count(z) <= _TILES_SAMPLED), default=0)
+    inside: list[float] = []
+    anywhere: list[float] = []
+    for name in islice(tileset.tiles(level), _TILES_SAMPLED):
+        try:
+            tile = tileset.read(name)
+        except InputError:
+            continue  # Whoever draws the tile will say what is wrong with it.
+        x, y = tileset.tiling.rect(name).from_lattice(tile.u.astype(float), tile.v.astype(float))
+        x = x + 360 * (tileset.tiling.wraps & (x < rect.west))
+        heights = tile.heights()[(x >= rect.west) & (x <= rect.east) & (y >= rect.south) & (y <= rect.north)]
+        inside += [heights.min(), heights.max()] if len(heights) else []
+        anywhere += [tile.header.min_height, tile.header.max_height]
+    found = inside or anywhere or [0.0]
+    return float(min(found)), float(max(found))

@@ -1,0 +1,171 @@
+"""The HTTP side of the preview: the tileset's files, the page, and the page's questions."""
+
+import json
+import math
+import mimetypes
+import re
+import sys
+from collections.abc import Sequence
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from socketserver import TCPServer
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, unquote
+
+from cook.errors import CookError, InputError
+from cook.preview.session import Session
+from cook.tiling import TileId
+from cook.workspace import digest
+from formats.quantized_mesh import decompress
+
+CESIUM_CDN = "https://cesium.com/downloads/cesiumjs/releases/1.140/Build/Cesium/"
+
+_PAGE = Path(__file__).with_name("page")
+_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)  # Any port, for tunnels.
+_MESH = re.compile(r"mesh/([0-9]{1,2})/([0-9]{1,15})/([0-9]{1,15})")
+_QUANTIZED_MESH = "application/vnd.quantized-mesh"
+_TYPES = {  # The system's own table may be wrong about these, or lack them.
+    ".css": "text/css; charset=utf-8",
+    ".html": "text/html; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".json": "application/json",
+    ".qm": _QUANTIZED_MESH,
+    ".terrain": _QUANTIZED_MESH,
+    ".wasm": "application/wasm",
+}
+_LONGEST_DRAFT = 1 << 20
+_LONGEST_WAIT = 20.0  # Seconds that a request for news is held.
+
+
+class Reply(NamedTuple):
+    body: bytes
+    type: str = "text/plain; charset=utf-8"
+    status: HTTPStatus = HTTPStatus.OK
+    gzipped: bool = False
+
+
+def _refusal(status: HTTPStatus, reason: object = "") -> Reply:
+    return Reply(str(reason or status.phrase).encode(errors="replace"), status=status)
+
+
+def _json(value: object) -> Reply:
+    return Reply(json.dumps(value).encode(), "application/json")
+
+
+def _file(folder: Path, name: str) -> Reply:
+    """A file that is inside `folder` even after following links, and is not hidden."""
+    try:
+        root, path = folder.resolve(), (folder / name).resolve()
+        if any(part.startswith(".") for part in path.relative_to(root).parts) or not path.is_file():
+            return _refusal(HTTPStatus.NOT_FOUND)
+        body = path.read_bytes()
+    except (OSError, ValueError, RuntimeError):
+        return _refusal(HTTPStatus.NOT_FOUND)
+    kind = _TYPES.get(path.suffix.lower()) or mimetypes.guess_type(name)[0] or "application/octet-stream"
+    return Reply(body, kind, gzipped=kind == _QUANTIZED_MESH and decompress(body) != body)
+
+
+class Server(ThreadingHTTPServer):
+    """Listens on 127.0.0.1 alone. `origins` may read the tileset's files from their own pages."""
+
+    request_queue_size = 64
+
+    def __init__(self, port: int, session: Session, cesium: Path | None, origins: Sequence[str]) -> None:
+        self.session, self.cesium, self.origins = session, cesium, origins
+        super().__init__(("127.0.0.1", port), _Handler)
+
+    def server_bind(self) -> None:
+        TCPServer.server_bind(self)  # HTTPServer would also look up the host's name.
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # Browsers hang up at will.
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: Server
+
+    def do_GET(self) -> None:
+        path, _, query = self.path.partition("?")
+        path = unquote(path)
+        is_ours = path == "/" or path.startswith("/_preview/")
+        if not _OWN_HOST.fullmatch(self.headers.get("Host", "")):  # Another site's name, pointed at us.
+            reply = _refusal(HTTPStatus.FORBIDDEN, "open this server as 127.0.0.1 or localhost")
+        elif not is_ours:
+            reply = _file(self.server.session.folder, path.removeprefix("/"))
+        elif path != "/" and self.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
+            reply = _refusal(HTTPStatus.FORBIDDEN, "only the preview's own page may ask this")
+        else:
+            try:
+                reply = self._answer(path.removeprefix("/_preview/"), dict(parse_qsl(query)))
+            except CookError as error:
+                reply = _refusal(HTTPStatus.UNPROCESSABLE_ENTITY, error)
+        self._send(reply, shared=not is_ours)
+
+    do_HEAD = do_POST = do_GET
+
+    def do_OPTIONS(self) -> None:
+        self._send(Reply(b""), shared=not self.path.startswith("/_preview/"))
+
+    def _answer(self, route: str, query: dict[str, str]) -> Reply:
+        session, cesium = self.server.session, self.server.cesium
+        if route == "/" or route.startswith("page/"):
+            return _file(_PAGE, route.partition("/")[2] or "index.html")
+        if route.startswith("cesium/") and cesium:
+            return _file(cesium, route.removeprefix("cesium/"))
+        if route == "state":
+            state = session.state(query.get("after"), _LONGEST_WAIT)
+            return _json(state | {"cesium": "/_preview/cesium/" if cesium else CESIUM_CDN})
+        if match := _MESH.fullmatch(route):
+            return Reply(session.scene().mesh(TileId(*map(int, match.groups()))), "application/octet-stream")
+        if route == "ground":
+            return _json(session.scene().ground(_number(query, "x"), _number(query, "y")))
+        if route == "tools":
+            from cook.preview.steps import catalogue
+
+            return _json(catalogue())
+        if route == "step" and self.command == "POST":
+            return _json(session.draft(self._body()))
+        return _refusal(HTTPStatus.NOT_FOUND)
+
+    def _body(self) -> bytes:
+        length = self.headers.get("Content-Length", "")
+        if not re.fullmatch("[0-9]{1,9}", length) or int(length) > _LONGEST_DRAFT:
+            raise InputError(f"expected a body of at most {_LONGEST_DRAFT:,} bytes")
+        return self.rfile.read(int(length))
+
+    def _send(self, reply: Reply, *, shared: bool) -> None:
+        """Nothing may be cached unasked, since any file can change with the next save."""
+        tag = f'"{digest(reply.body)}"'
+        unchanged = reply.status == HTTPStatus.OK and self.headers.get("If-None-Match") == tag
+        headers = {"Content-Type": reply.type, "Content-Length": str(len(reply.body)), "ETag": tag}
+        headers |= {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff", "Vary": "Origin"}
+        if reply.gzipped:
+            headers["Content-Encoding"] = "gzip"
+        if self.command == "POST":
+            headers["Connection"] = "close"  # Its body may not have been read.
+        origin = self.headers.get("Origin")
+        if shared and origin and {origin, "*"} & set(self.server.origins):
+            headers["Access-Control-Allow-Origin"] = "*" if "*" in self.server.origins else origin
+            headers["Access-Control-Allow-Headers"] = "*"
+        self.send_response(HTTPStatus.NOT_MODIFIED if unchanged else reply.status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD" and not unchanged:
+            self.wfile.write(reply.body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """The terminal is kept for builds."""
+
+
+def _number(query: dict[str, str], key: str) -> float:
+    try:
+        if math.isfinite(number := float(query[key])):
+            return number
+    except (KeyError, ValueError):
+        pass
+    raise InputError(f"expected a number for `{key}`")

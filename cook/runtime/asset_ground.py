@@ -1,0 +1,46 @@
+"""The ground of an asset, straight from its samples with the recipe applied."""
+
+import numpy as np
+import shapely
+
+from cook.arrays import Floats, Ints
+from cook.runtime.frame import Frame
+from cook.runtime.ground import SampledGround, layer_table
+from cook.surface.materials import materials_at, weights_at
+from cook.surface.terrain import Terrain
+
+_STRIDE = 0.25  # Cells between the samples of a ray.
+_ON_THE_RIM = 1e-3  # In cells. The outline of a reprojected grid is no more exact.
+
+
+class AssetGround(SampledGround):
+    """Bilinear between samples, and exact on a corridor's bed."""
+
+    def __init__(self, terrain: Terrain) -> None:
+        self.terrain = terrain
+        self.frame, self.box = Frame.of(terrain.placement), terrain.box
+        width, height = np.min([view.cell for view in terrain.views], axis=0)
+        self.stride = (_STRIDE * width, _STRIDE * height)
+        self._rim = _ON_THE_RIM * min(width, height)
+        asset = terrain.asset
+        self.painted = asset.paint is not None
+        fields = asset.document.fields if asset.document else {}
+        self.layers = layer_table({**fields, "layers": asset.paint and [*map(dict, asset.paint.layers)]})
+
+    def heights(self, x: Floats, y: Floats) -> Floats:
+        terrain = self.terrain
+        heights = terrain.heights(x, y)
+        beside = np.flatnonzero(~np.isnan(heights))
+        beside = beside[~shapely.intersects_xy(terrain.ground, x[beside], y[beside])]
+        heights[beside[~shapely.dwithin(terrain.ground, shapely.points(x[beside], y[beside]), self._rim)]] = (
+            np.nan
+        )
+        beds = terrain.bed_heights(x, y, 0.0)
+        return np.where(np.isnan(beds) | np.isnan(heights), heights, beds)
+
+    def materials(self, x: Floats, y: Floats) -> Ints:
+        return np.where(np.isnan(self.heights(x, y)), -1, materials_at(self.terrain, x, y).astype(np.int64))
+
+    def weights(self, layer: int, x: Floats, y: Floats) -> Floats:
+        """A layer's weight, from 0 to 255."""
+        return weights_at(self.terrain, x, y)[layer]

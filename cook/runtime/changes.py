@@ -1,0 +1,155 @@
+"""How the ground of one tileset differs from another's.
+
+Two triangle meshes differ most at a vertex of either, or where their edges cross. So following each one's
+edges over the other finds the largest change exactly.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cook.arrays import Floats
+from cook.errors import InputError
+from cook.runtime.frame import Frame
+from cook.runtime.ground import along, clip_segments
+from cook.runtime.mesh_index import MeshIndex
+from cook.runtime.quadtree import leaves, source
+from cook.runtime.tile_ground import TileGround
+from cook.runtime.tileset import Tileset
+from cook.tiling import LATTICE, Rect, TileId
+
+_NOISE = 1e-7  # Metres: two ways to compute one height can differ by this much.
+_PAST_THE_RIM = 4.0  # Lattice units: more than two cookings of one rim can differ by.
+
+
+class Change(NamedTuple):
+    x: float  # The place, as for ground queries.
+    z: float
+    before: float | None  # The height; None for no ground.
+    after: float | None
+    tile: str
+
+    @property
+    def by(self) -> float:
+        return np.inf if self.before is None or self.after is None else self.after - self.before
+
+    def reversed(self) -> "Change":
+        return self._replace(before=self.after, after=self.before)
+
+
+def compare_ground(
+    old: Tileset | None, new: Tileset | None, same: set[TileId]
+) -> tuple[Change | None, Change | None]:
+    """The largest change of height, and a place that gained or lost ground. `same` tiles have equal bytes."""
+    if old and new and Frame.of_tileset(old).axes != Frame.of_tileset(new).axes:
+        raise InputError(f"{old.folder} and {new.folder}: their tilings are of different kinds")
+    if (
+        old
+        and new
+        and old.properties.get("placement") != new.properties.get("placement")
+        and not old.tiling.wraps
+    ):
+        raise InputError(f"{old.folder} and {new.folder}: differ in tiles.crs or tiles.origin")
+    before, after = (tileset and TileGround(tileset, budget=64 << 20) for tileset in (old, new))
+    forward = [] if before is None else list(_changes(before, after, same))
+    backward = [] if after is None else [change.reversed() for change in _changes(after, before, same)]
+    moved = [change for change in forward + backward if _NOISE < abs(change.by) < np.inf]
+    outline = next((change for change in forward + backward if change.by == np.inf), None)
+    return max(moved, key=lambda change: abs(change.by), default=None), outline
+
+
+def _changes(one: TileGround, other: TileGround | None, same: set[TileId]) -> Iterator[Change]:
+    """For each of the first's cells whose ground may differ: what its edges and its probes find."""
+    tileset = one.tileset
+    alike = other is not None and other.tileset.tiling == tileset.tiling
+    for cell in leaves(tileset, wanted=lambda cell: _region(tileset, cell) is not None):
+        tile, region = source(tileset, cell), _region(tileset, cell)
+        assert region is not None
+        overlaps = [] if other is None else list(_overlaps(other.tileset, region))
+        if alike and tile in same and overlaps == [(tile, region)]:
+            continue
+        mesh = one.mesh(tile)
+        found = [_compare_outlines(one, other, _probes(mesh, region))]
+        for theirs, shared in overlaps:
+            if other is not None and not (alike and theirs == tile and tile in same):
+                found.append(_largest_gap(mesh, other.mesh(theirs), shared))
+        for x, y, *heights in filter(None, found):
+            place = one.frame.to_places(np.array(x), np.array(y))
+            before, after = (None if np.isnan(height) else float(height) for height in heights)
+            yield Change(float(place[0]), float(place[1]), before, after, str(tile))
+
+
+def _region(tileset: Tileset, cell: TileId) -> Rect | None:
+    """A cell's part of the data. On the globe, tiles also hold a slope around it that no bound covers."""
+    west, south, east, north = tileset.layer.bounds
+    bounds = Rect(west, south, east, north) if west < east else Rect(-180.0, south, 180.0, north)
+    return _shared(tileset.tiling.rect(cell), bounds)
+
+
+def _shared(a: Rect, b: Rect) -> Rect | None:
+    rect = Rect(max(a.west, b.west), max(a.south, b.south), min(a.east, b.east), min(a.north, b.north))
+    return rect if rect.width > 1e-9 * a.width and rect.height > 1e-9 * a.height else None
+
+
+def _overlaps(tileset: Tileset, region: Rect) -> Iterator[tuple[TileId, Rect]]:
+    """The tiles that hold a region's ground, each with its share."""
+    rect = tileset.tiling.rect
+    for cell in leaves(tileset, wanted=lambda cell: _shared(rect(cell), region) is not None):
+        yield source(tileset, cell), _shared(rect(cell), region) or region
+
+
+def _edges(mesh: MeshIndex) -> tuple[Floats, Floats, Floats]:
+    """Each edge once, as rows of u, v and height, with a triangle on its left; and how many triangles it has."""
+    tile = mesh.tile
+    a, b = tile.triangles.ravel().astype(np.int64), np.roll(tile.triangles, -1, axis=1).ravel()
+    _, first, uses = np.unique(
+        np.minimum(a, b) << 32 | np.maximum(a, b), return_index=True, return_counts=True
+    )
+    vertices = np.column_stack([tile.u, tile.v, tile.heights()])
+    return vertices[a[first]], vertices[b[first]], uses
+
+
+def _largest_gap(mesh: MeshIndex, other: MeshIndex, region: Rect) -> tuple[float, ...] | None:
+    """The x, y and both heights where the first's edges are farthest from the second, within a region."""
+    starts, ends = (
+        np.column_stack([*mesh.rect.from_lattice(points[:, 0], points[:, 1]), points[:, 2]])
+        for points in _edges(mesh)[:2]
+    )
+    enter, leave = clip_segments(starts[:, :2], ends[:, :2], np.array(region[:2]), np.array(region[2:]))
+    if not (inside := enter <= leave).any():
+        return None
+    starts, ends = (along(starts[inside], ends[inside], share[inside]) for share in (enter, leave))
+    passage = other.follow(starts, ends)
+    worst = np.abs(passage.above).argmax()
+    x, y, height = along(starts, ends, passage.farthest)[worst]
+    return x, y, height, height - passage.above[worst]
+
+
+def _probes(mesh: MeshIndex, region: Rect) -> tuple[Floats, Floats]:
+    """Places that tell if two grounds have one outline: within the triangles, and to either side of each rim."""
+    tile = mesh.tile
+    starts, ends, uses = _edges(mesh)
+    starts, ends = starts[uses == 1, :2], ends[uses == 1, :2]
+    across = (ends - starts)[:, ::-1] * [1, -1]
+    across *= _PAST_THE_RIM / np.maximum(np.hypot(*across.T), 1)[:, None]
+    centres = np.column_stack([tile.u, tile.v])[tile.triangles].mean(axis=1)
+    u, v = np.vstack([centres, (starts + ends) / 2 + across, (starts + ends) / 2 - across]).T
+    x, y = mesh.rect.from_lattice(u, v)
+    inside = (x > region.west) & (x < region.east) & (y > region.south) & (y < region.north)
+    inside &= (np.minimum(u, v) > 0) & (np.maximum(u, v) < LATTICE)
+    return x[inside], y[inside]
+
+
+def _compare_outlines(
+    one: TileGround, other: TileGround | None, probes: tuple[Floats, Floats]
+) -> tuple[float, ...] | None:
+    """The x, y and both heights of a probe at which just one has ground."""
+    x, y = probes
+    mine, theirs = one.heights(x, y), np.full(len(x), np.nan)
+    if other is not None:
+        west, south, east, north = other.box
+        inside = (x >= west) & (x <= east) & (y >= south) & (y <= north)
+        theirs[inside] = other.heights(x[inside], y[inside])
+    differing = np.flatnonzero(np.isnan(mine) != np.isnan(theirs))
+    return next(((x[k], y[k], mine[k], theirs[k]) for k in differing), None)

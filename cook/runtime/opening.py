@@ -1,0 +1,87 @@
+"""From a path to what it holds: a tileset, or a source with its recipe applied."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cook.errors import InputError
+from cook.recipe.discover import AssetSource, Overrides, find_assets
+from cook.runtime.tileset import Tileset, find_tilesets
+from cook.workspace import Inputs, Workspace
+
+if TYPE_CHECKING:
+    from cook.runtime.asset_ground import AssetGround
+    from cook.runtime.tile_ground import TileGround
+    from cook.surface.terrain import Terrain
+
+StrPath = str | os.PathLike[str]
+
+
+def as_overrides(recipe: StrPath | None, settings: Sequence[str]) -> Overrides:
+    return Overrides(Path(recipe) if recipe else None, tuple(settings))
+
+
+def find_sources(path: Path, overrides: Overrides) -> list[AssetSource]:
+    """The assets at `path`; none if it is cooked output, to which a recipe cannot apply."""
+    if is_tile(path):
+        raise InputError(f"{path}: is one tile; name the folder of its tileset")
+    if path.name != "layer.json" and not (path / "layer.json").is_file():
+        try:
+            return find_assets([path], Inputs())
+        except InputError:
+            if not find_tilesets(path):
+                raise
+    refuse_overrides(path, overrides)
+    return []
+
+
+def refuse_overrides(path: Path, overrides: Overrides) -> None:
+    if overrides != Overrides():
+        raise InputError(f"{path}: is already cooked; --recipe and --set apply to a source")
+
+
+def is_tile(path: Path) -> bool:
+    return path.is_file() and path.name.lower().removesuffix(".gz").endswith((".terrain", ".qm"))
+
+
+def find_source(path: Path, overrides: Overrides) -> AssetSource | None:
+    """`find_sources`, where only one will do."""
+    sources = find_sources(path, overrides)
+    if len(sources) > 1:
+        raise InputError(
+            f"{path}: holds {len(sources)} assets; name one of them, such as {sources[0].paths[0]}"
+        )
+    return sources[0] if sources else None
+
+
+def open_finished(path: StrPath, level: int | None = None) -> Tileset:
+    """A tileset whose tiles are all of one build, and that has `level`."""
+    tileset = Tileset(path)
+    if tileset.unfinished:
+        raise InputError(f"{tileset.folder}: a build left its commit unfinished; run the build again")
+    if level is not None and level not in tileset.levels:
+        raise InputError(f"{tileset.folder}: has no level {level}; its finest is {len(tileset.levels) - 1}")
+    return tileset
+
+
+def open_terrain(source: AssetSource, overrides: Overrides, workspace: Workspace | None = None) -> "Terrain":
+    """An asset, placed as a build would place it."""
+    from cook.recipe.asset import open_asset
+    from cook.surface.terrain import Terrain
+
+    return Terrain(open_asset(source, overrides, workspace or Workspace()))
+
+
+def open_ground(
+    path: Path, level: int | None, overrides: Overrides, workspace: Workspace | None = None
+) -> "AssetGround | TileGround":
+    if (source := find_source(path, overrides)) is None:
+        from cook.runtime.tile_ground import TileGround
+
+        return TileGround(open_finished(path, level), level)
+    if level is not None:
+        raise InputError(f"{path}: is a source, which has no levels; cook it, or leave the level out")
+    from cook.runtime.asset_ground import AssetGround
+
+    return AssetGround(open_terrain(source, overrides, workspace))

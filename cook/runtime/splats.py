@@ -1,0 +1,67 @@
+"""The weights of a tile's layers, from its splat images."""
+
+import numpy as np
+
+from cook.arrays import Bytes, Floats, Ints
+from cook.errors import InputError, reading
+from cook.runtime.tileset import Tileset
+from cook.tiling import LATTICE, TileId
+
+_MOST_PIXELS = 8192**2
+_ON_THE_LINE = 1e-7  # In pixels: a place this near a line of them is in the cell that starts there.
+
+
+class Splat:
+    """Answers for places in the frame. The pixels run corner to corner, north row first."""
+
+    def __init__(self, tileset: Tileset, tile: TileId) -> None:
+        self.weights = read_weights(tileset, tile)
+        self.bytes = self.weights.nbytes
+        self._rect = tileset.tiling.rect(tile)
+
+    def materials(self, x: Floats, y: Floats) -> Ints:
+        """The layer with the largest sum over the cell's corners; ties go to the lowest."""
+        row, column, _, _ = self._cells(x, y)
+        corners = [self.weights[row + i, column + j] for i in (0, 1) for j in (0, 1)]
+        return np.sum(corners, axis=0, dtype=np.uint16).argmax(axis=1)
+
+    def weight(self, layer: int, x: Floats, y: Floats) -> Floats:
+        """Bilinear, from 0 to 255."""
+        row, column, down, across = self._cells(x, y)
+        pixels = self.weights[..., layer]
+        upper, lower = (
+            pixels[i, column] * (1 - across) + pixels[i, column + 1] * across for i in (row, row + 1)
+        )
+        return upper * (1 - down) + lower * down
+
+    def _cells(self, x: Floats, y: Floats) -> tuple[Ints, Ints, Floats, Floats]:
+        """Each place's row and column, and how far down and across that cell it lies."""
+        u, v = self._rect.to_lattice(x, y)
+        last = np.array(self.weights.shape[:2])[:, None] - 1
+        position = np.array([LATTICE - v, u]) / LATTICE * last
+        row, column = cell = np.floor(position + _ON_THE_LINE).clip(0, last - 1).astype(np.int64)
+        down, across = (position - cell).clip(0, 1)
+        return row, column, down, across
+
+
+def read_weights(tileset: Tileset, tile: TileId) -> Bytes:
+    """[rows, columns, layers]: a painted tile's weights, corner to corner, north row first."""
+    from PIL.PngImagePlugin import PngImageFile
+
+    layers = len(tileset.properties.get("layers") or ())
+    templates = tileset.properties.get("splats") or ()
+    if not 0 < layers <= 4 * len(templates):
+        raise InputError(f"{tileset.folder}: has {layers} layers in {len(templates)} splat images a tile")
+    images: list[Bytes] = []
+    for path in (tileset.path(tile, template) for template in templates):
+        try:
+            with reading(path), PngImageFile(path) as image:
+                size = (image.height, image.width)
+                if image.mode != "RGBA" or min(size) < 2 or image.height * image.width > _MOST_PIXELS:
+                    raise ValueError(f"it is {image.width}×{image.height} {image.mode}")
+                if images and images[0].shape[:2] != size:
+                    raise ValueError("its size is not that of the tile's first")
+                images.append(np.asarray(image))
+        except (SyntaxError, ValueError) as error:
+            raise InputError(f"{path}: not a splat image: {error}") from error
+    return np.concatenate(images, axis=2)[..., :layers]
