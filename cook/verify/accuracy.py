@@ -111,7 +111,7 @@ class Accuracy:
 
     def _demands(self, patch: Patch, rect: Rect) -> Iterator[tuple[Demand, Floats, Floats, Floats]]:
         """Each demand on a piece, with the places where it holds and the heights there."""
-        x, y, heights, _ = patch.samples(rect)
+        x, y, heights, *_ = patch.samples(rect)
         yield SAMPLES, x, y, heights
         if not self._listing.ours:
             return
