@@ -46,7 +46,7 @@ class Group(NamedTuple):
 def open_group(
     settings: SourceGroup, guard: Guard, workspace: Workspace, open_asset: OpenAsset | None
 ) -> Group:
-    paths = _find_files(settings, workspace.inputs)
+    paths = find_files(settings, workspace.inputs)
     sheets: list[Sheet] = []
     rasters, document = [], None
     for path in paths:
@@ -91,7 +91,7 @@ def offset_lattice(lattice: Lattice, settings: SourceGroup) -> Lattice:
     )
 
 
-def _find_files(settings: SourceGroup, inputs: Inputs) -> list[Path]:
+def find_files(settings: SourceGroup, inputs: Inputs) -> list[Path]:
     paths = list(dict.fromkeys(path for pattern in settings.files for path in _matches(pattern, inputs)))
     if len(paths) > MAX_FILES:
         raise InputError(f"{settings.files[0]}: matches {len(paths):,} files, and the limit is {MAX_FILES:,}")
