@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from cook.arrays import Floats
+from cook.arrays import Bools, Floats
 from cook.errors import InputError
 from cook.recipe.asset import Asset
 from cook.recipe.edited import EditedGrid
@@ -22,6 +22,10 @@ from cook.tiling import Globe, Local, Rect, Tiling
 
 PIECE = 330_000  # The most samples read at once: a little over 512², and tens of megabytes to work on.
 _TILE_CELLS = 128
+
+# A bed's edges have exact heights, which the samples beside them only hint at. So a breakline is draped on
+# the ground only beyond this many cells from a bed.
+BESIDE_A_BED = 1.5
 
 
 class Line(NamedTuple):
@@ -133,6 +137,23 @@ class Terrain:
         if self.asset.beds is None or not x.size:
             return np.full(x.shape, np.nan)
         return self.asset.beds.heights(*self.to_own(x, y), slack)
+
+    def near_bed(self, x: Floats, y: Floats, cells: float) -> Bools:
+        """Which places lie within that many of the coarsest source's cells of a bed."""
+        if self.asset.beds is None:
+            return np.zeros(x.shape, bool)
+        return ~np.isnan(self.bed_heights(x, y, cells * self.coarsest_spacing))
+
+    @cached_property
+    def coarsest_spacing(self) -> float:
+        return max(max(view.grid.spacing) for view in self.views)
+
+    def clipped(self, heights: Floats, x: Floats, y: Floats) -> Floats:
+        """`heights` at these places, with NaN in holes and outside `tiles.clip`."""
+        if self.kept is None:
+            return heights
+        x = x - 360 * np.round(x / 360.000001) if self._wraps else x
+        return np.where(shapely.intersects_xy(self.kept, x, y), heights, np.nan)
 
     def digests(self, rect: Rect) -> tuple[str, str]:
         """Keys for the source samples in and just around `rect`, and for what the recipe does to them."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from cook.arrays import Floats
 from cook.surface.patch import Patch
-from cook.surface.terrain import PIECE
+from cook.surface.terrain import BESIDE_A_BED, PIECE
 from cook.tiling import LATTICE, Rect, TileId
 from cook.verify.findings import Fault, Faults, count
 from cook.verify.listing import ROUNDING, Listing
@@ -125,7 +125,7 @@ class Accuracy:
         for levels in np.unique(kept[kept > 0]):
             x, y = self._probe(segments[kept == levels], rect)
             heights = patch.heights(x, y)
-            draped = np.isfinite(heights) & np.isnan(self._source.terrain.bed_heights(x, y, 0))
+            draped = np.isfinite(heights) & ~self._source.terrain.near_bed(x, y, BESIDE_A_BED)
             yield Demand("breaklines", int(levels)), x[draped], y[draped], heights[draped]
 
     def _probe(self, segments: Floats, rect: Rect) -> tuple[Floats, Floats]:
