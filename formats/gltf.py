@@ -24,7 +24,7 @@ def encode(
     translation: tuple[float, ...] = (0.0, 0.0, 0.0),
     extras: dict[str, Any] | None = None,
 ) -> bytes:
-    """A .glb of at least one triangle. `attributes` has a row a vertex under glTF's names, such as POSITION."""
+    """A .glb of at least one triangle. `attributes` has a row a vertex, under names such as POSITION."""
     if not len(triangles):
         raise FormatError("there is no triangle to write")
     arrays = [np.ascontiguousarray(array, "<f4").reshape(len(array), -1) for array in attributes.values()]

@@ -35,7 +35,7 @@ class _Layout(NamedTuple):
 def decode(data: bytes, second: str = "z") -> list[tuple[float, float]]:
     """The two coordinates of each row. `second` is the name, "z" or "y", that wins in a table with both.
 
-    A table has just two columns, or a header that names the two: x and z or y, lon and lat, easting and northing.
+    A table has two columns, or a header that names two: x and z or y, lon and lat, easting and northing.
     """
     check_size(len(data))
     try:

@@ -53,9 +53,9 @@ class GridDocument(_Document):
     heights: Heights | str  # [depth, width], or the name of a file beside this one: see `heights_file`.
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         _check_spacing(self.spacing, "sizeX and sizeZ")
         _ = self.origin_y
+        super().__post_init__()
         if isinstance(self.heights, str):
             _check_file_name(self.heights)
         else:
@@ -87,14 +87,12 @@ class ChunkedDocument(_Document):
     """Chunk (x, z) starts at the global sample (x, z) * (`chunk_samples` − 1): neighbours share a border."""
 
     chunks: dict[Coord, Heights]  # Each [along z, along x].
-    chunk_fields: dict[Coord, dict[str, Any]] = field(
-        default_factory=dict
-    )  # Unknown keys, of chunks with any.
+    chunk_fields: dict[Coord, dict[str, Any]] = field(default_factory=dict)  # Chunks' unknown keys.
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         _check_spacing(self.spacing, "sample-spacing")
         _ = self.default_height
+        super().__post_init__()
         shape = self.chunk_samples[::-1]
         for coord, heights in self.chunks.items():
             _check_heights(heights, shape, f"chunk {list(coord)}")

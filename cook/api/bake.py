@@ -16,13 +16,12 @@ from cook.arrays import Floats
 from cook.errors import InputError, reading, writing
 from cook.field.grid import Window
 from cook.recipe.asset import open_asset
-from cook.recipe.discover import AssetSource, Overrides, find_assets
+from cook.recipe.discover import AssetSource, find_assets
+from cook.runtime.opening import StrPath, as_overrides, as_paths
 from cook.workspace import Store, Workspace
 from formats import terrain_json
 from formats.terrain_json import ChunkedDocument, Document, GridDocument
 from formats.text import check_size
-
-FilePath = str | os.PathLike[str]
 
 
 @dataclass
@@ -36,10 +35,10 @@ class Baked:
 
 
 def bake(
-    sources: FilePath | Sequence[FilePath],
-    output: FilePath,
+    sources: StrPath | Sequence[StrPath],
+    output: StrPath,
     *,
-    recipe: FilePath | None = None,
+    recipe: StrPath | None = None,
     settings: Sequence[str] = (),
     pick: str | None = None,
     chunk_samples: int | tuple[int, int] | None = None,
@@ -55,9 +54,9 @@ def bake(
     with tempfile.TemporaryDirectory(prefix="cook-") as scratch:
         workspace = Workspace(store=Store(Path(scratch, "store")))
         source = _only_source(sources, workspace)
-        overrides = Overrides(None if recipe is None else Path(recipe), tuple(settings))
+        overrides = as_overrides(recipe, settings)
         asset = open_asset(
-            source if pick is None else _picked(source, pick, Path(scratch)), overrides, workspace
+            source if pick is None else _picked(source, pick, Path(scratch), workspace), overrides, workspace
         )
         flat = Flattened(asset, keep_indices=isinstance(asset.document, ChunkedDocument))
         with reading(folder), creating(folder) as staging:
@@ -68,9 +67,8 @@ def bake(
     return Baked(folder, describe(document), workspace.warnings, workspace.notes)
 
 
-def _only_source(sources: FilePath | Sequence[FilePath], workspace: Workspace) -> AssetSource:
-    paths = [sources] if isinstance(sources, str | os.PathLike) else sources
-    first, *others = find_assets(paths, workspace.inputs)
+def _only_source(sources: StrPath | Sequence[StrPath], workspace: Workspace) -> AssetSource:
+    first, *others = find_assets(as_paths(sources), workspace.inputs)
     if others:
         raise InputError(
             f"{first.paths[0]} and {others[0].paths[0]} are separate assets; bake one at a time, "
@@ -79,9 +77,13 @@ def _only_source(sources: FilePath | Sequence[FilePath], workspace: Workspace) -
     return first
 
 
-def _picked(source: AssetSource, pick: str, scratch: Path) -> AssetSource:
+def _picked(source: AssetSource, pick: str, scratch: Path, workspace: Workspace) -> AssetSource:
     """One record of a world file, as a source of its own."""
     path = source.paths[0]
+    if path.is_dir():
+        if (own := path / "recipe.toml").exists():
+            workspace.warn(f"{own}: is not applied to a picked terrain, unless it is given with --recipe")
+        path /= "terrain.json"
     if path.suffix.lower() != ".json":
         raise InputError(f"{path}: --pick chooses among the terrains of a .json world file, and this is none")
     with reading(path):

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cook.errors import InputError
+from cook.errors import CookError, InputError
 from cook.field.assets import read_document
 from cook.recipe.asset import open_asset
 from cook.recipe.discover import AssetSource, Overrides, find_assets
+from cook.runtime.opening import StrPath, as_overrides, as_paths
 from cook.surface.terrain import Terrain
 from cook.workspace import Inputs, Store, Workspace
 
@@ -30,15 +31,15 @@ class Checked:
 
 
 def check(
-    sources: Sequence[str | os.PathLike[str]],
+    sources: StrPath | Sequence[StrPath],
     *,
-    recipe: str | os.PathLike[str] | None = None,
+    recipe: StrPath | None = None,
     settings: Sequence[str] = (),
     strict: bool = False,
 ) -> list[Checked]:
     """Open every asset as `build` would, and gather all their faults. With `strict`, warnings fail too."""
-    overrides = Overrides(None if recipe is None else Path(recipe), tuple(settings))
-    return [_check(source, overrides, strict) for source in find_assets(sources, Inputs())]
+    overrides = as_overrides(recipe, settings)
+    return [_check(source, overrides, strict) for source in find_assets(as_paths(sources), Inputs())]
 
 
 def _check(source: AssetSource, overrides: Overrides, strict: bool) -> Checked:
@@ -48,14 +49,10 @@ def _check(source: AssetSource, overrides: Overrides, strict: bool) -> Checked:
         workspace = Workspace(store=Store(Path(scratch)))
         try:
             Terrain(open_asset(source, overrides, workspace))
-        except InputError as error:
+        except CookError as error:
             errors = [str(error), *_unread_faults(folder / "terrain.json", workspace, str(error))]
-    warnings = [warning for warning in workspace.warnings if "README.md" not in warning]
-    failures = []
-    if folder.is_dir() and not (folder / "README.md").is_file():
-        failures.append(f"{folder}: has no README.md; add one that says what this terrain is")
-    if strict:
-        failures, warnings = failures + warnings, []
+    failures = [warning for warning in workspace.warnings if strict or "has no README.md" in warning]
+    warnings = [warning for warning in workspace.warnings if warning not in failures]
     return Checked(source.name, errors, failures, warnings, workspace.notes)
 
 

@@ -12,13 +12,11 @@ from cook.tiling import TileId
 
 @dataclass
 class Difference:
-    """From the first to the second. Tiles are named level/x/y, after their tileset's folder if there are several."""
+    """From the first to the second. Tiles are named level/x/y, after their folder if there are several."""
 
     added: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
-    changed: list[str] = field(
-        default_factory=list
-    )  # In their bytes once decompressed, or in their splat images.
+    changed: list[str] = field(default_factory=list)  # In their decompressed bytes, or their splat images.
     unchanged: int = 0
     largest: Change | None = None  # Of the ground's height, taken at each place from the deepest tile there.
     outline: Change | None = None  # A place where only one of the two has ground.

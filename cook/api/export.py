@@ -23,7 +23,7 @@ def export(
     detail: ByDistance | ByScreenError | None = None,
     layer: str | None = None,
     size: tuple[int, int] | None = None,
-    height_range: tuple[float, float] | None = None,
+    height_range: Sequence[float] | None = None,
     recipe: StrPath | None = None,
     settings: Sequence[str] = (),
 ) -> dict[str, Any]:
@@ -48,8 +48,10 @@ def export(
             if cooking := find_source(path, overrides):
                 from cook.api.build import build
 
-                build([path], scratch, recipe=recipe, settings=settings).raise_errors()
-            tileset = open_finished(scratch if cooking else path, level)
+                report = build([path], scratch, recipe=recipe, settings=settings)
+                report.raise_errors()
+                workspace.warnings += report.assets[0].warnings
+            tileset = open_finished(scratch if cooking else path, level, check_hashes=True)
             data, facts = export_mesh(tileset, level, camera, detail or ByScreenError())
     elif suffix in _HEIGHTMAPS:
         from cook.api.exports.images import export_heights, export_weights
@@ -65,12 +67,16 @@ def export(
             data, facts = export_weights(ground, size, layer)
     else:
         raise InputError(f"{output}: the suffix gives the format; use .glb, {', '.join(_HEIGHTMAPS)}")
-    if output.exists() and any(os.path.samefile(output, read) for read in workspace.inputs.files):
+    if os.path.realpath(output) in map(os.path.realpath, workspace.inputs.files):
         raise OutputError(f"{output}: is an input of {path}; write to another file")
     with writing(output):
         output.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(output, data)
-    return {"file": str(output), "bytes": len(data), **facts}
+    if facts.get("no_ground"):
+        workspace.warn(f"{output}: {facts['no_ground']:,} pixels have no ground, and are written as 0")
+    if facts.get("clipped"):
+        workspace.warn(f"{output}: {facts['clipped']:,} heights lie outside the range, and are clipped to it")
+    return {"file": str(output), "bytes": len(data), **facts, "warnings": workspace.warnings}
 
 
 def _refuse(output: Path, what: str, **options: object) -> None:

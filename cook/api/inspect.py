@@ -8,8 +8,10 @@ import numpy as np
 
 from cook.errors import InputError, reading
 from cook.recipe.discover import AssetSource, Overrides
+from cook.runtime.frame import Frame
 from cook.runtime.opening import StrPath, as_overrides, find_sources, is_tile, open_terrain, refuse_overrides
 from cook.runtime.tileset import Tileset, find_tilesets, read_tile
+from cook.tiling import Rect
 from cook.workspace import Workspace
 from formats import manifest, quantized_mesh
 from formats.text import parse_json
@@ -29,7 +31,7 @@ _PROPERTIES = ("material", "transform", "appearance", "physics")
 
 
 def inspect(path: StrPath, *, recipe: StrPath | None = None, settings: Sequence[str] = ()) -> Facts:
-    """Plain data about what is at `path`. Its `kind` is "tile", "tileset", "asset", or "folder" with `entries`."""
+    """Plain data about `path`, whose `kind` is "tile", "tileset", "asset", or "folder" with `entries`."""
     path, overrides = Path(path), as_overrides(recipe, settings)
     if is_tile(path):
         refuse_overrides(path, overrides)
@@ -94,6 +96,7 @@ def _describe_tileset(tileset: Tileset) -> Facts:
         "tiling": tileset.tiling.name,
         "projection": layer.projection,
         "bounds": list(layer.bounds),
+        "extent": None if tileset.tiling.wraps else _extent(Frame.of_tileset(tileset), tileset.tiling.bounds),
         "root_size": layer.root_size and list(layer.root_size),
         "placement": properties.get("placement"),
         "template": layer.tiles,
@@ -146,12 +149,13 @@ def _describe_asset(source: AssetSource, overrides: Overrides) -> Facts:
         "datum": asset.datum if asset.crs else None,
         "tiling": terrain.tiling.name,
         "placement": terrain.placement.to_json(),
-        "bounds": [value + 0.0 for value in terrain.box],
+        "extent": _extent(Frame.of(terrain.placement), terrain.box),
         "heights": _height_range(terrain),
         "chunks": len(getattr(asset.document, "chunks", ())) or None,
+        "stored_name": fields.get("name") if fields.get("name") != asset.name else None,
         **{key: fields.get(key) for key in _PROPERTIES},
         "steps": [step.tool for step in asset.recipe.steps],
-        "breaklines": len(asset.breaklines),
+        "breaklines": len(asset.breaklines) or None,
         "layers": [layer["name"] for layer in asset.paint.layers] if asset.paint else [],
         "max_error": asset.recipe.mesh.max_error,
         "warnings": workspace.warnings,
@@ -167,6 +171,12 @@ def _describe_asset(source: AssetSource, overrides: Overrides) -> Facts:
             for layer, view in zip(asset.layers, terrain.views, strict=True)
         ],
     }
+
+
+def _extent(frame: Frame, rect: Rect) -> dict[str, list[float]]:
+    """From least to greatest along each axis, in the coordinates that `cook query` takes."""
+    ends = frame.to_places(np.array(rect[::2]), np.array(rect[1::2]))
+    return {axis: sorted(pair.tolist()) for axis, pair in zip(frame.axes, ends, strict=True)}
 
 
 def _height_range(terrain: "Terrain") -> list[float]:

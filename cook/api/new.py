@@ -1,6 +1,6 @@
 """Create an asset."""
 
-import os
+import math
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,6 @@ from pydantic import ValidationError
 from cook.api.authoring.flatten import MAX_SAMPLES
 from cook.api.authoring.folder import as_pair, asset_folder, creating, readme
 from cook.api.authoring.heights import (
-    HEIGHTS_FILE,
     Read,
     grid_fields,
     record_fields,
@@ -22,18 +21,22 @@ from cook.field.grid import Window
 from cook.field.limits import MAX_HEIGHT
 from cook.recipe.noise import Fractal
 from cook.recipe.space import indices
+from cook.runtime.opening import StrPath
 from formats.errors import FormatError
-from formats.terrain_json import ChunkedDocument, Document, GridDocument
+from formats.terrain_json import MAX_SIDE, SPACINGS, ChunkedDocument, Document
+
+_DIGITS = 4  # After the amplitude's first. More would only make the file longer.
+_HIGHEST_HILLS = 4000.0  # Metres, unless an amplitude is given.
 
 
 def new(
-    path: str | os.PathLike[str],
+    path: StrPath,
     *,
     samples: int | tuple[int, int] = 129,
     spacing: float | tuple[float, float] = 1.0,
     height: float = 0.0,
-    noise: bool = False,
-    seed: int = 0,
+    noise: bool | None = None,
+    seed: int | None = None,
     amplitude: float | None = None,
     wavelength: float | None = None,
     chunk_samples: int | tuple[int, int] | None = None,
@@ -42,25 +45,31 @@ def new(
     """Make the folder `path`, ending in .terrain, with a terrain.json and a README.md, and return it.
 
     The ground is level at `height`, or with `noise` has hills about it, as the `noise` tool makes them; by
-    default they are in proportion to the terrain. With `chunk_samples` it is a record of enough whole chunks
-    to hold `samples`. Pairs are along x and along z. Nothing is overwritten.
+    default they are in proportion to the terrain. Giving `seed`, `amplitude` or `wavelength` implies `noise`.
+    With `chunk_samples` it is a record of enough whole chunks to hold `samples`. Pairs are along x and z.
+    Nothing is overwritten.
     """
     folder = asset_folder(path)
     (width, depth), metres = as_pair(samples), as_pair(spacing)
+    shaped = (seed, amplitude, wavelength) != (None, None, None)
     with reading(folder):
-        fields = grid_fields(folder.stem, (depth, width), metres)
-        size = max(GridDocument(fields, HEIGHTS_FILE).fields[key] for key in ("sizeX", "sizeZ"))
-        if width * depth > MAX_SAMPLES:
-            raise FormatError(f"{width:,} × {depth:,} samples are more than the limit of {MAX_SAMPLES:,}")
-        amplitude = (size / 8 if noise else 0.0) if amplitude is None else amplitude
+        _check_size(width, depth, metres)
+        if noise is False and shaped:
+            raise FormatError("seed, amplitude and wavelength shape hills, and flat ground has none")
+        size = max(metres[0] * (width - 1), metres[1] * (depth - 1))
+        if amplitude is None:
+            amplitude = min(size / 8, _HIGHEST_HILLS) if noise or shaped else 0.0
         if not abs(height) + abs(amplitude) <= MAX_HEIGHT:
             raise FormatError(f"height and amplitude: expected numbers that stay within ±{MAX_HEIGHT:g} m")
-        read = _ground(
-            height, amplitude, _fractal(seed, size / 2 if wavelength is None else wavelength), metres
+        hills = _fractal(seed or 0, size / 2 if wavelength is None else wavelength)
+        read = _ground(height, amplitude, hills, metres)
+        origin = (
+            f"It began as noise of seed {hills.seed}." if amplitude else f"It began level, at {height:g} m."
         )
         document: Document
         with creating(folder) as staging:
             if chunk_samples is None:
+                fields = grid_fields(folder.stem, (depth, width), metres)
                 document = write_grid(
                     staging, fields | ({"material": material} if material else {}), read, None
                 )
@@ -70,11 +79,21 @@ def new(
                 document = write_record(
                     staging, ChunkedDocument(fields, {}), read, [Window(0, depth, 0, width)]
                 )
-            origin = (
-                f"It began as noise of seed {seed}." if amplitude else f"It began level, at {height:g} m."
-            )
             (staging / "README.md").write_bytes(readme(folder, document, origin))
     return folder
+
+
+def _check_size(width: int, depth: int, spacing: tuple[float, float]) -> None:
+    if min(width, depth) < 2 or max(width, depth) > MAX_SIDE or width * depth > MAX_SAMPLES:
+        raise FormatError(
+            f"samples: expected from 2 to {MAX_SIDE:,} a side and up to {MAX_SAMPLES:,} in all, "
+            f"found {width:,} × {depth:,}"
+        )
+    for metres in spacing:
+        if not SPACINGS[0] <= metres <= SPACINGS[1]:
+            raise FormatError(
+                f"spacing: expected {SPACINGS[0]:g} to {SPACINGS[1]:g} metres, found {metres:g}"
+            )
 
 
 def _fractal(seed: int, wavelength: float) -> Fractal:
@@ -90,6 +109,7 @@ def _ground(height: float, amplitude: float, hills: Fractal, spacing: tuple[floa
         if not amplitude:
             return np.full(window.shape, float(height))
         columns, rows = indices(window)
-        return height + hills.fractal(columns * spacing[0], rows * spacing[1]) * amplitude
+        heights = height + hills.fractal(columns * spacing[0], rows * spacing[1]) * amplitude
+        return heights.round(min(15, _DIGITS - math.floor(math.log10(abs(amplitude))))) + 0.0  # No −0.
 
     return read

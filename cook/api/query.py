@@ -10,6 +10,7 @@ from cook.arrays import Floats
 from cook.errors import InputError, reading
 from cook.runtime.opening import StrPath, as_overrides, open_ground
 from cook.runtime.surface import HeightSurface
+from cook.workspace import Workspace
 from formats import points_csv
 from formats.text import check_size
 
@@ -30,6 +31,7 @@ class Answers(NamedTuple):
     axes: tuple[str, str]  # What x and z are here.
     points: list[Answer]  # Those of `at`, and then those of the table.
     rays: list[Answer]
+    warnings: list[str]  # About the source.
 
 
 def query(
@@ -48,27 +50,29 @@ def query(
     """
     if not (len(at) or len(rays) or table):
         raise InputError("nothing to ask; give --at X,Z, --ray X,Y,Z,DX,DY,DZ or --points FILE")
-    ground = open_ground(Path(path), level, as_overrides(recipe, settings))
+    workspace = Workspace()
+    ground = open_ground(Path(path), level, as_overrides(recipe, settings), workspace)
     surface, axes = HeightSurface(ground), ground.frame.axes
     places = _rows(at, 2, "place")
     if table is not None:
         with reading(table):
             check_size(Path(table).stat().st_size)
             more = points_csv.decode(Path(table).read_bytes(), "z" if axes[1] == "z" else "y")
-        places = np.vstack([places, _rows(more, 2, "place")])
+        places = np.vstack([places, np.reshape(more, (-1, 2))])
     if ground.frame.globe and len(wrong := places[np.abs(places[:, 1]) > 90]):
         raise InputError(
             f"{path}: is on the globe, where a place is LON,LAT, and {wrong[0, 1]:g} is no latitude"
         )
     hits = []
     if len(rays):
-        distances, points = surface.ray(*np.hsplit(_rows(rays, 6, "ray"), 2))
+        origins, directions = np.hsplit(_rows(rays, 6, "ray"), 2)
+        distances, points = surface.ray(origins, directions)
         answers = _describe(surface, points[:, 0], points[:, 2], points[:, 1])
         hits = [
             one._replace(distance=_known(far)) for one, far in zip(answers, distances.tolist(), strict=True)
         ]
     x, z = places.T
-    return Answers(axes, _describe(surface, x, z, surface.height(x, z)), hits)
+    return Answers(axes, _describe(surface, x, z, surface.height(x, z)), hits, workspace.warnings)
 
 
 def _rows(rows: Sequence[Sequence[float]], width: int, what: str) -> Floats:

@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cook.cli import options
+from cook.cli.numbers import parse_counts
 from cook.cli.output import complain, print_json
-from cook.cli.sizes import parse_counts
 
 
 def run(

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from cook.cli import options
-from cook.cli.numbers import parse_numbers
+from cook.cli.numbers import parse_counts, parse_numbers
 from cook.cli.output import complain, print_json
 from cook.errors import InputError
 
@@ -54,31 +54,16 @@ def run(
         camera=None if camera is None else parse_numbers("--camera", camera, "X,Y,Z"),
         detail=by_pixels if distance is None else ByDistance(distance),
         layer=layer,
-        size=None if size is None else _parse_size(size),
-        height_range=None if height_range is None else _pair("--height-range", height_range, "LO,HI"),
+        size=None if size is None else parse_counts("--size", size),
+        height_range=None if height_range is None else parse_numbers("--height-range", height_range, "LO,HI"),
         recipe=recipe,
         settings=settings or (),
     )
-    if facts.get("no_ground"):
-        complain("warning", [f"{facts['no_ground']:,} pixels have no ground, and are written as 0"])
-    if facts.get("clipped"):
-        complain("warning", [f"{facts['clipped']:,} heights lie outside the range, and are clipped to it"])
+    complain("warning", facts["warnings"])
     if json:
         print_json(facts)
     else:
         print(f"{output}: {_summary(facts)}")
-
-
-def _pair(option: str, text: str, form: str) -> tuple[float, float]:
-    first, second = parse_numbers(option, text, form)
-    return first, second
-
-
-def _parse_size(text: str) -> tuple[int, int]:
-    width, height = _pair("--size", text.lower().replace("x", ","), "W,H")
-    if not (width.is_integer() and height.is_integer()):
-        raise InputError(f"--size: expected whole numbers of pixels, found {text!r}")
-    return int(width), int(height)
 
 
 def _summary(facts: dict[str, Any]) -> str:

@@ -4,8 +4,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cook.cli import options
+from cook.cli.numbers import parse_counts, parse_lengths
 from cook.cli.output import print_json
-from cook.cli.sizes import parse_counts, parse_lengths
 
 
 def run(
@@ -13,8 +13,11 @@ def run(
     samples: Annotated[str, Option(metavar="X[,Z]", help="Samples along each side.")] = "129",
     spacing: Annotated[str, Option(metavar="X[,Z]", help="Metres between samples.")] = "1",
     height: Annotated[float, Option(help="The level of the ground, in metres.")] = 0.0,
-    noise: Annotated[bool, Option("--noise/--flat", help="Hills about that level, or none.")] = False,
-    seed: Annotated[int, Option(help="Chooses the hills.")] = 0,
+    noise: Annotated[
+        bool | None,
+        Option("--noise/--flat", help="Hills about that level, or none. The next three options imply hills."),
+    ] = None,
+    seed: Annotated[int | None, Option(help="Chooses the hills.  [default: 0]")] = None,
     amplitude: Annotated[
         float | None,
         Option(help="The most metres that hills rise or fall.  [default: an eighth of the size]"),

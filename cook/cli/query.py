@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from cook.cli import options
 from cook.cli.numbers import parse_numbers
-from cook.cli.output import print_json
+from cook.cli.output import complain, print_json
 
 if TYPE_CHECKING:
     from cook.api.query import Answer, Answers
@@ -45,6 +45,7 @@ def run(
         recipe=recipe,
         settings=settings or (),
     )
+    complain("warning", answers.warnings)
     if json:
         found = {"points": answers.points, "rays": answers.rays}
         print_json({"axes": answers.axes} | {key: [a._asdict() for a in some] for key, some in found.items()})

@@ -4,9 +4,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cook.cli import options
-from cook.cli.numbers import parse_numbers
+from cook.cli.numbers import parse_counts, parse_lengths, parse_numbers
 from cook.cli.output import print_json
-from cook.cli.sizes import parse_counts, parse_lengths
 
 
 def run(

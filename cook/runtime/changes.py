@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Floats
+from cook.arrays import Floats, Ints
 from cook.errors import InputError
 from cook.runtime.frame import Frame
 from cook.runtime.ground import along, clip_segments
@@ -42,21 +42,21 @@ def compare_ground(
     old: Tileset | None, new: Tileset | None, same: set[TileId]
 ) -> tuple[Change | None, Change | None]:
     """The largest change of height, and a place that gained or lost ground. `same` tiles have equal bytes."""
-    if old and new and Frame.of_tileset(old).axes != Frame.of_tileset(new).axes:
-        raise InputError(f"{old.folder} and {new.folder}: their tilings are of different kinds")
-    if (
-        old
-        and new
-        and old.properties.get("placement") != new.properties.get("placement")
-        and not old.tiling.wraps
-    ):
-        raise InputError(f"{old.folder} and {new.folder}: differ in tiles.crs or tiles.origin")
-    before, after = (tileset and TileGround(tileset, budget=64 << 20) for tileset in (old, new))
+    if old and new:
+        _refuse_unlike_frames(old, new)
+    before, after = (TileGround(tileset, budget=64 << 20) if tileset else None for tileset in (old, new))
     forward = [] if before is None else list(_changes(before, after, same))
     backward = [] if after is None else [change.reversed() for change in _changes(after, before, same)]
     moved = [change for change in forward + backward if _NOISE < abs(change.by) < np.inf]
     outline = next((change for change in forward + backward if change.by == np.inf), None)
     return max(moved, key=lambda change: abs(change.by), default=None), outline
+
+
+def _refuse_unlike_frames(old: Tileset, new: Tileset) -> None:
+    if Frame.of_tileset(old).axes != Frame.of_tileset(new).axes:
+        raise InputError(f"{old.folder} and {new.folder}: their tilings are of different kinds")
+    if not old.tiling.wraps and old.properties.get("placement") != new.properties.get("placement"):
+        raise InputError(f"{old.folder} and {new.folder}: differ in tiles.crs or tiles.origin")
 
 
 def _changes(one: TileGround, other: TileGround | None, same: set[TileId]) -> Iterator[Change]:
@@ -99,8 +99,8 @@ def _overlaps(tileset: Tileset, region: Rect) -> Iterator[tuple[TileId, Rect]]:
         yield source(tileset, cell), _shared(rect(cell), region) or region
 
 
-def _edges(mesh: MeshIndex) -> tuple[Floats, Floats, Floats]:
-    """Each edge once, as rows of u, v and height, with a triangle on its left; and how many triangles it has."""
+def _edges(mesh: MeshIndex) -> tuple[Floats, Floats, Ints]:
+    """Each edge's ends, as rows of u, v and height, and how many triangles it has."""
     tile = mesh.tile
     a, b = tile.triangles.ravel().astype(np.int64), np.roll(tile.triangles, -1, axis=1).ravel()
     _, first, uses = np.unique(
@@ -127,7 +127,7 @@ def _largest_gap(mesh: MeshIndex, other: MeshIndex, region: Rect) -> tuple[float
 
 
 def _probes(mesh: MeshIndex, region: Rect) -> tuple[Floats, Floats]:
-    """Places that tell if two grounds have one outline: within the triangles, and to either side of each rim."""
+    """Places that tell if two grounds have one outline: within the triangles, and beside each rim."""
     tile = mesh.tile
     starts, ends, uses = _edges(mesh)
     starts, ends = starts[uses == 1, :2], ends[uses == 1, :2]

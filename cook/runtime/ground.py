@@ -41,7 +41,7 @@ class Ground(ABC):
 
 
 class SampledGround(Ground):
-    """Ground known only by its heights. A segment is sampled, so it can pass a ridge narrower than `stride`."""
+    """Ground known only by its heights. Segments are sampled, and can miss a ridge narrower than `stride`."""
 
     stride: tuple[float, float]
 
@@ -105,7 +105,7 @@ def call_on_arrays(function: Callable[[Any, Any], Any], x: Floats, z: Floats) ->
 
 
 def clip_segments(starts: Floats, ends: Floats, low: Any, high: Any) -> tuple[Floats, Floats]:
-    """The shares of the way at which segments enter and leave closed boxes. A miss leaves before it enters."""
+    """The shares of the way at which segments enter and leave closed boxes. A miss leaves first."""
     deltas = ends - starts
     with np.errstate(all="ignore"):
         near, far = (low - starts) / deltas, (high - starts) / deltas

@@ -1,6 +1,6 @@
 """Compiled searches: a place in a quadtree, and a place or a segment in one tile's triangles.
 
-A tile's triangles are filed in a square grid of bins, each listing those that come within a lattice unit of it.
+A tile's triangles are filed in a square grid of bins, each listing those within a lattice unit of it.
 """
 
 from typing import NamedTuple

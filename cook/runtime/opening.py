@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 StrPath = str | os.PathLike[str]
 
 
+def as_paths(paths: StrPath | Sequence[StrPath]) -> Sequence[StrPath]:
+    return [paths] if isinstance(paths, str | os.PathLike) else paths
+
+
 def as_overrides(recipe: StrPath | None, settings: Sequence[str]) -> Overrides:
     return Overrides(Path(recipe) if recipe else None, tuple(settings))
 
@@ -55,9 +59,9 @@ def find_source(path: Path, overrides: Overrides) -> AssetSource | None:
     return sources[0] if sources else None
 
 
-def open_finished(path: StrPath, level: int | None = None) -> Tileset:
+def open_finished(path: StrPath, level: int | None = None, *, check_hashes: bool = False) -> Tileset:
     """A tileset whose tiles are all of one build, and that has `level`."""
-    tileset = Tileset(path)
+    tileset = Tileset(path, check_hashes=check_hashes)
     if tileset.unfinished:
         raise InputError(f"{tileset.folder}: a build left its commit unfinished; run the build again")
     if level is not None and level not in tileset.levels:
@@ -79,7 +83,7 @@ def open_ground(
     if (source := find_source(path, overrides)) is None:
         from cook.runtime.tile_ground import TileGround
 
-        return TileGround(open_finished(path, level), level)
+        return TileGround(open_finished(path, level, check_hashes=True), level)
     if level is not None:
         raise InputError(f"{path}: is a source, which has no levels; cook it, or leave the level out")
     from cook.runtime.asset_ground import AssetGround

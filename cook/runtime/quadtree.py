@@ -1,7 +1,7 @@
 """A tileset as a quadtree of *cells*, which covers the ground once at any depth.
 
-A pyramid may be deep only in places, and a tile may lack siblings. A cell is a tile's rectangle whether or not
-the tile exists; where it does not, the cell's ground is cut from the nearest ancestor that does.
+A pyramid may be deep only in places, and a tile may lack siblings. A cell is a tile's rectangle whether or
+not the tile exists; where it does not, the cell's ground is cut from the nearest ancestor that does.
 """
 
 from collections.abc import Callable, Iterator

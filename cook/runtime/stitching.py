@@ -1,8 +1,8 @@
 """Joins tiles of any levels into one mesh without cracks.
 
-Along each border line, the vertices of both sides are merged into one sorted row of *stations*. Every triangle
-with an edge on the line is fanned out over the stations within that edge, so both sides end with the same
-edges. The finer side keeps its shape, and the coarser side's vertices move onto it.
+Along each border line, the vertices of both sides are merged into one sorted row of *stations*. Every
+triangle with an edge on the line is fanned out over the stations within that edge, so both sides end with the
+same edges. The finer side keeps its shape, and the coarser side's vertices move onto it.
 """
 
 from collections.abc import Iterable, Mapping

@@ -44,8 +44,8 @@ class HeightSurface:
     ) -> None:
         """Wrap a tileset, or a function of two numbers or two arrays whose non-finite heights mean no ground.
 
-        `bounds` is x0, z0, x1, z1, inclusive. Normals are differences over `step_m` metres to each side, unless
-        `normal_at` gives them. A ray samples a function every `step_m` too.
+        `bounds` is x0, z0, x1, z1, inclusive. Normals are differences over `step_m` metres to each side,
+        unless `normal_at` gives them. A ray samples a function every `step_m` too.
         """
         if not 0 < step_m < np.inf:
             raise InputError(f"step_m must be a length above 0, not {step_m}")
@@ -210,7 +210,13 @@ def _as_ground(thing: Callable[[Any, Any], Any] | Tileset | Ground, step: float)
         from cook.runtime.tile_ground import TileGround
 
         return TileGround(thing)
-    return thing if isinstance(thing, Ground) else FunctionGround(thing, step)
+    if isinstance(thing, Ground):
+        return thing
+    if not callable(thing):
+        raise InputError(
+            f"expected a function or a Tileset, found {thing!r:.60}; HeightSurface.open takes a path"
+        )
+    return FunctionGround(thing, step)
 
 
 def _within(box: Rect, frame: Frame, bounds: Sequence[float]) -> Rect:

@@ -1,6 +1,7 @@
 """A folder of tiles with its layer.json, ours or another tool's."""
 
 import glob
+import hashlib
 import os
 import re
 import stat
@@ -15,12 +16,13 @@ from cook.runtime.availability import Availability
 from cook.tiling import Globe, Local, Rect, TileId, Tiling
 from cook.tiling.globe import assumed_error
 from cook.tiling.mercator import Mercator
-from formats import layer_json, quantized_mesh
+from formats import layer_json, manifest, quantized_mesh
 from formats.errors import FormatError
 from formats.layer_json import MAX_LEVELS, Layer, Range
 from formats.quantized_mesh import Tile
 
 _AXES = ("{z}", "{x}", "{y}")
+_LARGEST_MANIFEST = 8 << 20  # Bytes, for about 150,000 tiles. A longer one is not worth reading for a query.
 
 
 class Outline(NamedTuple):
@@ -34,8 +36,11 @@ class Outline(NamedTuple):
 class Tileset:
     """Reads tiles by their `TileId`, whose y counts from the south under any scheme. Safe among threads."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        """Open a tileset's folder, or its layer.json."""
+    def __init__(self, path: str | os.PathLike[str], *, check_hashes: bool = False) -> None:
+        """Open a tileset's folder, or its layer.json.
+
+        With `check_hashes`, tiles must match manifest.parquet, if there is one: some damage still decodes.
+        """
         path = Path(path)
         self.folder = path.parent if path.name == "layer.json" else path
         file = self.folder / "layer.json"
@@ -47,6 +52,7 @@ class Tileset:
             for template in self.properties.get("splats") or ():
                 self._check_template(template)
         self.tiling = _tiling(self.layer)
+        self._hashes = self._read_hashes() if check_hashes and self.layer.cook else {}
         self._outlines: dict[TileId, Outline] = {}
 
     @property
@@ -119,12 +125,16 @@ class Tileset:
 
     def read(self, tile: TileId) -> Tile:
         """Decode a tile. If it is missing or damaged, the `InputError` names its file."""
-        return read_tile(self.path(tile))
+        with reading(self.path(tile)):
+            return quantized_mesh.decode(self.read_bytes(tile))
 
     def read_bytes(self, tile: TileId) -> bytes:
         """A tile's bytes, decompressed."""
         with reading(path := self.path(tile)), _open(path) as file:
-            return quantized_mesh.decompress(file.read())
+            data = file.read()
+            if tile in self._hashes and hashlib.sha256(data).hexdigest() != self._hashes[tile]:
+                raise FormatError("is damaged: its hash is not the manifest's; build the tileset again")
+            return quantized_mesh.decompress(data)
 
     def outline(self, tile: TileId) -> Outline:
         """Read a tile's header, once."""
@@ -133,6 +143,12 @@ class Tileset:
                 header, size = quantized_mesh.peek(file)
             self._outlines[tile] = Outline(header.min_height, header.max_height, size)
         return self._outlines[tile]
+
+    def _read_hashes(self) -> dict[TileId, str]:
+        with reading(path := self.folder / "manifest.parquet"):
+            if not path.is_file() or path.stat().st_size > _LARGEST_MANIFEST:
+                return {}
+            return {TileId(*row[:3]): row.sha256 for row in manifest.decode(path.read_bytes())}
 
     def _row(self, level: int, y: int) -> int:
         """The y in a path from the y of a `TileId`, or back."""
@@ -174,7 +190,10 @@ def read_tile(path: Path) -> Tile:
 
 
 def _open(path: Path) -> BinaryIO:
-    status = os.stat(path)
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        raise FormatError("the tile is missing; restore it, or build the tileset again") from None
     if not stat.S_ISREG(status.st_mode):
         raise FormatError("not a file")
     quantized_mesh.check_size(status.st_size)

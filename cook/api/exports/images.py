@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -35,7 +35,7 @@ class _Pixels(NamedTuple):
 def export_heights(
     ground: "AssetGround | TileGround",
     size: tuple[int, int] | None,
-    height_range: tuple[float, float] | None,
+    height_range: Sequence[float] | None,
     raw: bool,
 ) -> tuple[bytes, dict[str, Any]]:
     """A 16-bit grey PNG, or little-endian raw numbers. Neither can say "no ground": such pixels are 0."""
@@ -91,12 +91,16 @@ def _asset_pixels(ground: "AssetGround") -> _Pixels:
     views = ground.terrain.views
     if len(views) > 1:
         return _pixels_over(ground.box, min((view.cell for view in views), key=math.prod))
-    extent = views[0].grid.extent
-    height, width = extent.shape
+    view = views[0]
+    top, bottom, left, right = view.grid.extent
+    columns, rows = np.array([left, right - 1.0]), np.array([top, bottom - 1.0])
+    x, y = view.place(columns, rows)
+    west, east = columns if x[0] < x[1] else columns[::-1]
+    north, south = rows if y[0] > y[1] else rows[::-1]
     return _Pixels(
-        width,
-        height,
-        lambda s, t: views[0].place(extent.left + s * (width - 1), extent.top + t * (height - 1)),
+        right - left,
+        bottom - top,
+        lambda s, t: view.place(west + s * (east - west), north + t * (south - north)),
     )
 
 

@@ -49,7 +49,7 @@ def export_mesh(
 
 
 def _whole_level(tileset: Tileset, level: int | None) -> list[TileId]:
-    """In a local tileset, coarser tiles fill in where the pyramid stops short. The globe is left bare there."""
+    """Where the pyramid stops short, coarser tiles fill in a local tileset, and the globe is left bare."""
     level = len(tileset.levels) - 1 if level is None else level
     cells, size = [], 0
     for cell in tileset.tiles(level) if tileset.tiling.wraps else leaves(tileset, level):
@@ -57,8 +57,8 @@ def _whole_level(tileset: Tileset, level: int | None) -> list[TileId]:
         size += tileset.outline(cell).size if tileset.has(cell) else 0
         if size > _MOST_TILE_BYTES:
             raise InputError(
-                f"{tileset.folder}: level {level} has over {_MOST_TILE_BYTES >> 20} MB of tiles, too much for "
-                "one mesh; choose a coarser --level, or a --camera"
+                f"{tileset.folder}: level {level} has over {_MOST_TILE_BYTES >> 20} MB of tiles, too much "
+                "for one mesh; choose a coarser --level, or a --camera"
             )
     return cells
 
