@@ -4,6 +4,7 @@ They import the API inside `run`, so that `cook --help` loads neither numpy nor 
 """
 
 import importlib.util
+import io
 import logging
 import sys
 
@@ -35,6 +36,8 @@ def make_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 1 if a check failed, and 2 for bad input or usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the locale.
     log = logging.getLogger("cook")
     log.setLevel(logging.INFO)
     log.handlers = [logging.StreamHandler()]
