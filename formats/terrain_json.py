@@ -195,7 +195,7 @@ def _chunk_samples(fields: dict[str, Any]) -> tuple[int, int]:
 
 def _check_version(fields: dict[str, Any]) -> None:
     version = _get(fields, "version", 1)
-    if not is_number(version) or version != 1:
+    if as_number(version, "version") != 1:
         raise FormatError(f"version: {show(version)} is unknown; this program reads version 1")
 
 

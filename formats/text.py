@@ -19,6 +19,7 @@ _MARKS = (  # UTF-32's little-endian mark starts like UTF-16's, so it goes first
 )
 _WORTH_AN_IMPORT = 1 << 20  # Characters.
 _LONG_LIST = re.compile(r"(\[[-+.,0-9eEnul \t\n]{256,}+\])")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _NOT_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'"[]{}')
 
 
@@ -161,7 +162,9 @@ def show(value: object) -> str:
 
 def expected(what: str, value: object, place: str) -> FormatError:
     """The error for a value that is not `what`."""
-    return FormatError(f"{place}: expected {what}, found {'nothing' if value is None else show(value)}")
+    quoted = "number" in what and isinstance(value, str) and _NUMBER.fullmatch(value)
+    found = "nothing" if value is None else show(value)
+    return FormatError(f"{place}: expected {what}, found {found}{'; remove the quotes' if quoted else ''}")
 
 
 def is_number(value: object) -> TypeGuard[float]:

@@ -126,7 +126,7 @@ def test_a_world_is_picked_from_by_name_or_id():
         ([], "expected an object"),
         ({"type": "FeatureCollection"}, "is no terrain"),
         (GRID | {"version": 2}, "version: 2 is unknown"),
-        (GRID | {"version": True}, "version: true is unknown"),
+        (GRID | {"version": True}, "version: expected a number, found true"),
         (GRID | {"width": 1}, "width: expected a whole number from 2"),
         (GRID | {"depth": 2.5}, "depth: .* found 2.5"),
         (GRID | {"width": 10**6, "depth": 10**6}, "1,000,000,000,000 numbers, found 6"),

@@ -113,7 +113,8 @@ class Flattened:
             if index == self._finest:
                 values, at = layer.grid.read(window)[open_], None
             else:
-                at = np.array(sampling.indices(layer.grid, self._view.lattice, window, open_))
+                x, y = sampling.places(self._view.lattice, window, open_)
+                at = np.array(sampling.indices(layer.grid, x, y, self._view.lattice.crs))
                 values = sampling.interpolate(layer.grid, at[0], at[1])
             known = ~np.isnan(values)
             found = np.zeros(window.shape, bool)
