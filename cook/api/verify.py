@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from cook.errors import InputError, reading
+from cook.errors import InputError, reading, writing
 from cook.recipe.discover import AssetSource, Overrides, find_assets
+from cook.runtime.opening import StrPath, as_overrides, is_tile
 from cook.runtime.tileset import Tileset, find_tilesets
 from cook.verify.changes import parse_changes
 from cook.verify.cross_check import require_triangle
@@ -15,14 +15,9 @@ from cook.verify.findings import Fault, Finding, Report, TilesetReport
 from cook.verify.junit import to_junit
 from cook.verify.tile import check_lone_tile
 from cook.verify.tileset import TILE_CHECKS, Run, check_tileset
-from cook.workspace import Inputs, Threads, Workspace, write_atomically
-
-if TYPE_CHECKING:
-    from cook.verify.source import Source
+from cook.workspace import Inputs, Threads, write_atomically
 
 __all__ = ["Finding", "Report", "verify"]
-
-StrPath = str | os.PathLike[str]
 
 
 def verify(
@@ -49,7 +44,7 @@ def verify(
     if cross_check:
         require_triangle()
     assets = find_assets(sources, Inputs()) if sources else []
-    overrides = Overrides(Path(recipe) if recipe else None, tuple(settings))
+    overrides = as_overrides(recipe, settings)
     run = Run(Threads(jobs), cross_check, None, progress or (lambda *_: None))
     if path.is_file() and path.name != "layer.json":
         if only is not None:
@@ -58,6 +53,8 @@ def verify(
     else:
         report = _verify_folder(path.parent if path.is_file() else path, assets, overrides, only, run)
     if junit is not None:
+        with writing(junit):
+            Path(junit).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(Path(junit), to_junit(report))
     return report
 
@@ -69,11 +66,15 @@ def _verify_tile(path: Path, assets: list[AssetSource], overrides: Overrides, ru
         if (folder / "layer.json").is_file() and _holds(Tileset(folder), file):
             asset = match_sources(folder, [folder], assets).get(folder)
             return _verify_tileset(folder, asset, overrides, replace(run, only={file}))
+    if not is_tile(path):
+        raise InputError(
+            f"{path}: expected a tileset's folder, or a .terrain or .qm tile; a source goes after --source"
+        )
     if assets:
         raise InputError(f"{path}: belongs to no tileset, so nothing says where it lies on the source")
     report = TilesetReport(str(path.parent), [*TILE_CHECKS, *["cross-check"] * run.second_opinion])
-    report.notes.append("the tile belongs to no tileset, so its volumes and seams were not checked")
-    report.add(path.name, check_lone_tile(path, second_opinion=run.second_opinion).faults)
+    report.notes.append(f"{path.name} belongs to no tileset, so its place, seams and lines are unknown")
+    report.add(path.name, check_lone_tile(path, second_opinion=run.second_opinion))
     return report
 
 
@@ -148,11 +149,11 @@ def _verify_tileset(folder: Path, asset: AssetSource | None, overrides: Override
         tileset = Tileset(folder)
     except InputError as error:
         raise _UnreadableError(error) from error
-    check_tileset(tileset, asset and _open_source(asset, overrides, tileset, run), run, report)
-    return report
-
-
-def _open_source(asset: AssetSource, overrides: Overrides, tileset: Tileset, run: Run) -> "Source":
+    if asset is None:
+        check_tileset(tileset, None, run, report)
+        return report
     from cook.verify.source import Source, place_source
 
-    return Source(place_source(asset, overrides, tileset, Workspace(runner=run.runner)))
+    with place_source(asset, overrides, tileset, run.runner) as terrain:
+        check_tileset(tileset, Source(terrain), run, report)
+    return report

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 
 from cook.arrays import Array, Floats
 from cook.errors import InputError
-from cook.preview.colours import HEIGHT_RAMP, paint_picture, ramp
+from cook.preview.colours import HEIGHT_RAMP, Colour, paint_picture, ramp
 from cook.runtime.tileset import Tileset
 from cook.tiling import LATTICE, Rect, TileId
 from cook.verify.scatter import Scatter, Surface
@@ -136,6 +136,9 @@ class Map:
         """For a tileset with splat images."""
         return self._lit(self._fill((3,), self._paint_in))
 
+    def in_one_colour(self, colour: Colour) -> Image.Image:
+        return self._lit(np.array(colour, float))
+
     def _lit(self, colours: Floats) -> Image.Image:
         return _to_image(colours * np.where(np.isnan(self.heights), np.nan, self._light)[..., None])
 
@@ -155,7 +158,7 @@ def error_map(tileset: Tileset, terrain: "Terrain", rect: Rect) -> tuple[Image.I
     canvas = Canvas(rect, columns, rows)
     errors = np.full((canvas.rows, canvas.columns), np.nan)
     for piece in terrain.pieces(tileset.tiling.bounds):
-        x, y, heights, _ = terrain.samples(piece)
+        x, y, heights, *_ = terrain.samples(piece)
         if not len(x):
             continue
         scatter, found = Scatter(x, y), np.full(len(x), np.nan)

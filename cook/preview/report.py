@@ -16,11 +16,11 @@ from cook.preview.overview import data_rect, name_of, read_rows
 from cook.preview.pictures import ERROR_RAMP, Map, error_map, wireframe
 from cook.recipe.discover import Overrides, find_assets
 from cook.runtime.ground import layer_table
+from cook.runtime.opening import StrPath, as_overrides
 from cook.runtime.tileset import Tileset
+from cook.tiling import Rect
 from cook.verify.findings import TilesetReport, count
-from cook.workspace import Inputs, Threads, Workspace, write_atomically
-
-StrPath = str | os.PathLike[str]
+from cook.workspace import Inputs, Runner, Threads, write_atomically
 
 _MOST_FINDINGS = 200
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -36,33 +36,29 @@ def write_report(
     jobs: int | None = None,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Report:
-    """Describe the tileset at `path` in the file `output`. Returns what `verify` found, which is in it too."""
+    """Describe the tileset at `path` in the file `output`. Returns the findings, which it lists too."""
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: a report is an HTML file; end its name with .html")
     tileset = Tileset(path)
     rect = data_rect(tileset)
     checked = verify(tileset.folder, sources, recipe=recipe, settings=settings, jobs=jobs, progress=progress)
     view = Map(tileset, rect)
-    parts = [*_summary(tileset, checked.tilesets[0]), "<h2>Relief</h2>"]
-    parts.append(
-        _figure(view.hillshade(), "Hillshade", _scale(HEIGHT_RAMP, *view.range, "Lit from the north-west."))
-    )
+    maps = [
+        _figure(view.hillshade(), "Hillshade", _scale(HEIGHT_RAMP, *view.range)),
+        *_materials(tileset, view),
+    ]
     if sources:
-        from cook.verify.source import place_source
-
-        [asset] = match_sources(tileset.folder, [tileset.folder], find_assets(sources, Inputs())).values()
-        overrides = Overrides(Path(recipe) if recipe else None, tuple(settings))
-        terrain = place_source(asset, overrides, tileset, Workspace(runner=Threads(jobs)))
-        image, largest = error_map(tileset, terrain, rect)
-        about = "The finest tiles against the source: the largest error in each pixel."
-        parts += ["<h2>Error</h2>", _figure(image, "Error map", _scale(ERROR_RAMP, 0, largest, about))]
-    parts += [*_materials(tileset, view), "<h2>Meshes</h2>", '<div class="meshes">']
-    for level in filter(tileset.count, tileset.levels):
-        image, tiles = wireframe(tileset, level, rect)
-        shown = f"{tiles[0]} to {tiles[-1]}" if len(tiles) > 1 else tiles[0]
-        caption = f"<b>Level {level}</b> {len(tiles)} of {count(tileset.count(level), 'tile')}: {shown}"
-        parts.append(_figure(image, f"Wireframe of level {level}", caption))
-    page = _page(name_of(tileset), [*parts, "</div>"])
+        maps.append(_errors(tileset, rect, sources, as_overrides(recipe, settings), Threads(jobs)))
+    rows, columns = view.heights.shape
+    parts = [
+        *_summary(tileset, rect, checked.tilesets[0]),
+        _grid("maps wide" if columns > 2 * rows else "maps", maps),
+        "<h2>Levels</h2>",
+        *_level_table(tileset, checked.tilesets[0]),
+        "<h2>Meshes</h2>",
+        _grid("meshes", _wireframes(tileset, rect)),
+    ]
+    page = _page(name_of(tileset), parts)
     with writing(output):
         Path(output).parent.mkdir(parents=True, exist_ok=True)
     write_atomically(Path(output), page.encode(errors="replace"))
@@ -84,16 +80,27 @@ def _page(name: str, parts: list[str]) -> str:
     return "\n".join([*head, *parts, "</html>\n"])
 
 
-def _summary(tileset: Tileset, checked: TilesetReport) -> Iterator[str]:
-    bounds = ", ".join(f"{side:.7g}" for side in data_rect(tileset))
-    yield f"<p>A {tileset.tiling.name} tileset over {bounds} (west, south, east, north).</p>"
-    if findings := checked.findings:
-        yield f'<p class="failed">cook verify: {count(len(findings), "finding")}</p>'
-        lines = (f"{one.tile}: {one.check}: {one.message}" for one in findings[:_MOST_FINDINGS])
+def _summary(tileset: Tileset, rect: Rect, checked: TilesetReport) -> Iterator[str]:
+    unit = "°" if tileset.tiling.wraps else " m"
+    extent = (
+        f"{rect.west:.8g} to {rect.east:.8g}{unit} east, {rect.south:.8g} to {rect.north:.8g}{unit} north"
+    )
+    yield f'<p class="about">A {tileset.tiling.name} tileset from {extent}.</p>'
+    finest, findings = checked.levels[-1], checked.findings
+    verdict = count(len(findings), "finding") if findings else f"{len(checked.checks)} checks pass"
+    figures = {
+        "cook verify": f'<span class="{"failed" if findings else "passed"}">{verdict}</span>',
+        "Tiles": f"{sum(level.tiles for level in checked.levels):,}",
+        "Triangles, finest level": f"{finest.triangles:,}",
+        "Bound": finest.bound and f"{_metres(finest.bound)} m",
+        "Measured error": finest.samples and f"{_metres(finest.error)} m",
+    }
+    cards = (f"<div><dt>{name}</dt><dd>{value}</dd></div>" for name, value in figures.items() if value)
+    yield f"<dl>{''.join(cards)}</dl>"
+    if findings:
+        lines = [f"{one.tile}: {one.check}: {one.message}" for one in findings[:_MOST_FINDINGS]]
+        lines += ["and more, which cook verify --json lists"] * (len(findings) > _MOST_FINDINGS)
         yield f'<ul class="findings">{"".join(f"<li>{escape(line)}</li>" for line in lines)}</ul>'
-    else:
-        yield f'<p class="passed">cook verify: all {len(checked.checks)} checks that apply passed</p>'
-    yield from _level_table(tileset, checked)
 
 
 def _level_table(tileset: Tileset, checked: TilesetReport) -> Iterator[str]:
@@ -117,10 +124,34 @@ def _materials(tileset: Tileset, view: Map) -> Iterator[str]:
         f'<span class="layer"><i style="background:{to_css(colour)}"></i>{escape(str(layer["name"]))}</span>'
         for layer, colour in zip(layers, layer_colours(layers), strict=True)
     )
-    if layers:
-        yield "<h2>Materials</h2>"
-        painted = tileset.properties.get("splats") and tileset.properties.get("layers")
-        yield _figure(view.materials(), "Materials", legend) if painted else f"<p>{legend}</p>"
+    if tileset.properties.get("splats") and tileset.properties.get("layers"):
+        yield _figure(view.materials(), "Materials", legend)
+    elif layers:
+        yield _figure(view.in_one_colour(layer_colours(layers)[0]), "Materials", legend)
+
+
+def _errors(
+    tileset: Tileset, rect: Rect, sources: Sequence[StrPath], overrides: Overrides, runner: Runner
+) -> str:
+    from cook.verify.source import place_source
+
+    [asset] = match_sources(tileset.folder, [tileset.folder], find_assets(sources, Inputs())).values()
+    with place_source(asset, overrides, tileset, runner) as terrain:
+        image, largest = error_map(tileset, terrain, rect)
+    return _figure(
+        image, "Error map", f"{_scale(ERROR_RAMP, 0, largest)}, the finest tiles against the source"
+    )
+
+
+def _wireframes(tileset: Tileset, rect: Rect) -> Iterator[str]:
+    for level in filter(tileset.count, tileset.levels):
+        image, tiles = wireframe(tileset, level, rect)
+        shown = f"{tiles[0]} to {tiles[-1]}" if len(tiles) > 1 else str(tiles[0])
+        yield _figure(image, f"Wireframe of level {level}", shown, heading=f"Level {level}")
+
+
+def _grid(kind: str, figures: Iterable[str]) -> str:
+    return "\n".join([f'<div class="{kind}">', *figures, "</div>"])
 
 
 def _row(tag: str, cells: Iterable[str]) -> str:
@@ -131,13 +162,14 @@ def _metres(value: float | None) -> str:
     return "–" if value is None else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
-def _scale(stops: Sequence[Colour], low: float, high: float, about: str) -> str:
+def _scale(stops: Sequence[Colour], low: float, high: float) -> str:
     bar = f'<i class="scale" style="background:linear-gradient(90deg,{",".join(map(to_css, stops))})"></i>'
-    return f"{_metres(low)} m {bar} {_metres(high)} m <span>{about}</span>"
+    return f"{_metres(low)} m {bar} {_metres(high)} m"
 
 
-def _figure(image: Image.Image, title: str, caption: str) -> str:
+def _figure(image: Image.Image, title: str, caption: str, heading: str = "") -> str:
     """`caption` is HTML."""
     image.save(file := io.BytesIO(), "PNG")
     data = base64.b64encode(file.getvalue()).decode()
-    return f'<figure><img alt="{title}" src="data:image/png;base64,{data}"><figcaption>{caption}</figcaption></figure>'
+    picture = f'<img alt="{title}" src="data:image/png;base64,{data}">'
+    return f"<figure>{picture}<figcaption><b>{heading or title}</b> {caption}</figcaption></figure>"

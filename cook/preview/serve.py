@@ -1,7 +1,6 @@
 """Show a tileset in a browser, or an asset as it is edited."""
 
 import functools
-import os
 import tempfile
 import threading
 import time
@@ -14,10 +13,10 @@ from cook.errors import CookError, InputError
 from cook.preview.scene import Scene
 from cook.preview.server import Server
 from cook.preview.session import Session
-from cook.recipe.discover import AssetSource, Overrides, find_assets
-from cook.runtime.tileset import Tileset, find_tilesets
+from cook.runtime.opening import StrPath, as_overrides, find_source
+from cook.runtime.tileset import Tileset
 from cook.surface.projection import Scaling
-from cook.workspace import Inputs, Workspace, signature
+from cook.workspace import Threads, signature
 
 if TYPE_CHECKING:
     from cook.preview.steps import Drafter
@@ -38,12 +37,12 @@ class Preview:
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: StrPath,
         *,
         port: int | None = None,
-        cesium: str | os.PathLike[str] | None = None,
+        cesium: StrPath | None = None,
         origins: Sequence[str] = (),
-        recipe: str | os.PathLike[str] | None = None,
+        recipe: StrPath | None = None,
         settings: Sequence[str] = (),
         jobs: int | None = None,
     ) -> None:
@@ -55,10 +54,10 @@ class Preview:
         self._path, self._port, self._jobs = Path(path), port, jobs
         self._cesium = None if cesium is None else _find_cesium(Path(cesium))
         self._origins = [origin.rstrip("/") for origin in origins]
-        self._overrides = Overrides(Path(recipe) if recipe else None, tuple(settings))
-        self._asset = _find_asset(self._path)
-        if self._asset is None and (recipe or settings):
-            raise InputError(f"{path}: is cooked already; --recipe and --set apply to a source")
+        self._overrides = as_overrides(recipe, settings)
+        self._asset = find_source(self._path, self._overrides)
+        if self._asset and self._asset.subfolder:  # A folder that holds one asset.
+            self._path = self._asset.paths[0]
         self._stopped = threading.Event()
 
     def __enter__(self) -> Self:
@@ -157,25 +156,10 @@ class Preview:
             folder = self._path if self._path.is_dir() else self._path.parent
             if asset is None or is_game:
                 return Drafter(Scaling((1.0, -1.0)), None, folder)
-            terrain = place_source(asset, self._overrides, tileset, Workspace())
-            return Drafter(terrain.projection, terrain.asset.crs, folder)
+            with place_source(asset, self._overrides, tileset, Threads(self._jobs)) as terrain:
+                return Drafter(terrain.projection, terrain.asset.crs, folder)
 
         return make if asset or is_game else None
-
-
-def _find_asset(path: Path) -> AssetSource | None:
-    """The one source at `path`; None if what is there is cooked."""
-    if path.name == "layer.json" or (path / "layer.json").exists():
-        return None
-    try:
-        assets = find_assets([path], Inputs())
-    except InputError:
-        if find_tilesets(path):
-            return None  # Opening it says which of them could be named.
-        raise
-    if len(assets) > 1 or assets[0].subfolder:
-        raise InputError(f"{path}: is a folder of assets; name one of them, such as {assets[0].paths[0]}")
-    return assets[0]
 
 
 def _find_cesium(folder: Path) -> Path:

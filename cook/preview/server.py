@@ -17,6 +17,7 @@ from cook.errors import CookError, InputError
 from cook.preview.session import Session
 from cook.tiling import TileId
 from cook.workspace import digest
+from formats.errors import FormatError
 from formats.quantized_mesh import decompress
 
 CESIUM_CDN = "https://cesium.com/downloads/cesiumjs/releases/1.140/Build/Cesium/"
@@ -63,7 +64,14 @@ def _file(folder: Path, name: str) -> Reply:
     except (OSError, ValueError, RuntimeError):
         return _refusal(HTTPStatus.NOT_FOUND)
     kind = _TYPES.get(path.suffix.lower()) or mimetypes.guess_type(name)[0] or "application/octet-stream"
-    return Reply(body, kind, gzipped=kind == _QUANTIZED_MESH and decompress(body) != body)
+    return Reply(body, kind, gzipped=kind == _QUANTIZED_MESH and _is_gzipped(body))
+
+
+def _is_gzipped(tile: bytes) -> bool:
+    try:
+        return decompress(tile) != tile
+    except FormatError:
+        return True  # And damaged, which is for the client to find.
 
 
 class Server(ThreadingHTTPServer):

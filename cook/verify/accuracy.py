@@ -100,7 +100,7 @@ class Accuracy:
                 heights = heights[scatter.order]
                 for tile in tiles:
                     if self._listing.below[tile] < demand.levels:
-                        found.append((tile, demand, self._compare(tile, scatter, heights)))
+                        found.append((tile, demand, self._compare(tile, piece.rect, scatter, heights)))
         return found
 
     def _subtree(self, tile: TileId) -> Iterator[TileId]:
@@ -136,15 +136,25 @@ class Accuracy:
         owner, nth = runs(steps + 1)
         return rect.from_lattice(*along(segments[owner], nth / steps[owner]))
 
-    def _compare(self, tile: TileId, scatter: Scatter, heights: Floats) -> Measure:
+    def _compare(self, tile: TileId, piece: Rect, scatter: Scatter, heights: Floats) -> Measure:
         rect, x, y = self._tiling.rect(tile), scatter.x, scatter.y
-        covered, squares, error, worst, bare = scatter.compare(self._surface(tile), rect, heights)
+        ends = self._ends(rect, piece)
+        covered, squares, error, worst, bare = scatter.compare(self._surface(tile), rect, heights, ends)
         measure = Measure(covered, squares, error, (x[worst], y[worst]))
         if len(bare):
             bare = bare[self._source.is_inland(x[bare], y[bare], rect, rim_slack(self._listing.below[tile]))]
         if len(bare):
             measure.uncovered, measure.bare = len(bare), (x[bare[0]], y[bare[0]])
         return measure
+
+    def _ends(self, tile: Rect, piece: Rect) -> tuple[float, float]:
+        """A sample on a border is measured from both sides, but counted only east or north of it."""
+        hair = 1e-9 * min(tile.width, piece.width)
+        east, north = (
+            min(sides) - hair if min(sides) < last - hair else math.inf
+            for last, *sides in zip(self._source.terrain.box[2:], tile[2:], piece[2:], strict=True)
+        )
+        return east, north
 
     def _read(self, tile: TileId) -> Surface:
         return Surface.of(self._listing.tileset.read(tile))

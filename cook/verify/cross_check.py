@@ -15,9 +15,7 @@ from formats.quantized_mesh import Tile
 
 def require_triangle() -> None:
     if importlib.util.find_spec("triangle") is None:
-        raise InputError(
-            "--cross-check needs Triangle; install it with: pip install 'terrain-cook[triangle]'"
-        )
+        raise InputError("--cross-check needs the extra `triangle`; get it with: pip install triangle")
 
 
 def cross_check(tile: Tile, mesh: Mesh, constraints: Ints) -> Faults:

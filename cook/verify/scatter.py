@@ -77,10 +77,16 @@ class Scatter:
         self._found[:] = np.nan
         return heights
 
-    def compare(self, surface: Surface, rect: Rect, heights: Floats) -> Tally:
-        """Measure the tile over `rect` against `heights`, at the places in `rect`."""
-        _drape(self._cells, surface, _floats(rect), self._found)
-        *figures, missed = _tally(self._cells, _floats(rect), self._found, heights, self._uncovered)
+    def compare(
+        self, surface: Surface, rect: Rect, heights: Floats, ends: tuple[float, float] = (np.inf, np.inf)
+    ) -> Tally:
+        """Measure the tile over `rect` against `heights`, at the places in `rect`.
+
+        Only those short of `ends`, an x and a y, add to `covered` and `squares`.
+        """
+        rect = _floats(rect)
+        _drape(self._cells, surface, rect, self._found)
+        *figures, missed = _tally(self._cells, rect, ends, self._found, heights, self._uncovered)
         return Tally._make([*figures, self._uncovered[:missed].copy()])
 
 
@@ -176,7 +182,7 @@ def _drape(cells: _Cells, surface: Surface, rect: Rect, found: Array) -> None:
 
 @kernel
 def _tally(
-    cells: _Cells, rect: Rect, found: Array, heights: Array, uncovered: Array
+    cells: _Cells, rect: Rect, ends: tuple[float, float], found: Array, heights: Array, uncovered: Array
 ) -> tuple[int, float, float, int, int]:
     """Compare what `_drape` found with `heights`, and set it back to NaN."""
     reach_x, reach_y = (
@@ -190,8 +196,9 @@ def _tally(
             error = abs(found[i] - heights[i])
             found[i] = np.nan
             if error >= 0:
-                covered += 1
-                squares += error * error
+                if cells.x[i] < ends[0] and cells.y[i] < ends[1]:
+                    covered += 1
+                    squares += error * error
                 if error > largest:
                     largest, worst = error, i
             elif rect.west <= cells.x[i] <= rect.east and rect.south <= cells.y[i] <= rect.north:

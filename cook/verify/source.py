@@ -1,5 +1,9 @@
 """A source as the checks see it: its ground, rims and lines, ready to be asked about one tile."""
 
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -7,14 +11,14 @@ import shapely
 
 from cook.arrays import Bools, Floats
 from cook.errors import InputError
-from cook.recipe.asset import open_asset
+from cook.recipe.asset import Asset, open_asset
 from cook.recipe.discover import AssetSource, Overrides
 from cook.runtime.tileset import Tileset
 from cook.surface.placement import Placement
 from cook.surface.terrain import Terrain
 from cook.tiling import LATTICE, Rect
 from cook.verify.segments import Segments, Sleeves, dots
-from cook.workspace import Workspace
+from cook.workspace import Runner, Store, Workspace
 
 SNAP = 1.5 + 1e-6  # Lattice units between a line and its chain: one along each axis, and a little.
 COARSE_RIM = LATTICE / 128 + SNAP  # How far a rim may move above the finest level.
@@ -25,23 +29,33 @@ def rim_slack(below: int) -> float:
     return COARSE_RIM if below else SNAP
 
 
+@contextmanager
 def place_source(
-    source: AssetSource, overrides: Overrides, tileset: Tileset, workspace: Workspace
-) -> Terrain:
-    """Open a source where layer.json says it was put; for another tool's tileset, where its recipe says."""
-    asset = open_asset(source, overrides, workspace)
-    tiling, record = tileset.tiling.name, tileset.properties.get("placement")
+    source: AssetSource, overrides: Overrides, tileset: Tileset, runner: Runner
+) -> Iterator[Terrain]:
+    """Open a source where the tileset has it.
+
+    What has to be prepared goes to a folder of its own: memory stays bounded, and no build's cache is trusted.
+    """
+    with tempfile.TemporaryDirectory(prefix="cook-", ignore_cleanup_errors=True) as folder:
+        asset = open_asset(source, overrides, Workspace(store=Store(Path(folder)), runner=runner))
+        placement = _find_placement(asset, tileset)
+        was_georeferenced = placement.anchor is None if tileset.tiling.wraps else placement.crs is not None
+        if was_georeferenced != (asset.crs is not None):
+            kind = "is not georeferenced" if was_georeferenced else "is georeferenced"
+            raise InputError(
+                f"{source.paths[0]}: {kind}, unlike the source of {tileset.folder}; name that source"
+            )
+        yield Terrain(asset, placement)
+
+
+def _find_placement(asset: Asset, tileset: Tileset) -> Placement:
+    """Where layer.json says the asset was put; for another tool's tileset, where its recipe says."""
+    record, tiles = tileset.properties.get("placement"), asset.recipe.tiles
     if record is None:
-        tiles = asset.recipe.tiles
-        record = {"anchor": tiles.anchor} if tiling == "globe" else {"crs": tiles.crs or asset.crs}
+        record = {"anchor": tiles.anchor} if tileset.tiling.wraps else {"crs": tiles.crs or asset.crs}
         record["origin"] = tiles.origin or (0.0, 0.0)
-    placement = Placement.from_json(tiling, record)
-    if (asset.crs is None) != (placement.anchor is not None if tiling == "globe" else placement.crs is None):
-        kind = "is not georeferenced" if asset.crs is None else "is georeferenced"
-        raise InputError(
-            f"{source.paths[0]}: {kind}, unlike the source of {tileset.folder}; name that source"
-        )
-    return Terrain(asset, placement)
+    return Placement.from_json(tileset.tiling.name, record)
 
 
 class Source:

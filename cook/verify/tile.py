@@ -29,17 +29,20 @@ class Verdict(NamedTuple):
     borders: tuple[Border, ...] = ()  # West, south, east, north; none if the tile cannot be read.
 
 
-def check_lone_tile(path: Path, *, second_opinion: bool) -> Verdict:
+def check_lone_tile(path: Path, *, second_opinion: bool) -> Faults:
     """Check a tile of no tileset. Nothing says where it is, or what it promises."""
     try:
         tile, data = _load(path)
     except InputError as error:
-        return Verdict([Fault("decode", str(error))])
-    mesh = Mesh(tile)
-    faults = [*_check_shape(tile, mesh, holes=path.suffix.lower() == ".qm", welded=False)]
+        yield Fault("decode", str(error))
+        return
+    mesh, is_local = Mesh(tile), ".qm" in path.name.lower()
+    yield from _check_bytes(tile, mesh, data)
+    if not is_local:
+        yield from volumes.check_horizon_alone(tile.header)
+    yield from (faults := list(_check_shape(tile, mesh, holes=is_local, welded=False)))
     if second_opinion and not faults:
-        faults += cross_check(tile, mesh, mesh.not_delaunay())
-    return Verdict([*_check_bytes(tile, mesh, data), *faults], len(tile.triangles))
+        yield from cross_check(tile, mesh, np.empty(0, np.int64))
 
 
 @dataclass(frozen=True)

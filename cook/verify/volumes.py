@@ -11,6 +11,7 @@ from cook.verify.findings import Fault, Faults, count
 from formats.quantized_mesh import Header, Tile, unpack_normals
 
 _FAR_OUT = 1e3  # Radii. A horizon point this far out culls nothing but the far side of the Earth.
+_DEEPEST = 0.998  # Radii: below the deepest trench.
 
 
 def height_step(header: Header) -> float:
@@ -82,6 +83,17 @@ def _check_horizon(point: Floats, scaled: Floats, slack: float) -> Faults:
             f"the horizon point is {length:.4g} radii out, where {needed:.9g} would do; is it in metres?"
         )
         yield Fault("horizon", message, length)
+
+
+def check_horizon_alone(header: Header) -> Faults:
+    """What can be told of a globe tile's horizon point without knowing where the tile is."""
+    length = math.hypot(*header.horizon_point)
+    if header.sphere_radius > POLAR_RADIUS / 2:  # It may be a hemisphere, for which no point is right.
+        return
+    if length < _DEEPEST:
+        yield Fault("horizon", f"the horizon point is {length:.4g} radii out, inside the Earth", length)
+    elif length > _FAR_OUT:
+        yield Fault("horizon", f"the horizon point is {length:.4g} radii out; is it in metres?", length)
 
 
 def check_sag(tile: Tile, rect: Rect, bound: float) -> Faults:

@@ -42,9 +42,9 @@ export class Drafter {
     return chosen("drag") !== "look";
   }
 
-  /** `size` is the terrain's, in metres. */
-  allow(allowed, size) {
-    this.size = size;
+  /** `description` is the server's, of the tileset. */
+  allow(allowed, description) {
+    this.description = description;
     $("no-steps").hidden = allowed;
     for (const input of $("drag").querySelectorAll(":not([value=look])")) input.disabled = !allowed;
   }
@@ -71,7 +71,7 @@ export class Drafter {
     this.#catalogue ??= await askJson("tools");
     $("drafting").hidden = !this.active;
     if (!this.active) return;
-    const radius = String(Number((this.size / 40).toPrecision(1)));
+    const radius = String(Number((this.description.size / 40).toPrecision(1)));
     const fields = this.#catalogue.targets[chosen("drag")];
     fillForm($("target"), fields.map((field) => (field.name === "radius" ? { ...field, value: radius } : field)));
     this.#listTools();
@@ -92,7 +92,9 @@ export class Drafter {
   #showTool() {
     const tool = this.#catalogue.tools.find(({ name }) => name === $("tools").value);
     $("summary").textContent = tool?.summary ?? "No tool matches.";
-    fillForm($("values"), tool?.fields ?? []);
+    const layers = this.description.layers.map(({ name }) => name);
+    const withLayers = (field) => (field.name === "layer" && layers.length ? { ...field, choices: layers } : field);
+    fillForm($("values"), (tool?.fields ?? []).map(withLayers));
     this.#draft();
   }
 

@@ -45,7 +45,7 @@ void main() {
   vec3 normal = normalize(u_facets || v_normal == vec3(0.0) ? facet : v_normal);
   float sun = dot(normal, czm_lightDirectionEC);
   vec3 light = vec3(0.3, 0.33, 0.4) * (1.0 + 0.3 * sun) + vec3(0.84, 0.79, 0.68) * max(sun, 0.0);
-  vec3 colour = albedo() * light * (gl_FrontFacing ? 1.0 : 0.55);
+  vec3 colour = albedo() * light;
 
   vec2 inMask = v_place.xy * u_toMask.xy + u_toMask.zw;
   float weight = inMask == clamp(inMask, 0.0, 1.0) ? textureLod(u_mask, inMask, 0.0).r : 0.0;

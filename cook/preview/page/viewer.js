@@ -1,5 +1,5 @@
 // Ties the scene, the tiles and the panel together, and draws a frame whenever one of them changes.
-import { $, chosen, complain } from "./common.js";
+import { $, chosen, complain, element } from "./common.js";
 import { listen } from "./controls.js";
 import { Drafter } from "./drafter.js";
 import { Painter } from "./painter.js";
@@ -18,7 +18,8 @@ export class Viewer {
 
   constructor() {
     const canvas = $("view");
-    this.scene = new Cesium.Scene({ canvas, scene3DOnly: true, orderIndependentTranslucency: false });
+    const creditContainer = element("div"); // Never shown: it holds only the logo of ion, which is not used.
+    this.scene = new Cesium.Scene({ canvas, creditContainer, scene3DOnly: true, orderIndependentTranslucency: false });
     Object.assign(this.scene, { backgroundColor: Color.fromCssColorString("#11141a"), rethrowRenderErrors: true });
     this.scene.screenSpaceCameraController.enableInputs = false;
     this.scene.screenSpaceCameraController.enableCollisionDetection = false;
@@ -50,7 +51,7 @@ export class Viewer {
     }
     this.centre = add(centre, this.world.offset);
     this.tiles.reset(description.roots, version);
-    this.drafter.allow(drafts, description.size);
+    this.drafter.allow(drafts, description);
     showDescription(description);
     if (elsewhere) this.#goHome();
     this.#lastFrame = performance.now();
