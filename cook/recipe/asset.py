@@ -3,16 +3,17 @@
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import shapely
 
 from cook.errors import InputError
 from cook.field.grid import Grid
+from cook.field.group import find_files
 from cook.field.mosaic import Layer, open_mosaic
 from cook.recipe.discover import AssetSource, Overrides
 from cook.recipe.faults import Faults
-from cook.recipe.laying import lay_steps, miss
+from cook.recipe.laying import bare_site, lay_steps, miss
 from cook.recipe.load import load_recipe
 from cook.recipe.overlay import only_grid
 from cook.recipe.paint.opening import open_paint
@@ -26,7 +27,7 @@ from cook.recipe.water import Water
 from cook.workspace import Workspace
 from formats.terrain_json import Document
 
-__all__ = ["Asset", "Breakline", "Zone", "open_asset"]
+__all__ = ["Asset", "Breakline", "Zone", "open_asset", "open_site"]
 
 MAX_DEPTH = 16  # Of assets that are sources of assets.
 
@@ -52,22 +53,36 @@ class Asset:
 
 
 def open_asset(source: AssetSource, overrides: Overrides, workspace: Workspace) -> Asset:
-    """Read an asset's recipe and sources, and prepare all that its steps need. All faults are raised at once."""
+    """Read an asset's recipe and sources, and prepare what its steps need. All faults are raised at once."""
     return _open(source, overrides, workspace, ())
 
 
-def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users: tuple[Path, ...]) -> Asset:
-    """`users` are the assets that wait for this one, the outermost first."""
-    path = source.paths[0]
-    users = _with_user(users, path)
+def open_site(
+    source: AssetSource, overrides: Overrides, workspace: Workspace, users: tuple[Path, ...] = ()
+) -> tuple[Recipe, Site, Faults]:
+    """An asset's sources with its steps laid on them, and the faults found so far, which are not yet raised.
+
+    `users` are the assets that wait for this one, the outermost first.
+    """
+    users = _with_user(users, source.paths[0])
 
     def open_other(other: Path) -> Grid:
         asset = _open(AssetSource(other.stem, (other,)), Overrides(), workspace, users)
         return only_grid([layer.grid for layer in asset.layers], other)
 
     recipe, faults = _find_recipe(source, overrides, workspace)
-    mosaic = open_mosaic(recipe.source, workspace, open_other)
-    mosaic, site = lay_steps(mosaic, recipe.steps, workspace, faults, open_other)
+    if not recipe.has_shapes:  # Nothing more can be learnt of it, and opening the sources may take long.
+        faults.raise_any()
+    try:
+        mosaic = open_mosaic(recipe.source, workspace, open_other)
+    except InputError as error:
+        _blame_sources(error, recipe, workspace, faults)
+    return recipe, lay_steps(bare_site(mosaic, workspace, open_other), recipe.steps, faults), faults
+
+
+def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users: tuple[Path, ...]) -> Asset:
+    recipe, site, faults = open_site(source, overrides, workspace, users)
+    mosaic = site.mosaic
     asset = Asset(
         name=source.name.rpartition("/")[2],
         crs=mosaic.crs,
@@ -88,6 +103,19 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
     )
     faults.raise_any()
     return asset
+
+
+def _blame_sources(error: InputError, recipe: Recipe, workspace: Workspace, faults: Faults) -> NoReturn:
+    """Raise an error of the sources with the recipe's faults. A name that matches nothing is one of those."""
+    known = len(faults)
+    for index, group in enumerate(recipe.source):
+        with faults.at("source", index, "files"):
+            find_files(group, workspace.inputs)
+    if len(faults) == known:
+        if not faults:
+            raise error
+        faults.add(("source",), str(error))
+    raise faults.error() from error
 
 
 def _with_user(users: tuple[Path, ...], path: Path) -> tuple[Path, ...]:
@@ -118,6 +146,7 @@ def _find_recipe(source: AssetSource, overrides: Overrides, workspace: Workspace
     else:
         return load_recipe(None, overrides, inputs, source.paths, named=True)
     if not recipe.source:
+        faults.raise_any()
         raise InputError(f"{path}: {lack}")
     return recipe, faults
 

@@ -23,7 +23,7 @@ _BLOCK = 512
 
 
 class _Edit(NamedTuple):
-    index: int  # Of its step in the recipe.
+    number: int  # The index of its step in the recipe.
     window: Window
     step: Step | None  # None for the arrival of a chunk that the step creates.
     margin: tuple[int, int] = (0, 0)
@@ -44,9 +44,9 @@ class EditedGrid:
     need, and then applies those.
     """
 
-    def __init__(self, source: Grid, view: View, original: Grid) -> None:
-        """`source` is `original` with the chunks that steps will create, which earlier steps must not see."""
-        self.source, self.view, self._original = source, view, original
+    def __init__(self, source: Grid, view: View) -> None:
+        self.source, self.view = source, view
+        self._original = source  # Without the chunks that steps create, which earlier steps must not see.
         self._edits: list[_Edit] = []
         self._windows = np.empty((16, 4), np.int64)  # Those of the edits, and room for more.
         self._count = 0
@@ -94,11 +94,17 @@ class EditedGrid:
         outside = held != window and self.source.digest(held)
         return digest(self.view, spacing, [task.key for task in tasks], outside)
 
+    def continued(self, source: Grid) -> "EditedGrid":
+        """A copy to add more edits to. `source` is its own, with any chunks that those will create."""
+        later = copy.copy(self)
+        later.source, later._edits, later._windows = source, self._edits[: self._count], self._windows.copy()
+        return later
+
     def before(self, index: int) -> "EditedGrid":
         """The grid as the step of this index finds it, with the chunks that the step creates."""
         earlier = copy.copy(self)
         earlier._count = bisect.bisect_left(
-            self._edits, (index, True), hi=self._count, key=lambda edit: (edit.index, edit.step is not None)
+            self._edits, (index, True), hi=self._count, key=lambda edit: (edit.number, edit.step is not None)
         )
         return earlier
 
@@ -111,7 +117,7 @@ class EditedGrid:
     def window_of(self, step: Step) -> Window:
         """A window outside which the step has no weight, or no effect. It may be empty."""
         window = self.extent
-        for box in filter(None, (step.region.box, step.effect and step.effect.bounds())):
+        for box in filter(None, (step.region.box, step.effect.bounds() if step.effect else None)):
             window = window.clipped(self.view.window(self.view.space.grown(box, TOUCH)))
         return window
 

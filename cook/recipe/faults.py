@@ -1,5 +1,6 @@
 """What is wrong with a recipe, in the words of someone who writes TOML."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, get_args
@@ -27,6 +28,9 @@ class Faults:
         self.where = where  # Gives the file, line and name of a part of the recipe.
         self._messages: dict[str, None] = {}
 
+    def __len__(self) -> int:
+        return len(self._messages)
+
     def add(self, keys: Keys, message: str) -> None:
         self._messages[f"{self.where(keys)}: {message}"] = None
 
@@ -43,14 +47,22 @@ class Faults:
         except InputError as error:
             self.add(keys, str(error))
 
-    def raise_any(self) -> None:
-        messages = list(self._messages)
+    def error(self) -> InputError:
+        messages = sorted(self._messages, key=_file_and_line)
         if len(messages) > _MOST_SHOWN:
             messages[_MOST_SHOWN:] = [f"and {len(messages) - _MOST_SHOWN:,} more"]
         if len(messages) > 1:
-            messages.insert(0, f"the recipe has {len(self._messages):,} faults")
-        if messages:
-            raise InputError("\n  ".join(messages))
+            messages.insert(0, f"the recipe has {len(self):,} faults")
+        return InputError("\n  ".join(messages))
+
+    def raise_any(self) -> None:
+        if self._messages:
+            raise self.error()
+
+
+def _file_and_line(message: str) -> tuple[str, int]:
+    match = re.match(r"(.*?\.toml): line (\d+): ", message, re.IGNORECASE)
+    return (match[1], int(match[2])) if match else ("", 0)
 
 
 def _explain(detail: Any, model: type[BaseModel], data: object) -> tuple[Keys, str]:
@@ -72,6 +84,8 @@ def _explain(detail: Any, model: type[BaseModel], data: object) -> tuple[Keys, s
         return keys, f"expected a list of at least {context['min_length']:,}, found {show(value)}"
     if kind == "too_long":
         return keys, f"expected a list of at most {context['max_length']:,}, found {show(value)}"
+    if context.get("ge", 0) > 0 and context["ge"] <= 1e-6 and value <= 0:
+        return keys, f"expected more than 0, found {show(value)}"
     for limit in context.keys() & _LIMITS:
         return keys, f"expected {_LIMITS[limit]} {context[limit]:.10g}, found {show(value)}"
     if isinstance(value, dict) and len(keys) == 1 and kind in ("list_type", "tuple_type"):

@@ -1,5 +1,6 @@
 """The edited layers of an asset as one surface, for places between samples."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,8 +12,10 @@ from cook.field.grid import Window
 from cook.recipe.bilinear import sample
 from cook.recipe.edited import EditedGrid
 from cook.recipe.patch import Patch
-from cook.recipe.space import Box, Space
+from cook.recipe.space import Box, Space, indices
 from cook.recipe.step import Step
+
+_SMALL_TARGET = 64**2  # Samples. A target up to this size may well lie between them.
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,14 @@ class Ground:
         """Metres between the samples of the finest grid that reaches into `box`."""
         near = [grid for grid in self.grids if box.meets(grid.view.box(grid.extent.grown(1, 1)))]
         return min(min(grid.spacing) for grid in near or self.grids)
+
+    def is_reached(self, step: Step) -> bool:
+        """False if the step certainly does nothing. Its mask is not looked at."""
+        return any(
+            step.digest(grid.box_of(patch)) is not None and _has_weight(step, grid, patch)
+            for grid in self.grids
+            for patch in grid.patches(grid.window_of(step).grown(1, 1))
+        )
 
     def heights(self, index: int, x: Floats, y: Floats) -> Floats:
         """Bilinear heights as the step of this index finds them; NaN where there is no ground."""
@@ -63,3 +74,9 @@ class Ground:
             if (missing := np.flatnonzero(np.isnan(found))).size:
                 found[missing] = sample(grid, *grid.view.index(x[missing], y[missing]), partial(read, grid))
         return found
+
+
+def _has_weight(step: Step, grid: EditedGrid, window: Window) -> bool:
+    if not step.tool.sampled or math.prod(window.shape) > _SMALL_TARGET or step.region.box is None:
+        return True
+    return bool(step.region.weight(*np.broadcast_arrays(*grid.view.place(*indices(window)))).any())

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from cook.recipe.discover import Overrides
 from cook.recipe.faults import Faults
 from cook.recipe.positions import Keys, line_of
 from cook.recipe.schema import Recipe
+from cook.recipe.tool import Tool
 from cook.recipe.values import Text, existing_file
 from cook.workspace import Inputs
 from formats.errors import FormatError
@@ -83,11 +84,9 @@ class Merged:
 
     def where(self, keys: Keys) -> str:
         """The file, line and name of a part of the recipe: `recipe.toml: line 7: step 2 (raise): amount`."""
-        depth = next((n for n in range(len(keys), 0, -1) if keys[:n] in self.origins), None)
-        if depth is None:
+        if (origin := self._origin(keys)) is None:
             return _dotted(keys)
-        document, start = self.origins[keys[:depth]]
-        own = (*start, *keys[depth:])
+        document, own = origin
         if len(own) < 2 or not isinstance(own[1], int):
             return f"{document.place(own)}: {_dotted(own)}"
         entry = f"[[{own[0]}]] {own[1] + 1}"
@@ -96,6 +95,24 @@ class Merged:
             tool = step.get("tool") if isinstance(step, dict) else None
             entry = f"step {own[1] + 1}" + (f" ({tool[:40]})" if isinstance(tool, str) else "")
         return ": ".join(filter(None, (document.place(own), entry, _dotted(own[2:]))))
+
+    def drop(self, places: Iterable[Keys]) -> None:
+        """Take out the tables and list entries that hold these places. The rest keep their numbers."""
+        faulty = {keys[:2] if keys[1:] and isinstance(keys[1], int) else keys[:1] for keys in places}
+        for key, value in list(self.data.items()):
+            if (key,) in faulty:
+                del self.data[key]
+            elif isinstance(value, list) and key != "source":
+                kept = [index for index in range(len(value)) if (key, index) not in faulty]
+                origins = [self._origin((key, index)) for index in kept]
+                self.data[key] = [value[index] for index in kept]
+                self.origins |= {(key, index): origin for index, origin in enumerate(origins) if origin}
+
+    def _origin(self, keys: Keys) -> tuple[_Document, Keys] | None:
+        for depth in range(len(keys), 0, -1):
+            if origin := self.origins.get(keys[:depth]):
+                return origin[0], (*origin[1], *keys[depth:])
+        return None
 
 
 def load_recipe(
@@ -106,8 +123,9 @@ def load_recipe(
     *,
     named: bool = False,
 ) -> tuple[Recipe, Faults]:
-    """The recipe at `path` with the overrides, and a place to gather the faults that opening it finds.
+    """The recipe at `path` with the overrides, and its faults, which the caller must raise.
 
+    Faulty parts are left out, so that opening the rest can add to the list.
     `files` are the asset's own heights, which a `[[source]]` group without `files` applies to. If there is
     no such group they are used unless other groups stand in for them, or always if the user `named` them.
     """
@@ -123,11 +141,35 @@ def load_recipe(
             merged.set("--" + key.rpartition(".")[2].replace("_", "-"), key, value)
     faults = Faults(merged.where)
     try:
-        recipe = Recipe.model_validate(merged.data)
+        return Recipe.model_validate(merged.data), faults
     except ValidationError as error:
         faults.add_invalid(error, Recipe, merged.data)
-        faults.raise_any()
-    return recipe, faults
+        places = [detail["loc"] for detail in error.errors()]
+    if any(not keys or keys[0] in ("source", "layers") for keys in places):  # The rest depends on these.
+        raise faults.error()
+    merged.drop(places)
+    return Recipe.model_validate(merged.data), faults
+
+
+def read_step(keys: Mapping[str, Any]) -> tuple[Tool, Faults]:
+    """One step from Python, and a place to gather the faults that laying it finds."""
+    data = {"steps": [_plain(keys)]}
+    name = f"step ({tool[:40]})" if isinstance(tool := keys.get("tool"), str) else "step"
+    faults = Faults(lambda place: ": ".join(filter(None, (name, _dotted(place[2:])))))
+    try:
+        return Recipe.model_validate(data).steps[0], faults
+    except ValidationError as error:
+        faults.add_invalid(error, Recipe, data)
+        raise faults.error() from None
+
+
+def _plain(value: Any) -> Any:
+    """Tuples and numpy's values as the lists and numbers that a file gives."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _add_own_files(merged: Merged, files: Sequence[Path], named: bool) -> None:

@@ -37,7 +37,8 @@ def neighbourhoods(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, 
 def pairs(x: Floats, y: Floats, boxes: Floats) -> tuple[Ints, Ints]:
     """The indices of every place and box that holds it, in order of place and then of box."""
     x0, y0, x1, y1 = np.ascontiguousarray(boxes.T)
-    return np.nonzero(Box(x0, y0, x1, y1).holds(x[:, None], y[:, None]))
+    place, box = np.nonzero(Box(x0, y0, x1, y1).holds(x[:, None], y[:, None]))
+    return place, box
 
 
 def boxes_of(start: Floats, end: Floats) -> Floats:

@@ -12,7 +12,7 @@ from cook.recipe.values import Fraction, Length, Table, integer
 
 Seed = Annotated[int, *integer(-(2**63), 2**63 - 1)]
 
-_GRADIENTS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)], dtype=float).T
+_GRADIENTS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)], np.float32).T
 _GOLDEN = 0.6180339887498949
 
 
@@ -62,7 +62,7 @@ class Fractal(Table):
 
 
 def noise_scale(space: Space, box: Box) -> tuple[float, float]:
-    """Metres in a unit of x and of y, for noise within `box`. Rounded, so that a nudged box keeps its pattern."""
+    """Metres in a unit of x and of y, for noise in `box`. Rounded, so a nudged box keeps its pattern."""
     kx, ky = space.scale(box.centre[1])
     return float(f"{kx:.2g}"), float(f"{ky:.2g}")
 

@@ -114,10 +114,15 @@ class Recipe(Table):
         max_length=MAX_ENTRIES,
         description="Where the heights come from, in groups with their own settings.",
     )
-    mesh: Mesh = Field(default_factory=Mesh, description=Mesh.__doc__)
-    tiles: Tiles = Field(default_factory=Tiles, description=Tiles.__doc__)
+    mesh: Mesh = Field(default_factory=lambda: Mesh.model_validate({}), description=Mesh.__doc__)
+    tiles: Tiles = Field(default_factory=lambda: Tiles.model_validate({}), description=Tiles.__doc__)
     layers: list[PaintLayer] = Field([], max_length=MAX_LAYERS, description=PaintLayer.__doc__)
     steps: list[AnyTool] = Field([], max_length=MAX_ENTRIES, description="Edits, applied in order.")
     breaklines: list[Breaklines] = Field([], max_length=MAX_ENTRIES, description=Breaklines.__doc__)
     refine: list[Refine] = Field([], max_length=MAX_ENTRIES, description=Refine.__doc__)
     water: WaterSettings | None = Field(None, description=WaterSettings.__doc__)
+
+    @property
+    def has_shapes(self) -> bool:
+        """Whether any of it can be checked only against the terrain."""
+        return any((self.steps, self.layers, self.breaklines, self.refine, self.water, self.tiles.clip))

@@ -53,6 +53,7 @@ class Box(NamedTuple):
 
 
 EVERYWHERE = Box(-_FARTHEST, -_FARTHEST, _FARTHEST, _FARTHEST)
+NOWHERE = Box(_FARTHEST, _FARTHEST, -_FARTHEST, -_FARTHEST)
 
 
 @dataclass(frozen=True)

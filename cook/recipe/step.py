@@ -32,7 +32,7 @@ class Effect(ABC):
         return None
 
     def digest(self, box: Box) -> str | None:
-        """A key of all it depends on within `box`, the tool's settings apart; None if it does nothing there."""
+        """A key of all it depends on within `box`, the tool's settings apart; None if it is idle there."""
         return ""
 
 

@@ -144,9 +144,9 @@ class Rect(Target):
 
     mode: Literal["rect"] = "rect"
     x0: Number = Field(description="The x of one corner.")
-    z0: Number | None = Field(None, description="The z of that corner.")
+    z0: Number | None = Field(None, description="The z of that corner. Give it or `y0`.")
     x1: Number = Field(description="The x of the opposite corner.")
-    z1: Number | None = Field(None, description="The z of the opposite corner.")
+    z1: Number | None = Field(None, description="The z of the opposite corner. Give it or `y1`.")
     y0: Number | None = Field(None, description="Another spelling of `z0`, for rasters.")
     y1: Number | None = Field(None, description="Another spelling of `z1`, for rasters.")
     feather: Distance = Field(0, description=_FEATHER)

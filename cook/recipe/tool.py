@@ -23,12 +23,14 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from cook.field.grid import Grid
+    from cook.field.mosaic import Mosaic
 
 
 @dataclass
 class Site:
     """The terrain while its steps are laid on it: what a tool may look at, and what it may add to."""
 
+    mosaic: "Mosaic"  # The sources, with the chunks that steps create.
     ground: Ground
     box: Box  # Of the samples that exist so far.
     workspace: Workspace
@@ -43,9 +45,10 @@ class Site:
 
 
 class Tool(Table):
-    """A `[[steps]]` entry. A subclass names itself with the default of `tool`, and its docstring is its manual."""
+    """A `[[steps]]` entry. A subclass is named by the default of `tool`, and its docstring is its manual."""
 
     kind: ClassVar[str] = "height"  # Only height tools create chunks.
+    sampled: ClassVar[bool] = True  # Whether it acts on samples alone, and so does nothing between them.
     example: ClassVar[str] = ""  # The lines of a typical step, after the one that names the tool.
 
     tool: str

@@ -9,13 +9,17 @@ import shapely
 from pydantic import Field, model_validator
 
 from cook.arrays import Bools, Floats
+from cook.field.datum import Geoid
+from cook.field.mosaic import open_mask
 from cook.recipe.nearby import Area
-from cook.recipe.overlay import Overlay, open_grid, size_of
+from cook.recipe.overlay import Overlay, size_of
 from cook.recipe.shapes import Shapes
 from cook.recipe.space import Box
 from cook.recipe.tool import Site
 from cook.recipe.values import File, Number
 from cook.workspace import digest
+
+_SEA_SLACK = 0.05  # Metres by which a geoid may bend between the samples that it was added to.
 
 
 class WaterSettings(Shapes):
@@ -38,11 +42,12 @@ class WaterSettings(Shapes):
 
     def locate(self, site: Site) -> "Water":
         area = Area(self.area(site.space, site.workspace.inputs)) if self.points or self.file else None
-        return Water(area, _open_raster(self.raster, site) if self.raster else None, self.sea_level)
+        raster = _open_raster(self.raster, site) if self.raster else None
+        return Water(area, raster, self.sea_level, site.mosaic.geoid, site.space.crs)
 
 
 def _open_raster(path: Path, site: Site) -> Overlay:
-    grid = open_grid(path, site.workspace, site.open_asset)
+    grid = open_mask(path, site.workspace, site.space.crs)
     if grid.lattice.crs and site.space.crs:
         return Overlay.in_place(grid, site.space)
     return Overlay.fitted(grid, site.space, site.box.centre, size_of(site.box, site.space))
@@ -53,10 +58,15 @@ class Water:
     area: Area | None
     raster: Overlay | None
     sea_level: float | None
+    geoid: Geoid | None = None  # What `sea_level` is measured from, if not the ellipsoid.
+    crs: str | None = None
 
     def mask(self, x: Floats, y: Floats, heights: Floats) -> Bools:
         """Which places are water. The arrays broadcast; `heights` are the ground's there."""
         x, y, heights = np.broadcast_arrays(x, y, heights)
+        if self.geoid and self.sea_level is not None:
+            sea = self.geoid.at(x.ravel(), y.ravel(), self.crs).reshape(x.shape)
+            heights = heights - np.nan_to_num(sea) - _SEA_SLACK
         wet = np.zeros(x.shape, bool) if self.sea_level is None else heights <= self.sea_level
         if self.area:
             wet |= self.area.holds(x, y)
@@ -71,4 +81,6 @@ class Water:
         if self.area and self.area.meets(box):
             parts = shapely.get_parts(self.area.geometry)
             near = shapely.multipolygons(parts[box.meets(shapely.bounds(parts))]).wkb
-        return digest(self.sea_level, near, self.raster and self.raster.digest(box))
+        return digest(
+            self.sea_level, self.geoid and self.geoid.key, near, self.raster and self.raster.digest(box)
+        )

@@ -67,7 +67,7 @@ class Beds:
         return heights.reshape(shape)
 
     def digest(self, box: tuple[float, float, float, float]) -> str:
-        """A key of the beds that meet (x0, y0, x1, y1), and of the steps that move them. The samples count too."""
+        """A key of the beds that meet (x0, y0, x1, y1), and of the steps that move them, samples apart."""
         box, gap, keys = Box(*box), self._gap * max(self._spacings), list[object]()
         for step, _ in self._near(box, 2 * gap):
             if isinstance(works := step.effect, Earthworks):
@@ -137,7 +137,7 @@ class Beds:
         space, dense, corners = self._ground.space, [], []
         for index in bent:
             along = chainage(line := shapely.get_coordinates(lines[index]), space)
-            wanted = subdivided(along, spacings[index] / 2)
+            wanted = subdivided(along, float(spacings[index]) / 2)
             dense.append(at_chainage(line, along, wanted))
             corners.append(np.isin(wanted, along))
         points, owner = joined(dense)

@@ -59,7 +59,7 @@ class Earthworks(Effect):
         return heights
 
     def _banked(self, x: Floats, y: Floats, ground: Floats) -> Floats:
-        """The ground held between the slopes that rise and fall from the beds' edges. In a conflict, cut wins."""
+        """The ground held between the slopes that rise and fall from the beds' edges. Cut beats fill."""
         space = self.pavement.space
         quads = self.pavement.near(Box.around(x, y), self.bank_width)
         start, end = self.pavement.edges(quads)

@@ -53,7 +53,9 @@ def _crossings(points: Floats, a: Ints, b: Ints) -> tuple[Ints, Floats]:
 
 
 def _touches(points: Floats, vertex: Ints, segment: Ints, space: Space) -> tuple[Ints, Floats]:
-    distance, fraction = nearest_on(*points[vertex].T, points[segment], points[segment + 1], space)
+    distance, fraction = nearest_on(
+        points[vertex, 0], points[vertex, 1], points[segment], points[segment + 1], space
+    )
     touch = distance <= _CONTACT
     return np.stack([vertex, segment])[:, touch], np.stack([0 * fraction, fraction])[:, touch]
 
@@ -62,7 +64,9 @@ def _landings(
     points: Floats, owner: Ints, end: Ints, segment: Ints, half_widths: Floats, space: Space
 ) -> tuple[Ints, Floats]:
     """For each end of a line that lies on other lines' beds, the nearest place on those."""
-    distance, fraction = nearest_on(*points[end].T, points[segment], points[segment + 1], space)
+    distance, fraction = nearest_on(
+        points[end, 0], points[end, 1], points[segment], points[segment + 1], space
+    )
     lands = np.flatnonzero((distance <= half_widths[owner[segment]]) & (owner[segment] != owner[end]))
     lands = lands[np.lexsort((segment[lands], distance[lands], end[lands]))]
     nearest = lands[np.diff(end[lands], prepend=-1) != 0]

@@ -13,7 +13,7 @@ from cook.workspace import digest
 
 
 class Pavement:
-    """Quads, each bilinear in height, in *pieces*: runs that do not overlap themselves. Later pieces lie on top."""
+    """Quads, each bilinear in height, in *pieces*: runs that do not overlap themselves. The later wins."""
 
     def __init__(self, quads: Quads, space: Space) -> None:
         self.corners, self.space = quads.corners, space
@@ -35,7 +35,7 @@ class Pavement:
         return digest(self.corners[near], self.starts[near], self.ends[near]) if near.size else ""
 
     def heights(self, x: Floats, y: Floats, slack: float = 0) -> Floats:
-        """At flat arrays of places, the height of the last piece within `slack` metres; NaN if there is none."""
+        """At flat arrays of places, the height of the last piece within `slack` metres; else NaN."""
         heights = np.full(x.size, np.nan)
         if not (known := np.isfinite(x + y)).any():
             return heights

@@ -84,7 +84,7 @@ class Grading:
     def _stations(
         self, routes: list[Route], chainages: list[Floats], junctions: Junctions
     ) -> tuple[list[Floats], Ints]:
-        """The chainages at which each route gets a height, and for each junction the indices among them all."""
+        """The chainages at which each route gets a height, and each junction's indices among them all."""
         lines, along = junctions.lines.ravel(), junctions.along.ravel()
         order = np.argsort(lines, kind="stable")
         bounds = np.searchsorted(lines[order], np.arange(len(routes) + 1))
@@ -168,7 +168,7 @@ class _Network(NamedTuple):
     max_grade: float
 
     def envelopes(self, heights: Floats) -> tuple[Floats, Floats]:
-        """The lowest profile within the grade that is nowhere under `heights`, and the highest nowhere over."""
+        """The lowest profile within the grade nowhere under `heights`, and the highest nowhere over."""
         return -self._under(-heights), self._under(heights)
 
     def _under(self, heights: Floats) -> Floats:

@@ -57,7 +57,7 @@ class _Legs(NamedTuple):
         return (self.heading - self.heading[self.previous] + math.pi) % math.tau - math.pi
 
     def mitres(self) -> tuple[Floats, Floats, Bools]:
-        """The metres that each left edge loses at its start and at its end, and whether the start is mitred."""
+        """The metres that each left edge loses at its start and at its end, and if the start is mitred."""
         own = np.arange(len(self.route))
         mitred = (self.previous != own) & (np.abs(self.turn) < _SHARPEST_MITRE)
         full = self.half_width * np.tan(self.turn / 2)
@@ -70,7 +70,7 @@ class _Legs(NamedTuple):
 
 
 def pave(routes: list[Route], twist: Floats, space: Space) -> Quads:
-    """The quads of routes that have heights. `twist` is the metres by which each may leave its cross-section."""
+    """The quads of routes that have heights. Each may leave its cross-section by `twist` metres."""
     points, owner = joined([route.line for route in routes])
     legs = _Legs.of(points, owner, routes, space)
     legs = _Legs.of(*_squared(legs, twist[legs.route], points, owner), routes, space)
@@ -90,7 +90,7 @@ def pave(routes: list[Route], twist: Floats, space: Space) -> Quads:
 
 
 def _squared(legs: _Legs, twist: Floats, points: Floats, owner: Ints) -> tuple[Floats, Ints]:
-    """Add a vertex beside each corner of a long, sloping leg, or the mitre would tilt the whole leg sideways."""
+    """Add a vertex beside each corner of a long, sloping leg, or the mitre would tilt the whole leg."""
     mitres = np.abs(legs.mitres()[:2])
     grade = np.abs(legs.end[:, 2] - legs.start[:, 2]) / legs.length
     fractions = (1.25 * mitres + legs.half_width / 2) / legs.length

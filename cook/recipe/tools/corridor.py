@@ -64,6 +64,7 @@ class Corridor(Shapes, Tool):
     exact heights, so it stays crisp even when it is narrower than a cell.
     """
 
+    sampled: ClassVar[bool] = False
     example: ClassVar[str] = "points = [[0, 20, 5], [64, 30, 6]]\nwidth = 6\ndepth = 0.5"
 
     tool: Literal["corridor"] = "corridor"
@@ -76,7 +77,7 @@ class Corridor(Shapes, Tool):
     depth: Number = Field(0, description="Metres from the line down to the bed, for ballast and rails.")
     cant: Annotated[float | str, _or_property("cant")] = Field(
         0,
-        description="Metres that the bed rises for each metre to the left, going along the line; or a property.",
+        description="The bed's rise for each metre to the left, going along the line; or a property.",
     )
     bank_slope: Annotated[Finite, Field(ge=1e-3, le=1e6)] = Field(
         1, description="Metres that cuttings rise and embankments fall for each metre from the bed; 1 is 45°."
@@ -211,7 +212,7 @@ def _corridors(site: Site, box: Box) -> list[tuple[Step, Earthworks]]:
 
 
 def _earlier_routes(site: Site, box: Box) -> list[Route]:
-    """The routes of earlier corridors that meet a box, at the heights that the steps since have taken them to."""
+    """The routes of earlier corridors that meet a box, at the heights that later steps took them to."""
     routes = []
     for corridor, works in _corridors(site, box):
         points, owner = joined([route.line for route in works.routes])

@@ -23,6 +23,7 @@ class Hole(Tool):
     """
 
     kind: ClassVar[str] = "hole"
+    sampled: ClassVar[bool] = False
     example: ClassVar[str] = 'target = { mode = "polygon", points = [[10, 10], [20, 12], [14, 21]] }'
 
     tool: Literal["hole"] = "hole"

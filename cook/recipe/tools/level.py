@@ -70,7 +70,7 @@ class Flatten(Tool):
             return _Pull(self.height, self.strength)
         x, y = step.box.centre
         height = float(site.ground.heights(step.index, np.array([x]), np.array([y]))[0])
-        if np.isnan(height) and step.region.meets(site.box):
+        if np.isnan(height) and site.ground.is_reached(step):
             raise InputError(f"there is no ground at the target's centre ({x:.10g}, {y:.10g}); give `height`")
         return _Pull(height, 0 if np.isnan(height) else self.strength)
 

@@ -61,17 +61,16 @@ class _Landscape(Effect):
     table: Ints
 
     def apply(self, patch: Patch, weight: Floats) -> Floats:
-        lattice, corner = (
-            patch.view.lattice,
-            patch.view.index(np.array([self.box.x0]), np.array([self.box.y0])),
-        )
-        i = _count(patch.column, corner[0][0], lattice.across[0])
-        j = _count(patch.row, corner[1][0], lattice.down[1])
-        r = np.zeros(patch.heights.shape)
+        lattice = patch.view.lattice
+        column, row = patch.view.index(np.array([self.box.x0]), np.array([self.box.y0]))
+        i, j = _count(patch.column, column[0], lattice.across[0]), _count(patch.row, row[0], lattice.down[1])
+        r = np.zeros(patch.heights.shape, np.float32)  # The editor's precision shows in the sixth decimal.
         for div, scale in self.tool.layers:
-            r += gradient_noise(np.fmod(i / div, 256), np.fmod(j / div, 256), self._pick) * scale
-        heights = np.where(r >= 0, 0 - np.sqrt(np.abs(r)), np.abs(r) ** (self.tool.zpower / self.tool.zroot))
-        return blend(patch.heights, heights, weight)
+            x, y = (np.fmod(n.astype(np.float32) / np.float32(div), 256) for n in (i, j))
+            r += gradient_noise(x, y, self._pick) * np.float32(scale)
+        size = np.abs(r, dtype=float)
+        heights = np.where(r >= 0, 0 - np.sqrt(size), size ** (self.tool.zpower / self.tool.zroot))
+        return blend(patch.heights, heights.astype(np.float32).astype(float), weight)
 
     def digest(self, box: Box) -> str:
         return repr(self.box[:2])

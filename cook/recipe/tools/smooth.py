@@ -13,6 +13,7 @@ from cook.recipe.tool import Site, Tool
 from cook.recipe.values import Fraction, Length
 
 MAX_RADIUS = 1024  # Samples.
+_ROUNDING = 1e-13  # A relative change this small is an error of the sum: a lake stays level to the bit.
 
 
 class Smooth(Tool, Effect):
@@ -50,7 +51,9 @@ class Smooth(Tool, Effect):
         for axis, margin, spacing in zip((1, 2), margins, patch.view.spacing[::-1], strict=True):
             bell = np.exp(-2 * (np.arange(-margin, margin + 1) / self._samples(spacing)) ** 2)
             sums = correlate1d(sums, bell, axis).take(range(margin, sums.shape[axis] - margin), axis)
-        return blend(patch.heights, sums[0] / np.maximum(sums[1], 1), weight * self.strength)
+        mean = sums[0] / np.maximum(sums[1], 1)
+        level = np.abs(mean - patch.heights) <= _ROUNDING * np.abs(mean)
+        return blend(patch.heights, np.where(level, patch.heights, mean), weight * self.strength)
 
     def _samples(self, spacing: float) -> float:
         return self.radius / spacing if self.radius else 2

@@ -1,0 +1,132 @@
+"""Edit a terrain in memory, a step at a time, as a level editor does."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cook.arrays import Bytes, Floats
+from cook.errors import InputError
+from cook.recipe.asset import open_site
+from cook.recipe.discover import Overrides, find_assets
+from cook.recipe.faults import Faults
+from cook.recipe.laying import lay_steps
+from cook.recipe.load import read_step
+from cook.recipe.overlay import only_grid
+from cook.recipe.paint.opening import open_paint
+from cook.recipe.snapshot import Samples, Snapshot
+from cook.recipe.tool import Site
+from cook.recipe.writing import given, step_text
+from cook.workspace import Workspace
+from formats.terrain_json import Coord
+
+
+@dataclass(frozen=True, eq=False)
+class Stroke:
+    """What one step did."""
+
+    chunks: list[Coord]  # Those it touched, as (x, z), in order.
+    created: list[Coord]  # Those of them that did not exist.
+    warnings: list[str]
+    _before: Snapshot = field(repr=False)
+    _record: dict[Coord, Samples] = field(
+        repr=False
+    )  # The heights and all layers of the chunks, as they were.
+
+
+class Editor:
+    """An asset, a recipe or rasters, with their own recipe applied. No file is ever written.
+
+    A chunked record has its own chunks. Any other grid is seen as chunks of 33 × 33 samples from its first
+    row and column; the last ones may be smaller. Neighbours share their border.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str],
+        *,
+        recipe: str | os.PathLike[str] | None = None,
+        settings: Sequence[str] = (),
+    ) -> None:
+        workspace = Workspace()
+        asset, *others = find_assets([source], workspace.inputs)
+        if others:
+            raise InputError(f"{source}: holds several assets; name one")
+        overrides = Overrides(None if recipe is None else Path(recipe), tuple(settings))
+        self._recipe, site, faults = open_site(asset, overrides, workspace)
+        only_grid(list(site.ground.grids), Path(source))
+        self._now = self._snapshot(site, faults)
+        self._strokes: list[Stroke] = []
+        self._known: dict[Coord, Samples] = {}  # The chunks that were looked at, as they are now.
+
+    @property
+    def layers(self) -> list[str]:
+        """The names of the paint layers."""
+        return [layer["name"] for layer in self._now.paint.layers] if self._now.paint else []
+
+    @property
+    def chunks(self) -> list[Coord]:
+        """All that exist, as (x, z), in order."""
+        return self._now.meeting(self._now.grid.extent)
+
+    def heights(self, chunk: Coord | None = None) -> Floats:
+        """A chunk, or the rectangle round all, as a new array of [rows, columns]; NaN for no ground."""
+        return self._samples(chunk).heights.copy()
+
+    def weights(self, chunk: Coord | None = None) -> Bytes:
+        """The paint of the same samples, as [layers, rows, columns]."""
+        return self._samples(chunk).weights.copy()
+
+    def apply(self, step: Mapping[str, Any] | None = None, /, **keys: Any) -> Stroke:
+        """Apply a step, given with the keys of a `[[steps]]` entry. A faulty one changes nothing.
+
+        It touches the chunks that it creates, those in which it changes a sample, and those that its hole
+        or bed meets.
+        """
+        tool, faults = read_step({**(step or {}), **keys})
+        before, known, warnings = self._now, self._known, self._now.site.workspace.warnings
+        warnings.clear()
+        after = self._snapshot(lay_steps(before.site, [tool], faults), faults)
+
+        near, touched = after.reached(before)
+        known |= before.read_chunks([chunk for chunk in near if chunk not in known and before.has(chunk)])
+        new = after.read_chunks(near)
+        touched |= {chunk for chunk in near if chunk not in known or not new[chunk].equal(known[chunk])}
+        record = {chunk: known[chunk] for chunk in touched if chunk in known}
+        stroke = Stroke(sorted(touched), sorted(touched - record.keys()), warnings[:], before, record)
+
+        self._now = after
+        known |= new
+        self._strokes.append(stroke)
+        return stroke
+
+    def undo(self) -> Stroke:
+        """Take back the last stroke, and return it. Every height and every layer is restored at once."""
+        if not self._strokes:
+            raise InputError("there is no stroke to undo")
+        stroke = self._strokes.pop()
+        self._now = stroke._before
+        self._known |= stroke._record
+        for chunk in stroke.created:
+            del self._known[chunk]
+        return stroke
+
+    def recipe(self, folder: str | os.PathLike[str] = ".") -> str:
+        """The strokes as `[[steps]]`, for a recipe in `folder`. They give the same terrain, bit for bit."""
+        steps = self._now.site.steps[len(self._recipe.steps) :]
+        return "\n".join(step_text(given(step.tool, Path(folder))) for step in steps)
+
+    def _snapshot(self, site: Site, faults: Faults) -> Snapshot:
+        paint = open_paint(self._recipe.layers, site, faults)
+        faults.raise_any()
+        return Snapshot(site, paint)
+
+    def _samples(self, chunk: Coord | None) -> Samples:
+        if chunk is None:
+            return self._now.read(self._now.grid.extent)
+        if not self._now.has(chunk := (chunk[0], chunk[1])):
+            raise InputError(f"there is no chunk {list(chunk)}")
+        if chunk not in self._known:
+            self._known |= self._now.read_chunks([chunk])
+        return self._known[chunk]
