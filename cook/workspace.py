@@ -147,6 +147,13 @@ class Store:
             self.folder.mkdir(parents=True, exist_ok=True)
         write_atomically(self.folder / key, buffer.getvalue())
 
+    def prune(self) -> None:
+        """Remove the entries that nobody asked for."""
+        if self.folder is not None and self.folder.is_dir():
+            with writing(self.folder):
+                for name in set(os.listdir(self.folder)) - self.used:
+                    (self.folder / name).unlink(missing_ok=True)
+
 
 class Runner(Protocol):
     def map(self, function: Callable[[C, T], R], context: C, items: Sequence[T]) -> Iterator[R]:

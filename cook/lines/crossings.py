@@ -5,10 +5,15 @@ import numpy as np
 from cook.arrays import Floats, Ints
 
 
-def find_crossings(start: Floats, end: Floats) -> tuple[Ints, Floats, Floats]:
-    """Each whole number strictly between `start` and `end`: its segment, how far along that, and the number."""
-    first = np.floor(np.minimum(start, end)) + 1
-    counts = np.maximum(np.ceil(np.maximum(start, end)) - first, 0).astype(np.int64)
+def find_crossings(
+    start: Floats, end: Floats, low: float = -np.inf, high: float = np.inf
+) -> tuple[Ints, Floats, Floats]:
+    """Each whole number strictly between `start` and `end`: its segment, how far along that, and the number.
+
+    Only numbers from `low` up to `high` count.
+    """
+    first = np.maximum(np.floor(np.minimum(start, end)) + 1, low)
+    counts = np.fmax(np.minimum(np.ceil(np.maximum(start, end)), high) - first, 0).astype(np.int64)
     segment, nth = enumerate_runs(counts)
     number = first[segment] + nth
     return segment, (number - start[segment]) / (end - start)[segment], number
@@ -24,10 +29,15 @@ def split_at_grid(points: Floats, owner: Ints, spacing: float) -> tuple[Floats, 
     """Add a point, exactly on the grid line, wherever a polyline crosses one. `owner` tells polylines apart."""
     for axis in (0, 1):
         along = points[:, axis] / spacing
-        segment, share, number = find_crossings(along[:-1], np.where(np.diff(owner) == 0, along[1:], along[:-1]))
+        segment, share, number = find_crossings(
+            along[:-1], np.where(np.diff(owner) == 0, along[1:], along[:-1])
+        )
         order = np.lexsort((share, segment))
         segment, share = segment[order], share[order]
         added = points[segment] + (points[segment + 1] - points[segment]) * share[:, None]
         added[:, axis] = number[order] * spacing
-        points, owner = np.insert(points, segment + 1, added, axis=0), np.insert(owner, segment + 1, owner[segment])
+        points, owner = (
+            np.insert(points, segment + 1, added, axis=0),
+            np.insert(owner, segment + 1, owner[segment]),
+        )
     return points, owner

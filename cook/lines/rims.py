@@ -15,4 +15,6 @@ def coarsen(ground: Any) -> Any:
     rings, owner = shapely.get_rings(shapely.get_parts(ground), return_index=True)
     west, south, east, north = shapely.bounds(rings).T
     keep = (np.diff(owner, prepend=-1) != 0) | (np.maximum(east - west, north - south) > _MOST_MOVED)
-    return shapely.simplify(shapely.union_all(shapely.polygons(rings[keep], indices=owner[keep])), _MOST_MOVED)
+    return shapely.simplify(
+        shapely.union_all(shapely.polygons(rings[keep], indices=owner[keep])), _MOST_MOVED
+    )

@@ -42,7 +42,11 @@ class Apron:
         self._points = self._in_space(rim[:, 0], rim[:, 1])
         self._heights = rim[:, 2].copy()
         # How far the longest slope runs, rounded up so that it seldom changes.
-        self._run = 2 ** np.ceil(np.log2(np.abs(self._heights - base_height).max() + 1)) / SLOPE if self._slope else np.inf
+        self._run = (
+            2 ** np.ceil(np.log2(np.abs(self._heights - base_height).max() + 1)) / SLOPE
+            if self._slope
+            else np.inf
+        )
         self._boxes = build_boxes(self._points)
 
     def heights(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
@@ -51,6 +55,13 @@ class Apron:
         above = self._heights[nearest] - self._base
         left = np.maximum(np.abs(above) - distance * self._slope, 0)
         return self._base + np.copysign(left, above), np.where(left > 0, np.abs(above) - left, 0)
+
+    def rises(self, x: Floats, y: Floats, width: float, height: float) -> Floats:
+        """The rise over one `width` eastward and over one `height` northward."""
+        x = np.where(x == 180, -180.0, x)
+        places = np.concatenate([x + width, x, x - width, x]), np.concatenate([y, y + height, y, y - height])
+        ahead, behind = self.heights(*places)[0].reshape(2, 2, -1)
+        return (ahead - behind) / 2
 
     def key(self, rect: Rect, ground: Any) -> str:
         """A key for the part of the rim that can shape what `ground` leaves bare of `rect`."""
@@ -63,8 +74,13 @@ class Apron:
         telling = (distance <= gap) | ~shapely.intersects_xy(ground, x.ravel(), y.ravel())
         if not telling.any():
             return ""
-        probes, reach = probes.reshape(-1, 3)[telling], np.minimum(distance[telling, None] + 2 * gap, self._run + gap)
-        near = find_in_box(self._points, self._boxes, (probes - reach).min(axis=0), (probes + reach).max(axis=0))
+        probes, reach = (
+            probes.reshape(-1, 3)[telling],
+            np.minimum(distance[telling, None] + 2 * gap, self._run + gap),
+        )
+        near = find_in_box(
+            self._points, self._boxes, (probes - reach).min(axis=0), (probes + reach).max(axis=0)
+        )
         rows = np.column_stack([self._points[near], self._heights[near]])
         return digest(self._base, rows[np.lexsort(rows.T)])
 

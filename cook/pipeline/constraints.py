@@ -10,6 +10,7 @@ from cook.arrays import Floats, Ints
 from cook.lines.crossings import split_at_grid
 from cook.lines.noding import deal, lines_of, segments_of, snap_round
 from cook.lines.rims import coarsen
+from cook.pipeline.curvature import longest_step
 from cook.pipeline.pyramid import Pyramid
 from cook.surface.projection import polygons_of
 from cook.surface.terrain import Line
@@ -47,18 +48,21 @@ class LineWork:
     def any(self) -> bool:
         return bool(len(self._draped[0]) or len(self._exact[0]) or self._ground)
 
+    def keeps_beds(self, level: int) -> bool:
+        return bool((self._exact[1] <= level).any())
+
     def cut(self, tiles: Sequence[TileId]) -> dict[TileId, TileLines]:
         """The lines of those tiles of one level that have any."""
         level = tiles[0].level
+        longest = longest_step(self._tiling, level, self._pyramid.least_bound(level))
+        longest = longest if longest < LATTICE else 2 * LATTICE * 2**level
         draped, exact = (
-            segments_of(_to_lattice(self._tiling, level, lines[first <= level]))
+            segments_of(shapely.segmentize(_to_lattice(self._tiling, level, lines[first <= level]), longest))
             for lines, first in (self._draped, self._exact)
         )
         ground, rims = None, np.empty((0, 4))
         if self._ground is not None:
             ground, rims = self._rims(level)
-            if level >= min(tier.finest for tier in self._pyramid.tiers):
-                draped = np.vstack([draped, rims])
         every = np.vstack([draped, exact, rims])
         places = {(tile.x, tile.y) for tile in tiles}
         segments = deal(snap_round(every), 0, places) if len(every) else {}
@@ -86,8 +90,10 @@ class LineWork:
         rings, owner = shapely.get_rings(polygons_of(self._ground), return_index=True)
         points, ring = shapely.get_coordinates(_to_lattice(self._tiling, level, rings), return_index=True)
         rings = shapely.linearrings(points, indices=ring)
-        ground = shapely.multipolygons(polygons_of(shapely.make_valid(shapely.polygons(rings, indices=owner))))
-        finest = level >= min(tier.finest for tier in self._pyramid.tiers)
+        ground = shapely.multipolygons(
+            polygons_of(shapely.make_valid(shapely.polygons(rings, indices=owner)))
+        )
+        finest = any(self._pyramid.final(level))
         ground = shapely.simplify(ground, _SHAPE_GRAIN) if finest else coarsen(ground)
         shapely.prepare(ground)
         return ground, segments_of(shapely.get_rings(polygons_of(ground)))
@@ -98,8 +104,12 @@ def _ground_in(ground: Any, tile: TileId) -> Any:
     corner = np.array([tile.x, tile.y]) * LATTICE
     if ground is None or ground.covers(shapely.box(*(corner + 0.25), *(corner + LATTICE - 0.25))):
         return None
-    part = shapely.multipolygons(polygons_of(shapely.intersection(ground, shapely.box(*corner, *(corner + LATTICE)))))
-    return shapely.normalize(shapely.transform(part, lambda p: np.round((p - corner) / _SHAPE_GRAIN) * _SHAPE_GRAIN))
+    part = shapely.multipolygons(
+        polygons_of(shapely.intersection(ground, shapely.box(*corner, *(corner + LATTICE))))
+    )
+    return shapely.normalize(
+        shapely.transform(part, lambda p: np.round((p - corner) / _SHAPE_GRAIN) * _SHAPE_GRAIN)
+    )
 
 
 def _to_lattice(tiling: Tiling, level: int, lines: Any) -> Any:

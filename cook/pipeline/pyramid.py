@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from cook.errors import InputError
+from cook.errors import BoundError, InputError
+from cook.pipeline.curvature import least_bound
 from cook.surface.areas import meets, prepare
 from cook.surface.terrain import Terrain
 from cook.surface.view import View
@@ -36,7 +37,9 @@ class Pyramid:
         self.terrain, self.tiling = terrain, terrain.tiling
         self.tiers = [
             _tier(terrain, view, layer.max_error, area)
-            for view, layer, area in zip(terrain.views, terrain.asset.layers, _won_areas(terrain), strict=True)
+            for view, layer, area in zip(
+                terrain.views, terrain.asset.layers, _won_areas(terrain), strict=True
+            )
         ]
         self._present = [tier for tier in self.tiers if not tier.area.is_empty]
         self.finest = max(tier.finest for tier in self._present)
@@ -44,6 +47,12 @@ class Pyramid:
         self.deepest = self.finest if max_level is None else min(self.finest, max_level)
         if self.deepest >= MOST_LEVELS:
             raise InputError(f"{terrain.asset.name}: needs over {MOST_LEVELS} levels; set --max-level")
+        for level in range(self.deepest + 1):
+            if self.least_bound(level) < (least := least_bound(self.tiling, level)):
+                raise BoundError(
+                    f"{terrain.asset.name}: a tile of level {level} has too few vertices to follow the Earth's "
+                    f"curve to {self.least_bound(level):.3g} m; a bound of {least * 1.01:.3g} m fits"
+                )
         for tier in self._present:
             prepare(tier.area)
 
@@ -53,7 +62,9 @@ class Pyramid:
         for level in range(1, self.deepest + 1):
             children = [child for tile in levels[-1] for child in tile.children if self.tiling.holds(child)]
             if len(children) > MOST_TILES:
-                raise InputError(f"{self.terrain.asset.name}: needs over {MOST_TILES:,} tiles; set --max-level")
+                raise InputError(
+                    f"{self.terrain.asset.name}: needs over {MOST_TILES:,} tiles; set --max-level"
+                )
             rects = np.array([self.tiling.rect(child) for child in children]).reshape(-1, 4)
             wanted = np.zeros(len(children), bool)
             for tier in self._present:
@@ -67,12 +78,13 @@ class Pyramid:
     def _reached(self, tier: Tier, level: int, rects: Any) -> Any:
         if not self.tiling.wraps:  # Ground under half a finest lattice unit wide would be snapped away.
             size = np.minimum(rects[:, 2:] - rects[:, :2], self.tiling.span(tier.finest))
-            return shapely.intersects(tier.area, shapely.box(*(rects + np.hstack([size, -size]) / LATTICE / 2).T))
+            return shapely.intersects(
+                tier.area, shapely.box(*(rects + np.hstack([size, -size]) / LATTICE / 2).T)
+            )
         span = self.tiling.span(level)[0]
         margin = -span * 1e-9 if level == tier.finest else min(span * _APRON_SHARE, _APRON_DEGREES)
         west, south, east, north = (rects + np.array([-1, -1, 1, 1]) * margin).T
-        turns = (0, 360) if tier.area.bounds[2] > 179 else (0,)
-        turns += (-360,) if tier.area.bounds[0] < -179 else ()
+        turns = [0, *[360] * (tier.area.bounds[2] > 179), *[-360] * (tier.area.bounds[0] < -179)]
         boxes = (shapely.box(west + turn, south, east + turn, north) for turn in turns)
         return np.any([shapely.intersects(tier.area, each) for each in boxes], axis=0)
 
@@ -87,6 +99,20 @@ class Pyramid:
 
     def bound(self, tile: TileId) -> float:
         return min(self.tier_bound(tier, tile.level) for tier in self.tiers_in(tile))
+
+    def is_explicit(self, tile: TileId) -> bool:
+        """Whether the user set the tile's bound."""
+        finest = (tier for tier in self.tiers_in(tile) if tier.explicit and tile.level >= tier.finest)
+        return self.bound(tile) in (tier.max_error for tier in finest)
+
+    def final(self, level: int) -> tuple[bool, ...]:
+        """For each source: whether `level` is as fine as it gets."""
+        return tuple(
+            level >= min(tier.finest, self.deepest) and not tier.area.is_empty for tier in self.tiers
+        )
+
+    def least_bound(self, level: int) -> float:
+        return min(self.tier_bound(tier, level) for tier in self._present)
 
     def edge_bounds(self, tile: TileId) -> tuple[float, ...]:
         """The bound of each edge: the smaller of its two tiles'."""

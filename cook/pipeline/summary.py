@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Floats
+from cook.pipeline.state import OUTPUT_VERSION
 from cook.surface.areas import meets
 from cook.surface.patch import Samples
 from cook.surface.terrain import PIECE, Terrain
@@ -17,7 +18,6 @@ from cook.tiling import Rect, TileId
 from cook.tin.cells import ABOVE, BELOW, HIGH, LOW, add_to_ranges
 from cook.workspace import Store, digest
 
-_VERSION = 1
 _MOST_CELLS = 256
 
 
@@ -30,6 +30,7 @@ class Summaries:
     def __init__(self, terrain: Terrain, store: Store) -> None:
         self._terrain, self._tiling, self._store = terrain, terrain.tiling, store
         self.cells = min(terrain.tile_cells + terrain.tile_cells % 2, _MOST_CELLS)  # Across a block.
+        self._keys: dict[TileId, str] = {}
 
     def node_places(self, block: TileId, margin: int = 0) -> tuple[Floats, Floats]:
         """The x of the nodes' columns and the y of their rows. A parent's are among its children's, exactly."""
@@ -48,11 +49,17 @@ class Summaries:
 
     def has_samples(self, block: TileId) -> bool:
         rect, kept = self._tiling.rect(block), self._terrain.kept
-        return self._tiling.holds(block) and self._terrain.cost(rect) > 0 and (kept is None or meets(kept, rect))
+        return (
+            self._tiling.holds(block) and self._terrain.cost(rect) > 0 and (kept is None or meets(kept, rect))
+        )
 
     def key(self, block: TileId) -> str:
-        reach = self.reach(block)
-        return digest("summary", _VERSION, self.cells, reach, self._terrain.digests(reach))
+        if block not in self._keys:
+            reach = self.reach(block)
+            self._keys[block] = digest(
+                "summary", OUTPUT_VERSION, self.cells, reach, self._terrain.digests(reach)
+            )
+        return self._keys[block]
 
     def get(self, block: TileId) -> Summary:
         if not self.has_samples(block):
@@ -67,7 +74,9 @@ class Summaries:
     def cells_of(self, block: TileId, samples: Samples) -> tuple[Floats, Floats]:
         """The fractional column and row of samples among a block's cells."""
         x, y = self.node_places(block)
-        return (samples.x - x[0]) * (self.cells / (x[-1] - x[0])), (samples.y - y[0]) * (self.cells / (y[-1] - y[0]))
+        return (samples.x - x[0]) * (self.cells / (x[-1] - x[0])), (samples.y - y[0]) * (
+            self.cells / (y[-1] - y[0])
+        )
 
     def _read(self, block: TileId) -> Summary:
         patch = self._terrain.patch(self.reach(block))
@@ -84,7 +93,11 @@ class Summaries:
         for quarter, child in enumerate(block.children):
             row, column = size * (quarter >> 1), size * (quarter & 1)
             part = self.get(child)
-            np.copyto(fine[row : row + size + 1, column : column + size + 1], part.nodes, where=~np.isnan(part.nodes))
+            np.copyto(
+                fine[row : row + size + 1, column : column + size + 1],
+                part.nodes,
+                where=~np.isnan(part.nodes),
+            )
             ranges[:, row : row + size, column : column + size] = part.ranges
         nodes = fine[::2, ::2].copy()
         rise = fine - _doubled(_doubled(nodes).T).T  # Two bilinear patches differ most at a corner.
@@ -96,9 +109,10 @@ class Summaries:
         return Summary(nodes, np.maximum(rows[:, :, ::2], rows[:, :, 1::2]))
 
 
-def height_range(summary: Summary) -> tuple[float, float]:
-    """The lowest and highest sample; +∞ and −∞ if there is none."""
-    return -float(summary.ranges[LOW].max()), float(summary.ranges[HIGH].max())
+def height_range(summary: Summary) -> Floats:
+    """The lowest and highest sample; empty if there is none."""
+    ends = np.array([-summary.ranges[LOW].max(), summary.ranges[HIGH].max()])
+    return ends[np.isfinite(ends)]
 
 
 def _doubled(rows: Floats) -> Floats:

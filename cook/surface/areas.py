@@ -40,4 +40,8 @@ def shape_in(area: Any, rect: Rect) -> bytes:
 
 def _outline(rect: Rect) -> Any:
     """A box, or a line or a point where the rectangle has no area."""
-    return shapely.box(*rect) if rect.width and rect.height else shapely.MultiPoint([rect[:2], rect[2:]]).convex_hull
+    return (
+        shapely.box(*rect)
+        if rect.width and rect.height
+        else shapely.MultiPoint([rect[:2], rect[2:]]).convex_hull
+    )

@@ -52,7 +52,9 @@ class _Sheet(NamedTuple):
         rect = rect.grown(*(size * _ON_THE_LINE for size in self.view.cell))
         keep = (x >= rect.west) & (x <= rect.east) & ((y >= rect.south) & (y <= rect.north))
         keep &= ~np.isnan(self.heights)
-        x, y, height, level = (a[keep] for a in np.broadcast_arrays(x, y, self.heights, _find_level(self.heights)))
+        x, y, height, level = (
+            a[keep] for a in np.broadcast_arrays(x, y, self.heights, _find_level(self.heights))
+        )
         return Samples(x, y, height, level, np.full(x.size, self.source))
 
 
@@ -61,7 +63,10 @@ class Patch:
 
     def __init__(self, terrain: "Terrain", rect: Rect) -> None:
         self._terrain = terrain
-        self._sheets = [_Sheet(terrain.views.index(view), view, *part, view.read(part.window)) for view, part in terrain.parts(rect)]
+        self._sheets = [
+            _Sheet(terrain.views.index(view), view, *part, view.read(part.window))
+            for view, part in terrain.parts(rect)
+        ]
 
     def samples(self, rect: Rect) -> Samples:
         """The samples in `rect` that count: those of the source that wins there, in no hole and not clipped."""

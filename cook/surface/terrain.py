@@ -17,8 +17,8 @@ from cook.surface.patch import Patch, Samples
 from cook.surface.placement import Placement
 from cook.surface.projection import onto_globe, polygons_of, project_area, project_lines, projection
 from cook.surface.view import Part, View
-from cook.workspace import digest
 from cook.tiling import Globe, Local, Rect, Tiling
+from cook.workspace import digest
 
 PIECE = 330_000  # The most samples read at once: a little over 512², and tens of megabytes to work on.
 _TILE_CELLS = 128

@@ -38,13 +38,18 @@ def add_to_ranges(nodes: Floats, column: Floats, row: Floats, height: Floats, ra
 
 
 @kernel
-def bound_errors(mesh: Mesh, nodes: Floats, ranges: Floats, frame: Array, errors: Floats) -> None:
-    """Raise `errors` to a ceiling on each cell's error. `frame` is the first node's u, v and a cell's size."""
+def bound_errors(
+    mesh: Mesh, wanted: Array, nodes: Floats, ranges: Floats, frame: Array, errors: Floats
+) -> None:
+    """Raise `errors` to a ceiling on how far each cell's samples lie from the `wanted` triangles.
+
+    `frame` is the first node's u and v, and a cell's width and height.
+    """
     m = raw(mesh)
     west, south, width, height = frame[0], frame[1], frame[2], frame[3]
     size = errors.shape[0]
     for t in range(m.n[TRIANGLES]):
-        if m.origin[4 * t] == NONE:
+        if m.origin[4 * t] == NONE or not wanted[t]:
             continue
         a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
         u, v, z, du, dv = plane(m, t)

@@ -14,6 +14,7 @@ from cook.tin.order import label_regions, number_by_first_use, write_out
 from cook.tin.queue import BUCKETS
 from cook.tin.refine import refine
 from cook.tin.samples import PLACE_GRAIN, deal_all, measure
+from cook.tin.section import cross_edges, interpolate
 from cook.tin.simd import LANES
 from cook.tin.thin import Pass, thin
 from cook.tin.topology import JOURNAL_ROW
@@ -61,18 +62,49 @@ class Mesher:
         """Lower the squared error by moving heights, within the tolerances."""
         polish(self._mesh, 2)
 
-    def measure(self) -> tuple[Floats, Ints]:
-        """How far each sample lies above the mesh, and its triangle."""
+    def measure(self) -> Floats:
+        """How far each sample lies above the mesh."""
+        return self._measure()[0]
+
+    def owners(self) -> Ints:
+        """Each sample's triangle."""
+        return self._measure()[1]
+
+    def _measure(self) -> tuple[Floats, Ints]:
         count = self._mesh.on_line.size
         residuals, owners = np.empty(count), np.empty(count, np.int64)
         measure(self._mesh, residuals, owners)
         return residuals, owners
 
-    def bound_errors(self, nodes: Floats, ranges: Floats, frame: Floats) -> Floats:
-        """A ceiling on the error in each cell of a summary: see cells.py."""
+    def interpolate(self, u: Floats, v: Floats) -> Floats:
+        """The mesh's height at any places."""
+        z = np.empty(u.size)
+        interpolate(self._mesh, np.ascontiguousarray(u), np.ascontiguousarray(v), z)
+        return z
+
+    def cross_edges(self, segments: Floats) -> Floats:
+        """The u and the v of each place where rows of u0, v0, u1, v1 cross an edge."""
+        places, segments = np.empty((2, 8 * len(segments))), np.ascontiguousarray(segments)
+        while (count := cross_edges(self._mesh, segments, places)) > places.shape[1]:
+            places = np.empty((2, count))
+        return places[:, :count]
+
+    def bound_errors(self, wanted: Bools, nodes: Floats, ranges: Floats, frame: Floats) -> Floats:
+        """A ceiling on the error of the `wanted` triangles in each cell of a summary: see cells.py."""
         errors = np.zeros(ranges.shape[1:])
-        bound_errors(self._mesh, nodes, ranges, frame, errors)
+        bound_errors(self._mesh, wanted, nodes, ranges, frame, errors)
         return errors
+
+    def snapshot(self) -> Floats:
+        """The triangles as they are, for `changed_since`."""
+        return np.hstack([self.corners, self.vertices[2][self.corners]])
+
+    def changed_since(self, snapshot: Floats) -> Bools:
+        """Which triangles `refine` has made or altered."""
+        now = self.snapshot()
+        changed = np.ones(len(now), bool)
+        changed[: len(snapshot)] = (now[: len(snapshot)] != snapshot).any(axis=1)
+        return changed & (now[:, 0] != NONE)
 
     @property
     def vertices(self) -> tuple[Ints, Ints, Floats]:

@@ -1,0 +1,99 @@
+"""Running jobs on Dask distributed, over a file system that the client and the workers share.
+
+A context is pickled to a file once, and each worker loads it once. What passes through the scheduler is that
+file's name, a batch of jobs, and their records.
+"""
+
+import functools
+import logging
+import pickle
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cook.errors import CookError, InputError, writing
+from cook.workspace import write_atomically
+
+C = TypeVar("C")
+T = TypeVar("T")
+R = TypeVar("R")
+
+_LARGEST_BATCH = 32  # About a quarter of a second of tiles, against a millisecond of scheduling.
+_BATCHES_A_THREAD = 8  # Waiting at the scheduler.
+_PATIENCE = 10  # Seconds, to connect.
+
+
+def connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask; install terrain-cook[cluster]") from None
+    try:
+        return Client(address, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--scheduler {address}: {error}; is `dask scheduler` running there?") from error
+
+
+class Cluster:
+    def __init__(self, client: Any, folder: Path) -> None:
+        self._client, self._folder = client, folder
+
+    def map(self, function: Callable[[C, T], R], context: C, items: Sequence[T]) -> Iterator[R]:
+        if not items:
+            return
+        with writing(self._folder):
+            self._folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(path := self._folder / uuid.uuid4().hex, pickle.dumps(context))
+        waiting = _BATCHES_A_THREAD * self._count_threads()
+        size = min(max(len(items) // waiting, 1), _LARGEST_BATCH)
+        pending: deque[Any] = deque()
+        try:
+            for start in range(0, len(items), size):
+                batch = _Batch(function, path, items[start : start + size])
+                pending.append(self._client.submit(batch.run, key=f"cook-{uuid.uuid4().hex}"))
+                if len(pending) > waiting:
+                    yield from _result(pending.popleft())
+            while pending:
+                yield from _result(pending.popleft())
+        finally:
+            pending.clear()  # Dask cancels what nobody waits for.
+
+    def _count_threads(self) -> int:
+        if not self._client.nthreads():
+            logging.getLogger("cook").warning("the scheduler has no workers; waiting for one")
+            self._client.wait_for_workers(1)
+        return max(1, sum(self._client.nthreads().values()))
+
+
+class _Batch:
+    """Opaque to Dask, which would otherwise search the jobs for tasks."""
+
+    def __init__(self, function: Callable[[Any, Any], Any], context: Path, items: Sequence[Any]) -> None:
+        self._function, self._context, self._items = function, context, items
+
+    def run(self) -> list[Any]:
+        context = _load(self._context)
+        return [self._function(context, item) for item in self._items]
+
+
+@functools.lru_cache(2)
+def _load(path: Path) -> Any:
+    try:
+        return pickle.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise InputError(
+            f"{path}: a worker cannot see it; all need the sources and the cache at the same paths"
+        ) from None
+
+
+def _result(future: Any) -> list[Any]:
+    from concurrent.futures import CancelledError
+
+    from distributed import KilledWorker
+
+    try:
+        return future.result()
+    except (KilledWorker, CancelledError, OSError) as error:
+        raise CookError(f"the cluster failed: {error}; run again, and the finished tiles are kept") from error

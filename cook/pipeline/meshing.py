@@ -1,0 +1,184 @@
+"""From a site to a mesh that keeps its bound."""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from cook.arrays import Bools, Floats, Ints
+from cook.pipeline.demands import NO_DEMANDS, Demands
+from cook.pipeline.effort import EFFORTS
+from cook.pipeline.fitting import MARGIN, Fitting, rms
+from cook.pipeline.probes import drape, probe_gaps, probe_lines, probe_rims, sketch
+from cook.pipeline.proof import Proof
+from cook.pipeline.site import Site
+from cook.pipeline.skeleton import Skeleton, build_skeleton, within_tile
+from cook.pipeline.summary import height_range
+from cook.tiling import LATTICE
+from cook.tin.mesh import NONE, PINNED
+
+_DENSE = 48  # Samples a vertex. With more, thinning works on a sketch: it scans them all at every trial.
+_MOST_LINE_ROUNDS = 12
+_MISREAD_COUNT = 65536  # Of vertices: CesiumJS takes the wrong index width.
+
+
+class Mesh(NamedTuple):
+    """A finished tile's geometry, in the order to write it."""
+
+    u: Ints
+    v: Ints
+    z: Ints
+    triangles: Ints
+    low: float
+    high: float
+    bound: float
+    error: float  # At most, over the samples.
+    rms: float
+    excess: float  # The largest error as a share of its promise: over 1 if the tile cannot hold its bound.
+
+
+class TileMesher:
+    """Meshes one tile, again and again if its bound must be raised. Its border stays the same."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._effort = EFFORTS[site.terrain.asset.recipe.mesh.effort]
+        around = site.samples(site.around) if site.patch else None
+        self._samples = NO_DEMANDS if around is None else _inside(around)
+        self._skeleton = build_skeleton(site, around)
+        self._traces = within_tile(site.job.lines.traces)
+        self._ground = site.job.lines.ground
+
+    def mesh(self, bound: float) -> Mesh:
+        fitting, error, mean, excess = self._fit(bound)
+        mesher = fitting.mesher
+        wanted = self._on_ground(fitting)
+        if not wanted.any():
+            self._leave_a_speck()
+            return self.mesh(bound)
+        vertices, triangles = mesher.write_out(wanted)
+        u, v, z = (column[vertices].astype(np.int64) for column in mesher.vertices)
+        if vertices.size == _MISREAD_COUNT:
+            centre = _centres(u, v, triangles)[np.argmax(_areas(u, v, triangles))]
+            self._skeleton = self._skeleton.with_points(self._site, np.rint([centre]), PINNED)
+            return self.mesh(bound)
+        return Mesh(u, v, z, triangles, fitting.low, fitting.high, bound, error, min(mean, error), excess)
+
+    def _fit(self, bound: float) -> tuple[Fitting, float, float, float]:
+        """The fitted mesh; its samples' largest and RMS error; and its `excess`."""
+        site, samples = self._site, self._samples.under(bound)
+        coarse = site.summary is not None or samples.u.size > 2 * site.cells**2
+        first = sketch(site, bound) if coarse else samples
+        lines = probe_lines(site, self._traces, bound)
+        others = Demands.join(lines, probe_rims(site, bound), probe_gaps(site, first, bound))
+        heights = [self._skeleton.points[:, 2], samples.height, first.height, others.height]
+        heights += [height_range(site.summary)] if site.summary else []
+        low, high = min(h.min(initial=np.inf) for h in heights), max(h.max(initial=-np.inf) for h in heights)
+        fitting = Fitting(self._skeleton, low, high, bound)
+
+        fitting.aim_at(Demands.join(first, others))
+        if site.summary:
+            fitting.simplify(self._effort)
+            return self._prove(fitting, first)
+        if coarse:
+            self._fit_by_sketch(fitting, Demands.join(samples, others), samples.u.size)
+        else:
+            fitting.simplify(self._effort)
+        if self._effort.passes:
+            fitting.smooth(samples.u.size)
+        excess = self._follow_lines(fitting)
+        residuals = np.abs(fitting.residuals()[: samples.u.size])
+        slack = 2 * MARGIN * fitting.step
+        doubtful = samples.where(
+            np.flatnonzero(residuals + slack > np.minimum(samples.promise, residuals.max(initial=0)))
+        )
+        errors = fitting.errors(doubtful)
+        excess = max(excess, (errors / doubtful.promise).max(initial=0))
+        return fitting, float(errors.max(initial=0)), rms(residuals), excess
+
+    def _fit_by_sketch(self, fitting: Fitting, demands: Demands, samples: int) -> None:
+        fitting.refine(self._effort.loose)
+        dense = samples < _DENSE * fitting.mesher.vertices[0].size
+        if not dense:
+            fitting.simplify(self._effort)
+        fitting.aim_at(demands)
+        if dense:
+            fitting.simplify(self._effort)
+        else:
+            fitting.refine()
+
+    def _prove(self, fitting: Fitting, nodes: Demands) -> tuple[Fitting, float, float, float]:
+        """Each mends what it checks, and may undo the other; neither is done until both leave the mesh be."""
+        for _ in range(_MOST_LINE_ROUNDS):
+            proof = Proof(self._site, fitting)
+            proof.run()
+            before = fitting.mesher.snapshot()
+            excess = max(proof.excess, self._follow_lines(fitting))
+            if not fitting.mesher.changed_since(before).any():
+                return fitting, proof.ceiling, rms(fitting.errors(nodes)), excess
+        return fitting, proof.ceiling, 0.0, 2.0
+
+    def _follow_lines(self, fitting: Fitting) -> float:
+        """Probe breaklines wherever the mesh bends under them, until they hold. Returns their `excess`."""
+        if not len(self._traces):
+            return 0.0
+        site = self._site
+        probes = fitting.demands.where(fitting.demands.on_line & np.isfinite(fitting.demands.promise))
+        for rounds_left in reversed(range(_MOST_LINE_ROUNDS)):
+            u, v = fitting.mesher.cross_edges(self._traces)
+            bends = drape(site, u, v, site.data_heights(*site.rect.from_lattice(u, v)), fitting.bound)
+            excess = fitting.errors(bends) / bends.promise
+            if excess.max(initial=0) <= 1 or not rounds_left:
+                break
+            fitting.aim_at(Demands.join(fitting.demands, bends.where(excess > 1)))
+            fitting.refine()
+        return max(excess.max(initial=0), (fitting.errors(probes) / probes.promise).max(initial=0))
+
+    def _on_ground(self, fitting: Fitting) -> Bools:
+        """Which triangles to write. A region is judged by its largest, since rims have moved a little."""
+        corners = fitting.mesher.corners
+        live = corners[:, 0] != NONE
+        if self._ground is None:
+            return live
+        (u, v, _), corners, regions = fitting.mesher.vertices, corners[live], fitting.mesher.regions()[live]
+        order = np.argsort(-_widths(u, v, corners), kind="stable")
+        _, first, region = np.unique(regions[order], return_index=True, return_inverse=True)
+        grounded = shapely.intersects_xy(self._ground, *_centres(u, v, corners[order[first]]).T)
+        live[np.flatnonzero(live)[order]] = grounded[region]
+        return live
+
+    def _leave_a_speck(self) -> None:
+        """The ground is narrower than the lattice. Finer tiles need this one, so it gets one triangle."""
+        site, ground = self._site, self._ground
+        place = (
+            np.full(2, LATTICE / 2) if ground.is_empty else np.array(ground.representative_point().coords[0])
+        )
+        corners = np.clip(np.floor(place).astype(np.int64), 1, LATTICE - 2) + np.array(
+            [[0, 0], [1, 0], [0, 1]]
+        )
+        points = self._skeleton.points
+        border = Skeleton(points[(points[:, :2] % LATTICE == 0).any(axis=1)], np.empty((0, 2), np.int64))
+        self._skeleton = border.with_lines(site, np.hstack([corners, np.roll(corners, 1, axis=0)]))
+        self._traces, self._ground = self._traces[:0], shapely.Polygon(corners)
+
+
+def _inside(samples: Demands) -> Demands:
+    """The samples in the tile, those on its border included."""
+    reach = LATTICE / 2 + 1e-4
+    inside = (np.abs(samples.u - LATTICE / 2) <= reach) & (np.abs(samples.v - LATTICE / 2) <= reach)
+    return samples if inside.all() else samples.where(inside)
+
+
+def _centres(u: Ints, v: Ints, triangles: Ints) -> Floats:
+    return np.column_stack([u[triangles].mean(axis=1), v[triangles].mean(axis=1)])
+
+
+def _areas(u: Ints, v: Ints, triangles: Ints) -> Ints:
+    a, b, c = triangles.T
+    return (u[b] - u[a]) * (v[c] - v[a]) - (v[b] - v[a]) * (u[c] - u[a])
+
+
+def _widths(u: Ints, v: Ints, triangles: Ints) -> Floats:
+    """In proportion to how far each centre lies from the nearest side."""
+    others = np.roll(triangles, 1, axis=1)
+    return _areas(u, v, triangles) / np.hypot(u[triangles] - u[others], v[triangles] - v[others]).max(axis=1)
