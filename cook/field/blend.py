@@ -1,14 +1,16 @@
 """Fade a layer, inside its edge, into the layers beneath it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from cook.arrays import Floats
+from cook.field.crs import metres_between
 from cook.field.grid import Grid, Window
 from cook.field.pages import PAGE, hull, pages_in, window_of
-from cook.field.sampling import indices, interpolate
+from cook.field.sampling import indices, interpolate, places
 from cook.field.sheet import Sheet, Stack
 from cook.workspace import digest
 
@@ -20,7 +22,8 @@ _PROBED[::16, ::16] = True
 class _Fade:
     grid: Grid
     beneath: tuple[Grid, ...]  # The winner first.
-    rim: Floats  # The samples of the grid's edge that are within reach, in metres along its rows and columns.
+    rim: Floats  # The columns and rows of the grid's edge, as far as it is within reach.
+    spacing: tuple[float, float]
     distance: float
 
     def read(self, window: Window) -> Floats:
@@ -28,12 +31,14 @@ class _Fade:
 
         heights = self.grid.read(window)
         row, column = np.mgrid[window.top : window.bottom, window.left : window.right]
-        samples = np.stack([column, row], axis=-1) * self.grid.spacing
-        t = KDTree(self.rim).query(samples, distance_upper_bound=self.distance)[0] / self.distance
+        samples = np.stack([column, row], axis=-1) * self.spacing
+        t = KDTree(self.rim * self.spacing).query(samples, distance_upper_bound=self.distance)[0]
+        t /= self.distance
         fading = (t < 1) & ~np.isnan(heights)
         under = np.full(np.count_nonzero(fading), np.nan)
+        x, y = places(self.grid.lattice, window, fading)
         for other in self.beneath:
-            found = interpolate(other, *indices(other, self.grid.lattice, window, fading))
+            found = interpolate(other, *indices(other, x, y, self.grid.lattice.crs))
             under = np.where(np.isnan(under), found, under)
         own, t = heights[fading], t[fading]
         heights[fading] = np.where(np.isnan(under), own, under + (own - under) * t * t * (3 - 2 * t))
@@ -45,25 +50,27 @@ def blended(grid: Grid, beneath: Sequence[Grid], distance: float, name: str) -> 
     import shapely
 
     rim = np.rint(shapely.get_coordinates(shapely.segmentize(shapely.boundary(grid.ground()), 1.0)))
-    rim *= grid.spacing
-    patches = grid.patches(grid.extent)
+    rim = np.asfortranarray(np.unique(rim, axis=0))  # Sorted by column, and quick to search so.
     sheets = []
-    for page in sorted({page for patch in patches for page in pages_in(patch)}):
-        window = hull(grid.patches(window_of(page)))
-        low = np.array([window.left, window.top]) * grid.spacing - distance
-        high = np.array([window.right, window.bottom]) * grid.spacing + distance
-        near = rim[((rim >= low) & (rim <= high)).all(axis=1)]
-        key = grid.digest(window)
+    for page in sorted({page for patch in grid.patches(grid.extent) for page in pages_in(patch)}):
+        whole = window_of(page)
+        window = hull(grid.patches(whole))
+        spacing = metres_between(grid.lattice, whole)  # The page's own, which no sheet elsewhere changes.
+        near = _within(rim, window.grown(*(math.ceil(distance / step) for step in spacing[::-1])))
+        key, samples = grid.digest(window), _Fade(grid, tuple(beneath), near, spacing, distance)
         if len(near):
-            below = [_digest_under(other, grid, window_of(page)) for other in beneath]
-            key = digest(key, np.unique(near, axis=0), distance, grid.spacing, below)
-        samples = _Fade(grid, tuple(beneath), near, distance) if len(near) else grid
-        sheets.append(Sheet(name, key, grid.lattice, window, samples))
+            key = digest(key, near, distance, [_digest_under(other, grid, whole) for other in beneath])
+        sheets.append(Sheet(name, key, grid.lattice, window, samples if len(near) else grid))
     return Stack(grid.lattice, sheets)
 
 
+def _within(rim: Floats, window: Window) -> Floats:
+    near = rim[slice(*np.searchsorted(rim[:, 0], [window.left, window.right]))]
+    return near[(near[:, 1] >= window.top) & (near[:, 1] < window.bottom)]
+
+
 def _digest_under(other: Grid, grid: Grid, page: Window) -> str:
-    column, row = indices(other, grid.lattice, page, _PROBED)
+    column, row = indices(other, *places(grid.lattice, page, _PROBED), grid.lattice.crs)
     if not (np.isfinite(column).all() and np.isfinite(row).all()):
         return other.digest(other.extent)
     under = Window(int(row.min()), int(row.max()) + 1, int(column.min()), int(column.max()) + 1)

@@ -27,7 +27,7 @@ class System(NamedTuple):
 def _pyproj() -> Any:
     import pyproj
 
-    pyproj.network.set_network_enabled(False)
+    pyproj.network.set_network_enabled(False)  # type: ignore[attr-defined]
     return pyproj
 
 
@@ -115,12 +115,10 @@ def _transformer(source: str, target: str) -> Any:
         raise InputError(f"there is no way from the CRS {one} to {other}: {error}") from error
 
 
-def places(lattice: Lattice, window: Window, wanted: Any, crs: str | None) -> tuple[Floats, Floats]:
-    """Where the `wanted` samples of a window (a mask) lie in `crs`. Infinite where it cannot map them."""
-    row, column = np.nonzero(wanted)
-    x, y = lattice.place((column + window.left).astype(float), (row + window.top).astype(float))
-    if crs is None or lattice.crs is None or crs == lattice.crs:
+def convert(x: Floats, y: Floats, source: str | None, target: str | None) -> tuple[Floats, Floats]:
+    """Places in another CRS; infinite where it cannot map them."""
+    if source is None or target is None or source == target:
         return x, y
-    if (system := system_of(lattice.crs)).geographic:
+    if (system := system_of(source)).geographic:
         y = np.clip(y, -system.turn / 4, system.turn / 4)
-    return _transformer(lattice.crs, crs).transform(x, y)
+    return _transformer(source, target).transform(x, y)

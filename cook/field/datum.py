@@ -9,7 +9,7 @@ from cook.arrays import Floats
 from cook.errors import InputError
 from cook.field.crs import system_of
 from cook.field.grid import Lattice, Window
-from cook.field.sampling import indices, interpolate
+from cook.field.sampling import indices, interpolate, places
 from cook.field.settings import SourceGroup
 from cook.field.sheet import Sheet, Stack
 from cook.workspace import digest
@@ -21,10 +21,10 @@ class Geoid:
     """Heights of sea level above the ellipsoid."""
 
     def __init__(self, path: Path, sheets: list[Sheet]) -> None:
-        self.path, self.key = path, digest([(sheet.key, sheet.lattice) for sheet in sheets])
-        lattice = sheets[0].lattice
-        if lattice.crs is None:
-            raise InputError(f"{path}: states no CRS, so it cannot be the `geoid`")
+        self.path, self.key = path, digest([(sheet.key, sheet.lattice, sheet.shift) for sheet in sheets])
+        lattices = {sheet.lattice for sheet in sheets}
+        if len(lattices) != 1 or (lattice := lattices.pop()).crs is None:
+            raise InputError(f"{path}: is not one georeferenced grid, so it cannot be the `geoid`")
         self._stack = Stack(lattice, sheets)
         self._rows = -np.inf, np.inf
         top, bottom, left, right = self._stack.extent
@@ -34,13 +34,18 @@ class Geoid:
             self._stack = Stack(lattice, sheets + [sheet.on(lattice, 0, right - left) for sheet in sheets])
             self._rows = top, bottom - 1
 
+    def at(self, x: Floats, y: Floats, crs: str | None) -> Floats:
+        """Its heights at places in `crs`, given as flat arrays; NaN where it has none."""
+        column, row = indices(self._stack, x, y, crs)
+        nearest = np.clip(row, *self._rows)  # A pole may lie half a cell past the last row.
+        return interpolate(self._stack, column, np.where(abs(nearest - row) <= 0.5, nearest, row))
+
     def add_to(self, heights: Floats, lattice: Lattice, window: Window) -> Floats:
         valid = ~np.isnan(heights)
-        column, row = indices(self._stack, lattice, window, valid)
-        nearest = np.clip(row, *self._rows)  # A pole may lie half a cell past the last row.
-        undulation = interpolate(self._stack, column, np.where(abs(nearest - row) <= 0.5, nearest, row))
+        xs, ys = places(lattice, window, valid)
+        undulation = self.at(xs, ys, lattice.crs)
         if len(wrong := np.flatnonzero(~(abs(undulation) <= _MAX_UNDULATION))):
-            x, y = self._stack.lattice.place(column[wrong[0]], row[wrong[0]])
+            x, y = xs[wrong[0]], ys[wrong[0]]
             if np.isnan(value := undulation[wrong[0]]):
                 raise InputError(
                     f"{self.path}: has no value at {x:.6g}, {y:.6g}; the `geoid` must cover the source"

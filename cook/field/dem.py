@@ -2,36 +2,26 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cook.arrays import Bytes
-from cook.errors import InputError, reading
-from cook.field import gdal
+from cook.errors import InputError
+from cook.field import damage, gdal
+from cook.field.archives import Member, members
+from cook.field.crs import WGS84
 from cook.field.grid import Lattice, Window
 from cook.field.limits import MAX_BLOCK_BYTES
-from cook.field.offline import Guard, zip_members
+from cook.field.offline import Guard
 from cook.field.raster import Block, Raster
 from cook.field.settings import SourceGroup, setting
 from cook.workspace import Workspace, digest
-from formats.errors import FormatError
+from formats.vrt import Rectangle
 
-_PACKED_SUFFIXES = (
-    ".hgt",
-    ".tif",
-    ".tiff",
-    ".asc",
-    ".dt0",
-    ".dt1",
-    ".dt2",
-    ".bil",
-    ".flt",
-    ".img",
-    ".dem",
-    ".xyz",
-)
+_PACKED = (".hgt", ".tif", ".tiff", ".asc", ".dt0", ".dt1", ".dt2", ".bil", ".flt", ".img", ".dem", ".xyz")
 _SEQUENTIAL = ("PNG", "JPEG", "GIF", "AAIGrid", "GRASSASCIIGrid", "GSAG", "XYZ", "ZMap", "GXF")
 _DATA_TYPES = {"complex_int16": "complex64"}  # Those that numpy has no name for.
 
@@ -41,6 +31,7 @@ class _GdalPixels:
     address: str
     name: str
     key: str
+    alone: bool
     bands: int | tuple[int, int, int]
     alpha: int | None  # A band that is 0 where there is no data...
     has_mask: bool  # ...or a mask that is.
@@ -48,7 +39,7 @@ class _GdalPixels:
 
     def read(self, window: Window) -> Block:
         ranges = window[:2], window[2:]
-        with gdal.dataset(self.address, self.name, self.key) as dataset:
+        with gdal.dataset(self.address, self.name, self.key, self.alone) as dataset:
             values = dataset.read(self.bands, window=ranges)
             if self.palette is not None:
                 return Block(self.palette[:3, values], self.palette[3, values] == 0)
@@ -59,40 +50,41 @@ class _GdalPixels:
         return Block(values)
 
 
+@dataclass(frozen=True)
+class _Source:
+    """What is known of a raster before GDAL opens it."""
+
+    member: Member
+    files: list[Path]  # That make it up, its own first.
+    covered: list[Rectangle] | None  # The parts of a VRT that have sources.
+
+    @property
+    def alone(self) -> bool:
+        return len(self.files) == 1 and self.files[0].suffix.lower() in (".tif", ".tiff", ".hgt")
+
+
 def open_dems(path: Path, group: SourceGroup, guard: Guard, workspace: Workspace) -> list[Raster]:
     """The raster at `path`, or those in it if it is a zip archive."""
-    files = guard.admit(path)
-    described = guard.description(path)
-    rasters = []
-    for address, name in _addresses(path):
-        with gdal.dataset(address, name) as dataset:
-            address = _choose_variable(dataset, name, group) or address
-            if address == dataset.name:
-                rasters.append(
-                    _describe(dataset, name, files, described and described.covered, group, workspace)
-                )
-                continue
-        with gdal.dataset(address, name) as dataset:
-            rasters.append(_describe(dataset, name, files, None, group, workspace))
-    return rasters
+    files, described = guard.admit(path), guard.description(path)
+    found = [one for one in members(path) if not one.inside or one.inside.lower().endswith(_PACKED)]
+    if not found:
+        raise InputError(f"{path}: holds no DEM: no file in it ends in {', '.join(_PACKED)}")
+    covered = described.covered if described else None
+    return [_open(_Source(member, files, covered), group, workspace) for member in found]
 
 
-def _addresses(path: Path) -> list[tuple[str, str]]:
-    """GDAL's name and the user's for each raster in a file."""
-    if path.suffix.lower() == ".gz":
-        return [(f"/vsigzip/{path}", str(path))]
-    if path.suffix.lower() != ".zip":
-        return [(str(path), str(path))]
-    members = [name for name in zip_members(path) if name.lower().endswith(_PACKED_SUFFIXES)]
-    if not members:
-        raise InputError(f"{path}: holds no DEM: no file in it ends in {', '.join(_PACKED_SUFFIXES)}")
-    return [(f"/vsizip/{{{path}}}/{name}", f"{path}/{name}") for name in members]
+def _open(source: _Source, group: SourceGroup, workspace: Workspace) -> Raster:
+    name = source.member.name
+    with gdal.dataset(source.member.address, name, alone=source.alone) as dataset:
+        if dataset.count:
+            return _describe(dataset, source, group, workspace)
+        address = _choose_variable(dataset, name, group)
+    with gdal.dataset(address, name) as dataset:
+        return _describe(dataset, source, group, workspace)
 
 
-def _choose_variable(dataset: Any, name: str, group: SourceGroup) -> str | None:
+def _choose_variable(dataset: Any, name: str, group: SourceGroup) -> str:
     """The address of the chosen grid, in a file that holds several."""
-    if dataset.count:
-        return None
     addresses = [value for key, value in dataset.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
     variables = {address.rpartition(":")[2].lstrip("/"): address for address in addresses}
     if not variables:
@@ -105,22 +97,17 @@ def _choose_variable(dataset: Any, name: str, group: SourceGroup) -> str | None:
     return variables[group.variable]
 
 
-def _describe(
-    dataset: Any,
-    name: str,
-    files: list[Path],
-    covered: list[tuple[int, int, int, int]] | None,
-    group: SourceGroup,
-    workspace: Workspace,
-) -> Raster:
+def _describe(dataset: Any, source: _Source, group: SourceGroup, workspace: Workspace) -> Raster:
+    name, files, covered = source.member.name, source.files, source.covered
     bands = _choose_bands(dataset, name, group, workspace)
     first = int(np.min(bands)) - 1
     dtype = np.dtype(_DATA_TYPES.get(dataset.dtypes[first], dataset.dtypes[first]))
-    _check_storage(dataset, name, dtype)
+    _check_blocks(dataset, name, dtype)
+    damage.check_length(dataset, source.member, dtype)
     if dataset.driver != "VRT":
         files = list(dict.fromkeys([*files, *(Path(file) for file in dataset.files if Path(file).is_file())]))
-    member = dataset.name.rpartition(str(files[0]))[2]  # Its name within an archive, or its variable.
-    key = digest([workspace.inputs.hash(file) for file in files], member, bands)
+    part = dataset.name.rpartition(str(files[0]))[2]  # Its name within an archive, or its variable.
+    key = digest([workspace.inputs.hash(file) for file in files], part, bands)
 
     kinds = [kind.name for kind in dataset.colorinterp]
     palette = _palette(dataset, first + 1) if kinds[first] == "palette" and dtype == np.uint8 else None
@@ -136,7 +123,7 @@ def _describe(
         driver=dataset.driver,
         shape=dataset.shape,
         dtype=dtype,
-        pixels=_GdalPixels(dataset.name, name, key, bands, alpha, has_mask, palette),
+        pixels=_GdalPixels(dataset.name, name, key, source.alone, bands, alpha, has_mask, palette),
         areas=tuple(area for area in areas if not area.empty),
         colour=palette is not None or isinstance(bands, tuple),
         bits=int(bits) if bits.isdigit() and palette is None and dtype.kind == "u" else None,
@@ -146,6 +133,7 @@ def _describe(
         offset=dataset.offsets[first],
         unit=dataset.units[first] or None,
         seek_cost=_seek_cost(dataset),
+        check=partial(damage.check_content, source.member, dataset.driver, dataset.shape),
     )
 
 
@@ -166,21 +154,13 @@ def _choose_bands(
     return 1
 
 
-def _check_storage(dataset: Any, name: str, dtype: np.dtype[Any]) -> None:
+def _check_blocks(dataset: Any, name: str, dtype: np.dtype[Any]) -> None:
     rows, columns = dataset.block_shapes[0]
     if (size := rows * columns * dtype.itemsize * dataset.count) > MAX_BLOCK_BYTES:
         raise InputError(
             f"{name}: is stored in blocks of {size:,} bytes, and the limit is {MAX_BLOCK_BYTES:,}; "
             "rewrite it with gdal_translate -co TILED=YES"
         )
-    if (
-        dataset.driver == "ENVI" and (path := Path(dataset.name)).is_file()
-    ):  # GDAL pads a short one with zeros.
-        header = dataset.tags(ns="ENVI")
-        wanted = dataset.width * dataset.height * dataset.count * dtype.itemsize
-        with reading(name):
-            if header.get("file_compression") != "1" and (found := path.stat().st_size) < wanted:
-                raise FormatError(f"is cut short: expected {wanted} bytes, found {found}")
 
 
 def _palette(dataset: Any, band: int) -> Bytes | None:
@@ -196,6 +176,8 @@ def _palette(dataset: Any, band: int) -> Bytes | None:
 
 def _lattice(dataset: Any, name: str) -> Lattice | None:
     """GDAL gives the outer corner of the first pixel, whether the file calls its pixels points or areas."""
+    if dataset.driver == "PNM" and len(dataset.files) == 1:  # With no world file, its geotransform is junk.
+        return None
     a, c, x, b, d, y = tuple(dataset.transform)[:6]
     if (a, c, x, b, d, y) == (1, 0, 0, 0, 1, 0):
         if dataset.gcps[0] or dataset.tags(ns="RPC") or dataset.tags(ns="GEOLOCATION"):
@@ -206,6 +188,8 @@ def _lattice(dataset: Any, name: str) -> Lattice | None:
     if abs(b) + abs(c) < 1e-12 * (abs(a) + abs(d)):
         b = c = 0.0
     crs = dataset.crs.to_wkt(version="WKT2_2019") if dataset.crs else None
+    if crs and crs.endswith('ID["EPSG",4326]]'):  # The commonest needs no pyproj, which is slow to import.
+        crs = WGS84
     return Lattice((x + (a + c) / 2, y + (b + d) / 2), (a, b), (c, d), crs)
 
 

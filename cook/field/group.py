@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from cook.errors import InputError
 from cook.field.assets import document_sheets, grid_sheets, read_document
+from cook.field.crs import WGS84
 from cook.field.datum import Geoid, describe_datum, with_datum
 from cook.field.grid import Grid, Lattice
 from cook.field.limits import MAX_FILES
 from cook.field.offline import Guard, any_case
-from cook.field.rasters import open_geoid_sheets, open_rasters
+from cook.field.rasters import open_as_stored, open_rasters
 from cook.field.settings import SourceGroup
 from cook.field.sheet import Sheet
 from cook.workspace import Inputs, Workspace
@@ -24,15 +25,8 @@ OpenAsset = Callable[[Path], Grid]
 # What a wide pattern such as dem/* finds beside the rasters.
 _COMPANIONS = (".prj", ".xml", ".aux", ".ovr", ".msk", ".hdr", ".wld", ".tfw", ".tifw", ".pgw", ".stx", ".md")
 _FOR_ANY_SOURCE = {
-    "files",
-    "max_error",
-    "priority",
-    "blend",
-    "offset",
-    "height_scale",
-    "height_offset",
-    "geoid",
-}
+    "files", "max_error", "priority", "blend", "offset", "height_scale", "height_offset", "geoid",
+}  # fmt: skip
 
 
 class Group(NamedTuple):
@@ -41,6 +35,7 @@ class Group(NamedTuple):
     sheets: list[Sheet]
     document: Document | None  # If its one file is a terrain.json.
     datum: str | None  # None for a game's.
+    geoid: Geoid | None
 
 
 def open_group(
@@ -66,13 +61,12 @@ def open_group(
     for key in sorted(settings.model_dump(exclude_defaults=True).keys() - applied - _FOR_ANY_SOURCE):
         workspace.warn(f"{paths[0]}: `{key}` in [[source]] does not apply to such a file, and is ignored")
 
-    geoid = settings.geoid and Geoid(settings.geoid, open_geoid_sheets(settings.geoid, guard, workspace))
+    geoid = Geoid(grid, open_as_stored(grid, guard, workspace, WGS84)) if (grid := settings.geoid) else None
     if geoid and vertical and "ellipsoidal" in vertical:
         workspace.warn(f"{paths[0]}: states that its heights are ellipsoidal already, yet a `geoid` is added")
     datum = describe_datum(settings, vertical) if any(sheet.lattice.crs for sheet in sheets) else None
-    return Group(
-        settings, paths, adjusted(sheets, settings, geoid), document if len(paths) == 1 else None, datum
-    )
+    only = document if len(paths) == 1 else None
+    return Group(settings, paths, adjusted(sheets, settings, geoid), only, datum, geoid)
 
 
 def adjusted(sheets: list[Sheet], settings: SourceGroup, geoid: Geoid | None = None) -> list[Sheet]:

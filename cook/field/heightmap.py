@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cook.arrays import Array
+from cook.arrays import Array, Floats
 from cook.errors import InputError, reading
 from cook.field.grid import Window
 from cook.field.raster import Block, Raster
@@ -60,22 +60,61 @@ def _remedy(size: int, group: SourceGroup) -> str:
     return f"if the file is whole, give its {setting('width', 'COLUMNS')}, `depth` and `sample_type`"
 
 
-def doubt_byte_order(raster: Raster, group: SourceGroup) -> str | None:
-    """Advice, if the middle of a RAW file looks far more like ground in the other byte order."""
-    if raster.driver != "RAW" or raster.dtype.itemsize == 1:
+def doubt_layout(raster: Raster, group: SourceGroup) -> str | None:
+    """Advice, if the middle of a RAW file looks far more like ground when it is read another way."""
+    if raster.driver != "RAW":
         return None
-    row, column = (side // 2 for side in raster.shape)
-    values = raster.pixels.read(
-        Window(row, row, column, column).grown(256, 256).clipped(raster.areas[0])
-    ).values
+    values = raster.pixels.read(raster.middle).values
+    if _is_swapped(values):
+        other = "little" if group.byte_order == "big" else "big"
+        return "it is far smoother in the other byte order: try " + setting("byte_order", f'"{other}"')
+    if kind := _other_sign(values):
+        return "its values wrap round: try " + setting("sample_type", f'"{kind}"')
+    if width := _other_width(raster):
+        size = f"{width} × {math.prod(raster.shape) // width}"
+        return f"it is far smoother as {size} samples: try {setting('width', str(width))}"
+    return None
+
+
+def _is_swapped(values: Array) -> bool:
     swapped = values.byteswap()
     if _absurd_share(values) == _absurd_share(swapped):
-        doubtful = _roughness(swapped) < _roughness(values) / 3
-    else:
-        doubtful = _absurd_share(values) > _absurd_share(swapped) + 0.1
-    other = "little" if group.byte_order == "big" else "big"
-    advice = "it is far smoother in the other byte order: try " + setting("byte_order", f'"{other}"')
-    return advice if doubtful else None
+        return _roughness(swapped) < _roughness(values) / 3
+    return _absurd_share(values) > _absurd_share(swapped) + 0.1
+
+
+def _other_sign(values: Array) -> str | None:
+    """The type of the other signedness, if neighbours leap across this one's range and not across that."""
+    if values.dtype.kind == "f" or len(np.unique(values)) < 16:
+        return None
+    other = values.view(values.dtype.str.translate(str.maketrans("iu", "ui")))
+    leap = 0.9 * 256**values.itemsize
+    leaps = [max(abs(np.diff(a.astype(float), axis=i)).max() for i in (0, 1)) > leap for a in (values, other)]
+    return other.dtype.name if leaps == [True, False] and other.dtype != np.int8 else None
+
+
+def _other_width(raster: Raster) -> int | None:
+    """A row length that also divides the file, at which each row follows far better from the one above."""
+    rows, columns = raster.shape
+    count, reach = rows * columns, max(8, (1 << 17) // columns)
+    band = Window(max(0, rows // 2 - reach), min(rows, rows // 2 + reach), 0, columns)
+    run = _tamed(raster.pixels.read(band).values).ravel()
+
+    def bending(width: int) -> float:
+        return float(np.abs(run[: -2 * width] - 2 * run[width:-width] + run[2 * width :]).mean())
+
+    side = math.isqrt(count)
+    widths = [width for width in range(max(16, side // 4), 4 * side + 1) if count % width == 0]
+    widths = [width for width in widths if 4 * width < len(run)]
+    if rows < 16 or not widths or bending(columns) <= 8 * bending(1):
+        return None
+    best = min(widths, key=bending)
+    return best if 8 * bending(best) < bending(columns) else None
+
+
+def _tamed(values: Array) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(values.astype(np.float64)).clip(-1e10, 1e10)
 
 
 def _absurd_share(values: Array) -> float:
@@ -88,7 +127,6 @@ def _absurd_share(values: Array) -> float:
 
 def _roughness(values: Array) -> float:
     """The usual step between neighbours over the usual distance from the middle: about 1 for noise."""
-    with np.errstate(invalid="ignore"):
-        heights = np.nan_to_num(values.astype(np.float64)).clip(-1e10, 1e10)
+    heights = _tamed(values)
     steps = np.abs(np.diff(heights, axis=0)).mean() + np.abs(np.diff(heights, axis=1)).mean()
     return float(steps / 2 / (np.abs(heights - np.median(heights)).mean() or 1.0))

@@ -4,6 +4,7 @@ A file's own lattice starts at its corner. Its canonical one starts next to the 
 is the same for every sheet of a survey, whichever of them are present.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from fractions import Fraction
@@ -32,6 +33,7 @@ def align(sheets: Sequence[Sheet]) -> list[Sheet]:
     return canonical
 
 
+@functools.lru_cache(1024)
 def _plainness(lattice: Lattice) -> tuple[object, ...]:
     """Sorts first the lattices that were written without loss, for the others to join."""
     numbers = (*lattice.across, *lattice.down, *lattice.origin)
@@ -39,6 +41,7 @@ def _plainness(lattice: Lattice) -> tuple[object, ...]:
     return sum(_simple(step) is None for step in numbers[:4]), sum(phases), numbers
 
 
+@functools.lru_cache(1024)
 def _simple(step: float) -> Fraction | None:
     """The small fraction, such as 1/1200, that `step` was meant to be."""
     fraction = Fraction(step).limit_denominator(max(1, int(min(1000 / abs(step or 1), 1e6))))

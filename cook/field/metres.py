@@ -10,7 +10,7 @@ from cook.arrays import Floats
 from cook.errors import InputError
 from cook.field.crs import System
 from cook.field.grid import Window
-from cook.field.heightmap import doubt_byte_order
+from cook.field.heightmap import doubt_layout
 from cook.field.limits import MAX_HEIGHT
 from cook.field.raster import Raster
 from cook.field.settings import SourceGroup, setting
@@ -29,6 +29,7 @@ _UNITS = {
     **dict.fromkeys(("ft", "foot", "feet", "internationalfoot", "internationalfeet", "footintl"), 0.3048),
     **dict.fromkeys(("usft", "ftus", "footus", "usfoot", "usfeet", "ussurveyfoot", "ussurveyfeet"), _US_FOOT),
 }
+_PIT = 1000  # Metres between the lowest ground and the next lowest, past which it is doubted.
 GIVE_RANGE = setting("height_range", "[LOW, HIGH]")
 
 
@@ -41,6 +42,11 @@ class Scale:
     unit: float = 1.0
     full: float = 1.0
     top: float | None = None  # The height of a stored `full`, which the sum may miss by a bit.
+
+    @property
+    def step(self) -> float:
+        """Metres from one stored whole number to the next."""
+        return self.factor / self.full * self.unit
 
     def __call__(self, stored: Floats) -> Floats:
         if self == Scale():
@@ -72,7 +78,8 @@ def choose_scale(raster: Raster, group: SourceGroup, system: System | None, warn
             f"{raster.name}: its scale is {raster.scale} and its offset {raster.offset}; give {GIVE_RANGE}"
         )
     unit = given if group.units else _stated_unit(raster, system, warn)
-    depths = system is not None and (system.height_unit or 1) < 0
+    # A BAG holds elevations, though its CRS speaks of depth.
+    depths = system is not None and (system.height_unit or 1) < 0 and raster.driver != "BAG"
     return Scale(raster.scale, raster.offset, -unit if depths else unit)
 
 
@@ -85,9 +92,7 @@ def _stated_unit(raster: Raster, system: System | None, warn: Warn) -> float:
     of_crs = abs(system.height_unit) if system and system.height_unit else None
     advice = "say which with " + setting("units", '"ft"') + ', or "m" or "us-ft"'
     if of_band and of_crs and not math.isclose(of_band, of_crs, rel_tol=1e-4):
-        warn(
-            f"its band gives heights in {raster.unit}, which is believed, but its CRS in another unit; {advice}"
-        )
+        warn(f"its heights are read in its band's unit, {raster.unit}, but its CRS has another; {advice}")
         return of_band
     if unit := of_crs or of_band:
         return unit
@@ -102,40 +107,62 @@ def check_heights(
     raster: Raster, group: SourceGroup, system: System | None, found: Survey, scale: Scale, warn: Warn
 ) -> None:
     """Refuse heights that cannot be meant, and warn of those that probably are not."""
-    for marker in found.markers:
-        warn(
-            f"holds the value {marker:g}, which it does not declare as nodata but is taken so; "
-            f"confirm with {setting('nodata', f'{marker:g}')}, or keep it as a height with `nodata = []`"
-        )
-    if byte_order := doubt_byte_order(raster, group):
-        warn(byte_order)
+    _warn_of_markers(found.markers, group, warn)
+    if layout := doubt_layout(raster, group):
+        warn(layout)
     if found.low > found.high:
         return
     with np.errstate(over="ignore"):
         low, high = sorted(scale(np.array([found.low, found.high])).tolist())
     heights = f"its heights would run from {low:.6g} to {high:.6g} m"
     earthly = EARTH[0] <= low and high <= EARTH[1]
-    give_nodata = setting("nodata", f"{found.low if -low > high else found.high:.9g}")
+    give_nodata = setting("nodata", _exactly(found.low if -low > high else found.high))
     if group.encoding and not earthly:
-        middle = Window(*(side // 2 for side in raster.shape for _ in range(2))).grown(256, 256)
-        colours = raster.pixels.read(middle.clipped(Window(0, raster.shape[0], 0, raster.shape[1]))).values
-        raise InputError(
-            f"{raster.name}: as {group.encoding}, {heights}, which is impossible; {advise_encoding(colours)}"
-        )
+        advice = advise_encoding(raster.pixels.read(raster.middle).values)
+        raise InputError(f"{raster.name}: as {group.encoding}, {heights}, which is impossible; {advice}")
     if not max(-low, high) <= MAX_HEIGHT:
-        remedy = byte_order or f"if the extreme means no data, give {give_nodata}"
+        remedy = layout or f"if the extreme means no data, give {give_nodata}"
         raise InputError(f"{raster.name}: {heights}, past the limit of {MAX_HEIGHT:,.0f}; {remedy}")
     if _lacks_range(raster, group, scale):
         levels = f"stores levels from 0 to {raster.full_scale:.0f}, not heights"
         remedy = f"give the heights of those two as {GIVE_RANGE}, or `units` if they are heights"
         if not earthly:
-            also = f"; and {byte_order}" if byte_order else ""
+            also = f"; and {layout}" if layout else ""
             raise InputError(f"{raster.name}: {levels}: as metres, {heights}; {remedy}{also}")
         warn(f"{levels}, and a level is taken to be a metre; {remedy}")
-    elif system and system.on_earth and not earthly and not group.height_range and group.height_scale is None:
-        warn(f"{heights}, as nowhere on Earth; it may need {give_nodata}, or `units` if they are not metres")
-    elif group.height_range and not -0.01 <= found.low / scale.full <= found.high / scale.full <= 1.01:
-        warn(f"`height_range` is for values from 0 to {scale.full:g}, but it has others, so {heights}")
+    elif group.height_range:
+        if not -0.01 <= found.low / scale.full <= found.high / scale.full <= 1.01:
+            warn(f"`height_range` is for values from 0 to {scale.full:g}, but it has others, so {heights}")
+    elif group.height_scale is None:
+        if system and system.on_earth and not earthly:
+            warn(f"{heights}, as nowhere on Earth; it may need {give_nodata}, or `units` if not in metres")
+        elif scale.unit < 0 and found.high < -found.low:
+            warn(
+                f"its CRS has depths, so {heights}; if it holds heights, give {setting('height_scale', '-1')}"
+            )
+        elif system and group.nodata != () and _PIT < (found.next_low - found.low) * scale.step < math.inf:
+            advice = setting("nodata", _exactly(found.low))
+            warn(
+                f"its lowest value lies over {_PIT:,} m below all others; if it means no data, give {advice}"
+            )
+
+
+def _warn_of_markers(markers: tuple[float, ...], group: SourceGroup, warn: Warn) -> None:
+    if not markers:
+        return
+    values = " and ".join(map(_exactly, markers))
+    advice = setting("nodata", f"[{', '.join(map(_exactly, (*(group.nodata or ()), *markers)))}]")
+    if group.nodata:
+        warn(f"holds {values}, which `nodata` leaves a height; if it means no data, give {advice}")
+    else:
+        warn(
+            f"holds {values}, which it does not declare as nodata but is taken so; "
+            f"confirm with {advice}, or keep it as a height with `nodata = []`"
+        )
+
+
+def _exactly(value: float) -> str:
+    return repr(value).removesuffix(".0")
 
 
 def _lacks_range(raster: Raster, group: SourceGroup, scale: Scale) -> bool:

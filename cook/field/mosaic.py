@@ -1,5 +1,6 @@
 """Open the sources of an asset as layers: one for each lattice, the winner first. Nothing is resampled."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,11 +11,14 @@ from cook.errors import InputError
 from cook.field.assets import add_chunks, document_sheets, lattice_of
 from cook.field.blend import blended
 from cook.field.crs import metres_between, stretch
+from cook.field.datum import Geoid
 from cook.field.grid import Grid, Lattice
 from cook.field.group import Group, OpenAsset, adjusted, offset_lattice, open_group
 from cook.field.lattices import align
+from cook.field.limits import MAX_VOID
 from cook.field.offline import Guard
 from cook.field.paged import PagedGrid
+from cook.field.rasters import open_as_stored
 from cook.field.settings import SourceGroup
 from cook.field.sheet import Sheet, Stack
 from cook.workspace import Workspace
@@ -36,6 +40,7 @@ class Mosaic:
     crs: str | None  # The asset's own coordinates: those of its first source. None for a game's x, z.
     document: Document | None  # If a terrain.json is the only source. Its indices are then the lattice's.
     datum: str  # What was assumed of the heights, for people to read.
+    geoid: Geoid | None = None  # The first that a source names: where the sea is.
     _origin: tuple[Path, SourceGroup] | None = field(default=None, repr=False)  # Of `document`.
 
     def with_chunks(self, coords: Iterable[Coord], workspace: Workspace) -> "Mosaic":
@@ -74,18 +79,37 @@ def open_mosaic(
     layers: list[Layer] = []
     for kind, stack in _stacks(opened, workspace):  # From the bottom up, since a blend needs what is beneath.
         grid, name = PagedGrid(stack, workspace), _name(stack)
+        _note_voids(grid, name, workspace)
         if kind.blend and layers:
             grid = PagedGrid(blended(grid, [layer.grid for layer in layers], kind.blend, name), workspace)
         layers.insert(0, Layer(grid, kind.max_error, name))
     datum = "; ".join(dict.fromkeys(group.datum for group in opened if group.datum)) or _GAME_DATUM
-    return Mosaic(layers, sheets[0].lattice.crs, None, datum)
+    geoid = next((group.geoid for group in opened if group.geoid), None)
+    return Mosaic(layers, sheets[0].lattice.crs, None, datum, geoid)
+
+
+def open_mask(path: Path, workspace: Workspace, crs: str | None) -> Grid:
+    """A raster that classifies the ground, such as a map of water. `crs` is the terrain's."""
+    sheets = open_as_stored(path, Guard(workspace.inputs), workspace, crs)
+    if len({sheet.lattice for sheet in sheets}) != 1:
+        raise InputError(f"{path}: is not one grid, so it cannot be a mask")
+    return PagedGrid(Stack(sheets[0].lattice, sheets), workspace)
+
+
+def _note_voids(grid: PagedGrid, name: str, workspace: Workspace) -> None:
+    if grid.filled or grid.unfilled:
+        workspace.note(
+            f"{name}: of its samples with no data, {grid.filled:,} are filled, and {grid.unfilled:,} are "
+            f"outside the data: in voids that are open to the border or over {MAX_VOID} across"
+        )
 
 
 def _of_document(
     document: Document, sheets: list[Sheet], path: Path, settings: SourceGroup, workspace: Workspace
 ) -> Mosaic:
     grid = PagedGrid(Stack(offset_lattice(lattice_of(document), settings), sheets), workspace)
-    return Mosaic([Layer(grid, settings.max_error, path.name)], None, document, _GAME_DATUM, (path, settings))
+    layers = [Layer(grid, settings.max_error, path.name)]
+    return Mosaic(layers, None, document, _GAME_DATUM, _origin=(path, settings))
 
 
 def _refuse_mixed_worlds(sheets: list[Sheet]) -> None:
@@ -103,10 +127,7 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
     sheets = align([sheet for group in groups for sheet in group.sheets])
     members: dict[_Kind, list[Sheet]] = defaultdict(list)
     latest: dict[_Kind, int] = {}
-    # The later group wins. Within a group, place and content decide, so names and their order do not count.
-    for number, sheet in sorted(
-        zip(numbers, sheets, strict=True), key=lambda n: (n[0], n[1].window, n[1].key)
-    ):
+    for number, sheet in sorted(zip(numbers, sheets, strict=True), key=_precedence):
         settings = groups[number].settings
         kind = _Kind(sheet.lattice, settings.priority, settings.blend, settings.max_error)
         if latest.get(kind) == number:
@@ -123,6 +144,12 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
         return kind.priority, -coarse, latest[kind], -fine, repr(lattice)
 
     return [(kind, stacks[kind]) for kind in sorted(stacks, key=strength)]
+
+
+def _precedence(numbered: tuple[int, Sheet]) -> tuple[object, ...]:
+    """The later group wins, and within one the smaller sheet. Names and their order do not count."""
+    number, sheet = numbered
+    return number, -math.prod(sheet.window.shape), sheet.window, sheet.key
 
 
 def _doubt_twins(one: Sheet, other: Sheet, workspace: Workspace) -> None:

@@ -4,19 +4,14 @@ GDAL opens what a VRT names, and the masks and overviews beside a file, with any
 which are clients of web services. So each such file is found and checked here first.
 """
 
-import glob
-import gzip
 import os
 import re
-import zipfile
-import zlib
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from cook.errors import InputError, reading
 from cook.field import gdal
+from cook.field.archives import Member, members
 from cook.field.limits import MAX_FILES, MAX_VRT_BYTES, MAX_VRT_DEPTH
 from cook.workspace import Inputs
 from formats import vrt
@@ -24,7 +19,7 @@ from formats import vrt
 _HEAD_BYTES = 1 << 16
 
 # What GDAL looks for beside a raster. The arrival of one can change the raster's meaning.
-_SIDECARS = ("prj", "aux", "aux.xml", "hdr", "msk", "ovr", "wld", "?[!a]w", "???w")
+_SIDECARS = ("prj", "aux", "aux.xml", "hdr", "msk", "ovr", "tab", "wld", "?[!a]w", "???w")
 
 # Descriptions of services and catalogues, and labels that hand their samples to another driver.
 _INDIRECT = re.compile(
@@ -32,6 +27,8 @@ _INDIRECT = re.compile(
     rb'|\A\s*\{\s*"|overview_file|datasettype\s*=\s*translated|format\s*=\s*"?geotiff|\bcompressed_file',
     re.IGNORECASE,
 )
+# Archives come with such files, which are harmless unless GDAL takes them for datasets.
+_METADATA = (".xml", ".json", ".geojson", ".kml", ".html", ".gml")
 _IN_ARCHIVE = re.compile(r"/vsizip/\{?(.+?\.zip)\}?(?:/.*)?|/vsigzip/(.+)", re.IGNORECASE | re.DOTALL)
 _VARIABLE = re.compile(r'(?:NETCDF|HDF5|GPKG):"?(.+?)"?:[\w/. -]+', re.IGNORECASE)
 
@@ -48,9 +45,7 @@ class Guard:
 
     def __init__(self, inputs: Inputs) -> None:
         self._inputs = inputs
-        self._sidecars: dict[
-            Path, dict[str, list[Path]]
-        ] = {}  # By folder, then by the raster's name or stem.
+        self._sidecars: dict[Path, dict[str, list[Path]]] = {}  # By folder, then by the raster's name.
         self._passed: dict[Path, tuple[list[Path], int]] = {}
 
     def admit(self, path: Path) -> list[Path]:
@@ -59,8 +54,8 @@ class Guard:
 
     def description(self, path: Path) -> vrt.Vrt | None:
         """What `path` describes, if it is a VRT."""
-        with reading(path):
-            if not vrt.is_vrt(_head(path)):
+        with reading(path), path.open("rb") as file:
+            if not vrt.is_vrt(file.read(_HEAD_BYTES)):
                 return None
             if path.stat().st_size > MAX_VRT_BYTES:
                 raise InputError(f"{path}: is over the limit of {MAX_VRT_BYTES:,} bytes for a VRT")
@@ -79,7 +74,8 @@ class Guard:
         for sidecar in files[1:]:
             _refuse_indirect_sidecar(sidecar)
         if (described := self.description(path)) is None:
-            _refuse_indirect_file(path)
+            for member in members(path):
+                _refuse_indirect(member)
         else:
             for source in described.sources:
                 more, count = self._admit_source(source, (*above, path))
@@ -100,81 +96,56 @@ class Guard:
             return [path], 1
         known = path in self._passed
         files, count = self._admit(path, above)
-        if not known and not wrapped:
-            with gdal.dataset(str(path), f"{above[-1]}: {path}") as member:  # Only local formats open.
-                files += map(Path, member.files[:1] if member.driver == "VRT" else member.files)
+        if wrapped or not known:
+            address = source.name.replace(name, str(path), 1)
+            with gdal.dataset(address, f"{above[-1]}: {path}") as member:  # Only local formats open.
+                if not wrapped and member.driver != "VRT":
+                    files = [*files, *map(Path, member.files)]
         return files, count
 
     def _beside(self, path: Path) -> list[Path]:
-        # One look at a folder serves all its rasters: a look for each would be quadratic.
-        if (folder := path.parent) not in self._sidecars:
-            self._sidecars[folder] = found = defaultdict(list)
-            for suffix in _SIDECARS:
-                for match in self._inputs.match(
-                    os.path.join(glob.escape(str(folder)), any_case(f"*.{suffix}"))
-                ):
-                    owner = os.path.basename(match).lower().rsplit(".", 1 + suffix.count("."))[0]
-                    found[owner] += [Path(match)] if os.path.isfile(match) else []
-        found = self._sidecars[folder]  # type: ignore[assignment]
+        if path.parent not in self._sidecars:  # One look serves a folder: one a raster would be quadratic.
+            self._sidecars[path.parent] = self._find_sidecars(path.parent)
+        found = self._sidecars[path.parent]
         near = [*found.get(path.name.lower(), ()), *found.get(path.stem.lower(), ())]
         deeper = [more for sidecar in near if sidecar != path for more in found.get(sidecar.name.lower(), ())]
         return sorted({*near, *deeper} - {path})
 
-
-def zip_members(path: Path) -> list[str]:
-    """The files in a zip archive, less the litter that macOS adds."""
-    with _unpacking(path), zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not name.endswith("/")]
-    return sorted(name for name in names if not os.path.basename(name).startswith("."))
-
-
-@contextmanager
-def _unpacking(path: Path) -> Iterator[None]:
-    try:
-        with reading(path):
-            yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
-        raise InputError(f"{path}: cannot be unpacked: {error}") from error
+    def _find_sidecars(self, folder: Path) -> dict[str, list[Path]]:
+        found = defaultdict(list)
+        for suffix in _SIDECARS:
+            for match in filter(Path.is_file, self._inputs.glob(folder, any_case(f"*.{suffix}"))):
+                found[match.name.lower().rsplit(".", 1 + suffix.count("."))[0]].append(match)
+        return found
 
 
-def _head(path: Path) -> bytes:
-    with reading(path), path.open("rb") as file:
-        return file.read(_HEAD_BYTES)
-
-
-def _refuse_indirect_file(path: Path) -> None:
-    with _unpacking(path):
-        if path.suffix.lower() == ".gz":
-            with gzip.open(path) as file:
-                _refuse_indirect(str(path), file.read(_HEAD_BYTES))
-        elif path.suffix.lower() == ".zip":
-            with zipfile.ZipFile(path) as archive:
-                for name in zip_members(path):
-                    with archive.open(name) as member:
-                        _refuse_packed(f"{path}/{name}", member.read(_HEAD_BYTES))
-        else:
-            _refuse_indirect(str(path), _head(path))
-
-
-def _refuse_packed(name: str, head: bytes) -> None:
-    """Archives come with metadata in XML or JSON, which is harmless unless GDAL takes it for a dataset."""
-    if name.lower().endswith((".xml", ".json", ".geojson", ".kml", ".html", ".gml")):
+def _refuse_indirect(member: Member) -> None:
+    with member.open() as file:
+        head = file.read(_HEAD_BYTES)
+    if member.inside.lower().endswith(_METADATA):
         head = re.sub(rb"<\?xml|<kml|\A\s*\{", b"", head)
-    _refuse_indirect(name, head)
+    if vrt.is_vrt(head) or _INDIRECT.search(head.partition(b"\0")[0]):
+        raise InputError(
+            f"{member.name}: holds no heights, but describes data that is kept elsewhere, and nothing is "
+            "ever fetched; give the raster itself, as a local file"
+        )
+    if member.inside:
+        _refuse_indirect_overviews(member)
 
 
 def _refuse_indirect_sidecar(path: Path) -> None:
-    if path.suffix.lower() in (".msk", ".ovr") and _head(path)[:3] not in (b"II*", b"II+", b"MM\0"):
-        raise InputError(f"{path}: is not the TIFF file that its name promises; remove it")
+    _refuse_indirect_overviews(Member(path))
     if path.suffix.lower() == ".xml":
         with reading(path):
             if path.stat().st_size > MAX_VRT_BYTES or b"overview_file" in path.read_bytes().lower():
                 raise InputError(f"{path}: sends readers to another file for overviews; remove it")
 
 
-def _refuse_indirect(name: str, head: bytes) -> None:
-    if vrt.is_vrt(head) or _INDIRECT.search(head.partition(b"\0")[0]):
-        raise InputError(
-            f"{name}: describes data that is kept elsewhere, such as on a network, and nothing is ever "
-            "fetched; give the raster itself, as a local file"
-        )
+def _refuse_indirect_overviews(member: Member) -> None:
+    """Masks and overviews are datasets of their own, and may name more."""
+    if member.name.lower().endswith((".msk", ".ovr")):
+        with member.open() as file:
+            if file.read(3) not in (b"II*", b"II+", b"MM\0"):
+                raise InputError(f"{member.name}: is not the TIFF file that its name promises; remove it")
+        with gdal.dataset(member.address, member.name):
+            pass

@@ -25,7 +25,7 @@ from cook.workspace import Store, Workspace, digest
 if TYPE_CHECKING:
     import shapely
 
-_VERSION = 1  # Of a page's record, and of all that goes into it.
+_VERSION = 2  # Of a page's record, and of all that goes into it.
 
 Record = dict[str, Array]
 
@@ -36,6 +36,7 @@ class _Summary(NamedTuple):
     key: str
     hash: int  # Of all its samples; 0 if none has a height.
     outline: Outline
+    voids: tuple[int, int]  # Samples filled, and samples left without a height.
 
 
 def _prepare(stack: Stack, page: Page) -> Record:
@@ -48,6 +49,8 @@ def _prepare(stack: Stack, page: Page) -> Record:
     record = {"hashes": summed_hashes(page, own)}
     if (filled := missing & ~np.isnan(own)).any():
         record |= {"filled": np.packbits(filled), "fills": own[filled]}
+    if missing.any() and (left := np.isnan(own) & stack.fillable(window_of(page))).any():
+        record["left"] = np.array(left.sum())
     outline = trace(~np.isnan(heights), window)
     if isinstance(outline, bytes):
         record["outline"] = np.frombuffer(outline, np.uint8)
@@ -71,7 +74,8 @@ def _summarise(context: tuple[Stack, Store], job: tuple[Page, str]) -> _Summary:
         outline = record["outline"].tobytes()
     elif "rectangle" in record:
         outline = Window(*record["rectangle"].tolist())
-    return _Summary(key, record["hashes"].item(-1), outline)
+    voids = len(record.get("fills", ())), int(record.get("left", 0))
+    return _Summary(key, record["hashes"].item(-1), outline, voids)
 
 
 class PagedGrid:
@@ -82,7 +86,9 @@ class PagedGrid:
         self.spacing = metres_between(self.lattice, self.extent)
         self._stack, self._store = stack, workspace.store
         self._lattice_key = digest(self.lattice)
-        self._pages = {page: one for page, one in sorted(self._open(workspace).items()) if one.hash}
+        summaries = self._open(workspace)
+        self.filled, self.unfilled = (sum(one.voids[i] for one in summaries.values()) for i in (0, 1))
+        self._pages = {page: one for page, one in summaries.items() if one.hash}
         self._places = np.array(list(self._pages), np.int64).reshape(-1, 2)
         self._patches = joined(
             [hull([part for _, part in stack.meeting(corners_of(p))]) for p in self._pages]

@@ -1,5 +1,6 @@
 """A raster or heightmap file as it is stored, before any setting is applied."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -39,6 +40,7 @@ class Raster:
     offset: float = 0.0
     unit: str | None = None
     seek_cost: str = "none"  # What reading a window decodes besides: "none", its "rows", or "all" above it.
+    check: Callable[[], None] | None = None  # Reads its file through, and refuses it if it is damaged.
 
     def __post_init__(self) -> None:
         rows, columns = self.shape
@@ -52,6 +54,13 @@ class Raster:
             )
         if self.dtype.kind not in "iuf":
             raise InputError(f"{self.name}: holds {self.dtype.name} values; heights are integers or floats")
+
+    @property
+    def middle(self) -> Window:
+        """Enough of it to judge it by."""
+        rows, columns = self.shape
+        centre = Window(rows // 2, rows // 2, columns // 2, columns // 2)
+        return centre.grown(256, 256).clipped(Window(0, rows, 0, columns))
 
     @property
     def full_scale(self) -> float:

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cook.errors import InputError
+from cook.field.damage import check_start
 from cook.field.dem import open_dems
 from cook.field.heightmap import RAW_TYPES, open_npy, open_raw
+from cook.field.lattices import align
 from cook.field.metres import GIVE_RANGE, Metres, Scale, Warn, check_heights, choose_scale
 from cook.field.offline import Guard
 from cook.field.placing import Placed, Placing, place
@@ -19,6 +21,8 @@ from cook.field.spool import spooled
 from cook.field.stored import Stored
 from cook.field.survey import Job, Survey, survey, suspects
 from cook.workspace import Workspace, digest
+
+_BARE = ("", ".bin", ".dat", ".bytes")  # RAW files, if `sample_type` says so.
 
 
 class Opened(NamedTuple):
@@ -56,36 +60,39 @@ def open_rasters(paths: Sequence[Path], group: SourceGroup, guard: Guard, worksp
     for (raster, stored, _), placing, found in zip(jobs, placings, surveys, strict=True):
         scales.append(scale := choose_scale(raster, group, placing.system, doubts.about(raster)))
         check_heights(raster, group, placing.system, found, scale, doubts.about(raster))
-        if found.low <= found.high:
+        if group.nodata is None:
             stored = replace(stored, nodata=(*stored.nodata, *found.markers))
-            sheets += _sheets(raster, Metres(stored, scale), placing)
+        if found.low <= found.high:
+            sheets += _sheets(raster, Metres(stored, scale), placing, fills=True)
     doubts.report(workspace)
     _check_range(rasters[0], surveys, scales, group, workspace)
     verticals = sorted({at.system.vertical for at in placings if at.system and at.system.vertical})
     return Opened(sheets, " or ".join(verticals) or None, _applied(rasters, placings))
 
 
-def open_geoid_sheets(path: Path, guard: Guard, workspace: Workspace) -> list[Sheet]:
-    """A geoid's sheets. It is not surveyed: it may be vast, and little of it is read."""
-    group, doubts = SourceGroup(files=(str(path),)), _Doubts()
-    raster = open_dems(path, group, guard, workspace)[0]
-    if raster.lattice is None:
-        raise InputError(f"{path}: has no georeference, so it cannot be the `geoid`")
-    group = group if raster.lattice.crs else group.model_copy(update={"crs": "EPSG:4326"})
-    placing = place(raster, group, doubts.about(raster))
-    scale = choose_scale(raster, group, None, doubts.about(raster))
+def open_as_stored(path: Path, guard: Guard, workspace: Workspace, crs: str | None = None) -> list[Sheet]:
+    """The sheets of a raster that is not ground, such as a geoid. It is not surveyed, and not filled.
+
+    `crs` is taken to be its own if it has coordinates and states none.
+    """
+    group, doubts = SourceGroup.model_validate({"files": str(path)}), _Doubts()
+    sheets = []
+    for raster in _open(path, group, guard, workspace):
+        if raster.lattice and not raster.lattice.crs:
+            group = group.model_copy(update={"crs": crs})
+        metres = Metres(Stored.of(raster, group), choose_scale(raster, group, None, doubts.about(raster)))
+        sheets += _sheets(raster, metres, place(raster, group, doubts.about(raster)), fills=False)
     doubts.report(workspace)
-    return _sheets(raster, Metres(Stored.of(raster, group), scale), placing)
+    return align(sheets)
 
 
 def _open(path: Path, group: SourceGroup, guard: Guard, workspace: Workspace) -> list[Raster]:
+    check_start(path)
     suffix = path.suffix.lower()
     if suffix == ".npy":
         return [open_npy(path, workspace.inputs)]
     has_header = suffix in (".raw", ".f32") and workspace.inputs.exists(path.with_suffix(".hdr"))
-    if (suffix in RAW_TYPES and not has_header) or (
-        group.sample_type and suffix in ("", ".bin", ".dat", ".bytes")
-    ):
+    if (suffix in RAW_TYPES and not has_header) or (group.sample_type and suffix in _BARE):
         return [open_raw(path, group, workspace.inputs)]
     return open_dems(path, group, guard, workspace)
 
@@ -93,22 +100,21 @@ def _open(path: Path, group: SourceGroup, guard: Guard, workspace: Workspace) ->
 def _job(raster: Raster, group: SourceGroup) -> Job:
     stored = Stored.of(raster, group)
     is_dem = raster.lattice is not None and group.height_range is None
-    return Job(raster, stored, suspects(stored, is_dem) if group.nodata is None else ())
+    return Job(raster, stored, () if group.nodata == () else suspects(stored, is_dem))
 
 
-def _sheets(raster: Raster, metres: Metres, placing: Placing) -> list[Sheet]:
-    key = digest(raster.key, metres.stored.encoding, metres.stored.nodata, metres.scale, placing.flips)
+def _sheets(raster: Raster, metres: Metres, placing: Placing, fills: bool) -> list[Sheet]:
+    key = digest(raster.key, metres.stored.key, metres.scale, placing.flips)
     samples = Placed(metres, placing)
     return [
-        Sheet(raster.name, key, placing.lattice, placing.flipped(a), samples, fills=True)
-        for a in raster.areas
+        Sheet(raster.name, key, placing.lattice, placing.flipped(a), samples, fills) for a in raster.areas
     ]
 
 
 def _check_heightmaps(heightmaps: list[Raster], group: SourceGroup, workspace: Workspace) -> None:
     if len(heightmaps) > 1:
         raise InputError(
-            f"{heightmaps[0].name} and {heightmaps[1].name} have no georeference, so one would hide the other; "
+            f"{heightmaps[0].name} and {heightmaps[1].name} have no georeference, so one hides the other; "
             "give each a [[source]] of its own, with `offset = [x, z]`"
         )
     if heightmaps and not (group.size or group.spacing):
@@ -132,6 +138,11 @@ def _check_range(
         workspace.warn(
             f"{first.name}: all its heights lie in 0..1, so they may be fractions of a range; "
             f"give {GIVE_RANGE}"
+        )
+    elif group.height_range and first.dtype.kind != "f" and 0 <= low < high <= first.full_scale / 256:
+        workspace.warn(
+            f"{first.name}: its values reach only {high:g} of {first.full_scale:.0f}, so `height_range` "
+            "leaves it almost flat; if it was saved with more bits than it uses, give `height_scale` instead"
         )
 
 

@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from cook.arrays import Bools, Floats
-from cook.field.crs import places, system_of
+from cook.field.crs import convert, system_of
 from cook.field.grid import Lattice, Window
 from cook.field.pages import PAGE
 
@@ -22,10 +22,16 @@ class Readable(Protocol):
     def read(self, window: Window) -> Floats: ...
 
 
-def indices(source: Readable, lattice: Lattice, window: Window, wanted: Bools) -> tuple[Floats, Floats]:
-    """The source's fractional columns and rows at the `wanted` samples of a window of `lattice`."""
+def places(lattice: Lattice, window: Window, wanted: Bools) -> tuple[Floats, Floats]:
+    """Where the `wanted` samples of a window lie."""
+    row, column = np.nonzero(wanted)
+    return lattice.place((column + window.left).astype(float), (row + window.top).astype(float))
+
+
+def indices(source: Readable, x: Floats, y: Floats, crs: str | None) -> tuple[Floats, Floats]:
+    """The source's fractional columns and rows at places in `crs`."""
     own = source.lattice
-    x, y = places(lattice, window, wanted, own.crs)
+    x, y = convert(x, y, crs, own.crs)
     with np.errstate(invalid="ignore"):
         if own.crs and own.upright and (turn := system_of(own.crs).turn):
             west = own.origin[0] + (source.extent.left - _ON_A_SAMPLE) * own.across[0]

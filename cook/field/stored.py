@@ -22,6 +22,7 @@ class Stored:
     pixels: Pixels
     encoding: Encoding | None
     nodata: tuple[float, ...]
+    masks: bool  # Whether an alpha band or a mask counts.
 
     @classmethod
     def of(cls, raster: Raster, group: SourceGroup) -> "Stored":
@@ -33,17 +34,23 @@ class Stored:
             raise InputError(
                 f"{raster.name}: JPEG alters colours, and so the heights in them; use the original PNG"
             )
-        nodata = () if raster.nodata is None else (raster.nodata,)
+        nodata: tuple[float, ...] = () if raster.nodata is None else (raster.nodata,)
         if group.encoding and nodata:  # It stands for the pixel that has this value in every channel.
             nodata = (float(_unpack(np.full(3, nodata[0]), group.encoding)),)
         nodata = nodata if group.nodata is None else group.nodata
         if raster.dtype.kind == "f":
             with np.errstate(over="ignore"):
                 nodata = tuple(np.array(nodata).astype(raster.dtype).tolist())
-        return cls(raster.name, raster.pixels, group.encoding, nodata)
+        return cls(raster.name, raster.pixels, group.encoding, nodata, group.nodata != ())
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """What shapes the values, besides the file."""
+        return self.encoding, self.nodata, self.masks
 
     def read(self, window: Window) -> Floats:
         values, masked = self.pixels.read(window)
+        masked = masked if self.masks else None
         if self.encoding:
             values = _unpack(values, self.encoding)
         elif values.ndim == 3:

@@ -1,19 +1,18 @@
 """Read each raster through once, for its range and for nodata that it does not declare."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from cook.arrays import Floats
-from cook.errors import reading
 from cook.field.grid import Window
 from cook.field.raster import Raster
 from cook.field.stored import BLACK, Stored
 from cook.workspace import Store, Workspace, digest
-from formats import ascii_grid
 
-_VERSION = 1
+_VERSION = 2
 
 _MARKERS = (-999_999.0, -99_999.0, -32_768.0, -32_767.0, -9_999.0, -999.0)
 _HIGH_MARKERS = (32_767.0, 65_535.0)  # In a game's heightmap these are only the highest peak.
@@ -22,8 +21,9 @@ _NEAR = 500  # Real ground at a marker's height has more samples this near to it
 
 class Survey(NamedTuple):
     low: float  # Of the stored values that count; above `high` if there are none.
+    next_low: float  # The lowest but one; infinite if all are alike.
     high: float
-    markers: dict[float, int]  # Values that must mean nodata, and how many samples have each.
+    markers: tuple[float, ...]  # Values that must mean nodata. They do not count.
 
 
 class Job(NamedTuple):
@@ -33,7 +33,7 @@ class Job(NamedTuple):
 
     @property
     def key(self) -> str:
-        reads = self.raster.key, self.stored.encoding, self.stored.nodata, self.suspects
+        reads = self.raster.key, self.stored.key, self.suspects
         return f"survey{_VERSION}-{digest(reads)}"
 
 
@@ -54,15 +54,15 @@ def survey(jobs: Sequence[Job], workspace: Workspace) -> list[Survey]:
 def _survey(store: Store, job: Job) -> Survey:
     if (record := store.get(job.key)) is None:
         store.put(job.key, record := {"figures": _measure(job)})
-    low, high, *counts = record["figures"].tolist()
-    return Survey(low, high, {value: int(n) for value, n in zip(job.suspects, counts, strict=True) if n})
+    low, next_low, high, *counts = record["figures"].tolist()
+    return Survey(low, next_low, high, tuple(compress(job.suspects, counts)))
 
 
 def _measure(job: Job) -> Floats:
-    """The lowest and highest values, then the count of each suspect that proves to be a marker."""
-    if job.raster.driver == "AAIGrid" and job.raster.name.lower().endswith((".asc", ".txt", ".grd")):
-        _check_text(job.raster)
-    low, high = np.inf, -np.inf
+    """The two lowest values and the highest, then for each suspect whether it proves to be a marker."""
+    if job.raster.check:
+        job.raster.check()
+    lowest, high = (np.inf, np.inf), -np.inf
     exact, near = np.zeros((2, len(job.suspects)))
     for window in _pieces(job.raster):
         values = job.stored.read(window).ravel()
@@ -73,15 +73,17 @@ def _measure(job: Job) -> Floats:
             values[equal] = np.nan
         for index, value in close:
             near[index] += np.count_nonzero(np.abs(values - value) < _NEAR)
-        low, high = np.fmin.reduce(values, initial=low), np.fmax.reduce(values, initial=high)
+        lowest = _two_lowest(np.array([*lowest, *_two_lowest(values)]))
+        high = np.fmax.reduce(values, initial=high)
     real = np.array(job.suspects)[(exact > 0) & (exact <= near)]
-    return np.array([real.min(initial=low), real.max(initial=high), *np.where(exact > near, exact, 0)])
+    low, next_low = _two_lowest(np.array([*lowest, *real]))
+    return np.array([low, next_low, real.max(initial=high), *(exact > near)])
 
 
-def _check_text(raster: Raster) -> None:
-    if ".zip/" not in raster.name.lower():
-        with reading(raster.name), open(raster.name, "rb") as file:
-            ascii_grid.check(file, *raster.shape)
+def _two_lowest(values: Floats) -> tuple[float, float]:
+    """Infinite for lack of values."""
+    least = np.fmin.reduce(values, initial=np.inf)
+    return least, values[values > least].min(initial=np.inf)
 
 
 def _pieces(raster: Raster) -> Iterator[Window]:
