@@ -56,8 +56,18 @@ def _leeway(m: Mesh, p: int, end: int) -> tuple[float, float]:
 
 @inner
 def fit_height(m: Mesh, p: int) -> None:
-    """Give `p` the height at which its samples exceed their tolerances least."""
+    """Give `p` the height at which the samples right beside it exceed their tolerances least.
+
+    Those further off do not count, since they can have vertices of their own.
+    """
     end = gather(m, p)
+    edge, k = m.spoke[p], 0
+    while k < end:  # The terms are in the order of the spokes.
+        for slot in range(m.first[edge >> 2], m.first[edge >> 2] + m.count[edge >> 2]):
+            s = 4 * m.slots[slot]
+            m.terms[k + SHARE] *= abs(m.sample[s + U] - m.u[p]) < 1 and abs(m.sample[s + V] - m.v[p]) < 1
+            k += TERMS
+        edge = next_spoke(m, edge)
     low, high = -m.z[p], LATTICE - m.z[p]
     while low < high:  # The sum of squared excesses is convex: bisect on its slope.
         rise = np.floor((low + high) / 2)

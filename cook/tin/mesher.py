@@ -47,7 +47,7 @@ class Mesher:
         deal_all(m)
 
     def set_tolerance(self, tolerance: Floats) -> None:
-        self._mesh.sample[3::4] = tolerance
+        self._mesh.sample[3::4], self._mesh.attempts[:] = tolerance, 0
 
     def refine(self) -> None:
         """Add vertices until every sample is within its tolerance, or as near as the lattice allows."""
