@@ -1,90 +1,87 @@
 """Build again whenever something that the last build read has changed."""
 
-import glob
-import os
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from cook.api.build import BuildReport, build
 from cook.errors import CookError
+from cook.recipe.discover import AssetSource, find_assets
+from cook.runtime.opening import StrPath
 from cook.workspace import Inputs, signature
 
 _POLL_SECONDS = 0.05
-_IDLE_SHARE = 10  # However many files there are, wait this many times as long as it takes to look at them.
+_RETRY_SECONDS = 0.5
+_IDLE_SHARE = 10  # However long it takes to look or to try, rest this many times as long.
 
-_Look = tuple[Callable[[str], object], str]  # A question, and the path or pattern to put it to.
+Outcome = BuildReport | CookError
+
+
+class _Sight(NamedTuple):
+    """All that a build depends on."""
+
+    assets: list[AssetSource]
+    signatures: dict[str, list[int] | None]
+    matches: dict[str, list[str]]
+
+    def again(self, sources: Sequence[StrPath]) -> "_Sight":
+        signatures = {path: signature(path) for path in self.signatures}
+        return _Sight(_assets(sources), signatures, {one: Inputs().match(one) for one in self.matches})
 
 
 def watch(
-    sources: Sequence[str | os.PathLike[str]],
-    output: str | os.PathLike[str],
+    sources: Sequence[StrPath],
+    output: StrPath,
     *,
     stop: threading.Event | None = None,
     begin: Callable[[], None] | None = None,
     **options: Any,
-) -> Iterator[BuildReport | CookError]:
+) -> Iterator[Outcome]:
     """Yield the report or the error of a build now, and of one after each change, until `stop` is set.
 
-    `options` are those of `build`. `begin` is called as each build starts. Files are polled, which works on
-    every file system, and with editors that save by renaming.
+    `options` are those of `build`. `begin` is called when a change starts a build. Files are polled, which
+    works on every file system, and with editors that save by renaming. A build that fails may lack a file
+    that it never got to name, so it is also tried again now and then, in silence unless it ends otherwise.
     """
     stop = stop or threading.Event()
-    named = [os.path.abspath(path) for path in (*sources, options.get("recipe")) if path]
-    seen: dict[_Look, object] = {}
+    changed, last_errors = True, list[str]()
     while not stop.is_set():
-        if begin:
+        if begin and changed:
             begin()
-        # A build that fails stops short of its inputs, and may be waiting for a file that is not there yet.
-        around = _look([*seen, *_surroundings(named, seen, os.path.abspath(output))])
+        started, assets = time.monotonic(), _assets(sources)
+        outcome: Outcome
         try:
-            report = build(sources, output, **options)
+            outcome = report = build(sources, output, **options)
+            inputs, errors = report.inputs, [str(asset.error) for asset in report.assets if asset.error]
+            changed |= any(asset.cooked for asset in report.assets if not asset.error)
         except CookError as error:
-            seen = around
-            yield error
-        else:
-            seen = ({} if report.ok else around) | _as_read(report.inputs, around)
-            yield report
-        _wait_for_change(seen, stop)
+            outcome, inputs, errors = error, Inputs(), [str(error)]
+        patience = max(_RETRY_SECONDS, _IDLE_SHARE * (time.monotonic() - started)) if errors else math.inf
+        if changed or errors != last_errors:
+            yield outcome
+        # As the build saw them, so that a change made while it ran counts too.
+        seen = _Sight(assets, {path: then for path, (then, _) in inputs.files.items()}, inputs.patterns)
+        changed, last_errors = _wait_for_change(seen, sources, stop, patience), errors
 
 
-def _matches(pattern: str) -> list[str]:
-    return Inputs().match(pattern)
+def _assets(sources: Sequence[StrPath]) -> list[AssetSource]:
+    try:
+        return find_assets(sources, Inputs())
+    except CookError:
+        return []  # The build will say why.
 
 
-def _names(folder: str) -> list[str]:
-    return sorted(glob.glob("*", root_dir=folder))
-
-
-def _look(looks: Any) -> dict[_Look, object]:
-    return {(question, path): question(path) for question, path in looks}
-
-
-def _surroundings(named: list[str], seen: dict[_Look, object], output: str) -> Iterator[_Look]:
-    """The paths named, the files in those that are folders, and the listing of each known file's folder."""
-    folders = list(filter(os.path.isdir, named))
-    files = [*named, *(os.path.join(folder, name) for folder in folders for name in _names(folder))]
-    yield from ((signature, path) for path in files if not os.path.isdir(path) and path != output)
-    known = [*files, *(path for question, path in seen if question is signature)]
-    yield from ((_names, folder) for folder in {*folders, *map(os.path.dirname, known)})
-
-
-def _as_read(inputs: Inputs, before: dict[_Look, object]) -> dict[_Look, object]:
-    """What the build saw, so that a change made while it ran counts too."""
-    seen: dict[_Look, object] = {(signature, path): then for path, (then, _) in inputs.files.items()}
-    seen |= {(_matches, pattern): matches for pattern, matches in inputs.patterns.items()}
-    return seen | {
-        (_names, folder): before.get((_names, folder), _names(folder)) for folder in inputs.folders
-    }
-
-
-def _wait_for_change(seen: dict[_Look, object], stop: threading.Event) -> None:
-    """Return once something differs and has held still for one look: a save may take several writes."""
-    last, pause = seen, 0.0
+def _wait_for_change(
+    seen: _Sight, sources: Sequence[StrPath], stop: threading.Event, patience: float
+) -> bool:
+    """Whether something differs, and has held still for one look: a save may take several writes."""
+    last, pause, deadline = seen, 0.0, time.monotonic() + patience
     while not stop.wait(max(_POLL_SECONDS, pause)):
         started = time.monotonic()
-        now = _look(seen)
-        if now != seen and now == last:
-            return
+        now = seen.again(sources)
+        if now == last and (now != seen or started > deadline):
+            return now != seen
         last, pause = now, _IDLE_SHARE * (time.monotonic() - started)
+    return False

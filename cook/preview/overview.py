@@ -2,6 +2,8 @@
 
 from itertools import islice
 
+import numpy as np
+
 from cook.errors import InputError
 from cook.runtime.tileset import Tileset
 from cook.tiling import Rect, TileId
@@ -27,22 +29,33 @@ def read_rows(tileset: Tileset) -> dict[TileId, manifest.Row]:
 def data_rect(tileset: Tileset) -> Rect:
     """The part of the frame that is worth looking at.
 
-    Other tools often give the whole world as `bounds`, so there the finest level is taken to show the data.
+    `bounds` goes all round the world for data across the antimeridian, and other tools often leave it so.
+    Then the finest level is taken to show where the data is.
     """
     if not tileset.levels:
         raise InputError(f"{tileset.folder}: lists no tile")
     west, south, east, north = tileset.layer.bounds
     bounds = Rect(west, south, east + 360 * (east < west), north)
-    if tileset.layer.cook is not None and bounds.width > 0 and bounds.height > 0:
+    goes_round = tileset.tiling.wraps and bounds.width >= 360
+    if tileset.layer.cook is not None and not goes_round and bounds.width > 0 and bounds.height > 0:
         return bounds
-    level = tileset.levels[-1]
-    x0, y0, x1, y1 = zip(*tileset.available[level].ranges, strict=True)
-    first, last = (
-        tileset.tiling.rect(TileId(level, pick(x), pick(y))) for pick, x, y in ((min, x0, y0), (max, x1, y1))
-    )
-    tiles = Rect(first.west, first.south, last.east, last.north)
+    tiles = _finest_rect(tileset)
+    if goes_round:
+        bounds = bounds._replace(west=tiles.west, east=tiles.east)
     both = Rect(*map(max, bounds[:2], tiles[:2]), *map(min, bounds[2:], tiles[2:]))
     return both if both.width > 0 and both.height > 0 else tiles
+
+
+def _finest_rect(tileset: Tileset) -> Rect:
+    """The least rectangle round the finest level. Across the antimeridian, its east is over 180."""
+    level, tiling = tileset.levels[-1], tileset.tiling
+    x0, y0, x1, y1 = np.array(sorted(tileset.available[level].ranges)).T
+    columns, reach = tiling.shape(level)[0], np.maximum.accumulate(x1)
+    gaps = x0 - np.r_[reach[-1] - columns, reach[:-1]]  # To the west of each range.
+    first = int(gaps.argmax()) if tiling.wraps else 0
+    west, south, *_ = tiling.rect(TileId(level, int(x0[first]), int(y0.min())))
+    *_, east, north = tiling.rect(TileId(level, int(reach[first - 1]), int(y1.max())))
+    return Rect(west, south, east + 360 * (first > 0), north)
 
 
 def height_range(tileset: Tileset) -> tuple[float, float]:

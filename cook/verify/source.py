@@ -35,7 +35,7 @@ def place_source(
 ) -> Iterator[Terrain]:
     """Open a source where the tileset has it.
 
-    What has to be prepared goes to a folder of its own: memory stays bounded, and no build's cache is trusted.
+    What is prepared goes to a folder of its own: memory stays bounded, and no build's cache is trusted.
     """
     with tempfile.TemporaryDirectory(prefix="cook-", ignore_cleanup_errors=True) as folder:
         asset = open_asset(source, overrides, Workspace(store=Store(Path(folder)), runner=runner))

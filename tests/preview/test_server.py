@@ -1,0 +1,211 @@
+"""What `cook serve` answers, and what it will not."""
+
+import gzip
+import json
+import signal
+import socket
+import subprocess
+import sys
+import tomllib
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+
+from cook.errors import CookError
+from cook.preview.steps import catalogue
+from cook.recipe.tool import registry
+from cook.runtime.tileset import Tileset
+from cook.tiling import TileId
+from tests.verify.support import cook, hills, write_asset, write_dem
+
+PATIENCE = 300  # Seconds, in case the kernels are still to be compiled.
+
+
+def ask(url, path, method="GET", body=None, **headers):
+    connection = HTTPConnection(urlsplit(url).netloc, timeout=PATIENCE)
+    connection.request(method, path, body, {key.replace("_", "-"): value for key, value in headers.items()})
+    reply = connection.getresponse()
+    reply.body = reply.read()
+    connection.close()
+    return reply
+
+
+def state(preview):
+    return json.loads(ask(preview.url, "/_preview/state").body)
+
+
+def draft(preview, **changes):
+    request = {"mode": "rect", "points": [[2, -3], [9, -7]], "target": {}, "tool": "raise", "values": {}}
+    return json.loads(ask(preview.url, "/_preview/step", "POST", json.dumps(request | changes)).body)
+
+
+@pytest.fixture
+def asset(tmp_path):
+    return write_asset(tmp_path / "Hills.terrain", '[mesh]\neffort = "fast"\n', side=17)
+
+
+@pytest.fixture
+def folder(asset, tmp_path):
+    return cook(asset, tmp_path / "out")
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_files_have_their_type_and_encoding(serve, asset, tmp_path, zipped):
+    url = serve(folder := cook(asset, tmp_path / "out", gzip=zipped)).url
+    assert url.startswith("http://127.0.0.1:")
+    layer, tile = ask(url, "/layer.json"), ask(url, "/0/0/0.qm?v=1")
+    assert layer.headers["Content-Type"] == "application/json"
+    assert layer.body == (folder / "layer.json").read_bytes()
+    assert tile.headers["Content-Type"] == "application/vnd.quantized-mesh"
+    assert tile.headers["Content-Encoding"] == ("gzip" if zipped else None)
+    assert (gzip.decompress(tile.body) if zipped else tile.body) == Tileset(folder).read_bytes(
+        TileId(0, 0, 0)
+    )
+    assert ask(url, "/0/0/0.qm", If_None_Match=tile.headers["ETag"]).status == 304
+    assert ask(url, "/0/0/0.qm", "HEAD").headers["Content-Length"] == str(len(tile.body))
+
+
+def test_a_damaged_tile_is_served_as_it_is_and_named_to_the_page(serve, folder):
+    (folder / "0/0/0.qm").write_bytes(damaged := gzip.compress(b"tile")[:-3])
+    url = serve(folder).url
+    assert ask(url, "/0/0/0.qm").body == damaged
+    reply = ask(url, "/_preview/mesh/0/0/0")
+    assert reply.status == 422 and b"0.qm: its gzip is truncated" in reply.body
+
+
+def test_nothing_outside_the_tileset_is_served(serve, folder, tmp_path):
+    (tmp_path / "notes.txt").write_text("private")
+    (folder / "link.txt").symlink_to(tmp_path / "notes.txt")
+    (folder / ".cook").mkdir(exist_ok=True)
+    (folder / ".cook/notes.txt").write_text("private")
+    url = serve(folder).url
+    outside = [
+        "/../notes.txt",
+        "/%2e%2e/notes.txt",
+        f"/{tmp_path}/notes.txt",
+        "/link.txt",
+        "/.cook/notes.txt",
+    ]
+    for path in (*outside, "/0", "/%00", "/_preview/page/../server.py", "/_preview/cesium/Cesium.js"):
+        assert ask(url, path).status == 404, path
+
+
+def test_other_origins_are_allowed_only_on_request(serve, folder):
+    def allowed(origins, origin, path="/layer.json", method="GET"):
+        reply = ask(serve(folder, origins=origins).url, path, method, Origin=origin)
+        return reply.headers["Access-Control-Allow-Origin"]
+
+    mine = "http://localhost:5173"
+    assert allowed([], mine) is None
+    assert allowed([f"{mine}/"], mine) == allowed([mine], mine, method="OPTIONS") == mine
+    assert allowed([mine], "http://localhost:5174") is None
+    assert allowed(["*"], mine) == "*"
+    assert allowed(["*"], mine, "/_preview/state") is None
+
+
+def test_requests_meant_for_or_made_by_another_site_are_refused(serve, folder):
+    url = serve(folder).url
+    assert ask(url, "/layer.json", Host="example.test").status == 403
+    assert ask(url, "/layer.json", Host="localhost:9000").status == 200
+    assert ask(url, "/_preview/state", Sec_Fetch_Site="cross-site").status == 403
+
+
+def test_cesium_comes_from_a_pinned_release_or_a_folder(serve, folder, tmp_path):
+    assert "/releases/1.140/" in state(serve(folder))["cesium"]
+    (tmp_path / "cesium/Build/Cesium").mkdir(parents=True)
+    (tmp_path / "cesium/Build/Cesium/Cesium.js").write_text("// Cesium")
+    preview = serve(folder, cesium=tmp_path / "cesium")
+    assert ask(preview.url, state(preview)["cesium"] + "Cesium.js").body == b"// Cesium"
+
+
+def test_a_place_has_height_normal_and_material(serve, asset, tmp_path):
+    (asset / "recipe.toml").write_text('[mesh]\nmax_error = 0.01\n[[layers]]\nname = "moss"\n')
+    url = serve(cook(asset, tmp_path / "out", effort="fast")).url
+    ground = json.loads(ask(url, "/_preview/ground?x=5&y=-9").body)
+    assert (ground["at"], ground["material"]) == ([5, 9], "moss")
+    assert ground["height"] == pytest.approx(hills(17)[9, 5], abs=0.011)
+    assert np.linalg.norm(ground["normal"]) == pytest.approx(1) and ground["normal"][1] > 0.5
+    assert {ask(url, f"/_preview/ground?{query}").status for query in ("x=99&y=0", "x=nan&y=0", "")} == {422}
+
+
+def test_an_asset_is_recooked_on_save_and_outlives_a_broken_recipe(serve, asset):
+    preview = serve(asset)
+    assert preview.news.get(timeout=PATIENCE).startswith("cooked ")
+    first, tile = state(preview), ask(preview.url, "/0/0/0.qm").body
+
+    (asset / "recipe.toml").write_text('[[steps]]\ntool = "rase"\n')
+    assert isinstance(preview.news.get(timeout=PATIENCE), CookError)
+    broken = state(preview)
+    assert "rase" in broken["error"] and broken["version"] == first["version"]
+    assert ask(preview.url, "/0/0/0.qm").body == tile
+
+    (asset / "recipe.toml").write_text('[[steps]]\ntool = "raise"\namount = 100\n')
+    preview.news.get(timeout=PATIENCE)
+    mended = state(preview)
+    assert mended["error"] is None and mended["scene"]["heights"][0] > 100
+    assert sorted(path.name for path in asset.iterdir()) == ["README.md", "recipe.toml", "terrain.json"]
+
+
+def test_a_tileset_is_followed_as_others_build_it(serve, asset, folder):
+    preview = serve(folder)
+    before = state(preview)["scene"]["levels"][-1]["bound"]
+    cook(asset, folder, max_error=0.5)
+    preview.news.get(timeout=PATIENCE)
+    assert (before, state(preview)["scene"]["levels"][-1]["bound"]) == (0.1, 0.5)
+
+
+def test_a_drag_and_a_form_make_a_step(serve, folder):
+    preview = serve(folder)
+    answer = draft(preview, values={"amount": "2.5"}, target={"feather": " 1"})
+    target = {"mode": "rect", "x0": 2, "z0": 3, "x1": 9, "z1": 7, "feather": 1}
+    assert tomllib.loads(answer["text"]) == {"steps": [{"tool": "raise", "target": target, "amount": 2.5}]}
+    assert answer["fault"] is None and answer["mask"]["rect"][0] <= 2
+    assert "amount" in draft(preview, values={"amount": "lots"})["fault"]
+    road = draft(preview, mode="brush", tool="corridor", target={"radius": "1"}, values={"width": "2"})
+    assert tomllib.loads(road["text"])["steps"] == [
+        {"tool": "corridor", "width": 2, "points": [[2, 3], [9, 7]]}
+    ]
+    for body in ("", "{}", '{"mode": "rect", "points": []}'):
+        assert ask(preview.url, "/_preview/step", "POST", body).status == 422
+
+
+def test_a_step_on_a_dem_is_in_its_own_crs(serve, tmp_path):
+    dem = write_dem(tmp_path / "dem.tif", hills(20), 499_000, 1900, 100, "EPSG:32631")
+    preview = serve(dem, settings=["mesh.effort=fast"])
+    preview.news.get(timeout=PATIENCE)
+    [step] = tomllib.loads(draft(preview, points=[[3, 0], [3.001, 0.001]])["text"])["steps"]
+    corners = [step["target"][key] for key in ("x0", "z0", "x1", "z1")]
+    assert corners == pytest.approx([500_000, 0, 500_111.3, 110.5], abs=0.1)
+
+
+def test_every_tool_has_a_form_that_starts_out_valid(serve, folder):
+    preview, tools = serve(folder), catalogue()["tools"]
+    assert [tool["name"] for tool in tools] == list(registry())
+    for tool in tools:
+        values = {field["name"]: field["value"] for field in tool["fields"]}
+        answer = draft(preview, mode="brush", target={"radius": "2"}, tool=tool["name"], values=values)
+        assert answer["fault"] is None or "file" in answer["fault"], tool["name"]
+
+
+def test_bad_input(cli, folder, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for arguments, words in (
+            ([tmp_path / "nothing"], "no such file"),
+            ([folder, "--port", taken.getsockname()[1]], "choose another with --port"),
+            ([folder, "--cesium", tmp_path], "holds no Cesium.js"),
+            ([folder, "--set", "mesh.max_error=1"], "apply to a source"),
+        ):
+            status, _, err = cli("serve", *arguments)
+            assert status == 2 and words in err
+
+
+def test_the_command_says_where_it_listens_and_stops_cleanly(folder):
+    command = [sys.executable, "-m", "cook", "serve", folder, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert ask(server.stdout.readline().split()[1], "/").body.startswith(b"<!doctype html>")
+        finally:
+            server.send_signal(signal.SIGTERM)
+    assert server.returncode == 0
