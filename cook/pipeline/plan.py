@@ -66,6 +66,7 @@ class Plan:
             "name": asset.name,
             "placement": terrain.placement.to_json(),
             "constrained": self._lines.any,
+            "cell": min((view.cell for view in terrain.views), key=lambda cell: cell[0] * cell[1]),
             **(asset.document.properties if asset.document else {}),
         }
         if asset.paint:
