@@ -27,7 +27,8 @@ def digest(*parts: object) -> str:
     """A content key. Parts are bytes, contiguous arrays, or plain data whose `repr` is exact."""
     hasher = hashlib.blake2b(digest_size=16)
     for part in parts:
-        data = part if isinstance(part, bytes) else getattr(part, "tobytes", repr(part).encode)()
+        part = part.tobytes() if hasattr(part, "tobytes") else part
+        data = part if isinstance(part, bytes) else repr(part).encode()
         hasher.update(len(data).to_bytes(8, "little"))
         hasher.update(data)
     return hasher.hexdigest()
