@@ -68,6 +68,11 @@ def open_site(
 
     def open_other(other: Path) -> Grid:
         asset = _open(AssetSource(other.stem, (other,)), Overrides(), workspace, users)
+        if asset.holes or asset.clip or asset.breaklines or asset.beds:
+            workspace.warn(
+                f"{other}: gives only its heights to {source.name}; "
+                "repeat its holes, clip, breaklines and corridors in the recipe that names it"
+            )
         return only_grid([layer.grid for layer in asset.layers], other)
 
     recipe, faults = _find_recipe(source, overrides, workspace)
