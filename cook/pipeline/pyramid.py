@@ -72,6 +72,12 @@ class Pyramid:
                     wanted |= self._reached(tier, level, rects)
             if not wanted.any():
                 break
+            if not self.tiling.wraps and any(tier.finest < level for tier in self._present):
+                # A local tile's listed children replace it, so coarser ground beside a deep tile comes along.
+                split = {child.parent for child, keep in zip(children, wanted, strict=True) if keep}
+                beside = np.array([child.parent in split for child in children])
+                for tier in self._present:
+                    wanted |= beside & self._reached(tier, level, rects)
             levels.append(sorted(child for child, keep in zip(children, wanted, strict=True) if keep))
         return levels
 

@@ -19,6 +19,11 @@ class Skeleton(NamedTuple):
     points: Floats  # Rows of u, v, height and kind. Of several at one place, the first counts.
     segments: Ints  # Pairs of points.
 
+    def wishes(self, bound: float) -> Demands:
+        """What keeps the pinned vertices near the ground when their heights move."""
+        u, v, heights, _ = self.points[self.points[:, 3] == PINNED].T
+        return Demands.of(u, v, heights, bound)
+
     def with_points(self, site: Site, places: Floats | Ints, kind: int) -> "Skeleton":
         """With more vertices, on the ground."""
         if not len(places):

@@ -4,6 +4,8 @@ A segment is forced in by flipping the edges that cross it: Sloan, "A fast algor
 constrained Delaunay triangulations", 1993.
 """
 
+import math
+
 from cook.arrays import Array
 from cook.jit import inner, kernel, raw
 from cook.tin.mesh import (
@@ -28,6 +30,7 @@ from cook.tin.topology import (
     legalise,
     new_triangle,
     set_edge,
+    way_to,
 )
 
 
@@ -44,11 +47,8 @@ def triangulate(mesh: Mesh, points: Array, ids: Array, segments: Array) -> bool:
         last = ids[k] = insert(m, m.spoke[last] >> 2, points[k, 0], points[k, 1], 0.0, LOCKED)
         m.z[last], m.kind[last] = points[k, 2], points[k, 3]
     for k in range(segments.shape[0]):
-        a, b = ids[segments[k, 0]], ids[segments[k, 1]]
-        while a != b:
-            a = _constrain(m, a, b)
-            if a == NONE:
-                return False
+        if not _join(m, ids[segments[k, 0]], ids[segments[k, 1]]):
+            return False
     for k in range(m.n[TOUCHED]):
         m.is_touched[m.touched[k]] = False
     m.n[TOUCHED] = 0
@@ -65,6 +65,14 @@ def _make_square(m: Mesh) -> None:
         set_edge(m, lower + k, (0, 1, 3)[k], NONE, False)
         set_edge(m, upper + k, (3, 2, 0)[k], NONE, False)
     set_edge(m, lower + 2, 3, upper + 2, False)
+
+
+@inner
+def _join(m: Mesh, a: int, b: int) -> bool:
+    """Fix a straight chain of edges from `a` to `b`; False if a constraint is in the way."""
+    while a != b and a != NONE:
+        a = _constrain(m, a, b)
+    return a == b
 
 
 @inner
@@ -134,25 +142,49 @@ def _find_edge(m: Mesh, a: int, b: int) -> int:
 
 
 @inner
-def bend(m: Mesh, p: int, reach: float) -> None:
-    """Lead the nearest constraint that passes within `reach` of the inner vertex `p` through it."""
-    nearest = NONE
-    edge = m.spoke[p]
+def bend(m: Mesh, p: int, u: float, v: float, reach: float) -> None:
+    """Lead a constraint through the inner vertex `p`: one within `reach` that hides a place from it, or faces it."""
+    wall = _wall_before(m, p, u, v, reach)
+    if wall == NONE:
+        wall = _nearest_wall(m, p, reach)
+    if wall == NONE:
+        return
+    a, b = m.origin[wall], m.origin[after(wall)]
+    if _join(m, a, p) and _join(m, b, p):
+        m.kind[p], wall = LOCKED, _find_edge(m, a, b)
+        fix(m, wall, False)
+        doubt(m, wall)
+        legalise(m)
+
+
+@inner
+def _wall_before(m: Mesh, p: int, u: float, v: float, reach: float) -> int:
+    """The first constraint within `reach` of `p` on a walk from there to a place near by."""
+    t = m.spoke[p] >> 2
     while True:
-        facing = after(edge)
-        a, b = m.origin[facing], m.origin[before(edge)]
-        if m.fixed[facing] and m.twin[facing] != NONE and not (m.fixed[edge] or m.fixed[before(edge)]):
-            between = (m.u[a] - m.u[p]) * (m.u[b] - m.u[p]) + (m.v[a] - m.v[p]) * (m.v[b] - m.v[p]) < 0
-            distance = turn(m, a, b, p) / ((m.u[b] - m.u[a]) ** 2 + (m.v[b] - m.v[a]) ** 2) ** 0.5
-            if between and distance < reach:
-                nearest, reach = facing, distance
+        edge = way_to(m, t, u, v)
+        if edge == NONE or _distance_to_wall(m, p, edge) < reach:
+            return edge
+        t = m.twin[edge] >> 2
+
+
+@inner
+def _nearest_wall(m: Mesh, p: int, reach: float) -> int:
+    nearest, edge = NONE, m.spoke[p]
+    while True:
+        distance = _distance_to_wall(m, p, after(edge))
+        if distance < reach and not (m.fixed[edge] or m.fixed[before(edge)]):
+            nearest, reach = after(edge), distance
         edge = next_spoke(m, edge)
         if edge == m.spoke[p]:
-            break
-    if nearest != NONE:
-        fix(m, nearest, False)
-        fix(m, after(nearest), True)
-        fix(m, before(nearest), True)
-        m.kind[p] = LOCKED
-        doubt(m, nearest)
-        legalise(m)
+            return nearest
+
+
+@inner
+def _distance_to_wall(m: Mesh, p: int, edge: int) -> float:
+    """Infinite unless `edge` is an inner constraint that passes by `p`."""
+    a, b = m.origin[edge], m.origin[after(edge)]
+    between = (m.u[a] - m.u[p]) * (m.u[b] - m.u[p]) + (m.v[a] - m.v[p]) * (m.v[b] - m.v[p]) < 0
+    if not (between and m.fixed[edge]) or m.twin[edge] == NONE:
+        return math.inf
+    return abs(turn(m, a, b, p)) / math.sqrt((m.u[b] - m.u[a]) ** 2 + (m.v[b] - m.v[a]) ** 2)

@@ -16,6 +16,7 @@ from cook.tin.mesh import (
     LOCKED,
     MAX_VERTICES,
     NONE,
+    TOUCHED,
     TRIANGLES,
     VERTICES,
     Mesh,
@@ -27,6 +28,7 @@ from cook.tin.samples import HEIGHT, TOLERANCE, U, V, compact, deal, has_room, w
 from cook.tin.topology import insert, legalise, touch_star
 
 _BEND = 1.42  # A line's vertices each lie within √½ of it, so within this of an edge between two others.
+_URGENT_BEND = 0.79  # With √½, no more than the unit and a half that a line may move.
 _MOST_ATTEMPTS = 12
 
 
@@ -45,7 +47,7 @@ def refine(mesh: Mesh) -> bool:
         t = peek(m)
         s = worst(m, t)[0]
         known = m.n[VERTICES]
-        _add(m, t, s, round(m.sample[4 * s + U]), round(m.sample[4 * s + V]), m.on_line[s])
+        _add(m, t, s, round(m.sample[4 * s + U]), round(m.sample[4 * s + V]), m.attempts[s] > 1)
         if m.n[VERTICES] == known:
             _insist(m, t, s)
         _settle(m)
@@ -53,13 +55,14 @@ def refine(mesh: Mesh) -> bool:
 
 
 @inner
-def _add(m: Mesh, t: int, s: int, u: int, v: int, on_line: bool) -> int:
-    """The vertex at a place; if it is new, it takes the height of sample `s`."""
-    known = m.n[VERTICES]
+def _add(m: Mesh, t: int, s: int, u: int, v: int, urgent: bool) -> None:
+    """Put a vertex at a place, unless one is there, with the height of sample `s`.
+
+    A constraint beside it bends through it if the sample was taken along one, or if it is `urgent`.
+    """
     p = insert(m, t, inside(u), inside(v), whole_height(m.sample[4 * s + HEIGHT]), FREE)
-    if on_line and p >= known:
-        bend(m, p, _BEND)
-    return p
+    if m.on_line[s] or urgent:
+        bend(m, p, m.sample[4 * s + U], m.sample[4 * s + V], _BEND if m.on_line[s] else _URGENT_BEND)
 
 
 @inner
@@ -79,16 +82,14 @@ def _insist(m: Mesh, t: int, s: int) -> None:
     attempt = m.attempts[s]
     if attempt > _MOST_ATTEMPTS:
         m.sample[4 * s + TOLERANCE] = np.inf
-    elif attempt == 2 or attempt == 4:
+    elif attempt in (3, 5):
         u, v = math.floor(m.sample[4 * s + U]), math.floor(m.sample[4 * s + V])
         for corner in range(4):
-            p = _add(m, t, s, u + (corner & 1), v + (corner >> 1), m.on_line[s])
-            if attempt == 4:
-                bend(m, p, 1.0)
-    else:
+            _add(m, t, s, u + (corner & 1), v + (corner >> 1), attempt > 3)
+    elif not m.n[TOUCHED]:  # Else a bend has just changed things, and may be enough.
         a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
         for p in (a, b, c):
-            if _is_inner(m, p) and (m.kind[p] != LOCKED or attempt > 5):
+            if _is_inner(m, p) and (m.kind[p] != LOCKED or attempt > 6):
                 fit_height(m, p)
         for p in (a, b, c):
             if _is_inner(m, p):

@@ -117,16 +117,23 @@ def legalise(m: Mesh) -> None:
 
 @inline
 def locate(m: Mesh, t: int, u: float, v: float) -> int:
-    """Walk from triangle `t` to one that holds a place. Dice choose between two ways: a rule could circle."""
+    """Walk from triangle `t` to one that holds a place."""
     while True:
-        a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
-        ways = _is_right(m, a, b, u, v) + 2 * _is_right(m, b, c, u, v) + 4 * _is_right(m, c, a, u, v)
-        if ways == 0:
+        edge = way_to(m, t, u, v)
+        if edge == NONE:
             return t
-        if ways & (ways - 1):
-            m.n[DICE] = (m.n[DICE] * 1103515245 + 12345) & 0x7FFFFFFF
-            ways &= ways - 1 if m.n[DICE] >> 30 else -ways
-        t = m.twin[4 * t + (ways >> 1)] >> 2
+        t = m.twin[edge] >> 2
+
+
+@inline
+def way_to(m: Mesh, t: int, u: float, v: float) -> int:
+    """The edge by which to leave `t` for a place; NONE if it is there. Of two, dice choose: a rule could circle."""
+    a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
+    ways = _is_right(m, a, b, u, v) + 2 * _is_right(m, b, c, u, v) + 4 * _is_right(m, c, a, u, v)
+    if ways & (ways - 1):
+        m.n[DICE] = (m.n[DICE] * 1103515245 + 12345) & 0x7FFFFFFF
+        ways &= ways - 1 if m.n[DICE] >> 30 else -ways
+    return 4 * t + (ways >> 1) if ways else NONE
 
 
 @inline
