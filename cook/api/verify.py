@@ -105,8 +105,9 @@ def _verify_folder(
         run = replace(run, only=changes)
     reports = []
     for folder in folders:
+        own = run if folder == root else _named(run, folder.relative_to(root).as_posix())
         try:
-            reports.append(_verify_tileset(folder, matched.get(folder), overrides, run))
+            reports.append(_verify_tileset(folder, matched.get(folder), overrides, own))
         except _UnreadableError as error:
             if folder == root:
                 raise
@@ -115,6 +116,10 @@ def _verify_folder(
         if assets and folder not in matched:
             reports[-1].notes.append("no source given is this tileset's, so its error was not measured")
     return Report(reports + [strays] * bool(strays.findings))
+
+
+def _named(run: Run, name: str) -> Run:
+    return replace(run, progress=lambda task, done, total: run.progress(f"{name}: {task}", done, total))
 
 
 def match_sources(root: Path, folders: list[Path], assets: list[AssetSource]) -> dict[Path, AssetSource]:

@@ -27,15 +27,21 @@ _BY_WORD = {
     "road|asphalt|tarmac|track": (72, 74, 80),
     "water|river|lake|sea": (78, 134, 184),
 }
-# From the lowest ground to the highest.
-HEIGHT_RAMP = (
-    (104, 148, 104),
-    (160, 180, 120),
-    (216, 204, 146),
-    (184, 150, 114),
-    (168, 156, 150),
-    (246, 246, 244),
-)
+_LAND = ((104, 148, 104), (160, 180, 120), (216, 204, 146), (184, 150, 114), (168, 156, 150), (246, 246, 244))
+_SEA = ((22, 48, 98), (52, 100, 156), (132, 180, 208))
+_LOWEST_LAND = -550  # Metres: the Dead Sea's shore, less the deepest geoid.
+_STOPS = 256
+
+
+def height_colours(tileset: Tileset, low: float, high: float) -> list[Colour]:
+    """Evenly spaced stops from `low` to `high`. On the globe, data with a sea floor is blue below zero."""
+    if not tileset.tiling.wraps or low > _LOWEST_LAND:
+        return list(_LAND)
+    heights = np.linspace(low, high, _STOPS)
+    colours = np.where(
+        heights[:, None] < 0, ramp(_SEA, 1 - heights / low), ramp(_LAND, heights / max(high, 1))
+    )
+    return [(red, green, blue) for red, green, blue in colours.round().astype(int).tolist()]
 
 
 def spread_colour(index: int) -> Colour:

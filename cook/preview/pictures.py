@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 
 from cook.arrays import Array, Floats
 from cook.errors import InputError
-from cook.preview.colours import HEIGHT_RAMP, Colour, paint_picture, ramp
+from cook.preview.colours import Colour, height_colours, paint_picture, ramp
 from cook.runtime.tileset import Tileset
 from cook.tiling import LATTICE, Rect, TileId
 from cook.verify.scatter import Scatter, Surface
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 ERROR_RAMP = ((252, 250, 242), (250, 218, 130), (238, 132, 60), (176, 36, 54), (64, 12, 72))
 
 _MAP_PIXELS = 1100
-_WIRE_PIXELS = 640
+_WIRE_PIXELS = 900
 _LEAST_TILE_PIXELS = 8  # A tile that would look smaller than this is left to its parent.
 _SUN = np.array([-0.55, 0.45, 0.7]) / np.linalg.norm([-0.55, 0.45, 0.7])  # East, north, up.
 
@@ -116,6 +116,11 @@ class Map:
         return (float(found.min()), float(found.max())) if found.size else (0.0, 0.0)
 
     @cached_property
+    def stops(self) -> list[Colour]:
+        """The colours of that range."""
+        return height_colours(self._tileset, *self.range)
+
+    @cached_property
     def _light(self) -> Floats:
         """Gentle ground is steepened, or a continent seen whole would look flat."""
         rect, columns, rows = self._canvas
@@ -130,7 +135,7 @@ class Map:
 
     def hillshade(self) -> Image.Image:
         low, high = self.range
-        return self._lit(ramp(HEIGHT_RAMP, (self.heights - low) / max(high - low, 1)))
+        return self._lit(ramp(self.stops, (self.heights - low) / max(high - low, 1)))
 
     def materials(self) -> Image.Image:
         """For a tileset with splat images."""
@@ -170,7 +175,9 @@ def error_map(tileset: Tileset, terrain: "Terrain", rect: Rect) -> tuple[Image.I
         pixel = row.astype(int).clip(0, canvas.rows - 1), column.astype(int).clip(0, canvas.columns - 1)
         np.fmax.at(errors, pixel, np.abs(found - heights))
     largest = float(np.nan_to_num(errors).max())
-    image = _to_image(ramp(ERROR_RAMP, errors / (largest or 1)))
+    image = _to_image(
+        ramp(ERROR_RAMP, errors / (largest or 1))
+    ).quantize()  # Noise packs badly in full colour.
     return image.resize(whole[1:], Image.Resampling.NEAREST), largest
 
 
@@ -196,7 +203,7 @@ def wireframe(tileset: Tileset, level: int, rect: Rect) -> tuple[Image.Image, li
     for tile in tiles:
         with suppress(InputError):
             mesh = Mesh(tileset.read(tile))
-            for edges, shade, width in ((mesh.edges(), 40, 1), (mesh.open, 0, 3)):
+            for edges, shade, width in ((mesh.edges(), 50, 2), (mesh.open, 0, 5)):
                 u, v = mesh.segments(edges).reshape(-1, 2).T
                 ends = np.column_stack(canvas.to_pixels(*tiling.rect(tile).from_lattice(u, v))) + 1
                 for segment in ends.reshape(-1, 4).tolist():

@@ -11,7 +11,7 @@ from PIL import Image
 
 from cook.api.verify import Report, match_sources, verify
 from cook.errors import InputError, writing
-from cook.preview.colours import HEIGHT_RAMP, Colour, layer_colours, to_css
+from cook.preview.colours import Colour, layer_colours, to_css
 from cook.preview.overview import data_rect, name_of, read_rows
 from cook.preview.pictures import ERROR_RAMP, Map, error_map, wireframe
 from cook.recipe.discover import Overrides, find_assets
@@ -44,7 +44,7 @@ def write_report(
     checked = verify(tileset.folder, sources, recipe=recipe, settings=settings, jobs=jobs, progress=progress)
     view = Map(tileset, rect)
     maps = [
-        _figure(view.hillshade(), "Hillshade", _scale(HEIGHT_RAMP, *view.range)),
+        _figure(view.hillshade(), "Hillshade", _scale(view.stops, *view.range)),
         *_materials(tileset, view),
     ]
     if sources:
@@ -85,7 +85,7 @@ def _summary(tileset: Tileset, rect: Rect, checked: TilesetReport) -> Iterator[s
     extent = (
         f"{rect.west:.8g} to {rect.east:.8g}{unit} east, {rect.south:.8g} to {rect.north:.8g}{unit} north"
     )
-    yield f'<p class="about">A {tileset.tiling.name} tileset from {extent}.</p>'
+    yield f'<p class="about">A {tileset.tiling.name} tileset from {extent}. Click a picture to enlarge it.</p>'
     finest, findings = checked.levels[-1], checked.findings
     verdict = count(len(findings), "finding") if findings else f"{len(checked.checks)} checks pass"
     figures = {
@@ -138,13 +138,11 @@ def _errors(
     [asset] = match_sources(tileset.folder, [tileset.folder], find_assets(sources, Inputs())).values()
     with place_source(asset, overrides, tileset, runner) as terrain:
         image, largest = error_map(tileset, terrain, rect)
-    return _figure(
-        image, "Error map", f"{_scale(ERROR_RAMP, 0, largest)}, the finest tiles against the source"
-    )
+    return _figure(image, "Error map", f"{_scale(ERROR_RAMP, 0, largest)} from the source")
 
 
 def _wireframes(tileset: Tileset, rect: Rect) -> Iterator[str]:
-    for level in filter(tileset.count, tileset.levels):
+    for level in filter(tileset.count, reversed(tileset.levels)):
         image, tiles = wireframe(tileset, level, rect)
         shown = f"{tiles[0]} to {tiles[-1]}" if len(tiles) > 1 else str(tiles[0])
         yield _figure(image, f"Wireframe of level {level}", shown, heading=f"Level {level}")
@@ -172,4 +170,6 @@ def _figure(image: Image.Image, title: str, caption: str, heading: str = "") -> 
     image.save(file := io.BytesIO(), "PNG")
     data = base64.b64encode(file.getvalue()).decode()
     picture = f'<img alt="{title}" src="data:image/png;base64,{data}">'
-    return f"<figure>{picture}<figcaption><b>{heading or title}</b> {caption}</figcaption></figure>"
+    return (
+        f'<figure tabindex="0">{picture}<figcaption><b>{heading or title}</b> {caption}</figcaption></figure>'
+    )

@@ -1,6 +1,7 @@
 """A tileset as the page asks for it: a description, meshes ready to upload, and the ground at a place."""
 
 import json
+import math
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cook.errors import InputError
-from cook.preview.colours import HEIGHT_RAMP, layer_colours, paint_picture, spread_colour, to_css
+from cook.preview.colours import height_colours, layer_colours, paint_picture, spread_colour, to_css
 from cook.preview.overview import data_rect, height_range, name_of, read_rows
 from cook.runtime.buffers import make_buffers
 from cook.runtime.frame import Frame, to_drawing, to_geodetic
@@ -33,14 +34,17 @@ class Scene:
         rect, (low, high) = data_rect(tileset), height_range(tileset)
         middle = np.array([rect.west + rect.east, rect.south + rect.north, low + high]) / 2
         east, north = tiling.metres(middle[1])
+        extent = [float(rect.width * east), float(rect.height * north), high - low]  # Metres.
         layers = [layer for layer in layer_table(tileset.properties) if layer["name"]]
         return {
             "name": name_of(tileset),
             "globe": tiling.wraps,
             "centre": to_drawing(tiling, tiling.to_space(*middle)).tolist(),
-            "size": float(np.hypot(np.hypot(rect.width * east, rect.height * north), high - low)),
+            "rect": rect,
+            "extent": extent,
+            "size": math.hypot(*extent),
             "heights": [low, high],
-            "ramp": HEIGHT_RAMP,
+            "ramp": height_colours(tileset, low, high),
             "roots": [str(tile) for tile in tileset.tiles(0)],
             "levels": [
                 {"tiles": tileset.count(z), "bound": tileset.error(z), "colour": to_css(spread_colour(z))}

@@ -148,13 +148,15 @@ class Accuracy:
         return measure
 
     def _ends(self, tile: Rect, piece: Rect) -> tuple[float, float]:
-        """A sample on a border is measured from both sides, but counted only east or north of it."""
+        """A sample on a border is measured from both sides. It counts once: east or north if it can."""
         hair = 1e-9 * min(tile.width, piece.width)
-        east, north = (
-            min(sides) - hair if min(sides) < last - hair else math.inf
-            for last, *sides in zip(self._source.terrain.box[2:], tile[2:], piece[2:], strict=True)
-        )
-        return east, north
+
+        def end(axis: int) -> float:
+            first, last = max(tile[axis], piece[axis]), min(tile[axis + 2], piece[axis + 2])
+            shore = self._source.terrain.box[axis + 2] - hair
+            return -math.inf if first >= shore else math.inf if last >= shore else last - hair
+
+        return end(0), end(1)
 
     def _read(self, tile: TileId) -> Surface:
         return Surface.of(self._listing.tileset.read(tile))

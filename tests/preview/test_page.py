@@ -61,9 +61,8 @@ def drag(page, start, end, steps=3):
 
 
 def probe(page, across, down):
-    page("evaluate", "document.getElementById('probe').hidden = true")
     page("mouse.click", *point(page, across, down))
-    page("waitForSelector", "#probe")
+    page("waitForSelector", "#probe[aria-busy=false]")
     lines = page("innerText", "#probe").splitlines()
     return dict(zip(lines[::2], lines[1::2], strict=True))
 
@@ -96,7 +95,7 @@ def test_both_tilings_draw_in_every_style(page, serve, tmp_path, tiling):
 
 
 def test_cesiums_own_provider_draws_a_globe_tileset(page, serve, tmp_path):
-    dem = write_dem(tmp_path / "dem.tif", hills(65, 60), 7, 46, 0.002)
+    dem = write_dem(tmp_path / "dem.tif", hills(65, 400), 7, 46, 0.002)
     page("goto", serve(cook(dem, tmp_path / "out", effort="fast", gzip=True)).url)
     page.drawn()
     page("check", "#native")

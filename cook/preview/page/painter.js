@@ -22,7 +22,8 @@ const FRAGMENT = `
 in vec3 v_eye, v_normal, v_place;
 uniform bool u_wire, u_facets;
 uniform int u_shading;
-uniform vec4 u_quarters, u_toPaint, u_toMask;
+uniform float u_turn;
+uniform vec4 u_quarters, u_toPaint, u_toMask, u_toData;
 uniform vec3 u_colour;
 uniform vec2 u_split, u_heights;
 uniform sampler2D u_ramp, u_paint, u_mask;
@@ -45,7 +46,9 @@ void main() {
   vec3 normal = normalize(u_facets || v_normal == vec3(0.0) ? facet : v_normal);
   float sun = dot(normal, czm_lightDirectionEC);
   vec3 light = vec3(0.3, 0.33, 0.4) * (1.0 + 0.3 * sun) + vec3(0.84, 0.79, 0.68) * max(sun, 0.0);
-  vec3 colour = albedo() * light;
+  vec2 inData = v_place.xy * u_toData.xy + u_toData.zw;
+  if (inData.x < 0.0) inData.x += u_turn; // The data may cross the antimeridian.
+  vec3 colour = light * (inData == clamp(inData, -1e-3, 1.001) ? albedo() : vec3(0.15, 0.17, 0.21));
 
   vec2 inMask = v_place.xy * u_toMask.xy + u_toMask.zw;
   float weight = inMask == clamp(inMask, 0.0, 1.0) ? textureLod(u_mask, inMask, 0.0).r : 0.0;
@@ -63,19 +66,24 @@ function wires({ head, indices }) {
 }
 
 export class Painter {
-  /** {shading, wireframe, facets}, the server's description of the tileset, and the tiles to draw. */
+  /** {shading, wireframe, facets}, and the tiles to draw. */
   look;
-  description;
   drawn = [];
   #uploaded = new Map(); // By mesh.
   #mask;
 
-  constructor(context, ramp) {
+  constructor(context) {
     this.context = context;
     this.program = Cesium.ShaderProgram.fromCache({
       context, vertexShaderSource: VERTEX, fragmentShaderSource: FRAGMENT, attributeLocations: ATTRIBUTES,
     });
-    this.ramp = this.#texture([ramp.length, 1], Uint8Array.from(ramp.flat()));
+  }
+
+  /** Take the server's description of the tileset. */
+  describe(description) {
+    this.description = description;
+    this.ramp?.destroy();
+    this.ramp = this.#texture([description.ramp.length, 1], Uint8Array.from(description.ramp.flat()));
   }
 
   /** Tint the ground by a target's weight, as the `step` route gives it; null clears it. */
@@ -151,7 +159,7 @@ export class Painter {
 
   #uniforms({ level, mesh: { head }, quarters }, paint) {
     const { shading, facets } = this.look;
-    const { heights: [low, high], layers, levels } = this.description;
+    const { heights: [low, high], layers, levels, globe, rect } = this.description;
     const colour = Color.fromCssColorString((shading === "level" ? levels[level] : layers[0])?.colour ?? "#ccc");
     const painted = shading === "materials" && paint;
     return {
@@ -164,6 +172,8 @@ export class Painter {
       u_ramp: this.ramp,
       u_paint: paint ?? this.ramp,
       u_toPaint: painted ? cornerToCorner(...head.paint) : Cartesian4.ZERO,
+      u_toData: globe ? within(head.rect, rect) : Cartesian4.ZERO,
+      u_turn: 360 / (rect[2] - rect[0]),
       u_mask: this.#mask?.texture ?? this.ramp,
       u_toMask: this.#mask ? within(head.rect, this.#mask.rect) : new Cartesian4(0, 0, -1, -1),
     };

@@ -32,11 +32,16 @@ let latest;
 /** Describe the ground at a hit, from the finest level, and the tile that is drawn there. */
 export async function showProbe(hit, globe) {
   latest = hit;
-  const facts = hit ? { ...await groundFacts(hit, globe), ...tileFacts(hit.tile) } : {};
-  if (latest !== hit) return;
   $("probe").hidden = !hit;
-  $("probe").replaceChildren(
-    ...Object.entries(facts).flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
+  if (!hit) return;
+  const show = (facts) => $("probe").replaceChildren(...Object.entries({ ...facts, ...tileFacts(hit.tile) })
+    .flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
+  show({ Position: "…", Height: "…", Normal: "…", Material: "…" });
+  $("probe").ariaBusy = true;
+  const facts = await groundFacts(hit, globe);
+  if (latest !== hit) return;
+  show(facts);
+  $("probe").ariaBusy = false;
 }
 
 async function groundFacts({ x, y }, globe) {

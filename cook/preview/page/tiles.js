@@ -7,8 +7,13 @@ export const FLOATS_A_VERTEX = 9;
 const MOST_REQUESTS = 4;
 const MOST_KEPT = 600;
 const MOST_DRAWN_TRIANGLES = 6e6;
-const ERROR_PIXELS = 1; // A tile is split if its bound looks larger than this...
-const RADIUS_PIXELS = 260; // ...or if it does itself, since its normals and paint would blur.
+
+/** Whether a tile should give way to its children, when a metre of it covers so many pixels. */
+function looksCoarse({ head, sphere }, pixels) {
+  const radius = sphere.radius * pixels;
+  const triangleArea = (2 * radius ** 2) / head.triangles;
+  return head.bound * pixels > 1 || radius > 260 || (radius > 70 && triangleArea > 16);
+}
 
 /** A reply to the `mesh` route. */
 function parse(buffer, offset) {
@@ -69,8 +74,7 @@ export class Tiles {
       if (!mesh || volume.computeVisibility(mesh.sphere) === Intersect.OUTSIDE) continue;
       const { head, sphere } = mesh;
       const distance = Math.max(Cartesian3.distance(camera.positionWC, sphere.center) - sphere.radius, 1e-3);
-      const coarse = (Math.max(head.bound / ERROR_PIXELS, sphere.radius / RADIUS_PIXELS) * focal) / distance > 1;
-      const split = coarse && triangles < MOST_DRAWN_TRIANGLES;
+      const split = looksCoarse(mesh, focal / distance) && triangles < MOST_DRAWN_TRIANGLES;
       const children = head.children.map((child) => (split && child ? this.#want(child) : undefined));
       queue.push(...children.filter(Boolean));
       const beyond = (i) => (i & 1 && head.split[0] >= 1) || (i & 2 && head.split[1] >= 1);

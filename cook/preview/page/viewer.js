@@ -11,6 +11,13 @@ const { Cartesian3, Color } = Cesium;
 const LOADING_FRAME_MS = 500; // While tiles arrive. Without a GPU, frames would crowd the loading out.
 const WHOLE_EARTH = 9e6; // Metres across, from which a tileset is first seen from straight above.
 
+/** How far from its middle a box of this width, depth and height just fills the view. */
+function fit([width, depth, height], pitch, [across, down]) {
+  const [sine, cosine] = [Math.sin(pitch), Math.cos(pitch)];
+  const nearer = (depth * cosine) / 2;
+  return nearer + 0.55 * Math.max(width / across, (depth * sine + height * cosine) / down);
+}
+
 export class Viewer {
   #waiting = false;
   #urgent = false;
@@ -41,7 +48,8 @@ export class Viewer {
     const elsewhere = description.globe !== this.description?.globe;
     const centre = Cartesian3.fromArray(description.centre);
     this.description = description;
-    this.painter ??= this.scene.primitives.add(new Painter(this.scene.context, description.ramp));
+    this.painter ??= this.scene.primitives.add(new Painter(this.scene.context));
+    this.painter.describe(description);
     if (elsewhere) {
       this.world = description.globe ? new Round() : new Flat(centre);
       this.tiles?.destroy();
@@ -70,11 +78,13 @@ export class Viewer {
   #goHome() {
     const { camera, canvas } = this.scene;
     const { east, north, up } = this.world.axes(this.centre);
+    camera.frustum.aspectRatio = canvas.clientWidth / canvas.clientHeight || 1;
+    const tangents = [camera.frustum.aspectRatio, 1].map((by) => by * Math.tan(camera.frustum.fovy / 2));
     const overhead = this.description.globe && this.description.size > WHOLE_EARTH;
-    const direction = unit(add(scale(north, overhead ? 0 : 1), scale(up, -0.9)));
-    const wide = Math.max(1, (0.85 * canvas.clientWidth) / canvas.clientHeight);
-    const distance = wide * (overhead ? WHOLE_EARTH : 0.98 * this.description.size);
-    const position = add(add(this.centre, scale(direction, -distance)), scale(north, overhead ? 0 : -0.06 * distance));
+    const pitch = overhead ? Math.PI / 2 : 0.75;
+    const direction = add(scale(north, Math.cos(pitch)), scale(up, -Math.sin(pitch)));
+    const distance = overhead ? (0.6 * WHOLE_EARTH) / Math.min(...tangents) : fit(this.description.extent, pitch, tangents);
+    const position = add(add(this.centre, scale(direction, -distance)), scale(north, overhead ? 0 : -0.05 * distance));
     Object.assign(camera, { position, direction, right: east.clone(), up: cross(east, direction) });
     this.redraw();
   }
@@ -119,7 +129,7 @@ export class Viewer {
     this.#draw();
     this.#urgent = false;
     this.#lastFrame = performance.now();
-    showLevels(this.description.levels, tiles.drawn);
+    showLevels(this.description.levels, this.painter.drawn);
     // A globe also calls itself loaded before it has asked for anything.
     this.quietFrames = scene.globe?.terrainProvider.availability && scene.globe.tilesLoaded ? this.quietFrames + 1 : 0;
     if (scene.globe && this.quietFrames < 3) this.#schedule();
@@ -134,7 +144,7 @@ export class Viewer {
     const { east, north, up } = this.world.axes(camera.position); // The sun is in the north-west, as on a map.
     scene.light = new Cesium.DirectionalLight({ direction: unit(add(add(east, scale(north, -0.6)), scale(up, -1.1))) });
     const look = { shading: chosen("shading"), wireframe: $("wireframe").checked, facets: $("facets").checked };
-    Object.assign(this.painter, { look, description: this.description, drawn: scene.globe ? [] : this.tiles.drawn });
+    Object.assign(this.painter, { look, drawn: scene.globe ? [] : this.tiles.drawn });
     $("legend").hidden = look.shading !== "materials";
     scene.initializeFrame();
     scene.render();
