@@ -3,7 +3,7 @@
 They import the API inside `run`, so that `cook --help` loads neither numpy nor numba.
 """
 
-import importlib.util
+import importlib
 import io
 import logging
 import sys
@@ -29,8 +29,7 @@ def make_app() -> typer.Typer:
     )
     app.callback()(lambda: None)
     for name in COMMANDS:
-        if importlib.util.find_spec(f"cook.cli.{name}"):
-            app.command(name)(importlib.import_module(f"cook.cli.{name}").run)
+        app.command(name)(importlib.import_module(f"cook.cli.{name}").run)
     return app
 
 

@@ -32,13 +32,11 @@ class Fitting:
 
     def aim_at(self, demands: Demands) -> None:
         self.demands = demands
-        self._tolerance = tolerance = demands.wish / self.step - MARGIN
+        tolerance, limit = demands.wish / self.step - MARGIN, demands.promise / self.step - MARGIN
         if tolerance.size and tolerance.min() < _LEAST_WISH:
-            least = np.clip(demands.promise / self.step - MARGIN, _LEAST_TOLERANCE, _LEAST_WISH)
-            np.maximum(tolerance, least, out=tolerance)
-        self.mesher.set_samples(
-            demands.u, demands.v, self.to_steps(demands.height), tolerance, demands.on_line
-        )
+            tolerance = np.maximum(tolerance, np.clip(limit, _LEAST_TOLERANCE, _LEAST_WISH))
+        self._tolerance, z = tolerance, self.to_steps(demands.height)
+        self.mesher.set_samples(demands.u, demands.v, z, tolerance, limit, demands.on_line)
 
     def refine(self, scale: float = 1.0) -> None:
         """Add vertices until every demand is met, within `scale` times its tolerance."""

@@ -70,7 +70,9 @@ class TileMesher:
         coarse = site.summary is not None or samples.u.size > 2 * site.cells**2
         first = sketch(site, bound) if coarse else samples
         lines = probe_lines(site, self._traces, bound)
-        others = Demands.join(lines, self._skeleton.wishes(bound), probe_rims(site, bound), probe_gaps(site, first, bound))
+        others = Demands.join(
+            lines, self._skeleton.wishes(site, bound), probe_rims(site, bound), probe_gaps(site, first, bound)
+        )
         heights = [self._skeleton.points[:, 2], samples.height, first.height, others.height]
         heights += [height_range(site.summary)] if site.summary else []
         low, high = min(h.min(initial=np.inf) for h in heights), max(h.max(initial=-np.inf) for h in heights)

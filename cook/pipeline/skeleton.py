@@ -19,10 +19,10 @@ class Skeleton(NamedTuple):
     points: Floats  # Rows of u, v, height and kind. Of several at one place, the first counts.
     segments: Ints  # Pairs of points.
 
-    def wishes(self, bound: float) -> Demands:
+    def wishes(self, site: Site, bound: float) -> Demands:
         """What keeps the pinned vertices near the ground when their heights move."""
         u, v, heights, _ = self.points[self.points[:, 3] == PINNED].T
-        return Demands.of(u, v, heights, bound)
+        return Demands.of(u, v, heights, site.ground(u, v).tolerance(bound) if u.size else bound)
 
     def with_points(self, site: Site, places: Floats | Ints, kind: int) -> "Skeleton":
         """With more vertices, on the ground."""

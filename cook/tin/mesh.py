@@ -65,6 +65,7 @@ class Mesh(NamedTuple):
     # By sample.
     sample: Array  # u, v, height and tolerance.
     on_line: Array  # Whether it was taken along a constraint.
+    limit: Array  # The tolerance that will do where the lattice is too coarse for its own.
     attempts: Array  # How often a vertex has failed to satisfy it.
 
     # Lists.

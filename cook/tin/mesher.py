@@ -36,13 +36,18 @@ class Mesher:
         if not triangulate(self._mesh, points, np.empty(len(points), np.int64), segments):
             raise ValueError("two segments cross")
 
-    def set_samples(self, u: Floats, v: Floats, z: Floats, tolerance: Floats, on_line: Bools) -> None:
-        """Replace the samples. One that is `on_line` bends the constraint beside it if it becomes a vertex."""
+    def set_samples(
+        self, u: Floats, v: Floats, z: Floats, tolerance: Floats, limit: Floats, on_line: Bools
+    ) -> None:
+        """Replace the samples. Each is fitted within its `tolerance`, or on a cliff at least its `limit`.
+
+        One that is `on_line` bends the constraint beside it if it becomes a vertex.
+        """
         m = self._mesh = self._mesh._replace(**_for_samples(len(u), self._mesh.u.size))
         table = m.sample.reshape(-1, 4)
         for column, places in enumerate((u, v)):
             table[:, column] = np.rint(np.clip(places, 0, LATTICE) / PLACE_GRAIN) * PLACE_GRAIN
-        table[:, 2], table[:, 3], m.on_line[:] = z, tolerance, on_line
+        table[:, 2], table[:, 3], m.limit[:], m.on_line[:] = z, tolerance, limit, on_line
         m.n[layout.SAMPLES], m.n[layout.MAX_SLOTS] = len(u), m.slots.size
         deal_all(m)
 
@@ -169,6 +174,7 @@ def _allocate(vertices: int, samples: int) -> Mesh:
 def _for_samples(samples: int, vertices: int) -> dict[str, Array]:
     return {
         "sample": _room(4 * samples, float),
+        "limit": _room(samples, float),
         "on_line": _room(samples, np.int8),
         "attempts": np.zeros(samples, np.int8),
         "slots": _room(7 * samples + 1),

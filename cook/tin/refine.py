@@ -75,13 +75,15 @@ def _settle(m: Mesh) -> None:
 def _insist(m: Mesh, t: int, s: int) -> None:
     """Try ever harder to satisfy a sample whose nearest lattice point is a vertex already.
 
-    That takes a cliff: fit heights, then box the sample in, then bend constraints and move their heights too.
-    What still fails is let go, and shows in the measured error.
+    That takes a cliff: fit heights, settle for its limit, box it in, then bend constraints and move their
+    heights too. What still fails is let go, and shows in the measured error.
     """
     m.attempts[s] += 1
     attempt = m.attempts[s]
     if attempt > _MOST_ATTEMPTS:
         m.sample[4 * s + TOLERANCE] = np.inf
+    elif attempt == 2 and m.limit[s] > m.sample[4 * s + TOLERANCE]:
+        m.sample[4 * s + TOLERANCE] = m.limit[s]
     elif attempt in (3, 5):
         u, v = math.floor(m.sample[4 * s + U]), math.floor(m.sample[4 * s + V])
         for corner in range(4):

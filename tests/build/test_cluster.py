@@ -1,0 +1,74 @@
+"""A real Dask scheduler and two worker processes, on loopback."""
+
+import json
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from cook.api.build import build
+from tests.build.support import ROOT, contents, cook, heights, write_dem
+
+distributed = pytest.importorskip("distributed")
+
+RECIPE = """
+[[source]]
+files = ["a.tif"]
+[tiles]
+tile_cells = 64
+[[breaklines]]
+points = [[7.01, 45.9], [7.3, 45.7]]
+"""
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    def start(*arguments):
+        command = [sys.executable, "-m", "dask", *arguments, "--host=127.0.0.1", "--no-dashboard"]
+        command += ["--dashboard-address=127.0.0.1:0", f"--scheduler-file={file}"]
+        processes.append(subprocess.Popen(command, cwd=ROOT, stderr=subprocess.DEVNULL))
+
+    file, processes = tmp_path / "scheduler.json", []
+    try:
+        start("scheduler", "--port=0")
+        while not (file.exists() and file.read_text().endswith("}")):
+            assert processes[0].poll() is None
+            time.sleep(0.05)
+        for _ in range(2):
+            start("worker", "--no-nanny", "--nthreads=1", f"--local-directory={tmp_path}")
+        address = json.loads(file.read_text())["address"]
+        with distributed.Client(address) as client:
+            client.wait_for_workers(2, timeout=120)
+        yield address, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_the_same_bytes_as_threads_even_if_a_worker_dies(tmp_path, cluster):
+    address, workers = cluster
+    grid = 20 * heights("hills", 600, 600)
+    grid[100:120, 250:270] = np.nan
+    write_dem(tmp_path / "a.tif", grid)
+    (recipe := tmp_path / "a.toml").write_text(RECIPE)
+    cook(recipe, tmp_path / "threads", effort="fast")
+
+    cook(recipe, tmp_path / "dask", effort="fast", scheduler=address)
+    assert contents(tmp_path / "dask") == contents(tmp_path / "threads")
+
+    def kill_midway(task, done, total):
+        if "cooking" in task and done == total // 4:
+            workers[0].kill()
+
+    cook(recipe, tmp_path / "wounded", effort="fast", scheduler=address, progress=kill_midway)
+    assert workers[0].poll() is not None
+    assert contents(tmp_path / "wounded") == contents(tmp_path / "threads")
+
+
+def test_an_address_that_is_no_scheduler(tmp_path):
+    dem = write_dem(tmp_path / "a.tif", heights("flat", 2, 2))
+    assert "--scheduler nonsense://" in build(dem, tmp_path / "out", scheduler="nonsense://").assets[0].error
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,203 @@
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+from cook.pipeline import keys, summary
+from tests.build.support import (
+    COOK,
+    contents,
+    cook,
+    findings,
+    heights,
+    mtimes,
+    run,
+    tangle,
+    write_asset,
+    write_dem,
+)
+
+TILES = "[tiles]\ntile_cells = 16\n"
+BRUSH = (
+    '[[steps]]\ntool = "raise"\namount = 3\ntarget = {{ mode = "brush", points = [[{}, {}]], radius = 2 }}\n'
+)
+
+
+@pytest.fixture
+def asset(tmp_path):
+    return write_asset(tmp_path / "a.terrain", heights("hills", 65, 65), TILES)
+
+
+def version(output):
+    return json.loads((output / "layer.json").read_text())["version"]
+
+
+def random_edit(random, grid, steps, settings, globe):
+    x, z = random.integers(4, 44, 2)
+    kind = random.integers(9)
+    if kind == 0:
+        grid[z, x] += 5
+    elif kind == 1:
+        grid[z : z + 3, x : x + 4] = 1 if globe else np.nan
+    elif kind == 2:
+        steps.append(BRUSH.format(x, z))
+    elif kind == 3:
+        steps.append(f"[[breaklines]]\npoints = {tangle(random, np.full(2, 48), np.ones(2))}\n")
+    elif kind == 4:
+        steps.append(f'[[steps]]\ntool = "corridor"\nwidth = 1.5\npoints = [[{x}, {z}], [{z}, {x + 3}]]\n')
+    elif kind == 5:
+        area = f'{{ mode = "rect", x0 = {x}, z0 = {z}, x1 = {x + 6}, z1 = {z + 3} }}'
+        steps.append(f"[[refine]]\nmax_error = 0.03\ntarget = {area}\n")
+    elif kind == 6 and steps:
+        steps.pop(random.integers(len(steps)))
+    elif kind == 7:
+        grid[0, x] += 4  # On the rim.
+    else:
+        key, values = [
+            ("mesh.max_error", [0.2, 0.5]),
+            ("mesh.effort", ["fast", "balanced"]),
+            ("tiles.normals", ["true", "false"]),
+            ("tiles.base_height", [0, -9]),
+            ("water.sea_level", [-1, 2]),
+        ][random.integers(5)]
+        settings[key] = random.choice(values)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_edits_give_the_bytes_of_a_clean_build(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(summary, "PIECE", 1600)
+    random, globe = np.random.default_rng(seed), seed % 3 == 2
+    grid, steps, settings = heights("hills", 49, 49, seed), [], {}
+    for turn in range(8):
+        recipe = TILES + "anchor = [7, 46]\n" * globe + "".join(steps)
+        asset = write_asset(tmp_path / "a.terrain", grid, recipe)
+        options = {"settings": [f"{key}={value}" for key, value in settings.items()]}
+        cook(asset, tmp_path / "out", **options)
+        if turn:
+            cook(asset, tmp_path / f"clean{turn}", **options)
+            assert contents(tmp_path / "out") == contents(tmp_path / f"clean{turn}"), turn
+        random_edit(random, grid, steps, settings, globe)
+
+
+def test_a_small_edit_recooks_only_the_tiles_over_it(tmp_path, asset):
+    output = tmp_path / "out"
+    cook(asset, output)
+    before, old = mtimes(output), version(output)
+    (asset / "recipe.toml").write_text(TILES + BRUSH.format(8, 8))
+    report = cook(asset, output, changes=tmp_path / "changes")
+    assert report.reasons == dict.fromkeys(["0/0/0", "1/0/1", "2/0/3"], "a step that reaches it changed")
+    touched = {name for name, time in mtimes(output).items() if time != before[name]}
+    assert touched == {"0/0/0.qm", "1/0/1.qm", "2/0/3.qm", "layer.json", "manifest.parquet"}
+    assert (tmp_path / "changes").read_text() == "".join(f"M\t{name}\n" for name in sorted(touched))
+    assert version(output) != old
+    assert findings(output, asset, only=tmp_path / "changes") == []
+    cook(asset, output, changes=tmp_path / "changes")
+    assert (tmp_path / "changes").read_text() == ""
+
+
+def test_a_touched_file_and_a_fresh_checkout_recook_nothing(tmp_path, asset):
+    cook(asset, tmp_path / "out")
+    before = mtimes(tmp_path / "out")
+    os.utime(asset / "terrain.json")
+    assert cook(asset, tmp_path / "out").cooked == 0
+    (asset / "recipe.toml").write_text(f"# A comment.\n{TILES}")
+    assert cook(asset, tmp_path / "out").cooked == 0
+    assert mtimes(tmp_path / "out") == before
+    for name in ("a.terrain", "out"):
+        shutil.copytree(tmp_path / name, tmp_path / "clone" / name, copy_function=shutil.copy)
+    assert cook(tmp_path / "clone/a.terrain", tmp_path / "clone/out").cooked == 0
+
+
+def test_an_edit_that_keeps_size_and_mtime_is_seen(tmp_path, asset):
+    (recipe := asset / "recipe.toml").write_text(TILES + BRUSH.format(8, 8))
+    cook(asset, tmp_path / "out")
+    then = recipe.stat()
+    recipe.write_text(TILES + BRUSH.format(9, 8))
+    os.utime(recipe, ns=(then.st_atime_ns, then.st_mtime_ns))
+    assert cook(asset, tmp_path / "out").cooked == 3
+
+
+def test_force_and_a_lost_cache_recook_all_but_touch_nothing(tmp_path, asset):
+    cook(asset, tmp_path / "out")
+    before = mtimes(tmp_path / "out")
+    assert set(cook(asset, tmp_path / "out", force=True).reasons.values()) == {"--force"}
+    shutil.rmtree(tmp_path / "out/.cook")
+    assert cook(asset, tmp_path / "out").cooked == 21
+    assert mtimes(tmp_path / "out") == before
+
+
+def test_a_new_output_version_recooks_all(tmp_path, asset, monkeypatch):
+    cook(asset, tmp_path / "out")
+    monkeypatch.setattr(keys, "OUTPUT_VERSION", 0)
+    monkeypatch.setattr("cook.pipeline.target.OUTPUT_VERSION", 0)
+    assert (
+        list(cook(asset, tmp_path / "out").reasons.values()) == ["the cooker's output version changed"] * 21
+    )
+
+
+def test_missing_and_damaged_files_are_restored(tmp_path, asset):
+    output = tmp_path / "out"
+    cook(asset, output)
+    whole = contents(output)
+    (output / "2/1/1.qm").unlink()
+    (output / "1/0/0.qm").write_bytes(whole["1/0/0.qm"][::-1])
+    (output / "layer.json").write_text("{")
+    assert cook(asset, output).reasons == dict.fromkeys(["1/0/0", "2/1/1"], "its file is missing or damaged")
+    assert contents(output) == whole
+
+
+def test_a_damaged_cache_costs_only_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(summary, "PIECE", 1600)
+    grid = heights("hills", 70, 70)
+    grid[30:33, 30:33] = np.nan
+    dem = write_dem(tmp_path / "a.tif", grid)
+    cook(dem, tmp_path / "out", settings=["tiles.tile_cells=32"])
+    whole = contents(tmp_path / "out")
+    for file in filter(os.path.isfile, (tmp_path / "out/.cook").rglob("*")):
+        file.write_bytes(file.read_bytes()[:-9])
+    cook(dem, tmp_path / "out", settings=["tiles.tile_cells=32"])
+    assert contents(tmp_path / "out") == whole
+
+
+@pytest.mark.parametrize("keeps_cache", [True, False])
+def test_unwanted_tiles_go_and_other_files_stay(tmp_path, asset, keeps_cache):
+    output = tmp_path / "out"
+    cook(asset, output)
+    (output / "2/0/notes.txt").write_text("mine")
+    if not keeps_cache:
+        shutil.rmtree(output / ".cook")
+    cook(asset, output, max_level=1, changes=tmp_path / "changes")
+    assert [path.name for path in sorted((output / "2").rglob("*"))] == ["0", "notes.txt"]
+    assert (tmp_path / "changes").read_text().count("D\t2/") == 16
+
+
+def test_a_dry_run_writes_nothing_and_estimates_the_size(tmp_path, asset, cli):
+    plan = cook(asset, tmp_path / "out", dry_run=True, stamp=tmp_path / "stamp")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.terrain"]
+    real = cook(asset, tmp_path / "out")
+    assert (plan.tiles, plan.cooked) == (real.tiles, real.cooked)
+    assert plan.bytes == pytest.approx(real.bytes, rel=0.25)
+    (asset / "recipe.toml").write_text(TILES + BRUSH.format(8, 8))
+    before = mtimes(tmp_path / "out")
+    out = cli("build", asset, "-o", tmp_path / "out", "--dry-run", "--explain").out
+    assert "a 2/0/3: a step that reaches it changed" in out
+    assert "3 to cook, 18 reused" in out
+    assert mtimes(tmp_path / "out") == before
+
+
+def test_a_cache_dir_keeps_the_output_clean_and_serves_many(tmp_path, asset):
+    for cooked in (21, 0):
+        for name, effort in (("one", "fast"), ("two", "balanced")):
+            assert cook(asset, tmp_path / name, effort=effort, cache_dir=tmp_path / "cache").cooked == cooked
+    assert {path.name for path in (tmp_path / "one").iterdir()} == {*"012", "layer.json", "manifest.parquet"}
+
+
+def test_a_build_with_nothing_to_do_imports_nothing_heavy(tmp_path, asset):
+    cook(asset, tmp_path / "out")
+    result = run(*COOK, "build", asset, "-o", tmp_path / "out", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "0 cooked" in result.stdout
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "numba", "pyarrow", "pydantic", "rasterio", "shapely"}
