@@ -29,7 +29,8 @@ def encode(
         raise FormatError("there is no triangle to write")
     arrays = [np.ascontiguousarray(array, "<f4").reshape(len(array), -1) for array in attributes.values()]
     arrays.append(np.ascontiguousarray(triangles, "<u4").reshape(-1, 1))
-    views, accessors, size = [], [], 0
+    views: list[dict[str, int]] = []
+    accessors, size = [], 0
     for array in arrays:
         indices = array is arrays[-1]
         target, kind = (_INDICES, _UNSIGNED_INT) if indices else (_VERTICES, _FLOAT)

@@ -188,10 +188,12 @@ def _check_cook(cook: dict[str, Any]) -> None:
     if cook.get("version") != 1:
         raise FormatError(f'"cook" has version {cook.get("version")!r:.40}; this release reads version 1')
     _numbers(cook.get("errors", []), None, "cook.errors")
+    if "cell" in cook and min(_numbers(cook["cell"], 2, "cook.cell")) < 1e-100:
+        raise FormatError('"cook.cell" must be a width and a height above 0')
     placement: dict[str, Any] = _optional(cook, "placement", dict) or {}
     _optional(placement, "crs", str)
     for key in ("anchor", "origin"):
-        if placement.get(key) is not None:
+        if key in placement:
             _numbers(placement[key], 2, f"cook.placement.{key}")
     layers: list[Any] = _optional(cook, "layers", list) or []
     if not all(isinstance(layer, dict) and isinstance(layer.get("name"), str) for layer in layers):

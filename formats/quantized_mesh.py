@@ -308,20 +308,25 @@ def _decode_header(reader: _Reader) -> Header:
 
 
 def _decode_vertices(codes: NDArray[np.uint16]) -> NDArray[np.uint16]:
-    deltas = (codes >> 1) ^ -(codes & 1)
-    values = np.add.accumulate(deltas.reshape(3, len(codes) // 3), axis=1, dtype=np.uint16)
+    deltas = ((codes >> 1) ^ -(codes & 1)).reshape(3, len(codes) // 3)
+    values = _running_sums(deltas).astype(np.uint16)
     _check_coordinates(values)
     return values
 
 
 def _decode_triangles(codes: NDArray[Any], count: int) -> NDArray[np.uint32]:
     """Sums wrap at the width of the codes, as they do in the clients."""
-    rises = (codes == 0).astype(codes.dtype)
-    indices = np.add.accumulate(rises, dtype=rises.dtype)
+    rises = codes == 0
+    indices = _running_sums(rises).astype(codes.dtype, copy=False)
     indices -= rises
     indices -= codes
     _check_indices(indices, count, "a triangle")
     return indices.astype(np.uint32, copy=False).reshape(-1, 3)
+
+
+def _running_sums(values: NDArray[Any]) -> NDArray[np.uint32]:
+    """Along the last axis. numpy takes a third as long for 32-bit numbers as for 16-bit ones."""
+    return np.add.accumulate(values.astype(np.uint32), axis=-1, dtype=np.uint32)
 
 
 def _decode_extensions(tile: Tile, reader: _Reader, padding: bytes) -> None:

@@ -69,7 +69,7 @@ def _entries(text: str) -> Iterator[tuple[int, str, str | None]]:
     opened = False
     try:
         for event in yaml.parse(text, yaml.BaseLoader):
-            line = event.start_mark.line + 1
+            line = event.start_mark.line + 1 if event.start_mark else 1
             if isinstance(event, yaml.MappingStartEvent) and not opened:
                 opened = True
             elif isinstance(event, yaml.ScalarEvent) and opened:

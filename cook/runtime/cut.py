@@ -21,11 +21,12 @@ def load_tile(tileset: Tileset, cell: TileId) -> Tile:
     tiling = tileset.tiling
     rect = tiling.rect(cell)
     vertices = np.zeros((len(tile.u), _NORMAL + 3))
-    vertices[:, _U], vertices[:, _V] = rect.to_lattice(*tiling.rect(origin).from_lattice(tile.u, tile.v))
+    places = tiling.rect(origin).from_lattice(tile.u.astype(float), tile.v.astype(float))
+    vertices[:, _U], vertices[:, _V] = rect.to_lattice(*places)
     vertices[:, _HEIGHT] = tile.height
     vertices[:, _MATERIAL] = 0 if tile.materials is None else tile.materials
     vertices[:, _NORMAL:] = 0 if tile.normals is None else unpack_normals(tile.normals)
-    triangles = tile.triangles.astype(np.int64)
+    triangles: Ints = tile.triangles.astype(np.int64)
     for axis in (_U, _V):
         for border, inward in ((0, 1), (LATTICE, -1)):
             depth = np.round(inward * (vertices[:, axis] - border), 3)  # Float noise must not cut a sliver.

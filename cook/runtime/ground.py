@@ -32,6 +32,10 @@ class Ground(ABC):
         """Indices into `layers`; −1 where there is no ground."""
         return np.where(np.isnan(self.heights(x, y)), -1, 0)
 
+    def jumps(self, starts: Floats, ends: Floats) -> Floats:
+        """How much of the rise along short moves is a step at a seam. They are [2, n]: x and y."""
+        return np.zeros(starts.shape[1])
+
     @abstractmethod
     def cross(self, starts: Floats, ends: Floats) -> Floats:
         """The share of the way at which segments first meet the ground, from either side; else infinity.

@@ -82,8 +82,8 @@ class HeightSurface:
         x, z, middle = x[ground], z[ground], np.asarray(middle)[ground]
         if self._normal_at is None:
             dx, dz = self._step / np.maximum(np.abs(self._frame.metres(z)), self._step)
-            along_x = self._slope(self.height(x - dx, z), middle, self.height(x + dx, z))
-            along_z = self._slope(self.height(x, z - dz), middle, self.height(x, z + dz))
+            along_x = self._slope((x - dx, z), middle, (x + dx, z))
+            along_z = self._slope((x, z - dz), middle, (x, z + dz))
             upward = np.column_stack([0 - along_x, np.ones(len(x)), 0 - along_z])
             normals[ground] = upward / np.linalg.norm(upward, axis=1, keepdims=True)
         elif x.size:
@@ -146,10 +146,12 @@ class HeightSurface:
             answers[inside] = question(east[inside], north[inside])
         return answers.reshape(x.shape)[()]
 
-    def _slope(self, before: Floats, middle: Floats, after: Floats) -> Floats:
+    def _slope(self, start: tuple[Floats, Floats], middle: Floats, end: tuple[Floats, Floats]) -> Floats:
+        before, after = self.height(*start), self.height(*end)
         sides = 2 - np.isnan(before).astype(int) - np.isnan(after)
         rise = np.where(np.isnan(after), middle, after) - np.where(np.isnan(before), middle, before)
-        return rise / (self._step * np.maximum(sides, 1))
+        jumps = self._ground.jumps(*(np.array(self._frame.from_places(*places)) for places in (start, end)))
+        return np.where(sides == 2, rise - jumps, rise) / (self._step * np.maximum(sides, 1))
 
     def _of_layer(self, key: str, x: ArrayLike, z: ArrayLike) -> Any:
         values = np.full(257, None)  # A tile may name any layer up to 255, and −1 takes the last.

@@ -53,10 +53,21 @@ class TileGround(Ground):
         return highest + 2 * max(map(self.tileset.error, self.tileset.levels))
 
     def heights(self, x: Floats, y: Floats) -> Floats:
-        return self._ask(lambda tile, x, y: self.mesh(tile).find(x, y)[1], x, y)
+        return self._ask(self._heights_in, x, y)
 
     def materials(self, x: Floats, y: Floats) -> Ints:
         return np.nan_to_num(self._ask(self._materials_in, x, y), nan=-1).astype(np.int64)
+
+    def jumps(self, starts: Floats, ends: Floats) -> Floats:
+        """Neighbours differ on their seam: by a height step, or across levels by their bounds."""
+        first, last = (np.array(self._to_cells(*places)) + _NUDGE for places in (starts, ends))
+        crossed = (np.floor(first) != np.floor(last)) & (np.abs(last - first) < 1)
+        axis, moves = np.nonzero(crossed)
+        before, after = first[axis, moves], last[axis, moves]
+        share = (np.floor(np.maximum(before, after)) + _NUDGE - before) / (after - before)
+        x, y = along(starts.T[moves], ends.T[moves], share).T
+        old, new = (self._answers(self._heights_in, self._locate(*c[:, moves]), x, y) for c in (first, last))
+        return np.bincount(moves, np.nan_to_num(new - old), starts.shape[1]).astype(float)
 
     def cross(self, starts: Floats, ends: Floats) -> Floats:
         """Exact. Each round takes every segment across one cell."""
@@ -97,6 +108,9 @@ class TileGround(Ground):
                     self._bytes -= self._kept.pop(next(iter(self._kept))).bytes
             self._kept[key] = kept
             return kept
+
+    def _heights_in(self, tile: TileId, x: Floats, y: Floats) -> Floats:
+        return self.mesh(tile).find(x, y)[1]
 
     def _materials_in(self, tile: TileId, x: Floats, y: Floats) -> Floats:
         """Splat images keep every cell's paint; vertices keep only its borders."""

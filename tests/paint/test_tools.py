@@ -4,9 +4,20 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from cook.api.edit import Editor
 from cook.errors import InputError
 from cook.field.grid import Window
-from tests.paint.support import BASE, all_weights, hills, paint, painted, random_step, rect
+from tests.paint.support import (
+    BASE,
+    LAYERS,
+    all_weights,
+    hills,
+    paint,
+    painted,
+    random_step,
+    rect,
+    write_asset,
+)
 
 FLAT = np.zeros((9, 9))
 
@@ -151,3 +162,19 @@ def test_faults_are_named(tmp_path, layers, steps, message):
     (tmp_path / "bad.vxlayer").write_text("blend: Height\n")
     with pytest.raises(InputError, match=message):
         painted(tmp_path, FLAT, *steps, layers=layers)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_undo_restores_every_byte(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    editor = Editor(write_asset(tmp_path, hills(40, 70), layers=LAYERS))
+    history = []
+    for _ in range(10):
+        history.append(editor.weights())
+        editor.apply(random_step(random, 50))
+        assert (editor.weights()[BASE].sum(axis=0) == 255).all()
+    assert len({weights.tobytes() for weights in history}) > 3
+    for weights in reversed(history):
+        editor.undo()
+        np.testing.assert_array_equal(editor.weights(), weights)
+        np.testing.assert_array_equal(editor.weights((1, 0)), weights[:, :33, 32:65])

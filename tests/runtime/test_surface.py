@@ -162,3 +162,19 @@ def test_rays_on_the_globe_are_straight_in_space(tmp_path):
     hit = surface.ray([179.9, 1100, 0], [math.cos(dip), -math.sin(dip), 0])
     assert hit.distance == pytest.approx(distance, abs=0.05)
     assert -180 < hit.point[0] < -179.8
+
+
+@pytest.mark.parametrize("kind", TILINGS)
+def test_a_step_at_a_seam_does_not_tilt_normals(tmp_path, kind):
+    tiling, random = TILINGS[kind], np.random.default_rng(0)
+    names = [TileId(0, 0, 0), *TileId(0, 0, 0).children, *TileId(1, 0, 0).children]
+    tiles = {
+        name: random_tile(random, tiling, name, lambda x, y, k=k: 0 * x + 10 * k)
+        for k, name in enumerate(names)
+    }
+    surface = HeightSurface(write_tileset(tmp_path, tiling, tiles))
+    west, south, east, north = tiling.rect(TileId(1, 0, 0))
+    x = np.array([east, east - 1e-7, east + 1e-7, west + 1, (west + east) / 2])
+    y = np.array([south + 9, south + 9, south + 9, north, south + 9])
+    normals = surface.normal(x, y if tiling.wraps else -y)
+    np.testing.assert_allclose(normals, np.tile([0, 1, 0], (5, 1)), atol=1e-9)

@@ -13,7 +13,6 @@ from PIL.PngImagePlugin import PngInfo
 from cook.arrays import Array, Floats
 from cook.errors import InputError
 from cook.runtime.frame import wrap_longitudes
-from cook.runtime.splats import read_weights
 from cook.runtime.tile_ground import TileGround
 from cook.tiling import Rect
 
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_PIXELS = 16_385**2
 _PIXELS_AT_ONCE = 1 << 18
-_TILE_CELLS = 128  # Taken to span a finest tile, if nothing tells.
+_TILE_CELLS = 128  # Taken to span a finest tile, in another tool's tileset.
 _WHITE = 65535
 
 
@@ -108,11 +107,9 @@ def _tileset_pixels(ground: TileGround) -> _Pixels:
     """A grid over the tileset's bounds, as fine as its source, and half as fine for each level above."""
     tileset = ground.tileset
     finest = tileset.levels[-1]
-    width, height = (span / _TILE_CELLS for span in tileset.tiling.span(finest))
-    if ground.painted:
-        tile = next(tileset.tiles(finest))
-        rect, (rows, columns, _) = tileset.tiling.rect(tile), read_weights(tileset, tile).shape
-        width, height = rect.width / (columns - 1), rect.height / (rows - 1)
+    width, height = tileset.properties.get("cell") or (
+        span / _TILE_CELLS for span in tileset.tiling.span(finest)
+    )
     west, south, east, north = tileset.layer.bounds
     scale = 2 ** (finest - ground.depth)
     return _pixels_over(Rect(west, south, east + 360 * (east < west), north), (width * scale, height * scale))

@@ -1,0 +1,147 @@
+import json
+import struct
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from cook.api.export import export
+from cook.errors import OutputError
+from cook.runtime import ByDistance, HeightSurface
+from tests.authoring.support import ISLAND, QUARRY, copy_of, document_of
+from tests.paint.support import all_weights, opened
+from tests.runtime.synthetic import ground_areas
+
+VALIDATE = """
+const bytes = new Uint8Array(require("fs").readFileSync(process.argv[1]));
+require("gltf-validator").validateBytes(bytes).then((report) => console.log(JSON.stringify(report)));
+"""
+
+
+def read_glb(path):
+    """The node, and the arrays by name."""
+    data = path.read_bytes()
+    (length,) = struct.unpack_from("<I", data, 12)
+    document, arrays = json.loads(data[20 : 20 + length]), {}
+    primitive = document["meshes"][0]["primitives"][0]
+    for name, index in (primitive["attributes"] | {"indices": primitive["indices"]}).items():
+        view = document["bufferViews"][document["accessors"][index]["bufferView"]]
+        values = np.frombuffer(
+            data,
+            "<u4" if name == "indices" else "<f4",
+            view["byteLength"] // 4,
+            28 + length + view["byteOffset"],
+        )
+        arrays[name] = values if name == "_MATERIAL" else values.reshape(-1, 3)
+    return document["nodes"][0], arrays
+
+
+def pixels(path):
+    return np.array(Image.open(path))
+
+
+def test_the_finest_level_is_the_default_and_lies_on_the_ground(cli, island, tmp_path):
+    assert cli("export", island, "-o", tmp_path / "a.glb").status == 0
+    cli("export", island, "-o", tmp_path / "b.GLB", "--level", 3)
+    assert (tmp_path / "a.glb").read_bytes() == (tmp_path / "b.GLB").read_bytes()
+    node, mesh = read_glb(tmp_path / "a.glb")
+    x, y, z = mesh["POSITION"].T
+    np.testing.assert_allclose(y, HeightSurface.open(island).height(x, z), atol=0.01)
+    areas = ground_areas(mesh["POSITION"].astype(float), mesh["indices"])
+    assert areas.min() > 0 and areas.sum() == pytest.approx(256**2)
+    assert node["extras"]["layers"][int(mesh["_MATERIAL"][y.argmax()])] == "snow"
+
+
+def test_a_cameras_view_is_finer_near_it(island, tmp_path):
+    facts = export(island, tmp_path / "a.glb", camera=(100, 30, 140), detail=ByDistance(5))
+    coarsest, finest = (export(island, tmp_path / "b.glb", level=level)["triangles"] for level in (0, 3))
+    assert coarsest < facts["triangles"] < finest
+    x, y, z = read_glb(tmp_path / "a.glb")[1]["POSITION"].T
+    near = np.hypot(x - 112, z - 144) < 14
+    np.testing.assert_allclose(y[near], HeightSurface.open(island).height(x[near], z[near]), atol=1e-3)
+
+
+def test_a_source_is_cooked_first(tmp_path):
+    export(QUARRY, tmp_path / "a.glb", settings=["mesh.max_error=0.5"])
+    mesh = read_glb(tmp_path / "a.glb")[1]
+    assert mesh["POSITION"][:, ::2].min(axis=0).tolist() == [-64, -32] and "_MATERIAL" not in mesh
+
+
+def test_a_globe_mesh_stands_upright_at_its_origin(anchored, tmp_path):
+    export(anchored[1], tmp_path / "a.glb")
+    node, mesh = read_glb(tmp_path / "a.glb")
+    assert node["extras"]["origin"] == pytest.approx([7.66, 45.98], abs=0.4)
+    assert 400 < mesh["POSITION"][:, 1].max() < 510 and mesh["NORMAL"][:, 1].mean() > 0.9
+    assert ground_areas(mesh["POSITION"].astype(float), mesh["indices"]).sum() > 16_000**2
+
+
+@pytest.mark.parametrize("suffix", [".png", ".r16"])
+def test_a_heightmap_is_read_back_to_half_a_step(tmp_path, suffix):
+    facts = export(ISLAND, tmp_path / f"a{suffix}")
+    low, high = facts["height_range"]
+    (recipe := tmp_path / "back.toml").write_text(
+        f'[[source]]\nfiles = ["a{suffix}"]\nheight_range = [{low}, {high}]\nspacing = 2\n'
+    )
+    z, x = np.mgrid[:129, :129] * 2
+    gaps = HeightSurface.open(recipe).height(x, z) - document_of(ISLAND).heights
+    assert np.abs(gaps).max() <= (high - low) / 65535 * 0.5001
+
+
+def test_a_tilesets_heightmap_has_a_pixel_a_sample_and_warns_of_holes(cli, quarry, tmp_path):
+    for name, path in (("tiles", quarry), ("source", QUARRY)):
+        result = cli("export", path, "-o", tmp_path / f"{name}.png", "--height-range", "-1,64.535")
+        assert "1,078 pixels have no ground" in result.err
+    tiles, source = (pixels(tmp_path / f"{name}.png").astype(int) for name in ("tiles", "source"))
+    assert tiles.shape == (97, 129) and np.abs(tiles - source).max() <= 101  # Millimetres.
+    assert "clipped" in cli("export", QUARRY, "-o", tmp_path / "a.png", "--height-range", "0,9").err
+
+
+def test_weights_exported_and_imported_change_nothing(island, tmp_path):
+    asset, weights = copy_of(ISLAND, tmp_path), all_weights(opened(ISLAND))
+    with open(asset / "recipe.toml", "a") as recipe:
+        for index, layer in enumerate(["grass", "sand", "rock", "path", "snow"]):
+            for source in (ISLAND, island):
+                export(source, image := asset / f"{layer}.png", layer=layer)
+                np.testing.assert_array_equal(pixels(image), weights[index])
+            recipe.write(f'[[steps]]\ntool = "paint-import"\nlayer = "{layer}"\nfile = "{layer}.png"\n')
+    np.testing.assert_array_equal(all_weights(opened(asset)), weights)
+    with pytest.raises(OutputError, match="is an input"):
+        export(asset, asset / "rock.png", layer="rock")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("a.obj", "use .glb, .png"),
+        ("a.glb --level 9", "has no level 9; its finest is 3"),
+        ("a.glb --range 5", "need a --camera"),
+        ("a.glb --camera 0,0,0 --level 1", "does not apply"),
+        ("a.glb --camera 0,0,0 --range -1", "above 0"),
+        ("a.png --layer lava", "its layers are grass, sand"),
+        ("a.r16 --layer rock", "written as a .png"),
+        ("a.png --size 1", "from 2×2"),
+        ("a.png --height-range 5,5", "from low to high"),
+        ("a.png --set mesh.max_error=1", "already cooked"),
+    ],
+)
+def test_a_bad_request_writes_nothing(cli, island, tmp_path, options, message):
+    name, *rest = options.split()
+    result = cli("export", island, "-o", tmp_path / name, *rest)
+    assert result.status == 2 and message in result.err and not list(tmp_path.iterdir())
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("view", [False, True], ids=["level", "camera"])
+def test_the_khronos_validator_passes_the_meshes(island, quarry, anchored, tmp_path, view):
+    for tileset, camera in (
+        (island, (100, 30, 140)),
+        (quarry, (-9, 3, 7)),
+        (anchored[1], (7.66, 900, 45.98)),
+    ):
+        facts = export(tileset, file := tmp_path / "a.glb", camera=camera if view else None)
+        command = ["node", "-e", VALIDATE, file]
+        report = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[1] / "cesium"))
+        assert report["issues"]["messages"] == []
+        assert report["info"]["totalTriangleCount"] == facts["triangles"]

@@ -1,0 +1,69 @@
+import json
+import random
+import shutil
+
+import pytest
+
+from tests.authoring.support import ISLAND, QUARRY, document_of
+
+
+def test_a_source_and_its_tileset_give_the_same_answer(cli, island):
+    for path in (ISLAND, island):
+        on, off = json.loads(cli("query", path, "--at", "160,142", "--at", "-1,0", "--json").out)["points"]
+        assert on["height"] == pytest.approx(document_of(ISLAND).heights[71, 80], abs=0.2)
+        assert on["material"] == "path" and on["normal"] == pytest.approx([-0.4, 0.9, 0.16], abs=0.15)
+        assert (off["x"], off["height"], off["normal"], off["material"]) == (-1, None, None, None)
+
+
+def test_rays_hit_the_floor_and_fall_through_the_shaft(cli, quarry):
+    for path in (QUARRY, quarry):
+        result = cli("query", path, "--ray", "-7,4,13,3,-4,0", "--ray", "-11,9,7,0,-1,0", "--json")
+        hit, miss = json.loads(result.out)["rays"]
+        assert [hit[key] for key in ("x", "height", "z", "distance")] == pytest.approx(
+            [-4, 0, 13, 5], abs=0.01
+        )
+        assert set(miss.values()) == {None}
+
+
+def test_a_table_is_answered_row_for_row(cli, quarry, tmp_path):
+    (table := tmp_path / "places.csv").write_text("name;z;x\nshaft;7;-11\nfloor;12,5;-3\n")
+    assert cli("query", quarry, "--points", table).out.splitlines() == [
+        "x,z,height,nx,ny,nz,material,physics_material",
+        "-11.0,7.0,,,,,,",
+        "-3.0,12.5,0.0,0.0,1.0,0.0,limestone,",
+    ]
+
+
+def test_the_globe_takes_longitude_and_latitude(cli, anchored):
+    assert cli("query", anchored[1], "--at", "7.66,45.98").out.startswith("lon 7.66, lat 45.98: height 4")
+    assert "120 is no latitude" in cli("query", anchored[1], "--at", "45,120").err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("", "nothing to ask"),
+        ("--at 1", "X,Z"),
+        ("--ray 0,0,0,0,0,0", "not zero"),
+        ("--points no.csv", "no.csv"),
+    ],
+)
+def test_a_bad_question_is_refused(cli, quarry, options, message):
+    result = cli("query", quarry, *options.split())
+    assert result.status == 2 and message in result.err
+
+
+def test_damage_to_any_file_never_gives_a_wrong_height(cli, island, tmp_path):
+    copy, dice = shutil.copytree(island, tmp_path / "copy"), random.Random(0)
+    question = ("query", copy, "--at", "100,140")
+    right = cli(*question).out
+    for name in ("3/3/3.qm", "3/3/3.splat0.png", "manifest.parquet"):
+        data = (island / name).read_bytes()
+        for _ in range(12):
+            at = dice.randrange(len(data))
+            (copy / name).write_bytes(data[:at] + dice.choice([b"", bytes([data[at] ^ 16]) + data[at + 1 :]]))
+            result = cli(*question)
+            assert result.out == right or (result.status == 2 and str(copy) in result.err)
+        (copy / name).write_bytes(data)
+    (copy / "3/3/3.qm").unlink()
+    assert "3/3/3.qm: the tile is missing" in cli(*question).err
