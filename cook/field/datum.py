@@ -7,7 +7,7 @@ import numpy as np
 
 from cook.arrays import Floats
 from cook.errors import InputError
-from cook.field.crs import system_of
+from cook.field.crs import metres_between, system_of
 from cook.field.grid import Lattice, Window
 from cook.field.sampling import indices, interpolate, places
 from cook.field.settings import SourceGroup
@@ -15,6 +15,7 @@ from cook.field.sheet import Sheet, Stack
 from cook.workspace import digest
 
 _MAX_UNDULATION = 200.0  # The Earth's geoid keeps within 110 m of the ellipsoid.
+_PROBES = 64  # The fewest places across a cell of a geoid at which it is looked up.
 
 
 class Geoid:
@@ -41,9 +42,22 @@ class Geoid:
         return interpolate(self._stack, column, np.where(abs(nearest - row) <= 0.5, nearest, row))
 
     def add_to(self, heights: Floats, lattice: Lattice, window: Window) -> Floats:
-        valid = ~np.isnan(heights)
-        xs, ys = places(lattice, window, valid)
-        undulation = self.at(xs, ys, lattice.crs)
+        undulation = self._roughly(lattice, window)
+        if (doubtful := ~(abs(undulation) <= _MAX_UNDULATION) & ~np.isnan(heights)).any():
+            undulation[doubtful] = self._exactly(*places(lattice, window, doubtful), lattice.crs)
+        return heights + undulation
+
+    def _roughly(self, lattice: Lattice, window: Window) -> Floats:
+        """Its heights at every few samples of the lattice, and straight between: it hardly bends so soon."""
+        stride = int(np.clip(_cell(self._stack.lattice) / _cell(lattice) / _PROBES, 1, 16))
+        (i, down), (j, across) = (np.divmod(np.arange(*ends), stride) for ends in (window[:2], window[2:]))
+        row, column = np.mgrid[i[0] : i[-1] + 2, j[0] : j[-1] + 2] * float(stride)
+        known = self.at(*lattice.place(column.ravel(), row.ravel()), lattice.crs).reshape(row.shape)
+        rows = known[:, j - j[0]] + np.diff(known)[:, j - j[0]] * (across / stride)
+        return rows[i - i[0]] + np.diff(rows, axis=0)[i - i[0]] * (down[:, None] / stride)
+
+    def _exactly(self, xs: Floats, ys: Floats, crs: str | None) -> Floats:
+        undulation = self.at(xs, ys, crs)
         if len(wrong := np.flatnonzero(~(abs(undulation) <= _MAX_UNDULATION))):
             x, y = xs[wrong[0]], ys[wrong[0]]
             if np.isnan(value := undulation[wrong[0]]):
@@ -54,9 +68,12 @@ class Geoid:
                 f"{self.path}: is {value:,.0f} m at {x:.6g}, {y:.6g}, so it is no geoid; "
                 "`geoid` takes a grid such as EGM96 or EGM2008"
             )
-        lifted = heights.copy()
-        lifted[valid] += undulation
-        return lifted
+        return undulation
+
+
+def _cell(lattice: Lattice) -> float:
+    """Metres between rows."""
+    return metres_between(lattice, Window(0, 1, 0, 1))[1]
 
 
 @dataclass(frozen=True)

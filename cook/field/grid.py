@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+import numpy as np
+
 from cook.arrays import Floats
 
 if TYPE_CHECKING:
@@ -74,7 +76,8 @@ class Lattice:
         if self.upright:
             return dx / a, dy / d
         determinant = a * d - b * c
-        return (dx * d - dy * c) / determinant, (dy * a - dx * b) / determinant
+        with np.errstate(invalid="ignore"):  # A place that a CRS cannot map is infinite.
+            return (dx * d - dy * c) / determinant, (dy * a - dx * b) / determinant
 
 
 class Grid(Protocol):

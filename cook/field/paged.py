@@ -25,7 +25,7 @@ from cook.workspace import Store, Workspace, digest
 if TYPE_CHECKING:
     import shapely
 
-_VERSION = 2  # Of a page's record, and of all that goes into it.
+_VERSION = 3  # Of a page's record, and of all that goes into it.
 
 Record = dict[str, Array]
 

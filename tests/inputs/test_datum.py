@@ -37,6 +37,14 @@ def test_a_geoid_is_added_to_a_projected_source_after_its_scale_and_offset(tmp_p
     assert found.mosaic.datum == "above sea level, made ellipsoidal with geoid.tif, plus -3 m"
 
 
+def test_a_regional_geoid_need_only_cover_the_ground(tmp_path):
+    geoid = save(tmp_path / "geoid.tif", [[40.0, 41.0], [42.0, 43.0]], at(6, 46, 1), WGS84)
+    heights = np.pad(np.zeros((30, 30)), (0, 5), constant_values=np.nan)
+    found = read(save(tmp_path / "t.tif", heights, at(7 - 0.029, 45.029, 0.001), WGS84), geoid=geoid)
+    row, column = np.mgrid[-29:6, -29:6] / 1000
+    np.testing.assert_allclose(found.heights, heights + 43 + 2 * row + column)
+
+
 def test_the_datum_that_was_assumed_is_said(tmp_path):
     assert (
         read(save(tmp_path / "a.tif", FLAT)).mosaic.datum
