@@ -1,0 +1,52 @@
+# Every target sets up what it needs. Without the data that DATA names, all but `conformance` and `bench` work.
+PYTHON ?= python3
+BIN := .venv/bin
+DATA ?= ../shared
+
+.PHONY: demo test lint test-cesium conformance bench lock clean
+
+demo: .venv/ready
+	$(BIN)/cook build fixtures -o out
+	$(BIN)/cook verify out --source fixtures
+	@echo "Look at one: $(BIN)/cook serve out/Island"
+
+test: .venv/ready
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: .venv/ready
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs Node 20 or later, and Chromium on the PATH.
+test-cesium: .venv/ready tests/cesium/node_modules/.package-lock.json
+	$(BIN)/pytest -q -m browser
+
+conformance: .venv/ready
+	COOK_DATA="$(abspath $(DATA))" $(BIN)/pytest -q -m conformance
+
+# ONLY names some of the benchmarks, as in ONLY="efforts scale".
+bench: .venv/bench-ready
+	$(BIN)/python -m bench "$(DATA)/data" $(ONLY)
+
+# Needs uv.
+lock:
+	uv pip compile $(LOCK) --group dev -o requirements.lock
+	uv pip compile $(LOCK) --group bench --constraint requirements.lock -o bench/requirements.lock
+LOCK := --quiet --universal --python-version 3.11 --all-extras --no-annotate --custom-compile-command "make lock" pyproject.toml
+
+clean:
+	rm -rf .venv out dist tests/cesium/node_modules
+
+.venv/ready: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.lock --editable .
+	touch $@
+
+.venv/bench-ready: .venv/ready bench/requirements.lock
+	$(BIN)/pip install --quiet --disable-pip-version-check --requirement bench/requirements.lock
+	touch $@
+
+tests/cesium/node_modules/.package-lock.json: tests/cesium/package-lock.json
+	cd tests/cesium && npm ci --ignore-scripts --no-audit --no-fund
