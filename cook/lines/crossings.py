@@ -41,3 +41,13 @@ def split_at_grid(points: Floats, owner: Ints, spacing: float) -> tuple[Floats, 
             np.insert(owner, segment + 1, owner[segment]),
         )
     return points, owner
+
+
+def shorten(segments: Floats, longest: float) -> Floats:
+    """Rows of x0, y0, x1, y1, cut into equal parts no longer than `longest`."""
+    start, end = segments[:, :2], segments[:, 2:]
+    parts = np.maximum(np.ceil(np.hypot(*(end - start).T) / longest), 1).astype(np.int64)
+    segment, nth = enumerate_runs(parts)
+    cuts = start[segment] + (end - start)[segment] * (nth / parts[segment])[:, None]
+    is_last = (nth + 1 == parts[segment])[:, None]
+    return np.hstack([cuts, np.where(is_last, end[segment], np.roll(cuts, -1, axis=0))])

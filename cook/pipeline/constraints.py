@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Floats, Ints
-from cook.lines.crossings import split_at_grid
+from cook.lines.crossings import shorten, split_at_grid
 from cook.lines.noding import deal, lines_of, segments_of, snap_round
 from cook.lines.rims import coarsen
 from cook.pipeline.curvature import longest_step
@@ -55,9 +55,9 @@ class LineWork:
         """The lines of those tiles of one level that have any."""
         level = tiles[0].level
         longest = longest_step(self._tiling, level, self._pyramid.least_bound(level))
-        longest = longest if longest < LATTICE else 2 * LATTICE * 2**level
+        longest = longest if longest < LATTICE else np.inf
         draped, exact = (
-            segments_of(shapely.segmentize(_to_lattice(self._tiling, level, lines[first <= level]), longest))
+            shorten(segments_of(_to_lattice(self._tiling, level, lines[first <= level])), longest)
             for lines, first in (self._draped, self._exact)
         )
         ground, rims = None, np.empty((0, 4))

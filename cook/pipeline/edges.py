@@ -11,7 +11,7 @@ import numpy as np
 
 from cook.arrays import Floats, Ints
 from cook.pipeline.curvature import longest_step
-from cook.pipeline.demands import Demands
+from cook.pipeline.demands import EXACT, Demands
 from cook.pipeline.effort import EFFORTS
 from cook.pipeline.materials import border_points
 from cook.pipeline.probes import probe_lines
@@ -48,9 +48,14 @@ class Edge:
         probes = self._probes(near.along)
         ground = site.ground(*self._places(np.concatenate([stops, probes])))
         wishes = Heights(probes, ground.height[stops.size :], ground.tolerance(self._bound)[stops.size :])
-        heights = map(np.concatenate, zip(near, wishes, self._under_lines(), strict=True))
-        give = EFFORTS[site.terrain.asset.recipe.mesh.effort].give
-        along, height = simplify_profile(*heights, stops, ground.height[: stops.size], give, self._longest)
+        along, height, tolerance = map(np.concatenate, zip(near, wishes, self._under_lines(), strict=True))
+        give = (
+            EFFORTS[site.terrain.asset.recipe.mesh.effort].give
+            * tolerance
+            * (tolerance > EXACT * self._bound)
+        )
+        fixed = stops, ground.height[: stops.size]
+        along, height = simplify_profile(along, height, tolerance, *fixed, give, self._longest)
         return np.column_stack([*self._places(along), height])
 
     def _places(self, along: Floats | Ints) -> tuple[Floats, Floats]:

@@ -14,6 +14,7 @@ from cook.surface.patch import Samples
 from cook.tiling import LATTICE, Rect
 
 _METRES_A_DEGREE = 111_320
+_SNAP = 1.5  # Lattice units.
 _APRON_SHARE = 1 / 200  # Of a tile's width: how true the slope outside the data is kept...
 _APRON_DROP_SHARE = 1 / 4  # ...and of how far it has come down, since it repeats every notch of the rim.
 
@@ -75,12 +76,24 @@ class Site:
         if self.tiling.wraps:
             heights = self.terrain.clipped(heights, x, y)
         if self.job.beds:
-            beds = self.terrain.bed_heights(x, y, 1.5 * self.unit_metres)
+            beds = self._bed_heights(u, v, x, y)
             np.copyto(heights, beds, where=(in_bed := ~np.isnan(beds)))
         if (outside := np.isnan(heights)).any():
             heights[outside], drop = self.kitchen.apron.heights(x[outside], y[outside])
             slack[outside] = self.slack + drop * _APRON_DROP_SHARE
         return Ground(heights, in_bed, outside, slack)
+
+    def _bed_heights(self, u: Floats, v: Floats, x: Floats, y: Floats) -> Floats:
+        """A bed reaches as far as its outline may have been snapped. Tiles on a seam must agree how far that is."""
+        own = self.unit_metres if self.tiling.wraps else max(np.multiply(self.unit, self.shares))
+        heights = self.terrain.bed_heights(x, y, _SNAP * own)
+        if own < self.unit_metres:
+            sides = enumerate((u == 0, v == 0, u == LATTICE, v == LATTICE))
+            seam = np.any(
+                [on & (self.tiling.neighbour(self.tile, side) is not None) for side, on in sides], axis=0
+            )
+            heights[seam] = self.terrain.bed_heights(x[seam], y[seam], _SNAP * self.unit_metres)
+        return heights
 
     def samples(self, rect: Rect) -> Demands:
         """The samples in part of the tile. Their tolerances are limits besides the bound, mostly infinite."""

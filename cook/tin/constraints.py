@@ -34,6 +34,9 @@ from cook.tin.topology import (
 )
 
 
+_SNAP = 0.75  # A chain of lattice points runs within √½ of its line.
+
+
 @kernel
 def triangulate(mesh: Mesh, points: Array, ids: Array, segments: Array) -> bool:
     """Start a mesh from rows of u, v, z and kind, and segments between them; False if two segments cross.
@@ -143,11 +146,11 @@ def _find_edge(m: Mesh, a: int, b: int) -> int:
 
 @inner
 def bend(m: Mesh, p: int, u: float, v: float, reach: float) -> None:
-    """Lead a constraint through the inner vertex `p`: one within `reach` that hides a place from it, or faces it."""
-    wall = _wall_before(m, p, u, v, reach)
-    if wall == NONE:
-        wall = _nearest_wall(m, p, reach)
-    if wall == NONE:
+    """Lead the constraint that runs by a place through the inner vertex `p`, if it is within `reach` of that."""
+    wall = _wall_before(m, p, u, v)
+    if wall == NONE and m.kind[p] != LOCKED:
+        wall = _nearest_wall(m, p, u, v)
+    if wall == NONE or not _distance_to_wall(m, wall, float(m.u[p]), float(m.v[p])) < reach:
         return
     a, b = m.origin[wall], m.origin[after(wall)]
     if _join(m, a, p) and _join(m, b, p):
@@ -158,33 +161,36 @@ def bend(m: Mesh, p: int, u: float, v: float, reach: float) -> None:
 
 
 @inner
-def _wall_before(m: Mesh, p: int, u: float, v: float, reach: float) -> int:
-    """The first constraint within `reach` of `p` on a walk from there to a place near by."""
+def _wall_before(m: Mesh, p: int, u: float, v: float) -> int:
+    """A constraint that hides a place from the vertex beside it."""
     t = m.spoke[p] >> 2
     while True:
         edge = way_to(m, t, u, v)
-        if edge == NONE or _distance_to_wall(m, p, edge) < reach:
+        if edge == NONE:
+            return NONE
+        if m.origin[edge] != p and m.origin[after(edge)] != p and _distance_to_wall(m, edge, u, v) < _SNAP:
             return edge
         t = m.twin[edge] >> 2
 
 
 @inner
-def _nearest_wall(m: Mesh, p: int, reach: float) -> int:
-    nearest, edge = NONE, m.spoke[p]
+def _nearest_wall(m: Mesh, p: int, u: float, v: float) -> int:
+    """Of the constraints that face `p`, the nearest to a place."""
+    nearest, least, edge = NONE, _SNAP, m.spoke[p]
     while True:
-        distance = _distance_to_wall(m, p, after(edge))
-        if distance < reach and not (m.fixed[edge] or m.fixed[before(edge)]):
-            nearest, reach = after(edge), distance
+        distance = _distance_to_wall(m, after(edge), u, v)
+        if distance < least:
+            nearest, least = after(edge), distance
         edge = next_spoke(m, edge)
         if edge == m.spoke[p]:
             return nearest
 
 
 @inner
-def _distance_to_wall(m: Mesh, p: int, edge: int) -> float:
-    """Infinite unless `edge` is an inner constraint that passes by `p`."""
+def _distance_to_wall(m: Mesh, edge: int, u: float, v: float) -> float:
+    """Infinite unless `edge` is an inner constraint that passes by the place."""
     a, b = m.origin[edge], m.origin[after(edge)]
-    between = (m.u[a] - m.u[p]) * (m.u[b] - m.u[p]) + (m.v[a] - m.v[p]) * (m.v[b] - m.v[p]) < 0
-    if not (between and m.fixed[edge]) or m.twin[edge] == NONE:
+    au, av, bu, bv = m.u[a] - u, m.v[a] - v, m.u[b] - u, m.v[b] - v
+    if not (m.fixed[edge] and au * bu + av * bv < 0) or m.twin[edge] == NONE:
         return math.inf
-    return abs(turn(m, a, b, p)) / math.sqrt((m.u[b] - m.u[a]) ** 2 + (m.v[b] - m.v[a]) ** 2)
+    return abs(au * bv - av * bu) / math.sqrt((bu - au) ** 2 + (bv - av) ** 2)

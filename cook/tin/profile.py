@@ -20,21 +20,21 @@ def simplify_profile(
     tolerance: Floats,
     stops: Ints,
     stop_heights: Floats,
-    give: float,
+    give: Floats,
     longest: float,
 ) -> tuple[Ints, Floats]:
     """Places and heights of the vertices of a line that passes near each of the given heights.
 
     The line has a vertex at each of the sorted `stops`, which include both ends, and no segment over
     `longest` if the heights lie closer than that. Other vertices stray from the given heights by up to
-    `give` times their tolerance.
+    their `give`.
     """
     order = np.lexsort((tolerance, height, along))
     along, height, tolerance = along[order], height[order], tolerance[order]
-    place, level, stray = _candidates(along, height, tolerance)
+    place, level, stray = _candidates(along, height, tolerance, give[order])
     place, first = np.unique(np.concatenate([stops, place]), return_index=True)
     level = np.concatenate([stop_heights, level])[first]
-    stray = np.concatenate([np.zeros(stops.size), stray * give])[first]
+    stray = np.concatenate([np.zeros(stops.size), stray])[first]
     choices = level[:, None] + stray[:, None] * np.array([0.0, 0.45, -0.45, 0.9, -0.9])
     choices = np.clip(choices, level.min(), level.max()).ravel()
     parent = np.full(choices.size, _UNREACHED)
@@ -54,7 +54,9 @@ def simplify_profile(
     return place[np.flatnonzero(kept) // _CHOICES], choices[kept]
 
 
-def _candidates(along: Floats, height: Floats, tolerance: Floats) -> tuple[Ints, Floats, Floats]:
+def _candidates(
+    along: Floats, height: Floats, tolerance: Floats, give: Floats
+) -> tuple[Ints, Floats, Floats]:
     """The lattice point nearest each height and, on a cliff, the one on its other side too."""
     nearest = np.rint(along)
     starts = np.flatnonzero(np.diff(nearest, prepend=-1))
@@ -65,7 +67,7 @@ def _candidates(along: Floats, height: Floats, tolerance: Floats) -> tuple[Ints,
     return (
         np.concatenate([nearest[starts], other]).astype(np.int64),
         np.concatenate([middle, height[steep]]),
-        np.concatenate([np.minimum.reduceat(tolerance, starts), tolerance[steep]]),
+        np.concatenate([np.minimum.reduceat(give, starts), give[steep]]),
     )
 
 

@@ -30,11 +30,12 @@ def cross_edges(mesh: Mesh, segments: Floats, places: Floats) -> int:
     for k in range(segments.shape[0]):
         u, v = segments[k, 0], segments[k, 1]
         du, dv = segments[k, 2] - u, segments[k, 3] - v
-        share, nudge = 0.0, _NUDGE / (abs(du) + abs(dv))
+        share, nudge = 0.0, _NUDGE
         while share < 1:
-            share += nudge
+            share += nudge / (abs(du) + abs(dv))
             t = _find(m, t, u + du * share, v + dv * share)
-            share += _way_out(m, t, u + du * share, v + dv * share, du, dv)
+            ahead = _way_out(m, t, u + du * share, v + dv * share, du, dv)
+            share, nudge = share + ahead, _NUDGE if ahead else 2 * nudge  # Do not crawl along an edge.
             if share < 1:
                 if count < places.shape[1]:
                     places[0, count], places[1, count] = u + du * share, v + dv * share
@@ -60,6 +61,6 @@ def _way_out(m: Mesh, t: int, u: float, v: float, du: float, dv: float) -> float
         a, b = m.origin[edge], m.origin[after(edge)]
         eu, ev = m.u[b] - m.u[a], m.v[b] - m.v[a]
         depth, speed = eu * (v - m.v[a]) - ev * (u - m.u[a]), ev * du - eu * dv
-        if depth > 0 and speed > 0:
-            steps = min(steps, depth / speed)
+        if speed > 0:
+            steps = min(steps, max(depth, 0.0) / speed)
     return steps
