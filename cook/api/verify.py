@@ -162,3 +162,6 @@ def _verify_tileset(folder: Path, asset: AssetSource | None, overrides: Override
     with place_source(asset, overrides, tileset, run.runner) as terrain:
         check_tileset(tileset, Source(terrain), run, report)
     return report
+
+
+verify_tiles = verify  # Its public name: `cook.verify` is the package of checks.

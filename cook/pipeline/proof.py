@@ -33,22 +33,23 @@ class Proof:
         """Refine until all is proved. If the lattice cannot hold the bound, `excess` says by what factor."""
         fitting = self._fitting
         doubted = np.ones(len(fitting.mesher.corners), bool)
+        missed: dict[TileId, Rect] = {}  # Around the samples that the last round found out of bounds.
         for _ in range(_MOST_ROUNDS):
+            for leaf, rect in self._unproved(self._site.tile, doubted):
+                missed[leaf] = rect.joined(missed.get(leaf, rect))
             self.excess = 0.0
-            more = Demands.join(*self._prove(self._site.tile, doubted))
+            opened = {leaf: self._open(rect) for leaf, rect in missed.items()}
             if self.excess <= 1:
                 return
+            missed = {leaf: rect for leaf, (_, rect) in opened.items() if rect}
             before = fitting.mesher.snapshot()
-            fitting.aim_at(Demands.join(fitting.demands, more))
+            fitting.aim_at(Demands.join(fitting.demands, *(more for more, _ in opened.values())))
             fitting.refine()
-            changed = fitting.mesher.changed_since(before)
-            if not changed.any():
+            if not (doubted := fitting.mesher.changed_since(before)).any():
                 return
-            changed[fitting.mesher.owners()[-more.u.size :]] = True
-            doubted = changed
 
-    def _prove(self, block: TileId, doubted: Bools) -> Iterator[Demands]:
-        """Yield the samples under a block that the doubted triangles miss, or nearly."""
+    def _unproved(self, block: TileId, doubted: Bools) -> Iterator[tuple[TileId, Rect]]:
+        """The leaves under a block, and the part of each, where summaries cannot clear the doubted triangles."""
         summaries = self._summaries
         errors = self._cell_errors(block, doubted)
         rect = self._site.tiling.rect(block)
@@ -58,13 +59,16 @@ class Proof:
         if not failed.any():
             return
         if summaries.is_leaf(block):
-            yield self._open(block, failed)
+            x, y = summaries.node_places(block)
+            rows, columns = np.flatnonzero(failed.any(axis=1)), np.flatnonzero(failed.any(axis=0))
+            east, north = min(x[columns[-1] + 1], rect.east), min(y[rows[-1] + 1], rect.north)
+            yield block, Rect(x[columns[0]], y[rows[0]], east, north)
             return
         half = summaries.cells // 2
         for quarter, child in enumerate(block.children):
             row, column = half * (quarter >> 1), half * (quarter & 1)
             if failed[row : row + half, column : column + half].any():
-                yield from self._prove(child, doubted)
+                yield from self._unproved(child, doubted)
 
     def _cell_errors(self, block: TileId, doubted: Bools) -> Floats:
         fitting, summaries = self._fitting, self._summaries
@@ -77,13 +81,10 @@ class Proof:
         errors = fitting.mesher.bound_errors(doubted, nodes, ranges / fitting.step, frame)
         return np.where(errors > 0, (errors + MARGIN) * fitting.step, 0)
 
-    def _open(self, block: TileId, failed: Bools) -> Demands:
-        """Measure the samples in a leaf's failed cells."""
+    def _open(self, rect: Rect) -> tuple[Demands, Rect | None]:
+        """Measure samples. Returns some that are missed or nearly, and a rectangle round all that are missed."""
         site, fitting = self._site, self._fitting
-        x, y = self._summaries.node_places(block)
-        rows, columns = np.flatnonzero(failed.any(axis=1)), np.flatnonzero(failed.any(axis=0))
-        east, north = min(x[columns[-1] + 1], site.rect.east), min(y[rows[-1] + 1], site.rect.north)
-        samples = site.samples(Rect(x[columns[0]], y[rows[0]], east, north))
+        samples = site.samples(rect)
         errors, promise = fitting.errors(samples), np.minimum(samples.promise, fitting.bound)
         self.ceiling = max(self.ceiling, errors.max(where=errors <= promise, initial=0))
         excess = errors / promise
@@ -92,5 +93,9 @@ class Proof:
         near = np.flatnonzero(excess > _NEAR_MISS)
         near = near[np.argsort(-excess[near], kind="stable")]
         column, row = ((places[near] * (_BINS / (LATTICE + 1))).astype(np.int64) for places in samples[:2])
-        worst = samples.where(near[np.unique(row * _BINS + column, return_index=True)[1]])
-        return worst.under(fitting.bound)
+        worst = samples.where(near[np.unique(row * _BINS + column, return_index=True)[1]]).under(
+            fitting.bound
+        )
+        missed = near[excess[near] > 1]
+        x, y = site.rect.from_lattice(samples.u[missed], samples.v[missed])
+        return worst, Rect(x.min(), y.min(), x.max(), y.max()) if missed.size else None

@@ -69,17 +69,9 @@ class Mesher:
 
     def measure(self) -> Floats:
         """How far each sample lies above the mesh."""
-        return self._measure()[0]
-
-    def owners(self) -> Ints:
-        """Each sample's triangle."""
-        return self._measure()[1]
-
-    def _measure(self) -> tuple[Floats, Ints]:
-        count = self._mesh.on_line.size
-        residuals, owners = np.empty(count), np.empty(count, np.int64)
-        measure(self._mesh, residuals, owners)
-        return residuals, owners
+        residuals = np.empty(self._mesh.on_line.size)
+        measure(self._mesh, residuals)
+        return residuals
 
     def interpolate(self, u: Floats, v: Floats) -> Floats:
         """The mesh's height at any places."""

@@ -150,12 +150,12 @@ def deal_all(mesh: Mesh) -> None:
 
 
 @kernel
-def measure(mesh: Mesh, residuals: Array, owners: Array) -> None:
-    """Write how far each sample lies above the mesh, and in which triangle."""
+def measure(mesh: Mesh, residuals: Array) -> None:
+    """Write how far each sample lies above the mesh."""
     m = raw(mesh)
     for t in range(m.n[TRIANGLES]):
         if m.count[t]:
             facet = plane(m, t)
             for slot in range(m.first[t], m.first[t] + m.count[t]):
                 s = m.slots[slot]
-                residuals[s], owners[s] = residual(m, s, facet), t
+                residuals[s] = residual(m, s, facet)

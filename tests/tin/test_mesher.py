@@ -1,0 +1,116 @@
+"""The kernels alone, with bounds checks on."""
+
+import numpy as np
+import pytest
+
+from cook.pipeline.effort import EFFORTS
+from cook.tin.mesh import LATTICE, LOCKED, NONE
+from cook.tin.mesher import Mesher
+from cook.tin.nearest import build_boxes, find_nearest
+from cook.tin.profile import simplify_profile
+
+CORNERS = [(u, v, 9000, LOCKED) for u in (0, LATTICE) for v in (0, LATTICE)]
+NO_SEGMENTS = np.empty((0, 2), int)
+
+
+def triangles_of(mesher):
+    return mesher.corners[mesher.corners[:, 0] != NONE]
+
+
+def check_delaunay(mesher, constraints=()):
+    """In Python's own integers, against every vertex across an edge."""
+    u, v = (column.tolist() for column in mesher.vertices[:2])
+    facing, area = {}, 0
+    for a, b, c in triangles_of(mesher).tolist():
+        turn = (u[b] - u[a]) * (v[c] - v[a]) - (v[b] - v[a]) * (u[c] - u[a])
+        assert turn > 0
+        area += turn
+        facing |= {(a, b): c, (b, c): a, (c, a): b}
+    assert area == 2 * LATTICE**2
+    for (a, b), c in facing.items():
+        if (d := facing.get((b, a))) is not None and frozenset(
+            [(u[a], v[a]), (u[b], v[b])]
+        ) not in constraints:
+            (ax, ay), (bx, by), (cx, cy) = ((u[p] - u[d], v[p] - v[d]) for p in (a, b, c))
+            lifted = (ax**2 + ay**2) * (bx * cy - by * cx) + (bx**2 + by**2) * (cx * ay - cy * ax)
+            assert lifted + (cx**2 + cy**2) * (ax * by - ay * bx) <= 0
+    return {frozenset([(u[a], v[a]), (u[b], v[b])]) for a, b in facing}
+
+
+def fitted(seed, count, tolerance):
+    random = np.random.default_rng(seed)
+    u, v = random.uniform(1, LATTICE - 1, (2, count))
+    z = 9000 + 4000 * np.sin(u / 3000) * np.cos(v / 5000) + random.normal(0, 30, count)
+    mesher = Mesher(np.array(CORNERS), NO_SEGMENTS)
+    tolerances = np.full(count, tolerance)
+    mesher.set_samples(u, v, z, tolerances, tolerances, np.zeros(count, bool))
+    mesher.refine()
+    return mesher, u, v, z
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_effort_keeps_the_tolerance_with_fewer_triangles(seed):
+    counts = []
+    for effort in EFFORTS.values():
+        mesher, u, v, z = fitted(seed, 3000, 100.0)
+        for each in effort.passes:
+            mesher.thin(each, 100.0)
+        mesher.polish()
+        check_delaunay(mesher)
+        assert np.abs(mesher.interpolate(u, v) - z).max() <= 100.001
+        counts.append(len(triangles_of(mesher)))
+    assert counts[0] > counts[1] > counts[2]
+
+
+def test_the_arrays_grow():
+    mesher, u, v, z = fitted(0, 12_000, 1.0)
+    assert mesher.vertices[0].size > 10_000
+    assert np.abs(mesher.interpolate(u, v) - z).max() <= 1.001
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_constraints_are_edges_and_the_rest_is_delaunay(seed):
+    random = np.random.default_rng(seed)
+    path = np.column_stack([np.arange(1, 9) * 4001, random.integers(1, LATTICE, 8)])
+    places = np.vstack([path, random.integers(1, 32, (300, 2)) * 1000])  # Many are cocircular.
+    points = np.vstack([np.column_stack([places, np.zeros((308, 2), int)]), CORNERS])
+    wanted = {frozenset(map(tuple, pair)) for pair in zip(path[:-1].tolist(), path[1:].tolist(), strict=True)}
+    assert wanted <= check_delaunay(Mesher(points, np.array([(k, k + 1) for k in range(7)])), wanted)
+
+
+def test_crossing_constraints_are_refused():
+    points = np.array([(5, 5, 0, 0), (900, 901, 0, 0), (5, 900, 0, 0), (900, 5, 0, 0), *CORNERS])
+    with pytest.raises(ValueError, match="cross"):
+        Mesher(points, np.array([(0, 1), (2, 3)]))
+
+
+def test_a_section_lists_every_bend_of_the_mesh():
+    mesher, *_ = fitted(1, 2000, 100.0)
+    u, v = mesher.cross_edges(np.array([[0.0, 100.5, LATTICE, 30_000.25]]))
+    u, v = np.r_[0, u, LATTICE], np.r_[100.5, v, 30_000.25]
+    dense = np.linspace(0, LATTICE, 9999)
+    along = np.interp(dense, u, mesher.interpolate(u, v))
+    assert along == pytest.approx(mesher.interpolate(dense, np.interp(dense, u, v)), abs=0.01)
+
+
+@pytest.mark.parametrize("give", [0, 1])
+def test_a_profile_stays_within_tolerance(give):
+    random = np.random.default_rng(0)
+    along, height = np.sort(random.uniform(0, LATTICE, 300)), np.cumsum(random.normal(0, 1, 300))
+    stops = np.array([0, 12_345, LATTICE])
+    tolerance = np.full(300, 1.5)
+    fixed = stops, np.interp(stops, along, height)
+    places, heights = simplify_profile(along, height, tolerance, *fixed, give * tolerance, 4000)
+    assert np.abs(np.interp(along, places, heights) - height).max() <= 1.5 + 1e-9
+    assert set(stops) <= set(places)
+    assert np.diff(places).max() <= 4000
+    assert places.size < 60
+
+
+def test_the_nearest_point_is_found():
+    random = np.random.default_rng(0)
+    points, queries = np.cumsum(random.normal(0, 1, (777, 3)), axis=0), random.normal(0, 30, (200, 3))
+    nearest, distance = find_nearest(points, build_boxes(points), np.zeros(777), queries)
+    every = np.linalg.norm(queries[:, None] - points, axis=-1)
+    assert (nearest == every.argmin(axis=1)).all()
+    assert distance == pytest.approx(every.min(axis=1))
