@@ -2,15 +2,18 @@
 
 import bisect
 import copy
+import math
+import uuid
 from collections.abc import Iterator
-from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from cook.arrays import Floats
+from cook.field.cache import DECODED
 from cook.field.grid import Grid, Lattice, Window
 from cook.field.pages import hull
+from cook.recipe.paint.stored import blocks_over
 from cook.recipe.patch import Patch
 from cook.recipe.space import TOUCH, Box, View
 from cook.recipe.step import Step
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
     import shapely
 
 _BLOCK = 512
+_PAGE = 128
+_WORTH_A_PAGE = 1024  # Samples in a read.
 
 
 class _Edit(NamedTuple):
@@ -50,6 +55,7 @@ class EditedGrid:
         self._edits: list[_Edit] = []
         self._windows = np.empty((16, 4), np.int64)  # Those of the edits, and room for more.
         self._count = 0
+        self._identity = uuid.uuid4()  # Among the pages in memory; it reaches no file.
 
     @property
     def lattice(self) -> Lattice:
@@ -70,6 +76,23 @@ class EditedGrid:
         return self.source.ground()
 
     def read(self, window: Window) -> Floats:
+        """Edited pages are kept for a while: every level of tiles reads them again."""
+        if not self._meeting(window, self._count):
+            return self._original.read(window)
+        heights = np.full(window.shape, np.nan)
+        for page in blocks_over(window.clipped(self.extent), _PAGE):
+            page = page.clipped(self.extent)
+            part, key = page.clipped(window), (self._identity, self._count, page)
+            if (edited := DECODED.get(key)) is None:
+                if math.prod(window.shape) < _WORTH_A_PAGE or not self._meeting(part, self._count):
+                    page, edited = part, self.compute(part)
+                else:
+                    DECODED.put(key, edited := self.compute(page), edited.nbytes)
+            heights[part.within(window)] = edited[part.within(page)]
+        return heights
+
+    def compute(self, window: Window) -> Floats:
+        """`read`, from nothing that was kept."""
         tasks, held = self._plan(window)
         heights = self._original.read(held)
         for edit, part, _ in tasks:
@@ -98,6 +121,7 @@ class EditedGrid:
         """A copy to add more edits to. `source` is its own, with any chunks that those will create."""
         later = copy.copy(self)
         later.source, later._edits, later._windows = source, self._edits[: self._count], self._windows.copy()
+        later._identity = uuid.uuid4()
         return later
 
     def before(self, index: int) -> "EditedGrid":
@@ -124,8 +148,7 @@ class EditedGrid:
     def blocks(self, window: Window) -> Iterator[Window]:
         """Small windows that hold all the ground in `window`."""
         for patch in self.patches(window):
-            for top, left in product(range(*patch[:2], _BLOCK), range(*patch[2:], _BLOCK)):
-                yield Window(top, top + _BLOCK, left, left + _BLOCK).clipped(patch)
+            yield from (block.clipped(patch) for block in blocks_over(patch, _BLOCK))
 
     def box_of(self, window: Window) -> Box:
         """What to ask `Step.digest` about, for a window."""

@@ -1,94 +1,79 @@
-"""Which of many places are near which of many segments, without trying every pair."""
+"""Which of many places are in which of many boxes, without trying every pair."""
 
+import math
 import threading
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats, Ints
-from cook.recipe.space import Box, Space
+from cook.recipe.space import Box
 
-_MOST_PAIRS = 60_000  # Tried at once: few enough to stay in the processor's cache.
-
-
-def neighbourhoods(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, Ints]]:
-    """Split places into clusters, and yield the indices of each with those of the boxes that it may be in."""
-    pending = [(np.flatnonzero(np.isfinite(x + y)), np.arange(len(boxes)))]
-    while pending:
-        places, near = pending.pop()
-        if not places.size:
-            continue
-        xs, ys = x[places], y[places]
-        box = Box.around(xs, ys)
-        near = near[box.meets(boxes[near])]
-        if not near.size:
-            continue
-        if places.size * near.size <= _MOST_PAIRS or places.size == 1:
-            yield places, near
-            continue
-        first = xs <= box.centre[0] if box.x1 - box.x0 > box.y1 - box.y0 else ys <= box.centre[1]
-        if first.all():
-            first[places.size // 2 :] = False
-        pending += [(places[first], near), (places[~first], near)]
+BATCH = 30_000  # Pairs worked on at once: few enough to stay in the processor's cache.
+_RUN = 64  # Boxes that are first tested as one.
 
 
-def pairs(x: Floats, y: Floats, boxes: Floats) -> tuple[Ints, Ints]:
-    """The indices of every place and box that holds it, in order of place and then of box."""
-    x0, y0, x1, y1 = np.ascontiguousarray(boxes.T)
-    place, box = np.nonzero(Box(x0, y0, x1, y1).holds(x[:, None], y[:, None]))
-    return place, box
+def runs(lengths: Ints) -> tuple[Ints, Ints]:
+    """For runs of these lengths laid end to end: each element's run, and its place in that run."""
+    run = np.repeat(np.arange(len(lengths)), lengths)
+    return run, np.arange(len(run)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
-def boxes_of(start: Floats, end: Floats) -> Floats:
-    return np.hstack([np.minimum(start, end)[:, :2], np.maximum(start, end)[:, :2]])
+def pairs(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, Ints]]:
+    """Yield, in batches, the indices of every place and every box that holds it.
+
+    The places are sorted into bands, and by x within each, so that a box finds its own by bisection.
+    """
+    if x.size * len(boxes) <= BATCH:
+        yield np.divmod(np.flatnonzero(Box(*boxes.T).holds(x[:, None], y[:, None])), len(boxes))
+        return
+    places = np.flatnonzero(np.isfinite(x + y))
+    held = Box.around_known(x[places], y[places])
+    if not (near := np.flatnonzero(held.meets(boxes))).size:
+        return
+    x0, y0, x1, y1 = np.clip(boxes[near], held[:2] * 2, held[2:] * 2).T
+    width = max(held.x1 - held.x0, 1e-300)
+    height = max((y1 - y0).mean() / 2, (held.y1 - held.y0) / math.sqrt(places.size), 1e-300)
+
+    def band(y: Floats) -> Ints:
+        return ((y - held.y0) / height).astype(np.int64)
+
+    def key(band: Ints, x: Floats) -> Floats:
+        return 2 * band + (x - held.x0) / width
+
+    keys = key(band(y[places]), x[places])
+    order = np.argsort(keys)
+    places, keys = places[order], keys[order]
+    box, nth = runs(band(y1) - band(y0) + 1)
+    bands = band(y0)[box] + nth
+    first = np.searchsorted(keys, key(bands, x0[box]))
+    counts = np.searchsorted(keys, key(bands, x1[box]), "right") - first
+    cuts = np.flatnonzero(np.diff(np.cumsum(counts) // BATCH)) + 1
+    for start, stop in pairwise([0, *cuts, len(box)]):
+        row, nth = runs(counts[start:stop])
+        i, j = places[first[start:stop][row] + nth], box[start:stop][row]
+        holds = Box(x0[j], y0[j], x1[j], y1[j]).holds(x[i], y[i])
+        yield i[holds], near[j[holds]]
 
 
-def nearest_on(x: Floats, y: Floats, start: Floats, end: Floats, space: Space) -> tuple[Floats, Floats]:
-    """For each place and its own segment: the metres to it, and how far along it is nearest, from 0 to 1."""
-    kx, ky = space.scale(y)
-    px, py = (x - start[:, 0]) * kx, (y - start[:, 1]) * ky
-    dx, dy = (end[:, 0] - start[:, 0]) * kx, (end[:, 1] - start[:, 1]) * ky
-    along = np.clip((px * dx + py * dy) / np.maximum(dx * dx + dy * dy, 1e-300), 0, 1)
-    return np.sqrt((px - along * dx) ** 2 + (py - along * dy) ** 2), along
+class Boxes:
+    """Boxes along lines. Those that follow one another lie close, so runs of them make an index."""
 
-
-def spans(start: Floats, end: Floats, box: Box) -> tuple[Floats, Floats, Bools]:
-    """How far along each segment it enters and leaves a box, from 0 to 1, and whether it meets it at all."""
-    step = (end - start)[:, :2]
-    step = np.where(np.abs(step) < 1e-100, 1e-100, step)
-    low, high = (box[:2] - start[:, :2]) / step, (box[2:] - start[:, :2]) / step
-    enter, leave = np.minimum(low, high).max(axis=1, initial=0), np.maximum(low, high).min(axis=1, initial=1)
-    return enter, leave, enter <= leave
-
-
-class Segments:
-    """The segments of lines, for distances up to `reach` metres. A line of one point is a segment too."""
-
-    def __init__(self, lines: list[Floats], reach: float, space: Space) -> None:
-        self._start = np.concatenate([line[: max(1, len(line) - 1), :2] for line in lines])
-        self._end = np.concatenate([line[min(1, len(line) - 1) :, :2] for line in lines])
-        self._reach, self._space = reach, space
-        self.boxes = space.grow(boxes_of(self._start, self._end), reach)
-
-    def reach(self, box: Box) -> bool:
-        """False only if all of `box` is beyond the reach."""
-        near = box.meets(self.boxes)
-        return bool(near.any()) and bool(
-            spans(self._start[near], self._end[near], self._space.grown(box, self._reach))[2].any()
+    def __init__(self, boxes: Floats) -> None:
+        self.each = boxes
+        first = np.arange(0, len(boxes), _RUN)
+        self._runs = np.hstack(
+            [np.minimum.reduceat(boxes[:, :2], first), np.maximum.reduceat(boxes[:, 2:], first)]
         )
 
-    def distance(self, x: Floats, y: Floats) -> Floats:
-        """Metres from each place to the nearest segment; maybe infinite where that is beyond the reach."""
-        distance = np.full(x.size, np.inf)
-        flat_x, flat_y = x.ravel(), y.ravel()
-        for places, near in neighbourhoods(flat_x, flat_y, self.boxes):
-            i, j = pairs(flat_x[places], flat_y[places], self.boxes[near])
-            i, j = places[i], near[j]
-            metres, _ = nearest_on(flat_x[i], flat_y[i], self._start[j], self._end[j], self._space)
-            np.minimum.at(distance, i, metres)
-        return distance.reshape(x.shape)
+    def meeting(self, box: Box) -> Ints:
+        """The indices of those that meet a box, in order."""
+        near = (np.flatnonzero(box.meets(self._runs))[:, None] * _RUN + np.arange(_RUN)).ravel()
+        near = near[near < len(self.each)]
+        return near[box.meets(self.each.take(near, axis=0))]
 
 
 class Area:

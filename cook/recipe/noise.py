@@ -67,13 +67,17 @@ def noise_scale(space: Space, box: Box) -> tuple[float, float]:
     return float(f"{kx:.2g}"), float(f"{ky:.2g}")
 
 
+def stir(bits: Ints) -> Ints:
+    """Mix unsigned 64-bit words, one to one. The high bits of the result are the best."""
+    bits = bits * np.uint64(0xBF58476D1CE4E5B9)
+    return (bits ^ (bits >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
+
+
 def _scrambler(seed: int, octave: int) -> Callable[[Ints, Ints], Ints]:
     salt = np.uint64((seed * 0x9E3779B97F4A7C15 + (octave + 1) * 0xD1B54A32D192ED03) % 2**64)
 
-    def stir(bits: Ints) -> Ints:
-        bits = bits * np.uint64(0xBF58476D1CE4E5B9)
-        return (bits ^ (bits >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
+    def pick(i: Ints, j: Ints) -> Ints:
+        bits = stir(stir(i.astype(np.uint64) ^ salt) + j.astype(np.uint64))
+        return (bits >> np.uint64(61)).view(np.int64)
 
-    return lambda i, j: (stir(stir(i.astype(np.uint64) ^ salt) + j.astype(np.uint64)) >> np.uint64(61)).view(
-        np.int64
-    )
+    return pick

@@ -1,8 +1,7 @@
 """Lines and polygons, written in the recipe or read from GeoJSON, in the asset's own coordinates."""
 
-import dataclasses
 import math
-from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +11,7 @@ from pydantic import Field, model_validator
 
 from cook.arrays import Floats
 from cook.errors import InputError, reading
+from cook.recipe.reprojection import reproject
 from cook.recipe.space import Space, known_crs
 from cook.recipe.values import Crs, File, Flag, Points, Table, WrongKey
 from cook.workspace import Inputs
@@ -74,8 +74,11 @@ class Shapes(Table):
             raise InputError("`crs` needs a georeferenced terrain; give this one's shapes as x, z")
         if self.file:
             return _read(self.file, self.crs, space, inputs)
-        points = _adopt(np.array(self.points, dtype=float), self.crs or space.crs, space, "points")
-        return [Feature("points", {}, lines=[_flatten(points, space) if self.bezier else points])]
+        points = np.array(self.points, dtype=float)
+        crs = self.crs or space.crs
+        if self.bezier:
+            points = _flatten(points, Space(crs and known_crs(crs)))
+        return [Feature("points", {}, lines=reproject([points], crs, space, ["points"]) if crs else [points])]
 
     def area(self, space: Space, inputs: Inputs) -> Any:
         """The union of the polygons given. `points` and closed lines count as polygons."""
@@ -114,45 +117,19 @@ def _read(path: Path, crs: str | None, space: Space, inputs: Inputs) -> list[Fea
     with reading(path):
         check_size(path.stat().st_size)
         features = geojson.decode(inputs.read(path))
-    if space.crs is None:
-        return features
-    return [
-        _mapped(
-            feature,
-            lambda line, f=feature: _adopt(line, crs or f.crs or "EPSG:4326", space, f"{path}: {f.label}"),
-        )
-        for feature in features
-    ]
+    arrays = [line for feature in features for line in arrays_of(feature)]
+    if space.crs and arrays:
+        labels = [f"{path}: {feature.label}" for feature in features for _ in arrays_of(feature)]
+        converted = iter(reproject(arrays, crs or features[0].crs or "EPSG:4326", space, labels))
+        for feature in features:
+            for group in (feature.lines, *feature.polygons, feature.points):
+                group[:] = islice(converted, len(group))
+    return features
 
 
-def _mapped(feature: Feature, change: Callable[..., Floats]) -> Feature:
-    return dataclasses.replace(
-        feature,
-        lines=list(map(change, feature.lines)),
-        polygons=[list(map(change, rings)) for rings in feature.polygons],
-        points=list(map(change, feature.points)),
-    )
-
-
-def _adopt(line: Floats, crs: str | None, space: Space, label: str) -> Floats:
-    if crs is None:
-        return line
-    crs = known_crs(crs)
-    if (turn := Space(crs).turn) and (wild := np.abs(line[:, :2]) > (2 * turn, 0.26 * turn)).any():
-        raise InputError(
-            f"{label}: {line[wild.any(axis=1)][0, :2].tolist()} is no longitude and latitude; "
-            "if it is in another CRS, name that with `crs`"
-        )
-    x, y = space.adopt(line[:, 0], line[:, 1], crs)
-    if np.isnan(x).any():
-        raise InputError(
-            f"{label}: {line[np.isnan(x)][0, :2].tolist()} lies outside what the terrain's CRS maps"
-        )
-    if space.turn:  # The line is turned as a whole, and keeps its own steps in longitude.
-        own = line[:, 0] * (space.turn / turn) if turn else np.unwrap(x, period=space.turn)
-        x = x - space.turn * np.round((x - own) / space.turn)
-        x = x + space.turns_to_middle((x.min() + x.max()) / 2)
-    return np.column_stack([x, y, line[:, 2:]])
+def arrays_of(feature: Feature) -> list[Floats]:
+    """All its lines, rings and points."""
+    return lines_of(feature) + feature.points
 
 
 def _flatten(controls: Floats, space: Space) -> Floats:

@@ -87,7 +87,7 @@ class Snapshot:
 
     def read(self, window: Window) -> Samples:
         """Samples inside a hole have no height."""
-        heights, box = self.grid.read(window), self.grid.view.box(window)
+        heights, box = self.grid.compute(window), self.grid.view.box(window)
         if holes := [hole for hole in self.site.holes if box.meets(hole.bounds)]:
             places = np.broadcast_arrays(*self.grid.view.place(*indices(window)))
             heights[shapely.contains_xy(shapely.union_all(holes), *places)] = np.nan

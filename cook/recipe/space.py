@@ -31,6 +31,13 @@ class Box(NamedTuple):
     def around(cls, x: Any, y: Any) -> "Box":
         return cls(float(np.min(x)), float(np.min(y)), float(np.max(x)), float(np.max(y)))
 
+    @classmethod
+    def around_known(cls, x: Floats, y: Floats) -> "Box":
+        """Leaves out NaN. Round no place at all, it is `NOWHERE`."""
+        low = (np.fmin.reduce(a, axis=None, initial=_FARTHEST) for a in (x, y))
+        high = (np.fmax.reduce(a, axis=None, initial=-_FARTHEST) for a in (x, y))
+        return cls(*map(float, low), *map(float, high))
+
     @property
     def centre(self) -> tuple[float, float]:
         return (self.x0 + self.x1) / 2, (self.y0 + self.y1) / 2

@@ -10,8 +10,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from cook.arrays import Floats
 from cook.errors import InputError
-from cook.recipe.nearby import Area, Segments
-from cook.recipe.shapes import Shapes, geometry_of, lines_of
+from cook.recipe.nearby import Area
+from cook.recipe.segments import Segments
+from cook.recipe.shapes import Shapes, arrays_of, geometry_of
 from cook.recipe.space import TOUCH, Box, Space
 from cook.recipe.values import Distance, Fraction, Length, Number, Table, WrongKey, as_variant, chosen
 from cook.workspace import Inputs, digest
@@ -178,9 +179,7 @@ class Brush(Shapes, Target):
     strength: Fraction = Field(1, description="The weight at the centre.")
 
     def locate(self, space: Space, inputs: Inputs) -> Region:
-        lines = [
-            line for feature in self.features(space, inputs) for line in lines_of(feature) + feature.points
-        ]
+        lines = [line for feature in self.features(space, inputs) for line in arrays_of(feature)]
         if not lines:
             raise InputError(f"{self.file}: expected points or lines, found none")
         return _Stroke(lines, self, space)

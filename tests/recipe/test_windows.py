@@ -79,11 +79,15 @@ def world(request, tmp_path):
 def assert_windows_agree(asset, random, count):
     grid = asset.layers[0].grid
     held = grid.extent.grown(4, 4)
-    everything = grid.read(held)
+    everything = grid.compute(held)
     for _ in range(count):
         rows, columns = (np.sort(random.choice(n + 1, 2, replace=False)).tolist() for n in held.shape)
         window = Window(*(held.top + n for n in rows), *(held.left + n for n in columns))
-        assert grid.read(window).tobytes() == everything[window.within(held)].tobytes()
+        assert (
+            grid.compute(window).tobytes()
+            == grid.read(window).tobytes()
+            == everything[window.within(held)].tobytes()
+        )
 
 
 @pytest.mark.parametrize("name", HEIGHT_TOOLS)

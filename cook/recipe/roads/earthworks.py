@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Bools, Floats
-from cook.recipe.nearby import boxes_of, nearest_on, neighbourhoods, pairs
+from cook.arrays import Floats
 from cook.recipe.patch import Patch
 from cook.recipe.roads.pavement import Pavement
 from cook.recipe.roads.profiles import Route
-from cook.recipe.space import TOUCH, Box
+from cook.recipe.segments import Blocks
+from cook.recipe.space import Box
 from cook.recipe.step import Effect, blend
 from cook.recipe.targets import Region
 from cook.workspace import digest
+
+_MIRROR = np.array([1, 1, -1])  # A cutting is an embankment upside down.
 
 
 class Laid(NamedTuple):
@@ -42,51 +44,34 @@ class Earthworks(Effect):
         return digest(own, [keys for keys in beside if keys[0]])
 
     def apply(self, patch: Patch, weight: Floats) -> Floats:
-        acts = (weight > 0) & ~np.isnan(patch.heights + patch.x)
-        if not acts.any():
-            return patch.heights
-        x, y, old = (values[acts] for values in (*patch.places, patch.heights))
-        new = self._banked(x, y, old)
+        old = np.where(weight > 0, patch.heights, np.nan)
+        new = self._banked(*patch.places, old).ravel()
+        x, y, old = (values.ravel() for values in (*patch.places, old))
         for pavement, region in self.earlier:
-            moved = np.flatnonzero(new != old)
+            moved = np.flatnonzero(np.abs(new - old) > 0)
             moved = moved[~np.isnan(pavement.heights(x[moved], y[moved]))]
             moved = moved[region.weight(x[moved], y[moved]) > 0]
             new[moved] = old[moved]
         bed = self.pavement.heights(x, y)
-        new = np.where(np.isnan(bed), new, bed)
-        heights = patch.heights.copy()
-        heights[acts] = np.where(new == old, old, blend(old, new, weight[acts]))
-        return heights
+        built = np.where(np.isnan(bed), new, bed).reshape(weight.shape)
+        return np.where(built == patch.heights, patch.heights, blend(patch.heights, built, weight))
 
     def _banked(self, x: Floats, y: Floats, ground: Floats) -> Floats:
         """The ground held between the slopes that rise and fall from the beds' edges. Cut beats fill."""
-        space = self.pavement.space
-        quads = self.pavement.near(Box.around(x, y), self.bank_width)
-        start, end = self.pavement.edges(quads)
-        boxes = boxes_of(start, end)
-        reach = space.grow(boxes, self.bank_width)
-        floor, ceiling = ground.copy(), np.full(ground.size, np.inf)
-        for places, near in neighbourhoods(x, y, reach):
-            near = near[
-                self._may_bind(
-                    Box.around(x[places], y[places]), ground[places], boxes[near], start[near], end[near]
-                )
-            ]
-            if near.size:
-                i, j = pairs(x[places], y[places], reach[near])
-                i, a, b = places[i], start[near[j]], end[near[j]]
-                distance, along = nearest_on(x[i], y[i], a, b, space)
-                edge = a[:, 2] + along * (b[:, 2] - a[:, 2])
-                rise = np.where(distance <= self.bank_width, distance * self.bank_slope, np.inf)
-                np.maximum.at(floor, i, edge - rise)
-                np.minimum.at(ceiling, i, edge + rise)
-        return np.minimum(floor, ceiling)
+        start, end = self.pavement.edges(self.pavement.near(Box.around_known(x, y), self.bank_width))
+        blocks = Blocks(x, y, self.bank_width, self.pavement.space)
+        filled = self._filled(blocks, blocks.split(ground), start, end)
+        return blocks.join(-self._filled(blocks, -filled, start * _MIRROR, end * _MIRROR))
 
-    def _may_bind(self, box: Box, ground: Floats, boxes: Floats, start: Floats, end: Floats) -> Bools:
-        """Which edges' slopes could touch any of the ground in `box`. Most pass far above and below it."""
-        kx, ky = (0.99 * np.min(k) for k in self.pavement.space.scale(np.array([box.y0, box.y1])))
-        dx = np.maximum(np.maximum(boxes[:, 0] - box.x1, box.x0 - boxes[:, 2]), 0) * kx
-        dy = np.maximum(np.maximum(boxes[:, 1] - box.y1, box.y0 - boxes[:, 3]), 0) * ky
-        rise = np.hypot(dx, dy) * self.bank_slope - TOUCH
-        fill, cut = np.maximum(start[:, 2], end[:, 2]) - rise, np.minimum(start[:, 2], end[:, 2]) + rise
-        return (fill > ground.min()) | (cut < max(ground.max(), fill.max()))
+    def _filled(self, blocks: Blocks, ground: Floats, start: Floats, end: Floats) -> Floats:
+        """The ground raised to the slopes that fall from edges. Most of those pass far below it."""
+        ground, tops = ground.copy(), np.maximum(start[:, 2], end[:, 2])
+        lowest = np.fmin.reduce(ground, axis=1)
+        for i, j, least, _ in blocks.near(start, end):
+            binds = (tops[j] - least * self.bank_slope > lowest[i]) & (least <= self.bank_width)
+            a, b = start[j[binds]], end[j[binds]]
+            for some, places, metres, along in blocks.measure(i[binds], a, b):
+                bank = a[some, 2:] + along * (b[some, 2:] - a[some, 2:]) - metres * self.bank_slope
+                within = (metres <= self.bank_width) & (bank > ground.take(places))
+                np.maximum.at(ground.reshape(-1), places[within], bank[within])
+        return ground

@@ -6,8 +6,8 @@ import numpy as np
 import shapely
 
 from cook.arrays import Floats, Ints
-from cook.recipe.nearby import boxes_of, nearest_on
-from cook.recipe.roads.polylines import joined
+from cook.recipe.roads.polylines import Lines
+from cook.recipe.segments import boxes_of, nearest_on
 from cook.recipe.space import Space
 
 _CONTACT = 0.02  # Metres.
@@ -20,18 +20,14 @@ class Junctions(NamedTuple):
     along: Floats  # [n, 2] chainages
 
 
-def find_junctions(
-    lines: list[Floats], chainages: list[Floats], half_widths: Floats, space: Space
-) -> Junctions:
-    points, owner = joined([line[:, :2] for line in lines])
-    along = np.concatenate(chainages)
-    first = np.flatnonzero(owner[1:] == owner[:-1])  # Each segment is known by its first vertex.
+def find_junctions(lines: Lines, half_widths: Floats, space: Space) -> Junctions:
+    points, owner, along, first = lines.points[:, :2], lines.owner, lines.along, lines.segments
     boxes = space.grow(boxes_of(points[first], points[first + 1]), _CONTACT)
     tree = shapely.STRtree(shapely.box(*boxes.T))
     a, b = first[tree.query(tree.geometries)]
     a, b = a[b > a + 1], b[b > a + 1]
 
-    ends = np.flatnonzero((np.diff(owner, prepend=-1) != 0) | (np.diff(owner, append=-1) != 0))
+    ends = np.flatnonzero(lines.tips)
     near, segment = tree.query(shapely.box(*space.grow(np.tile(points[ends], 2), half_widths.max()).T))
     found = [
         _crossings(points, a, b),

@@ -6,7 +6,8 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats, Ints
-from cook.recipe.nearby import neighbourhoods, pairs
+from cook.recipe.nearby import Boxes, pairs, runs
+from cook.recipe.noise import stir
 from cook.recipe.roads.quads import Quads
 from cook.recipe.space import TOUCH, Box, Space
 from cook.workspace import digest
@@ -20,34 +21,34 @@ class Pavement:
         self.starts, self.polygons = _simple_pieces(quads.corners, quads.starts)
         self.ends = np.append(self.starts[1:], True)
         self.routes = quads.route[self.starts]  # Of each piece, as are the `polygons`.
-        self.boxes = np.hstack([self.corners[:, :, :2].min(axis=1), self.corners[:, :, :2].max(axis=1)])
-        self.box = Box.around(self.boxes[:, ::2], self.boxes[:, 1::2])
-        self._pieces = np.cumsum(self.starts)
+        boxes = np.hstack([self.corners[:, :, :2].min(axis=1), self.corners[:, :, :2].max(axis=1)])
+        self.box = Box.around(boxes[:, ::2], boxes[:, 1::2])
+        self.pieces = np.cumsum(self.starts) - 1  # Of each quad.
+        self._boxes = Boxes(boxes)
+        self._hashes = _hashes(np.column_stack([self.corners.reshape(-1, 12), self.starts, self.ends]))
 
     def near(self, box: Box, metres: float) -> Ints:
         """The quads that may lie within `metres` of a box."""
-        box = self.space.grown(box, metres)
-        return np.flatnonzero(box.meets(self.boxes)) if box.meets(self.box) else np.empty(0, np.intp)
+        return self._boxes.meeting(self.space.grown(box, metres))
 
     def digest(self, box: Box, metres: float) -> str:
         """A key of the quads `near` a box; empty if there are none."""
         near = self.near(box, metres)
-        return digest(self.corners[near], self.starts[near], self.ends[near]) if near.size else ""
+        return digest(self._hashes[near]) if near.size else ""
 
     def heights(self, x: Floats, y: Floats, slack: float = 0) -> Floats:
         """At flat arrays of places, the height of the last piece within `slack` metres; else NaN."""
-        heights = np.full(x.size, np.nan)
-        if not (known := np.isfinite(x + y)).any():
+        heights, found = np.full(x.size, np.nan), []
+        if not (quads := self.near(Box.around_known(x, y), slack)).size:
             return heights
-        quads = self.near(Box.around(x[known], y[known]), slack)
-        boxes = self.space.grow(self.boxes[quads], slack)
-        for places, near in neighbourhoods(x, y, boxes):
-            i, j = pairs(x[places], y[places], boxes[near])
-            i, j = places[i], quads[near[j]]
-            height, distance = _locate(x[i], y[i], self.corners[j], slack + TOUCH, self.space)
+        for i, j in pairs(x, y, self.space.grow(self._boxes.each[quads], slack)):
+            height, distance = _locate(x[i], y[i], self.corners[j := quads[j]], slack + TOUCH, self.space)
             hits = np.flatnonzero(distance <= slack + TOUCH)
-            hits = hits[np.lexsort((-distance[hits], self._pieces[j[hits]], i[hits]))]
-            best = hits[np.diff(i[hits], append=-1) != 0]
+            found.append([column[hits] for column in (i, j, height, distance)])
+        if found:
+            i, j, height, distance = map(np.concatenate, zip(*found, strict=True))
+            order = np.lexsort((j, -distance, self.pieces[j], i))
+            best = order[np.diff(i[order], append=-1) != 0]
             heights[i[best]] = height[best]
         return heights
 
@@ -65,7 +66,7 @@ def _locate(x: Floats, y: Floats, corners: Floats, slack: float, space: Space) -
     The quad is origin + t·ahead + s·(across + t·skew). The place is on the line across it at t, which makes
     a quadratic in t.
     """
-    origin, right_end, left_end, left_start = corners.transpose(1, 2, 0)
+    origin, right_end, left_end, left_start = np.ascontiguousarray(corners.transpose(1, 2, 0))
     ahead, across = right_end - origin, left_start - origin
     skew = left_end - right_end - across
     place, (kx, ky) = np.stack([x - origin[0], y - origin[1]]), space.scale(y)
@@ -89,23 +90,36 @@ def _locate(x: Floats, y: Floats, corners: Floats, slack: float, space: Space) -
     return origin[2] + t * ahead[2] + s * (across[2] + t * skew[2]), distance
 
 
+def _hashes(rows: Floats) -> Ints:
+    """64 bits for each row, so that a key of many quads is quick to make."""
+    hashes: Ints = np.zeros(len(rows), np.uint64)
+    for column in rows.view(np.uint64).T:
+        hashes = stir(hashes ^ column)
+        hashes ^= hashes >> np.uint64(32)
+    return hashes
+
+
 def _simple_pieces(corners: Floats, starts: Bools) -> tuple[Bools, Any]:
     """Halve runs of quads until none overlaps itself. Returns where the runs start, and their polygons."""
-    starts = starts.copy()
-    while True:
-        first = np.flatnonzero(starts)
-        counts = np.diff(first, append=len(starts))
-        polygons = np.array(
-            [shapely.Polygon(_ring(corners[a : a + n])) for a, n in zip(first, counts, strict=True)]
-        )
-        invalid = ~shapely.is_valid(polygons)
-        if not (halve := invalid & (counts > 1)).any():
-            polygons[invalid] = shapely.make_valid(
-                polygons[invalid], method="structure", keep_collapsed=False
-            )
-            return starts, polygons
-        starts[(first + counts // 2)[halve]] = True
+    starts, polygons = starts.copy(), np.full(len(starts), None)
+    first = np.flatnonzero(starts)
+    counts = np.diff(first, append=len(starts))
+    while first.size:
+        polygons[first] = _outlines(corners, first, counts)
+        invalid = ~shapely.is_valid(polygons[first])
+        lone = first[invalid & (counts == 1)]
+        polygons[lone] = shapely.make_valid(polygons[lone], method="structure", keep_collapsed=False)
+        first, counts = first[halve := invalid & (counts > 1)], counts[halve]
+        first, counts = np.append(first, first + counts // 2), np.append(counts // 2, counts - counts // 2)
+        starts[first] = True
+    return starts, polygons[starts]
 
 
-def _ring(run: Floats) -> Floats:
-    return np.concatenate([run[:1, 0], run[:, 1], run[::-1, 2], run[:1, 3]])[:, :2]
+def _outlines(corners: Floats, first: Ints, counts: Ints) -> Any:
+    """The polygons of runs: along the right side, and back along the left."""
+    run, nth = runs(2 * counts + 2)
+    left = nth > counts[run]
+    rung = np.where(left, 2 * counts[run] + 1 - nth, nth)
+    corner = np.where(rung == 0, 3 * left, 1 + left)
+    places = corners[first[run] + np.maximum(rung - 1, 0), corner, :2]
+    return shapely.polygons(shapely.linearrings(places, indices=run))

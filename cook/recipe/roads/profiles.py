@@ -15,7 +15,7 @@ import numpy as np
 from cook.arrays import Floats, Ints
 from cook.errors import InputError
 from cook.recipe.roads.junctions import Junctions, find_junctions
-from cook.recipe.roads.polylines import at_chainage, chainage, joined, parted, steps_of, subdivided, thinned
+from cook.recipe.roads.polylines import Lines, lengths, running_sum, steps_of, thinned
 from cook.recipe.space import Space
 
 MAX_STATIONS = 4_000_000  # Places at which one corridor reads the ground.
@@ -57,92 +57,83 @@ class Grading:
         They meet the `fixed` routes, which have heights, as far as the grade allows. `spans` are bridges and
         tunnels, which carry the grade from one route's end to another's.
         """
-        everything = routes + fixed
-        chainages = [chainage(route.line, self.space) for route in everything]
-        if sum(along[-1] for along in chainages[: len(routes)]) > MAX_STATIONS * self.spacing / 2:
-            limit = MAX_STATIONS * self.spacing / 2000
-            raise InputError(f"the lines are longer than the limit of {limit:,.0f} km; use several steps")
-        half_widths = np.array([route.half_width for route in everything])
-        junctions = find_junctions([route.line for route in everything], chainages, half_widths, self.space)
-        stations, nodes = self._stations(routes, chainages, junctions)
-        points, owner = joined(
-            [at_chainage(r.line, *s) for r, *s in zip(routes, chainages, stations, strict=False)]
-        )
-        grounds = parted(self.ground(points[:, 0], points[:, 1]), owner)
-        wanted = np.concatenate([self._smoothed(*line) for line in zip(stations, grounds, strict=True)])
+        bare = [np.column_stack([route.line, np.zeros(len(route.line))]) for route in routes]
+        every = Lines.of(bare + [route.line for route in fixed], self.space)
+        half_widths = np.array([route.half_width for route in routes + fixed])
+        junctions = find_junctions(every, half_widths, self.space)
+        stations, nodes = self._stations(every.where(every.owner < len(routes)), half_widths, junctions)
+        points = stations.points  # Their heights are filled in, in turn.
+        points[:, 2] = self.ground(points[:, 0], points[:, 1])
+        wanted = self._smoothed(stations)
 
-        edges = [_along(np.concatenate(stations), owner), _across(nodes), self._over(spans, points)]
+        edges = [_along(stations), _across(nodes), self._over(spans, stations)]
         network = _Network(_Edges(*map(np.concatenate, zip(*edges, strict=True))), self.max_grade)
         lowest, highest = network.envelopes(wanted)
         with np.errstate(invalid="ignore"):
             heights = (lowest + highest) / 2
         if fixed:
-            floor, ceiling = network.envelopes(_pins(len(points), nodes, junctions, everything, chainages))
+            floor, ceiling = network.envelopes(_pins(len(points), nodes, junctions, every))
             heights = np.minimum(np.maximum(heights, floor), ceiling)
-        return self._thinned(np.column_stack([points, heights]), owner, nodes)
+        points[:, 2] = heights
+        joins = np.isin(np.arange(len(points)), nodes)
+        return thinned(stations, np.full(len(routes), max(0.01, self.spacing / 500)), self.space, joins)
 
-    def _stations(
-        self, routes: list[Route], chainages: list[Floats], junctions: Junctions
-    ) -> tuple[list[Floats], Ints]:
-        """The chainages at which each route gets a height, and each junction's indices among them all."""
-        lines, along = junctions.lines.ravel(), junctions.along.ravel()
-        order = np.argsort(lines, kind="stable")
-        bounds = np.searchsorted(lines[order], np.arange(len(routes) + 1))
-        stations, nodes, count = [], np.full(lines.size, -1), 0
-        for index, route in enumerate(routes):
-            own, vertices = order[bounds[index] : bounds[index + 1]], chainages[index]
-            extra = np.concatenate([subdivided(vertices, self.spacing / 2), along[own]])
-            extra = np.unique(np.round(extra / _SNAP)) * _SNAP
-            after = np.searchsorted(vertices, extra).clip(1, len(vertices) - 1)
-            clear = self._mitres(route) + _SNAP
-            free = (extra > vertices[after - 1] + clear[after - 1]) & (extra < vertices[after] - clear[after])
-            stations.append(chosen := np.sort(np.concatenate([vertices, extra[free]])))
-            nodes[own] = count + np.searchsorted((chosen[1:] + chosen[:-1]) / 2, along[own])
-            count += len(chosen)
-        return stations, nodes.reshape(-1, 2)
+    def _stations(self, lines: Lines, half_widths: Floats, junctions: Junctions) -> tuple[Lines, Ints]:
+        """The places at which lines get a height, and which of them each junction joins, or −1."""
+        if lines.along[lines.tips].sum() > MAX_STATIONS * self.spacing / 2:
+            limit = MAX_STATIONS * self.spacing / 2000
+            raise InputError(f"the lines are longer than the limit of {limit:,.0f} km; use several steps")
+        own = junctions.lines <= lines.owner[-1]
+        joins = junctions.lines[own], junctions.along[own]
+        line, along = lines.between(self.spacing / 2)
+        line, along = np.append(line, joins[0]), np.round(np.append(along, joins[1]) / _SNAP) * _SNAP
+        a, clear = lines.segment_at(line, along), self._mitres(lines) * half_widths[lines.owner] + _SNAP
+        free = (along > lines.along[a] + clear[a]) & (along < lines.along[a + 1] - clear[a + 1])
+        stations, _ = lines.with_vertices(line[free], along[free])
 
-    def _mitres(self, route: Route) -> Floats:
-        """The metres on either side of each vertex that its corner takes up, and where no station fits."""
-        dx, dy = steps_of(route.line[:-1], route.line[1:], self.space)
-        mitres = np.zeros(len(route.line))
-        mitres[1:-1] = np.abs(np.tan(np.diff(np.arctan2(dy, dx)) / 2))
-        return np.where(mitres < 2, mitres, 0) * 1.25 * route.half_width
+        nodes, a = np.full(own.shape, -1), stations.segment_at(*joins)
+        nodes[own] = a + (2 * joins[1] > stations.along[a] + stations.along[a + 1])
+        return stations, nodes
 
-    def _smoothed(self, along: Floats, heights: Floats) -> Floats:
+    def _mitres(self, lines: Lines) -> Floats:
+        """The half widths on either side of each vertex that its corner takes up, where no station fits."""
+        dx, dy = steps_of(lines.points[:-1], lines.points[1:], self.space)
+        mitres = np.pad(np.abs(np.tan(np.diff(np.arctan2(dy, dx)) / 2)), 1)
+        return np.where((mitres < 2) & ~lines.tips, mitres, 0) * 1.25
+
+    def _smoothed(self, stations: Lines) -> Floats:
         """A moving mean whose window shrinks at the ends, so that those and even slopes stay as they are."""
-        known = ~np.isnan(heights)
-        s, z = along[known], heights[known]
-        if not self.smoothing or len(s) < 3:
+        heights = stations.points[:, 2].copy()
+        known = np.flatnonzero(~np.isnan(heights))
+        lines = stations.where(known)
+        if not self.smoothing or not (inner := np.flatnonzero(~lines.tips)).size:
             return heights
-        half = np.minimum(self.smoothing / 2, np.minimum(s - s[0], s[-1] - s))[1:-1]
-        integral = np.concatenate([[0], np.cumsum(np.diff(s) * (z[1:] + z[:-1]) / 2)])
-        ends = s[1:-1] + np.stack([-half, half])
-        before = np.maximum(np.searchsorted(s, ends, "right") - 1, 0)
-        start, stop = integral[before] + (ends - s[before]) * (z[before] + np.interp(ends, s, z)) / 2
-        smoothed = heights.copy()
-        smoothed[np.flatnonzero(known)[1:-1]] = (stop - start) / (2 * half)
-        return smoothed
+        s, z, line = lines.along, heights[known], lines.owner[inner]
+        first, last = np.searchsorted(lines.owner, line), np.searchsorted(lines.owner, line, "right") - 1
+        half = np.minimum(self.smoothing / 2, np.minimum(s[inner] - s[first], s[last] - s[inner]))
+        integral = running_sum(np.diff(s) * (z[1:] + z[:-1]) / 2, lines.owner)
 
-    def _over(self, spans: list[Floats], points: Floats) -> _Edges:
-        node_at = {place: node for node, place in enumerate(map(tuple, points.tolist()))} if spans else {}
-        ends = [(node_at.get(tuple(line[0, :2]), -1), node_at.get(tuple(line[-1, :2]), -1)) for line in spans]
-        start, end = np.array(ends, dtype=np.intp).reshape(-1, 2).T
-        metres, lands = (
-            np.array([chainage(line, self.space)[-1] for line in spans]),
-            (start >= 0) & (end >= 0),
-        )
-        return _Edges(start[lands], end[lands], metres[lands])
+        def up_to(along: Floats) -> Floats:
+            a = lines.segment_at(line, along)
+            past = along - s[a]
+            return integral[a] + past * (z[a] + (z[a + 1] - z[a]) * past / (s[a + 1] - s[a]) / 2)
 
-    def _thinned(self, points: Floats, owner: Ints, nodes: Ints) -> list[Floats]:
-        keep = np.zeros(len(points), bool)
-        keep[nodes[nodes >= 0]] = True
-        tolerance = np.full(owner[-1] + 1, max(0.01, self.spacing / 500))
-        return thinned(parted(points, owner), tolerance, self.space, keep)
+        heights[known[inner]] = (up_to(s[inner] + half) - up_to(s[inner] - half)) / (2 * half)
+        return heights
+
+    def _over(self, spans: list[Floats], stations: Lines) -> _Edges:
+        """A span ends at a station, or else at a node of its own, where other spans may go on."""
+        if not spans:
+            return _Edges(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))
+        node_at = {place: node for node, place in enumerate(map(tuple, stations.points[:, :2].tolist()))}
+        tips = (tuple(line[end, :2].tolist()) for line in spans for end in (0, -1))
+        nodes = np.array([node_at.setdefault(tip, len(stations.owner) + n) for n, tip in enumerate(tips)])
+        return _Edges(nodes[::2], nodes[1::2], np.array([lengths(line, self.space).sum() for line in spans]))
 
 
-def _along(chainages: Floats, owner: Ints) -> _Edges:
-    start = np.flatnonzero(owner[1:] == owner[:-1])
-    return _Edges(start, start + 1, chainages[start + 1] - chainages[start])
+def _along(stations: Lines) -> _Edges:
+    start = stations.segments
+    return _Edges(start, start + 1, stations.along[start + 1] - stations.along[start])
 
 
 def _across(nodes: Ints) -> _Edges:
@@ -150,16 +141,12 @@ def _across(nodes: Ints) -> _Edges:
     return _Edges(start, end, np.zeros(len(start)))
 
 
-def _pins(
-    count: int, nodes: Ints, junctions: Junctions, routes: list[Route], chainages: list[Floats]
-) -> Floats:
+def _pins(stations: int, nodes: Ints, junctions: Junctions, lines: Lines) -> Floats:
     """At each station, the height of a fixed route that it meets; else NaN."""
-    pins = np.full(count, np.nan)
-    for row, side in zip(*np.nonzero((nodes < 0) & (nodes[:, ::-1] >= 0)), strict=True):
-        line, node = junctions.lines[row, side], nodes[row, 1 - side]
-        pins[node] = np.fmax(
-            pins[node], np.interp(junctions.along[row, side], chainages[line], routes[line].line[:, 2])
-        )
+    pins, fixed = np.full(stations, np.nan), (nodes < 0) & (nodes[:, ::-1] >= 0)
+    np.fmax.at(
+        pins, nodes[:, ::-1][fixed], lines.at(junctions.lines[fixed], junctions.along[fixed]).points[:, 2]
+    )
     return pins
 
 
@@ -175,14 +162,13 @@ class _Network(NamedTuple):
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import dijkstra
 
-        source, known = len(heights), np.flatnonzero(~np.isnan(heights))
-        lift = (
-            2.0**14
-        )  # Weights must be positive. One fixed lift keeps far lines from changing the last bits.
+        source = max(len(heights), self.edges.start.max() + 1, self.edges.end.max() + 1)
+        known = np.flatnonzero(~np.isnan(heights))
+        lift = 2.0**14  # Weights must be positive. A fixed lift keeps far lines from changing the last bits.
         while known.size and heights[known].min() <= -lift:
             lift *= 2**8
         start = np.concatenate([self.edges.start, np.full(known.size, source)]).astype(np.int32)
         end = np.concatenate([self.edges.end, known]).astype(np.int32)
         weights = np.concatenate([self.edges.metres * self.max_grade + 1e-30, heights[known] + lift])
         graph = csr_array((weights, (start, end)), shape=(source + 1, source + 1))
-        return dijkstra(graph, directed=False, indices=source)[:source] - lift
+        return dijkstra(graph, directed=False, indices=source)[: len(heights)] - lift

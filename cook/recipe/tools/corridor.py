@@ -13,14 +13,13 @@ from cook.arrays import Floats
 from cook.errors import InputError
 from cook.recipe.outlines import Levels
 from cook.recipe.patch import Patch
-from cook.recipe.roads.beds import fineness
 from cook.recipe.roads.earthworks import Earthworks, Laid
 from cook.recipe.roads.pavement import Pavement
-from cook.recipe.roads.polylines import joined, parted, parts_within, thinned
+from cook.recipe.roads.polylines import Lines, joined, parted, parts_within, thinned
 from cook.recipe.roads.profiles import Grading, Route
 from cook.recipe.roads.quads import pave
 from cook.recipe.shapes import Shapes, Zone, lines_of
-from cook.recipe.space import Box
+from cook.recipe.space import Box, Space
 from cook.recipe.step import Effect, Step
 from cook.recipe.tool import Site, Tool
 from cook.recipe.values import Distance, Finite, Flag, Length, Number, Table, WrongKey
@@ -30,6 +29,7 @@ from formats.text import is_number, show
 _LIMITS = {"width": (0.001, 10_000.0), "cant": (-1.0, 1.0)}
 _MEASURE = re.compile(r"\s*([-+]?\d{1,9}(?:\.\d+|,\d{1,2})?)\s*m?\s*")  # As OpenStreetMap has them: "7,5 m".
 _KEPT = 2e-4  # Metres by which a line's own heights may change.
+_TWIST = 1e-3  # Metres by which a corner may tilt a bed. A draped one may tilt by a typical height step.
 
 
 def _or_property(key: str) -> Any:
@@ -114,7 +114,7 @@ class Corridor(Shapes, Tool):
         if not (routes := list(compress(routes, grounded))):
             return _Nothing()
         sunk = [route._replace(line=route.line - (0, 0, self.depth)) for route in routes]
-        twist = np.where(draped[grounded], fineness(spacing), fineness(0))
+        twist = np.where(draped[grounded], max(_TWIST, spacing / 1500), _TWIST)
         pavement = Pavement(pave(sunk, twist, site.space), site.space)
         if self.refine:
             site.zones.append(_strip(routes, self.refine, step, site))
@@ -131,12 +131,13 @@ class Corridor(Shapes, Tool):
                 spans += lines_of(feature)
                 continue
             try:
-                routes += self._routes(feature, site)
+                routes += self._routes(feature, site.space)
             except InputError as error:
                 faults.append(f"{self.file}: {feature.label}: {error}")
         if faults:
             more = [f"and {len(faults) - 10:,} more such features"] if len(faults) > 10 else []
             raise InputError("\n    ".join(faults[:10] + more))
+        routes = self._near_terrain(routes, site) if routes else []
         heights = [route.line[:, 2] for route in routes if route.has_heights]
         if self.file and site.space.crs and heights and not any(own.any() for own in heights):
             site.workspace.warn(
@@ -144,15 +145,20 @@ class Corridor(Shapes, Tool):
             )
         return routes, spans
 
-    def _routes(self, feature: Feature, site: Site) -> list[Route]:
+    def _routes(self, feature: Feature, space: Space) -> list[Route]:
         width, cant = self._number("width", feature, self.default_width), self._number("cant", feature, 0)
-        near = site.space.grown(site.box, 2 * width + self.bank_width)
+        cant = cant if space.crs else -cant  # A game's z points south.
         label = f"{self.file.name}: {feature.label}" if self.file else "corridor"
         return [
-            Route(part, width / 2, cant if site.space.crs else -cant, label)  # A game's z points south.
-            for line in lines_of(feature)
-            for part in parts_within(line[:, :2] if self.drape else line, near, site.space)
+            Route(line[:, :2] if self.drape else line, width / 2, cant, label) for line in lines_of(feature)
         ]
+
+    def _near_terrain(self, routes: list[Route], site: Site) -> list[Route]:
+        margins = np.array([4 * route.half_width + self.bank_width for route in routes])
+        parts = parts_within(
+            [route.line for route in routes], site.space.grow(np.array(site.box), margins), site.space
+        )
+        return [route._replace(line=part) for route, own in zip(routes, parts, strict=True) for part in own]
 
     def _number(self, key: str, feature: Feature, default: float | None) -> float:
         if not isinstance(name := getattr(self, key), str):
@@ -175,7 +181,9 @@ class Corridor(Shapes, Tool):
     ) -> list[Route]:
         own, bare = ([route for route in routes if route.has_heights == has] for has in (True, False))
         kept = iter(
-            thinned([route.line for route in own], np.full(len(own), _KEPT), site.space) if own else ()
+            thinned(Lines.of([route.line for route in own], site.space), np.full(len(own), _KEPT), site.space)
+            if own
+            else ()
         )
         grading = Grading(
             partial(site.ground.heights, step.index), site.space, spacing, self.max_grade, self.smoothing

@@ -1,0 +1,154 @@
+"""Recipes through `build` and `verify`, measured in the written tiles."""
+
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pyproj
+import pytest
+
+from cook.api.build import build
+from cook.runtime import HeightSurface, Tileset
+from cook.runtime.frame import Frame
+from tests.recipe.support import (
+    brush,
+    hills,
+    polygon,
+    rect,
+    step,
+    write_asset,
+    write_dem,
+    write_features,
+)
+
+VALLEY = Path(__file__).parents[2] / "fixtures" / "Valley.terrain"
+ROUGH = np.nan_to_num(hills(41, 41))
+
+
+@pytest.fixture
+def cooked(tmp_path, cli):
+    def cook(source, **options):
+        build(source, out := tmp_path / "out", jobs=1, **options).raise_errors()
+        result = cli("verify", out, "--source", source, "-j1")
+        assert result.status == 0, result.out + result.err
+        return Tileset(out)
+
+    return cook
+
+
+def finest(tileset):
+    return [(tileset.tiling.rect(tile), tileset.read(tile)) for tile in tileset.tiles(tileset.levels[-1])]
+
+
+def assert_within_a_step(tileset, east, north, expected):
+    """Places are in the tiling's frame. Each is held to the height step of its own tile."""
+    found = HeightSurface(tileset).height(*Frame.of_tileset(tileset).to_places(east, north))
+    steps = np.zeros(found.shape)
+    for box, tile in finest(tileset):
+        inside = (east >= box.west) & (east <= box.east) & (north >= box.south) & (north <= box.north)
+        steps[inside] = np.maximum(steps[inside], np.ptp(tile.heights()) / 32767)
+    assert (np.abs(found - expected) / steps).max() <= 1
+
+
+def on_a_straight(start, end, width, cant):
+    """Places all over a bed, as east and north, with their heights."""
+    start, end = np.array(start, float), np.array(end, float)
+    t, left = np.random.default_rng(0).uniform([0.01, -0.49 * width], [0.99, 0.49 * width], (4000, 2)).T
+    dx, dy = (end - start)[:2] / np.hypot(*(end - start)[:2])
+    return (start + t[:, None] * (end - start) + left[:, None] * (-dy, dx, cant)).T
+
+
+@pytest.mark.parametrize("effort", ["fast", "balanced", "best"])
+@pytest.mark.parametrize(("spacing", "width"), [(30, 4), (2, 9)])
+def test_a_bed_keeps_its_cross_section_and_grade(tmp_path, cooked, spacing, width, effort):
+    (x0, z0), (x1, z1) = np.array([[1.3, 4.1], [38.2, 33.3]]) * spacing
+    line = step("corridor", points=[[x0, z0, -2], [x1, z1, 3]], width=width, cant=0.07, depth=0.5)
+    tileset = cooked(write_asset(tmp_path, ROUGH, spacing, steps=[line]), effort=effort)
+    assert_within_a_step(tileset, *on_a_straight([x0, -z0, -2.5], [x1, -z1, 2.5], width, 0.07))
+
+
+@pytest.mark.parametrize("z", [160, 161.5, 163])
+def test_a_bed_may_lie_along_a_tile_border(tmp_path, cooked, z):
+    line = step("corridor", points=[[-50, z, 0], [450, z, 5]], width=3, cant=-0.05)
+    tileset = cooked(write_asset(tmp_path, ROUGH, 10, steps=[line], tiles={"tile_cells": 24}))
+    assert_within_a_step(tileset, *on_a_straight([0, -z, 0.5], [400, -z, 4.5], 3, -0.05))
+
+
+@pytest.mark.parametrize(("radius", "grade"), [(300, 0.02), (40, 0.08)])
+def test_a_curved_bed_keeps_its_cross_section_and_grade(tmp_path, cooked, radius, grade):
+    angles = np.linspace(0.1, 1.5, 200)
+    arc = radius * np.column_stack([np.cos(angles), np.sin(angles), grade * angles])
+    line = step("corridor", points=arc.tolist(), width=5, cant=0.03)
+    tileset = cooked(write_asset(tmp_path, 2 * ROUGH, 10, steps=[line]))
+    angles, left = np.random.default_rng(0).uniform([0.11, -2.45], [1.49, 2.45], (4000, 2)).T
+    east, north = (radius + left) * np.cos(angles), -(radius + left) * np.sin(angles)
+    assert_within_a_step(tileset, east, north, radius * grade * angles + 0.03 * left)
+
+
+def test_a_line_keeps_its_own_heights_round_sharp_corners(tmp_path, cooked):
+    corners = np.array([[5, 5, 0], [60, 20, 3], [70, 70, 1], [120, 80, 6], [90, 120, 6]], float)
+    tileset = cooked(
+        write_asset(tmp_path, 2 * ROUGH, 4, steps=[step("corridor", points=corners.tolist(), width=6)])
+    )
+    x, z, y = np.concatenate([np.linspace(a, b, 200)[1:-1] for a, b in pairwise(corners)]).T
+    assert_within_a_step(tileset, x, -z, y)
+
+
+def test_a_railway_in_a_dem_tiled_locally(tmp_path, cooked):
+    """A track in UTM over a geographic DEM, with a finer strip, a tunnel mouth and a clip."""
+    origin = np.round(pyproj.Transformer.from_crs(4326, 32632, always_xy=True).transform(7.5, 45.96))
+    start, end = [400, 600, 502], [2500, 3700, 497]
+    track = write_features(
+        tmp_path / "track.json", ("LineString", np.add([start, end], [*origin, 0]).tolist())
+    )
+    mouth = polygon((np.array([[0, 0], [20, 0], [0, 20]]) + origin + 1500).tolist(), crs=32632)
+    strip = {"width": 150, "max_error": 0.1}
+    line = step("corridor", file=track, crs=32632, width=6, cant=0.03, refine=strip)
+    recipe = write_dem(
+        tmp_path, ROUGH + 500, "EPSG:4326", 7.5, 46, 0.001,
+        steps=[line, step("hole", mouth)],
+        tiles={"tiling": "local", "crs": 32632, "origin": origin.tolist(),
+               "clip": {"file": track, "crs": 32632, "distance": 900}},
+    )  # fmt: skip
+    tileset = cooked(recipe)
+    assert_within_a_step(tileset, *on_a_straight(start, end, 6, 0.03))
+    heights = HeightSurface(tileset).height([1505, 1515, 2800], [1505, 1515, 500])
+    assert np.isnan(heights).tolist() == [True, False, True]
+
+
+def test_a_refine_zone_is_truer_than_the_rest(tmp_path, cooked):
+    zone = {"target": rect(0, 0, 12, 40), "max_error": 0.02}
+    tileset = cooked(write_asset(tmp_path, ROUGH, refine=[zone], mesh={"max_error": 1}))
+    error = np.abs(HeightSurface(tileset).height(*np.mgrid[:41, :41][::-1]) - ROUGH)
+    assert error[:, :13].max() <= 0.02 and 0.5 < error.max() <= 1
+
+
+def test_water_comes_from_polygons_and_a_sea_level(tmp_path, cooked):
+    water = {"sea_level": -4, "points": [[7.501, 45.999], [7.51, 45.999], [7.51, 45.99]]}
+    recipe = write_dem(tmp_path, ROUGH, "EPSG:4326", 7.5, 46, 0.001, water=water)
+    wet = finest(cooked(recipe))
+
+    def is_wet(lon, lat):
+        box, tile = next((b, t) for b, t in wet if b.west <= lon < b.east and b.south <= lat < b.north)
+        mask = np.broadcast_to(tile.water_mask, (256, 256))
+        return mask[int((box.north - lat) / box.height * 256), int((lon - box.west) / box.width * 256)] > 0
+
+    assert ROUGH[3, 8] > 0 and ROUGH[22, 8] < -4 < ROUGH[12, 30]
+    assert [is_wet(7.508, 45.997), is_wet(7.508, 45.978), is_wet(7.53, 45.988)] == [True, True, False]
+
+
+def test_a_hole_and_a_breakline_verify(tmp_path, cooked):
+    lines = [{"points": [[-5, 3], [20.5, 20.5], [45, 9]]}]
+    tileset = cooked(
+        write_asset(tmp_path, ROUGH, breaklines=lines, steps=[step("hole", brush([[20, 20]], 4.3))])
+    )
+    assert np.isnan(HeightSurface(tileset).height([20, 24.2, 24.4], 20)).tolist() == [True, True, False]
+
+
+def test_the_valley_has_its_tracks_and_its_bridge(cooked):
+    tileset = cooked(VALLEY, effort="fast")
+    for z in (254, 258.5):
+        assert_within_a_step(tileset, *on_a_straight([0, -z, 28.8], [340, -z, 25.4], 5.5, 0))
+        assert_within_a_step(tileset, *on_a_straight([440, -z, 24.4], [768, -z, 24.4], 5.5, 0))
+    assert_within_a_step(tileset, *on_a_straight([630, -286, 24.4], [700, -286, 24.4], 5.5, 0))
+    assert HeightSurface(tileset).height(390, 256) == pytest.approx(8, abs=0.01)
