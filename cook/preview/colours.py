@@ -38,9 +38,8 @@ def height_colours(tileset: Tileset, low: float, high: float) -> list[Colour]:
     if not tileset.tiling.wraps or low > _LOWEST_LAND:
         return list(_LAND)
     heights = np.linspace(low, high, _STOPS)
-    colours = np.where(
-        heights[:, None] < 0, ramp(_SEA, 1 - heights / low), ramp(_LAND, heights / max(high, 1))
-    )
+    sea, land = ramp(_SEA, 1 - heights / low), ramp(_LAND, heights / max(high, 1))
+    colours = np.where(heights[:, None] < 0, sea, land)
     return [(red, green, blue) for red, green, blue in colours.round().astype(int).tolist()]
 
 

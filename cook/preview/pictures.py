@@ -175,9 +175,8 @@ def error_map(tileset: Tileset, terrain: "Terrain", rect: Rect) -> tuple[Image.I
         pixel = row.astype(int).clip(0, canvas.rows - 1), column.astype(int).clip(0, canvas.columns - 1)
         np.fmax.at(errors, pixel, np.abs(found - heights))
     largest = float(np.nan_to_num(errors).max())
-    image = _to_image(
-        ramp(ERROR_RAMP, errors / (largest or 1))
-    ).quantize()  # Noise packs badly in full colour.
+    image = _to_image(ramp(ERROR_RAMP, errors / (largest or 1)))
+    image = image.quantize()  # Noise packs badly in full colour.
     return image.resize(whole[1:], Image.Resampling.NEAREST), largest
 
 

@@ -85,7 +85,7 @@ def _summary(tileset: Tileset, rect: Rect, checked: TilesetReport) -> Iterator[s
     extent = (
         f"{rect.west:.8g} to {rect.east:.8g}{unit} east, {rect.south:.8g} to {rect.north:.8g}{unit} north"
     )
-    yield f'<p class="about">A {tileset.tiling.name} tileset from {extent}. Click a picture to enlarge it.</p>'
+    yield f'<p class="about">A {tileset.tiling.name} tileset from {extent}.</p>'
     finest, findings = checked.levels[-1], checked.findings
     verdict = count(len(findings), "finding") if findings else f"{len(checked.checks)} checks pass"
     figures = {
@@ -170,6 +170,5 @@ def _figure(image: Image.Image, title: str, caption: str, heading: str = "") -> 
     image.save(file := io.BytesIO(), "PNG")
     data = base64.b64encode(file.getvalue()).decode()
     picture = f'<img alt="{title}" src="data:image/png;base64,{data}">'
-    return (
-        f'<figure tabindex="0">{picture}<figcaption><b>{heading or title}</b> {caption}</figcaption></figure>'
-    )
+    label = f"<figcaption><b>{heading or title}</b> {caption}</figcaption>"
+    return f'<figure tabindex="0">{picture}{label}</figure>'  # It grows when it has the focus.

@@ -11,6 +11,12 @@ const { Cartesian3, Color } = Cesium;
 const LOADING_FRAME_MS = 500; // While tiles arrive. Without a GPU, frames would crowd the loading out.
 const WHOLE_EARTH = 9e6; // Metres across, from which a tileset is first seen from straight above.
 
+/** Without a GPU, smooth edges take most of a frame's time. */
+function isSoftware(gl) {
+  const info = gl.getExtension("WEBGL_debug_renderer_info");
+  return /swiftshader|llvmpipe|software/i.test(gl.getParameter(info?.UNMASKED_RENDERER_WEBGL ?? gl.RENDERER));
+}
+
 /** How far from its middle a box of this width, depth and height just fills the view. */
 function fit([width, depth, height], pitch, [across, down]) {
   const [sine, cosine] = [Math.sin(pitch), Math.cos(pitch)];
@@ -26,7 +32,14 @@ export class Viewer {
   constructor() {
     const canvas = $("view");
     const creditContainer = element("div"); // Never shown: it holds only the logo of ion, which is not used.
-    this.scene = new Cesium.Scene({ canvas, creditContainer, scene3DOnly: true, orderIndependentTranslucency: false });
+    this.scene = new Cesium.Scene({
+      canvas,
+      creditContainer,
+      scene3DOnly: true,
+      orderIndependentTranslucency: false,
+      contextOptions: { webgl: { antialias: false } }, // The scene smooths edges itself.
+    });
+    if (isSoftware(canvas.getContext("webgl2"))) this.scene.msaaSamples = 1;
     Object.assign(this.scene, { backgroundColor: Color.fromCssColorString("#11141a"), rethrowRenderErrors: true });
     this.scene.screenSpaceCameraController.enableInputs = false;
     this.scene.screenSpaceCameraController.enableCollisionDetection = false;
