@@ -87,7 +87,8 @@ class Guard:
 
     def _admit_source(self, source: vrt.Source, above: tuple[Path, ...]) -> tuple[list[Path], int]:
         wrapped = _IN_ARCHIVE.fullmatch(source.name) or _VARIABLE.fullmatch(source.name)
-        name = wrapped[wrapped.lastindex or 0] if wrapped else source.name
+        start, end = wrapped.span(wrapped.lastindex or 0) if wrapped else (0, len(source.name))
+        name = source.name[start:end]
         if re.match(r"\w\w+:|/vsi|[/\\]{2}", name) or "<" in name:
             raise InputError(f"{above[-1]}: names {source.name:.200}, which is not a local file")
         folder = Path(os.path.realpath(above[-1])).parent if source.relative else Path.cwd()
@@ -97,7 +98,7 @@ class Guard:
         known = path in self._passed
         files, count = self._admit(path, above)
         if wrapped or not known:
-            address = source.name.replace(name, str(path), 1)
+            address = f"{source.name[:start]}{path}{source.name[end:]}"
             with gdal.dataset(address, f"{above[-1]}: {path}") as member:  # Only local formats open.
                 if not wrapped and member.driver != "VRT":
                     files = [*files, *map(Path, member.files)]
