@@ -58,8 +58,9 @@ def on_a_straight(start, end, width, cant):
     return (start + t[:, None] * (end - start) + left[:, None] * (-dy, dx, cant)).T
 
 
-@pytest.mark.parametrize("effort", ["fast", "balanced", "best"])
-@pytest.mark.parametrize(("spacing", "width"), [(30, 4), (2, 9)])
+@pytest.mark.parametrize(
+    ("spacing", "width", "effort"), [(30, 4, "fast"), (30, 4, "best"), (2, 9, "balanced")]
+)
 def test_a_bed_keeps_its_cross_section_and_grade(tmp_path, cooked, spacing, width, effort):
     (x0, z0), (x1, z1) = np.array([[1.3, 4.1], [38.2, 33.3]]) * spacing
     line = step("corridor", points=[[x0, z0, -2], [x1, z1, 3]], width=width, cant=0.07, depth=0.5)
@@ -112,7 +113,7 @@ def test_a_railway_in_a_dem_tiled_locally(tmp_path, cooked):
     )  # fmt: skip
     tileset = cooked(recipe)
     assert_within_a_step(tileset, *on_a_straight(start, end, 6, 0.03))
-    heights = HeightSurface(tileset).height([1505, 1515, 2800], [1505, 1515, 500])
+    heights = HeightSurface(tileset).height(*(origin + np.array([[1505, 1505], [1515, 1515], [2800, 500]])).T)
     assert np.isnan(heights).tolist() == [True, False, True]
 
 

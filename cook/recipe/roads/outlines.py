@@ -19,7 +19,7 @@ from cook.tiling import LATTICE
 
 _GAP = 4  # Lattice units of a finest tile between a step's foot and its top: two on the level above.
 _TILE_CELLS = 16, 128  # The fewest and the most, by default.
-_LEAST_RELIEF = 16.0  # Metres. Flatter tiles are taken to have this much.
+_LEAST_RELIEF = 8.0  # Metres. Flatter tiles are taken to have this much.
 _AROUND = np.mgrid[-1:2, -1:2].reshape(2, 1, 9)
 
 
@@ -82,7 +82,7 @@ class Outliner:
     def _creases(self, corridor: Corridor, first: int) -> tuple[Creases, Floats]:
         """A corridor's creases, with pieces counted from `first`; and each piece's tolerance."""
         pavement, area = corridor.works.pavement, corridor.step.region.area()
-        tolerance = self._height_steps(corridor) * 0.4  # Rounding takes half a step.
+        tolerance = self._height_steps(corridor) / 3  # Rounding takes half a step, and this is a guess.
         lines, piece = find_creases(pavement, tolerance, 2 * corridor.gap)
         creases = Creases(lines if area is None else shapely.intersection(lines, area), piece + first)
         return creases, np.minimum.reduceat(tolerance, np.flatnonzero(pavement.starts))
