@@ -45,7 +45,8 @@ void main() {
   }
   vec3 normal = normalize(u_facets || v_normal == vec3(0.0) ? facet : v_normal);
   float sun = dot(normal, czm_lightDirectionEC);
-  vec3 light = vec3(0.3, 0.33, 0.4) * (1.0 + 0.3 * sun) + vec3(0.84, 0.79, 0.68) * max(sun, 0.0);
+  vec3 sky = vec3(0.33, 0.37, 0.45) * (1.0 + 0.3 * sun + 0.2 * normal.z); // Shade keeps its shape.
+  vec3 light = sky + vec3(0.7, 0.65, 0.52) * max(sun, 0.0);
   vec2 inData = v_place.xy * u_toData.xy + u_toData.zw;
   if (inData.x < 0.0) inData.x += u_turn; // The data may cross the antimeridian.
   vec3 colour = light * (inData == clamp(inData, -1e-3, 1.001) ? albedo() : vec3(0.15, 0.17, 0.21));

@@ -154,8 +154,8 @@ export class Viewer {
     const { camera, canvas } = scene;
     const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((size) => Math.round(size * devicePixelRatio));
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-    const { east, north, up } = this.world.axes(camera.position); // The sun is in the north-west, as on a map.
-    scene.light = new Cesium.DirectionalLight({ direction: unit(add(add(east, scale(north, -0.6)), scale(up, -1.1))) });
+    const { east, north, up } = this.world.axes(camera.position); // The sun is in the west.
+    scene.light = new Cesium.DirectionalLight({ direction: unit(add(add(east, scale(north, 0.15)), scale(up, -0.95))) });
     const look = { shading: chosen("shading"), wireframe: $("wireframe").checked, facets: $("facets").checked };
     Object.assign(this.painter, { look, drawn: scene.globe ? [] : this.tiles.drawn });
     $("legend").hidden = look.shading !== "materials";
