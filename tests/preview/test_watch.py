@@ -1,6 +1,9 @@
 """`watch` builds again after each kind of change, and not otherwise."""
 
 import os
+import signal
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -84,3 +87,31 @@ def test_a_failure_is_not_repeated_until_something_changes(follow, tmp_path):
     following = follow(write_asset(tmp_path / "A.terrain", "[mesh", side=9))
     assert not is_good(following())
     assert following(patience=0.3) is None
+
+
+def test_the_command_builds_again_until_it_is_interrupted(tmp_path):
+    asset = write_asset(tmp_path / "A.terrain", side=9)
+    command = [
+        sys.executable,
+        "-m",
+        "cook",
+        "build",
+        asset,
+        "-o",
+        tmp_path / "out",
+        "--effort=fast",
+        "--watch",
+    ]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, **options) as process:
+        try:
+            waits = (line for line in process.stderr if "watching" in line)
+            next(waits)
+            before = (tmp_path / "out/0/0/0.qm").read_bytes()
+            (asset / "recipe.toml").write_text(RAISE)
+            next(waits)
+            assert (tmp_path / "out/0/0/0.qm").read_bytes() != before
+        finally:
+            process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate()[1]

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from cook.api.verify import verify
+from cook.runtime.tileset import read_tile
 
 pytestmark = pytest.mark.conformance
 
@@ -47,6 +48,8 @@ def lay_out(folder, path, level, x, y):
 )
 def test_volumes_fit_the_right_place_and_no_other(outside, tmp_path, name, level, x, y):
     path = outside / "public-tiles" / name
-    assert verify(lay_out(tmp_path / "right", path, level, x, y)).findings == []
+    right = verify(lay_out(tmp_path / "right", path, level, x, y))
+    has_metadata = read_tile(path).metadata is not None  # Which this layer.json does not announce.
+    assert [finding.check for finding in right.findings] == ["extensions"] * has_metadata
     beside = verify(lay_out(tmp_path / "beside", path, level, x + 1, y))
     assert "horizon" in {finding.check for finding in beside.findings}
