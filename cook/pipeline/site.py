@@ -110,11 +110,8 @@ class Site:
         return demands
 
     def _exact(self, samples: Samples) -> Bools:
-        """The samples to keep far truer than the bound: in beds, and where thinning would tilt a lake."""
-        exact = samples.level & (self.terrain.asset.recipe.mesh.effort != "fast")
-        if self.job.beds:
-            exact |= ~np.isnan(self.terrain.bed_heights(samples.x, samples.y, 0))
-        return exact
+        """The samples to keep far truer than the bound: where thinning would tilt a lake."""
+        return samples.level & (self.terrain.asset.recipe.mesh.effort != "fast")
 
 
 def _share(part: float, whole: float) -> float:

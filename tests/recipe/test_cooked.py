@@ -153,3 +153,18 @@ def test_the_valley_has_its_tracks_and_its_bridge(cooked):
         assert_within_a_step(tileset, *on_a_straight([440, -z, 24.4], [768, -z, 24.4], 5.5, 0))
     assert_within_a_step(tileset, *on_a_straight([630, -286, 24.4], [700, -286, 24.4], 5.5, 0))
     assert HeightSurface(tileset).height(390, 256) == pytest.approx(8, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tangled_beds_verify(tmp_path, cooked, seed):
+    """Lines through samples, with and without heights, crossing at all levels."""
+    random, steps = np.random.default_rng(seed), []
+    for number, columns in enumerate((3, 2, 3)):
+        lines = [random.integers(0, 11, (4, 3)) * (16, 16, 1) for _ in range(2)]
+        file = write_features(
+            tmp_path / f"{number}.json", *(("LineString", line[:, :columns].tolist()) for line in lines)
+        )
+        steps.append(step("corridor", file=file, width=[1.2, 8, 4][number], cant=0.05))
+    tileset = cooked(write_asset(tmp_path, ROUGH, 4, steps=steps), effort="fast")
+    middle = lines[-1][-2:].mean(axis=0)
+    assert HeightSurface(tileset).height(*middle[:2]) == pytest.approx(middle[2], abs=0.05)

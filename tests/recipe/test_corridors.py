@@ -60,8 +60,13 @@ def test_banks_equal_their_definition(tmp_path):
         metres = np.hypot(*(places - edge[:, :2]).T)
         rise = np.where(metres <= 25, metres / 2, np.inf)
         floor, ceiling = np.maximum(floor, edge[:, 2] - rise), np.minimum(ceiling, edge[:, 2] + rise)
-    beside = np.isnan(bed(asset, *places.T))
+    beside = np.isnan(asset.beds.heights(*places.T, 1 / 80))
     np.testing.assert_allclose(whole(asset).ravel()[beside], np.minimum(floor, ceiling)[beside], atol=1e-9)
+
+
+def test_a_sample_that_touches_a_bed_is_no_cliff(tmp_path):
+    line = corridor([[-9, 20.995, 3], [99, 20.995, 3]], bank_width=0)
+    assert whole(edited(tmp_path, LEVEL, line))[18:25, 30].tolist() == [0, 3, 3, 3, 3, 3, 0]
 
 
 def test_cant_raises_the_left_side_as_seen_from_above(tmp_path):
@@ -142,6 +147,7 @@ def test_later_steps_and_a_target_move_the_bed_with_the_samples(tmp_path):
     asset = edited(tmp_path, LEVEL, line, step("raise", brush([[40, 20]], 9), amount=3), step("smooth"))
     x = np.arange(11, 70)
     np.testing.assert_allclose(bed(asset, x, 20), whole(asset)[20, x], atol=1e-9)
+    assert np.isnan(bed(asset, [9, 71], 20)).all()
     assert shapely.total_bounds([line.geometry for line in asset.beds.outlines]).tolist() == [10, 18, 70, 22]
 
 

@@ -90,7 +90,7 @@ class Beds:
         on = ~np.isnan(bed)
         if step.region.box or step.filter:
             bed[on] = self._blended(step, x[on], y[on], heights[on], bed[on], slack)
-        return np.where(on, bed, heights)
+        return np.where(np.isnan(bed), heights, bed)
 
     def _blended(self, step: Step, x: Floats, y: Floats, under: Floats, bed: Floats, slack: float) -> Floats:
         """A corridor with a target or a mask fades into what lies under it."""
@@ -101,7 +101,8 @@ class Beds:
         for dx, dy in ((-slack, -slack), (-slack, slack), (slack, -slack), (slack, slack)) if slack else ():
             beside = self._ground.weight(step, x[outside] + dx / kx, y[outside] + dy / ky)
             weight[outside] = np.maximum(weight[outside], beside)
-        return blend(np.where(np.isnan(under), bed, under), bed, weight)
+        heights = blend(np.where(np.isnan(under), bed, under), bed, weight)
+        return heights if step.filter else np.where(weight > 0, heights, np.nan)  # A mask cuts no outline.
 
 
 def _reach(step: Step, ground: Ground) -> Box:

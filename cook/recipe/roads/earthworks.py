@@ -31,17 +31,18 @@ class Earthworks(Effect):
     pavement: Pavement
     bank_slope: float
     bank_width: float
+    shoulder: float  # Metres. Tiles cannot hold a cliff this near an edge, so samples there count as bed.
     levels: int
     earlier: list[Laid]  # Beds that the banks might reach, and must leave alone.
 
     def bounds(self) -> Box:
-        return self.pavement.space.grown(self.pavement.box, self.bank_width)
+        return self.pavement.space.grown(self.pavement.box, self.bank_width + self.shoulder)
 
     def digest(self, box: Box) -> str | None:
-        if not (own := self.pavement.digest(box, self.bank_width)):
+        if not (own := self.pavement.digest(box, self.bank_width + self.shoulder)):
             return None
-        beside = ((laid.pavement.digest(box, 0), laid.region.key) for laid in self.earlier)
-        return digest(own, [keys for keys in beside if keys[0]])
+        beside = ((laid.pavement.digest(box, self.shoulder), laid.region.key) for laid in self.earlier)
+        return digest(own, self.shoulder, [keys for keys in beside if keys[0]])
 
     def apply(self, patch: Patch, weight: Floats) -> Floats:
         old = np.where(weight > 0, patch.heights, np.nan)
@@ -49,10 +50,10 @@ class Earthworks(Effect):
         x, y, old = (values.ravel() for values in (*patch.places, old))
         for pavement, region in self.earlier:
             moved = np.flatnonzero(np.abs(new - old) > 0)
-            moved = moved[~np.isnan(pavement.heights(x[moved], y[moved]))]
+            moved = moved[~np.isnan(pavement.heights(x[moved], y[moved], self.shoulder))]
             moved = moved[region.weight(x[moved], y[moved]) > 0]
             new[moved] = old[moved]
-        bed = self.pavement.heights(x, y)
+        bed = self.pavement.heights(x, y, self.shoulder)
         built = np.where(np.isnan(bed), new, bed).reshape(weight.shape)
         return np.where(built == patch.heights, patch.heights, blend(patch.heights, built, weight))
 

@@ -29,6 +29,7 @@ from formats.text import is_number, show
 _LIMITS = {"width": (0.001, 10_000.0), "cant": (-1.0, 1.0)}
 _MEASURE = re.compile(r"\s*([-+]?\d{1,9}(?:\.\d+|,\d{1,2})?)\s*m?\s*")  # As OpenStreetMap has them: "7,5 m".
 _KEPT = 2e-4  # Metres by which a line's own heights may change.
+_SHOULDER = 1 / 80  # Of a cell: over three lattice units of a finest tile.
 _TWIST = 1e-3  # Metres by which a corner may tilt a bed. A draped one may tilt by a typical height step.
 
 
@@ -118,9 +119,10 @@ class Corridor(Shapes, Tool):
         pavement = Pavement(pave(sunk, twist, site.space), site.space)
         if self.refine:
             site.zones.append(_strip(routes, self.refine, step, site))
-        reach = site.space.grown(pavement.box, self.bank_width)
+        shoulder = spacing * _SHOULDER
+        reach = site.space.grown(pavement.box, self.bank_width + 2 * shoulder)
         earlier = [Laid(works.pavement, other.region) for other, works in _corridors(site, reach)]
-        return Earthworks(routes, pavement, self.bank_slope, self.bank_width, self.levels, earlier)
+        return Earthworks(routes, pavement, self.bank_slope, self.bank_width, shoulder, self.levels, earlier)
 
     def _read(self, site: Site) -> tuple[list[Route], list[Floats]]:
         """The routes near the terrain, and the lines of bridges and tunnels."""
