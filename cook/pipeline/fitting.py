@@ -7,12 +7,14 @@ from cook.pipeline.demands import NO_DEMANDS, Demands
 from cook.pipeline.effort import Effort
 from cook.pipeline.skeleton import Skeleton
 from cook.tiling import LATTICE
+from cook.tin.mesh import REMOVED
 from cook.tin.mesher import Mesher
 
 MARGIN = 1 / 32  # Steps by which the mesher's own measure can err, on the steepest face that a tile can hold.
 _LEAST_TOLERANCE = 0.53  # Steps. A vertex at a sample is within half a step of it...
 _LEAST_WISH = 0.75  # ...but near that, a plane takes a vertex at almost every sample.
-_MOST_RMS = 0.495  # Of the bound.
+_MOST_RMS = 0.499  # Of the bound.
+_MOST_SMOOTHINGS = 24
 
 
 class Fitting:
@@ -56,11 +58,20 @@ class Fitting:
             self.mesher.polish()
 
     def smooth(self, count: int) -> None:
-        """Thinning spends the whole tolerance. Take some back if the first `count` demands stray too far."""
-        for scale in (0.9, 0.8, 0.7, 0.6, 0.49):
-            if rms(self.residuals()[:count]) <= _MOST_RMS * self.bound:
+        """Thinning spends the whole tolerance. Take some back if the first `count` demands stray too far.
+
+        Each round gives a few of the worst, spread over the tile, a vertex of their own.
+        """
+        for turn in range(1, _MOST_SMOOTHINGS):
+            errors = np.abs(self.residuals()[:count])
+            surplus = (rms(errors) / (_MOST_RMS * self.bound)) ** 2 - 1
+            worst = np.flatnonzero((errors > _MOST_RMS * self.bound) & (errors > 0.8 * errors.max(initial=0)))
+            if surplus <= 0 or not worst.size:
                 return
-            self.refine(scale)
+            wanted = (0.3 * surplus + 0.002 * turn**2) * np.count_nonzero(self.mesher.kinds != REMOVED)
+            chosen = worst[:: max(1, int(worst.size / wanted))]
+            self._tolerance[chosen] = np.maximum(0.6 * errors[chosen] / self.step, _LEAST_TOLERANCE)
+            self.refine()
             self.mesher.polish()
 
     def residuals(self) -> Floats:

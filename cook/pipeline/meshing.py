@@ -14,10 +14,12 @@ from cook.pipeline.proof import Proof
 from cook.pipeline.site import Site
 from cook.pipeline.skeleton import Skeleton, build_skeleton, within_tile
 from cook.pipeline.summary import height_range
+from cook.surface.terrain import BESIDE_A_BED
 from cook.tiling import LATTICE
-from cook.tin.mesh import NONE, PINNED
+from cook.tin.mesh import FREE, NONE, PINNED
 
 _DENSE = 48  # Samples a vertex. With more, thinning works on a sketch: it scans them all at every trial.
+_SPIKE = 2.5  # Bounds.
 _MOST_LINE_ROUNDS = 12
 _MISREAD_COUNT = 65536  # Of vertices: CesiumJS takes the wrong index width.
 
@@ -87,6 +89,7 @@ class TileMesher:
         else:
             fitting.simplify(self._effort)
         if self._effort.passes:
+            self._blunt_spikes(fitting)
             fitting.smooth(samples.u.size)
         excess = self._follow_lines(fitting)
         residuals = np.abs(fitting.residuals()[: samples.u.size])
@@ -107,6 +110,19 @@ class TileMesher:
         if dense:
             fitting.simplify(self._effort)
         else:
+            fitting.refine()
+
+    def _blunt_spikes(self, fitting: Fitting) -> None:
+        """A vertex that has slid between the samples can stand far off the ground, unseen by any of them."""
+        site, free = self._site, fitting.mesher.kinds == FREE
+        u, v, z = (column[free].astype(float) for column in fitting.mesher.vertices)
+        x, y = site.rect.from_lattice(u, v)
+        ground = site.data_heights(x, y)
+        spikes = np.flatnonzero(np.abs(fitting.low + z * fitting.step - ground) > _SPIKE * fitting.bound)
+        spikes = spikes[~site.terrain.near_bed(x[spikes], y[spikes], BESIDE_A_BED)]
+        if spikes.size:
+            wishes = Demands.of(u[spikes], v[spikes], ground[spikes], _SPIKE * fitting.bound)
+            fitting.aim_at(Demands.join(fitting.demands, wishes))
             fitting.refine()
 
     def _prove(self, fitting: Fitting, nodes: Demands) -> tuple[Fitting, float, float, float]:

@@ -110,6 +110,11 @@ class Mesher:
         return m.u[:count], m.v[:count], m.z[:count]
 
     @property
+    def kinds(self) -> Ints:
+        """Of each of the `vertices`."""
+        return self._mesh.kind[: self._mesh.n[layout.VERTICES]]
+
+    @property
     def corners(self) -> Ints:
         """The vertices of each triangle; a removed one has NONE."""
         return self._mesh.origin[: 4 * self._mesh.n[layout.TRIANGLES]].reshape(-1, 4)[:, :3]

@@ -11,7 +11,7 @@ from cook.tin.samples import TOLERANCE, Plane, deal, plane, plane_through, resid
 from cook.tin.topology import JOURNAL_ROW, can_move, legalise, touch_star
 from cook.tin.trial import mark, move, roll_back, suspect
 
-_AIM = 0.8
+_AIM = 0.7
 _DAMPING = 0.01
 _SLACK_WEIGHT = 0.1  # How much a sample that fits holds a slide back.
 
