@@ -53,6 +53,7 @@ def main() -> None:
         subprocess.run([*COOK, "new", str(asset), "--samples", "513"], check=True, stdout=subprocess.DEVNULL)
         (recipe := asset / "recipe.toml").write_text(LAND)
         with serving(asset) as url, Page(1024, 640) as page:
+            page("unrouteAll")  # The tests watch every request, which slows it. Other hosts stay unreachable.
             page("goto", url)
             for name, edit in EDITS.items():
                 times = [seconds_to_picture(page, recipe, LAND + edit.format(n + 1)) for n in range(SAVES)]

@@ -138,7 +138,7 @@ def _errors(
     [asset] = match_sources(tileset.folder, [tileset.folder], find_assets(sources, Inputs())).values()
     with place_source(asset, overrides, tileset, runner) as terrain:
         image, largest = error_map(tileset, terrain, rect)
-    return _figure(image, "Error map", f"{_scale(ERROR_RAMP, 0, largest)} from the source")
+    return _figure(image, "Error map", _scale(ERROR_RAMP, 0, largest))
 
 
 def _wireframes(tileset: Tileset, rect: Rect) -> Iterator[str]:

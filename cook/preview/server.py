@@ -103,6 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not _OWN_HOST.fullmatch(self.headers.get("Host", "")):  # Another site's name, pointed at us.
             reply = _refusal(HTTPStatus.FORBIDDEN, "open this server as 127.0.0.1 or localhost")
         elif not is_ours:
+            self.server.session.wait_for_first_build()  # A client would take a 404 for the last word.
             reply = _file(self.server.session.folder, path.removeprefix("/"))
         elif path != "/" and self.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
             reply = _refusal(HTTPStatus.FORBIDDEN, "only the preview's own page may ask this")

@@ -43,6 +43,10 @@ class Session:
             self._changed.wait_for(lambda: self._state["revision"] != seen, patience)
             return dict(self._state)
 
+    def wait_for_first_build(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._scene or self._state["error"])
+
     def scene(self) -> Scene:
         if self._scene is None:
             raise InputError("nothing has been cooked yet")

@@ -2,7 +2,6 @@
 
 import base64
 import inspect
-import json
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from cook.recipe.space import Box, Space
 from cook.recipe.targets import TARGETS, Region, Target
 from cook.recipe.tool import Tool, registry
 from cook.recipe.values import Table, Text
+from cook.recipe.writing import step_text, to_toml
 from cook.surface.projection import Projection
 from cook.workspace import Inputs
 
@@ -69,18 +69,6 @@ def _as_typed(value: object) -> str:
     return "" if value is None else value if isinstance(value, str) else to_toml(value)
 
 
-def to_toml(value: object) -> str:
-    """A value on one line."""
-    if isinstance(value, dict):
-        pairs = (
-            f"{key if key.isidentifier() else to_toml(key)} = {to_toml(one)}" for key, one in value.items()
-        )
-        return f"{{ {', '.join(pairs)} }}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(to_toml, value))}]"
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, str | bool) else str(value)
-
-
 @dataclass(frozen=True)
 class Drafter:
     """Drafts steps for an asset whose own coordinates are in `crs`, and whose recipe is in `folder`."""
@@ -100,8 +88,7 @@ class Drafter:
         step = {"tool": draft.tool, "target": target, **self._parse(draft.values, tool)}
         if "points" in tool.model_fields and draft.mode == "brush" and "file" not in step:
             step["points"] = step.pop("target")["points"]  # A corridor follows the stroke itself.
-        lines = [f"{key} = {to_toml(value)}" for key, value in step.items()]
-        answer: dict[str, Any] = {"text": "\n".join(["[[steps]]", *lines, ""]), "fault": None, "mask": None}
+        answer: dict[str, Any] = {"text": step_text(step), "fault": None, "mask": None}
         try:
             region = _validate(Target, target).locate(Space(self.crs, points[0][0]), Inputs())
             answer["mask"] = self._picture(region)

@@ -132,6 +132,7 @@ def test_a_place_has_height_normal_and_material(serve, asset, tmp_path):
 
 def test_an_asset_is_recooked_on_save_and_outlives_a_broken_recipe(serve, asset):
     preview = serve(asset)
+    assert ask(preview.url, "/layer.json").status == 200  # It waits for the first build.
     assert preview.news.get(timeout=PATIENCE).startswith("cooked ")
     first, tile = state(preview), ask(preview.url, "/0/0/0.qm").body
 
@@ -146,6 +147,13 @@ def test_an_asset_is_recooked_on_save_and_outlives_a_broken_recipe(serve, asset)
     mended = state(preview)
     assert mended["error"] is None and mended["scene"]["heights"][0] > 100
     assert sorted(path.name for path in asset.iterdir()) == ["README.md", "recipe.toml", "terrain.json"]
+
+
+def test_an_asset_may_be_broken_from_the_start(serve, asset):
+    (asset / "recipe.toml").write_text("[mesh")
+    preview = serve(asset)
+    assert ask(preview.url, "/layer.json").status == 404
+    assert "recipe.toml" in state(preview)["error"] and state(preview)["scene"] is None
 
 
 def test_a_tileset_is_followed_as_others_build_it(serve, asset, folder):

@@ -4,7 +4,7 @@ import { add } from "./world.js";
 
 const { BoundingSphere, Cartesian3, Intersect, IntersectionTests, Ray } = Cesium;
 export const FLOATS_A_VERTEX = 9;
-const MOST_REQUESTS = 4;
+const MOST_REQUESTS = 5; // Browsers allow six, and one waits for the next state.
 const MOST_KEPT = 600;
 const MOST_DRAWN_TRIANGLES = 6e6;
 
