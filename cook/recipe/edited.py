@@ -5,6 +5,7 @@ import copy
 import math
 import uuid
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -82,19 +83,37 @@ class EditedGrid:
         heights = np.full(window.shape, np.nan)
         for page in blocks_over(window.clipped(self.extent), _PAGE):
             page = page.clipped(self.extent)
-            part, key = page.clipped(window), (self._identity, self._count, page)
-            if (edited := DECODED.get(key)) is None:
-                if math.prod(window.shape) < _WORTH_A_PAGE or not self._meeting(part, self._count):
-                    page, edited = part, self.compute(part)
-                else:
-                    DECODED.put(key, edited := self.compute(page), edited.nbytes)
-            heights[part.within(window)] = edited[part.within(page)]
+            part = page.clipped(window)
+            edited = self._page(page, math.prod(window.shape) >= _WORTH_A_PAGE)
+            heights[part.within(window)] = self.compute(part) if edited is None else edited[part.within(page)]
         return heights
 
     def compute(self, window: Window) -> Floats:
         """`read`, from nothing that was kept."""
         tasks, held = self._plan(window)
         heights = self._original.read(held)
+        self._run(tasks, heights, held)
+        return heights if held == window else heights[window.within(held)].copy()
+
+    def _page(self, page: Window, make: bool) -> Floats | None:
+        """A page as it is kept; None if no edit meets it, or if it is not kept and not to be made.
+
+        It goes on from an earlier state if it can, or each step that reads the ground would redo them all.
+        """
+        if not (positions := self._meeting(page, self._count)):
+            return None
+        if (heights := DECODED.get(key := (self._identity, positions[-1], page))) is not None or not make:
+            return heights
+        for done, following in reversed(list(pairwise(positions))):
+            if self._edits[following].margin != (0, 0):
+                break
+            if (heights := DECODED.get((self._identity, done, page))) is not None:
+                self._run(self._plan(page, following)[0], heights := heights.copy(), page)
+                break
+        heights = self.compute(page) if heights is None else heights
+        return DECODED.put(key, heights, heights.nbytes)
+
+    def _run(self, tasks: list[_Task], heights: Floats, held: Window) -> None:
         for edit, part, _ in tasks:
             old = heights[part.within(held)]
             if edit.step is None:
@@ -102,7 +121,6 @@ class EditedGrid:
             else:
                 around = part.grown(*edit.margin)
                 old[:] = edit.step.apply(Patch.of(self.view, part, around, heights[around.within(held)]))
-        return heights if held == window else heights[window.within(held)].copy()
 
     def digest(self, window: Window) -> str:
         steps = self.steps_digest(window)
@@ -169,11 +187,11 @@ class EditedGrid:
         self._edits.append(edit)
         self._count += 1
 
-    def _plan(self, window: Window) -> tuple[list[_Task], Window]:
-        """The tasks that make `window`, in order, and the window of the source that they start from."""
+    def _plan(self, window: Window, first: int = 0) -> tuple[list[_Task], Window]:
+        """The tasks that make `window`, from the `first` edit on, and the window that they start from."""
         tasks: list[_Task] = []
         box, candidates = None, self._meeting(window, self._count)
-        while candidates:
+        while candidates and candidates[-1] >= first:
             edit = self._edits[position := candidates.pop()]
             box = box or self.box_of(window)
             key = edit.step.digest(box) if edit.step else f"chunk {edit.window}"

@@ -244,6 +244,8 @@ def _describe(error: tomllib.TOMLDecodeError, text: str) -> str:
         hint = "; write a path with / or in 'single quotes'"
     elif set(written) & set("“”‘’"):
         hint = '; use straight quotes (")'
+    elif unseen := [char for char in written if not char.isprintable() and char != "\t"]:
+        hint = f"; remove the invisible character U+{ord(unseen[0]):04X}"
     elif re.search(r"=\s*[A-Za-z]", written) and cause == "Invalid value":
         hint = "; text goes in quotes, and true and false in lower case"
     place = f"line {number}, column {column}" if column else f"line {number}"

@@ -112,6 +112,7 @@ def test_all_faults_are_listed_in_one_run(tmp_path):
         ("[water]", "`sea_level`, `raster`, `file` or `points` is missing"),
         ('[[source]]\nfiles = ["dem/*.tif"]', "line 2: [[source]] 1: files: dem/*.tif: no source matches"),
         ("[mesh]\neffort = best", "line 2, column 10: not valid TOML: invalid value; text goes in quotes"),
+        ("version =\xa01", "remove the invisible character U+00A0"),
         ("[mesh]\neffort = “best”", "use straight quotes"),
         ('extends = "C:\\Users\\a.toml"', "write a path with / or in 'single quotes'"),
         ('extends = "recipe.toml"', "line 1: extends: recipes extend one another in a cycle"),

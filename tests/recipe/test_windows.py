@@ -4,10 +4,12 @@ import pickle
 import tomllib
 
 import numpy as np
+import pyproj
 import pytest
 
 from cook.field.grid import Window
 from cook.recipe.tool import registry
+from tests.inputs.support import at, save
 from tests.recipe.support import (
     brush,
     hills,
@@ -19,6 +21,7 @@ from tests.recipe.support import (
     write_asset,
     write_dem,
     write_image,
+    write_recipe,
 )
 
 ROWS, COLUMNS = 41, 53
@@ -134,3 +137,25 @@ def test_a_key_sees_what_a_blur_brings_in(tmp_path):
 
     (near, far), (near_after, far_after) = key(1), key(2)
     assert near != near_after and far == far_after
+
+
+def test_kept_pages_join_up(tmp_path):
+    steps = [step("noise", rect(100, 0, 290, 9), wavelength=5), step("smooth", rect(120, 0, 270, 9))]
+    steps += [step("raise", rect(0, 2, 130, 5), amount=1), step("terrace", interval=0.3), *steps]
+    grid = opened(write_asset(tmp_path, np.zeros((9, 420)), steps=steps)).layers[0].grid
+    for earlier in map(grid.before, (1, 2, 4, 5, 6, 3)):
+        for window in (Window(-2, 12, -5, 430), Window(2, 5, 125, 131)):
+            assert earlier.read(window).tobytes() == earlier.compute(window).tobytes()
+
+
+def test_a_step_acts_alike_on_sources_in_different_systems(tmp_path):
+    east, north = pyproj.Transformer.from_crs(4326, 32632, always_xy=True).transform(7.51, 45.99)
+    save(tmp_path / "wide.tif", np.zeros((21, 21)), at(7.5, 46, 0.001), "EPSG:4326")
+    save(tmp_path / "fine.tif", np.zeros((41, 41)), at(east - 200, north + 200, 10))
+    cone = step("raise", brush([[7.51, 45.99]], 150, falloff=1, curve="linear"), amount=150)
+    sources = [{"files": "wide.tif"}, {"files": "fine.tif"}]
+    asset = opened(write_recipe(tmp_path / "a.toml", source=sources, steps=[cone]))
+    metres = 10 * np.hypot(*(np.mgrid[:41, :41] - 20))
+    np.testing.assert_allclose(whole(asset), np.maximum(150 - metres, 0), atol=0.1)
+    assert asset.layers[1].grid.read(asset.layers[1].grid.extent)[10, 10] == pytest.approx(150)
+    assert_windows_agree(asset, np.random.default_rng(0), 8)

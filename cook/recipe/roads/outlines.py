@@ -18,6 +18,7 @@ from cook.recipe.step import Step
 from cook.tiling import LATTICE
 
 _GAP = 4  # Lattice units of a finest tile between a step's foot and its top: two on the level above.
+_LONGEST_EDGE = 4  # Cells. Longer ones make fans of slivers, which shade badly.
 _TILE_CELLS = 16, 128  # The fewest and the most, by default.
 _LEAST_RELIEF = 8.0  # Metres. Flatter tiles are taken to have this much.
 _AROUND = np.mgrid[-1:2, -1:2].reshape(2, 1, 9)
@@ -71,6 +72,9 @@ class Outliner:
 
         lines, origin = overlaps.visible(lines, piece)
         piece = piece[origin]
+        longest = (_LONGEST_EDGE * spacings / np.maximum(*scales))[piece]
+        long = shapely.length(lines) > longest
+        lines[long] = shapely.segmentize(lines[long], longest[long])
         self._bend(lines, moved, spacings[piece], tolerance[piece])
         labels = [c.works.routes[route].label for c in self.corridors for route in c.works.pavement.routes]
         levels = np.array([corridor.works.levels for corridor in self.corridors])[of_piece[piece]]
