@@ -9,7 +9,7 @@ from pydantic import Field
 
 from cook.errors import InputError
 from cook.recipe.shapes import Breakline, NoArea, Shapes, Zone, geometry_of, lines_of, polygon_of
-from cook.recipe.space import Box, Space
+from cook.recipe.space import TOUCH, Box, Space
 from cook.recipe.targets import AnyTarget, Whole
 from cook.recipe.values import Flag, Length, Table, integer
 from cook.workspace import Inputs
@@ -29,7 +29,7 @@ class Breaklines(Shapes):
             label = f"{self.file.name}: {feature.label}" if self.file else name
             for line in lines_of(feature):
                 geometry = geometry_of(np.vstack([line, line[:1]]) if self.closed and self.points else line)
-                if geometry.length:
+                if geometry.length * space.scale(line[0, 1])[1] > TOUCH:
                     yield Breakline(geometry, self.levels, label)
 
 

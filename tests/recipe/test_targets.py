@@ -160,3 +160,8 @@ def test_a_target_between_samples_warns_unless_it_is_a_hole(tmp_path):
     assert warning.endswith(
         "step 2 (raise): misses the terrain: its target holds no sample (they are 90 m apart)"
     )
+
+
+def test_a_breakline_with_no_length_warns(tmp_path):
+    (warning,) = warnings_of(write_asset(tmp_path, FLAT, breaklines=[{"points": [[5, 5], [5 + 1e-12, 5]]}]))
+    assert warning.endswith("[[breaklines]] 1: has no length or area, so it does nothing")
