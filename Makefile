@@ -42,6 +42,7 @@ clean:
 .venv/ready: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.lock --editable .
+	$(BIN)/python -m compileall -q cook formats
 	touch $@
 
 .venv/bench-ready: .venv/ready bench/requirements.lock

@@ -152,7 +152,8 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            compiled = super().load_overload(signature, context)
+            # Not `super().load_overload`, which first imports all that numba can compile, and scipy.
+            compiled = self._load_overload(signature, context)
         except Exception:  # A damaged entry is only a miss.
             compiled = None
             self._cache_file.flush()

@@ -110,10 +110,10 @@ def splat_images(terrain: Terrain, rect: Rect, cells: int) -> list[bytes]:
 
     They are `cells` + 1 pixels across, or fewer where the tile has fewer samples. The base layers sum to 255.
     """
-    from PIL import Image
-
     if terrain.asset.paint is None:
         return []
+    from PIL import Image
+
     weights = weights_over(terrain, rect, cells)
     images = []
     for first in range(0, len(weights), LAYERS_IN_AN_IMAGE):

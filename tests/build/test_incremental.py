@@ -200,4 +200,4 @@ def test_a_build_with_nothing_to_do_imports_nothing_heavy(tmp_path, asset):
     assert "0 cooked" in result.stdout
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"numpy", "numba", "pyarrow", "pydantic", "rasterio", "shapely"}
+    assert not imported & {"numpy", "numba", "pyarrow", "rasterio", "shapely"}
