@@ -51,7 +51,7 @@ class Apron:
 
     def heights(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Heights at places, and how far each has come down the slope: 0 once it is at the base."""
-        nearest, distance = self._nearest(x, y)
+        nearest, distance = self._nearest(x, y, self._run)
         above = self._heights[nearest] - self._base
         left = np.maximum(np.abs(above) - distance * self._slope, 0)
         return self._base + np.copysign(left, above), np.where(left > 0, np.abs(above) - left, 0)
@@ -70,7 +70,7 @@ class Apron:
         probes = self._in_space(x, y)
         gap = np.linalg.norm(probes[1:, 1:] - probes[:-1, :-1], axis=-1).max()
         # A bare place is within `gap` of a probe that is bare too, or near the rim.
-        distance = self._nearest(x.ravel(), y.ravel())[1]
+        distance = self._nearest(x.ravel(), y.ravel(), self._run + 2 * gap)[1]
         telling = (distance <= gap) | ~shapely.intersects_xy(ground, x.ravel(), y.ravel())
         if not telling.any():
             return ""
@@ -84,8 +84,8 @@ class Apron:
         rows = np.column_stack([self._points[near], self._heights[near]])
         return digest(self._base, rows[np.lexsort(rows.T)])
 
-    def _nearest(self, x: Floats, y: Floats) -> tuple[Ints, Floats]:
-        return find_nearest(self._points, self._boxes, self._heights, self._in_space(x, y))
+    def _nearest(self, x: Floats, y: Floats, reach: float) -> tuple[Ints, Floats]:
+        return find_nearest(self._points, self._boxes, self._heights, self._in_space(x, y), reach)
 
     def _in_space(self, x: Floats, y: Floats) -> Floats:
         if self._tiling.wraps:

@@ -10,7 +10,7 @@ EXACT = 1 / 256  # Of the bound: how true level ground and beds are kept.
 
 
 class Demands(NamedTuple):
-    """Places are in lattice units, and the rest in metres."""
+    """Places are in lattice units, and the rest in metres. Each of the last three may be one value for all."""
 
     u: Floats
     v: Floats
@@ -25,20 +25,15 @@ class Demands(NamedTuple):
         v: Floats,
         height: Floats,
         wish: Floats | float,
-        promise: float = np.inf,
+        promise: Floats | float = np.inf,
         on_line: bool = False,
     ) -> "Demands":
-        return Demands(
-            u, v, height, np.full(u.size, wish), np.full(u.size, promise), np.full(u.size, on_line)
-        )
-
-    @staticmethod
-    def join(*parts: "Demands") -> "Demands":
-        filled = [part for part in parts if part.u.size] or [NO_DEMANDS]
-        return filled[0] if len(filled) == 1 else Demands(*map(np.concatenate, zip(*filled, strict=True)))
+        places = (np.ascontiguousarray(column) for column in (u, v, height))
+        tolerances = (np.array(column, float, copy=None, ndmin=1) for column in (wish, promise))
+        return Demands(*places, *tolerances, np.array([on_line]))
 
     def where(self, keep: Array) -> "Demands":
-        return Demands(*(column[keep] for column in self))
+        return Demands(*(column[keep] if column.size == self.u.size else column for column in self))
 
     def under(self, bound: float) -> "Demands":
         """With tolerances that take in a bound. A wish of 0 stands for `EXACT`."""

@@ -21,12 +21,16 @@ from cook.tin.profile import simplify_profile
 
 _EDGE_SHARE = 7 / 8  # Of the bound. The rest is for quantising, which each side does in its own way.
 _REACH = 1.0007  # Lattice units. No usual spacing puts a sample just here, where rounding would decide.
+_CORNERS = np.array([0, LATTICE])
 
 
 class Heights(NamedTuple):
     along: Floats
     height: Floats
     tolerance: Floats
+
+
+_NO_HEIGHTS = Heights(np.empty(0), np.empty(0), np.empty(0))
 
 
 class Edge:
@@ -42,7 +46,7 @@ class Edge:
         self._rect = Rect(*corners)
 
     def vertices(self, samples: Demands | None) -> Floats:
-        """Rows of u, v and height. `samples` are those in and around the tile, if it has read them."""
+        """Rows of u, v and height. `samples` are those near the tile's border, if it has read them."""
         site, stops = self._site, self._stops()
         near = self._near(samples) if samples else self._read()
         probes = self._probes(near.along)
@@ -66,8 +70,11 @@ class Edge:
         """Where there must be a vertex: at corners, lines, and the borders between materials."""
         site = self._site
         ends = site.job.lines.segments.reshape(-1, 2)
-        stops = [np.array([0, LATTICE]), ends[ends[:, self._across] == self._at, self._along]]
-        if site.is_finest and site.kitchen.has_materials:
+        painted = site.is_finest and site.kitchen.has_materials
+        if not (painted or ends.size):
+            return _CORNERS
+        stops = [_CORNERS, ends[ends[:, self._across] == self._at, self._along]]
+        if painted:
             places = site.rect.to_lattice(*border_points(site.terrain, self._rect))
             stops.append(np.rint(places[self._along]).astype(np.int64))
         return np.unique(np.clip(np.concatenate(stops), 0, LATTICE))
@@ -75,7 +82,7 @@ class Edge:
     def _read(self) -> Heights:
         site = self._site
         pieces = site.terrain.pieces(self._rect.grown(2 * site.unit[0], 2 * site.unit[1]))
-        found = Heights(np.empty(0), np.empty(0), np.empty(0))
+        found = _NO_HEIGHTS
         for piece in pieces:
             more = self._near(site.samples(piece))
             found = self._reduced(Heights(*map(np.concatenate, zip(found, more, strict=True))))
@@ -84,11 +91,16 @@ class Edge:
     def _near(self, samples: Demands) -> Heights:
         """The samples that the edge answers for: no vertex of either tile can come between."""
         reach = _REACH / self._site.shares[self._across]
-        near = samples.where(np.flatnonzero(np.abs(samples[self._across] - self._at) <= reach))
-        near = near.under(self._bound)
-        along = near[self._along]
-        within = (along >= 0) & (along <= LATTICE)
-        return self._reduced(Heights(along[within], near.height[within], near.wish[within] * _EDGE_SHARE))
+        near = (np.abs(samples[self._across] - self._at) <= reach).nonzero()[0]
+        along = samples[self._along][near]
+        if not (near := near[(along >= 0) & (along <= LATTICE)]).size:
+            return _NO_HEIGHTS
+        return self._reduced(self._heights(samples.where(near).under(self._bound)))
+
+    def _heights(self, demands: Demands) -> Heights:
+        return Heights(
+            demands[self._along], demands.height, np.full(demands.u.size, demands.wish * _EDGE_SHARE)
+        )
 
     def _reduced(self, heights: Heights) -> Heights:
         """On a coarse level, only the highest and lowest of each lattice unit: there may be millions."""
@@ -111,16 +123,14 @@ class Edge:
 
     def _under_lines(self) -> Heights:
         """The ground on the edge, wherever a breakline runs within a unit of it."""
-        traces = self._site.job.lines.traces
-        if len(traces):
-            across, along = traces[:, self._across :: 2] - self._at, traces[:, self._along :: 2]
-            near = (np.abs(across).min(axis=1) < 1) & (along.max(axis=1) > 0) & (along.min(axis=1) < LATTICE)
-            across, along = across[near], along[near]
-            with np.errstate(divide="ignore", invalid="ignore"):
-                slant = np.diff(along) / np.diff(across)
-                cut = np.where(np.abs(across) > 1, along + (np.clip(across, -1, 1) - across) * slant, along)
-            traces = np.full((len(cut), 4), float(self._at))
-            traces[:, self._along :: 2] = cut
-            traces = traces[np.abs(cut[:, 1] - cut[:, 0]) > 2]
-        probes = probe_lines(self._site, traces, self._bound)
-        return Heights(np.clip(probes[self._along], 0, LATTICE), probes.height, probes.wish * _EDGE_SHARE)
+        if not len(traces := self._site.job.lines.traces):
+            return _NO_HEIGHTS
+        across, along = traces[:, self._across :: 2] - self._at, traces[:, self._along :: 2]
+        near = (np.abs(across).min(axis=1) < 1) & (along.max(axis=1) > 0) & (along.min(axis=1) < LATTICE)
+        across, along = across[near], along[near]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            slant = np.diff(along) / np.diff(across)
+            cut = np.where(np.abs(across) > 1, along + (np.clip(across, -1, 1) - across) * slant, along)
+        traces = np.full((len(cut), 4), float(self._at))
+        traces[:, self._along :: 2] = np.clip(cut, 0, LATTICE)
+        return self._heights(probe_lines(self._site, traces[np.abs(cut[:, 1] - cut[:, 0]) > 2], self._bound))

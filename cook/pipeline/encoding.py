@@ -16,17 +16,17 @@ from formats.quantized_mesh import Header, Tile, pack_normals
 
 _FAR_OUT = 1e6  # Radii. No point will do for a hemisphere, so its horizon point goes far out along its axis.
 _WATER_PIXELS = 256
+_BOX = np.mgrid[0:1:3j, 0:1:3j, 0:1:2j].reshape(3, -1)
 
 
 def to_tile(site: Site, mesh: Mesh) -> Tile:
     asset = site.terrain.asset
     u, v = mesh.u.astype(float), mesh.v.astype(float)
     x, y = site.rect.from_lattice(u, v)
-    heights = mesh.low + mesh.z / LATTICE * (mesh.high - mesh.low)
     sides = ((mesh.u, 0, mesh.v), (mesh.v, 0, mesh.u), (mesh.u, LATTICE, mesh.v), (mesh.v, LATTICE, mesh.u))
     edges = [np.flatnonzero(across == at) for across, at, _ in sides]
     return Tile(
-        _header(site, mesh, site.tiling.to_space(x, y, heights)),
+        _header(site, mesh),
         mesh.u.astype(np.uint16),
         mesh.v.astype(np.uint16),
         mesh.z.astype(np.uint16),
@@ -38,10 +38,14 @@ def to_tile(site: Site, mesh: Mesh) -> Tile:
     )
 
 
-def _header(site: Site, mesh: Mesh, points: Floats) -> Header:
-    points = np.ascontiguousarray(points.T)
+def _header(site: Site, mesh: Mesh) -> Header:
+    """The volumes hold the box round the vertices, which reaches furthest at a corner or halfway along a side."""
+    u, v = (
+        ends.min() + (ends.max() - ends.min()) * halves for ends, halves in zip(mesh[:2], _BOX, strict=False)
+    )
+    points = site.tiling.to_space(*site.rect.from_lattice(u, v), np.where(_BOX[2], mesh.high, mesh.low)).T
     centre = (points.min(axis=1) + points.max(axis=1)) / 2
-    radius = math.sqrt(np.square(points - centre[:, None]).sum(axis=0).max())
+    radius = math.sqrt(np.square(points - centre[:, None]).sum(axis=0).max()) * (1 + 1e-9)
     horizon = (
         _horizon_point(site, points / RADII[:, None], centre / RADII) if site.tiling.wraps else np.zeros(3)
     )
@@ -74,6 +78,9 @@ def _normals(site: Site, u: Floats, v: Floats, x: Floats, y: Floats) -> Floats:
     width, height = (size / site.cells for size in site.tiling.span(site.tile.level))
     if (bare := np.isnan(rises[0])).any():
         rises[:, bare] = site.kitchen.apron.rises(x[bare], y[bare], width, height) if site.tiling.wraps else 0
+    x, y, rises = (
+        values.astype(np.float32) for values in (x, y, rises)
+    )  # Ample for two bytes, and far quicker.
     east, north = site.tiling.metres(np.clip(y, height - 90, 90 - height) if site.tiling.wraps else y)
     return site.tiling.to_normals(x, y, rises[0] / (width * east), rises[1] / (height * north))
 

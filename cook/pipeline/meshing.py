@@ -8,7 +8,7 @@ import shapely
 from cook.arrays import Bools, Floats, Ints
 from cook.pipeline.demands import NO_DEMANDS, Demands
 from cook.pipeline.effort import EFFORTS
-from cook.pipeline.fitting import MARGIN, Fitting, rms
+from cook.pipeline.fitting import Fitting, rms
 from cook.pipeline.probes import drape, probe_gaps, probe_lines, probe_rims, sketch
 from cook.pipeline.proof import Proof
 from cook.pipeline.site import Site
@@ -17,8 +17,10 @@ from cook.pipeline.summary import height_range
 from cook.surface.terrain import BESIDE_A_BED
 from cook.tiling import LATTICE
 from cook.tin.mesh import FREE, NONE, PINNED
+from cook.tin.samples import MARGIN
 
 _DENSE = 48  # Samples a vertex. With more, thinning works on a sketch: it scans them all at every trial.
+_ON_THE_BORDER = 1e-4  # Lattice units: a sample this near belongs to both tiles.
 _SPIKE = 2.5  # Bounds.
 _MOST_LINE_ROUNDS = 12
 _MISREAD_COUNT = 65536  # Of vertices: CesiumJS takes the wrong index width.
@@ -45,9 +47,8 @@ class TileMesher:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._effort = EFFORTS[site.terrain.asset.recipe.mesh.effort]
-        around = site.samples(site.around) if site.patch else None
-        self._samples = NO_DEMANDS if around is None else _inside(around)
-        self._skeleton = build_skeleton(site, around)
+        self._samples, border = _read(site) if site.patch else (NO_DEMANDS, None)
+        self._skeleton = build_skeleton(site, border)
         self._traces = within_tile(site.job.lines.traces)
         self._ground = site.job.lines.ground
 
@@ -70,43 +71,49 @@ class TileMesher:
         """The fitted mesh; its samples' largest and RMS error; and its `excess`."""
         site, samples = self._site, self._samples.under(bound)
         coarse = site.summary is not None or samples.u.size > 2 * site.cells**2
-        first = sketch(site, bound) if coarse else samples
-        lines = probe_lines(site, self._traces, bound)
-        others = Demands.join(
-            lines, self._skeleton.wishes(site, bound), probe_rims(site, bound), probe_gaps(site, first, bound)
+        first = sketch(site, bound, 1 if site.summary or self._effort.passes else 2) if coarse else samples
+        others = [
+            probe_lines(site, self._traces, bound),
+            probe_rims(site, bound),
+            probe_gaps(site, first, bound),
+        ]
+        others.append(self._skeleton.wishes(site, bound))
+        heights = [
+            self._skeleton.points[:, 2],
+            *(each.height for each in (samples, *[first] * coarse, *others)),
+        ]
+        heights = [
+            each for each in (*heights, *([height_range(site.summary)] if site.summary else [])) if each.size
+        ]
+        fitting = Fitting(
+            self._skeleton, min(each.min() for each in heights), max(each.max() for each in heights), bound
         )
-        heights = [self._skeleton.points[:, 2], samples.height, first.height, others.height]
-        heights += [height_range(site.summary)] if site.summary else []
-        low, high = min(h.min(initial=np.inf) for h in heights), max(h.max(initial=-np.inf) for h in heights)
-        fitting = Fitting(self._skeleton, low, high, bound)
 
-        fitting.aim_at(Demands.join(first, others))
+        fitting.aim_at(first, *others)
         if site.summary:
             fitting.simplify(self._effort)
             return self._prove(fitting, first)
         if coarse:
-            self._fit_by_sketch(fitting, Demands.join(samples, others), samples.u.size)
+            self._fit_by_sketch(fitting, samples, others)
         else:
             fitting.simplify(self._effort)
         if self._effort.passes:
             self._blunt_spikes(fitting)
             fitting.smooth(samples.u.size)
         excess = self._follow_lines(fitting)
-        residuals = np.abs(fitting.residuals()[: samples.u.size])
-        slack = 2 * MARGIN * fitting.step
-        doubtful = samples.where(
-            np.flatnonzero(residuals + slack > np.minimum(samples.promise, residuals.max(initial=0)))
-        )
+        misses = fitting.misses()[: samples.u.size]
+        limits = np.minimum(samples.promise, misses.max(initial=0)) - 2 * MARGIN * fitting.step
+        doubtful = samples.where(np.flatnonzero(misses > limits))
         errors = fitting.errors(doubtful)
         excess = max(excess, (errors / doubtful.promise).max(initial=0))
-        return fitting, float(errors.max(initial=0)), rms(residuals), excess
+        return fitting, float(errors.max(initial=0)), rms(misses), excess
 
-    def _fit_by_sketch(self, fitting: Fitting, demands: Demands, samples: int) -> None:
+    def _fit_by_sketch(self, fitting: Fitting, samples: Demands, others: list[Demands]) -> None:
         fitting.refine(self._effort.loose)
-        dense = samples < _DENSE * fitting.mesher.vertices[0].size
-        if not dense:
+        dense = samples.u.size < _DENSE * fitting.mesher.vertices[0].size
+        if self._effort.passes and not dense:
             fitting.simplify(self._effort)
-        fitting.aim_at(demands)
+        fitting.aim_at(samples, *others)
         if dense:
             fitting.simplify(self._effort)
         else:
@@ -122,8 +129,7 @@ class TileMesher:
         spikes = spikes[~site.terrain.near_bed(x[spikes], y[spikes], BESIDE_A_BED)]
         if spikes.size:
             wishes = Demands.of(u[spikes], v[spikes], ground[spikes], _SPIKE * fitting.bound)
-            fitting.aim_at(Demands.join(fitting.demands, wishes))
-            fitting.refine()
+            fitting.add(wishes)
 
     def _prove(self, fitting: Fitting, nodes: Demands) -> tuple[Fitting, float, float, float]:
         """Each mends what it checks, and may undo the other; neither is done until both leave the mesh be."""
@@ -141,16 +147,15 @@ class TileMesher:
         if not len(self._traces):
             return 0.0
         site = self._site
-        probes = fitting.demands.where(fitting.demands.on_line & np.isfinite(fitting.demands.promise))
         for rounds_left in reversed(range(_MOST_LINE_ROUNDS)):
             u, v = fitting.mesher.cross_edges(self._traces)
             bends = drape(site, u, v, site.data_heights(*site.rect.from_lattice(u, v)), fitting.bound)
             excess = fitting.errors(bends) / bends.promise
             if excess.max(initial=0) <= 1 or not rounds_left:
                 break
-            fitting.aim_at(Demands.join(fitting.demands, bends.where(excess > 1)))
-            fitting.refine()
-        return max(excess.max(initial=0), (fitting.errors(probes) / probes.promise).max(initial=0))
+            fitting.add(bends.where(excess > 1))
+        probes = [each for each in (bends, *fitting.demands) if each.on_line[0]]
+        return max((fitting.errors(each) / each.promise).max(initial=0) for each in probes)
 
     def _on_ground(self, fitting: Fitting) -> Bools:
         """Which triangles to write. A region is judged by its largest, since rims have moved a little."""
@@ -180,11 +185,15 @@ class TileMesher:
         self._traces, self._ground = self._traces[:0], shapely.Polygon(corners)
 
 
-def _inside(samples: Demands) -> Demands:
-    """The samples in the tile, those on its border included."""
-    reach = LATTICE / 2 + 1e-4
-    inside = (np.abs(samples.u - LATTICE / 2) <= reach) & (np.abs(samples.v - LATTICE / 2) <= reach)
-    return samples if inside.all() else samples.where(inside)
+def _read(site: Site) -> tuple[Demands, Demands]:
+    """The samples in the tile, and those near its border on either side."""
+    samples, middle = site.samples(site.around), LATTICE / 2
+    from_middle = np.maximum(np.abs(samples.u - middle), np.abs(samples.v - middle))
+    near = np.flatnonzero(from_middle > middle - 2 / min(site.shares))
+    some_outside = from_middle[near].max(initial=0) > middle + _ON_THE_BORDER
+    return samples.where(from_middle <= middle + _ON_THE_BORDER) if some_outside else samples, samples.where(
+        near
+    )
 
 
 def _centres(u: Ints, v: Ints, triangles: Ints) -> Floats:

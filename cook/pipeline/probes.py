@@ -13,6 +13,7 @@ from cook.tiling import LATTICE, Rect
 # Shares of the bound. Between two probes of a line, the ground strays from a chord by at most `_CHORD`.
 _CHORD = 0.14
 _LINE = 0.85
+_SKETCH = 0.85
 
 _MOST_HALVINGS = 8
 _BINS = 32  # Across a tile, in the search for parts with no sample.
@@ -86,11 +87,12 @@ def probe_gaps(site: Site, others: Demands, bound: float) -> Demands:
     return wishes.where(np.where(ground.outside, site.tiling.wraps, site.job.sparse))
 
 
-def sketch(site: Site, bound: float) -> Demands:
+def sketch(site: Site, bound: float, stride: int) -> Demands:
     """Wishes on the relief, which stand in for a coarse tile's samples until those are checked."""
-    nodes = site.relief[1:-1, 1:-1]
-    u, v = (np.arange(site.cells + 1) * (LATTICE / site.cells / share) for share in site.shares)
-    row, column = np.nonzero(
-        ~np.isnan(nodes) & ((u > 0) & (u < LATTICE)) & ((v > 0) & (v < LATTICE))[:, None]
+    u, v = (
+        np.arange(stride, site.cells * share - 0.01, stride) * (LATTICE / site.cells / share)
+        for share in site.shares
     )
-    return Demands.of(u[column], v[row], nodes[row, column], _LINE * bound)
+    nodes = site.relief[1 + stride :: stride, 1 + stride :: stride][: v.size, : u.size].flatten()
+    wishes = Demands.of(np.tile(u, v.size), np.repeat(v, u.size), nodes, _SKETCH * bound)
+    return wishes.where(~gaps) if (gaps := np.isnan(nodes)).any() else wishes

@@ -10,7 +10,7 @@ from cook.arrays import Bools, Floats
 from cook.pipeline.demands import EXACT, Demands
 from cook.pipeline.job import Job, Kitchen
 from cook.surface.areas import meets
-from cook.surface.patch import Samples
+from cook.surface.gather import Sieve
 from cook.tiling import LATTICE, Rect
 
 _METRES_A_DEGREE = 111_320
@@ -95,23 +95,22 @@ class Site:
             heights[seam] = self.terrain.bed_heights(x[seam], y[seam], _SNAP * self.unit_metres)
         return heights
 
-    def samples(self, rect: Rect) -> Demands:
+    def samples(self, rect: Rect, sieve: Sieve | None = None) -> Demands:
         """The samples in part of the tile. Their tolerances are limits besides the bound, mostly infinite."""
-        found = self.patch.samples(rect) if self.patch else self.terrain.samples(rect)
-        u, v = self.rect.to_lattice(found.x, found.y)
-        demands = Demands.of(u, v, found.height, np.inf)
-        if self.is_finest:
-            final = np.True_ if all(self.job.final) else np.array(self.job.final)[found.source]
-            demands.wish[self._exact(found) & final] = 0
-            for area, bound in self.zones:
-                if meets(area, rect):
-                    inside = shapely.intersects_xy(area, found.x, found.y) & final
-                    np.minimum(demands.promise, bound, out=demands.promise, where=inside)
-        return demands
-
-    def _exact(self, samples: Samples) -> Bools:
-        """The samples to keep far truer than the bound: where thinning would tilt a lake."""
-        return samples.level & (self.terrain.asset.recipe.mesh.effort != "fast")
+        keeps_level = (
+            self.is_finest and self.terrain.asset.recipe.mesh.effort != "fast"
+        )  # Thinning would tilt a lake.
+        found = (self.patch or self.terrain.patch(rect)).samples(rect, sieve, find_level=keeps_level)
+        final = (
+            np.True_ if all(self.job.final) or not self.is_finest else np.array(self.job.final)[found.source]
+        )
+        wish = np.where(found.level & final, 0, np.inf) if keeps_level and found.level.any() else np.inf
+        promise: Floats | float = np.inf
+        for area, bound in self.zones:
+            if meets(area, rect):
+                inside = shapely.intersects_xy(area, found.x, found.y) & final
+                promise = np.minimum(promise, np.where(inside, bound, np.inf))
+        return Demands.of(*self.rect.to_lattice(found.x, found.y), found.height, wish, promise)
 
 
 def _share(part: float, whole: float) -> float:

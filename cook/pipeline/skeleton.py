@@ -44,7 +44,7 @@ class Skeleton(NamedTuple):
 
 
 def build_skeleton(site: Site, samples: Demands | None) -> Skeleton:
-    """`samples` are those in and around the tile, if it has read them."""
+    """`samples` are those near the tile's border, if it has read them."""
     border = np.vstack([Edge(site, side).vertices(samples) for side in range(4)])
     skeleton = Skeleton(np.column_stack([border, np.full(len(border), LOCKED)]), np.empty((0, 2), np.int64))
     skeleton = skeleton.with_lines(site, within_tile(site.job.lines.segments))
@@ -64,6 +64,8 @@ def _along_materials(site: Site) -> Floats:
 
 def _against_sag(site: Site) -> Floats:
     count = math.ceil(LATTICE / longest_step(site.tiling, site.tile.level, site.job.bound))
+    if count == 1:
+        return np.empty((0, 2))
     steps = np.rint(np.arange(1, count) * (LATTICE / count))
     u = np.tile([steps, steps[::-1]], (count, 1))[: count - 1]  # To and fro, so that each is near the last.
     return np.column_stack([u.ravel(), np.repeat(steps, count - 1)])

@@ -5,20 +5,22 @@ summarised from its samples; the others are summarised from their four children.
 summaries know nothing of projections, mosaics or recipes. They are cached by content.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from cook.arrays import Floats
+from cook.field.cache import Recent
 from cook.pipeline.state import OUTPUT_VERSION
 from cook.surface.areas import meets
-from cook.surface.patch import Samples
 from cook.surface.terrain import PIECE, Terrain
 from cook.tiling import Rect, TileId
 from cook.tin.cells import ABOVE, BELOW, HIGH, LOW, add_to_ranges
 from cook.workspace import Store, digest
 
 _MOST_CELLS = 256
+
+N = TypeVar("N", float, Floats)
 
 
 class Summary(NamedTuple):
@@ -31,18 +33,27 @@ class Summaries:
         self._terrain, self._tiling, self._store = terrain, terrain.tiling, store
         self.cells = min(terrain.tile_cells + terrain.tile_cells % 2, _MOST_CELLS)  # Across a block.
         self._keys: dict[TileId, str] = {}
+        self._recent: Recent[Summary] = Recent(32 << 20)  # A proof comes back to a block, round after round.
+
+    def __reduce__(self) -> tuple[type, tuple[Terrain, Store]]:
+        return Summaries, (self._terrain, self._store)
 
     def node_places(self, block: TileId, margin: int = 0) -> tuple[Floats, Floats]:
         """The x of the nodes' columns and the y of their rows. A parent's are among its children's, exactly."""
-        steps = np.arange(-margin, self.cells + margin + 1)
-        width, height = (size / self.cells for size in self._tiling.span(block.level))
-        west, south = self._tiling.bounds[:2]
-        return west + (block.x * self.cells + steps) * width, south + (block.y * self.cells + steps) * height
+        return self._node(block, np.arange(-margin, self.cells + margin + 1.0))
 
     def reach(self, block: TileId) -> Rect:
         """What cooking a tile reads: the tile, and one more node all round."""
-        x, y = self.node_places(block, margin=1)
-        return Rect(float(x[0]), float(y[0]), float(x[-1]), float(y[-1]))
+        (west, south), (east, north) = self._node(block, -1), self._node(block, self.cells + 1)
+        return Rect(west, south, east, north)
+
+    def _node(self, block: TileId, steps: N) -> tuple[N, N]:
+        width, height = self._tiling.span(block.level)
+        west, south = self._tiling.bounds[:2]
+        return (
+            west + (block.x * self.cells + steps) * (width / self.cells),
+            south + (block.y * self.cells + steps) * (height / self.cells),
+        )
 
     def is_leaf(self, block: TileId) -> bool:
         return self._terrain.cost(self.reach(block)) <= max(PIECE, (self._terrain.tile_cells * 1.05) ** 2)
@@ -66,17 +77,13 @@ class Summaries:
             size = self.cells
             return Summary(np.full((size + 1, size + 1), np.nan), np.full((4, size, size), -np.inf))
         key = self.key(block)
+        if summary := self._recent.get(key):
+            return summary
         if (kept := self._store.get(key)) is None:
             nodes, ranges = self._read(block) if self.is_leaf(block) else self._merge(block)
             self._store.put(key, kept := {"nodes": nodes, "ranges": _round_up(ranges)})
-        return Summary(kept["nodes"], kept["ranges"].astype(float))
-
-    def cells_of(self, block: TileId, samples: Samples) -> tuple[Floats, Floats]:
-        """The fractional column and row of samples among a block's cells."""
-        x, y = self.node_places(block)
-        return (samples.x - x[0]) * (self.cells / (x[-1] - x[0])), (samples.y - y[0]) * (
-            self.cells / (y[-1] - y[0])
-        )
+        summary = Summary(kept["nodes"], kept["ranges"].astype(float))
+        return self._recent.put(key, summary, summary.nodes.nbytes + summary.ranges.nbytes)
 
     def _read(self, block: TileId) -> Summary:
         patch = self._terrain.patch(self.reach(block))
@@ -84,7 +91,8 @@ class Summaries:
         nodes = self._terrain.clipped(patch.heights(x, y[:, None]), x, y[:, None])
         samples = patch.samples(self._tiling.rect(block))
         ranges = np.full((4, self.cells, self.cells), -np.inf)
-        add_to_ranges(nodes, *self.cells_of(block, samples), samples.height, ranges)
+        frame = np.array([x[0], y[0], self.cells / (x[-1] - x[0]), self.cells / (y[-1] - y[0])])
+        add_to_ranges(nodes, frame, samples.x, samples.y, samples.height, ranges)
         return Summary(nodes, ranges)
 
     def _merge(self, block: TileId) -> Summary:

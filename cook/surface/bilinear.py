@@ -11,7 +11,8 @@ OVERHANG = 0.02
 
 def bilinear(heights: Floats, top: int, left: int, column: Floats, row: Floats) -> Floats:
     """Interpolate a window whose first sample is (`left`, `top`). NaN where there is no ground."""
-    column, row = np.broadcast_arrays(column, row)
+    if column.shape != row.shape:
+        column, row = np.broadcast_arrays(column, row)
     out = np.empty(column.shape)
     _interpolate(np.ascontiguousarray(heights), top, left, column.flatten(), row.flatten(), out.reshape(-1))
     return out

@@ -9,6 +9,7 @@ from cook.arrays import Bools, Floats, Ints
 from cook.field.grid import Window
 from cook.surface.areas import covers
 from cook.surface.bilinear import bilinear
+from cook.surface.gather import Sieve, gather
 from cook.surface.view import View
 from cook.tiling import Rect
 
@@ -25,7 +26,7 @@ class Samples(NamedTuple):
     x: Floats
     y: Floats
     height: Floats
-    level: Bools  # Whether it lies in level ground, such as a lake or a pad.
+    level: Bools  # Whether it lies in level ground, such as a lake or a pad; only found on request.
     source: Ints  # The index of its view.
 
     def where(self, keep: Bools) -> "Samples":
@@ -43,19 +44,12 @@ class _Sheet(NamedTuple):
         column, row = self.view.index(x + self.turn, y)
         return bilinear(self.heights, self.window.top, self.window.left, column, row)
 
-    def samples(self, rect: Rect) -> Samples:
-        top, bottom, left, right = self.window
-        x, y = self.view.place(
-            np.arange(left, right, dtype=float), np.arange(top, bottom, dtype=float)[:, None]
-        )
-        x = x - self.turn
+    def samples(self, rect: Rect, sieve: Sieve | None, find_level: bool) -> Samples:
+        x, y = self.view.places(self.window)
         rect = rect.grown(*(size * _ON_THE_LINE for size in self.view.cell))
-        keep = (x >= rect.west) & (x <= rect.east) & ((y >= rect.south) & (y <= rect.north))
-        keep &= ~np.isnan(self.heights)
-        x, y, height, level = (
-            a[keep] for a in np.broadcast_arrays(x, y, self.heights, _find_level(self.heights))
-        )
-        return Samples(x, y, height, level, np.full(x.size, self.source))
+        (x, y, heights), indices = gather(self.heights, x - self.turn if self.turn else x, y, rect, sieve)
+        level = _find_level(self.heights).take(indices) if find_level else np.zeros(x.size, bool)
+        return Samples(x, y, heights, level, np.full(x.size, self.source, np.int32))
 
 
 class Patch:
@@ -68,11 +62,11 @@ class Patch:
             for view, part in terrain.parts(rect)
         ]
 
-    def samples(self, rect: Rect) -> Samples:
-        """The samples in `rect` that count: those of the source that wins there, in no hole and not clipped."""
+    def samples(self, rect: Rect, sieve: Sieve | None = None, *, find_level: bool = False) -> Samples:
+        """The samples in `rect` that count: those of the source that wins there, in no hole, not clipped."""
         found = [Samples(np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool), np.empty(0, int))]
         for rank, sheet in enumerate(self._sheets):
-            samples = sheet.samples(rect)
+            samples = sheet.samples(rect, sieve, find_level)
             for winner in self._sheets[:rank]:
                 if winner.view is not sheet.view:
                     samples = samples.where(np.isnan(winner.at(samples.x, samples.y)))

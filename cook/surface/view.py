@@ -1,6 +1,7 @@
 """One layer of an asset, seen from a tiling's frame."""
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +45,11 @@ class View:
             x = x - 360 * np.round((x - self._middle[0]) / 360)
         return x, y
 
+    def places(self, window: Window) -> tuple[Floats, Floats]:
+        """The places of a window's samples, as arrays that broadcast to its shape."""
+        top, bottom, left, right = window
+        return self.place(np.arange(left, right, dtype=float), np.arange(top, bottom, dtype=float)[:, None])
+
     def index(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """The fractional column and row of places in the frame."""
         x, y = self.projection.inverse(x, y)
@@ -59,7 +65,7 @@ class View:
                 row = np.minimum(row, bottom - 1)
         return column, row
 
-    @property
+    @cached_property
     def cell(self) -> tuple[float, float]:
         """A cell's width and height in the frame."""
         if self.aligned:

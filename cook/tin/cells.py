@@ -21,12 +21,16 @@ BELOW = 3
 
 
 @kernel
-def add_to_ranges(nodes: Floats, column: Floats, row: Floats, height: Floats, ranges: Floats) -> None:
-    """Widen `ranges` to hold samples. One in a cell with a NaN node strays without limit."""
+def add_to_ranges(nodes: Floats, frame: Floats, x: Floats, y: Floats, height: Floats, ranges: Floats) -> None:
+    """Widen `ranges` to hold samples. One in a cell with a NaN node strays without limit.
+
+    `frame` is the first node's x and y, and the cells in a unit of each.
+    """
     last = ranges.shape[1] - 1
     for k in range(height.size):
-        i, j = min(max(int(row[k]), 0), last), min(max(int(column[k]), 0), last)
-        s, t = column[k] - j, row[k] - i
+        column, row = (x[k] - frame[0]) * frame[2], (y[k] - frame[1]) * frame[3]
+        i, j = min(max(int(row), 0), last), min(max(int(column), 0), last)
+        s, t = column - j, row - i
         south = nodes[i, j] + (nodes[i, j + 1] - nodes[i, j]) * s
         north = nodes[i + 1, j] + (nodes[i + 1, j + 1] - nodes[i + 1, j]) * s
         stray = height[k] - (south + (north - south) * t)
@@ -43,17 +47,23 @@ def bound_errors(
 ) -> None:
     """Raise `errors` to a ceiling on how far each cell's samples lie from the `wanted` triangles.
 
-    `frame` is the first node's u and v, and a cell's width and height.
+    `frame` is the first node's u and v, a cell's width and height, and the metres at z = 0 and in a step.
     """
     m = raw(mesh)
     west, south, width, height = frame[0], frame[1], frame[2], frame[3]
-    size = errors.shape[0]
+    base, step, size = frame[4], frame[5], errors.shape[0]
     for t in range(m.n[TRIANGLES]):
         if m.origin[4 * t] == NONE or not wanted[t]:
             continue
         a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
         u, v, z, du, dv = plane(m, t)
-        in_cells = ((u - west) / width, (v - south) / height, z, du * width, dv * height)
+        in_cells = (
+            (u - west) / width,
+            (v - south) / height,
+            base + z * step,
+            du * width * step,
+            dv * height * step,
+        )
         first, last = _span(
             (min(m.v[a], m.v[b], m.v[c]) - south) / height,
             (max(m.v[a], m.v[b], m.v[c]) - south) / height,
@@ -98,7 +108,7 @@ def _bound_row(
         mesh = z + per_column * (j - column) + per_row * (i - row)
         a, b = nodes[i, j] - mesh, nodes[i, j + one] - mesh - per_column
         c, d = nodes[i + 1, j] - mesh - per_row, nodes[i + 1, j + one] - mesh - per_row - per_column
-        by_patch = _greater(
+        by_patch = _greater(  # Infinite or NaN if a node is NaN.
             ranges[ABOVE, i, j] + _greater(_greater(a, b), _greater(c, d)),
             ranges[BELOW, i, j] + _greater(_greater(-a, -b), _greater(-c, -d)),
         )

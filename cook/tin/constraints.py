@@ -33,7 +33,6 @@ from cook.tin.topology import (
     way_to,
 )
 
-
 _SNAP = 0.75  # A chain of lattice points runs within √½ of its line.
 
 

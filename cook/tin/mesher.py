@@ -1,5 +1,6 @@
 """A mesh under construction: it owns the arrays, and calls the kernels."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,11 @@ from cook.tin import mesh as layout
 from cook.tin.cells import bound_errors
 from cook.tin.constraints import triangulate
 from cook.tin.heights import TERMS, polish
-from cook.tin.mesh import LATTICE, NONE, Mesh
+from cook.tin.mesh import NONE, Mesh
 from cook.tin.order import label_regions, number_by_first_use, write_out
 from cook.tin.queue import BUCKETS
 from cook.tin.refine import refine
-from cook.tin.samples import PLACE_GRAIN, deal_all, measure
+from cook.tin.samples import TOLERANCE, deal_all, load, measure
 from cook.tin.section import cross_edges, interpolate
 from cook.tin.simd import LANES
 from cook.tin.thin import Pass, thin
@@ -21,6 +22,8 @@ from cook.tin.topology import JOURNAL_ROW
 from cook.tin.trial import MOST_MOVES, MOST_SAVED
 
 _FIRST_ROOM = 8192  # Vertices; there is three times as much room whenever it runs out.
+
+Batch = tuple[Floats, Floats, Floats, Floats, Floats, Bools]  # See `load`.
 
 
 class Mesher:
@@ -36,26 +39,23 @@ class Mesher:
         if not triangulate(self._mesh, points, np.empty(len(points), np.int64), segments):
             raise ValueError("two segments cross")
 
-    def set_samples(
-        self, u: Floats, v: Floats, z: Floats, tolerance: Floats, limit: Floats, on_line: Bools
-    ) -> None:
-        """Replace the samples. Each is fitted within its `tolerance`, or on a cliff at least its `limit`.
-
-        One that is `on_line` bends the constraint beside it if it becomes a vertex.
-        """
-        m = self._mesh = self._mesh._replace(**_for_samples(len(u), self._mesh.u.size))
-        table = m.sample.reshape(-1, 4)
-        for column, places in enumerate((u, v)):
-            table[:, column] = np.rint(np.clip(places, 0, LATTICE) / PLACE_GRAIN) * PLACE_GRAIN
-        table[:, 2], table[:, 3], m.limit[:], m.on_line[:] = z, tolerance, limit, on_line
-        m.n[layout.SAMPLES], m.n[layout.MAX_SLOTS] = len(u), m.slots.size
+    def set_samples(self, batches: Sequence[Batch], low: float, step: float) -> None:
+        """Replace the samples, whose heights and tolerances are in metres: z counts steps up from `low`."""
+        count = sum(batch[0].size for batch in batches)
+        m = self._mesh = self._mesh._replace(**_for_samples(count, self._mesh.u.size))
+        m.n[layout.SAMPLES], m.n[layout.MAX_SLOTS] = 0, m.slots.size
+        for batch in batches:
+            load(m, *batch, low, step)
         deal_all(m)
 
-    def set_tolerance(self, tolerance: Floats) -> None:
-        self._mesh.sample[3::4], self._mesh.attempts[:] = tolerance, 0
+    @property
+    def tolerances(self) -> Floats:
+        """The samples' own, which may be changed."""
+        return self._mesh.sample[TOLERANCE::4]
 
     def refine(self) -> None:
         """Add vertices until every sample is within its tolerance, or as near as the lattice allows."""
+        self._mesh.attempts[:] = 0
         while not refine(self._mesh):
             self._grow()
 
@@ -67,11 +67,11 @@ class Mesher:
         """Lower the squared error by moving heights, within the tolerances."""
         polish(self._mesh, 2)
 
-    def measure(self) -> Floats:
-        """How far each sample lies above the mesh."""
-        residuals = np.empty(self._mesh.on_line.size)
-        measure(self._mesh, residuals)
-        return residuals
+    def measure(self, step: float) -> Floats:
+        """How far each sample lies from the mesh, in metres."""
+        errors = np.empty(self._mesh.on_line.size)
+        measure(self._mesh, step, errors)
+        return errors
 
     def interpolate(self, u: Floats, v: Floats) -> Floats:
         """The mesh's height at any places."""
@@ -128,8 +128,7 @@ class Mesher:
     def write_out(self, wanted: Bools) -> tuple[Ints, Ints]:
         """The vertices that the `wanted` triangles use, and those triangles, both in the order to write."""
         count = self._mesh.n[layout.VERTICES]
-        waiting = np.bincount(self.corners[wanted].ravel(), minlength=count)
-        corners = np.empty(waiting.sum(), np.int64)
+        waiting, corners = np.zeros(count, np.int64), np.empty(3 * np.count_nonzero(wanted), np.int64)
         write_out(self._mesh, wanted.copy(), waiting, np.zeros_like(waiting), np.empty_like(corners), corners)
         vertices = np.empty(count, np.int64)
         used = number_by_first_use(corners, np.full(count, NONE), vertices)
@@ -173,11 +172,11 @@ def _for_samples(samples: int, vertices: int) -> dict[str, Array]:
         "sample": _room(4 * samples, float),
         "limit": _room(samples, float),
         "on_line": _room(samples, np.int8),
-        "attempts": np.zeros(samples, np.int8),
+        "attempts": _room(samples, np.int8),
         "slots": _room(7 * samples + 1),
         "loose": _room(max(samples, 6 * vertices)),
-        "loose_u": np.zeros(samples + LANES),
-        "loose_v": np.zeros(samples + LANES),
+        "loose_u": _room(samples + LANES, float),
+        "loose_v": _room(samples + LANES, float),
         "unclaimed": _room(samples // LANES + 1),
         "terms": _room(TERMS * samples, float),
     }

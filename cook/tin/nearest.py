@@ -26,9 +26,14 @@ def build_boxes(points: Floats) -> Floats:
     return boxes
 
 
-def find_nearest(points: Floats, boxes: Floats, rank: Floats, queries: Floats) -> tuple[Ints, Floats]:
-    """For each query, the nearest point and its distance. Of equally near ones, the lowest `rank` wins."""
-    nearest, squares = np.zeros(len(queries), np.int64), np.empty(len(queries))
+def find_nearest(
+    points: Floats, boxes: Floats, rank: Floats, queries: Floats, reach: float
+) -> tuple[Ints, Floats]:
+    """For each query, the nearest point and its distance. Of equally near ones, the lowest `rank` wins.
+
+    If none is within `reach`, the point is any, and the distance is `reach`.
+    """
+    nearest, squares = np.zeros(len(queries), np.int64), np.full(len(queries), reach * reach)
     _search(points, boxes, rank, np.ascontiguousarray(queries), np.empty(64, np.int64), nearest, squares)
     return nearest, np.sqrt(squares)
 
@@ -69,7 +74,9 @@ def _search(
 ) -> None:
     leaves, best = boxes.shape[0] // 2, 0
     for k in range(queries.shape[0]):
-        least = _square_to_point(points, best, queries, k)  # The last answer is a good first guess.
+        least = min(
+            _square_to_point(points, best, queries, k), squares[k]
+        )  # The last answer is a good guess.
         stack[0], length = 1, 1
         while length:
             length -= 1

@@ -18,9 +18,12 @@ def write_out(
 ) -> None:
     """List the `corners` of the `wanted` triangles, clearing that array as it goes.
 
-    `waiting` counts each vertex's wanted triangles. `cached_at` (zeroed) and `trail` are room to work.
+    `waiting` and `cached_at` (zeroed, by vertex) and `trail` are room to work.
     """
     m = raw(mesh)
+    for t in range(wanted.size):
+        for edge in range(4 * t, 4 * t + 3 * wanted[t]):
+            waiting[m.origin[edge]] += 1
     written = length = unvisited = 0
     clock, p = _CACHE + 1, 0
     while written < corners.size:

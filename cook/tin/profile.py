@@ -9,9 +9,13 @@ import numpy as np
 from cook.arrays import Array, Bools, Floats, Ints
 from cook.jit import inner, kernel
 
-_CHOICES = 5  # Heights tried at each place: its own, and two each side.
+_STRAYS = np.array([0.0, 0.45, -0.45, 0.9, -0.9])  # The heights tried at each place, as shares of its give.
+_CHOICES = _STRAYS.size
 _BEAM = 12
 _UNREACHED = -1
+
+_PLACE, _HEIGHT, _GIVE, _RANK = range(4)  # A candidate's row.
+_STOP, _NEAREST, _BESIDE = range(3)  # Ranks.
 
 
 def simplify_profile(
@@ -31,44 +35,75 @@ def simplify_profile(
     """
     order = np.lexsort((tolerance, height, along))
     along, height, tolerance = along[order], height[order], tolerance[order]
-    place, level, stray = _candidates(along, height, tolerance, give[order])
-    place, first = np.unique(np.concatenate([stops, place]), return_index=True)
-    level = np.concatenate([stop_heights, level])[first]
-    stray = np.concatenate([np.zeros(stops.size), stray])[first]
-    choices = level[:, None] + stray[:, None] * np.array([0.0, 0.45, -0.45, 0.9, -0.9])
-    choices = np.clip(choices, level.min(), level.max()).ravel()
-    parent = np.full(choices.size, _UNREACHED)
-    kept = np.zeros(choices.size, bool)
+    table = np.empty((stops.size + 3 * along.size, 4))
+    table = table[: _list_candidates(along, height, tolerance, give[order], stops, stop_heights, table)]
+    place, level = table[:, _PLACE].astype(np.int64), table[:, _HEIGHT]
+    choices = np.minimum(
+        np.maximum(level[:, None] + table[:, _GIVE, None] * _STRAYS, level.min()), level.max()
+    ).ravel()
+    parent, kept, beam = (
+        np.full(choices.size, _UNREACHED),
+        np.zeros(choices.size, bool),
+        np.empty(_BEAM, np.int64),
+    )
     _search(
-        along,
-        height,
-        tolerance,
-        place,
-        choices,
-        first < stops.size,
-        longest,
-        parent,
-        np.empty(_BEAM, int),
-        kept,
+        along, height, tolerance, place, choices, table[:, _RANK] == _STOP, float(longest), parent, beam, kept
     )
-    return place[np.flatnonzero(kept) // _CHOICES], choices[kept]
+    chosen = kept.nonzero()[0]
+    return place[chosen // _CHOICES], choices[chosen]
 
 
-def _candidates(
-    along: Floats, height: Floats, tolerance: Floats, give: Floats
-) -> tuple[Ints, Floats, Floats]:
-    """The lattice point nearest each height and, on a cliff, the one on its other side too."""
-    nearest = np.rint(along)
-    starts = np.flatnonzero(np.diff(nearest, prepend=-1))
-    middle = (np.minimum.reduceat(height, starts) + np.maximum.reduceat(height, starts)) / 2
-    cliff = np.abs(np.diff(height)) > np.minimum(tolerance[1:], tolerance[:-1]) * np.diff(along) / 2
-    steep = np.flatnonzero(np.append(cliff, False) | np.append(False, cliff))
-    other = nearest[steep] + np.sign(along[steep] - nearest[steep])
+@kernel
+def _list_candidates(
+    along: Floats,
+    height: Floats,
+    tolerance: Floats,
+    give: Floats,
+    stops: Array,
+    stop_heights: Floats,
+    table: Floats,
+) -> int:
+    """The stops, the lattice point nearest each height and, on a cliff, the one on its other side too."""
+    count = start = 0
+    for k in range(along.size):
+        nearest = np.rint(along[k])
+        if k + 1 == along.size or np.rint(along[k + 1]) != nearest:
+            low, high, least = height[k], height[k], give[k]
+            for j in range(start, k):
+                low, high, least = min(low, height[j]), max(high, height[j]), min(least, give[j])
+            count, start = _offer(table, count, nearest, (low + high) / 2, least, _NEAREST), k + 1
+        if _is_cliff(along, height, tolerance, k) or _is_cliff(along, height, tolerance, k + 1):
+            count = _offer(table, count, nearest + np.sign(along[k] - nearest), height[k], give[k], _BESIDE)
+    for k in range(stops.size):
+        count = _offer(table, count, float(stops[k]), stop_heights[k], 0.0, _STOP)
+    return count
+
+
+@inner
+def _is_cliff(along: Floats, height: Floats, tolerance: Floats, k: int) -> bool:
+    """Whether half a lattice unit matters between heights k − 1 and k."""
+    if not 0 < k < along.size:
+        return False
     return (
-        np.concatenate([nearest[starts], other]).astype(np.int64),
-        np.concatenate([middle, height[steep]]),
-        np.concatenate([np.minimum.reduceat(give, starts), give[steep]]),
+        abs(height[k] - height[k - 1]) > min(tolerance[k], tolerance[k - 1]) * (along[k] - along[k - 1]) / 2
     )
+
+
+@inner
+def _offer(table: Floats, count: int, place: float, height: float, give: float, rank: int) -> int:
+    """Insert a candidate in order, unless one of its rank or better has that place. Returns the new count."""
+    k = count
+    while k and table[k - 1, _PLACE] >= place:
+        k -= 1
+    if k == count or table[k, _PLACE] != place:
+        for row in range(count, k, -1):
+            for column in range(4):
+                table[row, column] = table[row - 1, column]
+        count += 1
+    elif table[k, _RANK] <= rank:
+        return count
+    table[k, _PLACE], table[k, _HEIGHT], table[k, _GIVE], table[k, _RANK] = place, height, give, rank
+    return count
 
 
 @kernel

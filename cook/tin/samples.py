@@ -8,13 +8,18 @@ Places are multiples of 2⁻²⁰ of a lattice unit: every product below is then
 sample can fall between two triangles.
 """
 
+import numpy as np
+
 from cook.arrays import Array
 from cook.jit import inline, inner, kernel, raw
-from cook.tin.mesh import MAX_SLOTS, NONE, SAMPLES, SLOTS, TOUCHED, TRIANGLES, Mesh
-from cook.tin.simd import LANES, at_least, load, lowest_bit
+from cook.tin.mesh import LATTICE, MAX_SLOTS, NONE, SAMPLES, SLOTS, TOUCHED, TRIANGLES, Mesh
+from cook.tin.simd import LANES, at_least, load_lanes, lowest_bit
 from cook.tin.topology import locate
 
-PLACE_GRAIN = 2.0**-20
+MARGIN = 1 / 32  # Steps by which a place's rounding can change its error, on the steepest face there can be.
+LEAST_TOLERANCE = 0.53  # Steps. A vertex at a sample is within half a step of it...
+_LEAST_WISH = 0.75  # ...but near that, a plane takes a vertex at almost every sample.
+_GRAIN = 2.0**-20
 _WORD = 7 * LANES  # Samples whose flags share an integer.
 
 # A sample's four numbers.
@@ -24,6 +29,9 @@ HEIGHT = 2
 TOLERANCE = 3
 
 Plane = tuple[float, float, float, float, float]  # u, v and z of a point on it; its slopes along u and v.
+Outline = tuple[
+    float, float, float, float, float, float, float
+]  # A corner, the ways to the others, twice the area.
 
 
 @inline
@@ -84,16 +92,13 @@ def deal(m: Mesh) -> int:
 @inline
 def _claim(m: Mesh, t: int, held: int) -> None:
     """Give `t` a new slice with the unclaimed loose samples that lie in it."""
-    a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
-    au, av = float(m.u[a]), float(m.v[a])
-    bu, bv, cu, cv = m.u[b] - au, m.v[b] - av, m.u[c] - au, m.v[c] - av
-    area = bu * cv - bv * cu
+    au, av, bu, bv, cu, cv, area = outline(m, t)
     m.first[t] = end = m.n[SLOTS]
     word = start = 0
     while start < held:
         mine = lane = 0
         while lane < min(held - start, _WORD):
-            u, v = load(m.loose_u, start + lane) - au, load(m.loose_v, start + lane) - av
+            u, v = load_lanes(m.loose_u, start + lane) - au, load_lanes(m.loose_v, start + lane) - av
             of_b, of_c = u * cv - v * cu, v * bu - u * bv
             mine |= (
                 at_least(of_b, 0.0) & at_least(of_c, 0.0) & at_least((of_b + of_c) * -1.0, -area)
@@ -130,14 +135,67 @@ def compact(m: Mesh) -> None:
 
 
 @kernel
+def load(
+    mesh: Mesh,
+    u: Array,
+    v: Array,
+    height: Array,
+    wish: Array,
+    limit: Array,
+    on_line: Array,
+    low: float,
+    step: float,
+) -> None:
+    """Append samples, converting metres to steps. Each of the last three arrays may be one value for all.
+
+    A sample is fitted within its `wish`, or on a cliff at least its `limit`. One that is `on_line` bends the
+    constraint beside it if it becomes a vertex.
+    """
+    m, first, scale = raw(mesh), mesh.n[SAMPLES], 1 / step
+    for k in range(np.uint64(u.size)):
+        s = first + np.int64(k)
+        most = m.limit[s] = limit[min(k, np.uint64(limit.size - 1))] * scale - MARGIN
+        least = min(max(most, LEAST_TOLERANCE), _LEAST_WISH)
+        m.sample[4 * s + U], m.sample[4 * s + V] = on_grain(u[k]), on_grain(v[k])
+        m.sample[4 * s + HEIGHT] = (height[k] - low) * scale
+        m.sample[4 * s + TOLERANCE] = max(wish[min(k, np.uint64(wish.size - 1))] * scale - MARGIN, least)
+        m.on_line[s] = on_line[min(k, np.uint64(on_line.size - 1))]
+    m.n[SAMPLES] += u.size
+
+
+@inline
+def on_grain(place: float) -> float:
+    return np.rint(min(max(place, 0.0), LATTICE) * (1 / _GRAIN)) * _GRAIN
+
+
+@inline
+def outline(m: Mesh, t: int) -> Outline:
+    a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
+    au, av = float(m.u[a]), float(m.v[a])
+    bu, bv, cu, cv = m.u[b] - au, m.v[b] - av, m.u[c] - au, m.v[c] - av
+    return au, av, bu, bv, cu, cv, bu * cv - bv * cu
+
+
+@inline
+def holds(triangle: Outline, u: float, v: float) -> bool:
+    au, av, bu, bv, cu, cv, area = triangle
+    of_b, of_c = (u - au) * cv - (v - av) * cu, (v - av) * bu - (u - au) * bv
+    return min(of_b, of_c, area - (of_b + of_c)) >= 0
+
+
+@kernel
 def deal_all(mesh: Mesh) -> None:
     """Find every sample's triangle. Quick if each sample lies near the one before."""
     m = raw(mesh)
     for t in range(m.n[TRIANGLES]):
         m.count[t] = 0
     t = m.spoke[0] >> 2
+    triangle = outline(m, t)
     for s in range(m.n[SAMPLES]):
-        t = m.loose[s] = locate(m, t, m.sample[4 * s + U], m.sample[4 * s + V])
+        if not holds(triangle, m.sample[4 * s + U], m.sample[4 * s + V]):
+            t = locate(m, t, m.sample[4 * s + U], m.sample[4 * s + V])
+            triangle = outline(m, t)
+        m.loose[s] = t
         m.count[t] += 1
     end = 0
     for t in range(m.n[TRIANGLES]):
@@ -150,12 +208,12 @@ def deal_all(mesh: Mesh) -> None:
 
 
 @kernel
-def measure(mesh: Mesh, residuals: Array) -> None:
-    """Write how far each sample lies above the mesh."""
+def measure(mesh: Mesh, step: float, errors: Array) -> None:
+    """Write how far each sample lies from the mesh, in metres."""
     m = raw(mesh)
     for t in range(m.n[TRIANGLES]):
         if m.count[t]:
             facet = plane(m, t)
             for slot in range(m.first[t], m.first[t] + m.count[t]):
                 s = m.slots[slot]
-                residuals[s] = residual(m, s, facet)
+                errors[np.uint64(s)] = abs(residual(m, s, facet)) * step

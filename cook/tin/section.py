@@ -4,8 +4,8 @@ import numpy as np
 
 from cook.arrays import Floats
 from cook.jit import inline, inner, kernel, raw
-from cook.tin.mesh import LATTICE, Mesh, after
-from cook.tin.samples import PLACE_GRAIN, plane
+from cook.tin.mesh import Mesh, after
+from cook.tin.samples import holds, on_grain, outline, plane
 from cook.tin.topology import locate
 
 _NUDGE = 1e-3  # Lattice units past an edge at which a walk looks for its next triangle.
@@ -16,9 +16,11 @@ def interpolate(mesh: Mesh, u: Floats, v: Floats, z: Floats) -> None:
     """Write the mesh's heights. Quick if each place lies near the one before."""
     m = raw(mesh)
     t = m.spoke[0] >> 2
-    for k in range(u.size):
-        t = _find(m, t, u[k], v[k])
-        u0, v0, z0, du, dv = plane(m, t)
+    triangle, (u0, v0, z0, du, dv) = outline(m, t), plane(m, t)
+    for k in range(np.uint64(u.size)):
+        if not holds(triangle, u[k], v[k]):
+            t = _find(m, t, u[k], v[k])
+            triangle, (u0, v0, z0, du, dv) = outline(m, t), plane(m, t)
         z[k] = z0 + du * (u[k] - u0) + dv * (v[k] - v0)
 
 
@@ -45,12 +47,7 @@ def cross_edges(mesh: Mesh, segments: Floats, places: Floats) -> int:
 
 @inner
 def _find(m: Mesh, t: int, u: float, v: float) -> int:
-    return locate(m, t, _on_grain(u), _on_grain(v))
-
-
-@inline
-def _on_grain(place: float) -> float:
-    return np.rint(min(max(place, 0.0), LATTICE) / PLACE_GRAIN) * PLACE_GRAIN
+    return locate(m, t, on_grain(u), on_grain(v))
 
 
 @inline

@@ -20,7 +20,7 @@ _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _WORD = ir.IntType(64)
 
 
-def load(array: Array, start: int) -> Array:
+def load_lanes(array: Array, start: int) -> Array:
     """Eight floats of an array, which must hold that many from `start`. They support +, − and ×."""
     return array[start : start + LANES]
 
@@ -94,7 +94,7 @@ def _define(function: Any, emit: Any, of_lanes: bool) -> None:
     )
 
 
-_define(load, _emit_load, of_lanes=False)
+_define(load_lanes, _emit_load, of_lanes=False)
 _define(at_least, _emit_at_least, of_lanes=True)
 for _operator, _instruction in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):
     _define(_operator, _emit_arithmetic(_instruction), of_lanes=True)

@@ -43,7 +43,7 @@ def fitted(seed, count, tolerance):
     z = 9000 + 4000 * np.sin(u / 3000) * np.cos(v / 5000) + random.normal(0, 30, count)
     mesher = Mesher(np.array(CORNERS), NO_SEGMENTS)
     tolerances = np.full(count, tolerance)
-    mesher.set_samples(u, v, z, tolerances, tolerances, np.zeros(count, bool))
+    mesher.set_samples([(u, v, z, tolerances, tolerances, np.zeros(count, bool))], 0.0, 1.0)
     mesher.refine()
     return mesher, u, v, z
 
@@ -110,7 +110,7 @@ def test_a_profile_stays_within_tolerance(give):
 def test_the_nearest_point_is_found():
     random = np.random.default_rng(0)
     points, queries = np.cumsum(random.normal(0, 1, (777, 3)), axis=0), random.normal(0, 30, (200, 3))
-    nearest, distance = find_nearest(points, build_boxes(points), np.zeros(777), queries)
+    nearest, distance = find_nearest(points, build_boxes(points), np.zeros(777), queries, np.inf)
     every = np.linalg.norm(queries[:, None] - points, axis=-1)
     assert (nearest == every.argmin(axis=1)).all()
     assert distance == pytest.approx(every.min(axis=1))
