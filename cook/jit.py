@@ -49,13 +49,18 @@ def inline(function: F) -> F:
 
 
 def _without_literals(compiled: Any) -> Any:
-    """Stop numba from compiling a function again for each constant that is passed to it."""
+    """Stop numba from compiling a function again for each constant, or narrower integer, that is passed to it."""
     if not numba.config.DISABLE_JIT:
         resolve = compiled.get_call_template
         compiled.get_call_template = lambda given, named: resolve(
-            tuple(map(numba.types.unliteral, given)), named
+            tuple(map(_widened, given)), named
         )
     return compiled
+
+
+def _widened(kind: Any) -> Any:
+    kind = numba.types.unliteral(kind)
+    return numba.int64 if kind == numba.int32 else kind
 
 
 def raw(arrays: A) -> A:

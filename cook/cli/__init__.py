@@ -10,6 +10,7 @@ import sys
 
 import typer
 
+from cook.cli.process import tune
 from cook.errors import CookError
 
 COMMANDS = (
@@ -37,6 +38,8 @@ def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 1 if a check failed, and 2 for bad input or usage."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the locale.
+    if arguments is None:
+        tune()
     log = logging.getLogger("cook")
     log.setLevel(logging.INFO)
     log.handlers = [logging.StreamHandler()]

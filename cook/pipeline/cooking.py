@@ -148,7 +148,8 @@ def _cook_and_stage(context: tuple[Kitchen, Stage], due: tuple[Job, str]) -> Rec
     )
     for name, data in files.items():
         stage.put(name, data)
-    return Record(key, result.row, {name: hashlib.sha256(data).hexdigest() for name, data in files.items()})
+    hashes = [result.row.sha256, *(hashlib.sha256(data).hexdigest() for data in result.files[1:])]
+    return Record(key, result.row, dict(zip(files, hashes, strict=True)))
 
 
 def _describe(name: str, refused: Sequence[Refused]) -> str:

@@ -13,6 +13,6 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "fast": Effort(0.0, 1.0, ()),
-    "balanced": Effort(1.0, 1.45, (Pass(0.9, 4, 2, True, False),)),
+    "balanced": Effort(1.0, 1.45, (Pass(0.8, 3, 1, True, False),)),
     "best": Effort(1.0, 1.45, tuple(Pass(1 + 0.7 * k, 12, 3, True, k % 2 == 1) for k in range(4))),
 }

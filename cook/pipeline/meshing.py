@@ -187,13 +187,15 @@ class TileMesher:
 
 def _read(site: Site) -> tuple[Demands, Demands]:
     """The samples in the tile, and those near its border on either side."""
-    samples, middle = site.samples(site.around), LATTICE / 2
-    from_middle = np.maximum(np.abs(samples.u - middle), np.abs(samples.v - middle))
-    near = np.flatnonzero(from_middle > middle - 2 / min(site.shares))
-    some_outside = from_middle[near].max(initial=0) > middle + _ON_THE_BORDER
-    return samples.where(from_middle <= middle + _ON_THE_BORDER) if some_outside else samples, samples.where(
-        near
+    samples = site.samples(site.around)
+    u, v, reach = samples.u, samples.v, 2 / min(site.shares)
+    near = np.flatnonzero((u < reach) | (v < reach) | (u > LATTICE - reach) | (v > LATTICE - reach))
+    border = samples.where(near)
+    outside = (
+        np.maximum(np.abs(border.u - LATTICE / 2), np.abs(border.v - LATTICE / 2))
+        > LATTICE / 2 + _ON_THE_BORDER
     )
+    return samples.where(np.delete(np.arange(u.size), near[outside])) if outside.any() else samples, border
 
 
 def _centres(u: Ints, v: Ints, triangles: Ints) -> Floats:

@@ -37,29 +37,36 @@ def gather(heights: Floats, x: Floats, y: Floats, rect: Rect, sieve: Sieve | Non
     """Rows of x, y and height, and where each sample is in the flattened window. `x` and `y` broadcast."""
     over, cells = sieve or (rect, _OPEN)
     scales = (cells.shape[1] / over.width, cells.shape[0] / over.height) if sieve else (0.0, 0.0)
-    found, indices = np.empty((3, heights.size)), np.empty(heights.size, np.int64)
+    found, indices = np.empty((3, heights.size)), np.empty(heights.size, np.int32)
     limits = np.array([*rect, over.west, over.south, *scales])
-    count = _gather(heights, np.atleast_2d(x), np.atleast_2d(y), limits, cells, found, indices)
+    count = _gather(heights, np.atleast_2d(x), np.atleast_2d(y), limits, cells, *found, indices)
     return found[:, :count], indices[:count]
 
 
 @kernel
 def _gather(
-    heights: Floats, x: Floats, y: Floats, limits: Floats, cells: Bools, found: Floats, indices: Array
+    heights: Floats,
+    x: Floats,
+    y: Floats,
+    limits: Floats,
+    cells: Bools,
+    xs: Floats,
+    ys: Floats,
+    zs: Floats,
+    indices: Array,
 ) -> int:
     west, south, east, north = limits[0], limits[1], limits[2], limits[3]
     left, bottom, per_x, per_y = limits[4], limits[5], limits[6], limits[7]
-    rows, columns = heights.shape
-    zero, count = np.uint64(0), np.uint64(0)  # Unsigned, to spare the test for negative indices.
-    for i in range(np.uint64(rows)):
-        for j in range(np.uint64(columns)):
-            px, py = x[i if len(x) > 1 else zero, j], y[i, j if y.shape[1] > 1 else zero]
-            if not (west <= px <= east and south <= py <= north) or np.isnan(heights[i, j]):
-                continue
-            row = min(max(int((py - bottom) * per_y), 0), cells.shape[0] - 1)
-            column = min(max(int((px - left) * per_x), 0), cells.shape[1] - 1)
-            if cells[np.uint64(row), np.uint64(column)]:
-                found[0, count], found[1, count], found[2, count] = px, py, heights[i, j]
-                indices[count] = i * np.uint64(columns) + j
-                count += np.uint64(1)
+    rows, columns = np.uint64(heights.shape[0]), np.uint64(heights.shape[1])  # Unsigned indices are quicker.
+    x_by_row, y_by_column, count = np.uint64(len(x) > 1), np.uint64(y.shape[1] > 1), np.uint64(0)
+    for i in range(rows):
+        for j in range(columns):
+            px, py, z = x[i * x_by_row, j], y[i, j * y_by_column], heights[i, j]
+            xs[count], ys[count], zs[count], indices[count] = px, py, z, i * columns + j
+            wanted = (west <= px) & (px <= east) & (south <= py) & (py <= north) & (z == z)
+            if per_x and wanted:
+                row = min(max(int((py - bottom) * per_y), 0), cells.shape[0] - 1)
+                column = min(max(int((px - left) * per_x), 0), cells.shape[1] - 1)
+                wanted = cells[np.uint64(row), np.uint64(column)]
+            count += np.uint64(wanted)
     return int(count)

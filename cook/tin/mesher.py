@@ -143,7 +143,7 @@ class Mesher:
         self._mesh = larger
 
 
-def _room(count: int, kind: Any = np.int64) -> Array:
+def _room(count: int, kind: Any = np.int32) -> Array:
     return np.empty(count, kind)
 
 
@@ -162,7 +162,7 @@ def _allocate(vertices: int, samples: int) -> Mesh:
         links=_room(3 * triangles),
         journal=_room(JOURNAL_ROW * (triangles + MOST_SAVED)),
         moves=_room(4 * MOST_MOVES),
-        buckets=np.full(BUCKETS, NONE, np.int64),
+        buckets=np.full(BUCKETS, NONE, np.int32),
         **_for_samples(samples, vertices),
     )
 
@@ -177,6 +177,6 @@ def _for_samples(samples: int, vertices: int) -> dict[str, Array]:
         "loose": _room(max(samples, 6 * vertices)),
         "loose_u": _room(samples + LANES, float),
         "loose_v": _room(samples + LANES, float),
-        "unclaimed": _room(samples // LANES + 1),
+        "unclaimed": _room(samples // LANES + 1, np.int64),
         "terms": _room(TERMS * samples, float),
     }

@@ -24,7 +24,7 @@ def requeue(m: Mesh, t: int) -> None:
     s, excess = worst(m, t)
     if s == NONE:
         return
-    bucket = min(int(5.0 * math.sqrt(excess)), BUCKETS - 1)
+    bucket = min(int(2.5 * math.sqrt(excess)), BUCKETS - 1)
     head = m.buckets[bucket]
     m.links[3 * t + _BUCKET], m.links[3 * t + _NEXT], m.links[3 * t + _PREVIOUS] = bucket, head, NONE
     if head != NONE:

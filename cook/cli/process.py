@@ -1,0 +1,19 @@
+"""Settings for a process that is cook's alone. The Python API leaves its host's as they are."""
+
+import atexit
+import ctypes
+import gc
+import os
+import sys
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def tune() -> None:
+    atexit.register(gc.freeze)  # Spare the last collection, of all that is about to go anyway.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and we have our own.
+    gc.set_threshold(100_000)  # Importing numba makes many objects and no garbage.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # Each tile frees a few megabytes that the next one needs; glibc would hand them back to the kernel.
+        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 48 << 20)
