@@ -1,13 +1,11 @@
 """The script that a Python user would write: python -m bench.baseline DEM MAX_ERROR
 
 pydelatin on 105-cell tiles, and quantized-mesh-encoder with normals. It does the finest level only, closes no
-seam, and writes nothing. It prints its triangles, and its CPU seconds without Python's start and the imports.
+seam, and writes nothing. It prints how many triangles it made.
 """
 
 import io
-import json
 import sys
-import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -33,7 +31,7 @@ def tiles(heights: Array, cells: int = CELLS) -> Iterator[tuple[int, int, Array]
 
 
 def main(path: str, max_error: float) -> None:
-    start, triangles = time.process_time(), 0
+    triangles = 0
     with rasterio.open(path) as file:
         heights = file.read(1, out_dtype="float32")
         place = file.transform if file.crs.is_geographic else rasterio.Affine.scale(1e-5, -1e-5)
@@ -45,7 +43,7 @@ def main(path: str, max_error: float) -> None:
         normals = VertexNormalsExtension(indices=mesh.triangles, positions=positions)
         encode(io.BytesIO(), positions, mesh.triangles, extensions=(normals,))
         triangles += len(mesh.triangles)
-    print(json.dumps({"triangles": triangles, "cpu": time.process_time() - start}))
+    print(triangles)
 
 
 if __name__ == "__main__":

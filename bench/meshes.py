@@ -1,7 +1,6 @@
 """The three efforts beside the baseline: triangles, time, bytes, and what lines cost."""
 
 import dataclasses
-import json
 from collections import deque
 from pathlib import Path
 
@@ -18,7 +17,8 @@ CEILINGS = {
 
 
 def baseline(dem: Path, max_error: float) -> dict[str, float]:
-    return json.loads(python("-m", "bench.baseline", dem, max_error).out)
+    run = python("-m", "bench.baseline", dem, max_error)
+    return {"triangles": int(run.out), "cpu": run.cpu}
 
 
 def triangles(data: Path, scratch: Path) -> None:

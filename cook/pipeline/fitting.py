@@ -33,7 +33,9 @@ class Fitting:
 
     def add(self, *demands: Demands) -> None:
         """Meet these too."""
-        self.aim_at(*self.demands, *demands)
+        self.demands += (more := [each for each in demands if each.u.size])
+        if not self.mesher.add_samples(more, self.low, self.step):
+            self.aim_at(*self.demands)
         self.mesher.refine()
 
     def refine(self, scale: float = 1.0) -> None:

@@ -89,18 +89,17 @@ def beyond(miss: float, allowed: float) -> float:
 
 
 @kernel
-def polish(mesh: Mesh, sweeps: int) -> None:
+def polish(mesh: Mesh) -> None:
     """Move heights toward their least squares, as far as every tolerance allows."""
     m = raw(mesh)
-    for _ in range(sweeps):
-        for p in range(m.n[VERTICES]):
-            if m.kind[p] >= LOCKED:
-                continue
-            end = gather(m, p)
-            pull = weight = 0.0
-            for k in range(0, end, TERMS):
-                pull += m.terms[k + SHARE] * m.terms[k + MISS]
-                weight += m.terms[k + SHARE] ** 2
-            low, high = _leeway(m, p, end)
-            if low <= high and weight > 0.25:
-                m.z[p] += min(max(np.rint(pull / weight), low), high)
+    for p in range(m.n[VERTICES]):
+        if m.kind[p] >= LOCKED:
+            continue
+        end = gather(m, p)
+        pull = weight = 0.0
+        for k in range(0, end, TERMS):
+            pull += m.terms[k + SHARE] * m.terms[k + MISS]
+            weight += m.terms[k + SHARE] ** 2
+        low, high = _leeway(m, p, end)
+        if low <= high and weight > 0.25:
+            m.z[p] += min(max(np.rint(pull / weight), low), high)

@@ -14,7 +14,7 @@ from cook.tin.mesh import NONE, Mesh
 from cook.tin.order import label_regions, number_by_first_use, write_out
 from cook.tin.queue import BUCKETS
 from cook.tin.refine import refine
-from cook.tin.samples import TOLERANCE, deal_all, load, measure
+from cook.tin.samples import TOLERANCE, deal_all, deal_from, load, measure
 from cook.tin.section import cross_edges, interpolate
 from cook.tin.simd import LANES
 from cook.tin.thin import Pass, thin
@@ -22,6 +22,7 @@ from cook.tin.topology import JOURNAL_ROW
 from cook.tin.trial import MOST_MOVES, MOST_SAVED
 
 _FIRST_ROOM = 8192  # Vertices; there is three times as much room whenever it runs out.
+_SPARE_SAMPLES = 512
 
 Batch = tuple[Floats, Floats, Floats, Floats, Floats, Bools]  # See `load`.
 
@@ -41,17 +42,27 @@ class Mesher:
 
     def set_samples(self, batches: Sequence[Batch], low: float, step: float) -> None:
         """Replace the samples, whose heights and tolerances are in metres: z counts steps up from `low`."""
-        count = sum(batch[0].size for batch in batches)
-        m = self._mesh = self._mesh._replace(**_for_samples(count, self._mesh.u.size))
+        room = sum(batch[0].size for batch in batches) + _SPARE_SAMPLES
+        m = self._mesh = self._mesh._replace(**_for_samples(room, self._mesh.u.size))
         m.n[layout.SAMPLES], m.n[layout.MAX_SLOTS] = 0, m.slots.size
         for batch in batches:
             load(m, *batch, low, step)
         deal_all(m)
 
+    def add_samples(self, batches: Sequence[Batch], low: float, step: float) -> bool:
+        """Add a few samples to those there are; False if they are too many."""
+        m, known = self._mesh, int(self._mesh.n[layout.SAMPLES])
+        if known + sum(batch[0].size for batch in batches) > m.on_line.size:
+            return False
+        for batch in batches:
+            load(m, *batch, low, step)
+        deal_from(m, known)
+        return True
+
     @property
     def tolerances(self) -> Floats:
         """The samples' own, which may be changed."""
-        return self._mesh.sample[TOLERANCE::4]
+        return self._mesh.sample[TOLERANCE : 4 * self._mesh.n[layout.SAMPLES] : 4]
 
     def refine(self) -> None:
         """Add vertices until every sample is within its tolerance, or as near as the lattice allows."""
@@ -65,11 +76,11 @@ class Mesher:
 
     def polish(self) -> None:
         """Lower the squared error by moving heights, within the tolerances."""
-        polish(self._mesh, 2)
+        polish(self._mesh)
 
     def measure(self, step: float) -> Floats:
         """How far each sample lies from the mesh, in metres."""
-        errors = np.empty(self._mesh.on_line.size)
+        errors = np.empty(self._mesh.n[layout.SAMPLES])
         measure(self._mesh, step, errors)
         return errors
 

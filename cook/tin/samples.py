@@ -208,6 +208,22 @@ def deal_all(mesh: Mesh) -> None:
 
 
 @kernel
+def deal_from(mesh: Mesh, first: int) -> None:
+    """Give each of the latest samples to its triangle, whose slice moves to the end to take it."""
+    m = raw(mesh)
+    t = m.spoke[0] >> 2
+    for s in range(first, m.n[SAMPLES]):
+        if not has_room(m, 1):
+            compact(m)
+        t = locate(m, t, m.sample[4 * s + U], m.sample[4 * s + V])
+        end = m.n[SLOTS]
+        for k in range(m.count[t]):
+            m.slots[end + k] = m.slots[m.first[t] + k]
+        m.slots[end + m.count[t]] = s
+        m.first[t], m.count[t], m.n[SLOTS] = end, m.count[t] + 1, end + m.count[t] + 1
+
+
+@kernel
 def measure(mesh: Mesh, step: float, errors: Array) -> None:
     """Write how far each sample lies from the mesh, in metres."""
     m = raw(mesh)
