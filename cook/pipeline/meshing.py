@@ -155,7 +155,7 @@ class TileMesher:
             if excess.max(initial=0) <= 1 or not rounds_left:
                 break
             fitting.add(bends.where(excess > 1))
-        probes = [each for each in (bends, *fitting.demands) if each.on_line[0]]
+        probes = [each for each in (bends, *fitting.demands) if each.on_line.all()]
         return max((fitting.errors(each) / each.promise).max(initial=0) for each in probes)
 
     def _on_ground(self, fitting: Fitting) -> Bools:
