@@ -8,16 +8,22 @@ from cook.tin.thin import Pass
 class Effort(NamedTuple):
     give: float  # How much of its tolerance a vertex on an edge may stray from the ground.
     loose: float  # Insert to this many tolerances first, and let least squares do some of the rest.
-    passes: tuple[Pass, ...]  # Of thinning.
+    passes: tuple[Pass, ...]  # Of thinning...
+    crowded: tuple[Pass, ...]  # ...and where a vertex has only a few samples, so that sliding costs the most.
 
     @property
     def on_a_sketch(self) -> "Effort":
         """Slides would fit a mesh so closely to the stand-ins that the real samples undid their work."""
-        return self._replace(passes=tuple(each._replace(slides=False) for each in self.passes[:2]))
+        lifts = (_LIFT,) * min(len(self.passes), 2)
+        return Effort(self.give, 1.0, lifts, lifts)
 
+
+_LIFT = Pass(hopeless=0.6, steps=3, patience=2, slides=False, midpoint=False)
+_SLIDE = Pass(hopeless=0.7, steps=3, patience=1, slides=True, midpoint=False)
+_SEARCH = tuple(Pass(1 + 0.7 * k, steps=12, patience=3, slides=True, midpoint=k % 2 == 1) for k in range(4))
 
 EFFORTS = {
-    "fast": Effort(0.0, 1.0, ()),
-    "balanced": Effort(1.0, 1.45, (Pass(0.55, 3, 1, True, False),)),
-    "best": Effort(1.0, 1.45, tuple(Pass(1 + 0.7 * k, 12, 3, True, k % 2 == 1) for k in range(4))),
+    "fast": Effort(0.0, 1.0, (), ()),
+    "balanced": Effort(1.0, 1.45, (_SLIDE,), (_LIFT,)),
+    "best": Effort(1.0, 1.45, _SEARCH, _SEARCH),
 }

@@ -13,6 +13,7 @@ from cook.tin.samples import LEAST_TOLERANCE
 
 _MOST_RMS = 0.499  # Of the bound.
 _MOST_SMOOTHINGS = 24
+_CROWDED = 3.5  # Samples a vertex.
 
 
 class Fitting:
@@ -48,15 +49,19 @@ class Fitting:
         self.mesher.refine()
         self.mesher.tolerances[:] = own
 
-    def simplify(self, effort: Effort) -> None:
-        """Meet every demand with as few vertices as `effort` can find."""
-        self.refine(effort.loose)
-        if effort.passes:
+    def simplify(self, effort: Effort) -> bool:
+        """Meet every demand with as few vertices as `effort` can find. Returns whether any may have slid."""
+        if effort.loose > 1:
+            self.refine(effort.loose)
             self.mesher.polish()
-            self.refine()
-            for each in effort.passes:
-                self.mesher.thin(each, self.bound / self.step)
+        self.refine()
+        crowded = self.mesher.tolerances.size < _CROWDED * self.mesher.kinds.size
+        passes = effort.crowded if crowded else effort.passes
+        for each in passes:
+            self.mesher.thin(each, self.bound / self.step)
+        if passes:
             self.mesher.polish()
+        return any(each.slides for each in passes)
 
     def smooth(self, count: int) -> None:
         """Thinning spends the whole tolerance. Take some back if the first `count` demands stray too far.

@@ -19,7 +19,7 @@ from cook.tiling import LATTICE
 from cook.tin.mesh import FREE, NONE, PINNED
 from cook.tin.samples import MARGIN
 
-_DENSE = 20  # Samples a vertex. With more, thinning works on a sketch: it scans them all at every trial.
+_DENSE = 16  # Samples a vertex. With more, thinning works on a sketch: it scans them all at every trial.
 _ON_THE_BORDER = 1e-4  # Lattice units: a sample this near belongs to both tiles.
 _SPIKE = 2.5  # Bounds.
 _MOST_LINE_ROUNDS = 12
@@ -95,11 +95,9 @@ class TileMesher:
             return self._prove(fitting, first)
         if coarse:
             self._fit_by_sketch(fitting, samples, others)
-        else:
-            fitting.simplify(self._effort)
+        elif fitting.simplify(self._effort):
+            self._blunt_spikes(fitting)
         if self._effort.passes:
-            if not coarse:
-                self._blunt_spikes(fitting)
             fitting.smooth(samples.u.size)
         excess = self._follow_lines(fitting)
         misses = fitting.misses()[: samples.u.size]
@@ -110,7 +108,7 @@ class TileMesher:
         return fitting, float(errors.max(initial=0)), rms(misses), excess
 
     def _fit_by_sketch(self, fitting: Fitting, samples: Demands, others: list[Demands]) -> None:
-        fitting.refine(self._effort.loose)
+        fitting.refine()
         dense = samples.u.size < _DENSE * fitting.mesher.vertices[0].size
         if self._effort.passes and not dense:
             fitting.simplify(self._effort.on_a_sketch)

@@ -9,7 +9,8 @@ import numpy as np
 from cook.arrays import Array, Bools, Floats, Ints
 from cook.jit import inner, kernel
 
-_STRAYS = np.array([0.0, 0.45, -0.45, 0.9, -0.9])  # The heights tried at each place, as shares of its give.
+# The heights tried at each place, as shares of its give. Where several will do, the last is taken.
+_STRAYS = np.array([0.9, -0.9, 0.45, -0.45, 0.0])
 _CHOICES = _STRAYS.size
 _BEAM = 12
 _UNREACHED = -1
@@ -129,7 +130,7 @@ def _search(
             )
         if farthest == before:  # The lattice cannot hold this stretch: step over it.
             farthest += 1
-            parent[_CHOICES * farthest] = beam[0]
+            parent[_CHOICES * (farthest + 1) - 1] = beam[0]
         width, state = 0, _CHOICES * (farthest + 1)
         while width < _BEAM and state > _CHOICES * (before + 1):
             state -= 1

@@ -114,3 +114,11 @@ def test_the_nearest_point_is_found():
     every = np.linalg.norm(queries[:, None] - points, axis=-1)
     assert (nearest == every.argmin(axis=1)).all()
     assert distance == pytest.approx(every.min(axis=1))
+
+
+def test_a_profile_leaves_the_ground_only_where_that_saves_a_vertex():
+    along = np.linspace(0, LATTICE, 200)
+    height, tolerance = 50 * np.sin(along / 20_000), np.full(200, 5.0)
+    fixed = np.array([0, LATTICE]), height[[0, -1]]
+    places, heights = simplify_profile(along, height, tolerance, *fixed, tolerance, 1000)
+    assert heights == pytest.approx(np.interp(places, along, height), abs=0.01)
