@@ -19,7 +19,12 @@ from cook.pipeline.site import Site
 from cook.tiling import LATTICE, Rect
 from cook.tin.profile import simplify_profile
 
-_EDGE_SHARE = 7 / 8  # Of the bound. The rest is for quantising, which each side does in its own way.
+# Shares of the bound. What an edge leaves is for quantising, which each side does in its own way. Where it can,
+# it leaves more: else it shows as a crease, and costs the tiles more vertices than it saves.
+_COARSE_SHARE = 7 / 8
+_FINEST_SHARE = 0.7
+_PROBE_SHARE = 0.6
+
 _REACH = 1.0007  # Lattice units. No usual spacing puts a sample just here, where rounding would decide.
 _CORNERS = np.array([0, LATTICE])
 
@@ -51,7 +56,9 @@ class Edge:
         near = self._near(samples) if samples else self._read()
         probes = self._probes(near.along)
         ground = site.ground(*self._places(np.concatenate([stops, probes])))
-        wishes = Heights(probes, ground.height[stops.size :], ground.tolerance(self._bound)[stops.size :])
+        wishes = Heights(
+            probes, ground.height[stops.size :], ground.tolerance(_PROBE_SHARE * self._bound)[stops.size :]
+        )
         along, height, tolerance = map(np.concatenate, zip(near, wishes, self._under_lines(), strict=True))
         give = (
             EFFORTS[site.terrain.asset.recipe.mesh.effort].give
@@ -98,9 +105,8 @@ class Edge:
         return self._reduced(self._heights(samples.where(near).under(self._bound)))
 
     def _heights(self, demands: Demands) -> Heights:
-        return Heights(
-            demands[self._along], demands.height, np.full(demands.u.size, demands.wish * _EDGE_SHARE)
-        )
+        share = _FINEST_SHARE if self._site.is_finest else _COARSE_SHARE
+        return Heights(demands[self._along], demands.height, np.full(demands.u.size, demands.wish * share))
 
     def _reduced(self, heights: Heights) -> Heights:
         """On a coarse level, only the highest and lowest of each lattice unit: there may be millions."""
