@@ -49,7 +49,7 @@ def inline(function: F) -> F:
 
 
 def _without_literals(compiled: Any) -> Any:
-    """Stop numba from compiling a function again for each constant, or narrower integer, that is passed to it."""
+    """Stop numba from compiling a function again for each constant or narrow integer passed to it."""
     if not numba.config.DISABLE_JIT:
         resolve = compiled.get_call_template
         compiled.get_call_template = lambda given, named: resolve(tuple(map(_widened, given)), named)

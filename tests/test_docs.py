@@ -28,7 +28,7 @@ def demo(tmp_path_factory):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, demo, tmp_path, monkeypatch):
-    """`sh` and `python` fences run in order, where `make demo` has been. Other kinds need more than is here."""
+    """`sh` and `python` fences run in order, where `make demo` has been. Others need more than is here."""
     monkeypatch.chdir(shutil.copytree(demo, tmp_path / "work"))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.delenv("MAKEFLAGS", raising=False)

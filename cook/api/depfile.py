@@ -1,4 +1,4 @@
-"""A depfile, for Make and Ninja: every file that a build read, and every folder where a new one would count."""
+"""A depfile, for Make and Ninja: every file that was read, and every folder where a new one counts."""
 
 import glob
 import os

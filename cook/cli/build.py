@@ -123,7 +123,8 @@ def _print_summary(asset: "AssetReport", dry_run: bool, brief: bool) -> None:
         if asset.datum:
             print(f"datum: {asset.datum}")
     print(
-        f"{asset.name} -> {asset.output}: {asset.tiles:,} tiles ({asset.cooked:,} {done}, {asset.reused:,} reused), "
+        f"{asset.name} -> {asset.output}: {asset.tiles:,} tiles "
+        f"({asset.cooked:,} {done}, {asset.reused:,} reused), "
         f"{about}{asset.triangles:,} triangles, {about}{size}{' on disk' * dry_run}",
         flush=True,
     )

@@ -46,7 +46,7 @@ def refuse_strangers(folder: Path, allowed: Iterable[Path], *, among_tilesets: b
 
 @contextmanager
 def hold(folder: Path, cache: Path) -> Iterator[None]:
-    """Make both folders, and wait until no other build holds the first. Those left empty are removed again."""
+    """Make both folders, and wait until no other build holds the first. If left empty, they go again."""
     made: list[Path] = []
     try:
         while True:
@@ -87,7 +87,7 @@ def _make(folder: Path, made: list[Path]) -> None:
 
 @contextmanager
 def _lock(folder: Path, cache: Path) -> Iterator[None]:
-    """Lock the folder itself, which leaves no file to publish; where that cannot be done, a file in the cache."""
+    """Lock the folder itself, which leaves no file to publish; failing that, a file in the cache."""
     with ExitStack() as held:
         try:
             import fcntl

@@ -74,7 +74,7 @@ class Cooking:
         write_record(self._records_file, self._records)
 
     def estimate(self, asset: Asset, workspace: Workspace) -> None:
-        """Report what `cook` would do. A tile is taken to be like those tried on its level, or on the next."""
+        """Report what `cook` would do. A tile is taken to be like those tried on its level or the next."""
         plan = Plan(asset, workspace)
         levels = defaultdict(list)
         for job, _ in self._find_due(plan):
@@ -133,8 +133,8 @@ class Cooking:
         if raised:
             job, row = max(raised, key=lambda pair: pair[1].bound / pair[0].bound)
             self._report.notes.append(
-                f"16 bits cannot hold the default bound in {len(raised):,} of the tiles, so it was doubled until they "
-                f"could: at most, in tile {job.tile}, from {job.bound:.4g} m to {row.bound:.4g} m"
+                f"16 bits cannot hold the default bound in {len(raised):,} of the tiles, so it was doubled "
+                f"until they could: at most, in tile {job.tile}, from {job.bound:.4g} m to {row.bound:.4g} m"
             )
 
 
@@ -160,5 +160,6 @@ def _describe(name: str, refused: Sequence[Refused]) -> str:
     return (
         f"{name}: tile {worst.tile} cannot hold a bound of {worst.bound:g} m in 16 bits{others} "
         f"(its heights move in steps of {worst.step:.3g} m); "
-        f"{setting} {math.ceil(worst.fitting_bound / digit) * digit:.2g} fits, or try a smaller tiles.tile_cells"
+        f"{setting} {math.ceil(worst.fitting_bound / digit) * digit:.2g} fits, "
+        "or try a smaller tiles.tile_cells"
     )

@@ -10,7 +10,7 @@ EXACT = 1 / 256  # Of the bound: how true level ground and beds are kept.
 
 
 class Demands(NamedTuple):
-    """Places are in lattice units, and the rest in metres. Each of the last three may be one value for all."""
+    """Places are in lattice units, and the rest in metres. The last three may each be one value for all."""
 
     u: Floats
     v: Floats
@@ -28,9 +28,10 @@ class Demands(NamedTuple):
         promise: Floats | float = np.inf,
         on_line: bool = False,
     ) -> "Demands":
-        places = (np.ascontiguousarray(column) for column in (u, v, height))
-        tolerances = (np.array(column, float, copy=None, ndmin=1) for column in (wish, promise))
-        return Demands(*places, *tolerances, np.array([on_line]))
+        u, v, height, wish, promise = (
+            np.ascontiguousarray(each, float) for each in (u, v, height, wish, promise)
+        )
+        return Demands(u, v, height, wish, promise, np.array([on_line]))
 
     def where(self, keep: Array) -> "Demands":
         return Demands(*(column[keep] if column.size == self.u.size else column for column in self))

@@ -1,7 +1,7 @@
 """The vertices on a tile's border.
 
-Two neighbours never talk. Each computes their shared edge from the same data, by the same arithmetic: all here
-is a function of the edge and what lies within one lattice unit of it, and never of the side that asks.
+Two neighbours never talk. Each computes their shared edge from the same data, by the same arithmetic. All
+here is a function of the edge and what lies within one lattice unit of it, and never of the side that asks.
 """
 
 import math
@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Floats, Ints
+from cook.arrays import Array, Floats, Ints
 from cook.pipeline.curvature import longest_step
 from cook.pipeline.demands import EXACT, Demands
+from cook.pipeline.draping import probe_lines
 from cook.pipeline.effort import EFFORTS
 from cook.pipeline.materials import border_points
-from cook.pipeline.probes import probe_lines
 from cook.pipeline.site import Site
 from cook.tiling import LATTICE, Rect
 from cook.tin.profile import simplify_profile
 
-# Shares of the bound. What an edge leaves is for quantising, which each side does in its own way. Where it can,
-# it leaves more: else it shows as a crease, and costs the tiles more vertices than it saves.
+# Shares of the bound. What an edge leaves is for quantising, which each side does in its own way. Where it
+# can, it leaves more: else it shows as a crease, and costs the tiles more vertices than it saves.
 _COARSE_SHARE = 7 / 8
 _FINEST_SHARE = 0.7
 _PROBE_SHARE = 0.6
@@ -66,12 +66,12 @@ class Edge:
             * (tolerance > EXACT * self._bound)
         )
         fixed = stops, ground.height[: stops.size]
-        along, height = simplify_profile(along, height, tolerance, *fixed, give, self._longest)
-        return np.column_stack([*self._places(along), height])
+        places, height = simplify_profile(along, height, tolerance, *fixed, give, self._longest)
+        return np.column_stack([*self._places(places), height])
 
-    def _places(self, along: Floats | Ints) -> tuple[Floats, Floats]:
-        at = np.full(along.size, float(self._at))
-        return (along + 0.0, at) if self._across else (at, along + 0.0)
+    def _places(self, along: Array) -> tuple[Floats, Floats]:
+        at, places = np.full(along.size, float(self._at)), along.astype(float)
+        return (places, at) if self._across else (at, places)
 
     def _stops(self) -> Ints:
         """Where there must be a vertex: at corners, lines, and the borders between materials."""

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cook.arrays import Bytes, Floats
+from cook.arrays import Array, Bytes, Floats
 from cook.pipeline.materials import vertex_materials
 from cook.pipeline.meshing import Mesh
 from cook.pipeline.site import Site
@@ -39,7 +39,7 @@ def to_tile(site: Site, mesh: Mesh) -> Tile:
 
 
 def _header(site: Site, mesh: Mesh) -> Header:
-    """The volumes hold the box round the vertices, which reaches furthest at a corner or halfway along a side."""
+    """The volumes hold the box round the vertices, which reaches furthest at a corner or mid-side."""
     u, v = (
         ends.min() + (ends.max() - ends.min()) * halves for ends, halves in zip(mesh[:2], _BOX, strict=False)
     )
@@ -78,11 +78,10 @@ def _normals(site: Site, u: Floats, v: Floats, x: Floats, y: Floats) -> Floats:
     width, height = (size / site.cells for size in site.tiling.span(site.tile.level))
     if (bare := np.isnan(rises[0])).any():
         rises[:, bare] = site.kitchen.apron.rises(x[bare], y[bare], width, height) if site.tiling.wraps else 0
-    x, y, rises = (
-        values.astype(np.float32) for values in (x, y, rises)
-    )  # Ample for two bytes, and far quicker.
+    single: list[Array] = [values.astype(np.float32) for values in (x, y, *rises)]  # Ample for two bytes.
+    x, y, eastward, northward = single
     east, north = site.tiling.metres(np.clip(y, height - 90, 90 - height) if site.tiling.wraps else y)
-    return site.tiling.to_normals(x, y, rises[0] / (width * east), rises[1] / (height * north))
+    return site.tiling.to_normals(x, y, eastward / (width * east), northward / (height * north))
 
 
 def _water_mask(site: Site) -> Bytes:

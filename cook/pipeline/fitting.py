@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from cook.arrays import Floats
+from cook.arrays import Floats, Ints
 from cook.pipeline.demands import Demands
 from cook.pipeline.effort import Effort
-from cook.pipeline.skeleton import Skeleton
 from cook.tiling import LATTICE
 from cook.tin.mesh import REMOVED
 from cook.tin.mesher import Mesher
@@ -19,13 +18,15 @@ _CROWDED = 3.5  # Samples a vertex.
 class Fitting:
     """A mesh between two heights, and the demands that it is being fitted to."""
 
-    def __init__(self, skeleton: Skeleton, low: float, high: float, bound: float) -> None:
-        self.low, self.high = _outward(low, -1), _outward(high, 1)
+    def __init__(self, points: Floats, segments: Ints, heights: list[Floats], bound: float) -> None:
+        """Start from a skeleton's points and segments. The mesh can reach all of `heights`."""
+        heights = [each for each in (points[:, 2], *heights) if each.size]
+        self.low, self.high = _outward(min(map(np.min, heights)), -1), _outward(max(map(np.max, heights)), 1)
         self.bound = bound
         self.step = (self.high - self.low) / LATTICE or bound / 256
-        points = skeleton.points.copy()
+        points = points.copy()
         points[:, 2] = np.rint((points[:, 2] - self.low) / self.step)
-        self.mesher = Mesher(points.astype(np.int64), skeleton.segments)
+        self.mesher = Mesher(points.astype(np.int64), segments)
         self.demands: list[Demands] = []
 
     def aim_at(self, *demands: Demands) -> None:

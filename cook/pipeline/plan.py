@@ -41,7 +41,7 @@ class Plan:
             yield Job(tile, *bounds, sparse, final, beds, lines.get(tile, TileLines()))
 
     def summarise(self) -> Iterator[tuple[int, int]]:
-        """Make the block summaries that the store lacks, finest first. Yields how many are done, of how many."""
+        """Make the block summaries that the store lacks, finest first. Yields (done, total)."""
         summaries, missing = self.kitchen.summaries, defaultdict(list)
         pending = [job.tile for job in self.jobs if job.tile.level == 0 and not summaries.is_leaf(job.tile)]
         while pending:

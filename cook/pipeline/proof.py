@@ -75,7 +75,7 @@ class Proof:
         return fitting.mesher.bound_errors(doubted, *self._summaries.get(block), frame)
 
     def _open(self, leaf: TileId) -> Demands:
-        """Measure the samples in a leaf's unproved cells. Returns some of those that are missed, or nearly."""
+        """Measure the samples in a leaf's unproved cells. Returns some that are missed, or nearly."""
         site, fitting, size = self._site, self._fitting, self._summaries.cells
         cells = np.unpackbits(self._unproved.pop(leaf), count=size * size).reshape(size, size).view(bool)
         x, y = self._summaries.node_places(leaf)

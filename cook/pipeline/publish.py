@@ -1,7 +1,7 @@
 """The commit: the one short step in which a tileset changes.
 
-It begins by writing `UNFINISHED`, which lists the changes, and ends by removing it. A build that finds that file
-knows which files are its own, and that the list is still owed to whoever mirrors the tileset.
+It begins by writing `UNFINISHED`, which lists the changes, and ends by removing it. A build that finds that
+file knows which files are its own, and that the list is still owed to whoever mirrors the tileset.
 """
 
 import errno

@@ -50,8 +50,8 @@ class Pyramid:
         for level in range(self.deepest + 1):
             if self.least_bound(level) < (least := least_bound(self.tiling, level)):
                 raise BoundError(
-                    f"{terrain.asset.name}: a tile of level {level} has too few vertices to follow the Earth's "
-                    f"curve to {self.least_bound(level):.3g} m; a bound of {least * 1.01:.3g} m fits"
+                    f"{terrain.asset.name}: a tile of level {level} has too few vertices to follow the "
+                    f"Earth's curve to {self.least_bound(level):.3g} m; a bound of {least * 1.01:.3g} m fits"
                 )
         for tier in self._present:
             prepare(tier.area)

@@ -76,15 +76,16 @@ class Site:
         if self.tiling.wraps:
             heights = self.terrain.clipped(heights, x, y)
         if self.job.beds:
-            beds = self._bed_heights(u, v, x, y)
+            beds = self.bed_heights(u, v)
             np.copyto(heights, beds, where=(in_bed := ~np.isnan(beds)))
         if (outside := np.isnan(heights)).any():
             heights[outside], drop = self.kitchen.apron.heights(x[outside], y[outside])
             slack[outside] = self.slack + drop * _APRON_DROP_SHARE
         return Ground(heights, in_bed, outside, slack)
 
-    def _bed_heights(self, u: Floats, v: Floats, x: Floats, y: Floats) -> Floats:
-        """A bed reaches as far as its outline may have been snapped. Tiles on a seam must agree how far that is."""
+    def bed_heights(self, u: Floats, v: Floats) -> Floats:
+        """A bed reaches as far as its outline may have been snapped. On a seam, both tiles must agree."""
+        x, y = self.rect.from_lattice(u, v)
         own = self.unit_metres if self.tiling.wraps else max(np.multiply(self.unit, self.shares))
         heights = self.terrain.bed_heights(x, y, _SNAP * own)
         if own < self.unit_metres:

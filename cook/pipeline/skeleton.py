@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Floats, Ints
+from cook.arrays import Array, Floats, Ints
 from cook.pipeline.curvature import longest_step
 from cook.pipeline.demands import Demands
 from cook.pipeline.edges import Edge
@@ -18,6 +18,9 @@ from cook.tin.mesh import LOCKED, PINNED
 class Skeleton(NamedTuple):
     points: Floats  # Rows of u, v, height and kind. Of several at one place, the first counts.
     segments: Ints  # Pairs of points.
+
+    def border(self) -> "Skeleton":
+        return Skeleton(self.points[(self.points[:, :2] % LATTICE == 0).any(axis=1)], self.segments[:0])
 
     def wishes(self, site: Site, bound: float) -> Demands:
         """What keeps the pinned vertices near the ground when their heights move."""
@@ -51,7 +54,7 @@ def build_skeleton(site: Site, samples: Demands | None) -> Skeleton:
     return skeleton.with_points(site, np.vstack([_along_materials(site), _against_sag(site)]), PINNED)
 
 
-def within_tile(segments: np.ndarray) -> np.ndarray:
+def within_tile(segments: Array) -> Array:
     return segments[((segments >= 0) & (segments <= LATTICE)).all(axis=1)]
 
 

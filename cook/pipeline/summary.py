@@ -39,7 +39,7 @@ class Summaries:
         return Summaries, (self._terrain, self._store)
 
     def node_places(self, block: TileId, margin: int = 0) -> tuple[Floats, Floats]:
-        """The x of the nodes' columns and the y of their rows. A parent's are among its children's, exactly."""
+        """The x of the nodes' columns and the y of their rows. A parent's are among its children's."""
         return self._node(block, np.arange(-margin, self.cells + margin + 1.0))
 
     def reach(self, block: TileId) -> Rect:

@@ -70,8 +70,8 @@ class Target:
             self.inputs = Inputs(state.files | self.inputs.files)
             self._cook(source, command)
             return
-        levels = [LevelReport(**level | {"cooked": 0}) for level in state.report["levels"]]
-        self.report = AssetReport(self.report.name, self.report.output, **state.report | {"levels": levels})
+        vars(self.report).update(state.report)
+        self.report.levels = [LevelReport(**level | {"cooked": 0}) for level in state.report["levels"]]
         if not order.dry_run and any(
             now != state.files[path][0] for path, (now, _) in self.inputs.files.items()
         ):

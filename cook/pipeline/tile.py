@@ -1,12 +1,13 @@
 """Cooking one tile: a pure function of its job."""
 
 import hashlib
+import math
 from typing import NamedTuple
 
 from cook.pipeline.encoding import to_tile
 from cook.pipeline.job import Job, Kitchen
 from cook.pipeline.materials import splat_images
-from cook.pipeline.meshing import TileMesher
+from cook.pipeline.meshing import Mesh, TileMesher
 from cook.pipeline.site import Site
 from cook.tiling import LATTICE, TileId, Tiling
 from formats import quantized_mesh
@@ -36,26 +37,33 @@ def cook_tile(kitchen: Kitchen, job: Job) -> Cooked | Refused:
     site = Site(kitchen, job)
     mesher = TileMesher(site)
     mesh = mesher.mesh(job.bound)
-    while mesh.excess > 1:
-        step = (mesh.high - mesh.low) / LATTICE
-        zone = min((bound for _, bound in site.zones), default=mesh.bound)
-        if job.explicit or (zone < mesh.bound and mesh.bound > 2 * (mesh.high - mesh.low)):
-            bound = min(zone, job.bound)
-            return Refused(
-                job.tile,
-                bound,
-                max(1.15 * mesh.excess * bound, _STEPS_THAT_FIT * step),
-                step,
-                zone < job.bound,
-            )
+    while mesh.figures.excess > 1:
+        if refused := _refuse(site, mesh):
+            return refused
         mesh = mesher.mesh(2 * mesh.bound)
 
     data = quantized_mesh.encode(to_tile(site, mesh))
     if kitchen.terrain.asset.recipe.tiles.gzip:
         data = quantized_mesh.compress(data)
-    figures = (mesh.u.size, len(mesh.triangles), len(data), mesh.bound, mesh.error, mesh.rms)
-    row = Row(*job.tile, *figures, hashlib.sha256(data).hexdigest())
+    (level, x, y), (error, rms, _), sha256 = job.tile, mesh.figures, hashlib.sha256(data).hexdigest()
+    row = Row(level, x, y, mesh.u.size, len(mesh.triangles), len(data), mesh.bound, error, rms, sha256)
     return Cooked(row, [data, *splat_images(kitchen.terrain, site.rect, kitchen.terrain.tile_cells)])
+
+
+def _refuse(site: Site, mesh: Mesh) -> Refused | None:
+    """None if the bound that the mesh misses may be doubled."""
+    job, relief = site.job, mesh.high - mesh.low
+    zone = min((bound for _, bound in site.zones), default=math.inf)
+    if not (job.explicit or (site.zones and mesh.bound > 2 * relief)):  # Then only a zone can be at fault.
+        return None
+    bound, step = min(zone, job.bound), relief / LATTICE
+    return Refused(
+        job.tile,
+        bound,
+        max(1.15 * mesh.figures.excess * bound, _STEPS_THAT_FIT * step),
+        step,
+        zone < job.bound,
+    )
 
 
 def file_names(tiling: Tiling, tile: TileId, count: int) -> list[str]:

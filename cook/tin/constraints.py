@@ -145,7 +145,7 @@ def _find_edge(m: Mesh, a: int, b: int) -> int:
 
 @inner
 def bend(m: Mesh, p: int, u: float, v: float, reach: float) -> None:
-    """Lead the constraint that runs by a place through the inner vertex `p`, if it is within `reach` of that."""
+    """Lead the constraint that runs by a place through the inner vertex `p`, if within `reach` of it."""
     wall = _wall_before(m, p, u, v)
     if wall == NONE and m.kind[p] != LOCKED:
         wall = _nearest_wall(m, p, u, v)

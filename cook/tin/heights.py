@@ -30,7 +30,7 @@ def gather(m: Mesh, p: int) -> int:
         scale = 1.0 / (bu * cv - bv * cu)
         slope_u, slope_v = (bz * cv - cz * bv) * scale, (cz * bu - bz * cu) * scale
         fade_u, fade_v = (cv - bv) * scale, (bu - cu) * scale
-        for slot in range(m.first[t], m.first[t] + m.count[t]):
+        for slot in range(m.first[t], m.first[t] + m.held[t]):
             s = 4 * m.slots[slot]
             u, v = m.sample[s + U] - pu, m.sample[s + V] - pv
             m.terms[end + SHARE] = 1.0 - fade_u * u - fade_v * v
@@ -63,7 +63,7 @@ def fit_height(m: Mesh, p: int) -> None:
     end = gather(m, p)
     edge, k = m.spoke[p], 0
     while k < end:  # The terms are in the order of the spokes.
-        for slot in range(m.first[edge >> 2], m.first[edge >> 2] + m.count[edge >> 2]):
+        for slot in range(m.first[edge >> 2], m.first[edge >> 2] + m.held[edge >> 2]):
             s = 4 * m.slots[slot]
             m.terms[k + SHARE] *= abs(m.sample[s + U] - m.u[p]) < 1 and abs(m.sample[s + V] - m.v[p]) < 1
             k += TERMS

@@ -57,8 +57,8 @@ class Mesh(NamedTuple):
     in_doubt: Array  # Whether it is listed in `doubted`.
 
     # By triangle.
-    first: Array  # Its samples are slots[first : first + count].
-    count: Array
+    first: Array  # Its samples are slots[first : first + held].
+    held: Array
     is_touched: Array
     links: Array  # Its bucket, and its neighbours there: see queue.py.
 

@@ -168,7 +168,7 @@ def _allocate(vertices: int, samples: int) -> Mesh:
         z=_room(vertices, float),
         **{name: _room(4 * triangles) for name in ("origin", "twin", "doubted")},
         **{name: _room(4 * triangles, np.int8) for name in ("fixed", "in_doubt")},
-        **{name: _room(triangles) for name in ("first", "count", "touched", "suspects")},
+        **{name: _room(triangles) for name in ("first", "held", "touched", "suspects")},
         is_touched=_room(triangles, np.int8),
         links=_room(3 * triangles),
         journal=_room(JOURNAL_ROW * (triangles + MOST_SAVED)),

@@ -36,7 +36,7 @@ def lift(m: Mesh, p: int) -> None:
     edge, k = m.spoke[p], 0
     while k < end:  # The terms are in the order of the spokes.
         missed = False
-        for _ in range(m.count[edge >> 2]):
+        for _ in range(m.held[edge >> 2]):
             missed |= abs(m.terms[k + MISS] - m.terms[k + SHARE] * rise) > m.terms[k + ALLOWED]
             k += TERMS
         if missed:
@@ -68,7 +68,7 @@ def slide(m: Mesh, p: int, bound: float) -> bool:
         change -= _strain(m, was, m.journal[row + 1], m.journal[row + 2])[0]
     for k in range(deal(m)):
         t = m.touched[k]
-        strain, missed = _strain(m, plane(m, t), m.first[t], m.count[t])
+        strain, missed = _strain(m, plane(m, t), m.first[t], m.held[t])
         change += strain
         if missed:
             suspect(m, t)

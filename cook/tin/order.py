@@ -66,7 +66,7 @@ def _write_fan(m: Mesh, p: int, wanted: Array, corners: Array, written: int) -> 
             corners[written + 2] = m.origin[before(edge)]
             written += 3
         edge = next_spoke(m, edge)
-        if edge == NONE or edge == start:
+        if edge in (NONE, start):
             return written
 
 

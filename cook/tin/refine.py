@@ -37,7 +37,7 @@ def refine(mesh: Mesh) -> bool:
     """Satisfy every sample that the lattice can. False if it stopped for want of room for vertices."""
     m = raw(mesh)
     for t in range(m.n[TRIANGLES]):
-        if m.count[t]:
+        if m.held[t]:
             requeue(m, t)
     while peek(m) != NONE:
         if m.n[VERTICES] + 4 > m.n[MAX_VERTICES]:

@@ -59,7 +59,7 @@ def worst(m: Mesh, t: int) -> tuple[int, float]:
     """The sample of `t` that most exceeds its tolerance, and by how much; NONE if all fit."""
     facet = plane(m, t)
     found, most = NONE, 0.0
-    for slot in range(m.first[t], m.first[t] + m.count[t]):
+    for slot in range(m.first[t], m.first[t] + m.held[t]):
         s = m.slots[slot]
         excess = abs(residual(m, s, facet)) - m.sample[4 * s + TOLERANCE]
         found = s if excess > most else found
@@ -73,11 +73,11 @@ def deal(m: Mesh) -> int:
     held = live = 0
     for k in range(m.n[TOUCHED]):
         t = m.touched[k]
-        for slot in range(m.first[t], m.first[t] + m.count[t]):
+        for slot in range(m.first[t], m.first[t] + m.held[t]):
             s = m.slots[slot]
             m.loose[held], m.loose_u[held], m.loose_v[held] = s, m.sample[4 * s + U], m.sample[4 * s + V]
             held += 1
-        m.is_touched[t], m.count[t] = False, 0
+        m.is_touched[t], m.held[t] = False, 0
         if m.origin[4 * t] != NONE:
             m.touched[live] = t
             live += 1
@@ -111,7 +111,7 @@ def _claim(m: Mesh, t: int, held: int) -> None:
             end += 1
             mine &= mine - 1
         word, start = word + 1, start + _WORD
-    m.count[t], m.n[SLOTS] = end - m.first[t], end
+    m.held[t], m.n[SLOTS] = end - m.first[t], end
 
 
 @inline
@@ -125,10 +125,10 @@ def compact(m: Mesh) -> None:
     """Drop the slices that no triangle owns. Nothing can be undone across this."""
     end = 0
     for t in range(m.n[TRIANGLES]):
-        for k in range(m.count[t]):
+        for k in range(m.held[t]):
             m.loose[end + k] = m.slots[m.first[t] + k]
         m.first[t] = end
-        end += m.count[t]
+        end += m.held[t]
     for slot in range(end):
         m.slots[slot] = m.loose[slot]
     m.n[SLOTS] = end
@@ -152,14 +152,14 @@ def load(
     constraint beside it if it becomes a vertex.
     """
     m, first, scale = raw(mesh), mesh.n[SAMPLES], 1 / step
-    for k in range(np.uint64(u.size)):
-        s = first + np.int64(k)
-        most = m.limit[s] = limit[min(k, np.uint64(limit.size - 1))] * scale - MARGIN
+    for k in range(u.size):
+        s = first + k
+        most = m.limit[s] = limit[min(k, limit.size - 1)] * scale - MARGIN
         least = min(max(most, LEAST_TOLERANCE), _LEAST_WISH)
         m.sample[4 * s + U], m.sample[4 * s + V] = on_grain(u[k]), on_grain(v[k])
         m.sample[4 * s + HEIGHT] = (height[k] - low) * scale
-        m.sample[4 * s + TOLERANCE] = max(wish[min(k, np.uint64(wish.size - 1))] * scale - MARGIN, least)
-        m.on_line[s] = on_line[min(k, np.uint64(on_line.size - 1))]
+        m.sample[4 * s + TOLERANCE] = max(wish[min(k, wish.size - 1)] * scale - MARGIN, least)
+        m.on_line[s] = on_line[min(k, on_line.size - 1)]
     m.n[SAMPLES] += u.size
 
 
@@ -188,7 +188,7 @@ def deal_all(mesh: Mesh) -> None:
     """Find every sample's triangle. Quick if each sample lies near the one before."""
     m = raw(mesh)
     for t in range(m.n[TRIANGLES]):
-        m.count[t] = 0
+        m.held[t] = 0
     t = m.spoke[0] >> 2
     triangle = outline(m, t)
     for s in range(m.n[SAMPLES]):
@@ -196,10 +196,10 @@ def deal_all(mesh: Mesh) -> None:
             t = locate(m, t, m.sample[4 * s + U], m.sample[4 * s + V])
             triangle = outline(m, t)
         m.loose[s] = t
-        m.count[t] += 1
+        m.held[t] += 1
     end = 0
     for t in range(m.n[TRIANGLES]):
-        end += m.count[t]
+        end += m.held[t]
         m.first[t] = end
     for s in range(m.n[SAMPLES] - 1, -1, -1):
         m.first[m.loose[s]] -= 1
@@ -217,10 +217,10 @@ def deal_from(mesh: Mesh, first: int) -> None:
             compact(m)
         t = locate(m, t, m.sample[4 * s + U], m.sample[4 * s + V])
         end = m.n[SLOTS]
-        for k in range(m.count[t]):
+        for k in range(m.held[t]):
             m.slots[end + k] = m.slots[m.first[t] + k]
-        m.slots[end + m.count[t]] = s
-        m.first[t], m.count[t], m.n[SLOTS] = end, m.count[t] + 1, end + m.count[t] + 1
+        m.slots[end + m.held[t]] = s
+        m.first[t], m.held[t], m.n[SLOTS] = end, m.held[t] + 1, end + m.held[t] + 1
 
 
 @kernel
@@ -228,8 +228,8 @@ def measure(mesh: Mesh, step: float, errors: Array) -> None:
     """Write how far each sample lies from the mesh, in metres."""
     m = raw(mesh)
     for t in range(m.n[TRIANGLES]):
-        if m.count[t]:
+        if m.held[t]:
             facet = plane(m, t)
-            for slot in range(m.first[t], m.first[t] + m.count[t]):
+            for slot in range(m.first[t], m.first[t] + m.held[t]):
                 s = m.slots[slot]
                 errors[np.uint64(s)] = abs(residual(m, s, facet)) * step

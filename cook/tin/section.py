@@ -26,7 +26,7 @@ def interpolate(mesh: Mesh, u: Floats, v: Floats, z: Floats) -> None:
 
 @kernel
 def cross_edges(mesh: Mesh, segments: Floats, places: Floats) -> int:
-    """Count where rows of u0, v0, u1, v1 cross the mesh's edges, and list as many as `places` has room for."""
+    """Count where rows of u0, v0, u1, v1 cross the mesh's edges, listing as many as `places` holds."""
     m = raw(mesh)
     t, count = m.spoke[0] >> 2, 0
     for k in range(segments.shape[0]):

@@ -38,7 +38,7 @@ def touch(m: Mesh, t: int) -> None:
     if m.n[SAVED] != NONE:
         row = JOURNAL_ROW * m.n[SAVED]
         m.n[SAVED] += 1
-        m.journal[row], m.journal[row + 1], m.journal[row + 2] = t, m.first[t], m.count[t]
+        m.journal[row], m.journal[row + 1], m.journal[row + 2] = t, m.first[t], m.held[t]
         for k in range(3):
             m.journal[row + 3 + k] = m.origin[4 * t + k]
             m.journal[row + 6 + k] = m.twin[4 * t + k]
@@ -52,7 +52,7 @@ def undo(m: Mesh, saved: int) -> None:
         m.n[SAVED] -= 1
         row = JOURNAL_ROW * m.n[SAVED]
         t = m.journal[row]
-        m.first[t], m.count[t] = m.journal[row + 1], m.journal[row + 2]
+        m.first[t], m.held[t] = m.journal[row + 1], m.journal[row + 2]
         for k in range(3):
             set_edge(
                 m, 4 * t + k, m.journal[row + 3 + k], m.journal[row + 6 + k], m.journal[row + 9 + k] != 0
@@ -127,7 +127,7 @@ def locate(m: Mesh, t: int, u: float, v: float) -> int:
 
 @inline
 def way_to(m: Mesh, t: int, u: float, v: float) -> int:
-    """The edge by which to leave `t` for a place; NONE if it is there. Of two, dice choose: a rule could circle."""
+    """The edge by which to leave `t` for a place; NONE if it is there. Dice choose: a rule could circle."""
     a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
     ways = _is_right(m, a, b, u, v) + 2 * _is_right(m, b, c, u, v) + 4 * _is_right(m, c, a, u, v)
     if ways & (ways - 1):
@@ -168,7 +168,7 @@ def new_triangle(m: Mesh) -> int:
     """The first half-edge of a triangle that has no corners and no samples yet."""
     t = m.n[TRIANGLES]
     m.n[TRIANGLES] += 1
-    m.count[t], m.is_touched[t], m.links[3 * t] = 0, False, NONE
+    m.held[t], m.is_touched[t], m.links[3 * t] = 0, False, NONE
     for edge in range(4 * t, 4 * t + 3):
         m.in_doubt[edge] = False
     touch(m, t)

@@ -57,7 +57,7 @@ def test_summaries_prove_coarse_tiles(tmp_path, small_blocks, shape, tiling):
 
 @pytest.mark.parametrize("effort", ["fast", "balanced", "best"])
 def test_the_error_by_brute_force(tmp_path, effort):
-    """Every sample against every triangle, in case `verify` and the cooker share a mistake in placing them."""
+    """Every sample against every triangle, in case `verify` and the cooker share a mistake."""
     grid = heights("hills", 21, 30, seed=3)
     cook(
         write_asset(tmp_path / "a.terrain", grid, spacing=(2, 3)),
