@@ -12,7 +12,7 @@ from cook.tin.mesher import Mesher
 
 
 def on_ground(mesher: Mesher, ground: Any) -> Bools:
-    """Rims divide the mesh into regions. Each is judged by its widest triangle, since they have moved a little."""
+    """Rims divide the mesh into regions. They have moved a little, so the widest triangle speaks for each."""
     live = mesher.corners[:, 0] != NONE
     if ground is None:
         return live

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Floats
+from cook.pipeline.beds import follow_beds
 from cook.pipeline.demands import Demands
 from cook.pipeline.draping import follow_lines, probe_lines
 from cook.pipeline.effort import EFFORTS, Effort
@@ -22,7 +23,8 @@ from cook.surface.terrain import BESIDE_A_BED
 from cook.tin.mesh import FREE
 from cook.tin.samples import MARGIN
 
-_DENSE = 16  # Samples a vertex. With more, thinning stays with the sketch: every trial scans them.
+_FAITHFUL = 8  # Nodes a vertex. With fewer, a sketch misses too much for thinning to rely on it.
+_DENSE = 16  # Samples a vertex. With more, slides cost too much: every trial scans them.
 _SPIKE = 2.5  # Bounds.
 _MOST_ROUNDS = 12
 
@@ -57,6 +59,8 @@ def fit(
         _blunt_spikes(site, fitting)
     if effort.passes:
         fitting.smooth(samples.u.size)
+    if site.job.beds:
+        follow_beds(site, fitting)
     on_lines = follow_lines(site, traces, fitting)
     figures = _measure(fitting, samples)
     return fitting, figures._replace(excess=max(figures.excess, on_lines))
@@ -64,14 +68,15 @@ def fit(
 
 def _fit_by_sketch(fitting: Fitting, effort: Effort, samples: Demands, others: list[Demands]) -> None:
     fitting.refine()
-    if samples.u.size < _DENSE * fitting.mesher.kinds.size:
+    vertices = fitting.mesher.kinds.size
+    if sum(each.u.size for each in fitting.demands) > _FAITHFUL * vertices:
+        if effort.passes:
+            fitting.simplify(effort.on_a_sketch)
         fitting.aim_at(samples, *others)
-        fitting.simplify(effort)
-        return
-    if effort.passes:
-        fitting.simplify(effort.on_a_sketch)
-    fitting.aim_at(samples, *others)
-    fitting.refine()
+        fitting.refine()
+    else:
+        fitting.aim_at(samples, *others)
+        fitting.simplify(effort if samples.u.size < _DENSE * vertices else effort.on_a_sketch)
 
 
 def _blunt_spikes(site: Site, fitting: Fitting) -> None:
@@ -97,7 +102,7 @@ def _measure(fitting: Fitting, samples: Demands) -> Figures:
 
 
 def _prove(site: Site, traces: Floats, fitting: Fitting, nodes: Demands) -> Figures:
-    """Samples and lines take turns, since mending either may undo the other. The RMS is that of the sketch."""
+    """Samples and lines take turns, since mending either may undo the other. The RMS is the sketch's."""
     for _ in range(_MOST_ROUNDS):
         proof = Proof(site, fitting)
         proof.run()
