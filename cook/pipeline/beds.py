@@ -15,6 +15,7 @@ from cook.tin.mesh import FREE, NONE, PINNED
 
 _TOLERANCE = 0.85  # Height steps at the probes. The rest is for what lies between them.
 _MOST_ROUNDS = 40
+_STRIP = 256  # Lattice units. Probes go strip by strip, so that the walk from one to the next is short.
 
 
 def follow_beds(site: Site, fitting: Fitting) -> None:
@@ -60,4 +61,5 @@ def _stray_triangles(site: Site, fitting: Fitting, triangles: Bools) -> Demands:
 
 def _missed(fitting: Fitting, u: Floats, v: Floats, heights: Floats) -> Demands:
     wishes = Demands.of(u, v, heights, _TOLERANCE * fitting.step).where(~np.isnan(heights))
+    wishes = wishes.where(np.argsort(wishes.u // _STRIP * LATTICE + wishes.v, kind="stable"))
     return wishes.where(fitting.errors(wishes) > wishes.wish)

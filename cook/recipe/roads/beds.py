@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import shapely
 
-from cook.arrays import Floats
+from cook.arrays import Bools, Floats
 from cook.recipe.ground import Ground
+from cook.recipe.nearby import pairs
 from cook.recipe.roads.earthworks import Earthworks
 from cook.recipe.roads.outlines import Corridor, Outliner
 from cook.recipe.shapes import Breakline
@@ -23,12 +24,13 @@ class Beds:
         """`steps` begin with a corridor, and hold every later step that moves the ground."""
         self._steps, self._ground, self._tile_cells = steps, ground, tile_cells
         self._boxes = np.array([_reach(step, ground) for step in steps])
+        self._moved = self._boxes[[_bends_beds(step) for step in steps]]
         self._corridors = [
             Corridor.of(step, step.effect, ground, tile_cells)
             for step in steps
             if isinstance(step.effect, Earthworks)
         ]
-        self._gap = max(corridor.gap for corridor in self._corridors)
+        self.gap = max(corridor.gap for corridor in self._corridors)
 
     @classmethod
     def of(cls, steps: list[Step], ground: Ground, tile_cells: int | None) -> "Beds | None":
@@ -46,12 +48,8 @@ class Beds:
     @cached_property
     def outlines(self) -> list[Breakline]:
         """The beds' visible edges and creases. Heights are linear between their vertices."""
-        moving = [
-            not isinstance(step.effect, Earthworks) or bool(step.region.box or step.filter)
-            for step in self._steps
-        ]
         outliner = Outliner(self._corridors, self._ground, self._tile_cells, self.heights)
-        return outliner.outlines(self._boxes[moving])
+        return outliner.outlines(self._moved)
 
     def heights(self, x: Floats, y: Floats, slack: float) -> Floats:
         """The height of the latest bed within `slack` metres of each place, its plane extended; else NaN.
@@ -66,9 +64,16 @@ class Beds:
             heights[here] = self._after(step, x[here], y[here], heights[here], slack)
         return heights.reshape(shape)
 
+    def may_be_moved(self, x: Floats, y: Floats, slack: float) -> Bools:
+        """Which places are within `slack` metres of the reach of a later step, a target or a mask."""
+        moved = np.zeros(x.size, bool)
+        for places, _ in pairs(x, y, self._ground.space.grow(self._moved, slack)):
+            moved[places] = True
+        return moved
+
     def digest(self, box: tuple[float, float, float, float]) -> str:
         """A key of the beds that meet (x0, y0, x1, y1), and of the steps that move them, samples apart."""
-        box, gap, keys = Box(*box), self._gap, list[object]()
+        box, gap, keys = Box(*box), self.gap, list[object]()
         for step, _ in self._near(box, 2 * gap):
             if isinstance(works := step.effect, Earthworks):
                 keys += [(step.key, near, gap)] if (near := works.pavement.digest(box, 2 * gap)) else []
@@ -103,6 +108,10 @@ class Beds:
             weight[outside] = np.maximum(weight[outside], beside)
         heights = blend(np.where(np.isnan(under), bed, under), bed, weight)
         return heights if step.filter else np.where(weight > 0, heights, np.nan)  # A mask cuts no outline.
+
+
+def _bends_beds(step: Step) -> bool:
+    return not isinstance(step.effect, Earthworks) or bool(step.region.box or step.filter)
 
 
 def _reach(step: Step, ground: Ground) -> Box:
