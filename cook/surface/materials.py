@@ -26,7 +26,7 @@ class PaintedWindow:
     def __init__(self, terrain: Terrain, view: View, part: Part, winners: list["PaintedWindow"]) -> None:
         assert terrain.asset.paint is not None
         self._winners = winners
-        self.view, self.window, self.turn = view, part.window, part.turn
+        self.view, self.part, self.window = view, part, part.window
         source = terrain.views.index(view)
         self.weights = terrain.asset.paint.weights(source, part.window)
         self.has_height = terrain.asset.paint.has_height(source, part.window)
@@ -39,13 +39,12 @@ class PaintedWindow:
 
     def place(self, column: Floats, row: Floats) -> tuple[Floats, Floats]:
         """The places of fractional indices into the window."""
-        x, y = self.view.place(column + self.window.left, row + self.window.top)
-        return x - self.turn, y
+        return self.view.place(column + self.window.left, row + self.window.top, self.part.turn)
 
     def locate(self, x: Floats, y: Floats, reach: float) -> tuple[Bools, Ints, Ints]:
         """Which places have a cell of ground within `reach` cells; and for those, its row and column."""
         column, row = (
-            np.nan_to_num(a, nan=1e15).clip(-1e15, 1e15) for a in self.view.index(x + self.turn, y)
+            np.nan_to_num(a, nan=1e15).clip(-1e15, 1e15) for a in self.view.index_in(self.part, x, y)
         )
         found = np.zeros(x.size, bool)
         rows, columns = np.zeros((2, x.size), np.int64)
@@ -99,7 +98,7 @@ def weights_at(terrain: Terrain, x: Floats, y: Floats) -> Floats:
         return blank(1, [0], x.shape).astype(float)
     weights = blank(len(paint.layers), paint.base, x.shape).astype(float)
     for window, places, i, j in _cells(terrain, x, y):
-        column, row = window.view.index(x[places] + window.turn, y[places])
+        column, row = window.view.index(x[places], y[places], window.part.turn)
         s, t = (column - (j + window.window.left)).clip(0, 1), (row - (i + window.window.top)).clip(0, 1)
         w = window.weights
         upper, lower = (w[:, k, j] * (1 - s) + w[:, k, j + 1] * s for k in (i, i + 1))

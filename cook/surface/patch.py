@@ -6,11 +6,10 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats, Ints
-from cook.field.grid import Window
 from cook.surface.areas import covers
 from cook.surface.bilinear import bilinear
 from cook.surface.gather import Sieve, gather
-from cook.surface.view import View
+from cook.surface.view import Part, View
 from cook.tiling import Rect
 
 if TYPE_CHECKING:
@@ -36,18 +35,17 @@ class Samples(NamedTuple):
 class _Sheet(NamedTuple):
     source: int
     view: View
-    window: Window
-    turn: float
+    part: Part
     heights: Floats
 
     def at(self, x: Floats, y: Floats) -> Floats:
-        column, row = self.view.index(x + self.turn, y)
-        return bilinear(self.heights, self.window.top, self.window.left, column, row)
+        column, row = self.view.index_in(self.part, x, y)
+        return bilinear(self.heights, self.part.window.top, self.part.window.left, column, row)
 
     def samples(self, rect: Rect, sieve: Sieve | None, find_level: bool) -> Samples:
-        x, y = self.view.places(self.window)
-        rect = rect.grown(*(size * _ON_THE_LINE for size in self.view.cell))
-        (x, y, heights), indices = gather(self.heights, x - self.turn if self.turn else x, y, rect, sieve)
+        x, y = self.view.places(self.part)
+        rect = self.view.share(self.part, rect.grown(*(size * _ON_THE_LINE for size in self.view.cell)))
+        (x, y, heights), indices = gather(self.heights, x, y, rect, sieve)
         level = _find_level(self.heights).take(indices) if find_level else np.zeros(x.size, bool)
         return Samples(x, y, heights, level, np.full(x.size, self.source, np.int32))
 
@@ -58,7 +56,7 @@ class Patch:
     def __init__(self, terrain: "Terrain", rect: Rect) -> None:
         self._terrain = terrain
         self._sheets = [
-            _Sheet(terrain.views.index(view), view, *part, view.read(part.window))
+            _Sheet(terrain.views.index(view), view, part, view.read(part.window))
             for view, part in terrain.parts(rect)
         ]
 

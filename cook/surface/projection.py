@@ -1,6 +1,7 @@
 """Maps between a source's coordinates and a tiling's frame."""
 
 import functools
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,13 @@ import shapely
 
 from cook.arrays import Floats
 from cook.errors import InputError
+from cook.surface.pages import Paged
 from cook.surface.placement import Placement
+
+_EARTH_RADIUS = 6378137
+_SLACK_CELLS = 1e-7  # How far a paged map may move a place...
+_SLACK_METRES = 5e-8  # ...but PROJ's own rounding is a good part of this.
+_PAGED_LATITUDE = 86.0  # Beyond it, a page of degrees is too narrow to be worth fitting.
 
 
 @dataclass(frozen=True)
@@ -45,8 +52,22 @@ class Reprojection:
             *_transformer(self.source, self.target).transform(*places, direction="INVERSE")
         )
 
+    @property
+    def from_degrees(self) -> bool:
+        return bool(_parse(self.source).is_geographic)
+
 
 Projection = Scaling | Reprojection
+
+
+@functools.lru_cache(256)  # Equal projections then share their pages.
+def paged(how: Reprojection, cell: float) -> tuple[Paged, Paged]:
+    """`forward` and `inverse` made cheap, for a grid whose samples are `cell` apart in its own units."""
+    own, frame = _unit(how.source) * how.before.scale[0], _unit(how.target) / how.after.scale[0]
+    metres = cell * own
+    slack = max(_SLACK_CELLS * metres, _SLACK_METRES)
+    limit = _PAGED_LATITUDE if _parse(how.target).is_geographic else math.inf
+    return Paged(how.forward, cell, slack / own), Paged(how.inverse, metres / frame, slack / frame, limit)
 
 
 def projection(crs: str | None, placement: Placement, centre: tuple[float, float]) -> Projection:
@@ -62,7 +83,7 @@ def projection(crs: str | None, placement: Placement, centre: tuple[float, float
     if placement.tiling == "globe":
         if crs == "EPSG:4326" or _parse(crs).equals("EPSG:4326", ignore_axis_order=True):
             return Scaling()
-        if abs(getattr(_parse(crs).ellipsoid, "semi_major_metre", 0) / 6378137 - 1) > 0.01:
+        if abs(getattr(_parse(crs).ellipsoid, "semi_major_metre", 0) / _EARTH_RADIUS - 1) > 0.01:
             raise InputError(f"its CRS, {_parse(crs).name}, is not on the Earth; cook it with --tiling local")
         return _checked(Reprojection(crs, "EPSG:4326"))
 
@@ -72,7 +93,7 @@ def projection(crs: str | None, placement: Placement, centre: tuple[float, float
             f"a local tiling needs a projected CRS, and {_parse(target).name} is in degrees; "
             "name one, such as --set tiles.crs=EPSG:32632"
         )
-    unit = _parse(target).axis_info[0].unit_conversion_factor
+    unit = _unit(target)
     to_metres = Scaling((unit, unit), (-placement.origin[0] * unit, -placement.origin[1] * unit))
     if _parse(crs).equals(_parse(target), ignore_axis_order=True):
         return to_metres
@@ -142,6 +163,12 @@ def _checked(how: Reprojection) -> Reprojection:
         source, target = _parse(how.source).name, _parse(how.target).name
         raise InputError(f"there is no way from its CRS, {source}, to {target}: {error}") from error
     return how
+
+
+def _unit(crs: str) -> float:
+    """The metres in a unit of `crs`; for an angle, along a meridian."""
+    parsed = _parse(crs)
+    return float(parsed.axis_info[0].unit_conversion_factor) * (_EARTH_RADIUS if parsed.is_geographic else 1)
 
 
 @functools.cache

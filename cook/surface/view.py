@@ -1,15 +1,16 @@
 """One layer of an asset, seen from a tiling's frame."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 
 from cook.arrays import Floats
-from cook.field.grid import Grid, Window
-from cook.surface.projection import Projection, Scaling, project_area
+from cook.field.grid import Grid, Lattice, Window
+from cook.surface.pages import Map
+from cook.surface.projection import Projection, Reprojection, Scaling, paged, project_area
 from cook.tiling import Globe, Rect
 
 _STRAIGHT_CELLS = 8  # A projected line is taken to be straight over this many cells.
@@ -30,40 +31,47 @@ class View:
     def __init__(self, grid: Grid, projection: Projection, wraps: bool) -> None:
         self.grid, self.projection, self.wraps = grid, projection, wraps
         self.aligned = isinstance(projection, Scaling) and grid.lattice.upright  # Rows run west to east.
+        self._reprojected = isinstance(projection, Reprojection)
+        self._degrees = isinstance(projection, Reprojection) and projection.from_degrees
         top, bottom, left, right = grid.extent
-        middle = projection.forward(
-            *grid.lattice.place(np.array((left + right) / 2), np.array((top + bottom) / 2))
-        )
-        self._middle = (float(middle[0]), float(middle[1]))
+        own = grid.lattice.place(np.array((left + right) / 2), np.array((top + bottom) / 2))
+        middle = projection.forward(*own)
+        self._middle, self._own_middle = (float(middle[0]), float(middle[1])), float(own[0])
         self._period = self._find_period()
         self.box = self._find_box()
 
-    def place(self, column: Floats, row: Floats) -> tuple[Floats, Floats]:
-        """The frame coordinates of indices. Longitudes are the nearest to the view's middle."""
-        x, y = self.projection.forward(*self.grid.lattice.place(column, row))
-        if self.wraps and not isinstance(self.projection, Scaling):
-            x = x - 360 * np.round((x - self._middle[0]) / 360)
-        return x, y
+    def place(self, column: Floats, row: Floats, turn: float = 0.0) -> tuple[Floats, Floats]:
+        """The frame coordinates of indices. Longitudes are the nearest to the view's middle, less `turn`."""
+        return self._place(self._maps[0], column, row, turn)
 
-    def places(self, window: Window) -> tuple[Floats, Floats]:
-        """The places of a window's samples, as arrays that broadcast to its shape."""
-        top, bottom, left, right = window
-        return self.place(np.arange(left, right, dtype=float), np.arange(top, bottom, dtype=float)[:, None])
+    def places(self, part: Part) -> tuple[Floats, Floats]:
+        """The places of a part's samples, as arrays that broadcast to its shape."""
+        top, bottom, left, right = part.window
+        columns, rows = np.arange(left, right, dtype=float), np.arange(top, bottom, dtype=float)
+        return self.place(columns, rows[:, None], part.turn)
 
-    def index(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """The fractional column and row of places in the frame."""
-        x, y = self.projection.inverse(x, y)
-        lattice = self.grid.lattice
-        if self.wraps and self._degrees and not isinstance(self.projection, Scaling):
-            x = x - 360 * np.round((x - self._middle[0]) / 360)
-        column, row = lattice.index(x, y)
-        if self._period:  # A grid that goes round the world covers the last cell before a pole too.
-            top, bottom = self.grid.extent[:2]
-            if self.box.north >= 90:
-                row = np.maximum(row, top)
-            if self.box.south <= -90:
-                row = np.minimum(row, bottom - 1)
-        return column, row
+    def index(self, x: Floats, y: Floats, turn: float = 0.0) -> tuple[Floats, Floats]:
+        """The fractional column and row of places in the frame, which are `turn` from the view's."""
+        if self.wraps and self._reprojected and not self._degrees:
+            x = _one_turn(x)  # Every turn has the same image, so let it have the same rounding.
+        elif turn:
+            x = x + turn
+        return self._index(self._maps[1], x, y)
+
+    def index_in(self, part: Part, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """`index`, but that places well outside the part may be NaN: each could cost a page of its own."""
+        reach = isinstance(self.projection, Reprojection) and _reach(
+            self.projection, self.grid.lattice, part.window, self.wraps
+        )
+        if reach:
+            along = _nearest(x, (reach.west + reach.east) / 2) if self.wraps else x
+            near = (reach.west <= along) & (along <= reach.east) & (reach.south <= y) & (y <= reach.north)
+            if not near.all():
+                x, y = np.broadcast_arrays(x, y)
+                column, row = np.full(near.shape, np.nan), np.full(near.shape, np.nan)
+                column[near], row[near] = self.index(x[near], y[near], part.turn)
+                return column, row
+        return self.index(x, y, part.turn)
 
     @cached_property
     def cell(self) -> tuple[float, float]:
@@ -94,6 +102,14 @@ class View:
                 found += [] if window.empty else [Part(window, turn)]
         return found
 
+    def share(self, part: Part, rect: Rect) -> Rect:
+        """Where in `rect` a part's samples count. The parts of a grid that goes round the world overlap."""
+        if not self._period:
+            return rect
+        ends = self.grid.extent.left - 0.5 + np.array([0.0, self._period])
+        west, east = sorted(self.place(ends, np.zeros(2), part.turn)[0])
+        return rect._replace(west=max(rect.west, west), east=min(rect.east, east))
+
     def read(self, window: Window) -> Floats:
         heights = self.grid.read(window)
         for other in self.wrapped(window):
@@ -123,9 +139,31 @@ class View:
         return self.place(points[:, 0], points[:, 1])
 
     @property
-    def _degrees(self) -> bool:
-        """Whether the grid's own coordinates are degrees, or near enough: a cell is far more metres than units."""
-        return min(self.grid.spacing) > 100 * math.hypot(*self.grid.lattice.across)
+    def _maps(self) -> tuple[Map, Map]:
+        """To the frame and back, for places that lie close together. For a few far apart, PROJ is cheaper."""
+        if isinstance(self.projection, Scaling):
+            return self.projection.forward, self.projection.inverse
+        lattice = self.grid.lattice
+        return paged(self.projection, min(math.hypot(*lattice.across), math.hypot(*lattice.down)))
+
+    def _place(self, forward: Map, column: Floats, row: Floats, turn: float = 0.0) -> tuple[Floats, Floats]:
+        x, y = forward(*self.grid.lattice.place(column, row))
+        if self.wraps and self._reprojected:
+            return _nearest(x, self._middle[0], turn), y
+        return x - turn if turn else x, y
+
+    def _index(self, inverse: Map, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        x, y = inverse(x, y)
+        if self.wraps and self._degrees:
+            x = _nearest(x, self._own_middle)
+        column, row = self.grid.lattice.index(x, y)
+        if self._period:  # A grid that goes round the world covers the last cell before a pole too.
+            top, bottom = self.grid.extent[:2]
+            if self.box.north >= 90:
+                row = np.maximum(row, top)
+            if self.box.south <= -90:
+                row = np.minimum(row, bottom - 1)
+        return column, row
 
     def _find_period(self) -> int:
         """The columns in a turn of the world, if the grid goes all the way round; else 0."""
@@ -139,8 +177,10 @@ class View:
         """A rectangle in the frame that holds the grid, and a cell more."""
         top, bottom, left, right = self.grid.extent
         steps = np.linspace(0.0, 1.0, 129)
-        x, y = self.place(
-            left - 1 + (right - left + 1) * steps, top - 1 + (bottom - top + 1) * steps[:, None]
+        x, y = self._place(
+            self.projection.forward,
+            left - 1 + (right - left + 1) * steps,
+            top - 1 + (bottom - top + 1) * steps[:, None],
         )
         x, y = x[np.isfinite(x)], y[np.isfinite(y)]
         if not (x.size and y.size):
@@ -162,15 +202,16 @@ class View:
             (c0, r0), (c1, r1) = self.index(rect.west, rect.south), self.index(rect.east, rect.north)  # type: ignore[arg-type]
             left, right, top, bottom, bulge = min(c0, c1), max(c0, c1), min(r0, r1), max(r0, r1), 0.0
         else:
-            column, row = self.index(
-                rect.west + rect.width * _PROBES, rect.south + rect.height * _PROBES[:, None]
+            column, row = self._index(
+                self.projection.inverse,
+                rect.west + rect.width * _PROBES,
+                rect.south + rect.height * _PROBES[:, None],
             )
             column, row = np.broadcast_arrays(column, row)
             if not (np.isfinite(column).all() and np.isfinite(row).all()):
                 return self.grid.extent
             left, right, top, bottom = column.min(), column.max(), row.min(), row.max()
-            # Between probes, a curve strays by less than its second difference.
-            bulge = max(np.abs(np.diff(a, 2, axis=axis)).max() for a in (column, row) for axis in (0, 1))
+            bulge = max(_bulge(column), _bulge(row))
         margin = _MARGIN + round(bulge)
         return Window(math.floor(top), math.ceil(bottom) + 1, math.floor(left), math.ceil(right) + 1).grown(
             margin, margin
@@ -185,3 +226,38 @@ class View:
             return Window(0, 0, 0, 0)
         tops, bottoms, lefts, rights = zip(*patches, strict=True)
         return Window(min(tops), max(bottoms), min(lefts), max(rights))
+
+
+@lru_cache(64)
+def _reach(how: Reprojection, lattice: Lattice, window: Window, wraps: bool) -> Rect | None:
+    """A rectangle in the frame that holds a window, and some cells more; None if there is no telling."""
+    top, bottom, left, right = window.grown(_MARGIN, _MARGIN)
+    x, y = how.forward(
+        *lattice.place(left + (right - left) * _PROBES, top + (bottom - top) * _PROBES[:, None])
+    )
+    if not (np.isfinite(x).all() and np.isfinite(y).all()):
+        return None
+    x = _nearest(x, x[0, 0]) if wraps else x
+    box = Rect(x.min(), y.min(), x.max(), y.max()).grown(_bulge(x), _bulge(y))
+    return None if wraps and box.width > 180 else box  # It may hold a pole.
+
+
+def _bulge(probes: Floats) -> float:
+    """Between probes, a curve strays by less than its second difference."""
+    return float(max(np.abs(a[2:] - 2 * a[1:-1] + a[:-2]).max() for a in (probes, probes.T)))
+
+
+def _nearest(longitudes: Floats, middle: float, turn: float = 0.0) -> Floats:
+    """The same meridians within 180° of `middle`, less `turn`. One that comes back to itself loses no bit."""
+    if not turn and np.all(abs(longitudes - middle) < 180):
+        return longitudes
+    with np.errstate(invalid="ignore"):  # A place that a CRS cannot map is infinite.
+        return longitudes - (360 * np.round((longitudes - middle) / 360) + turn)
+
+
+def _one_turn(longitudes: Floats) -> Floats:
+    """The same meridians from -180 up to, but without, 180."""
+    if np.all(abs(longitudes) < 180):
+        return longitudes
+    longitudes = _nearest(longitudes, 0.0)
+    return np.where(longitudes == 180, -180.0, longitudes)
