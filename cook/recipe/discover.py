@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cook.errors import InputError
+from cook.errors import InputError, reading
+from cook.field.archives import members
 from cook.workspace import Inputs
 
 # What is taken from a folder. A file named outright may be anything that GDAL reads.
-RASTER_SUFFIXES = (
-    ".tif", ".tiff", ".hgt", ".hgt.zip", ".asc", ".dt0", ".dt1", ".dt2", ".img", ".bil", ".dem", ".vrt",
-    ".png", ".r16", ".r32", ".raw", ".npy",
-)  # fmt: skip
+_DEMS = (".tif", ".tiff", ".hgt", ".asc", ".dt0", ".dt1", ".dt2", ".img", ".dem")
+_RASTERS = (*_DEMS, ".bil", ".vrt", ".png", ".r16", ".r32", ".raw", ".npy")
+_GZIPPED = tuple(f"{suffix}.gz" for suffix in _DEMS)
+_ZIPPED = (*_DEMS, ".bil", ".flt")
+_NETCDF = (b"CDF", b"\x89HD")  # How such a file starts.
 
 
 class AssetSource(NamedTuple):
@@ -47,13 +49,14 @@ def find_assets(paths: Sequence[str | os.PathLike[str]], inputs: Inputs) -> list
         elif not path.is_dir():
             rasters.append(path)
         else:
-            found, loose = _search(path, inputs)
+            found, files = _search(path, inputs)
+            loose = [] if found else _rasters_among(files)
             if not found and not loose:
                 raise InputError(
                     f"{path}: holds no *.terrain folder and no raster; cooked tiles are no source"
                 )
             assets += [AssetSource(name, (asset,), name) for asset in found for name in [_name(asset, path)]]
-            rasters += [] if found else loose
+            rasters += loose
     if rasters:
         assets.append(AssetSource(_stem(min(rasters, key=lambda raster: raster.name)), tuple(rasters)))
     if len(assets) > 1:
@@ -75,9 +78,9 @@ def _is_cooked(folder: Path) -> bool:
 
 
 def _search(folder: Path, inputs: Inputs) -> tuple[list[Path], list[Path]]:
-    """The asset folders and the rasters below `folder`, leaving out hidden folders and cooked output."""
+    """The asset folders and the files below `folder`, leaving out hidden folders and cooked output."""
     assets: list[Path] = []
-    rasters: list[Path] = []
+    files: list[Path] = []
     seen: set[str] = set()
     pending = [] if _is_cooked(folder) else [folder]
     while pending:
@@ -87,12 +90,33 @@ def _search(folder: Path, inputs: Inputs) -> tuple[list[Path], list[Path]]:
         seen.add(real)
         for path in inputs.entries(here):
             if not path.is_dir():
-                rasters += [path] if path.name.lower().endswith(RASTER_SUFFIXES) else []
+                files.append(path)
             elif path.suffix.lower() == ".terrain" and _is_asset(path):
                 assets.append(path)
             elif not _is_cooked(path):
                 pending.append(path)
-    return sorted(assets), sorted(rasters)
+    return sorted(assets), sorted(files)
+
+
+def _rasters_among(files: list[Path]) -> list[Path]:
+    """The files that are surely rasters, less the archives that have been unpacked."""
+    present = {str(file).lower() for file in files}
+    return [file for file in files if _is_raster(file, present)]
+
+
+def _is_raster(file: Path, present: set[str]) -> bool:
+    name = str(file).lower()
+    stem, suffix = os.path.splitext(name)
+    if suffix == ".flt":  # Without a header it is an OpenFlight model.
+        return f"{stem}.hdr" in present
+    if suffix == ".nc":  # Machine tools have this suffix too.
+        with reading(file), file.open("rb") as stream:
+            return stream.read(3) in _NETCDF
+    if suffix == ".zip":
+        dems = [one.inside.lower() for one in members(file) if one.inside.lower().endswith(_ZIPPED)]
+        folders = os.path.dirname(name), stem  # Where people unpack it.
+        return not any(all(str(Path(folder, dem)) in present for dem in dems) for folder in folders)
+    return suffix in _RASTERS or (name.endswith(_GZIPPED) and stem not in present)
 
 
 def _stem(path: Path) -> str:
