@@ -29,6 +29,10 @@ class Fitting:
         self.mesher = Mesher(points.astype(np.int64), segments)
         self.demands: list[Demands] = []
 
+    @property
+    def vertex_count(self) -> int:
+        return int(np.count_nonzero(self.mesher.kinds != REMOVED))
+
     def aim_at(self, *demands: Demands) -> None:
         self.demands = [each for each in demands if each.u.size]
         self.mesher.set_samples(self.demands, self.low, self.step)
@@ -74,7 +78,7 @@ class Fitting:
             if (surplus := (rms(errors) / (_MOST_RMS * self.bound)) ** 2 - 1) <= 0:
                 return
             worst = np.flatnonzero(errors > 0.8 * errors.max())
-            wanted = (0.3 * surplus + 0.002 * turn**2) * np.count_nonzero(self.mesher.kinds != REMOVED)
+            wanted = (0.3 * surplus + 0.002 * turn**2) * self.vertex_count
             chosen = worst[:: max(1, int(worst.size / wanted))]
             self.mesher.tolerances[chosen] = np.maximum(0.6 * errors[chosen] / self.step, LEAST_TOLERANCE)
             self.refine()

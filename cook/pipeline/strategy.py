@@ -24,6 +24,7 @@ from cook.tin.mesh import FREE
 from cook.tin.samples import MARGIN
 
 _FAITHFUL = 8  # Nodes a vertex. With fewer, a sketch misses too much for thinning to rely on it.
+_MISLED = 2  # So did one whose mesh the samples enlarge by this factor.
 _DENSE = 16  # Samples a vertex. With more, slides cost too much: every trial scans them.
 _SPIKE = 2.5  # Bounds.
 _MOST_ROUNDS = 12
@@ -52,6 +53,11 @@ def fit(
 
     if site.summary:
         fitting.simplify(effort.on_a_sketch)
+        sketched = fitting.vertex_count
+        figures = _prove(site, traces, fitting, first)
+        if not (effort.passes and fitting.vertex_count > _MISLED * sketched):
+            return fitting, figures
+        fitting.simplify(effort.on_a_sketch)  # Now with the samples that matter.
         return fitting, _prove(site, traces, fitting, first)
     if coarse:
         _fit_by_sketch(fitting, effort, samples, others)
@@ -59,8 +65,7 @@ def fit(
         _blunt_spikes(site, fitting)
     if effort.passes:
         fitting.smooth(samples.u.size)
-    if site.job.beds:
-        follow_beds(site, fitting)
+    follow_beds(site, fitting)
     on_lines = follow_lines(site, traces, fitting)
     figures = _measure(fitting, samples)
     return fitting, figures._replace(excess=max(figures.excess, on_lines))
@@ -68,15 +73,17 @@ def fit(
 
 def _fit_by_sketch(fitting: Fitting, effort: Effort, samples: Demands, others: list[Demands]) -> None:
     fitting.refine()
-    vertices = fitting.mesher.kinds.size
-    if sum(each.u.size for each in fitting.demands) > _FAITHFUL * vertices:
-        if effort.passes:
-            fitting.simplify(effort.on_a_sketch)
+    if fitting.mesher.tolerances.size < _FAITHFUL * fitting.vertex_count:
         fitting.aim_at(samples, *others)
-        fitting.refine()
-    else:
-        fitting.aim_at(samples, *others)
-        fitting.simplify(effort if samples.u.size < _DENSE * vertices else effort.on_a_sketch)
+        fitting.simplify(effort if samples.u.size < _DENSE * fitting.vertex_count else effort.on_a_sketch)
+        return
+    if effort.passes:
+        fitting.simplify(effort.on_a_sketch)
+    sketched = fitting.vertex_count
+    fitting.aim_at(samples, *others)
+    fitting.refine()
+    if effort.passes and fitting.vertex_count > _MISLED * sketched:
+        fitting.simplify(effort.on_a_sketch)
 
 
 def _blunt_spikes(site: Site, fitting: Fitting) -> None:
@@ -107,6 +114,7 @@ def _prove(site: Site, traces: Floats, fitting: Fitting, nodes: Demands) -> Figu
         proof = Proof(site, fitting)
         proof.run()
         before = fitting.mesher.snapshot()
+        follow_beds(site, fitting)
         excess = max(proof.excess, follow_lines(site, traces, fitting))
         if not fitting.mesher.changed_since(before).any():
             return Figures(float(proof.ceiling), min(rms(fitting.errors(nodes)), proof.ceiling), excess)
