@@ -26,7 +26,7 @@ def enumerate_runs(counts: Ints) -> tuple[Ints, Ints]:
 
 
 def split_at_grid(points: Floats, owner: Ints, spacing: float) -> tuple[Floats, Ints]:
-    """Add a point, exactly on the grid line, wherever a polyline crosses one. `owner` tells polylines apart."""
+    """Add a point exactly on each grid line that a polyline crosses. `owner` tells polylines apart."""
     for axis in (0, 1):
         along = points[:, axis] / spacing
         segment, share, number = find_crossings(

@@ -1,6 +1,6 @@
 """Holding a mesh to corridors' beds between their outlines and creases.
 
-Those lines are chosen before any tile's height step is known, and leave a little to do where beds meet or warp.
+Those lines are chosen before any tile's height step is known, and leave some work where beds meet or warp.
 """
 
 import numpy as np
@@ -20,6 +20,8 @@ _STRIP = 256  # Lattice units. Probes go strip by strip, so that the walk from o
 
 def follow_beds(site: Site, fitting: Fitting) -> None:
     """Probe the mesh where it is on a bed, and refine it until no probe misses."""
+    if not site.job.beds:
+        return
     mesher = fitting.mesher
     doubted = mesher.corners[:, 0] != NONE
     for _ in range(_MOST_ROUNDS):
@@ -43,7 +45,7 @@ def _stray_vertices(site: Site, fitting: Fitting, triangles: Bools) -> Demands:
 
 
 def _stray_triangles(site: Site, fitting: Fitting, triangles: Bools) -> Demands:
-    """Wishes at the centres of triangles on a bed and the middles of their sides: where a chord strays most."""
+    """Wishes at the centres of triangles on a bed and the middles of their sides, which stray most."""
 
     def heights(u: Floats, v: Floats) -> Floats:
         return site.terrain.bed_heights(*site.rect.from_lattice(u, v), 0)

@@ -8,8 +8,9 @@ import shapely
 
 from cook.arrays import Floats, Ints
 from cook.lines.crossings import shorten, split_at_grid
-from cook.lines.noding import deal, lines_of, segments_of, snap_round
+from cook.lines.noding import deal, lines_of, segments_of
 from cook.lines.rims import coarsen
+from cook.lines.snapping import snap_round
 from cook.pipeline.curvature import longest_step
 from cook.pipeline.pyramid import Pyramid
 from cook.surface.projection import polygons_of

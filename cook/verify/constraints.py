@@ -4,6 +4,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Array, Floats, Ints
+from cook.surface.beds import is_open_bed
 from cook.tiling import LATTICE, Rect
 from cook.verify.findings import Fault, Faults, count
 from cook.verify.listing import ROUNDING
@@ -70,10 +71,32 @@ class Constraints:
         beds = self._bed_heights((u + _AROUND[0]).ravel(), (v + _AROUND[1]).ravel()).reshape(9, len(u))
         gaps = np.fmax(np.fmin.reduce(beds) - heights, heights - np.fmax.reduce(beds))
         if wrong := int(np.count_nonzero(gaps > step)):
-            worst = np.nanargmax(gaps)
-            message = f"{count(wrong, 'vertex', 'vertices')} off the bed, by {gaps[worst]:.4g} m"
-            place = self._describe(u[worst], v[worst])
-            yield Fault("beds", f"{message} at {place}; a height step is {step:.4g} m", gaps[worst])
+            yield self._off_the_bed(count(wrong, "vertex", "vertices"), u, v, gaps)
+
+    def check_bed_surfaces(self) -> Faults:
+        """A finest triangle on a bed has its height to one step, at its centre and its sides' middles."""
+        terrain, rect, tile = self._source.terrain, self._rect, self._tile
+        if self._below or terrain.asset.beds is None:
+            return
+        corners = np.array([self._mesh.u, self._mesh.v])[:, tile.triangles]
+        centres = np.rint(corners.mean(axis=2))
+        paved = ~np.isnan(terrain.bed_heights(*rect.from_lattice(*centres), 0))
+        if not paved.any():
+            return
+        middles = np.rint((corners[:, paved] + np.roll(corners[:, paved], 1, axis=2)) / 2)
+        places = np.unique(np.hstack([centres[:, paved], middles.reshape(2, -1)]).T @ (2**16, 1))
+        u, v = np.divmod(places, 2**16)
+        heights = Scatter(u, v).heights(Surface.of(tile), WHOLE_LATTICE)
+        gaps = np.abs(terrain.bed_heights(*rect.from_lattice(u, v), 0) - heights)
+        step = height_step(tile.header)
+        off = np.flatnonzero((gaps > step + ROUNDING) & (u % LATTICE != 0) & (v % LATTICE != 0))
+        if (off := off[is_open_bed(terrain, rect, u[off], v[off], step)]).size:
+            yield self._off_the_bed(count(off.size, "place"), u[off], v[off], gaps[off])
+
+    def _off_the_bed(self, what: str, u: Array, v: Array, gaps: Floats) -> Fault:
+        worst, step = np.nanargmax(gaps), height_step(self._tile.header)
+        message = f"{what} off the bed, by {gaps[worst]:.4g} m at {self._describe(u[worst], v[worst])}"
+        return Fault("beds", f"{message}; a height step is {step:.4g} m", gaps[worst])
 
     def _bed_heights(self, u: Array, v: Array) -> Floats:
         rect, terrain = self._rect, self._source.terrain

@@ -9,8 +9,8 @@ from cook.arrays import Array, Bools, Floats, Ints
 from cook.jit import inline, inner, kernel
 from cook.tiling import LATTICE, Rect
 
-_CELLS = 32  # Across a tile, in the grid that sleeves are sorted into.
-_CELL = (LATTICE + 1) / _CELLS
+_CELLS = 128, 32  # Across a tile, in the grid that sleeves are sorted into: for many short ones, and else.
+_CROWD = 256  # Sleeves.
 
 
 class Segments:
@@ -56,18 +56,23 @@ class Sleeves:
         rows = np.vstack([np.column_stack([rows, np.full(len(rows), radius)]) for rows, radius in groups])
         low = np.minimum(rows[:, :2], rows[:, 2:4]) - rows[:, 4:]
         high = np.maximum(rows[:, :2], rows[:, 2:4]) + rows[:, 4:]
-        first, last = (np.clip(corner // _CELL, 0, _CELLS - 1).astype(np.int64) for corner in (low, high))
+        crowded = len(rows) > _CROWD and (high - low).prod(axis=1).mean() < (LATTICE / _CELLS[1]) ** 2
+        across = self._across = _CELLS[0] if crowded else _CELLS[1]
+        first, last = np.clip(np.array([low, high]) * (across / (LATTICE + 1)), 0, across - 1).astype(
+            np.int64
+        )
         width, height = (last - first + 1).T
         owner, nth = runs(width * height)
-        cells = (first[owner, 1] + nth // width[owner]) * _CELLS + first[owner, 0] + nth % width[owner]
+        cells = (first[owner, 1] + nth // width[owner]) * across + first[owner, 0] + nth % width[owner]
         order = np.argsort(cells.astype(np.uint16), kind="stable")
         self._rows, self._members = np.ascontiguousarray(rows), owner[order]
-        self._starts = np.searchsorted(cells[order], np.arange(_CELLS**2 + 1))
+        self._starts = np.searchsorted(cells[order], np.arange(across**2 + 1))
 
     def exits(self, segments: Floats) -> Floats:
         """How far along each segment, from 0 to 1, it leaves all the sleeves; infinity if nowhere."""
         shares = np.empty(len(segments))
-        _find_exits(np.ascontiguousarray(segments), self._rows, self._starts, self._members, shares)
+        grid = self._across, self._starts, self._members
+        _find_exits(np.ascontiguousarray(segments), self._rows, *grid, shares)
         return shares
 
     def hold(self, segments: Floats) -> Bools:
@@ -82,7 +87,9 @@ def runs(lengths: Ints) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _find_exits(segments: Array, sleeves: Array, starts: Array, members: Array, shares: Array) -> None:
+def _find_exits(
+    segments: Array, sleeves: Array, across: int, starts: Array, members: Array, shares: Array
+) -> None:
     """Follow each segment from sleeve to sleeve, always taking the one that carries it furthest."""
     for i in range(len(segments)):
         x0, y0 = segments[i, 0], segments[i, 1]
@@ -90,10 +97,11 @@ def _find_exits(segments: Array, sleeves: Array, starts: Array, members: Array, 
         done = 0.0
         while done <= 1:
             x, y = x0 + done * dx, y0 + done * dy
-            cell = _cell(y) * _CELLS + _cell(x)
+            cell = _cell(y, across) * across + _cell(x, across)
             further = 0.0
             for k in range(starts[cell], starts[cell + 1]):
-                further = max(further, _carry(sleeves, members[k], x, y, dx, dy))
+                if _is_boxed(sleeves, members[k], x, y):
+                    further = max(further, _carry(sleeves, members[k], x, y, dx, dy))
             if further == 0:
                 break
             done += further + 1e-9  # Step off the sleeve's skin.
@@ -101,8 +109,14 @@ def _find_exits(segments: Array, sleeves: Array, starts: Array, members: Array, 
 
 
 @inline
-def _cell(place: float) -> int:
-    return int(min(max(place / _CELL, 0.0), _CELLS - 1.0))
+def _cell(place: float, across: int) -> int:
+    return int(min(max(place * (across / (LATTICE + 1)), 0.0), across - 1.0))
+
+
+@inline
+def _is_boxed(sleeves: Array, k: int, x: float, y: float) -> bool:
+    x0, y0, x1, y1, radius = sleeves[k, 0], sleeves[k, 1], sleeves[k, 2], sleeves[k, 3], sleeves[k, 4]
+    return max(min(x0, x1) - x, x - max(x0, x1), min(y0, y1) - y, y - max(y0, y1)) <= radius
 
 
 @inner

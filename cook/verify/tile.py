@@ -91,6 +91,7 @@ class TileChecker:
 
             lines = Constraints(self.source, tile, mesh, tiling.rect(name), self.listing.below[name])
             yield from lines.check_lines()
+            yield from lines.check_bed_surfaces()
             yield from () if tiling.wraps else lines.check_holes()
             excused = lines.among(suspects)
         if ours and len(stray := np.setdiff1d(suspects, excused, assume_unique=True)):

@@ -148,7 +148,8 @@ def test_later_steps_and_a_target_move_the_bed_with_the_samples(tmp_path):
     x = np.arange(11, 70)
     np.testing.assert_allclose(bed(asset, x, 20), whole(asset)[20, x], atol=1e-9)
     assert np.isnan(bed(asset, [9, 71], 20)).all()
-    assert shapely.total_bounds([line.geometry for line in asset.beds.outlines]).tolist() == [10, 18, 70, 22]
+    bounds = shapely.total_bounds([line.geometry for line in asset.beds.outlines])
+    assert bounds == pytest.approx([10 + 1 / 80, 18, 70 - 1 / 80, 22])  # A shoulder inside the target.
 
 
 def test_moving_one_line_leaves_the_key_of_another(tmp_path):

@@ -16,6 +16,8 @@ from cook.recipe.space import EVERYWHERE, Box
 from cook.recipe.step import Step, blend
 from cook.workspace import digest
 
+_BESIDE = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)]) * 0.7
+
 
 class Beds:
     """Their exact heights, at and between samples, and the lines that a mesh needs to keep those."""
@@ -74,9 +76,10 @@ class Beds:
     def digest(self, box: tuple[float, float, float, float]) -> str:
         """A key of the beds that meet (x0, y0, x1, y1), and of the steps that move them, samples apart."""
         box, gap, keys = Box(*box), self.gap, list[object]()
+        around = self._ground.space.grown(box, 2 * gap)
         for step, _ in self._near(box, 2 * gap):
             if isinstance(works := step.effect, Earthworks):
-                keys += [(step.key, near, gap)] if (near := works.pavement.digest(box, 2 * gap)) else []
+                keys += [(step.key, near, gap)] if (near := works.pavement.digest(around)) else []
             elif keys and (key := step.digest(box)):
                 keys.append(key)
         return digest(keys)
@@ -89,23 +92,33 @@ class Beds:
         """The beds' heights after one more step."""
         if not isinstance(step.effect, Earthworks):
             if (on := ~np.isnan(heights)).any():
-                heights[on] = self._ground.carry(step, x[on], y[on], heights[on])
+                reads_ground = step.filter or step.margin(self._ground.grids[0].spacing) != (0, 0)
+                places = self._ashore(step, x[on], y[on], slack) if reads_ground else (x[on], y[on])
+                heights[on] = self._ground.carry(step, *places, heights[on])
             return heights
         bed = step.effect.pavement.heights(x, y, slack)
         on = ~np.isnan(bed)
         if step.region.box or step.filter:
-            bed[on] = self._blended(step, x[on], y[on], heights[on], bed[on], slack)
+            bed[on] = self._blended(step, *self._ashore(step, x[on], y[on], slack), heights[on], bed[on])
         return np.where(np.isnan(bed), heights, bed)
 
-    def _blended(self, step: Step, x: Floats, y: Floats, under: Floats, bed: Floats, slack: float) -> Floats:
+    def _ashore(self, step: Step, x: Floats, y: Floats, slack: float) -> tuple[Floats, Floats]:
+        """The places, with those that rounding took just off the ground put back on it."""
+        x, y = x.copy(), y.copy()
+        off = np.flatnonzero(np.isnan(self._ground.heights(step.index, x, y)))
+        for dx, dy in slack * _BESIDE:
+            if not (slack and off.size):
+                break
+            kx, ky = self._ground.space.scale(y[off])
+            to_x, to_y = x[off] + dx / kx, y[off] + dy / ky
+            lands = ~np.isnan(self._ground.heights(step.index, to_x, to_y))
+            x[off[lands]], y[off[lands]], off = to_x[lands], to_y[lands], off[~lands]
+        return x, y
+
+    def _blended(self, step: Step, x: Floats, y: Floats, under: Floats, bed: Floats) -> Floats:
         """A corridor with a target or a mask fades into what lies under it."""
         under = np.where(np.isnan(under), self._ground.heights(step.index, x, y), under)
         weight = self._ground.weight(step, x, y)
-        outside = np.flatnonzero(weight == 0)
-        kx, ky = self._ground.space.scale(y[outside])
-        for dx, dy in ((-slack, -slack), (-slack, slack), (slack, -slack), (slack, slack)) if slack else ():
-            beside = self._ground.weight(step, x[outside] + dx / kx, y[outside] + dy / ky)
-            weight[outside] = np.maximum(weight[outside], beside)
         heights = blend(np.where(np.isnan(under), bed, under), bed, weight)
         return heights if step.filter else np.where(weight > 0, heights, np.nan)  # A mask cuts no outline.
 

@@ -1,13 +1,14 @@
 """What a corridor does to the samples: the bed's height within it, and cuttings and embankments beside it."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from cook.arrays import Floats
 from cook.recipe.patch import Patch
-from cook.recipe.roads.pavement import Pavement
+from cook.recipe.roads.pavement import Pavement, is_paved
 from cook.recipe.roads.profiles import Route
 from cook.recipe.segments import Blocks
 from cook.recipe.space import Box
@@ -39,18 +40,21 @@ class Earthworks(Effect):
         return self.pavement.space.grown(self.pavement.box, self.bank_width + self.shoulder)
 
     def digest(self, box: Box) -> str | None:
-        if not (own := self.pavement.digest(box, self.bank_width + self.shoulder)):
+        space = self.pavement.space
+        if not (own := self.pavement.digest(space.grown(box, self.bank_width + self.shoulder))):
             return None
-        beside = ((laid.pavement.digest(box, self.shoulder), laid.region.key) for laid in self.earlier)
+        near = space.grown(box, self.shoulder)
+        beside = ((laid.pavement.digest(near), laid.region.key) for laid in self.earlier)
         return digest(own, self.shoulder, [keys for keys in beside if keys[0]])
 
     def apply(self, patch: Patch, weight: Floats) -> Floats:
         old = np.where(weight > 0, patch.heights, np.nan)
         new = self._banked(*patch.places, old).ravel()
         x, y, old = (values.ravel() for values in (*patch.places, old))
-        for pavement, region in self.earlier:
+        for _, group in groupby(self.earlier, lambda laid: laid.region.key):
+            pavements, (region, *_) = zip(*group, strict=True)
             moved = np.flatnonzero(np.abs(new - old) > 0)
-            moved = moved[~np.isnan(pavement.heights(x[moved], y[moved], self.shoulder))]
+            moved = moved[is_paved(pavements, x[moved], y[moved], self.shoulder)]
             moved = moved[region.weight(x[moved], y[moved]) > 0]
             new[moved] = old[moved]
         bed = self.pavement.heights(x, y, self.shoulder)

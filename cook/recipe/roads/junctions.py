@@ -20,11 +20,12 @@ class Junctions(NamedTuple):
     along: Floats  # [n, 2] chainages
 
 
-def find_junctions(lines: Lines, half_widths: Floats, space: Space) -> Junctions:
+def find_junctions(lines: Lines, half_widths: Floats, count: int, space: Space) -> Junctions:
+    """Those of the first `count` lines, with one another and with the rest."""
     points, owner, along, first = lines.points[:, :2], lines.owner, lines.along, lines.segments
     boxes = space.grow(boxes_of(points[first], points[first + 1]), _CONTACT)
     tree = shapely.STRtree(shapely.box(*boxes.T))
-    a, b = first[tree.query(tree.geometries)]
+    a, b = first[tree.query(tree.geometries[owner[first] < count])]
     a, b = a[b > a + 1], b[b > a + 1]
 
     ends = np.flatnonzero(lines.tips)

@@ -30,6 +30,7 @@ class Corridor(NamedTuple):
     step: Step
     works: Earthworks
     polygons: Any  # Of its pieces, within its target.
+    area: Any  # Its target, if it has one, less a shoulder: samples just outside have the ground's height.
     spacing: float  # Of the ground under it.
     gap: float  # Metres between the foot and the top of a step in a bed.
 
@@ -37,12 +38,18 @@ class Corridor(NamedTuple):
     def of(cls, step: Step, works: Earthworks, ground: Ground, tile_cells: int | None) -> "Corridor":
         polygons, spacing = works.pavement.polygons, ground.spacing(works.pavement.box)
         if (area := step.region.area()) is not None:
+            area = ground.space.buffer(np.array([area]), -works.shoulder)[0] if area.area else area
             parts = map(shapely.get_parts, shapely.intersection(polygons, area))
             polygons = np.array(
                 [shapely.MultiPolygon([part for part in each if part.area]) for each in parts]
             )
         return cls(
-            step, works, polygons, spacing, _GAP * max(tile_cells or 0, _TILE_CELLS[1]) / LATTICE * spacing
+            step,
+            works,
+            polygons,
+            area,
+            spacing,
+            _GAP * max(tile_cells or 0, _TILE_CELLS[1]) / LATTICE * spacing,
         )
 
 
@@ -85,7 +92,7 @@ class Outliner:
 
     def _creases(self, corridor: Corridor, first: int) -> tuple[Creases, Floats]:
         """A corridor's creases, with pieces counted from `first`; and each piece's tolerance."""
-        pavement, area = corridor.works.pavement, corridor.step.region.area()
+        pavement, area = corridor.works.pavement, corridor.area
         tolerance = self._height_steps(corridor) / 3  # Rounding takes half a step, and this is a guess.
         lines, piece = find_creases(pavement, tolerance, 2 * corridor.gap)
         creases = Creases(lines if area is None else shapely.intersection(lines, area), piece + first)

@@ -1,5 +1,6 @@
 """The beds of one corridor as a surface: their exact height at any place."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,16 +25,16 @@ class Pavement:
         boxes = np.hstack([self.corners[:, :, :2].min(axis=1), self.corners[:, :, :2].max(axis=1)])
         self.box = Box.around(boxes[:, ::2], boxes[:, 1::2])
         self.pieces = np.cumsum(self.starts) - 1  # Of each quad.
-        self._boxes = Boxes(boxes)
+        self.boxes = Boxes(boxes)
         self._hashes = _hashes(np.column_stack([self.corners.reshape(-1, 12), self.starts, self.ends]))
 
     def near(self, box: Box, metres: float) -> Ints:
         """The quads that may lie within `metres` of a box."""
-        return self._boxes.meeting(self.space.grown(box, metres))
+        return self.boxes.meeting(self.space.grown(box, metres))
 
-    def digest(self, box: Box, metres: float) -> str:
-        """A key of the quads `near` a box; empty if there are none."""
-        near = self.near(box, metres)
+    def digest(self, box: Box) -> str:
+        """A key of the quads that may meet a box; empty if there are none."""
+        near = self.boxes.meeting(box)
         return digest(self._hashes[near]) if near.size else ""
 
     def heights(self, x: Floats, y: Floats, slack: float = 0) -> Floats:
@@ -41,7 +42,7 @@ class Pavement:
         heights, found = np.full(x.size, np.nan), []
         if not (quads := self.near(Box.around_known(x, y), slack)).size:
             return heights
-        for i, j in pairs(x, y, self.space.grow(self._boxes.each[quads], slack)):
+        for i, j in pairs(x, y, self.space.grow(self.boxes.each[quads], slack)):
             height, distance = _locate(x[i], y[i], self.corners[j := quads[j]], slack + TOUCH, self.space)
             hits = np.flatnonzero(distance <= slack + TOUCH)
             found.append([column[hits] for column in (i, j, height, distance)])
@@ -58,6 +59,18 @@ class Pavement:
         every = np.ones(len(quads), bool)
         outer = np.column_stack([every, self.ends[quads], every, self.starts[quads]])
         return corners[outer], np.roll(corners, -1, axis=1)[outer]
+
+
+def is_paved(pavements: Sequence[Pavement], x: Floats, y: Floats, slack: float) -> Bools:
+    """Which places are within `slack` metres of any of them. Asking each in turn is slow if they are many."""
+    space, paved = pavements[0].space, np.zeros(x.size, bool)
+    boxes = np.concatenate([pavement.boxes.each for pavement in pavements])
+    near = space.grown(Box.around_known(x, y), slack).meets(boxes)
+    if near.any():
+        corners = np.concatenate([pavement.corners for pavement in pavements])[near]
+        for i, j in pairs(x, y, space.grow(boxes[near], slack)):
+            paved[i[_locate(x[i], y[i], corners[j], slack + TOUCH, space)[1] <= slack + TOUCH]] = True
+    return paved
 
 
 def _locate(x: Floats, y: Floats, corners: Floats, slack: float, space: Space) -> tuple[Floats, Floats]:

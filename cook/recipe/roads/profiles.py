@@ -60,7 +60,7 @@ class Grading:
         bare = [np.column_stack([route.line, np.zeros(len(route.line))]) for route in routes]
         every = Lines.of(bare + [route.line for route in fixed], self.space)
         half_widths = np.array([route.half_width for route in routes + fixed])
-        junctions = find_junctions(every, half_widths, self.space)
+        junctions = find_junctions(every, half_widths, len(routes), self.space)
         stations, nodes = self._stations(every.where(every.owner < len(routes)), half_widths, junctions)
         points = stations.points  # Their heights are filled in, in turn.
         points[:, 2] = self.ground(points[:, 0], points[:, 1])
