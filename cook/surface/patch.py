@@ -29,7 +29,7 @@ class Samples(NamedTuple):
     source: Ints  # The index of its view.
 
     def where(self, keep: Bools) -> "Samples":
-        return Samples(*(column[keep] for column in self))
+        return Samples._make(column[keep] for column in self)
 
 
 class _Sheet(NamedTuple):

@@ -174,9 +174,9 @@ class Terrain:
     def own_box(self, rect: Rect) -> tuple[float, float, float, float]:
         """A box in the asset's own coordinates that holds the ground in `rect`."""
         west, south, east, north = self.box.grown(self.box.width / 8, self.box.height / 8)
-        x = np.linspace(*np.clip([rect.west, rect.east], west, east), 9)
-        y = np.linspace(*np.clip([rect.south, rect.north], south, north), 9)
-        x, y = self.to_own(x, y[:, None])
+        west, east = np.clip([rect.west, rect.east], west, east)
+        south, north = np.clip([rect.south, rect.north], south, north)
+        x, y = self.to_own(np.linspace(west, east, 9), np.linspace(south, north, 9)[:, None])
         return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
     @cached_property
