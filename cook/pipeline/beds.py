@@ -5,13 +5,13 @@ Those lines are chosen before any tile's height step is known, and leave some wo
 
 import numpy as np
 
-from cook.arrays import Bools, Floats
+from cook.arrays import Array, Bools, Floats
 from cook.pipeline.demands import Demands
 from cook.pipeline.fitting import Fitting
 from cook.pipeline.site import Site
 from cook.surface.beds import is_open_bed
 from cook.tiling import LATTICE
-from cook.tin.mesh import FREE, NONE, PINNED
+from cook.tin.mesh import REMOVED
 
 _TOLERANCE = 0.85  # Height steps at the probes. The rest is for what lies between them.
 _MOST_ROUNDS = 40
@@ -23,25 +23,26 @@ def follow_beds(site: Site, fitting: Fitting) -> None:
     if not site.job.beds:
         return
     mesher = fitting.mesher
-    doubted = mesher.corners[:, 0] != NONE
+    probed, seated = mesher.snapshot()[:0], 0
     for _ in range(_MOST_ROUNDS):
-        misses = [_stray_vertices(site, fitting, doubted)]
-        if site.is_finest:
-            misses.append(_stray_triangles(site, fitting, doubted))
-        if not any(each.u.size for each in misses):
+        first, seated = seated, mesher.kinds.size
+        _seat_vertices(site, fitting, first)
+        doubted, probed = mesher.changed_since(probed), mesher.snapshot()
+        if site.is_finest and (misses := _stray_triangles(site, fitting, doubted)).u.size:
+            fitting.add(misses)
+        elif seated == mesher.kinds.size:
             return
-        before = mesher.snapshot()
-        fitting.add(*misses)
-        doubted = mesher.changed_since(before)
 
 
-def _stray_vertices(site: Site, fitting: Fitting, triangles: Bools) -> Demands:
-    """Wishes for vertices on a bed, or at its very edge, whose heights were fitted to the samples."""
-    mesher = fitting.mesher
-    used = np.bincount(mesher.corners[triangles].ravel(), minlength=mesher.kinds.size) > 0
-    loose = used & ((mesher.kinds == FREE) | (mesher.kinds == PINNED))
-    u, v = (column[loose].astype(float) for column in mesher.vertices[:2])
-    return _missed(fitting, u, v, site.bed_heights(u, v))
+def _seat_vertices(site: Site, fitting: Fitting, first: int) -> None:
+    """Give the bed's height to vertices on it or at its very edge, from `first` on: some have a sample's."""
+    u, v, z = (column[first:] for column in fitting.mesher.vertices)
+    inner = np.flatnonzero((fitting.mesher.kinds[first:] != REMOVED) & _is_inner(u, v))
+    beds = (site.bed_heights(u[inner] + 0.0, v[inner] + 0.0) - fitting.low) / fitting.step
+    if (off := np.abs(beds.clip(0, LATTICE) - z[inner]) > _TOLERANCE).any():
+        z[inner[off]] = np.rint(beds[off].clip(0, LATTICE))
+        fitting.aim_at(*fitting.demands)
+        fitting.refine()
 
 
 def _stray_triangles(site: Site, fitting: Fitting, triangles: Bools) -> Demands:
@@ -57,11 +58,15 @@ def _stray_triangles(site: Site, fitting: Fitting, triangles: Bools) -> Demands:
     middles = np.array(np.divmod(np.unique(u * 2**16 + v), 2**16))
     u, v = np.hstack([centres[:, paved], middles])
     missed = _missed(fitting, u, v, np.append(at_centres[paved], heights(*middles)))
-    inner = (missed.u % LATTICE != 0) & (missed.v % LATTICE != 0)
-    return missed.where(inner & is_open_bed(site.terrain, site.rect, missed.u, missed.v, fitting.step))
+    return missed.where(is_open_bed(site.terrain, site.rect, missed.u, missed.v, fitting.step))
+
+
+def _is_inner(u: Array, v: Array) -> Bools:
+    """A tile's border is not its own to change."""
+    return (u % LATTICE != 0) & (v % LATTICE != 0)
 
 
 def _missed(fitting: Fitting, u: Floats, v: Floats, heights: Floats) -> Demands:
-    wishes = Demands.of(u, v, heights, _TOLERANCE * fitting.step).where(~np.isnan(heights))
+    wishes = Demands.of(u, v, heights, _TOLERANCE * fitting.step).where(~np.isnan(heights) & _is_inner(u, v))
     wishes = wishes.where(np.argsort(wishes.u // _STRIP * LATTICE + wishes.v, kind="stable"))
     return wishes.where(fitting.errors(wishes) > wishes.wish)

@@ -110,11 +110,12 @@ def _measure(fitting: Fitting, samples: Demands) -> Figures:
 
 def _prove(site: Site, traces: Floats, fitting: Fitting, nodes: Demands) -> Figures:
     """Samples and lines take turns, since mending either may undo the other. The RMS is the sketch's."""
-    for _ in range(_MOST_ROUNDS):
+    for turn in range(_MOST_ROUNDS):
         proof = Proof(site, fitting)
         proof.run()
         before = fitting.mesher.snapshot()
-        follow_beds(site, fitting)
+        if not turn:  # Where a bed and a sample cannot both be held, the sample has the last word.
+            follow_beds(site, fitting)
         excess = max(proof.excess, follow_lines(site, traces, fitting))
         if not fitting.mesher.changed_since(before).any():
             return Figures(float(proof.ceiling), min(rms(fitting.errors(nodes)), proof.ceiling), excess)
