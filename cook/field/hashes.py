@@ -12,7 +12,7 @@ _BLOCKS = PAGE // BLOCK
 _GOLDEN = 0x9E3779B97F4A7C15
 
 
-def _scramble(words: Array) -> Array:
+def scramble(words: Array) -> Array:
     """SplitMix64's finaliser, in place: one to one, and every bit of a word affects all of its result."""
     words ^= words >> 30
     words *= 0xBF58476D1CE4E5B9
@@ -22,7 +22,7 @@ def _scramble(words: Array) -> Array:
     return words
 
 
-_SALTS = _scramble(np.arange(1, PAGE * PAGE + 1, dtype=np.uint64) * _GOLDEN).reshape(PAGE, PAGE)
+_SALTS = scramble(np.arange(1, PAGE * PAGE + 1, dtype=np.uint64) * _GOLDEN).reshape(PAGE, PAGE)
 
 
 def summed_hashes(page: Page, heights: Floats) -> Array:
@@ -30,8 +30,8 @@ def summed_hashes(page: Page, heights: Floats) -> Array:
 
     A sample without a height adds nothing, so a page that is empty and one that is absent look alike.
     """
-    place = _scramble(np.array([((page[0] << 32) + page[1]) % 2**64], np.uint64))
-    words = _scramble(heights.view(np.uint64) ^ (_SALTS + place))
+    place = scramble(np.array([((page[0] << 32) + page[1]) % 2**64], np.uint64))
+    words = scramble(heights.view(np.uint64) ^ (_SALTS + place))
     words[np.isnan(heights)] = 0
     blocks = words.reshape(_BLOCKS, BLOCK, PAGE).sum(axis=1).reshape(_BLOCKS, _BLOCKS, BLOCK).sum(axis=2)
     table = np.zeros((_BLOCKS + 1, _BLOCKS + 1), np.uint64)

@@ -1,14 +1,16 @@
 """The ground outside the data: on the globe, a gentle slope from its rim to the base height."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import shapely
 
-from cook.arrays import Floats, Ints
+from cook.arrays import Array, Floats, Ints
+from cook.field.hashes import scramble
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect, Tiling
-from cook.tin.nearest import build_boxes, find_in_box, find_nearest
+from cook.tin.nearest import build_boxes, find_nearest
 from cook.workspace import digest
 
 SLOPE = 0.25
@@ -78,11 +80,20 @@ class Apron:
             probes.reshape(-1, 3)[telling],
             np.minimum(distance[telling, None] + 2 * gap, self._run + gap),
         )
-        near = find_in_box(
-            self._points, self._boxes, (probes - reach).min(axis=0), (probes + reach).max(axis=0)
-        )
-        rows = np.column_stack([self._points[near], self._heights[near]])
-        return digest(self._base, rows[np.lexsort(rows.T)])
+        low, high = (probes - reach).min(axis=0), (probes + reach).max(axis=0)
+        (x, y, z), hashes = self._by_x
+        near = slice(x.searchsorted(low[0]), x.searchsorted(high[0], "right"))
+        inside = (y[near] >= low[1]) & (y[near] <= high[1]) & (z[near] >= low[2]) & (z[near] <= high[2])
+        return digest(self._base, hashes[near].sum(where=inside))
+
+    @cached_property
+    def _by_x(self) -> tuple[Floats, Array]:
+        """The rim's x, y and z in order of x, and a hash of each point. Hashes add up in any order."""
+        order = np.argsort(self._points[:, 0])
+        hashes = np.zeros(order.size, np.uint64)
+        for column in (*self._points[order].T, self._heights[order]):
+            hashes = scramble(hashes ^ column.copy().view(np.uint64))
+        return self._points[order].T.copy(), hashes
 
     def _nearest(self, x: Floats, y: Floats, reach: float) -> tuple[Ints, Floats]:
         return find_nearest(self._points, self._boxes, self._heights, self._in_space(x, y), reach)

@@ -16,6 +16,8 @@ from cook.workspace import Workspace
 from formats.layer_json import Layer, to_ranges
 from formats.manifest import Row
 
+_KEYS_A_BATCH = 2048  # Keys are Python's work: threads that share a few would only take turns.
+
 
 class Plan:
     """`jobs` are in depth-first order, so that each finds its samples still cached from the one before."""
@@ -29,7 +31,10 @@ class Plan:
         jobs = {job.tile: job for tiles in pyramid.list_tiles() for job in self._level(pyramid, tiles)}
         self.jobs = [job for root in list(jobs) if root.level == 0 for job in _depth_first(jobs, root)]
         self._store.used.add(self.kitchen.rim_key)
-        self.keys = list(self._runner.map(tile_key, self.kitchen, self.jobs))
+        batches = [
+            self.jobs[start : start + _KEYS_A_BATCH] for start in range(0, len(self.jobs), _KEYS_A_BATCH)
+        ]
+        self.keys = [key for keys in self._runner.map(_keys, self.kitchen, batches) for key in keys]
 
     def _level(self, pyramid: Pyramid, tiles: Sequence[TileId]) -> Iterator[Job]:
         level = tiles[0].level
@@ -93,6 +98,10 @@ def _depth_first(jobs: dict[TileId, Job], tile: TileId) -> Iterator[Job]:
         yield jobs[tile]
         for child in tile.children:
             yield from _depth_first(jobs, child)
+
+
+def _keys(kitchen: Kitchen, jobs: Sequence[Job]) -> list[str]:
+    return [tile_key(kitchen, job) for job in jobs]
 
 
 def _summarise(kitchen: Kitchen, block: TileId) -> None:

@@ -38,8 +38,9 @@ def gather(heights: Floats, x: Floats, y: Floats, rect: Rect, sieve: Sieve | Non
     over, cells = sieve or (rect, _OPEN)
     scales = (cells.shape[1] / over.width, cells.shape[0] / over.height) if sieve else (0.0, 0.0)
     found, indices = np.empty((3, heights.size)), np.empty(heights.size, np.int32)
+    xs, ys, zs = found
     limits = np.array([*rect, over.west, over.south, *scales])
-    count = _gather(heights, np.atleast_2d(x), np.atleast_2d(y), limits, cells, *found, indices)
+    count = _gather(heights, np.atleast_2d(x), np.atleast_2d(y), limits, cells, xs, ys, zs, indices)
     return found[:, :count], indices[:count]
 
 

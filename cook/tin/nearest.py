@@ -38,15 +38,6 @@ def find_nearest(
     return nearest, np.sqrt(squares)
 
 
-def find_in_box(points: Floats, boxes: Floats, low: Floats, high: Floats) -> Ints:
-    """The points between two corners."""
-    leaves = boxes[len(boxes) // 2 :]
-    near = np.flatnonzero(((leaves[:, 1] >= low) & (leaves[:, 0] <= high)).all(axis=1))
-    near = (near[:, None] * _LEAF + np.arange(_LEAF)).ravel()
-    near = near[near < len(points)]
-    return near[((points[near] >= low) & (points[near] <= high)).all(axis=1)]
-
-
 @inline
 def _square_to_point(points: Floats, p: int, queries: Floats, k: int) -> float:
     x, y, z = points[p, 0] - queries[k, 0], points[p, 1] - queries[k, 1], points[p, 2] - queries[k, 2]
