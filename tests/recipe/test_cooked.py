@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyproj
 import pytest
+import shapely
 
 from cook.api.build import build
 from cook.runtime import HeightSurface, Tileset
@@ -13,6 +14,7 @@ from cook.runtime.frame import Frame
 from tests.recipe.support import (
     brush,
     hills,
+    opened,
     polygon,
     rect,
     step,
@@ -93,6 +95,30 @@ def test_a_line_keeps_its_own_heights_round_sharp_corners(tmp_path, cooked):
     )
     x, z, y = np.concatenate([np.linspace(a, b, 200)[1:-1] for a, b in pairwise(corners)]).T
     assert_within_a_step(tileset, x, -z, y)
+
+
+def test_a_sloping_corner_keeps_the_surface_that_was_laid(tmp_path, cooked):
+    line = step("corridor", points=[[5, 5, 0], [60, 20, 6], [70, 70, 0]], width=6, cant=0.05)
+    source = write_asset(tmp_path, 2 * ROUGH, 4, steps=[line])
+    beds = opened(source).beds
+    x, z = np.random.default_rng(0).uniform([50, 10], [70, 30], (20_000, 2)).T
+    inside = shapely.contains_xy(beds.area.buffer(-0.01), x, z)
+    x, z = x[inside], z[inside]
+    assert_within_a_step(cooked(source), x, -z, beds.heights(x, z, 0))
+
+
+def test_a_bed_ends_cleanly_where_its_target_just_misses_samples(tmp_path, cooked):
+    line = step("corridor", rect(14.0001, 0, 33.9999, 40), points=[[5, 17, 9], [35, 17, 9]], width=3)
+    tileset = cooked(write_asset(tmp_path, ROUGH, steps=[line]))
+    assert_within_a_step(tileset, *on_a_straight([14, -17, 9], [34, -17, 9], 3, 0))
+
+
+def test_a_masked_and_smoothed_bed_may_turn_on_the_rim_of_the_data(tmp_path, cooked):
+    cell = 1 / 3600
+    points = np.array([[32, 16, -2.5], [40, 16, 3.2], [8, 32, -2.9]]) * (cell, -cell, 1) + (7, 46, 0)
+    line = step("corridor", points=points.tolist(), width=90, mask={"height": [-3, 9]})
+    recipe = write_dem(tmp_path, ROUGH, "EPSG:4326", 7, 46, cell, steps=[line, step("smooth")])
+    assert len(finest(cooked(recipe, effort="fast"))) == 2
 
 
 def test_a_railway_in_a_dem_tiled_locally(tmp_path, cooked):

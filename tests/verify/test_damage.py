@@ -15,6 +15,7 @@ from cook.verify.splats import splat_paths
 from cook.verify.topology import Mesh
 from formats import quantized_mesh as qm
 from tests.verify.support import (
+    cook,
     edit_layer,
     edit_row,
     edit_rows,
@@ -23,6 +24,7 @@ from tests.verify.support import (
     middle_tile,
     remove_tile,
     renumber,
+    write_asset,
 )
 
 
@@ -368,6 +370,14 @@ def test_a_bed_a_little_too_low(cooked, tmp_path):
     edit_rows(folder, lambda row: row._replace(bound=1.0, error=1.0))
     edit_layer(folder, lambda layer: layer["cook"].update(errors=[1.0] * 3))
     assert failed(verify(folder, source, recipe=tmp_path / "lift.toml")) == {"beds"}
+
+
+def test_a_bed_that_is_true_only_along_its_lines(tmp_path, monkeypatch):
+    monkeypatch.setattr("cook.pipeline.strategy.follow_beds", lambda site, fitting: None)
+    corner = '[[steps]]\ntool = "corridor"\npoints = [[5, 5, 8], [40, 20, 14], [45, 55, 8]]\nwidth = 6\n'
+    source = write_asset(tmp_path / "Hills.terrain", corner)
+    report = verify(cook(source, tmp_path / "out", effort="fast"), source)
+    assert failed(report) == {"beds"} and "places off the bed" in report.findings[0].message
 
 
 def test_a_zone_that_was_not_refined(cooked, tmp_path):
