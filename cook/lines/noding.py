@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 import shapely
 
-from cook.arrays import Array, Floats
-from cook.lines.crossings import enumerate_runs, split_at_grid
+from cook.arrays import Array, Floats, runs
+from cook.lines.crossings import split_at_grid
 from cook.tin.mesh import LATTICE
 
 
 def segments_of(lines: Any) -> Floats:
     """Line strings as rows of x0, y0, x1, y1, none of which crosses a border."""
-    points, owner = split_at_grid(*shapely.get_coordinates(lines, return_index=True), LATTICE)
+    points, owner = shapely.get_coordinates(lines, return_index=True)
+    points, owner = split_at_grid(points, owner, LATTICE)
     return np.hstack([points[:-1], points[1:]])[(np.diff(owner) == 0) & np.diff(points, axis=0).any(axis=1)]
 
 
@@ -26,7 +27,7 @@ def deal(rows: Array, reach: float, tiles: Container[tuple[int, int]]) -> dict[t
     low = np.ceil((np.minimum(rows[:, :2], rows[:, 2:]) - reach) / LATTICE).astype(np.int64) - 1
     high = np.floor((np.maximum(rows[:, :2], rows[:, 2:]) + reach) / LATTICE).astype(np.int64)
     shape = high - low + 1
-    row, nth = enumerate_runs(shape.prod(axis=1))
+    row, nth = runs(shape.prod(axis=1))
     places = low[row] + np.column_stack(np.divmod(nth, shape[row, 1]))
     order = np.lexsort(places.T)
     row, places = row[order], places[order]

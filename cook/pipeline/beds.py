@@ -23,14 +23,15 @@ def follow_beds(site: Site, fitting: Fitting) -> None:
     if not site.job.beds:
         return
     mesher = fitting.mesher
-    probed, seated = mesher.snapshot()[:0], 0
+    probes, probed, seated = np.empty((3, 0)), mesher.snapshot()[:0], 0
     for _ in range(_MOST_ROUNDS):
         first, seated = seated, mesher.kinds.size
         _seat_vertices(site, fitting, first)
-        doubted, probed = mesher.changed_since(probed), mesher.snapshot()
-        if site.is_finest and (misses := _stray_triangles(site, fitting, doubted)).u.size:
-            fitting.add(misses)
-        elif seated == mesher.kinds.size:
+        if site.is_finest:
+            probes = np.hstack([probes, _probe(site, fitting, mesher.changed_since(probed))])
+            probed = mesher.snapshot()
+            probes = _mend(site, fitting, probes)
+        if seated == mesher.kinds.size and not (site.is_finest and mesher.changed_since(probed).any()):
             return
 
 
@@ -38,35 +39,41 @@ def _seat_vertices(site: Site, fitting: Fitting, first: int) -> None:
     """Give the bed's height to vertices on it or at its very edge, from `first` on: some have a sample's."""
     u, v, z = (column[first:] for column in fitting.mesher.vertices)
     inner = np.flatnonzero((fitting.mesher.kinds[first:] != REMOVED) & _is_inner(u, v))
-    beds = (site.bed_heights(u[inner] + 0.0, v[inner] + 0.0) - fitting.low) / fitting.step
+    beds = (site.bed_heights(u[inner].astype(float), v[inner].astype(float)) - fitting.low) / fitting.step
     if (off := np.abs(beds.clip(0, LATTICE) - z[inner]) > _TOLERANCE).any():
         z[inner[off]] = np.rint(beds[off].clip(0, LATTICE))
         fitting.aim_at(*fitting.demands)
         fitting.refine()
 
 
-def _stray_triangles(site: Site, fitting: Fitting, triangles: Bools) -> Demands:
-    """Wishes at the centres of triangles on a bed and the middles of their sides, which stray most."""
+def _probe(site: Site, fitting: Fitting, triangles: Bools) -> Floats:
+    """The u, v and bed's height at the centres of triangles on a bed, and at the middles of their sides."""
 
-    def heights(u: Floats, v: Floats) -> Floats:
-        return site.terrain.bed_heights(*site.rect.from_lattice(u, v), 0)
+    def on_a_bed(u: Floats, v: Floats) -> tuple[Floats, Bools]:
+        heights = site.terrain.bed_heights(*site.rect.from_lattice(u, v), 0)
+        return np.array([u, v, heights])[:, (paved := ~np.isnan(heights))], paved
 
     u, v = (column[fitting.mesher.corners[triangles]] for column in fitting.mesher.vertices[:2])
-    centres = np.rint([u.mean(axis=1), v.mean(axis=1)])
-    paved = ~np.isnan(at_centres := heights(*centres))
+    centres, paved = on_a_bed(np.rint(u.mean(axis=1)), np.rint(v.mean(axis=1)))
     u, v = (np.rint((each + np.roll(each, 1, axis=1)) / 2) for each in (u[paved], v[paved]))
-    middles = np.array(np.divmod(np.unique(u * 2**16 + v), 2**16))
-    u, v = np.hstack([centres[:, paved], middles])
-    missed = _missed(fitting, u, v, np.append(at_centres[paved], heights(*middles)))
-    return missed.where(is_open_bed(site.terrain, site.rect, missed.u, missed.v, fitting.step))
+    middles, _ = on_a_bed(*np.divmod(np.unique(u * 2**16 + v), 2**16))
+    probes = np.hstack([centres, middles])
+    probes = probes[:, _is_inner(probes[0], probes[1])]
+    return probes[:, np.argsort(probes[0] // _STRIP * LATTICE + probes[1], kind="stable")]
+
+
+def _mend(site: Site, fitting: Fitting, probes: Floats) -> Floats:
+    """Meet the probes that are missed. Returns the others, which that may have undone."""
+    u, v, heights = probes
+    wishes = Demands.of(u, v, heights, _TOLERANCE * fitting.step)
+    missed = fitting.errors(wishes) > wishes.wish
+    wishes = wishes.where(missed)
+    wishes = wishes.where(is_open_bed(site.terrain, site.rect, wishes.u, wishes.v, fitting.step))
+    if wishes.u.size:
+        fitting.add(wishes)
+    return probes[:, ~missed]
 
 
 def _is_inner(u: Array, v: Array) -> Bools:
     """A tile's border is not its own to change."""
     return (u % LATTICE != 0) & (v % LATTICE != 0)
-
-
-def _missed(fitting: Fitting, u: Floats, v: Floats, heights: Floats) -> Demands:
-    wishes = Demands.of(u, v, heights, _TOLERANCE * fitting.step).where(~np.isnan(heights) & _is_inner(u, v))
-    wishes = wishes.where(np.argsort(wishes.u // _STRIP * LATTICE + wishes.v, kind="stable"))
-    return wishes.where(fitting.errors(wishes) > wishes.wish)
