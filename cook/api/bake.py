@@ -16,8 +16,7 @@ from cook.arrays import Floats
 from cook.errors import InputError, reading, writing
 from cook.field.grid import Window
 from cook.recipe.asset import open_asset
-from cook.recipe.discover import AssetSource, find_assets
-from cook.runtime.opening import StrPath, as_overrides, as_paths
+from cook.recipe.discover import AssetSource, StrPath, as_overrides, as_paths, find_assets
 from cook.workspace import Store, Workspace
 from formats import terrain_json
 from formats.terrain_json import ChunkedDocument, Document, GridDocument

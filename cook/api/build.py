@@ -15,12 +15,10 @@ from cook.pipeline.publish import format_changes
 from cook.pipeline.report import AssetReport
 from cook.pipeline.state import cache_folder, read_record, write_record
 from cook.pipeline.target import Target
-from cook.recipe.discover import AssetSource, Overrides, find_assets
+from cook.recipe.discover import AssetSource, StrPath, as_overrides, as_paths, find_assets
 from cook.workspace import Inputs, Runner, Threads, write_atomically
 
 __all__ = ["AssetReport", "BuildReport", "build"]
-
-StrPath = str | os.PathLike[str]
 
 
 @dataclass
@@ -70,7 +68,7 @@ def build(
 
     One bad asset does not stop the others: see the report's `ok`, or call its `raise_errors`.
     """
-    paths = [Path(path) for path in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    paths = list(map(Path, as_paths(sources)))
     flags = {
         "mesh.max_error": max_error,
         "mesh.effort": effort,
@@ -80,7 +78,7 @@ def build(
         "tiles.gzip": gzip,
     }
     given = tuple((key, value) for key, value in flags.items() if value is not None)
-    overrides = Overrides(Path(recipe) if recipe else None, tuple(settings), given)
+    overrides = as_overrides(recipe, settings)._replace(flags=given)
     inputs = Inputs()
     assets = find_assets(paths, inputs)
     cache = _absolute(cache_dir) if cache_dir else None

@@ -9,8 +9,7 @@ from pathlib import Path
 from cook.errors import CookError, InputError
 from cook.field.assets import read_document
 from cook.recipe.asset import open_asset
-from cook.recipe.discover import AssetSource, Overrides, find_assets
-from cook.runtime.opening import StrPath, as_overrides, as_paths
+from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, as_paths, find_assets
 from cook.surface.terrain import Terrain
 from cook.workspace import Inputs, Store, Workspace
 

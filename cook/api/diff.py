@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cook.errors import InputError, reading
+from cook.recipe.discover import StrPath
 from cook.runtime.changes import Change, compare_ground
-from cook.runtime.opening import StrPath, open_finished
+from cook.runtime.opening import open_finished
 from cook.runtime.tileset import Tileset, find_tilesets
 from cook.tiling import TileId
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from cook.errors import InputError, OutputError, writing
+from cook.recipe.discover import StrPath, as_overrides
 from cook.runtime.lod import ByDistance, ByScreenError
-from cook.runtime.opening import StrPath, as_overrides, find_source, open_finished, open_ground
+from cook.runtime.opening import find_source, open_finished, open_ground
 from cook.workspace import Workspace, write_atomically
 
 _HEIGHTMAPS = (".png", ".r16", ".raw")

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cook.errors import InputError, reading
-from cook.recipe.discover import AssetSource, Overrides
+from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides
 from cook.runtime.frame import Frame
-from cook.runtime.opening import StrPath, as_overrides, find_sources, is_tile, open_terrain, refuse_overrides
+from cook.runtime.opening import find_sources, is_tile, open_terrain, refuse_overrides
 from cook.runtime.tileset import Tileset, find_tilesets, read_tile
 from cook.tiling import Rect
 from cook.workspace import Workspace

@@ -19,9 +19,9 @@ from cook.arrays import Floats
 from cook.errors import reading
 from cook.field.grid import Window
 from cook.field.limits import MAX_HEIGHT
+from cook.recipe.discover import StrPath
 from cook.recipe.noise import Fractal
 from cook.recipe.space import indices
-from cook.runtime.opening import StrPath
 from formats.errors import FormatError
 from formats.terrain_json import MAX_SIDE, SPACINGS, ChunkedDocument, Document
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from cook.arrays import Floats
 from cook.errors import InputError, reading
-from cook.runtime.opening import StrPath, as_overrides, open_ground
+from cook.recipe.discover import StrPath, as_overrides
+from cook.runtime.opening import open_ground
 from cook.runtime.surface import HeightSurface
 from cook.workspace import Workspace
 from formats import points_csv

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from cook.errors import InputError, reading, writing
-from cook.recipe.discover import AssetSource, Overrides, find_assets
-from cook.runtime.opening import StrPath, as_overrides, is_tile
+from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, find_assets
+from cook.runtime.opening import is_tile
 from cook.runtime.tileset import Tileset, find_tilesets
 from cook.verify.changes import parse_changes
 from cook.verify.cross_check import require_triangle

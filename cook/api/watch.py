@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from cook.api.build import BuildReport, build
 from cook.errors import CookError
-from cook.recipe.discover import AssetSource, find_assets
-from cook.runtime.opening import StrPath
+from cook.recipe.discover import AssetSource, StrPath, find_assets
 from cook.workspace import Inputs, signature
 
 _POLL_SECONDS = 0.05

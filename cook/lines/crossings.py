@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cook.arrays import Floats, Ints
+from cook.arrays import Floats, Ints, runs
 
 
 def find_crossings(
@@ -14,15 +14,9 @@ def find_crossings(
     """
     first = np.maximum(np.floor(np.minimum(start, end)) + 1, low)
     counts = np.fmax(np.minimum(np.ceil(np.maximum(start, end)), high) - first, 0).astype(np.int64)
-    segment, nth = enumerate_runs(counts)
+    segment, nth = runs(counts)
     number = first[segment] + nth
     return segment, (number - start[segment]) / (end - start)[segment], number
-
-
-def enumerate_runs(counts: Ints) -> tuple[Ints, Ints]:
-    """For runs of these lengths laid end to end: each item's run, and its place in it."""
-    run = np.repeat(np.arange(len(counts)), counts)
-    return run, np.arange(len(run)) - (np.cumsum(counts) - counts)[run]
 
 
 def split_at_grid(points: Floats, owner: Ints, spacing: float) -> tuple[Floats, Ints]:
@@ -47,7 +41,7 @@ def shorten(segments: Floats, longest: float) -> Floats:
     """Rows of x0, y0, x1, y1, cut into equal parts no longer than `longest`."""
     start, end = segments[:, :2], segments[:, 2:]
     parts = np.maximum(np.ceil(np.hypot(*(end - start).T) / longest), 1).astype(np.int64)
-    segment, nth = enumerate_runs(parts)
+    segment, nth = runs(parts)
     cuts = start[segment] + (end - start)[segment] * (nth / parts[segment])[:, None]
     is_last = (nth + 1 == parts[segment])[:, None]
     return np.hstack([cuts, np.where(is_last, end[segment], np.roll(cuts, -1, axis=0))])

@@ -13,8 +13,8 @@ from cook.lines.rims import coarsen
 from cook.lines.snapping import snap_round
 from cook.pipeline.curvature import longest_step
 from cook.pipeline.pyramid import Pyramid
+from cook.recipe.asset import Breakline
 from cook.surface.projection import polygons_of
-from cook.surface.terrain import Line
 from cook.tiling import LATTICE, TileId, Tiling
 from cook.workspace import digest
 
@@ -75,7 +75,7 @@ class LineWork:
                 found[tile] = TileLines(segments.get(place, _NO_SEGMENTS), own, _ground_in(ground, tile))
         return found
 
-    def _on_ground(self, lines: list[Line]) -> tuple[Any, Ints]:
+    def _on_ground(self, lines: list[Breakline]) -> tuple[Any, Ints]:
         """The parts of lines that have ground under them, and the coarsest level that keeps each."""
         ground = self._pyramid.terrain.ground
         geometries = np.array([line.geometry for line in lines], object)

@@ -14,9 +14,8 @@ from cook.errors import InputError, writing
 from cook.preview.colours import Colour, layer_colours, to_css
 from cook.preview.overview import data_rect, name_of, read_rows
 from cook.preview.pictures import ERROR_RAMP, Map, error_map, wireframe
-from cook.recipe.discover import Overrides, find_assets
+from cook.recipe.discover import Overrides, StrPath, as_overrides, find_assets
 from cook.runtime.ground import layer_table
-from cook.runtime.opening import StrPath, as_overrides
 from cook.runtime.tileset import Tileset
 from cook.tiling import Rect
 from cook.verify.findings import TilesetReport, count

@@ -13,7 +13,8 @@ from cook.errors import CookError, InputError
 from cook.preview.scene import Scene
 from cook.preview.server import Server
 from cook.preview.session import Session
-from cook.runtime.opening import StrPath, as_overrides, find_source
+from cook.recipe.discover import StrPath, as_overrides
+from cook.runtime.opening import find_source
 from cook.runtime.tileset import Tileset
 from cook.surface.projection import Scaling
 from cook.workspace import Threads, signature

@@ -16,6 +16,8 @@ _GZIPPED = tuple(f"{suffix}.gz" for suffix in _DEMS)
 _ZIPPED = (*_DEMS, ".bil", ".flt")
 _NETCDF = (b"CDF", b"\x89HD")  # How such a file starts.
 
+StrPath = str | os.PathLike[str]
+
 
 class AssetSource(NamedTuple):
     """One asset: its folder, its recipe, its terrain.json, or its rasters."""
@@ -31,6 +33,14 @@ class Overrides(NamedTuple):
     recipe: Path | None = None
     settings: tuple[str, ...] = ()  # "table.key=value"
     flags: tuple[tuple[str, object], ...] = ()  # ("table.key", value)
+
+
+def as_paths(paths: StrPath | Sequence[StrPath]) -> Sequence[StrPath]:
+    return [paths] if isinstance(paths, str | os.PathLike) else paths
+
+
+def as_overrides(recipe: StrPath | None, settings: Sequence[str]) -> Overrides:
+    return Overrides(Path(recipe) if recipe else None, tuple(settings))
 
 
 def find_assets(paths: Sequence[str | os.PathLike[str]], inputs: Inputs) -> list[AssetSource]:

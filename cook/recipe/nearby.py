@@ -9,17 +9,11 @@ from typing import Any
 import numpy as np
 import shapely
 
-from cook.arrays import Bools, Floats, Ints
+from cook.arrays import Bools, Floats, Ints, runs
 from cook.recipe.space import Box
 
 BATCH = 30_000  # Pairs worked on at once: few enough to stay in the processor's cache.
 _RUN = 64  # Boxes that are first tested as one.
-
-
-def runs(lengths: Ints) -> tuple[Ints, Ints]:
-    """For runs of these lengths laid end to end: each element's run, and its place in that run."""
-    run = np.repeat(np.arange(len(lengths)), lengths)
-    return run, np.arange(len(run)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
 def pairs(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, Ints]]:

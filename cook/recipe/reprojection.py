@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from cook.arrays import Bools, Floats, Ints
+from cook.arrays import Bools, Floats, Ints, runs
 from cook.errors import InputError
-from cook.recipe.nearby import runs
 from cook.recipe.space import Space, known_crs
 
 _BOW = 1e-3  # Metres by which a segment may stray from where it runs in its own CRS.

@@ -1,12 +1,10 @@
 """From a path to what it holds: a tileset, or a source with its recipe applied."""
 
-import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cook.errors import InputError
-from cook.recipe.discover import AssetSource, Overrides, find_assets
+from cook.recipe.discover import AssetSource, Overrides, StrPath, find_assets
 from cook.runtime.tileset import Tileset, find_tilesets
 from cook.workspace import Inputs, Workspace
 
@@ -14,16 +12,6 @@ if TYPE_CHECKING:
     from cook.runtime.asset_ground import AssetGround
     from cook.runtime.tile_ground import TileGround
     from cook.surface.terrain import Terrain
-
-StrPath = str | os.PathLike[str]
-
-
-def as_paths(paths: StrPath | Sequence[StrPath]) -> Sequence[StrPath]:
-    return [paths] if isinstance(paths, str | os.PathLike) else paths
-
-
-def as_overrides(recipe: StrPath | None, settings: Sequence[str]) -> Overrides:
-    return Overrides(Path(recipe) if recipe else None, tuple(settings))
 
 
 def find_sources(path: Path, overrides: Overrides) -> list[AssetSource]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from cook.arrays import Array, Floats
 from cook.errors import InputError
+from cook.recipe.discover import as_overrides
 from cook.runtime import rays
 from cook.runtime.frame import Frame
 from cook.runtime.ground import EVERYWHERE, FunctionGround, Ground, call_on_arrays
@@ -65,7 +66,7 @@ class HeightSurface:
         **options: Any,
     ) -> "HeightSurface":
         """The ground of a tileset, down to `level`, or of any source with its recipe applied."""
-        from cook.runtime.opening import as_overrides, open_ground
+        from cook.runtime.opening import open_ground
 
         return cls(open_ground(Path(path), level, as_overrides(recipe, settings)), **options)
 

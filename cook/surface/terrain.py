@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats
 from cook.errors import InputError
-from cook.recipe.asset import Asset
+from cook.recipe.asset import Asset, Breakline, Zone
 from cook.recipe.edited import EditedGrid
 from cook.surface.areas import meets, prepare, shape_in
 from cook.surface.patch import Patch, Samples
@@ -26,21 +26,6 @@ _TILE_CELLS = 128
 # A bed's edges have exact heights, which the samples beside them only hint at. So a breakline is draped on
 # the ground only beyond this many cells from a bed.
 BESIDE_A_BED = 1.5
-
-
-class Line(NamedTuple):
-    """A line that the mesh must contain on its `levels` finest levels."""
-
-    geometry: Any
-    levels: int
-    label: str
-
-
-class Zone(NamedTuple):
-    """An area with a smaller bound of its own on the finest level."""
-
-    geometry: Any
-    max_error: float
 
 
 class Terrain:
@@ -242,14 +227,14 @@ class Terrain:
     def _area(self, geometry: Any) -> Any:
         return project_area(geometry, self.projection, self._straight, self._wraps)
 
-    def _lines(self, lines: list[Any]) -> list[Line]:
+    def _lines(self, lines: list[Breakline]) -> list[Breakline]:
         if not lines:
             return []
         placed = project_lines(
             [line.geometry for line in lines], self.projection, self._straight, self._wraps
         )
         return [
-            Line(onto_globe(geometry) if self._wraps else geometry, line.levels, line.label)
+            Breakline(onto_globe(geometry) if self._wraps else geometry, line.levels, line.label)
             for line, geometry in zip(lines, placed, strict=True)
         ]
 

@@ -33,10 +33,6 @@ class Rect(NamedTuple):
     def grown(self, dx: float, dy: float) -> "Rect":
         return Rect(self.west - dx, self.south - dy, self.east + dx, self.north + dy)
 
-    def joined(self, other: "Rect") -> "Rect":
-        """The least rectangle that holds both."""
-        return Rect(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
-
     def meets(self, other: "Rect") -> bool:
         return (
             self.west <= other.east

@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Floats
+from cook.arrays import Floats, runs
 from cook.surface.patch import Patch
 from cook.surface.terrain import BESIDE_A_BED, PIECE
 from cook.tiling import LATTICE, Rect, TileId
 from cook.verify.findings import Fault, Faults, count
 from cook.verify.listing import ROUNDING, Listing
 from cook.verify.scatter import Scatter, Surface
-from cook.verify.segments import along, runs
+from cook.verify.segments import along
 from cook.verify.source import Source, rim_slack
 
 _TILES_KEPT = 48  # Decoded: a piece's own tiles and its ancestors, which the next piece needs too.

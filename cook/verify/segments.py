@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from cook.arrays import Array, Bools, Floats, Ints
+from cook.arrays import Array, Bools, Floats, Ints, runs
 from cook.jit import inline, inner, kernel
 from cook.tiling import LATTICE, Rect
 
@@ -78,12 +78,6 @@ class Sleeves:
     def hold(self, segments: Floats) -> Bools:
         """Which segments lie wholly inside."""
         return np.isinf(self.exits(segments))
-
-
-def runs(lengths: Ints) -> tuple[Ints, Ints]:
-    """For runs of these lengths laid end to end: each element's run, and its place in that run."""
-    owner = np.repeat(np.arange(len(lengths)), lengths)
-    return owner, np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]
 
 
 @kernel

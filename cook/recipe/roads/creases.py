@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from cook.arrays import Floats, Ints
-from cook.recipe.nearby import runs
+from cook.arrays import Floats, Ints, runs
 from cook.recipe.roads.pavement import Pavement
 from cook.recipe.space import TOUCH
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from cook.arrays import Bools, Floats, Ints
-from cook.recipe.nearby import runs
+from cook.arrays import Bools, Floats, Ints, runs
 from cook.recipe.space import Box
 
 _SPECK = 1e-3  # Of a gap. Shorter lines are what rounding leaves of edges that coincide.

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import shapely
 
-from cook.arrays import Bools, Floats, Ints
-from cook.recipe.nearby import Boxes, pairs, runs
+from cook.arrays import Bools, Floats, Ints, runs
+from cook.recipe.nearby import Boxes, pairs
 from cook.recipe.noise import stir
 from cook.recipe.roads.quads import Quads
 from cook.recipe.space import TOUCH, Box, Space

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Array, Bools, Floats, Ints
-from cook.recipe.nearby import runs
+from cook.arrays import Array, Bools, Floats, Ints, runs
 from cook.recipe.segments import spans
 from cook.recipe.space import TOUCH, Box, Space
 
