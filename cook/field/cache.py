@@ -42,4 +42,4 @@ class Recent(Generic[T]):
             self._entries.clear()
 
 
-DECODED: Recent[Array] = Recent(96 << 20)  # Pages of heights, tables of hashes and spooled blocks, by bytes.
+DECODED: Recent[Array] = Recent(64 << 20)  # Pages of heights, tables of hashes and spooled blocks, by bytes.

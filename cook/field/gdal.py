@@ -35,7 +35,7 @@ _OPTIONS = {
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # That path does not notice a file cut short.
     "GDAL_ONE_BIG_READ": "NO",  # Nor does this one.
 }
-_CACHE_BYTES = 48 << 20
+_CACHE_BYTES = 24 << 20
 
 _OPEN: Recent[tuple[Any, threading.Lock]] = Recent(48)
 

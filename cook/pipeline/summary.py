@@ -33,7 +33,7 @@ class Summaries:
         self._terrain, self._tiling, self._store = terrain, terrain.tiling, store
         self.cells = min(terrain.tile_cells + terrain.tile_cells % 2, _MOST_CELLS)  # Across a block.
         self._keys: dict[TileId, str] = {}
-        self._recent: Recent[Summary] = Recent(32 << 20)  # A proof comes back to a block, round after round.
+        self._recent: Recent[Summary] = Recent(20 << 20)  # A proof comes back to a block, round after round.
 
     def __reduce__(self) -> tuple[type, tuple[Terrain, Store]]:
         return Summaries, (self._terrain, self._store)

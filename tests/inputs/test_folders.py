@@ -9,7 +9,7 @@ import rasterio.shutil
 from cook.errors import InputError
 from cook.recipe.discover import find_assets
 from cook.workspace import Inputs
-from tests.build.support import contents, cook, heights, write_dem
+from tests.pipeline.support import contents, cook, heights, write_dem
 
 
 def taken(folder):

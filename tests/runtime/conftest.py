@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from cook.api.build import build
 
+from cook.api.build import build
 from tests.authoring.support import ISLAND, QUARRY
 from tests.paint.support import write_asset
 

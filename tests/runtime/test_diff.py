@@ -3,8 +3,8 @@ import shutil
 
 import numpy as np
 import pytest
-from cook.api.build import build
 
+from cook.api.build import build
 from cook.api.diff import diff
 from cook.runtime import HeightSurface
 from tests.paint.support import paint, rect, write_asset

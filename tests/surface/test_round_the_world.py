@@ -10,7 +10,7 @@ from cook.recipe.discover import AssetSource, Overrides
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect
 from cook.workspace import Workspace
-from tests.build.support import cook, findings, heights, write_dem
+from tests.pipeline.support import cook, findings, heights, write_dem
 
 
 @pytest.mark.parametrize(("west", "columns"), [(-180, 73), (-180, 72), (-177.5, 72), (0, 73), (2.5, 72)])

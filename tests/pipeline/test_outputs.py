@@ -7,7 +7,7 @@ import pytest
 
 from cook.api.build import build
 from cook.errors import OutputError
-from tests.build.support import contents, cook, findings, heights, write_asset
+from tests.pipeline.support import contents, cook, findings, heights, write_asset
 
 
 @pytest.fixture

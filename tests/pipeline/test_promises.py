@@ -9,7 +9,7 @@ import pytest
 from cook.pipeline import summary
 from cook.runtime import Tileset
 from formats import manifest
-from tests.build.support import (
+from tests.pipeline.support import (
     SHAPES,
     contents,
     cook,

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.build.support import COOK, heights, run, write_asset, write_dem
+from tests.pipeline.support import COOK, heights, run, write_asset, write_dem
 
 COMMAND = f"{shlex.join(COOK)} build assets -o out --stamp out.stamp --depfile out.d"
 BUILD_FILES = {

@@ -10,7 +10,7 @@ import venv
 import pytest
 
 import cook
-from tests.build.support import COOK, ROOT, run
+from tests.pipeline.support import COOK, ROOT, run
 
 BILINEAR = (
     "import numpy as n, cook.surface.bilinear as b; print(b.bilinear(n.eye(2), 0, 0, *n.full((2, 1), .5)))"

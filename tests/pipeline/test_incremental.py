@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cook.pipeline import keys, summary
-from tests.build.support import (
+from tests.pipeline.support import (
     COOK,
     contents,
     cook,

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from cook.api.build import build
-from tests.build.support import ROOT, contents, cook, heights, write_dem
+from tests.pipeline.support import ROOT, contents, cook, heights, write_dem
 
 distributed = pytest.importorskip("distributed")
 

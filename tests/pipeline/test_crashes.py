@@ -12,7 +12,7 @@ import pytest
 
 from cook.api.build import build
 from cook.pipeline.claim import hold, signed
-from tests.build.support import COOK, contents, cook, findings, heights, write_asset
+from tests.pipeline.support import COOK, contents, cook, findings, heights, write_asset
 
 TILES = "[tiles]\ntile_cells = 16\n"
 
