@@ -8,10 +8,10 @@ from pathlib import Path
 from cook.workspace import Inputs
 
 
-def format_depfile(target: Path, inputs: Inputs, written: list[Path]) -> str:
+def format_depfile(target: Path, inputs: Inputs, output: Path) -> str:
     """Each input gets an empty rule too, so that Make reruns, rather than stops, when one is deleted."""
     folders = {*inputs.folders, *(folder for pattern in inputs.patterns for folder in _searched(pattern))}
-    outside = (folder for folder in folders if not any(map(Path(folder).is_relative_to, written)))
+    outside = (folder for folder in folders if not Path(folder).is_relative_to(output))
     names = [_escape(_shorter(path)) for path in sorted({*inputs.files, *outside})]
     rule = " \\\n  ".join([f"{_escape(os.fspath(target))}:", *names])
     return f"{rule}\n" + "".join(f"{name}:\n" for name in names)
@@ -32,6 +32,8 @@ def _shorter(path: str) -> str:
 
 
 def _escape(path: str) -> str:
+    if set(path) & set(";|=%\t\n"):  # Make has no way to spell these. A file that never exists is safe.
+        return "cook-runs-every-time"
     for special, escaped in ((" ", "\\ "), ("#", "\\#"), ("$", "$$"), (":", "\\:")):
         path = path.replace(special, escaped)
     return path

@@ -10,6 +10,7 @@ import sys
 
 import typer
 
+from cook.cli.output import print_json
 from cook.cli.process import tune
 from cook.errors import CookError
 
@@ -40,11 +41,14 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the locale.
     if arguments is None:
         tune()
+    sys.stderr = sys.stderr or io.StringIO()  # It may be closed.
     log = logging.getLogger("cook")
     log.setLevel(logging.INFO)
     log.handlers = [logging.StreamHandler()]
     try:
         make_app()(arguments, prog_name="cook")
-    except CookError as error:
+    except (CookError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
+        if isinstance(error, CookError) and "--json" in (arguments or sys.argv):
+            print_json({"ok": False, "error": str(error)})
         sys.exit(2)

@@ -37,11 +37,18 @@ def strangers(folder: Path, allowed: Iterable[Path], *, among_tilesets: bool) ->
 
 def refuse_strangers(folder: Path, allowed: Iterable[Path], *, among_tilesets: bool = False) -> None:
     for path in strangers(folder, allowed, among_tilesets=among_tilesets):
-        kind = "a folder of tilesets" if among_tilesets else "a tileset"
+        kind = "a folder of tilesets" if among_tilesets else "a single tileset"
         raise OutputError(
             f"{folder}: is not empty, and not {kind} that cook wrote (it holds {path.relative_to(folder)}); "
             "choose another -o, or empty it"
         )
+
+
+def refuse_links(folder: Path, files: Iterable[str]) -> None:
+    """Raise if the way from `folder` to any of those files leads through a link."""
+    for inner in sorted({parent for name in files for parent in Path(name).parents[:-1]}):
+        if (folder / inner).is_symlink():
+            raise OutputError(f"{folder / inner}: is a link, and cook writes nothing outside -o; remove it")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from cook.errors import OutputError, writing
-from cook.pipeline.claim import UNFINISHED
+from cook.pipeline.claim import UNFINISHED, refuse_links
 from cook.pipeline.stage import Stage
 from cook.pipeline.state import State
 from cook.workspace import signature
@@ -49,7 +49,7 @@ def commit(
                 raise OutputError(
                     f"{folder / name}: is in a tile's place, but cook did not write it; move it away"
                 )
-    _refuse_links(folder, changes)
+    refuse_links(folder, changes)
 
     every = merge_changes(unfinished, changes)
     if changes:
@@ -105,12 +105,6 @@ def _is_our_kind(name: str) -> bool:
 
 def _is_plain_file(folder: Path, name: str) -> bool:
     return (folder / name).is_file() and not (folder / name).is_symlink()
-
-
-def _refuse_links(folder: Path, changes: Changes) -> None:
-    for inner in sorted({parent for name in changes for parent in PurePosixPath(name).parents[:-1]}):
-        if (folder / inner).is_symlink():
-            raise OutputError(f"{folder / inner}: is a link, and cook writes nothing outside -o; remove it")
 
 
 def _move(stage: Stage, folder: Path, name: str) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -26,7 +27,7 @@ class Target:
         self.changes: Changes = {}
         self._folder, self._order = Path(os.path.abspath(folder)), order
         self._cache = cache_folder(self._folder, order.cache_dir)
-        self._stage, self._state = Stage(self._cache / "stage"), State()
+        self._stage, self._state = Stage(self._cache / ".stage"), State()  # Hidden from a search for rasters.
 
     def build(self, source: AssetSource) -> None:
         """A fault of this asset goes into its report."""
@@ -39,12 +40,13 @@ class Target:
         except CookError as error:
             self.report.error = str(error)
 
-    def remove(self) -> None:
-        """Remove what builds wrote here, and nothing else."""
+    def remove(self, remember: Callable[[Changes], None]) -> None:
+        """Remove what builds wrote here, and nothing else. `remember` is told before the last trace goes."""
         with hold(self._folder, self._cache):
             self._state = State.load(self._cache)
             if self._is_ours():
-                self.changes = commit(self._folder, self._stage, self._state, {}, lambda _: None)
+                earlier = self._state.unlisted
+                commit(self._folder, self._stage, self._state, {}, lambda now: remember(earlier | now))
             shutil.rmtree(self._cache, ignore_errors=True)
         with suppress(OSError):
             self._folder.rmdir()

@@ -239,7 +239,9 @@ def _reach(how: Reprojection, lattice: Lattice, window: Window, wraps: bool) -> 
         return None
     x = _nearest(x, x[0, 0]) if wraps else x
     box = Rect(x.min(), y.min(), x.max(), y.max()).grown(_bulge(x), _bulge(y))
-    return None if wraps and box.width > 180 else box  # It may hold a pole.
+    if wraps and box.width > 180:  # It may hold a pole.
+        return Rect(-180, box.south if box.south > 0 else -90, 180, box.north if box.north < 0 else 90)
+    return box
 
 
 def _bulge(probes: Floats) -> float:

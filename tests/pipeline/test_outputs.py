@@ -119,3 +119,38 @@ def test_strict_fails_on_a_warning_even_with_nothing_to_do(tmp_path, assets, cli
         assert status == 0
         assert "no README.md" in error
     assert cli(*command, "--strict").status == 1
+
+
+def test_a_failed_build_removes_no_tileset(tmp_path, assets):
+    build(assets, tmp_path / "out")
+    before = contents(tmp_path / "out")
+    (assets / "a.terrain").rename(assets / "z.terrain")
+    assert not build(assets, tmp_path / "out", effort="typo").ok
+    assert contents(tmp_path / "out") == before
+
+
+def test_removals_are_listed_even_after_a_crash(tmp_path, assets, monkeypatch):
+    build(assets, tmp_path / "out")
+    shutil.rmtree(assets / "a.terrain")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("cook.api.side_files.write", lambda *_: 1 / 0)
+        build(assets, tmp_path / "out", changes=tmp_path / "changes")
+    for expected in ("D\ta/0/0/0.qm\nD\ta/layer.json\nD\ta/manifest.parquet\n", ""):
+        build(assets, tmp_path / "out", changes=tmp_path / "changes")
+        assert (tmp_path / "changes").read_text() == expected
+
+
+@pytest.mark.parametrize("option", ["--stamp", "--depfile", "--changes"])
+@pytest.mark.parametrize("name", ["out/a/layer.json", "assets/a.terrain/README.md", "assets", ""])
+def test_a_side_file_replaces_nothing_precious(tmp_path, assets, cli, option, name):
+    build(assets, tmp_path / "out")
+    before = contents(tmp_path)
+    assert cli("build", assets, "-o", tmp_path / "out", option, name and tmp_path / name).status == 2
+    assert contents(tmp_path) == before
+
+
+def test_side_files_may_lie_in_the_output_and_the_cache_among_the_sources(tmp_path, assets, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for _ in range(2):
+        assert build(assets, "out", stamp="out/stamp", depfile="out/d", changes="out/c", cache_dir=".").ok
+    assert "  assets/maps \\\n" in (tmp_path / "out/d").read_text()
