@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-RUNS = 3  # Each figure is the least of this many, since noise only adds.
+RUNS = 2  # Each figure is the least of this many, since noise only adds.
 
 
 class Run(NamedTuple):
