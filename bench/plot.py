@@ -31,7 +31,8 @@ def delatin(tile: Array, bound: float) -> tuple[Array, Array, Array]:
 
 def martini(tile: Array, bound: float) -> tuple[Array, Array, Array]:
     vertices, triangles = Martini(len(tile)).create_tile(tile).get_mesh(bound)
-    return vertices[::2], vertices[1::2], triangles.reshape(-1, 3)
+    x, y = vertices.reshape(-1, 2).T
+    return x, y, triangles.reshape(-1, 3)
 
 
 def measure_peer(
