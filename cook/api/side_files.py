@@ -11,7 +11,7 @@ from cook.workspace import write_atomically
 _OURS = re.compile(rb"$|[AMD]\t|[^\n]*: \\\n")  # How a stamp, a list of changes or a depfile begins.
 
 
-def refuse_precious(file: Path, precious: Iterable[str | Path]) -> None:
+def refuse_precious(file: Path, precious: Iterable[str | os.PathLike[str]]) -> None:
     """Raise if `file` is, or lies in, any of those paths, and holds something that no build put there."""
     with writing(file):
         if file.is_dir():

@@ -14,7 +14,7 @@ class Effort(NamedTuple):
     @property
     def on_a_sketch(self) -> "Effort":
         """Slides would fit a mesh so closely to the stand-ins that the real samples undid their work."""
-        lifts = (_LIFT,) * min(len(self.passes), 2)
+        lifts = (_LIFT,) * min(len(self.crowded), 2)
         return Effort(self.give, 1.0, lifts, lifts)
 
 

@@ -12,7 +12,7 @@ from cook.tin.samples import LEAST_TOLERANCE
 
 _MOST_RMS = 0.499  # Of the bound.
 _MOST_SMOOTHINGS = 24
-_CROWDED = 3.5  # Samples a vertex.
+_CROWDED = 4  # Samples a vertex.
 
 
 class Fitting:

@@ -24,7 +24,7 @@ from cook.tin.mesh import FREE
 from cook.tin.samples import MARGIN
 
 _FAITHFUL = 8  # Nodes a vertex. With fewer, a sketch misses too much for thinning to rely on it.
-_MISLED = 2  # So did one whose mesh the samples enlarge by this factor.
+_MISLED = 2.3  # So did one whose mesh the samples enlarge by this factor.
 _DENSE = 16  # Samples a vertex. With more, slides cost too much: every trial scans them.
 _SPIKE = 2.5  # Bounds.
 _MOST_ROUNDS = 12

@@ -9,9 +9,9 @@ from formats import quantized_mesh
 from tests.pipeline.support import ROOT, cook, findings, heights, write_dem
 
 TRIANGLES = {  # Over all levels, at fast, balanced and best.
-    "Island": (7458, 5572, 5324),
-    "Quarry": (10970, 7173, 6257),
-    "Valley": (32412, 24533, 20971),
+    "Island": (7458, 5692, 5324),
+    "Quarry": (10970, 7355, 6257),
+    "Valley": (32412, 24945, 20971),
 }
 
 
