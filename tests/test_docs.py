@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from cook import build
-from cook.recipe.schema import Recipe
+from cook.editing.schema import Recipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -13,10 +13,10 @@ from cook.api.authoring.folder import as_pair, asset_folder, creating, describe,
 from cook.api.authoring.heights import grid_fields, record_fields, write_grid, write_record
 from cook.api.authoring.remainder import write_remainder
 from cook.arrays import Floats
+from cook.editing.asset import open_asset
 from cook.errors import InputError, reading, writing
-from cook.field.grid import Window
-from cook.recipe.asset import open_asset
 from cook.recipe.discover import AssetSource, StrPath, as_overrides, as_paths, find_assets
+from cook.sources.grid import Window
 from cook.workspace import Store, Workspace
 from formats import terrain_json
 from formats.terrain_json import ChunkedDocument, Document, GridDocument
@@ -60,7 +60,7 @@ def bake(
         flat = Flattened(asset, keep_indices=isinstance(asset.document, ChunkedDocument))
         with reading(folder), creating(folder) as staging:
             document = _write_heights(staging, folder.stem, flat, chunk_samples, parquet)
-            write_remainder(staging, flat, (0.0, 0.0) if asset.crs else flat.place(0, 0))
+            write_remainder(staging, flat, (0.0, 0.0) if asset.crs else flat.position(0, 0))
             (staging / "README.md").write_bytes(_readme(source, folder, document))
         _say_what_is_lost(flat, workspace)
     return Baked(folder, describe(document), workspace.warnings, workspace.notes)
@@ -169,7 +169,7 @@ def _say_what_is_lost(flat: Flattened, workspace: Workspace) -> None:
     if len(asset.layers) > 1:
         workspace.note(f"the mosaic was resampled onto its finest grid, {min(flat.spacing):.6g} m apart")
     if asset.crs:
-        x, y = flat.place(0, 0)
+        x, y = flat.position(0, 0)
         workspace.note(
             f"an asset has no CRS: its x and z are metres from the source's ({x:.10g}, {y:.10g}); "
             "tiles.anchor puts it back on the globe"

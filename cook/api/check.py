@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cook.editing.asset import open_asset
 from cook.errors import CookError, InputError
-from cook.field.assets import read_document
-from cook.recipe.asset import open_asset
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, as_paths, find_assets
+from cook.sources.assets import read_document
 from cook.surface.terrain import Terrain
 from cook.workspace import Inputs, Store, Workspace
 

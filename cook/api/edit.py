@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from cook.arrays import Bytes, Floats
+from cook.editing.applying import apply_steps
+from cook.editing.asset import open_context
+from cook.editing.load import read_step
+from cook.editing.overlay import only_grid
+from cook.editing.paint.opening import open_paint
+from cook.editing.snapshot import Samples, Snapshot
+from cook.editing.tool import EditContext
 from cook.errors import InputError
-from cook.recipe.asset import open_site
 from cook.recipe.discover import Overrides, find_assets
-from cook.recipe.faults import Faults
-from cook.recipe.laying import lay_steps
-from cook.recipe.load import read_step
-from cook.recipe.overlay import only_grid
-from cook.recipe.paint.opening import open_paint
-from cook.recipe.snapshot import Samples, Snapshot
-from cook.recipe.tool import Site
+from cook.recipe.errors import RecipeErrors
 from cook.recipe.writing import given, step_text
 from cook.workspace import Workspace
 from formats.terrain_json import Coord
@@ -54,9 +54,9 @@ class Editor:
         if others:
             raise InputError(f"{source}: holds several assets; name one")
         overrides = Overrides(None if recipe is None else Path(recipe), tuple(settings))
-        self._recipe, site, faults = open_site(asset, overrides, workspace)
-        only_grid(list(site.ground.grids), Path(source))
-        self._now = self._snapshot(site, faults)
+        self._recipe, context, errors = open_context(asset, overrides, workspace)
+        only_grid(list(context.ground.grids), Path(source))
+        self._now = self._snapshot(context, errors)
         self._strokes: list[Stroke] = []
         self._known: dict[Coord, Samples] = {}  # The chunks that were looked at, as they are now.
 
@@ -84,10 +84,10 @@ class Editor:
         It touches the chunks that it creates, those in which it changes a sample, and those that its hole
         or bed meets.
         """
-        tool, faults = read_step({**(step or {}), **keys})
-        before, known, warnings = self._now, self._known, self._now.site.workspace.warnings
+        tool, errors = read_step({**(step or {}), **keys})
+        before, known, warnings = self._now, self._known, self._now.context.workspace.warnings
         warnings.clear()
-        after = self._snapshot(lay_steps(before.site, [tool], faults), faults)
+        after = self._snapshot(apply_steps(before.context, [tool], errors), errors)
 
         near, touched = after.reached(before)
         known |= before.read_chunks([chunk for chunk in near if chunk not in known and before.has(chunk)])
@@ -114,13 +114,13 @@ class Editor:
 
     def recipe(self, folder: str | os.PathLike[str] = ".") -> str:
         """The strokes as `[[steps]]`, for a recipe in `folder`. They give the same terrain, bit for bit."""
-        steps = self._now.site.steps[len(self._recipe.steps) :]
+        steps = self._now.context.steps[len(self._recipe.steps) :]
         return "\n".join(step_text(given(step.tool, Path(folder))) for step in steps)
 
-    def _snapshot(self, site: Site, faults: Faults) -> Snapshot:
-        paint = open_paint(self._recipe.layers, site, faults)
-        faults.raise_any()
-        return Snapshot(site, paint)
+    def _snapshot(self, context: EditContext, errors: RecipeErrors) -> Snapshot:
+        paint = open_paint(self._recipe.layers, context, errors)
+        errors.raise_any()
+        return Snapshot(context, paint)
 
     def _samples(self, chunk: Coord | None) -> Samples:
         if chunk is None:

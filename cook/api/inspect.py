@@ -96,7 +96,9 @@ def _describe_tileset(tileset: Tileset) -> Facts:
         "tiling": tileset.tiling.name,
         "projection": layer.projection,
         "bounds": list(layer.bounds),
-        "extent": None if tileset.tiling.wraps else _extent(Frame.of_tileset(tileset), tileset.tiling.bounds),
+        "extent": None
+        if tileset.tiling.is_globe
+        else _extent(Frame.of_tileset(tileset), tileset.tiling.bounds),
         "root_size": layer.root_size and list(layer.root_size),
         "placement": properties.get("placement"),
         "template": layer.tiles,

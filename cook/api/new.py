@@ -16,12 +16,12 @@ from cook.api.authoring.heights import (
     write_record,
 )
 from cook.arrays import Floats
+from cook.editing.noise import Fractal
+from cook.editing.space import indices
 from cook.errors import reading
-from cook.field.grid import Window
-from cook.field.limits import MAX_HEIGHT
 from cook.recipe.discover import StrPath
-from cook.recipe.noise import Fractal
-from cook.recipe.space import indices
+from cook.sources.grid import Window
+from cook.sources.limits import MAX_HEIGHT
 from formats.errors import FormatError
 from formats.terrain_json import MAX_SIDE, SPACINGS, ChunkedDocument, Document
 

@@ -13,9 +13,9 @@ import numpy as np
 from cook.api.authoring.chunks import cut_into_chunks
 from cook.api.authoring.folder import as_pair
 from cook.arrays import Floats
+from cook.editing.chunks import chunk_window
 from cook.errors import InputError, reading, writing
-from cook.field.grid import Window
-from cook.recipe.chunks import chunk_window
+from cook.sources.grid import Window
 from cook.workspace import write_atomically
 from formats import terrain_json
 from formats.errors import FormatError

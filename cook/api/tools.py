@@ -5,9 +5,9 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from cook.recipe.json_schema import REFERENCE, json_schema
-from cook.recipe.targets import TARGETS
-from cook.recipe.tool import registry
+from cook.editing.json_schema import REFERENCE, json_schema
+from cook.editing.targets import TARGETS
+from cook.editing.tool import registry
 from cook.recipe.values import LARGEST
 
 __all__ = ["Parameter", "Topic", "json_schema", "tools"]

@@ -12,20 +12,20 @@ import shapely
 
 from cook.arrays import Array, Floats, runs
 from cook.lines.crossings import split_at_grid
-from cook.tin.mesh import LATTICE
+from cook.tin.mesh import QUANT_MAX
 
 
 def segments_of(lines: Any) -> Floats:
     """Line strings as rows of x0, y0, x1, y1, none of which crosses a border."""
     points, owner = shapely.get_coordinates(lines, return_index=True)
-    points, owner = split_at_grid(points, owner, LATTICE)
+    points, owner = split_at_grid(points, owner, QUANT_MAX)
     return np.hstack([points[:-1], points[1:]])[(np.diff(owner) == 0) & np.diff(points, axis=0).any(axis=1)]
 
 
 def deal(rows: Array, reach: float, tiles: Container[tuple[int, int]]) -> dict[tuple[int, int], Array]:
     """For each of `tiles`, the segments whose box comes within `reach` of it, measured from its corner."""
-    low = np.ceil((np.minimum(rows[:, :2], rows[:, 2:]) - reach) / LATTICE).astype(np.int64) - 1
-    high = np.floor((np.maximum(rows[:, :2], rows[:, 2:]) + reach) / LATTICE).astype(np.int64)
+    low = np.ceil((np.minimum(rows[:, :2], rows[:, 2:]) - reach) / QUANT_MAX).astype(np.int64) - 1
+    high = np.floor((np.maximum(rows[:, :2], rows[:, 2:]) + reach) / QUANT_MAX).astype(np.int64)
     shape = high - low + 1
     row, nth = runs(shape.prod(axis=1))
     places = low[row] + np.column_stack(np.divmod(nth, shape[row, 1]))
@@ -33,7 +33,7 @@ def deal(rows: Array, reach: float, tiles: Container[tuple[int, int]]) -> dict[t
     row, places = row[order], places[order]
     first = np.flatnonzero(np.diff(places, axis=0, prepend=places[:1] - 1).any(axis=1))
     found = zip(map(tuple, places[first].tolist()), np.split(row, first)[1:], strict=True)
-    return {tile: rows[some] - np.tile(tile, 2) * LATTICE for tile, some in found if tile in tiles}
+    return {tile: rows[some] - np.tile(tile, 2) * QUANT_MAX for tile, some in found if tile in tiles}
 
 
 def lines_of(geometry: Any) -> Any:

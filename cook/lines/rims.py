@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import shapely
 
-from cook.tin.mesh import LATTICE
+from cook.tin.mesh import QUANT_MAX
 
-_MOST_MOVED = LATTICE / 128 / 2  # Half of what is allowed, since a rim may move diagonally.
+_MOST_MOVED = QUANT_MAX / 128 / 2  # Half of what is allowed, since a rim may move diagonally.
 
 
 def coarsen(ground: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Array, Floats, Ints
-from cook.field.hashes import scramble
+from cook.sources.hashes import scramble
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect, Tiling
 from cook.tin.nearest import build_boxes, find_nearest
@@ -25,7 +25,7 @@ def trace_rim(terrain: Terrain) -> Floats:
             cut = shapely.intersection(terrain.kept.boundary, footprint)
             rims.append(shapely.get_coordinates(shapely.segmentize(cut, min(view.cell))))
     x, y = np.concatenate(rims).T
-    if terrain.tiling.wraps:
+    if terrain.tiling.is_globe:
         x, y = x - 360 * np.round(x / 360), np.clip(y, -90, 90)
     heights = terrain.heights(x, y)
     return np.column_stack([x, y, heights])[~np.isnan(heights)]
@@ -39,7 +39,7 @@ class Apron:
 
     def __init__(self, tiling: Tiling, base_height: float, rim: Floats) -> None:
         self._tiling, self._base = tiling, base_height
-        self._slope = SLOPE if tiling.wraps else 0.0
+        self._slope = SLOPE if tiling.is_globe else 0.0
         rim = rim if len(rim) else np.array([[0.0, 0.0, base_height]])
         self._points = self._in_space(rim[:, 0], rim[:, 1])
         self._heights = rim[:, 2].copy()
@@ -99,6 +99,6 @@ class Apron:
         return find_nearest(self._points, self._boxes, self._heights, self._in_space(x, y), reach)
 
     def _in_space(self, x: Floats, y: Floats) -> Floats:
-        if self._tiling.wraps:
+        if self._tiling.is_globe:
             x = np.where(x == 180, -180.0, x)
         return self._tiling.to_space(x, y, np.zeros(x.shape))

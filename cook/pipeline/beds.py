@@ -10,7 +10,7 @@ from cook.pipeline.demands import Demands
 from cook.pipeline.fitting import Fitting
 from cook.pipeline.site import Site
 from cook.surface.beds import is_open_bed
-from cook.tiling import LATTICE
+from cook.tiling import QUANT_MAX
 from cook.tin.mesh import REMOVED
 
 _TOLERANCE = 0.85  # Height steps at the probes. The rest is for what lies between them.
@@ -40,8 +40,8 @@ def _seat_vertices(site: Site, fitting: Fitting, first: int) -> None:
     u, v, z = (column[first:] for column in fitting.mesher.vertices)
     inner = np.flatnonzero((fitting.mesher.kinds[first:] != REMOVED) & _is_inner(u, v))
     beds = (site.bed_heights(u[inner].astype(float), v[inner].astype(float)) - fitting.low) / fitting.step
-    if (off := np.abs(beds.clip(0, LATTICE) - z[inner]) > _TOLERANCE).any():
-        z[inner[off]] = np.rint(beds[off].clip(0, LATTICE))
+    if (off := np.abs(beds.clip(0, QUANT_MAX) - z[inner]) > _TOLERANCE).any():
+        z[inner[off]] = np.rint(beds[off].clip(0, QUANT_MAX))
         fitting.aim_at(*fitting.demands)
         fitting.refine()
 
@@ -50,7 +50,7 @@ def _probe(site: Site, fitting: Fitting, triangles: Bools) -> Floats:
     """The u, v and bed's height at the centres of triangles on a bed, and at the middles of their sides."""
 
     def on_a_bed(u: Floats, v: Floats) -> tuple[Floats, Bools]:
-        heights = site.terrain.bed_heights(*site.rect.from_lattice(u, v), 0)
+        heights = site.terrain.bed_heights(*site.rect.from_uv(u, v), 0)
         return np.array([u, v, heights])[:, (paved := ~np.isnan(heights))], paved
 
     u, v = (column[fitting.mesher.corners[triangles]] for column in fitting.mesher.vertices[:2])
@@ -59,7 +59,7 @@ def _probe(site: Site, fitting: Fitting, triangles: Bools) -> Floats:
     middles, _ = on_a_bed(*np.divmod(np.unique(u * 2**16 + v), 2**16))
     probes = np.hstack([centres, middles])
     probes = probes[:, _is_inner(probes[0], probes[1])]
-    return probes[:, np.argsort(probes[0] // _STRIP * LATTICE + probes[1], kind="stable")]
+    return probes[:, np.argsort(probes[0] // _STRIP * QUANT_MAX + probes[1], kind="stable")]
 
 
 def _mend(site: Site, fitting: Fitting, probes: Floats) -> Floats:
@@ -76,4 +76,4 @@ def _mend(site: Site, fitting: Fitting, probes: Floats) -> Floats:
 
 def _is_inner(u: Array, v: Array) -> Bools:
     """A tile's border is not its own to change."""
-    return (u % LATTICE != 0) & (v % LATTICE != 0)
+    return (u % QUANT_MAX != 0) & (v % QUANT_MAX != 0)

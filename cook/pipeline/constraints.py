@@ -7,15 +7,15 @@ import numpy as np
 import shapely
 
 from cook.arrays import Floats, Ints
+from cook.editing.asset import Breakline
 from cook.lines.crossings import shorten, split_at_grid
 from cook.lines.noding import deal, lines_of, segments_of
 from cook.lines.rims import coarsen
 from cook.lines.snapping import snap_round
 from cook.pipeline.curvature import longest_step
 from cook.pipeline.pyramid import Pyramid
-from cook.recipe.asset import Breakline
 from cook.surface.projection import polygons_of
-from cook.tiling import LATTICE, TileId, Tiling
+from cook.tiling import QUANT_MAX, TileId, Tiling
 from cook.workspace import digest
 
 _NO_SEGMENTS = np.empty((0, 4), np.int64)
@@ -43,7 +43,7 @@ class LineWork:
         self._exact = self._on_ground(terrain.bed_outlines)
         bounds = self._tiling.bounds
         inside = shapely.box(*bounds.grown(-bounds.width * 1e-12, -bounds.height * 1e-12))
-        self._ground = None if self._tiling.wraps or terrain.ground.covers(inside) else terrain.ground
+        self._ground = None if self._tiling.is_globe or terrain.ground.covers(inside) else terrain.ground
 
     @property
     def any(self) -> bool:
@@ -56,7 +56,7 @@ class LineWork:
         """The lines of those tiles of one level that have any."""
         level = tiles[0].level
         longest = longest_step(self._tiling, level, self._pyramid.least_bound(level))
-        longest = longest if longest < LATTICE else np.inf
+        longest = longest if longest < QUANT_MAX else np.inf
         draped, exact = (
             shorten(segments_of(_to_lattice(self._tiling, level, lines[first <= level])), longest)
             for lines, first in (self._draped, self._exact)
@@ -102,11 +102,11 @@ class LineWork:
 
 def _ground_in(ground: Any, tile: TileId) -> Any:
     """The part of the ground in a tile, in its u and v; None if that is all of it."""
-    corner = np.array([tile.x, tile.y]) * LATTICE
-    if ground is None or ground.covers(shapely.box(*(corner + 0.25), *(corner + LATTICE - 0.25))):
+    corner = np.array([tile.x, tile.y]) * QUANT_MAX
+    if ground is None or ground.covers(shapely.box(*(corner + 0.25), *(corner + QUANT_MAX - 0.25))):
         return None
     part = shapely.multipolygons(
-        polygons_of(shapely.intersection(ground, shapely.box(*corner, *(corner + LATTICE))))
+        polygons_of(shapely.intersection(ground, shapely.box(*corner, *(corner + QUANT_MAX))))
     )
     return shapely.normalize(
         shapely.transform(part, lambda p: np.round((p - corner) / _SHAPE_GRAIN) * _SHAPE_GRAIN)
@@ -119,8 +119,8 @@ def _to_lattice(tiling: Tiling, level: int, lines: Any) -> Any:
     if not len(points):
         return np.empty(0, object)
     corner, span = np.array(tiling.bounds[:2]), np.array(tiling.span(level))
-    end = (np.array(tiling.bounds[2:]) - corner) / span * LATTICE
-    last = (np.array(tiling.shape(level)) - 1) * LATTICE
-    points, owner = split_at_grid((points - corner) / span * LATTICE, owner, LATTICE)
-    points = np.where(points > last, last + (points - last) * (LATTICE / (end - last)), points)
-    return shapely.linestrings(np.clip(points, 0, last + LATTICE), indices=owner)
+    end = (np.array(tiling.bounds[2:]) - corner) / span * QUANT_MAX
+    last = (np.array(tiling.shape(level)) - 1) * QUANT_MAX
+    points, owner = split_at_grid((points - corner) / span * QUANT_MAX, owner, QUANT_MAX)
+    points = np.where(points > last, last + (points - last) * (QUANT_MAX / (end - last)), points)
+    return shapely.linestrings(np.clip(points, 0, last + QUANT_MAX), indices=owner)

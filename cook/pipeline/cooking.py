@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from cook.editing.asset import Asset
 from cook.errors import BoundError
 from cook.pipeline.job import Job, Kitchen
 from cook.pipeline.keys import explain
@@ -16,7 +17,6 @@ from cook.pipeline.report import AssetReport, LevelReport
 from cook.pipeline.stage import Record, Stage
 from cook.pipeline.state import State, file_hash, read_record, write_record
 from cook.pipeline.tile import Cooked, Refused, cook_tile, file_names
-from cook.recipe.asset import Asset
 from cook.workspace import Workspace, digest
 from formats import layer_json, manifest
 from formats.manifest import Row

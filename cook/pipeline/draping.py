@@ -24,12 +24,12 @@ def probe_lines(site: Site, traces: Floats, bound: float) -> Demands:
         return NO_DEMANDS
     segment, share = _cell_crossings(site, traces)
     u, v = (traces[segment, k] + (traces[segment, k + 2] - traces[segment, k]) * share for k in (0, 1))
-    points = np.array([u, v, site.data_heights(*site.rect.from_lattice(u, v))])
+    points = np.array([u, v, site.data_heights(*site.rect.from_uv(u, v))])
     joined = np.flatnonzero(segment[1:] == segment[:-1])
     found, starts, ends = [points], points[:, joined], points[:, joined + 1]
     for halving in range(_MOST_HALVINGS):
         middles = (starts + ends) / 2
-        chords, middles[2] = middles[2].copy(), site.data_heights(*site.rect.from_lattice(*middles[:2]))
+        chords, middles[2] = middles[2].copy(), site.data_heights(*site.rect.from_uv(*middles[:2]))
         bent = np.abs(middles[2] - chords) > _CHORD * bound
         bent |= halving == 0 and site.terrain.asset.beds is not None  # To come close to the beds.
         if not bent.any():
@@ -49,7 +49,7 @@ def follow_lines(site: Site, traces: Floats, fitting: Fitting) -> float:
         return 0.0
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         u, v = fitting.mesher.cross_edges(traces)
-        bends = _drape(site, u, v, site.data_heights(*site.rect.from_lattice(u, v)), fitting.bound)
+        bends = _drape(site, u, v, site.data_heights(*site.rect.from_uv(u, v)), fitting.bound)
         missed = fitting.errors(bends) > bends.promise
         if not (missed.any() and rounds_left):
             break
@@ -60,7 +60,7 @@ def follow_lines(site: Site, traces: Floats, fitting: Fitting) -> float:
 
 def _drape(site: Site, u: Floats, v: Floats, heights: Floats, bound: float) -> Demands:
     """Demands for places on a breakline. Beside a bed, whose edges have exact heights, there are none."""
-    draped = ~np.isnan(heights) & ~site.terrain.near_bed(*site.rect.from_lattice(u, v), BESIDE_A_BED / 2)
+    draped = ~np.isnan(heights) & ~site.terrain.near_bed(*site.rect.from_uv(u, v), BESIDE_A_BED / 2)
     return Demands.of(u, v, heights, _LINE * bound, _LINE * bound, on_line=True).where(draped)
 
 
@@ -69,7 +69,7 @@ def _cell_crossings(site: Site, traces: Floats) -> tuple[Ints, Floats]:
     every = np.arange(len(traces))
     segments: list[Ints] = [every, every]
     shares = [np.zeros(every.size), np.ones(every.size)]
-    x, y = site.rect.from_lattice(traces[:, ::2].T, traces[:, 1::2].T)
+    x, y = site.rect.from_uv(traces[:, ::2].T, traces[:, 1::2].T)
     for view, (window, turn) in site.terrain.parts(Rect(x.min(), y.min(), x.max(), y.max())):
         column, row = view.index(x, y, turn)
         for index, low, high in ((column, window.left, window.right), (row, window.top, window.bottom)):

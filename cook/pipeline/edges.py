@@ -16,7 +16,7 @@ from cook.pipeline.draping import probe_lines
 from cook.pipeline.effort import EFFORTS
 from cook.pipeline.materials import border_points
 from cook.pipeline.site import Site
-from cook.tiling import LATTICE, Rect
+from cook.tiling import QUANT_MAX, Rect
 from cook.tin.profile import simplify_profile
 
 # Shares of the bound. What an edge leaves is for quantising, which each side does in its own way. Where it
@@ -26,7 +26,7 @@ _FINEST_SHARE = 0.7
 _PROBE_SHARE = 0.6
 
 _REACH = 1.0007  # Lattice units. No usual spacing puts a sample just here, where rounding would decide.
-_CORNERS = np.array([0, LATTICE])
+_CORNERS = np.array([0, QUANT_MAX])
 
 
 class Heights(NamedTuple):
@@ -44,7 +44,7 @@ class Edge:
     def __init__(self, site: Site, side: int) -> None:
         self._site, self._bound = site, site.job.edge_bounds[side]
         self._across, self._along = side % 2, 1 - side % 2  # Axes.
-        self._at = 0 if side < 2 else LATTICE
+        self._at = 0 if side < 2 else QUANT_MAX
         self._longest = longest_step(site.tiling, site.tile.level, self._bound)
         corners = list(site.rect)
         corners[self._across] = corners[self._across + 2] = site.rect[side]
@@ -82,9 +82,9 @@ class Edge:
             return _CORNERS
         stops = [_CORNERS, ends[ends[:, self._across] == self._at, self._along]]
         if painted:
-            places = site.rect.to_lattice(*border_points(site.terrain, self._rect))
+            places = site.rect.to_uv(*border_points(site.terrain, self._rect))
             stops.append(np.rint(places[self._along]).astype(np.int64))
-        return np.unique(np.clip(np.concatenate(stops), 0, LATTICE))
+        return np.unique(np.clip(np.concatenate(stops), 0, QUANT_MAX))
 
     def _read(self) -> Heights:
         site = self._site
@@ -100,7 +100,7 @@ class Edge:
         reach = _REACH / self._site.shares[self._across]
         near = (np.abs(samples[self._across] - self._at) <= reach).nonzero()[0]
         along = samples[self._along][near]
-        if not (near := near[(along >= 0) & (along <= LATTICE)]).size:
+        if not (near := near[(along >= 0) & (along <= QUANT_MAX)]).size:
             return _NO_HEIGHTS
         return self._reduced(self._heights(samples.where(near).under(self._bound)))
 
@@ -122,21 +122,21 @@ class Edge:
         """Places that keep the edge on the ground where no sample does."""
         site = self._site
         count = math.ceil(site.cells * site.shares[self._along] - 1e-6)
-        count = max(count, math.ceil(4 * LATTICE / self._longest) if self._longest < LATTICE else 1)
+        count = max(count, math.ceil(4 * QUANT_MAX / self._longest) if self._longest < QUANT_MAX else 1)
         free = np.ones(count + 1, bool)
-        free[np.rint(samples * (count / LATTICE)).astype(np.int64)] = False
-        return np.rint(np.flatnonzero(free) * (LATTICE / count))
+        free[np.rint(samples * (count / QUANT_MAX)).astype(np.int64)] = False
+        return np.rint(np.flatnonzero(free) * (QUANT_MAX / count))
 
     def _under_lines(self) -> Heights:
         """The ground on the edge, wherever a breakline runs within a unit of it."""
         if not len(traces := self._site.job.lines.traces):
             return _NO_HEIGHTS
         across, along = traces[:, self._across :: 2] - self._at, traces[:, self._along :: 2]
-        near = (np.abs(across).min(axis=1) < 1) & (along.max(axis=1) > 0) & (along.min(axis=1) < LATTICE)
+        near = (np.abs(across).min(axis=1) < 1) & (along.max(axis=1) > 0) & (along.min(axis=1) < QUANT_MAX)
         across, along = across[near], along[near]
         with np.errstate(divide="ignore", invalid="ignore"):
             slant = np.diff(along) / np.diff(across)
             cut = np.where(np.abs(across) > 1, along + (np.clip(across, -1, 1) - across) * slant, along)
         traces = np.full((len(cut), 4), float(self._at))
-        traces[:, self._along :: 2] = np.clip(cut, 0, LATTICE)
+        traces[:, self._along :: 2] = np.clip(cut, 0, QUANT_MAX)
         return self._heights(probe_lines(self._site, traces[np.abs(cut[:, 1] - cut[:, 0]) > 2], self._bound))

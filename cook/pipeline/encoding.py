@@ -9,8 +9,8 @@ from cook.pipeline.materials import vertex_materials
 from cook.pipeline.meshing import Mesh
 from cook.pipeline.site import Site
 from cook.surface.bilinear import bilinear
-from cook.tiling import LATTICE
-from cook.tiling.globe import RADII
+from cook.tiling import QUANT_MAX
+from cook.tiling.ellipsoid import WGS84
 from cook.tin.slopes import interpolate_slopes
 from formats.quantized_mesh import Header, Tile, pack_normals
 
@@ -22,8 +22,13 @@ _BOX = np.mgrid[0:1:3j, 0:1:3j, 0:1:2j].reshape(3, -1)
 def to_tile(site: Site, mesh: Mesh) -> Tile:
     asset = site.terrain.asset
     u, v = mesh.u.astype(float), mesh.v.astype(float)
-    x, y = site.rect.from_lattice(u, v)
-    sides = ((mesh.u, 0, mesh.v), (mesh.v, 0, mesh.u), (mesh.u, LATTICE, mesh.v), (mesh.v, LATTICE, mesh.u))
+    x, y = site.rect.from_uv(u, v)
+    sides = (
+        (mesh.u, 0, mesh.v),
+        (mesh.v, 0, mesh.u),
+        (mesh.u, QUANT_MAX, mesh.v),
+        (mesh.v, QUANT_MAX, mesh.u),
+    )
     edges = [np.flatnonzero(across == at) for across, at, _ in sides]
     return Tile(
         _header(site, mesh),
@@ -43,11 +48,13 @@ def _header(site: Site, mesh: Mesh) -> Header:
     u, v = (
         ends.min() + (ends.max() - ends.min()) * halves for ends, halves in zip(mesh[:2], _BOX, strict=False)
     )
-    points = site.tiling.to_space(*site.rect.from_lattice(u, v), np.where(_BOX[2], mesh.high, mesh.low)).T
+    points = site.tiling.to_space(*site.rect.from_uv(u, v), np.where(_BOX[2], mesh.high, mesh.low)).T
     centre = (points.min(axis=1) + points.max(axis=1)) / 2
     radius = math.sqrt(np.square(points - centre[:, None]).sum(axis=0).max()) * (1 + 1e-9)
     horizon = (
-        _horizon_point(site, points / RADII[:, None], centre / RADII) if site.tiling.wraps else np.zeros(3)
+        _horizon_point(site, points / np.array(WGS84.radii)[:, None], centre / WGS84.radii)
+        if site.tiling.is_globe
+        else np.zeros(3)
     )
     middle = tuple(centre.tolist())
     return Header(middle, mesh.low, mesh.high, middle, radius, tuple(horizon.tolist()))
@@ -71,33 +78,35 @@ def _horizon_point(site: Site, scaled: Floats, centre: Floats) -> Floats:
 def _normals(site: Site, u: Floats, v: Floats, x: Floats, y: Floats) -> Floats:
     """From the source at the level's scale, so that shading keeps the relief that the mesh drops."""
     column, row = (
-        places / LATTICE * (site.cells * share) for places, share in zip((u, v), site.shares, strict=True)
+        places / QUANT_MAX * (site.cells * share) for places, share in zip((u, v), site.shares, strict=True)
     )
     rises = np.empty((2, u.size))
     interpolate_slopes(site.relief, column, row, rises)
     width, height = (size / site.cells for size in site.tiling.span(site.tile.level))
     if (bare := np.isnan(rises[0])).any():
-        rises[:, bare] = site.kitchen.apron.rises(x[bare], y[bare], width, height) if site.tiling.wraps else 0
+        rises[:, bare] = (
+            site.kitchen.apron.rises(x[bare], y[bare], width, height) if site.tiling.is_globe else 0
+        )
     single: list[Array] = [values.astype(np.float32) for values in (x, y, *rises)]  # Ample for two bytes.
     x, y, eastward, northward = single
-    east, north = site.tiling.metres(np.clip(y, height - 90, 90 - height) if site.tiling.wraps else y)
+    east, north = site.tiling.metres(np.clip(y, height - 90, 90 - height) if site.tiling.is_globe else y)
     return site.tiling.to_normals(x, y, eastward / (width * east), northward / (height * north))
 
 
 def _water_mask(site: Site) -> Bytes:
     water = site.terrain.asset.water
     assert water is not None
-    places = (np.arange(_WATER_PIXELS) + 0.5) * (LATTICE / _WATER_PIXELS)
+    places = (np.arange(_WATER_PIXELS) + 0.5) * (QUANT_MAX / _WATER_PIXELS)
     u, v = places, places[::-1, None]
-    x, y = site.rect.from_lattice(u, v)
+    x, y = site.rect.from_uv(u, v)
     if site.patch:
         heights = site.terrain.clipped(site.data_heights(x, y), x, y)
     else:
         column, row = (
-            place / LATTICE * site.cells * share for place, share in zip((u, v), site.shares, strict=True)
+            place / QUANT_MAX * site.cells * share for place, share in zip((u, v), site.shares, strict=True)
         )
         heights = bilinear(site.relief, -1, -1, column, row)
-    if site.tiling.wraps and water.sea_level is not None and (outside := np.isnan(heights)).any():
+    if site.tiling.is_globe and water.sea_level is not None and (outside := np.isnan(heights)).any():
         heights[outside] = site.kitchen.apron.heights(*(a[outside] for a in np.broadcast_arrays(x, y)))[0]
     mask = np.where(water.mask(*site.terrain.to_own(x, y), heights), 255, 0).astype(np.uint8)
     return mask[:1, :1] if mask.min() == mask.max() else mask

@@ -5,7 +5,7 @@ import numpy as np
 from cook.arrays import Floats, Ints
 from cook.pipeline.demands import Demands
 from cook.pipeline.effort import Effort
-from cook.tiling import LATTICE
+from cook.tiling import QUANT_MAX
 from cook.tin.mesh import REMOVED
 from cook.tin.mesher import Mesher
 from cook.tin.samples import LEAST_TOLERANCE
@@ -23,7 +23,7 @@ class Fitting:
         heights = [each for each in (points[:, 2], *heights) if each.size]
         self.low, self.high = _outward(min(map(np.min, heights)), -1), _outward(max(map(np.max, heights)), 1)
         self.bound = bound
-        self.step = (self.high - self.low) / LATTICE or bound / 256
+        self.step = (self.high - self.low) / QUANT_MAX or bound / 256
         points = points.copy()
         points[:, 2] = np.rint((points[:, 2] - self.low) / self.step)
         self.mesher = Mesher(points.astype(np.int64), segments)

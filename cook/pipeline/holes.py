@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats, Ints
-from cook.tiling import LATTICE
+from cook.tiling import QUANT_MAX
 from cook.tin.mesh import NONE
 from cook.tin.mesher import Mesher
 
@@ -33,5 +33,5 @@ def measure_triangles(u: Ints, v: Ints, triangles: Ints) -> tuple[Floats, Floats
 
 def speck(ground: Any) -> Ints:
     """The corners of the smallest triangle there is, on ground that is narrower than the lattice."""
-    place = (LATTICE / 2, LATTICE / 2) if ground.is_empty else ground.representative_point().coords[0]
-    return np.clip(np.array(place, np.int64), 1, LATTICE - 2) + np.array([[0, 0], [1, 0], [0, 1]])
+    place = (QUANT_MAX / 2, QUANT_MAX / 2) if ground.is_empty else ground.representative_point().coords[0]
+    return np.clip(np.array(place, np.int64), 1, QUANT_MAX - 2) + np.array([[0, 0], [1, 0], [0, 1]])

@@ -58,4 +58,4 @@ class Kitchen:
         """Whether vertices carry a material. One globe client cannot skip that extension."""
         asset = self.terrain.asset
         wanted = asset.recipe.tiles.materials
-        return asset.paint is not None and (not self.terrain.tiling.wraps if wanted is None else wanted)
+        return asset.paint is not None and (not self.terrain.tiling.is_globe if wanted is None else wanted)

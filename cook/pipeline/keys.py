@@ -66,7 +66,7 @@ def _shapes(kitchen: Kitchen, job: Job, reach: Rect) -> object:
 
 def _rim(kitchen: Kitchen, job: Job, reach: Rect) -> str:
     terrain = kitchen.terrain
-    if terrain.tiling.wraps:
+    if terrain.tiling.is_globe:
         inland = covers(terrain.ground, reach)
     else:  # Ground joins unlike sheets across slivers that have no heights of their own.
         inland = len(terrain.views) == 1 and job.lines.ground is None

@@ -12,7 +12,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Bytes, Floats
-from cook.recipe.asset import Asset
+from cook.editing.asset import Asset
 from cook.surface.materials import NO_GROUND, PaintedWindow, cells_across, materials_at, painted_windows
 from cook.surface.splat import weights_over
 from cook.surface.terrain import Terrain
@@ -82,7 +82,7 @@ def _crossings(terrain: Terrain, edge: Rect) -> Floats:
 def _centres(terrain: Terrain, piece: Rect, rect: Rect) -> Iterator[Floats]:
     for window in painted_windows(terrain, piece):
         rows, columns = np.nonzero(_along_borders(window))
-        x, y = window.place(columns.astype(float) + 0.5, rows.astype(float) + 0.5)
+        x, y = window.position(columns.astype(float) + 0.5, rows.astype(float) + 0.5)
         keep = window.owns(piece, x, y) & (x > rect.west) & (y > rect.south)
         yield np.stack([x[keep], y[keep]])
 

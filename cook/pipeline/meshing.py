@@ -11,7 +11,7 @@ from cook.pipeline.holes import measure_triangles, on_ground, speck
 from cook.pipeline.site import Site
 from cook.pipeline.skeleton import build_skeleton, within_tile
 from cook.pipeline.strategy import Figures, fit
-from cook.tiling import LATTICE
+from cook.tiling import QUANT_MAX
 from cook.tin.mesh import PINNED
 
 _ON_THE_BORDER = 1e-4  # Lattice units: a sample this near belongs to both tiles.
@@ -69,10 +69,10 @@ def _read(site: Site) -> tuple[Demands, Demands]:
     """The samples in the tile, and those near its border on either side."""
     samples = site.samples(site.around)
     u, v, reach = samples.u, samples.v, 2 / min(site.shares)
-    near = np.flatnonzero((u < reach) | (v < reach) | (u > LATTICE - reach) | (v > LATTICE - reach))
+    near = np.flatnonzero((u < reach) | (v < reach) | (u > QUANT_MAX - reach) | (v > QUANT_MAX - reach))
     border = samples.where(near)
     outside = (
-        np.maximum(np.abs(border.u - LATTICE / 2), np.abs(border.v - LATTICE / 2))
-        > LATTICE / 2 + _ON_THE_BORDER
+        np.maximum(np.abs(border.u - QUANT_MAX / 2), np.abs(border.v - QUANT_MAX / 2))
+        > QUANT_MAX / 2 + _ON_THE_BORDER
     )
     return samples.where(np.delete(np.arange(u.size), near[outside])) if outside.any() else samples, border

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from cook.editing.asset import Asset
 from cook.pipeline.constraints import LineWork, TileLines
 from cook.pipeline.job import Job, Kitchen
 from cook.pipeline.keys import tile_key
 from cook.pipeline.materials import layer_table, splat_count
 from cook.pipeline.pyramid import Pyramid
 from cook.pipeline.tile import SPLAT
-from cook.recipe.asset import Asset
 from cook.surface.terrain import Terrain
 from cook.tiling import TileId
 from cook.workspace import Workspace
@@ -81,14 +81,14 @@ class Plan:
             }
         extensions = {"octvertexnormals": asset.recipe.tiles.normals, "watermask": asset.water is not None}
         return Layer(
-            projection="EPSG:4326" if tiling.wraps else "local",
-            bounds=terrain.box if tiling.wraps else tiling.bounds,
+            projection="EPSG:4326" if tiling.is_globe else "local",
+            bounds=terrain.box if tiling.is_globe else tiling.bounds,
             tiles="{z}/{x}/{y}" + tiling.suffix,
             available=[to_ranges((row.x, row.y) for row in level) for level in levels.values()],
             extensions=[name for name, present in extensions.items() if present],
             version=version,
             name=asset.name,
-            root_size=None if tiling.wraps else tiling.root_size,
+            root_size=None if tiling.is_globe else tiling.root_size,
             cook=properties,
         )
 

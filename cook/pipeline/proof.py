@@ -14,8 +14,8 @@ from cook.pipeline.demands import Demands
 from cook.pipeline.fitting import Fitting
 from cook.pipeline.site import Site
 from cook.surface.areas import meets
-from cook.surface.gather import Sieve
-from cook.tiling import LATTICE, Rect, TileId
+from cook.surface.gather import CellMask
+from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.tin.samples import MARGIN
 
 _NEAR_MISS = 0.85  # Of the bound. Samples further off become demands too, lest the next change lose them.
@@ -68,7 +68,7 @@ class Proof:
 
     def _cell_errors(self, block: TileId, doubted: Bools) -> Floats:
         fitting, cells = self._fitting, self._summaries.cells
-        u, v = self._site.rect.to_lattice(*self._summaries.node_places(block))
+        u, v = self._site.rect.to_uv(*self._summaries.node_places(block))
         frame = np.array(
             [u[0], v[0], (u[-1] - u[0]) / cells, (v[-1] - v[0]) / cells, fitting.low, fitting.step]
         )
@@ -81,8 +81,8 @@ class Proof:
         x, y = self._summaries.node_places(leaf)
         rows, columns = np.flatnonzero(cells.any(axis=1)), np.flatnonzero(cells.any(axis=0))
         east, north = min(x[columns[-1] + 1], site.rect.east), min(y[rows[-1] + 1], site.rect.north)
-        sieve = Sieve(Rect(x[0], y[0], x[-1], y[-1]), cells)
-        samples = site.samples(Rect(x[columns[0]], y[rows[0]], east, north), sieve).under(fitting.bound)
+        cell_mask = CellMask(Rect(x[0], y[0], x[-1], y[-1]), cells)
+        samples = site.samples(Rect(x[columns[0]], y[rows[0]], east, north), cell_mask).under(fitting.bound)
         errors = fitting.errors(samples)
         excess = errors / samples.promise
         self.ceiling = max(self.ceiling, errors.max(where=excess <= 1, initial=0))
@@ -90,11 +90,11 @@ class Proof:
 
         near = np.flatnonzero(excess > _NEAR_MISS)
         near = near[np.argsort(-excess[near], kind="stable")]
-        column, row = ((places[near] * (_BINS / (LATTICE + 1))).astype(np.int64) for places in samples[:2])
+        column, row = ((places[near] * (_BINS / (QUANT_MAX + 1))).astype(np.int64) for places in samples[:2])
         if (
             missed := near[excess[near] > 1]
         ).size:  # Not all of them become demands, so look again next time.
             self._unproved[leaf] = np.packbits(
-                sieve.around(*site.rect.from_lattice(*samples.where(missed)[:2]))
+                cell_mask.around(*site.rect.from_uv(*samples.where(missed)[:2]))
             )
         return samples.where(near[np.unique(row * _BINS + column, return_index=True)[1]])

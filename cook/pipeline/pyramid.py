@@ -11,8 +11,9 @@ from cook.pipeline.curvature import least_bound
 from cook.surface.areas import meets, prepare
 from cook.surface.terrain import Terrain
 from cook.surface.view import View
-from cook.tiling import LATTICE, TileId
-from cook.tiling.globe import EQUATORIAL_RADIUS, assumed_error
+from cook.tiling import QUANT_MAX, TileId
+from cook.tiling.ellipsoid import WGS84
+from cook.tiling.globe import assumed_error
 
 MOST_TILES = 50_000_000
 MOST_LEVELS = 31
@@ -72,7 +73,7 @@ class Pyramid:
                     wanted |= self._reached(tier, level, rects)
             if not wanted.any():
                 break
-            if not self.tiling.wraps and any(tier.finest < level for tier in self._present):
+            if not self.tiling.is_globe and any(tier.finest < level for tier in self._present):
                 # A local tile's listed children replace it, so coarser ground beside a deep tile comes along.
                 split = {child.parent for child, keep in zip(children, wanted, strict=True) if keep}
                 beside = np.array([child.parent in split for child in children])
@@ -82,10 +83,10 @@ class Pyramid:
         return levels
 
     def _reached(self, tier: Tier, level: int, rects: Any) -> Any:
-        if not self.tiling.wraps:  # Ground under half a finest lattice unit wide would be snapped away.
+        if not self.tiling.is_globe:  # Ground under half a finest lattice unit wide would be snapped away.
             size = np.minimum(rects[:, 2:] - rects[:, :2], self.tiling.span(tier.finest))
             return shapely.intersects(
-                tier.area, shapely.box(*(rects + np.hstack([size, -size]) / LATTICE / 2).T)
+                tier.area, shapely.box(*(rects + np.hstack([size, -size]) / QUANT_MAX / 2).T)
             )
         span = self.tiling.span(level)[0]
         margin = -span * 1e-9 if level == tier.finest else min(span * _APRON_SHARE, _APRON_DEGREES)
@@ -129,7 +130,7 @@ class Pyramid:
     def tier_bound(self, tier: Tier, level: int) -> float:
         if level >= tier.finest:
             return tier.max_error
-        if self.tiling.wraps:
+        if self.tiling.is_globe:
             return max(tier.max_error, assumed_error(level) / self.terrain.asset.recipe.mesh.detail)
         return tier.max_error * 2 ** (tier.finest - level)
 
@@ -145,8 +146,10 @@ def _won_areas(terrain: Terrain) -> list[Any]:
 
 def _tier(terrain: Terrain, view: View, own_error: float | None, area: Any) -> Tier:
     chosen = own_error or terrain.asset.recipe.mesh.max_error
-    if view.aligned and terrain.tiling.wraps:  # North to south, which does not depend on where the data is.
-        default = float(f"{math.radians(view.cell[1]) * EQUATORIAL_RADIUS / 10:.3g}")
+    if (
+        view.aligned and terrain.tiling.is_globe
+    ):  # North to south, which does not depend on where the data is.
+        default = float(f"{math.radians(view.cell[1]) * WGS84.equatorial_radius / 10:.3g}")
     else:
         default = float(f"{min(view.grid.spacing) / 10:.6g}")
     return Tier(area, terrain.finest_level(view), chosen or default, chosen is not None)

@@ -10,8 +10,8 @@ from cook.arrays import Bools, Floats
 from cook.pipeline.demands import EXACT, Demands
 from cook.pipeline.job import Job, Kitchen
 from cook.surface.areas import meets
-from cook.surface.gather import Sieve
-from cook.tiling import LATTICE, Rect
+from cook.surface.gather import CellMask
+from cook.tiling import QUANT_MAX, Rect
 
 _METRES_A_DEGREE = 111_320
 _SNAP = 1.5  # Lattice units.
@@ -45,9 +45,9 @@ class Site:
         # A tile that `bounds` clips is a share of a whole one. Units are those of a whole one.
         width, height = self.tiling.span(job.tile.level)
         self.shares = (_share(self.rect.width, width), _share(self.rect.height, height))
-        self.unit = (width / LATTICE, height / LATTICE)
-        self.unit_metres = self.unit[1] * _METRES_A_DEGREE if self.tiling.wraps else max(self.unit)
-        self.slack = self.unit_metres * LATTICE * _APRON_SHARE
+        self.unit = (width / QUANT_MAX, height / QUANT_MAX)
+        self.unit_metres = self.unit[1] * _METRES_A_DEGREE if self.tiling.is_globe else max(self.unit)
+        self.slack = self.unit_metres * QUANT_MAX * _APRON_SHARE
         self.around = self.rect.grown(2 * self.unit[0], 2 * self.unit[1])
         self.zones = [
             zone for zone in self.terrain.zones if self.is_finest and meets(zone.geometry, self.around)
@@ -71,9 +71,9 @@ class Site:
 
     def ground(self, u: Floats, v: Floats) -> Ground:
         """The surface everywhere: a corridor's bed, else the data, else the slope outside it."""
-        x, y = self.rect.from_lattice(u, v)
+        x, y = self.rect.from_uv(u, v)
         heights, slack, in_bed = self.data_heights(x, y), np.zeros(u.size), np.zeros(u.size, bool)
-        if self.tiling.wraps:
+        if self.tiling.is_globe:
             heights = self.terrain.clipped(heights, x, y)
         if self.job.beds:
             beds = self.bed_heights(u, v)
@@ -85,23 +85,23 @@ class Site:
 
     def bed_heights(self, u: Floats, v: Floats) -> Floats:
         """A bed reaches as far as its outline may have been snapped. On a seam, both tiles must agree."""
-        x, y = self.rect.from_lattice(u, v)
-        own = self.unit_metres if self.tiling.wraps else max(np.multiply(self.unit, self.shares))
+        x, y = self.rect.from_uv(u, v)
+        own = self.unit_metres if self.tiling.is_globe else max(np.multiply(self.unit, self.shares))
         heights = self.terrain.bed_heights(x, y, _SNAP * own)
         if own < self.unit_metres:
-            sides = enumerate((u == 0, v == 0, u == LATTICE, v == LATTICE))
+            sides = enumerate((u == 0, v == 0, u == QUANT_MAX, v == QUANT_MAX))
             seam = np.any(
                 [on & (self.tiling.neighbour(self.tile, side) is not None) for side, on in sides], axis=0
             )
             heights[seam] = self.terrain.bed_heights(x[seam], y[seam], _SNAP * self.unit_metres)
         return heights
 
-    def samples(self, rect: Rect, sieve: Sieve | None = None) -> Demands:
+    def samples(self, rect: Rect, cell_mask: CellMask | None = None) -> Demands:
         """The samples in part of the tile. Their tolerances are limits besides the bound, mostly infinite."""
         keeps_level = (
             self.is_finest and self.terrain.asset.recipe.mesh.effort != "fast"
         )  # Thinning would tilt a lake.
-        found = (self.patch or self.terrain.patch(rect)).samples(rect, sieve, find_level=keeps_level)
+        found = (self.patch or self.terrain.patch(rect)).samples(rect, cell_mask, find_level=keeps_level)
         final = (
             np.True_ if all(self.job.final) or not self.is_finest else np.array(self.job.final)[found.source]
         )
@@ -111,7 +111,7 @@ class Site:
             if meets(area, rect):
                 inside = shapely.intersects_xy(area, found.x, found.y) & final
                 promise = np.minimum(promise, np.where(inside, bound, np.inf))
-        return Demands.of(*self.rect.to_lattice(found.x, found.y), found.height, wish, promise)
+        return Demands.of(*self.rect.to_uv(found.x, found.y), found.height, wish, promise)
 
 
 def _share(part: float, whole: float) -> float:

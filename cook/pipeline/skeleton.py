@@ -11,7 +11,7 @@ from cook.pipeline.demands import Demands
 from cook.pipeline.edges import Edge
 from cook.pipeline.materials import border_points
 from cook.pipeline.site import Site
-from cook.tiling import LATTICE
+from cook.tiling import QUANT_MAX
 from cook.tin.mesh import LOCKED, PINNED
 
 
@@ -20,7 +20,7 @@ class Skeleton(NamedTuple):
     segments: Ints  # Pairs of points.
 
     def border(self) -> "Skeleton":
-        return Skeleton(self.points[(self.points[:, :2] % LATTICE == 0).any(axis=1)], self.segments[:0])
+        return Skeleton(self.points[(self.points[:, :2] % QUANT_MAX == 0).any(axis=1)], self.segments[:0])
 
     def wishes(self, site: Site, bound: float) -> Demands:
         """What keeps the pinned vertices near the ground when their heights move."""
@@ -55,20 +55,20 @@ def build_skeleton(site: Site, samples: Demands | None) -> Skeleton:
 
 
 def within_tile(segments: Array) -> Array:
-    return segments[((segments >= 0) & (segments <= LATTICE)).all(axis=1)]
+    return segments[((segments >= 0) & (segments <= QUANT_MAX)).all(axis=1)]
 
 
 def _along_materials(site: Site) -> Floats:
     if not (site.is_finest and site.kitchen.has_materials):
         return np.empty((0, 2))
-    places = np.rint(np.column_stack(site.rect.to_lattice(*border_points(site.terrain, site.rect))))
-    return places[((places > 0) & (places < LATTICE)).all(axis=1)]
+    places = np.rint(np.column_stack(site.rect.to_uv(*border_points(site.terrain, site.rect))))
+    return places[((places > 0) & (places < QUANT_MAX)).all(axis=1)]
 
 
 def _against_sag(site: Site) -> Floats:
-    count = math.ceil(LATTICE / longest_step(site.tiling, site.tile.level, site.job.bound))
+    count = math.ceil(QUANT_MAX / longest_step(site.tiling, site.tile.level, site.job.bound))
     if count == 1:
         return np.empty((0, 2))
-    steps = np.rint(np.arange(1, count) * (LATTICE / count))
+    steps = np.rint(np.arange(1, count) * (QUANT_MAX / count))
     u = np.tile([steps, steps[::-1]], (count, 1))[: count - 1]  # To and fro, so that each is near the last.
     return np.column_stack([u.ravel(), np.repeat(steps, count - 1)])

@@ -90,7 +90,7 @@ def _blunt_spikes(site: Site, fitting: Fitting) -> None:
     """A vertex that has slid between the samples can stand far off the ground, unseen by any of them."""
     free = fitting.mesher.kinds == FREE
     u, v, z = (column[free].astype(float) for column in fitting.mesher.vertices)
-    x, y = site.rect.from_lattice(u, v)
+    x, y = site.rect.from_uv(u, v)
     ground = site.data_heights(x, y)
     spikes = np.flatnonzero(np.abs(fitting.low + z * fitting.step - ground) > _SPIKE * fitting.bound)
     spikes = spikes[~site.terrain.near_bed(x[spikes], y[spikes], BESIDE_A_BED)]

@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from cook.arrays import Floats
-from cook.field.cache import Recent
 from cook.pipeline.state import OUTPUT_VERSION
+from cook.sources.cache import Recent
 from cook.surface.areas import meets
 from cook.surface.terrain import PIECE, Terrain
 from cook.tiling import Rect, TileId

@@ -95,8 +95,8 @@ class Target:
         )
 
     def _cook(self, source: AssetSource, command: str) -> None:
+        from cook.editing.asset import open_asset
         from cook.pipeline.cooking import Cooking
-        from cook.recipe.asset import open_asset
 
         order, report, state = self._order, self.report, self._state
         store = Store(None if order.dry_run else self._cache / "store")

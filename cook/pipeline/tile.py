@@ -9,7 +9,7 @@ from cook.pipeline.job import Job, Kitchen
 from cook.pipeline.materials import splat_images
 from cook.pipeline.meshing import Mesh, TileMesher
 from cook.pipeline.site import Site
-from cook.tiling import LATTICE, TileId, Tiling
+from cook.tiling import QUANT_MAX, TileId, Tiling
 from formats import quantized_mesh
 from formats.manifest import Row
 
@@ -56,7 +56,7 @@ def _refuse(site: Site, mesh: Mesh) -> Refused | None:
     zone = min((bound for _, bound in site.zones), default=math.inf)
     if not (job.explicit or (site.zones and mesh.bound > 2 * relief)):  # Then only a zone can be at fault.
         return None
-    bound, step = min(zone, job.bound), relief / LATTICE
+    bound, step = min(zone, job.bound), relief / QUANT_MAX
     return Refused(
         job.tile,
         bound,

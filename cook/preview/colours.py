@@ -35,7 +35,7 @@ _STOPS = 256
 
 def height_colours(tileset: Tileset, low: float, high: float) -> list[Colour]:
     """Evenly spaced stops from `low` to `high`. On the globe, data with a sea floor is blue below zero."""
-    if not tileset.tiling.wraps or low > _LOWEST_LAND:
+    if not tileset.tiling.is_globe or low > _LOWEST_LAND:
         return list(_LAND)
     heights = np.linspace(low, high, _STOPS)
     sea, land = ramp(_SEA, 1 - heights / low), ramp(_LAND, heights / max(high, 1))

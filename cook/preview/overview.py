@@ -36,7 +36,7 @@ def data_rect(tileset: Tileset) -> Rect:
         raise InputError(f"{tileset.folder}: lists no tile")
     west, south, east, north = tileset.layer.bounds
     bounds = Rect(west, south, east + 360 * (east < west), north)
-    goes_round = tileset.tiling.wraps and bounds.width >= 360
+    goes_round = tileset.tiling.is_globe and bounds.width >= 360
     if tileset.layer.cook is not None and not goes_round and bounds.width > 0 and bounds.height > 0:
         return bounds
     tiles = _finest_rect(tileset)
@@ -52,7 +52,7 @@ def _finest_rect(tileset: Tileset) -> Rect:
     x0, y0, x1, y1 = np.array(sorted(tileset.available[level].ranges)).T
     columns, reach = tiling.shape(level)[0], np.maximum.accumulate(x1)
     gaps = x0 - np.r_[reach[-1] - columns, reach[:-1]]  # To the west of each range.
-    first = int(gaps.argmax()) if tiling.wraps else 0
+    first = int(gaps.argmax()) if tiling.is_globe else 0
     west, south, *_ = tiling.rect(TileId(level, int(x0[first]), int(y0.min())))
     *_, east, north = tiling.rect(TileId(level, int(reach[first - 1]), int(y1.max())))
     return Rect(west, south, east + 360 * (first > 0), north)
@@ -69,8 +69,8 @@ def height_range(tileset: Tileset) -> tuple[float, float]:
             tile = tileset.read(name)
         except InputError:
             continue  # Whoever draws the tile will say what is wrong with it.
-        x, y = tileset.tiling.rect(name).from_lattice(tile.u.astype(float), tile.v.astype(float))
-        x = x + 360 * (tileset.tiling.wraps & (x < rect.west))
+        x, y = tileset.tiling.rect(name).from_uv(tile.u.astype(float), tile.v.astype(float))
+        x = x + 360 * (tileset.tiling.is_globe & (x < rect.west))
         heights = tile.heights()[(x >= rect.west) & (x <= rect.east) & (y >= rect.south) & (y <= rect.north)]
         inside += [heights.min(), heights.max()] if len(heights) else []
         anywhere += [tile.header.min_height, tile.header.max_height]

@@ -14,7 +14,7 @@ from cook.arrays import Array, Floats
 from cook.errors import InputError
 from cook.preview.colours import Colour, height_colours, paint_picture, ramp
 from cook.runtime.tileset import Tileset
-from cook.tiling import LATTICE, Rect, TileId
+from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.verify.scatter import Scatter, Surface
 from cook.verify.topology import Mesh
 
@@ -83,7 +83,7 @@ class Map:
         values = np.full((canvas.rows, canvas.columns, *channels), np.nan)
         x, y = canvas.centres()
         least = 2 * _LEAST_TILE_PIXELS * canvas.rect.width / canvas.columns
-        for shift in (0, 360) if tiling.wraps and canvas.rect.east > 180 else (0,):
+        for shift in (0, 360) if tiling.is_globe and canvas.rect.east > 180 else (0,):
             here = x - shift
             view = canvas.rect._replace(west=here[0], east=here[-1])
             for tile in _tiles_over(self._tileset, view, lambda rect: rect.width >= least):
@@ -105,8 +105,8 @@ class Map:
 
         picture = paint_picture(self._tileset, tile)
         assert picture is not None
-        u, v = self._tileset.tiling.rect(tile).to_lattice(x, y)
-        at = [(1 - v / LATTICE) * (picture.shape[0] - 1), u / LATTICE * (picture.shape[1] - 1)]
+        u, v = self._tileset.tiling.rect(tile).to_uv(x, y)
+        at = [(1 - v / QUANT_MAX) * (picture.shape[0] - 1), u / QUANT_MAX * (picture.shape[1] - 1)]
         return np.stack([map_coordinates(picture[..., i], at, order=1, mode="nearest") for i in range(3)], -1)
 
     @cached_property
@@ -171,7 +171,7 @@ def error_map(tileset: Tileset, terrain: "Terrain", rect: Rect) -> tuple[Image.I
             with suppress(InputError):
                 finer = scatter.heights(Surface.of(tileset.read(tile)), tileset.tiling.rect(tile))
                 np.copyto(found, finer, where=np.isfinite(finer))
-        column, row = canvas.to_pixels(x + 360 * (rect.east > 180 and tileset.tiling.wraps) * (x < 0), y)
+        column, row = canvas.to_pixels(x + 360 * (rect.east > 180 and tileset.tiling.is_globe) * (x < 0), y)
         pixel = row.astype(int).clip(0, canvas.rows - 1), column.astype(int).clip(0, canvas.columns - 1)
         np.fmax.at(errors, pixel, np.abs(found - heights))
     largest = float(np.nan_to_num(errors).max())
@@ -204,7 +204,7 @@ def wireframe(tileset: Tileset, level: int, rect: Rect) -> tuple[Image.Image, li
             mesh = Mesh(tileset.read(tile))
             for edges, shade, width in ((mesh.edges(), 50, 2), (mesh.open, 0, 5)):
                 u, v = mesh.segments(edges).reshape(-1, 2).T
-                ends = np.column_stack(canvas.to_pixels(*tiling.rect(tile).from_lattice(u, v))) + 1
+                ends = np.column_stack(canvas.to_pixels(*tiling.rect(tile).from_uv(u, v))) + 1
                 for segment in ends.reshape(-1, 4).tolist():
                     draw.line(segment, shade, width)
     return image.reduce(3), tiles

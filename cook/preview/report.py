@@ -80,7 +80,7 @@ def _page(name: str, parts: list[str]) -> str:
 
 
 def _summary(tileset: Tileset, rect: Rect, checked: TilesetReport) -> Iterator[str]:
-    unit = "°" if tileset.tiling.wraps else " m"
+    unit = "°" if tileset.tiling.is_globe else " m"
     extent = (
         f"{rect.west:.8g} to {rect.east:.8g}{unit} east, {rect.south:.8g} to {rect.north:.8g}{unit} north"
     )

@@ -38,7 +38,7 @@ class Scene:
         layers = [layer for layer in layer_table(tileset.properties) if layer["name"]]
         return {
             "name": name_of(tileset),
-            "globe": tiling.wraps,
+            "globe": tiling.is_globe,
             "centre": to_drawing(tiling, tiling.to_space(*middle)).tolist(),
             "rect": rect,
             "extent": extent,
@@ -69,7 +69,7 @@ class Scene:
         centre, vertices, indices, normals = make_buffers(tileset, name, tile, skirt=_SKIRT * bound)
         points = vertices["position"] + centre
         centre = (points.min(axis=0) + points.max(axis=0)) / 2 if len(points) else centre
-        heights = to_geodetic(points)[:, 2] if tileset.tiling.wraps else points[:, 1]
+        heights = to_geodetic(points)[:, 2] if tileset.tiling.is_globe else points[:, 1]
         normals = np.zeros(points.shape, np.float32) if normals is None else normals
         rows = np.column_stack([points - centre, normals, vertices["uv"], heights]).astype("<f4")
         paint, row = paint_picture(tileset, name), self._rows.get(name)

@@ -147,7 +147,10 @@ class Preview:
 
     def _drafter(self, tileset: Tileset) -> "Callable[[], Drafter] | None":
         """Steps are in the asset's own coordinates. Only a game terrain's tiles say what those are."""
-        asset, is_game = self._asset, not tileset.tiling.wraps and tileset.properties.get("placement") == {}
+        asset, is_game = (
+            self._asset,
+            not tileset.tiling.is_globe and tileset.properties.get("placement") == {},
+        )
 
         @functools.cache
         def make() -> "Drafter":

@@ -10,11 +10,11 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
+from cook.editing.space import Box, Space
+from cook.editing.targets import TARGETS, Region, Target
+from cook.editing.tool import Tool, registry
 from cook.errors import InputError
-from cook.recipe.faults import Faults
-from cook.recipe.space import Box, Space
-from cook.recipe.targets import TARGETS, Region, Target
-from cook.recipe.tool import Tool, registry
+from cook.recipe.errors import RecipeErrors
 from cook.recipe.values import Table, Text
 from cook.recipe.writing import step_text, to_toml
 from cook.surface.projection import Projection
@@ -139,7 +139,7 @@ class Drafter:
 
 
 def _validate(base: type[Table], table: dict[str, Any]) -> Any:
-    faults = Faults(lambda keys: ".".join(map(str, keys)) or "step")
+    faults = RecipeErrors(lambda keys: ".".join(map(str, keys)) or "step")
     try:
         model = base.variant(table)
         return model.model_validate(table)

@@ -1,1 +1,1 @@
-"""Recipes: their schema, their tools, and the terrain that results."""
+"""The recipe as TOML: finding it, loading it, and reporting its errors by file and line."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cook.errors import InputError, reading
-from cook.field.archives import members
+from cook.sources.archives import members
 from cook.workspace import Inputs
 
 # What is taken from a folder. A file named outright may be anything that GDAL reads.

@@ -9,7 +9,7 @@ from cook.arrays import Array, Bools, Floats
 from cook.runtime.cut import load_tile
 from cook.runtime.frame import to_drawing
 from cook.runtime.tileset import Tileset
-from cook.tiling import LATTICE, TileId
+from cook.tiling import QUANT_MAX, TileId
 from formats.quantized_mesh import Tile, unpack_normals
 
 VERTEX = np.dtype([("position", "<f4", 3), ("uv", "<f4", 2), ("material", "u1"), ("padding", "u1", 3)])
@@ -37,11 +37,11 @@ def make_buffers(tileset: Tileset, cell: TileId, tile: Tile | None = None, *, sk
     u, v, heights = tile.u[which].astype(float), tile.v[which].astype(float), tile.heights()[which]
     heights[count:] -= skirt
     centre = to_drawing(tiling, np.array(tile.header.centre))
-    points = tiling.to_space(*tiling.rect(TileId(*cell)).from_lattice(u, v), heights)
+    points = tiling.to_space(*tiling.rect(TileId(*cell)).from_uv(u, v), heights)
 
     vertices = np.zeros(len(which), VERTEX)
     vertices["position"] = to_drawing(tiling, points) - centre
-    vertices["uv"] = np.column_stack([u, v]) / LATTICE
+    vertices["uv"] = np.column_stack([u, v]) / QUANT_MAX
     if tile.materials is not None:
         vertices["material"] = tile.materials[which]
     if tile.normals is None:
@@ -55,7 +55,7 @@ def on_edges(tile: Tile) -> Bools:
 
     Other tools leave edge lists empty, or list vertices a little off the edge, so either sign will do.
     """
-    gaps = np.array([tile.u, tile.v, LATTICE - tile.u, LATTICE - tile.v])
+    gaps = np.array([tile.u, tile.v, QUANT_MAX - tile.u, QUANT_MAX - tile.v])
     on = gaps == 0
     for side, listed in enumerate(tile.edges):
         on[side, listed] = gaps[side, listed] <= _STRAY

@@ -17,7 +17,7 @@ from cook.runtime.mesh_index import MeshIndex
 from cook.runtime.quadtree import leaves, source
 from cook.runtime.tile_ground import TileGround
 from cook.runtime.tileset import Tileset
-from cook.tiling import LATTICE, Rect, TileId
+from cook.tiling import QUANT_MAX, Rect, TileId
 
 _NOISE = 1e-7  # Metres: two ways to compute one height can differ by this much.
 _PAST_THE_RIM = 4.0  # Lattice units: more than two cookings of one rim can differ by.
@@ -55,7 +55,7 @@ def compare_ground(
 def _refuse_unlike_frames(old: Tileset, new: Tileset) -> None:
     if Frame.of_tileset(old).axes != Frame.of_tileset(new).axes:
         raise InputError(f"{old.folder} and {new.folder}: their tilings are of different kinds")
-    if not old.tiling.wraps and old.properties.get("placement") != new.properties.get("placement"):
+    if not old.tiling.is_globe and old.properties.get("placement") != new.properties.get("placement"):
         raise InputError(f"{old.folder} and {new.folder}: differ in tiles.crs or tiles.origin")
 
 
@@ -113,7 +113,7 @@ def _edges(mesh: MeshIndex) -> tuple[Floats, Floats, Ints]:
 def _largest_gap(mesh: MeshIndex, other: MeshIndex, region: Rect) -> tuple[float, ...] | None:
     """The x, y and both heights where the first's edges are farthest from the second, within a region."""
     starts, ends = (
-        np.column_stack([*mesh.rect.from_lattice(points[:, 0], points[:, 1]), points[:, 2]])
+        np.column_stack([*mesh.rect.from_uv(points[:, 0], points[:, 1]), points[:, 2]])
         for points in _edges(mesh)[:2]
     )
     enter, leave = clip_segments(starts[:, :2], ends[:, :2], np.array(region[:2]), np.array(region[2:]))
@@ -135,9 +135,9 @@ def _probes(mesh: MeshIndex, region: Rect) -> tuple[Floats, Floats]:
     across *= _PAST_THE_RIM / np.maximum(np.hypot(*across.T), 1)[:, None]
     centres = np.column_stack([tile.u, tile.v])[tile.triangles].mean(axis=1)
     u, v = np.vstack([centres, (starts + ends) / 2 + across, (starts + ends) / 2 - across]).T
-    x, y = mesh.rect.from_lattice(u, v)
+    x, y = mesh.rect.from_uv(u, v)
     inside = (x > region.west) & (x < region.east) & (y > region.south) & (y < region.north)
-    inside &= (np.minimum(u, v) > 0) & (np.maximum(u, v) < LATTICE)
+    inside &= (np.minimum(u, v) > 0) & (np.maximum(u, v) < QUANT_MAX)
     return x[inside], y[inside]
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from cook.arrays import Floats, Ints
 from cook.runtime.quadtree import source
 from cook.runtime.tileset import Tileset
-from cook.tiling import LATTICE, TileId
+from cook.tiling import QUANT_MAX, TileId
 from formats.quantized_mesh import Tile, pack_normals, unpack_normals
 
 # The columns of a vertex while it is being cut. The normal takes the last three.
@@ -21,17 +21,17 @@ def load_tile(tileset: Tileset, cell: TileId) -> Tile:
     tiling = tileset.tiling
     rect = tiling.rect(cell)
     vertices = np.zeros((len(tile.u), _NORMAL + 3))
-    places = tiling.rect(origin).from_lattice(tile.u.astype(float), tile.v.astype(float))
-    vertices[:, _U], vertices[:, _V] = rect.to_lattice(*places)
+    places = tiling.rect(origin).from_uv(tile.u.astype(float), tile.v.astype(float))
+    vertices[:, _U], vertices[:, _V] = rect.to_uv(*places)
     vertices[:, _HEIGHT] = tile.height
     vertices[:, _MATERIAL] = 0 if tile.materials is None else tile.materials
     vertices[:, _NORMAL:] = 0 if tile.normals is None else unpack_normals(tile.normals)
     triangles: Ints = tile.triangles.astype(np.int64)
     for axis in (_U, _V):
-        for border, inward in ((0, 1), (LATTICE, -1)):
+        for border, inward in ((0, 1), (QUANT_MAX, -1)):
             depth = np.round(inward * (vertices[:, axis] - border), 3)  # Float noise must not cut a sliver.
             vertices, triangles = _clip(vertices, triangles, depth)
-    middle = tiling.to_space(*rect.from_lattice(*np.full((2, 1), LATTICE / 2)), tile.heights()[:1])[0]
+    middle = tiling.to_space(*rect.from_uv(*np.full((2, 1), QUANT_MAX / 2)), tile.heights()[:1])[0]
     return _quantise(tile, vertices, triangles, middle)
 
 
@@ -65,7 +65,7 @@ def _clip(vertices: Floats, triangles: Ints, depth: Floats) -> tuple[Floats, Int
 def _quantise(parent: Tile, vertices: Floats, triangles: Ints, middle: Floats) -> Tile:
     """Round to the lattice, and make one vertex of those that meet there."""
     vertices = vertices[triangles.ravel()]
-    u, v, height = np.round(vertices[:, :_MATERIAL].T).clip(0, LATTICE).astype(np.uint16)
+    u, v, height = np.round(vertices[:, :_MATERIAL].T).clip(0, QUANT_MAX).astype(np.uint16)
     _, kept, corners = np.unique(u.astype(np.int64) << 16 | v, return_index=True, return_inverse=True)
     corners = corners.reshape(-1, 3).astype(np.uint32)
     u, v, height, vertices = u[kept], v[kept], height[kept], vertices[kept]
@@ -75,7 +75,9 @@ def _quantise(parent: Tile, vertices: Floats, triangles: Ints, middle: Floats) -
         v,
         height,
         corners[(corners != np.roll(corners, 1, axis=1)).all(axis=1)],
-        tuple(np.flatnonzero(on).astype(np.uint32) for on in (u == 0, v == 0, u == LATTICE, v == LATTICE)),
+        tuple(
+            np.flatnonzero(on).astype(np.uint32) for on in (u == 0, v == 0, u == QUANT_MAX, v == QUANT_MAX)
+        ),
         normals=None if parent.normals is None else pack_normals(vertices[:, _NORMAL:] + 1e-12),
         materials=None if parent.materials is None else vertices[:, _MATERIAL].astype(np.uint8),
     )

@@ -14,7 +14,7 @@ from cook.runtime.tileset import Tileset
 from cook.surface.placement import Placement
 from cook.surface.projection import Projection, Scaling, projection
 from cook.tiling import Globe, Tiling
-from cook.tiling.globe import EQUATORIAL_RADIUS, POLAR_RADIUS
+from cook.tiling.ellipsoid import WGS84
 
 _ON_THE_GLOBE = ("lon", "lat")
 
@@ -64,7 +64,7 @@ def wrap_longitudes(x: Floats) -> Floats:
 
 def to_drawing(tiling: Tiling, vectors: Floats) -> Floats:
     """Rows of a tiling's space, which headers and normals use, in drawing space."""
-    return vectors if tiling.wraps else vectors[..., [0, 2, 1]] * [1.0, 1.0, -1.0] + 0.0
+    return vectors if tiling.is_globe else vectors[..., [0, 2, 1]] * [1.0, 1.0, -1.0] + 0.0
 
 
 def ground_axes(longitude: Floats, latitude: Floats) -> Floats:
@@ -77,7 +77,7 @@ def ground_axes(longitude: Floats, latitude: Floats) -> Floats:
 
 def to_geodetic(points: Floats) -> Floats:
     """Earth-centred rows as longitude, latitude and height, by two rounds of Bowring's formula."""
-    a, b = EQUATORIAL_RADIUS, POLAR_RADIUS
+    a, b = WGS84.equatorial_radius, WGS84.polar_radius
     x, y, z = np.moveaxis(points, -1, 0)
     out = np.hypot(x, y)
     reduced = np.arctan2(z * a, out * b)

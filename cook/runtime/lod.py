@@ -93,7 +93,7 @@ class _Eye:
             raise InputError(f"a camera is three finite numbers, x, height and z, not {camera}")
         self._tileset, self._height = tileset, float(camera[1])
         x, y = Frame.of_tileset(tileset).from_places(np.array(float(camera[0])), np.array(float(camera[2])))
-        if tileset.tiling.wraps and abs(y) > 90:
+        if tileset.tiling.is_globe and abs(y) > 90:
             raise InputError(f"a camera is longitude, height, latitude, and {y:g} is no latitude")
         self._x, self._y = float(x), float(y)
         self._point = tileset.tiling.to_space(x, y, np.array(self._height))
@@ -104,7 +104,7 @@ class _Eye:
         west, south, east, north = tiling.rect(cell)
         low, high, _ = self._tileset.outline(source(self._tileset, cell))
         x, y = self._x, self._y
-        if tiling.wraps:
+        if tiling.is_globe:
             x -= 360 * round((x - (west + east) / 2) / 360)
             y = _nearest_latitude(y, max(west - x, x - east, 0))
         nearest = (min(max(x, west), east), min(max(y, south), north), min(max(self._height, low), high))

@@ -35,7 +35,7 @@ class MeshIndex:
     def find(self, x: Floats, y: Floats) -> tuple[Ints, Floats]:
         """The triangle and the height at each finite place; −1 and NaN where there is none."""
         triangles, heights = np.empty(len(x), np.int32), np.empty(len(x))
-        kernels.find_places(self._bins, *self.rect.to_lattice(x, y), triangles, heights)
+        kernels.find_places(self._bins, *self.rect.to_uv(x, y), triangles, heights)
         return triangles, heights
 
     def vertex_materials(self, triangles: Ints, x: Floats, y: Floats) -> Ints:
@@ -44,7 +44,7 @@ class MeshIndex:
         if tile.materials is None:
             return np.zeros(len(x), np.uint8)
         corners = tile.triangles[triangles]
-        u, v = self.rect.to_lattice(x[:, None], y[:, None])
+        u, v = self.rect.to_uv(x[:, None], y[:, None])
         du, dv = np.roll(tile.u[corners] - u, -1, axis=1), np.roll(tile.v[corners] - v, -1, axis=1)
         weights = np.abs(du * np.roll(dv, -1, axis=1) - dv * np.roll(du, -1, axis=1))
         kinds = tile.materials[corners]
@@ -54,7 +54,7 @@ class MeshIndex:
     def follow(self, starts: Floats, ends: Floats) -> Passage:
         """Compare segments within the tile, whose ends are rows of x, y and height, with the mesh."""
         results = np.tile([np.inf, 0.0, 0.0], (len(starts), 1))
-        p, q = (np.column_stack([*self.rect.to_lattice(a[:, 0], a[:, 1]), a[:, 2]]) for a in (starts, ends))
+        p, q = (np.column_stack([*self.rect.to_uv(a[:, 0], a[:, 1]), a[:, 2]]) for a in (starts, ends))
         kernels.follow_segments(self._bins, p, q, results)
         return Passage(*results.T)
 

@@ -59,7 +59,7 @@ def open_finished(path: StrPath, level: int | None = None, *, check_hashes: bool
 
 def open_terrain(source: AssetSource, overrides: Overrides, workspace: Workspace | None = None) -> "Terrain":
     """An asset, placed as a build would place it."""
-    from cook.recipe.asset import open_asset
+    from cook.editing.asset import open_asset
     from cook.surface.terrain import Terrain
 
     return Terrain(open_asset(source, overrides, workspace or Workspace()))

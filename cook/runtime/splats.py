@@ -5,7 +5,7 @@ import numpy as np
 from cook.arrays import Bytes, Floats, Ints
 from cook.errors import InputError, reading
 from cook.runtime.tileset import Tileset
-from cook.tiling import LATTICE, TileId
+from cook.tiling import QUANT_MAX, TileId
 
 _MOST_PIXELS = 8192**2
 _ON_THE_LINE = 1e-7  # In pixels: a place this near a line of them is in the cell that starts there.
@@ -36,9 +36,9 @@ class Splat:
 
     def _cells(self, x: Floats, y: Floats) -> tuple[Ints, Ints, Floats, Floats]:
         """Each place's row and column, and how far down and across that cell it lies."""
-        u, v = self._rect.to_lattice(x, y)
+        u, v = self._rect.to_uv(x, y)
         last = np.array(self.weights.shape[:2])[:, None] - 1
-        position = np.array([LATTICE - v, u]) / LATTICE * last
+        position = np.array([QUANT_MAX - v, u]) / QUANT_MAX * last
         row, column = cell = np.floor(position + _ON_THE_LINE).clip(0, last - 1).astype(np.int64)
         down, across = (position - cell).clip(0, 1)
         return row, column, down, across

@@ -18,7 +18,7 @@ from cook.runtime.buffers import on_edges
 from cook.runtime.cut import load_tile
 from cook.runtime.frame import to_drawing
 from cook.runtime.tileset import Tileset
-from cook.tiling import LATTICE, TileId, Tiling
+from cook.tiling import QUANT_MAX, TileId, Tiling
 from formats.quantized_mesh import Tile, unpack_normals
 
 _SAME_PLACE = 1e-3  # In lattice units.
@@ -65,12 +65,12 @@ def stitch(tileset: Tileset, tiles: Mapping[TileId, Tile] | Iterable[TileId]) ->
     triangles = np.vstack([tile.triangles + first for tile, first in zip(parts, firsts, strict=True)])
 
     welded = np.arange(len(vertices.values))
-    stations = [_find_stations(vertices, axis, tiling.wraps) for axis in (0, 1)]
+    stations = [_find_stations(vertices, axis, tiling.is_globe) for axis in (0, 1)]
     for of_vertex, best in stations:
         on = of_vertex >= 0
         welded[on] = np.minimum(welded[on], best[of_vertex[on]])
     welded = welded[welded]
-    if tiling.wraps:
+    if tiling.is_globe:
         for pole in (-90, 90):
             at_pole = np.flatnonzero(vertices.places[1] == pole)
             welded[at_pole] = at_pole[:1]
@@ -105,11 +105,11 @@ def _gather(tiling: Tiling, cells: list[TileId], tiles: list[Tile]) -> _Vertices
     for cell, tile in zip(cells, tiles, strict=True):
         rect, count = tiling.rect(cell), len(tile.u)
         on = on_edges(tile)
-        u, v = np.where(on[:2], 0, np.where(on[2:], LATTICE, [tile.u, tile.v]))
+        u, v = np.where(on[:2], 0, np.where(on[2:], QUANT_MAX, [tile.u, tile.v]))
         normals = np.zeros((count, 3)) if tile.normals is None else unpack_normals(tile.normals)
-        places.append(rect.from_lattice(u, v))
+        places.append(rect.from_uv(u, v))
         on_line.append(on[:2] | on[2:])
-        unit.append(np.broadcast_to([[rect.width / LATTICE], [rect.height / LATTICE]], (2, count)))
+        unit.append(np.broadcast_to([[rect.width / QUANT_MAX], [rect.height / QUANT_MAX]], (2, count)))
         values.append(np.column_stack([tile.heights(), normals]))
         materials.append(np.zeros(count, np.uint8) if tile.materials is None else tile.materials)
     return _Vertices(
@@ -117,11 +117,11 @@ def _gather(tiling: Tiling, cells: list[TileId], tiles: list[Tile]) -> _Vertices
     )
 
 
-def _find_stations(vertices: _Vertices, axis: int, wraps: bool) -> _Stations:
+def _find_stations(vertices: _Vertices, axis: int, is_globe: bool) -> _Stations:
     """On the lines where coordinate `axis` is constant. A border has the same bits at every level."""
     on = np.flatnonzero(vertices.on_line[axis])
     line, along = vertices.places[axis, on], vertices.places[1 - axis, on]
-    if wraps and axis == 0:
+    if is_globe and axis == 0:
         line[line == 180] = -180
     order = np.lexsort((along, line))
     on, line, along = on[order], line[order], along[order]

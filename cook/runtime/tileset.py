@@ -113,7 +113,7 @@ class Tileset:
         errors = self.properties.get("errors") or ()
         if level < len(errors):
             return float(errors[level])
-        return assumed_error(level) * self.tiling.root_size[0] / (180 if self.tiling.wraps else 20_037_508)
+        return assumed_error(level) * self.tiling.root_size[0] / (180 if self.tiling.is_globe else 20_037_508)
 
     def path(self, tile: TileId, template: str | None = None) -> Path:
         """Where a tile's file is, or with one of the `splats` templates, its image."""

@@ -9,7 +9,7 @@ from cook.jit import kernel
 from cook.tiling import Rect
 
 
-class Sieve(NamedTuple):
+class CellMask(NamedTuple):
     """A grid of cells over a rectangle, south row first. Samples pass where it is `open`."""
 
     rect: Rect
@@ -33,10 +33,12 @@ class Sieve(NamedTuple):
 _OPEN = np.ones((1, 1), bool)
 
 
-def gather(heights: Floats, x: Floats, y: Floats, rect: Rect, sieve: Sieve | None) -> tuple[Floats, Ints]:
+def gather(
+    heights: Floats, x: Floats, y: Floats, rect: Rect, cell_mask: CellMask | None
+) -> tuple[Floats, Ints]:
     """Rows of x, y and height, and where each sample is in the flattened window. `x` and `y` broadcast."""
-    over, cells = sieve or (rect, _OPEN)
-    scales = (cells.shape[1] / over.width, cells.shape[0] / over.height) if sieve else (0.0, 0.0)
+    over, cells = cell_mask or (rect, _OPEN)
+    scales = (cells.shape[1] / over.width, cells.shape[0] / over.height) if cell_mask else (0.0, 0.0)
     found, indices = np.empty((3, heights.size)), np.empty(heights.size, np.int32)
     xs, ys, zs = found
     limits = np.array([*rect, over.west, over.south, *scales])

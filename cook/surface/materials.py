@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from cook.arrays import Bools, Bytes, Floats, Ints
-from cook.recipe.paint.weights import blank, cell_materials
+from cook.editing.paint.weights import blank, cell_materials
 from cook.surface.bilinear import OVERHANG
 from cook.surface.terrain import PIECE, Terrain
 from cook.surface.view import Part, View
@@ -37,9 +37,9 @@ class PaintedWindow:
         pairs = self.has_height[:, 1:] & self.has_height[:, :-1]
         return np.where(pairs[1:] & pairs[:-1], cell_materials(self.weights), NO_GROUND)
 
-    def place(self, column: Floats, row: Floats) -> tuple[Floats, Floats]:
+    def position(self, column: Floats, row: Floats) -> tuple[Floats, Floats]:
         """The places of fractional indices into the window."""
-        return self.view.place(column + self.window.left, row + self.window.top, self.part.turn)
+        return self.view.position(column + self.window.left, row + self.window.top, self.part.turn)
 
     def locate(self, x: Floats, y: Floats, reach: float) -> tuple[Bools, Ints, Ints]:
         """Which places have a cell of ground within `reach` cells; and for those, its row and column."""

@@ -8,7 +8,7 @@ import shapely
 from cook.arrays import Bools, Floats, Ints
 from cook.surface.areas import covers
 from cook.surface.bilinear import bilinear
-from cook.surface.gather import Sieve, gather
+from cook.surface.gather import CellMask, gather
 from cook.surface.view import Part, View
 from cook.tiling import Rect
 
@@ -42,10 +42,10 @@ class _Sheet(NamedTuple):
         column, row = self.view.index_in(self.part, x, y)
         return bilinear(self.heights, self.part.window.top, self.part.window.left, column, row)
 
-    def samples(self, rect: Rect, sieve: Sieve | None, find_level: bool) -> Samples:
-        x, y = self.view.places(self.part)
+    def samples(self, rect: Rect, cell_mask: CellMask | None, find_level: bool) -> Samples:
+        x, y = self.view.positions(self.part)
         rect = self.view.share(self.part, rect.grown(*(size * _ON_THE_LINE for size in self.view.cell)))
-        (x, y, heights), indices = gather(self.heights, x, y, rect, sieve)
+        (x, y, heights), indices = gather(self.heights, x, y, rect, cell_mask)
         level = _find_level(self.heights).take(indices) if find_level else np.zeros(x.size, bool)
         return Samples(x, y, heights, level, np.full(x.size, self.source, np.int32))
 
@@ -60,11 +60,11 @@ class Patch:
             for view, part in terrain.parts(rect)
         ]
 
-    def samples(self, rect: Rect, sieve: Sieve | None = None, *, find_level: bool = False) -> Samples:
+    def samples(self, rect: Rect, cell_mask: CellMask | None = None, *, find_level: bool = False) -> Samples:
         """The samples in `rect` that count: those of the source that wins there, in no hole, not clipped."""
         found = [Samples(np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool), np.empty(0, int))]
         for rank, sheet in enumerate(self._sheets):
-            samples = sheet.samples(rect, sieve, find_level)
+            samples = sheet.samples(rect, cell_mask, find_level)
             for winner in self._sheets[:rank]:
                 if winner.view is not sheet.view:
                     samples = samples.where(np.isnan(winner.at(samples.x, samples.y)))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from cook.errors import InputError
 
 if TYPE_CHECKING:
-    from cook.recipe.asset import Asset
+    from cook.editing.asset import Asset
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from cook.arrays import Floats
 from cook.errors import InputError
 from cook.surface.pages import Paged
 from cook.surface.placement import Placement
+from cook.tiling import WGS84
 
-_EARTH_RADIUS = 6378137
 _SLACK_CELLS = 1e-7  # How far a paged map may move a place...
 _SLACK_METRES = 5e-8  # ...but PROJ's own rounding is a good part of this.
 _PAGED_LATITUDE = 86.0  # Beyond it, a page of degrees is too narrow to be worth fitting.
@@ -83,7 +83,7 @@ def projection(crs: str | None, placement: Placement, centre: tuple[float, float
     if placement.tiling == "globe":
         if crs == "EPSG:4326" or _parse(crs).equals("EPSG:4326", ignore_axis_order=True):
             return Scaling()
-        if abs(getattr(_parse(crs).ellipsoid, "semi_major_metre", 0) / _EARTH_RADIUS - 1) > 0.01:
+        if abs(getattr(_parse(crs).ellipsoid, "semi_major_metre", 0) / WGS84.equatorial_radius - 1) > 0.01:
             raise InputError(f"its CRS, {_parse(crs).name}, is not on the Earth; cook it with --tiling local")
         return _checked(Reprojection(crs, "EPSG:4326"))
 
@@ -100,7 +100,7 @@ def projection(crs: str | None, placement: Placement, centre: tuple[float, float
     return _checked(Reprojection(crs, target, after=to_metres))
 
 
-def project_lines(lines: Any, how: Projection, longest: float, wraps: bool) -> Any:
+def project_lines(lines: Any, how: Projection, longest: float, is_globe: bool) -> Any:
     """An array of line strings in the frame. Segments bend, so those over `longest` are split first.
 
     Longitudes run on past ±180 rather than jump.
@@ -111,18 +111,19 @@ def project_lines(lines: Any, how: Projection, longest: float, wraps: bool) -> A
     x, y = how.forward(points[:, 0], points[:, 1])
     if not (np.isfinite(x).all() and np.isfinite(y).all()):
         raise InputError("part of it lies outside the area that its CRS can map")
-    if wraps and isinstance(how, Reprojection):
+    if is_globe and isinstance(how, Reprojection):
         jumps = np.cumsum(np.round(np.diff(x, prepend=x[:1]) / 360))
         x = x - 360 * (jumps - jumps[np.searchsorted(owner, owner)])
     return shapely.linestrings(x, y, indices=owner)
 
 
-def project_area(area: Any, how: Projection, longest: float, wraps: bool) -> Any:
+def project_area(area: Any, how: Projection, longest: float, is_globe: bool) -> Any:
     """Polygons in the frame; on the globe, cut at the antimeridian and at the poles."""
     parts = []
     for polygon in polygons_of(area):
         shell, *holes = (
-            _fill(ring, wraps) for ring in project_lines(shapely.get_rings(polygon), how, longest, wraps)
+            _fill(ring, is_globe)
+            for ring in project_lines(shapely.get_rings(polygon), how, longest, is_globe)
         )
         parts.append(shapely.difference(shell, shapely.union_all(holes)) if holes else shell)
     return shapely.multipolygons(polygons_of(shapely.union_all(parts)))
@@ -144,14 +145,14 @@ def onto_globe(geometry: Any) -> Any:
     return shapely.union_all(shapely.intersection(turns, world))
 
 
-def _fill(ring: Any, wraps: bool) -> Any:
+def _fill(ring: Any, is_globe: bool) -> Any:
     """The inside of a projected ring."""
     points = shapely.get_coordinates(ring)
-    if wraps and abs(points[-1, 0] - points[0, 0]) > 180:  # It goes round a pole.
+    if is_globe and abs(points[-1, 0] - points[0, 0]) > 180:  # It goes round a pole.
         pole = np.copysign(90.0, points[:, 1].mean())
         points = np.vstack([points, [points[-1, 0], pole], [points[0, 0], pole]])
     inside = shapely.multipolygons(polygons_of(shapely.make_valid(shapely.polygons(points))))
-    return onto_globe(inside) if wraps and not inside.is_empty else inside
+    return onto_globe(inside) if is_globe and not inside.is_empty else inside
 
 
 def _checked(how: Reprojection) -> Reprojection:
@@ -168,7 +169,9 @@ def _checked(how: Reprojection) -> Reprojection:
 def _unit(crs: str) -> float:
     """The metres in a unit of `crs`; for an angle, along a meridian."""
     parsed = _parse(crs)
-    return float(parsed.axis_info[0].unit_conversion_factor) * (_EARTH_RADIUS if parsed.is_geographic else 1)
+    return float(parsed.axis_info[0].unit_conversion_factor) * (
+        WGS84.equatorial_radius if parsed.is_geographic else 1
+    )
 
 
 @functools.cache

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Bytes, Floats, Ints
-from cook.recipe.paint.weights import FULL, apportion
+from cook.editing.paint.weights import FULL, apportion
 from cook.surface.materials import PaintedWindow, cells_across, painted_windows, weights_at
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect
@@ -22,7 +22,7 @@ class _Image(NamedTuple):
     across: int
     down: int
 
-    def places(self) -> tuple[Floats, Floats]:
+    def positions(self) -> tuple[Floats, Floats]:
         west, south, east, north = self.rect
         x, y = np.meshgrid(np.linspace(west, east, self.across + 1), np.linspace(north, south, self.down + 1))
         return x.ravel(), y.ravel()
@@ -38,7 +38,7 @@ def weights_over(terrain: Terrain, rect: Rect, cells: int) -> Bytes:
     assert paint is not None
     across, down = cells_across(terrain, rect)
     image = _Image(rect, min(across, cells), min(down, cells))
-    x, y = image.places()
+    x, y = image.positions()
     sums = np.zeros((len(paint.layers), x.size), np.int64)
     if max(across, down) > cells:
         for piece in terrain.pieces(rect.grown(rect.width / cells, rect.height / cells)):
@@ -61,7 +61,7 @@ def _samples(window: PaintedWindow, piece: Rect, *pixel: float) -> tuple[Floats,
     top, left = -window.window.top % stride, -window.window.left % stride
     rows, columns = np.nonzero(window.has_height[top::stride, left::stride])
     rows, columns = rows * stride + top, columns * stride + left
-    x, y = window.place(columns.astype(float), rows.astype(float))
+    x, y = window.position(columns.astype(float), rows.astype(float))
     keep = window.owns(piece, x, y)
     return x[keep], y[keep], window.weights[:, rows[keep], columns[keep]]
 

@@ -9,9 +9,9 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats
+from cook.editing.asset import Asset, Breakline, Zone
+from cook.editing.edited import EditedGrid
 from cook.errors import InputError
-from cook.recipe.asset import Asset, Breakline, Zone
-from cook.recipe.edited import EditedGrid
 from cook.surface.areas import meets, prepare, shape_in
 from cook.surface.patch import Patch, Samples
 from cook.surface.placement import Placement
@@ -37,7 +37,7 @@ class Terrain:
     def __init__(self, asset: Asset, placement: Placement | None = None) -> None:
         self.asset = asset
         self.placement = placement or Placement.of(asset)
-        self._wraps = self.placement.tiling == "globe"
+        self._is_globe = self.placement.tiling == "globe"
         try:
             self._place()
         except InputError as error:
@@ -48,13 +48,13 @@ class Terrain:
         centre = _centre(asset)
         self.projection = projection(asset.crs, self.placement, centre)  # From the asset's own coordinates.
         self.views = [
-            View(layer.grid, projection(layer.grid.lattice.crs, self.placement, centre), self._wraps)
+            View(layer.grid, projection(layer.grid.transform.crs, self.placement, centre), self._is_globe)
             for layer in asset.layers
         ]
-        own = [view for view in self.views if view.grid.lattice.crs == asset.crs] or self.views
+        own = [view for view in self.views if view.grid.transform.crs == asset.crs] or self.views
         self._straight = max(view.straight for view in own)
         self.tile_cells = asset.recipe.tiles.tile_cells or _TILE_CELLS
-        self.tiling: Tiling = Globe() if self._wraps else self._fit_local_tiling()
+        self.tiling: Tiling = Globe() if self._is_globe else self._fit_local_tiling()
 
         self.footprints = [
             view.ground() for view in self.views
@@ -137,7 +137,7 @@ class Terrain:
         """`heights` at these places, with NaN in holes and outside `tiles.clip`."""
         if self.kept is None:
             return heights
-        x = x - 360 * np.round(x / 360.000001) if self._wraps else x
+        x = x - 360 * np.round(x / 360.000001) if self._is_globe else x
         return np.where(shapely.intersects_xy(self.kept, x, y), heights, np.nan)
 
     def digests(self, rect: Rect) -> tuple[str, str]:
@@ -148,7 +148,7 @@ class Terrain:
             grid = view.grid
             assert isinstance(grid, EditedGrid)
             for each in (window, *view.wrapped(window)):
-                samples += [grid.lattice, view.projection, turn, grid.source.digest(each)]
+                samples += [grid.transform, view.projection, turn, grid.source.digest(each)]
                 steps.append(grid.steps_digest(each))
         return digest(*samples), digest(*steps)
 
@@ -186,7 +186,7 @@ class Terrain:
         corners = []
         for view in self.views:
             top, bottom, left, right = view.grid.extent
-            x, y = view.place(np.linspace(left, right - 1, 65), np.linspace(top, bottom - 1, 65)[:, None])
+            x, y = view.position(np.linspace(left, right - 1, 65), np.linspace(top, bottom - 1, 65)[:, None])
             corners += [(x.min(), y.min()), (x.max(), y.max())]
         bounds = Rect(*(float(v) + 0.0 for v in (*np.min(corners, axis=0), *np.max(corners, axis=0))))
         if not all(map(math.isfinite, bounds)):
@@ -201,7 +201,7 @@ class Terrain:
 
     def _find_kept(self) -> Any:
         clip, holes = self.asset.clip, self.asset.holes
-        if holes is not None and self._wraps:
+        if holes is not None and self._is_globe:
             raise InputError("the globe can have no holes; remove the `hole` steps, or use --tiling local")
         if clip is None and holes is None:
             return None
@@ -211,7 +211,7 @@ class Terrain:
 
     def _find_ground(self) -> Any:
         ground = shapely.union_all(self.footprints)
-        if len(self.views) > 1 and not self._wraps:
+        if len(self.views) > 1 and not self._is_globe:
             # Sheets on unlike lattices that abut leave up to a cell between their last samples.
             gap = 0.51 * max(max(view.cell) for view in self.views)
             closed = ground.buffer(gap, join_style="mitre").buffer(-gap, join_style="mitre")
@@ -225,16 +225,16 @@ class Terrain:
         return shapely.multipolygons(polygons)
 
     def _area(self, geometry: Any) -> Any:
-        return project_area(geometry, self.projection, self._straight, self._wraps)
+        return project_area(geometry, self.projection, self._straight, self._is_globe)
 
     def _lines(self, lines: list[Breakline]) -> list[Breakline]:
         if not lines:
             return []
         placed = project_lines(
-            [line.geometry for line in lines], self.projection, self._straight, self._wraps
+            [line.geometry for line in lines], self.projection, self._straight, self._is_globe
         )
         return [
-            Breakline(onto_globe(geometry) if self._wraps else geometry, line.levels, line.label)
+            Breakline(onto_globe(geometry) if self._is_globe else geometry, line.levels, line.label)
             for line, geometry in zip(lines, placed, strict=True)
         ]
 
@@ -244,7 +244,7 @@ def _centre(asset: Asset) -> tuple[float, float]:
     xs, ys = [], []
     for layer in asset.layers:
         top, bottom, left, right = layer.grid.extent
-        x, y = layer.grid.lattice.place(np.array([left, right - 1.0]), np.array([top, bottom - 1.0]))
+        x, y = layer.grid.transform.position(np.array([left, right - 1.0]), np.array([top, bottom - 1.0]))
         xs += x.tolist()
         ys += y.tolist()
     return (min(xs) + max(xs)) / 2, (min(ys) + max(ys)) / 2

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Floats
-from cook.field.grid import Grid, Lattice, Window
+from cook.sources.grid import GeoTransform, Grid, Window
 from cook.surface.pages import Map
 from cook.surface.projection import Projection, Reprojection, Scaling, paged, project_area
 from cook.tiling import Globe, Rect
@@ -28,31 +28,31 @@ class Part(NamedTuple):
 class View:
     """A grid, and the map between its indices and the frame."""
 
-    def __init__(self, grid: Grid, projection: Projection, wraps: bool) -> None:
-        self.grid, self.projection, self.wraps = grid, projection, wraps
-        self.aligned = isinstance(projection, Scaling) and grid.lattice.upright  # Rows run west to east.
+    def __init__(self, grid: Grid, projection: Projection, is_globe: bool) -> None:
+        self.grid, self.projection, self.is_globe = grid, projection, is_globe
+        self.aligned = isinstance(projection, Scaling) and grid.transform.upright  # Rows run west to east.
         self._reprojected = isinstance(projection, Reprojection)
         self._degrees = isinstance(projection, Reprojection) and projection.from_degrees
         top, bottom, left, right = grid.extent
-        own = grid.lattice.place(np.array((left + right) / 2), np.array((top + bottom) / 2))
+        own = grid.transform.position(np.array((left + right) / 2), np.array((top + bottom) / 2))
         middle = projection.forward(*own)
         self._middle, self._own_middle = (float(middle[0]), float(middle[1])), float(own[0])
         self._period = self._find_period()
         self.box = self._find_box()
 
-    def place(self, column: Floats, row: Floats, turn: float = 0.0) -> tuple[Floats, Floats]:
+    def position(self, column: Floats, row: Floats, turn: float = 0.0) -> tuple[Floats, Floats]:
         """The frame coordinates of indices. Longitudes are the nearest to the view's middle, less `turn`."""
         return self._place(self._maps[0], column, row, turn)
 
-    def places(self, part: Part) -> tuple[Floats, Floats]:
+    def positions(self, part: Part) -> tuple[Floats, Floats]:
         """The places of a part's samples, as arrays that broadcast to its shape."""
         top, bottom, left, right = part.window
         columns, rows = np.arange(left, right, dtype=float), np.arange(top, bottom, dtype=float)
-        return self.place(columns, rows[:, None], part.turn)
+        return self.position(columns, rows[:, None], part.turn)
 
     def index(self, x: Floats, y: Floats, turn: float = 0.0) -> tuple[Floats, Floats]:
         """The fractional column and row of places in the frame, which are `turn` from the view's."""
-        if self.wraps and self._reprojected and not self._degrees:
+        if self.is_globe and self._reprojected and not self._degrees:
             x = _one_turn(x)  # Every turn has the same image, so let it have the same rounding.
         elif turn:
             x = x + turn
@@ -61,10 +61,10 @@ class View:
     def index_in(self, part: Part, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """`index`, but that places well outside the part may be NaN: each could cost a page of its own."""
         reach = isinstance(self.projection, Reprojection) and _reach(
-            self.projection, self.grid.lattice, part.window, self.wraps
+            self.projection, self.grid.transform, part.window, self.is_globe
         )
         if reach:
-            along = _nearest(x, (reach.west + reach.east) / 2) if self.wraps else x
+            along = _nearest(x, (reach.west + reach.east) / 2) if self.is_globe else x
             near = (reach.west <= along) & (along <= reach.east) & (reach.south <= y) & (y <= reach.north)
             if not near.all():
                 x, y = np.broadcast_arrays(x, y)
@@ -78,10 +78,10 @@ class View:
         """A cell's width and height in the frame."""
         if self.aligned:
             assert isinstance(self.projection, Scaling)
-            lattice, scale = self.grid.lattice, self.projection.scale
-            return abs(lattice.across[0] * scale[0]), abs(lattice.down[1] * scale[1])
+            transform, scale = self.grid.transform, self.projection.scale
+            return abs(transform.across[0] * scale[0]), abs(transform.down[1] * scale[1])
         metres = min(self.grid.spacing)
-        if not self.wraps:
+        if not self.is_globe:
             return metres, metres
         east, north = Globe().metres(min(abs(round(self._middle[1])), 89))
         return metres / float(east), metres / float(north)
@@ -89,12 +89,12 @@ class View:
     @property
     def straight(self) -> float:
         """A length in the grid's own coordinates over which the projection bends no line."""
-        return _STRAIGHT_CELLS * math.hypot(*self.grid.lattice.across)
+        return _STRAIGHT_CELLS * math.hypot(*self.grid.transform.across)
 
     def parts(self, rect: Rect) -> list[Part]:
         """The windows that hold the samples in and just around `rect`: two if it meets both ends."""
         found = []
-        for turn in (-360.0, 0.0, 360.0) if self.wraps else (0.0,):
+        for turn in (-360.0, 0.0, 360.0) if self.is_globe else (0.0,):
             west, east = max(rect.west + turn, self.box.west), min(rect.east + turn, self.box.east)
             south, north = max(rect.south, self.box.south), min(rect.north, self.box.north)
             if west <= east and south <= north:
@@ -107,7 +107,7 @@ class View:
         if not self._period:
             return rect
         ends = self.grid.extent.left - 0.5 + np.array([0.0, self._period])
-        west, east = sorted(self.place(ends, np.zeros(2), part.turn)[0])
+        west, east = sorted(self.position(ends, np.zeros(2), part.turn)[0])
         return rect._replace(west=max(rect.west, west), east=min(rect.east, east))
 
     def read(self, window: Window) -> Floats:
@@ -128,35 +128,35 @@ class View:
 
     def ground(self) -> Any:
         """Where the view has ground, as polygons in the frame."""
-        place = self.grid.lattice.place
+        place = self.grid.transform.position
         own = shapely.transform(self.grid.ground(), lambda p: np.column_stack(place(p[:, 0], p[:, 1])))
-        return project_area(own, self.projection, self.straight, self.wraps)
+        return project_area(own, self.projection, self.straight, self.is_globe)
 
     def rim(self) -> tuple[Floats, Floats]:
         """The places of the samples at which the ground ends."""
         outline = shapely.segmentize(shapely.boundary(self.grid.ground()), 1.0)
         points = np.round(shapely.get_coordinates(outline))
-        return self.place(points[:, 0], points[:, 1])
+        return self.position(points[:, 0], points[:, 1])
 
     @property
     def _maps(self) -> tuple[Map, Map]:
         """To the frame and back, for places that lie close together. For a few far apart, PROJ is cheaper."""
         if isinstance(self.projection, Scaling):
             return self.projection.forward, self.projection.inverse
-        lattice = self.grid.lattice
-        return paged(self.projection, min(math.hypot(*lattice.across), math.hypot(*lattice.down)))
+        transform = self.grid.transform
+        return paged(self.projection, min(math.hypot(*transform.across), math.hypot(*transform.down)))
 
     def _place(self, forward: Map, column: Floats, row: Floats, turn: float = 0.0) -> tuple[Floats, Floats]:
-        x, y = forward(*self.grid.lattice.place(column, row))
-        if self.wraps and self._reprojected:
+        x, y = forward(*self.grid.transform.position(column, row))
+        if self.is_globe and self._reprojected:
             return _nearest(x, self._middle[0], turn), y
         return x - turn if turn else x, y
 
     def _index(self, inverse: Map, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         x, y = inverse(x, y)
-        if self.wraps and self._degrees:
+        if self.is_globe and self._degrees:
             x = _nearest(x, self._own_middle)
-        column, row = self.grid.lattice.index(x, y)
+        column, row = self.grid.transform.index(x, y)
         if self._period:  # A grid that goes round the world covers the last cell before a pole too.
             top, bottom = self.grid.extent[:2]
             if self.box.north >= 90:
@@ -167,7 +167,7 @@ class View:
 
     def _find_period(self) -> int:
         """The columns in a turn of the world, if the grid goes all the way round; else 0."""
-        if not (self.wraps and self.aligned):
+        if not (self.is_globe and self.aligned):
             return 0
         columns = 360 / self.cell[0]
         whole = abs(columns - round(columns)) < 1e-3 and self.grid.extent.shape[1] >= round(columns)
@@ -189,7 +189,7 @@ class View:
         if self.aligned:
             return box
         box = box.grown(box.width / 64, box.height / 64)
-        if self.wraps and box.width > 270:  # It may hold a pole.
+        if self.is_globe and box.width > 270:  # It may hold a pole.
             middle, near = self._middle
             return Rect(
                 middle - 180, box.south if near > 0 else -90, middle + 180, 90 if near > 0 else box.north
@@ -229,17 +229,17 @@ class View:
 
 
 @lru_cache(64)
-def _reach(how: Reprojection, lattice: Lattice, window: Window, wraps: bool) -> Rect | None:
+def _reach(how: Reprojection, transform: GeoTransform, window: Window, is_globe: bool) -> Rect | None:
     """A rectangle in the frame that holds a window, and some cells more; None if there is no telling."""
     top, bottom, left, right = window.grown(_MARGIN, _MARGIN)
     x, y = how.forward(
-        *lattice.place(left + (right - left) * _PROBES, top + (bottom - top) * _PROBES[:, None])
+        *transform.position(left + (right - left) * _PROBES, top + (bottom - top) * _PROBES[:, None])
     )
     if not (np.isfinite(x).all() and np.isfinite(y).all()):
         return None
-    x = _nearest(x, x[0, 0]) if wraps else x
+    x = _nearest(x, x[0, 0]) if is_globe else x
     box = Rect(x.min(), y.min(), x.max(), y.max()).grown(_bulge(x), _bulge(y))
-    if wraps and box.width > 180:  # It may hold a pole.
+    if is_globe and box.width > 180:  # It may hold a pole.
         return Rect(-180, box.south if box.south > 0 else -90, 180, box.north if box.north < 0 else 90)
     return box
 

@@ -9,8 +9,9 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
 
 from cook.arrays import Floats
+from cook.tiling.ellipsoid import Ellipsoid
 
-LATTICE = 32767  # u, v and height run from 0 to this.
+QUANT_MAX = 32767  # The quantisation maximum: a tile's u, v and height run from 0 to this.
 SIDES = ((-1, 0), (0, -1), (1, 0), (0, 1))  # West, south, east, north: the order of a tile's edge lists.
 
 
@@ -41,13 +42,13 @@ class Rect(NamedTuple):
             and other.south <= self.north
         )
 
-    def to_lattice(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    def to_uv(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """The unrounded u, v of places, in a tile with this rectangle."""
-        return (x - self.west) / self.width * LATTICE, (y - self.south) / self.height * LATTICE
+        return (x - self.west) / self.width * QUANT_MAX, (y - self.south) / self.height * QUANT_MAX
 
-    def from_lattice(self, u: Floats, v: Floats) -> tuple[Floats, Floats]:
+    def from_uv(self, u: Floats, v: Floats) -> tuple[Floats, Floats]:
         """The places of u, v. Exact on the borders, so that neighbours agree."""
-        s, t = u / LATTICE, v / LATTICE
+        s, t = u / QUANT_MAX, v / QUANT_MAX
         return self.west * (1 - s) + self.east * s, self.south * (1 - t) + self.north * t
 
 
@@ -76,9 +77,15 @@ class Tiling(ABC):
 
     name: ClassVar[str]
     suffix: ClassVar[str]
-    wraps: ClassVar[bool]  # Whether the east border meets the west.
+    crs: ClassVar[str | None]  # None for a local tiling, whose frame is in plain metres.
+    ellipsoid: ClassVar[Ellipsoid | None]  # None for a flat tiling.
     bounds: Rect
     root_size: tuple[float, float]
+
+    @property
+    def is_globe(self) -> bool:
+        """Whether the tiling covers an ellipsoid, so that its east border meets its west."""
+        return self.ellipsoid is not None
 
     def span(self, level: int) -> tuple[float, float]:
         """A tile's width and height before clipping."""
@@ -108,7 +115,7 @@ class Tiling(ABC):
     def neighbour(self, tile: TileId, side: int) -> TileId | None:
         """The tile across one of `SIDES`; None at the tiling's end."""
         x, y = tile.x + SIDES[side][0], tile.y + SIDES[side][1]
-        other = TileId(tile.level, x % self.shape(tile.level)[0] if self.wraps else x, y)
+        other = TileId(tile.level, x % self.shape(tile.level)[0] if self.is_globe else x, y)
         return other if self.holds(other) else None
 
     def path(self, tile: TileId) -> str:

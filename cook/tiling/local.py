@@ -14,7 +14,8 @@ class Local(Tiling):
 
     name = "local"
     suffix = ".qm"
-    wraps = False
+    crs = None
+    ellipsoid = None
     bounds: Rect
     root_size: tuple[float, float]
 

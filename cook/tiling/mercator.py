@@ -19,6 +19,7 @@ def _latitude(share: float) -> float:
 class Mercator(Globe):
     """One root. Only the borders between rows are Mercator's: within a tile, v is linear in latitude."""
 
+    crs = "EPSG:3857"
     bounds = Rect(-180.0, _latitude(0), 180.0, _latitude(1))
     root_size = (bounds.width, bounds.height)
 

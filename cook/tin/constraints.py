@@ -9,9 +9,9 @@ import math
 from cook.arrays import Array
 from cook.jit import inner, kernel, raw
 from cook.tin.mesh import (
-    LATTICE,
     LOCKED,
     NONE,
+    QUANT_MAX,
     TOUCHED,
     VERTICES,
     Mesh,
@@ -61,7 +61,7 @@ def triangulate(mesh: Mesh, points: Array, ids: Array, segments: Array) -> bool:
 def _make_square(m: Mesh) -> None:
     m.n[VERTICES] = 4
     for p in range(4):
-        m.u[p], m.v[p] = LATTICE * (p & 1), LATTICE * (p >> 1)
+        m.u[p], m.v[p] = QUANT_MAX * (p & 1), QUANT_MAX * (p >> 1)
     lower, upper = new_triangle(m), new_triangle(m)
     for k in range(3):
         set_edge(m, lower + k, (0, 1, 3)[k], NONE, False)

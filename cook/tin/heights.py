@@ -3,7 +3,7 @@
 import numpy as np
 
 from cook.jit import inline, inner, kernel, raw
-from cook.tin.mesh import LATTICE, LOCKED, VERTICES, Mesh, after, before, next_spoke
+from cook.tin.mesh import LOCKED, QUANT_MAX, VERTICES, Mesh, after, before, next_spoke
 from cook.tin.samples import HEIGHT, TOLERANCE, U, V
 
 # What `gather` lists of each sample.
@@ -46,7 +46,7 @@ def gather(m: Mesh, p: int) -> int:
 @inner
 def _leeway(m: Mesh, p: int, end: int) -> tuple[float, float]:
     """The least and greatest whole rise of `p` that satisfy the gathered samples. They may cross."""
-    low, high = -m.z[p], LATTICE - m.z[p]
+    low, high = -m.z[p], QUANT_MAX - m.z[p]
     for k in range(0, end, TERMS):
         scale = 1.0 / max(m.terms[k + SHARE], _LEAST_SHARE)
         low = max(low, (m.terms[k + MISS] - m.terms[k + ALLOWED]) * scale)
@@ -68,7 +68,7 @@ def fit_height(m: Mesh, p: int) -> None:
             m.terms[k + SHARE] *= abs(m.sample[s + U] - m.u[p]) < 1 and abs(m.sample[s + V] - m.v[p]) < 1
             k += TERMS
         edge = next_spoke(m, edge)
-    low, high = -m.z[p], LATTICE - m.z[p]
+    low, high = -m.z[p], QUANT_MAX - m.z[p]
     while low < high:  # The sum of squared excesses is convex: bisect on its slope.
         rise = np.floor((low + high) / 2)
         pull = 0.0

@@ -14,7 +14,7 @@ import numpy as np
 from cook.arrays import Array
 from cook.jit import inline
 
-LATTICE = 32767
+QUANT_MAX = 32767
 NONE = -1
 
 # What may happen to a vertex.
@@ -126,10 +126,10 @@ def in_circle(m: Mesh, a: int, b: int, c: int, d: int) -> bool:
 @inline
 def inside(coordinate: int) -> int:
     """The nearest coordinate off the border, on which only a tile's shared edges put vertices."""
-    return min(max(coordinate, 1), LATTICE - 1)
+    return min(max(coordinate, 1), QUANT_MAX - 1)
 
 
 @inline
 def whole_height(z: float) -> float:
     """The nearest height that a tile can hold."""
-    return min(max(np.rint(z), 0.0), float(LATTICE))
+    return min(max(np.rint(z), 0.0), float(QUANT_MAX))

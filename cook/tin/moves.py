@@ -6,7 +6,7 @@ of the whole tolerance leaves room for the neighbours' moves.
 
 from cook.jit import inline, inner
 from cook.tin.heights import ALLOWED, MISS, SHARE, SLOPE_U, SLOPE_V, TERMS, beyond, gather
-from cook.tin.mesh import LATTICE, NONE, SAVED, Mesh, after, before, inside, next_spoke, turn, whole_height
+from cook.tin.mesh import NONE, QUANT_MAX, SAVED, Mesh, after, before, inside, next_spoke, turn, whole_height
 from cook.tin.samples import TOLERANCE, Plane, deal, plane, plane_through, residual
 from cook.tin.topology import JOURNAL_ROW, can_move, legalise, touch_star
 from cook.tin.trial import mark, move, roll_back, suspect
@@ -49,7 +49,7 @@ def slide(m: Mesh, p: int, bound: float) -> bool:
     """Move the free vertex `p` in all three directions, if that lowers the strain."""
     end = gather(m, p)
     du, dv, dz = _best_step(m, end, 0.5 * bound * bound / _mean_area(m, p))
-    if not (abs(du) < LATTICE and abs(dv) < LATTICE):
+    if not (abs(du) < QUANT_MAX and abs(dv) < QUANT_MAX):
         return False
     u, v = inside(m.u[p] + round(du)), inside(m.v[p] + round(dv))
     if (u == m.u[p] and v == m.v[p]) or not can_move(m, p, u, v, NONE):

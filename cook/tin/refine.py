@@ -12,10 +12,10 @@ from cook.tin.constraints import bend
 from cook.tin.heights import fit_height
 from cook.tin.mesh import (
     FREE,
-    LATTICE,
     LOCKED,
     MAX_VERTICES,
     NONE,
+    QUANT_MAX,
     TOUCHED,
     TRIANGLES,
     VERTICES,
@@ -103,4 +103,4 @@ def _insist(m: Mesh, t: int, s: int) -> None:
 
 @inline
 def _is_inner(m: Mesh, p: int) -> bool:
-    return 0 < m.u[p] < LATTICE and 0 < m.v[p] < LATTICE
+    return 0 < m.u[p] < QUANT_MAX and 0 < m.v[p] < QUANT_MAX

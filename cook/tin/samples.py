@@ -12,7 +12,7 @@ import numpy as np
 
 from cook.arrays import Array
 from cook.jit import inline, inner, kernel, raw
-from cook.tin.mesh import LATTICE, MAX_SLOTS, NONE, SAMPLES, SLOTS, TOUCHED, TRIANGLES, Mesh
+from cook.tin.mesh import MAX_SLOTS, NONE, QUANT_MAX, SAMPLES, SLOTS, TOUCHED, TRIANGLES, Mesh
 from cook.tin.simd import LANES, at_least, load_lanes, lowest_bit
 from cook.tin.topology import locate
 
@@ -165,7 +165,7 @@ def load(
 
 @inline
 def on_grain(place: float) -> float:
-    return np.rint(min(max(place, 0.0), LATTICE) * (1 / _GRAIN)) * _GRAIN
+    return np.rint(min(max(place, 0.0), QUANT_MAX) * (1 / _GRAIN)) * _GRAIN
 
 
 @inline

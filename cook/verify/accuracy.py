@@ -15,8 +15,8 @@ import numpy as np
 from cook.arrays import Floats, runs
 from cook.surface.patch import Patch
 from cook.surface.terrain import BESIDE_A_BED, PIECE
-from cook.tiling import LATTICE, Rect, TileId
-from cook.verify.findings import Fault, Faults, count
+from cook.tiling import QUANT_MAX, Rect, TileId
+from cook.verify.findings import Fault, RecipeErrors, count
 from cook.verify.listing import ROUNDING, Listing
 from cook.verify.scatter import Scatter, Surface
 from cook.verify.segments import along
@@ -131,10 +131,10 @@ class Accuracy:
     def _probe(self, segments: Floats, rect: Rect) -> tuple[Floats, Floats]:
         """Places along segments on a rectangle's lattice: both ends, and several in every source cell."""
         cell = min((view.cell for view, _ in self._source.terrain.parts(rect)), key=math.prod)
-        cells = np.abs(segments[:, 2:] - segments[:, :2]) / LATTICE * (rect.width, rect.height) / cell
+        cells = np.abs(segments[:, 2:] - segments[:, :2]) / QUANT_MAX * (rect.width, rect.height) / cell
         steps = 1 + (_PROBES_PER_CELL * cells.max(axis=1)).astype(np.int64)
         owner, nth = runs(steps + 1)
-        return rect.from_lattice(*along(segments[owner], nth / steps[owner]))
+        return rect.from_uv(*along(segments[owner], nth / steps[owner]))
 
     def _compare(self, tile: TileId, piece: Rect, scatter: Scatter, heights: Floats) -> Measure:
         rect, x, y = self._tiling.rect(tile), scatter.x, scatter.y
@@ -161,7 +161,7 @@ class Accuracy:
     def _read(self, tile: TileId) -> Surface:
         return Surface.of(self._listing.tileset.read(tile))
 
-    def judge(self, tile: TileId, demand: Demand, measure: Measure) -> Faults:
+    def judge(self, tile: TileId, demand: Demand, measure: Measure) -> RecipeErrors:
         """Hold a whole tile's measure to what was promised."""
         describe, error = self._source.describe, measure.error
         bound = self._listing.bound(tile) if demand.limit is None else demand.limit

@@ -5,8 +5,8 @@ import shapely
 
 from cook.arrays import Array, Floats, Ints
 from cook.surface.beds import is_open_bed
-from cook.tiling import LATTICE, Rect
-from cook.verify.findings import Fault, Faults, count
+from cook.tiling import QUANT_MAX, Rect
+from cook.verify.findings import Fault, RecipeErrors, count
 from cook.verify.listing import ROUNDING
 from cook.verify.scatter import Scatter, Surface
 from cook.verify.segments import Sleeves, along, dots
@@ -34,7 +34,7 @@ class Constraints:
         rim = self._rim[0], SNAP
         return edges[Sleeves((self._lines, SNAP), rim).hold(self._mesh.segments(edges))]
 
-    def check_lines(self) -> Faults:
+    def check_lines(self) -> RecipeErrors:
         """Each line that the level keeps is followed from end to end by edges that lie on lines."""
         source = self._source
         kept = source.levels[self._owners] > self._below
@@ -62,7 +62,7 @@ class Constraints:
         edges = edges[near[a] & near[b]]
         return np.flatnonzero(near), edges[sleeves.hold(mesh.segments(edges))]
 
-    def _check_beds(self, vertices: Ints) -> Faults:
+    def _check_beds(self, vertices: Ints) -> RecipeErrors:
         """A vertex on an outline has a bed's height to one step: there, or where it was snapped from."""
         u, v, heights = self._mesh.u[vertices], self._mesh.v[vertices], self._tile.heights()[vertices]
         step = height_step(self._tile.header) + ROUNDING
@@ -73,23 +73,23 @@ class Constraints:
         if wrong := int(np.count_nonzero(gaps > step)):
             yield self._off_the_bed(count(wrong, "vertex", "vertices"), u, v, gaps)
 
-    def check_bed_surfaces(self) -> Faults:
+    def check_bed_surfaces(self) -> RecipeErrors:
         """A finest triangle on a bed has its height to one step, at its centre and its sides' middles."""
         terrain, rect, tile = self._source.terrain, self._rect, self._tile
         if self._below or terrain.asset.beds is None:
             return
         corners = np.array([self._mesh.u, self._mesh.v])[:, tile.triangles]
         centres = np.rint(corners.mean(axis=2))
-        paved = ~np.isnan(terrain.bed_heights(*rect.from_lattice(*centres), 0))
+        paved = ~np.isnan(terrain.bed_heights(*rect.from_uv(*centres), 0))
         if not paved.any():
             return
         middles = np.rint((corners[:, paved] + np.roll(corners[:, paved], 1, axis=2)) / 2)
         places = np.unique(np.hstack([centres[:, paved], middles.reshape(2, -1)]).T @ (2**16, 1))
         u, v = np.divmod(places, 2**16)
         heights = Scatter(u, v).heights(Surface.of(tile), WHOLE_LATTICE)
-        gaps = np.abs(terrain.bed_heights(*rect.from_lattice(u, v), 0) - heights)
+        gaps = np.abs(terrain.bed_heights(*rect.from_uv(u, v), 0) - heights)
         step = height_step(tile.header)
-        off = np.flatnonzero((gaps > step + ROUNDING) & (u % LATTICE != 0) & (v % LATTICE != 0))
+        off = np.flatnonzero((gaps > step + ROUNDING) & (u % QUANT_MAX != 0) & (v % QUANT_MAX != 0))
         if (off := off[is_open_bed(terrain, rect, u[off], v[off], step)]).size:
             yield self._off_the_bed(count(off.size, "place"), u[off], v[off], gaps[off])
 
@@ -101,10 +101,10 @@ class Constraints:
     def _bed_heights(self, u: Array, v: Array) -> Floats:
         rect, terrain = self._rect, self._source.terrain
         east, north = terrain.tiling.metres(min(abs(rect.south), abs(rect.north)))
-        unit = float(max(rect.width * east, rect.height * north)) / LATTICE
-        return terrain.bed_heights(*rect.from_lattice(u, v), SNAP * unit)
+        unit = float(max(rect.width * east, rect.height * north)) / QUANT_MAX
+        return terrain.bed_heights(*rect.from_uv(u, v), SNAP * unit)
 
-    def check_holes(self) -> Faults:
+    def check_holes(self) -> RecipeErrors:
         """The mesh ends only where the ground does, and covers no hole.
 
         If the first holds, no rim crosses the deep part of a hole, so one probe speaks for all of it.
@@ -129,12 +129,12 @@ class Constraints:
         rect, ground, slack = self._rect, self._source.terrain.ground, self._rim[1]
         if not len(self._rim[0]):
             on_ground = shapely.intersects_xy(ground, rect.west, rect.south)
-            return np.empty((0, 2)) if on_ground else np.full((1, 2), LATTICE / 2)
+            return np.empty((0, 2)) if on_ground else np.full((1, 2), QUANT_MAX / 2)
         holes = shapely.get_parts(shapely.difference(shapely.box(*rect), ground))
-        holes = shapely.transform(holes, lambda points: np.column_stack(rect.to_lattice(*points.T)))
+        holes = shapely.transform(holes, lambda points: np.column_stack(rect.to_uv(*points.T)))
         holes = holes[shapely.area(holes) > np.pi * slack**2]
         deep = shapely.get_parts(shapely.buffer(holes, -1.03 * slack, quad_segs=4))  # Chords cut arcs by 2%.
         return shapely.get_coordinates(shapely.point_on_surface(deep))
 
     def _describe(self, u: Floats, v: Floats) -> str:
-        return self._source.describe(*map(float, self._rect.from_lattice(u, v)))
+        return self._source.describe(*map(float, self._rect.from_uv(u, v)))

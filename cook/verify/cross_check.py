@@ -6,7 +6,7 @@ import numpy as np
 
 from cook.arrays import Ints
 from cook.errors import InputError
-from cook.verify.findings import Fault, Faults, count
+from cook.verify.findings import Fault, RecipeErrors, count
 from cook.verify.scatter import Scatter, Surface
 from cook.verify.structure import WHOLE_LATTICE
 from cook.verify.topology import Mesh
@@ -18,7 +18,7 @@ def require_triangle() -> None:
         raise InputError("--cross-check needs the extra `triangle`; get it with: pip install triangle")
 
 
-def cross_check(tile: Tile, mesh: Mesh, constraints: Ints) -> Faults:
+def cross_check(tile: Tile, mesh: Mesh, constraints: Ints) -> RecipeErrors:
     """Compare a sound mesh with Triangle's, of the same points, open edges and `constraints`.
 
     Lift the points onto a paraboloid: the constrained Delaunay triangulations are exactly those with the

@@ -14,7 +14,7 @@ from cook.verify.source import Source, rim_slack
 def check_depth(source: Source, listing: Listing) -> Placed:
     tileset = listing.tileset
     last = len(tileset.levels) - 1
-    if not tileset.tiling.wraps:
+    if not tileset.tiling.is_globe:
         yield from _check_bounds(source, tileset.tiling.bounds)
     areas = list(_won_areas(source, last))
     for tile in (child for parent in listing.present if parent.level < last for child in parent.children):

@@ -70,7 +70,7 @@ class Report:
         return not self.findings
 
 
-Faults = Iterator[Fault]
+RecipeErrors = Iterator[Fault]
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

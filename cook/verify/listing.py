@@ -8,7 +8,7 @@ from pathlib import Path
 from cook.errors import InputError, reading
 from cook.runtime.tileset import Tileset
 from cook.tiling import Globe, TileId
-from cook.verify.findings import Fault, Faults, count
+from cook.verify.findings import Fault, RecipeErrors, count
 from formats import manifest
 from formats.layer_json import MAX_LEVELS
 from formats.manifest import Row
@@ -64,7 +64,7 @@ class Listing:
             yield from self._check_rows()
             yield from ((LAYER, fault) for fault in self._check_errors())
 
-    def _check_layer(self) -> Faults:
+    def _check_layer(self) -> RecipeErrors:
         tileset, layer = self.tileset, self.tileset.layer
         if not layer.available and not layer.metadata_availability:
             yield Fault("availability", "no tile is listed, so CesiumJS loads none", 0)
@@ -115,7 +115,7 @@ class Listing:
             elif not 0 <= row.rms <= row.error + ROUNDING:
                 yield tile, Fault("manifest", f"rms {row.rms:.6g} m with error {row.error:.6g} m", row.rms)
 
-    def _check_errors(self) -> Faults:
+    def _check_errors(self) -> RecipeErrors:
         errors, levels = self.tileset.properties.get("errors") or [], len(self.tileset.levels)
         if len(errors) != levels:
             yield Fault("manifest", f"cook.errors has {len(errors)} entries for {levels} levels", len(errors))
@@ -128,7 +128,7 @@ class Listing:
                 yield Fault("manifest", message, error)
 
 
-def check_row(row: Row, tile: Tile, data: bytes) -> Faults:
+def check_row(row: Row, tile: Tile, data: bytes) -> RecipeErrors:
     """The manifest's figures are the file's."""
     for name, real in (("vertices", len(tile.u)), ("triangles", len(tile.triangles)), ("bytes", len(data))):
         if (said := getattr(row, name)) != real:
@@ -137,7 +137,7 @@ def check_row(row: Row, tile: Tile, data: bytes) -> Faults:
         yield Fault("hash", f"its SHA-256 is {digest[:16]}…; the manifest says {row.sha256[:16]}…")
 
 
-def check_extensions(tile: Tile, tileset: Tileset) -> Faults:
+def check_extensions(tile: Tile, tileset: Tileset) -> RecipeErrors:
     """The tile carries what layer.json announces, and nothing that clients choke on."""
     layer = tileset.layer
     if tile.normals is None and {"octvertexnormals", "vertexnormals"} & set(layer.extensions):

@@ -11,7 +11,7 @@ import numpy as np
 
 from cook.arrays import Array, Floats
 from cook.jit import inline, kernel
-from cook.tiling import LATTICE, Rect
+from cook.tiling import QUANT_MAX, Rect
 from formats.quantized_mesh import Tile
 
 _TOUCH = 1e-6  # Lattice units by which rounding may put a place outside the triangle or tile it is in.
@@ -138,7 +138,7 @@ def _narrow(
 def _drape(cells: _Cells, surface: Surface, rect: Rect, found: Array) -> None:
     """Write the surface's height into `found` at every place that a triangle covers."""
     u, v, heights, corners = surface
-    unit_x, unit_y = (rect.east - rect.west) / LATTICE, (rect.north - rect.south) / LATTICE
+    unit_x, unit_y = (rect.east - rect.west) / QUANT_MAX, (rect.north - rect.south) / QUANT_MAX
     per_x, per_y = 1 / unit_x, 1 / unit_y
     band = per_y / cells.per_y  # A row of cells, in v.
     u_min, v_min = (cells.west - rect.west) * per_x, (cells.south - rect.south) * per_y
@@ -186,8 +186,8 @@ def _tally(
 ) -> tuple[int, float, float, int, int]:
     """Compare what `_drape` found with `heights`, and set it back to NaN."""
     reach_x, reach_y = (
-        (rect.east - rect.west) * _TOUCH / LATTICE,
-        (rect.north - rect.south) * _TOUCH / LATTICE,
+        (rect.east - rect.west) * _TOUCH / QUANT_MAX,
+        (rect.north - rect.south) * _TOUCH / QUANT_MAX,
     )
     left, right = _column(cells, rect.west - 2 * reach_x), _column(cells, rect.east + 2 * reach_x)
     covered, squares, largest, worst, missed = 0, 0.0, 0.0, 0, 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Bools, Bytes, Floats, Ints
-from cook.verify.findings import Fault, Faults, count
+from cook.verify.findings import Fault, RecipeErrors, count
 from cook.verify.topology import Mesh
 from cook.verify.volumes import height_step
 from formats.quantized_mesh import Tile
@@ -34,7 +34,7 @@ class Border(NamedTuple):
         return cls(places, tile.header.min_height + tile.height[vertices] * step, normals, ground, step)
 
 
-def check_seam(ours: Border, theirs: Border, neighbour: object, *, identical: bool) -> Faults:
+def check_seam(ours: Border, theirs: Border, neighbour: object, *, identical: bool) -> RecipeErrors:
     """Heights must meet within the larger height step. If `identical`, vertices and normals must be equal."""
     places = np.union1d(ours.places, theirs.places)
     shared = np.zeros(len(places), np.bool_)

@@ -7,7 +7,7 @@ import shapely
 
 from cook.arrays import Array, Bools, Floats, Ints, runs
 from cook.jit import inline, inner, kernel
-from cook.tiling import LATTICE, Rect
+from cook.tiling import QUANT_MAX, Rect
 
 _CELLS = 128, 32  # Across a tile, in the grid that sleeves are sorted into: for many short ones, and else.
 _CROWD = 256  # Sleeves.
@@ -26,12 +26,12 @@ class Segments:
 
     def clipped(self, rect: Rect, margin: float = 0) -> tuple[Floats, Ints]:
         """The parts within `margin` lattice units of a tile, on that tile's lattice, and their owners."""
-        reach = rect.grown(rect.width * margin / LATTICE, rect.height * margin / LATTICE)
+        reach = rect.grown(rect.width * margin / QUANT_MAX, rect.height * margin / QUANT_MAX)
         near = np.sort(self._tree.query(shapely.box(*reach)))
-        start = np.column_stack(rect.to_lattice(*self.rows[near, :2].T))
-        step = np.column_stack(rect.to_lattice(*self.rows[near, 2:].T)) - start
+        start = np.column_stack(rect.to_uv(*self.rows[near, :2].T))
+        step = np.column_stack(rect.to_uv(*self.rows[near, 2:].T)) - start
         with np.errstate(divide="ignore", invalid="ignore"):
-            low, high = (-margin - start) / step, (LATTICE + margin - start) / step
+            low, high = (-margin - start) / step, (QUANT_MAX + margin - start) / step
         enter = np.where(step == 0, 0, np.minimum(low, high)).max(axis=1, initial=0)[:, None]
         leave = np.where(step == 0, 1, np.maximum(low, high)).min(axis=1, initial=1)[:, None]
         inside = (enter <= leave)[:, 0]
@@ -56,9 +56,9 @@ class Sleeves:
         rows = np.vstack([np.column_stack([rows, np.full(len(rows), radius)]) for rows, radius in groups])
         low = np.minimum(rows[:, :2], rows[:, 2:4]) - rows[:, 4:]
         high = np.maximum(rows[:, :2], rows[:, 2:4]) + rows[:, 4:]
-        crowded = len(rows) > _CROWD and (high - low).prod(axis=1).mean() < (LATTICE / _CELLS[1]) ** 2
+        crowded = len(rows) > _CROWD and (high - low).prod(axis=1).mean() < (QUANT_MAX / _CELLS[1]) ** 2
         across = self._across = _CELLS[0] if crowded else _CELLS[1]
-        first, last = np.clip(np.array([low, high]) * (across / (LATTICE + 1)), 0, across - 1).astype(
+        first, last = np.clip(np.array([low, high]) * (across / (QUANT_MAX + 1)), 0, across - 1).astype(
             np.int64
         )
         width, height = (last - first + 1).T
@@ -104,7 +104,7 @@ def _find_exits(
 
 @inline
 def _cell(place: float, across: int) -> int:
-    return int(min(max(place * (across / (LATTICE + 1)), 0.0), across - 1.0))
+    return int(min(max(place * (across / (QUANT_MAX + 1)), 0.0), across - 1.0))
 
 
 @inline

@@ -10,18 +10,18 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats
+from cook.editing.asset import Asset, open_asset
 from cook.errors import InputError
-from cook.recipe.asset import Asset, open_asset
 from cook.recipe.discover import AssetSource, Overrides
 from cook.runtime.tileset import Tileset
 from cook.surface.placement import Placement
 from cook.surface.terrain import Terrain
-from cook.tiling import LATTICE, Rect
+from cook.tiling import QUANT_MAX, Rect
 from cook.verify.segments import Segments, Sleeves, dots
 from cook.workspace import Runner, Store, Workspace
 
 SNAP = 1.5 + 1e-6  # Lattice units between a line and its chain: one along each axis, and a little.
-COARSE_RIM = LATTICE / 128 + SNAP  # How far a rim may move above the finest level.
+COARSE_RIM = QUANT_MAX / 128 + SNAP  # How far a rim may move above the finest level.
 
 
 def rim_slack(below: int) -> float:
@@ -40,7 +40,7 @@ def place_source(
     with tempfile.TemporaryDirectory(prefix="cook-", ignore_cleanup_errors=True) as folder:
         asset = open_asset(source, overrides, Workspace(store=Store(Path(folder)), runner=runner))
         placement = _find_placement(asset, tileset)
-        was_georeferenced = placement.anchor is None if tileset.tiling.wraps else placement.crs is not None
+        was_georeferenced = placement.anchor is None if tileset.tiling.is_globe else placement.crs is not None
         if was_georeferenced != (asset.crs is not None):
             kind = "is not georeferenced" if was_georeferenced else "is georeferenced"
             raise InputError(
@@ -53,7 +53,7 @@ def _find_placement(asset: Asset, tileset: Tileset) -> Placement:
     """Where layer.json says the asset was put; for another tool's tileset, where its recipe says."""
     record, tiles = tileset.properties.get("placement"), asset.recipe.tiles
     if record is None:
-        record = {"anchor": tiles.anchor} if tileset.tiling.wraps else {"crs": tiles.crs or asset.crs}
+        record = {"anchor": tiles.anchor} if tileset.tiling.is_globe else {"crs": tiles.crs or asset.crs}
         record["origin"] = tiles.origin or (0.0, 0.0)
     return Placement.from_json(tileset.tiling.name, record)
 
@@ -85,7 +85,7 @@ class Source:
 
     def is_inland(self, x: Floats, y: Floats, rect: Rect, slack: float) -> Bools:
         """Which places in a tile are ground, and more than `slack` lattice units from its end."""
-        inland = ~Sleeves(self.rim(rect, slack)).hold(dots(*rect.to_lattice(x, y)))
+        inland = ~Sleeves(self.rim(rect, slack)).hold(dots(*rect.to_uv(x, y)))
         inland[inland] = shapely.intersects_xy(self.terrain.ground, x[inland], y[inland])
         return inland
 

@@ -8,7 +8,7 @@ from cook.arrays import Bytes
 from cook.errors import InputError, reading
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
-from cook.verify.findings import Fault, Faults, count
+from cook.verify.findings import Fault, RecipeErrors, count
 from formats.errors import FormatError
 
 _MOST_PIXELS = 8192**2
@@ -33,7 +33,7 @@ def read_splats(tileset: Tileset, tile: TileId) -> Bytes | None:
     return np.concatenate(images, axis=2)[:, :, :layers]
 
 
-def check_splats(tileset: Tileset, tile: TileId) -> Faults:
+def check_splats(tileset: Tileset, tile: TileId) -> RecipeErrors:
     """Overlays stay out of the sum."""
     try:
         weights = read_splats(tileset, tile)

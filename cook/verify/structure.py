@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from cook.tiling import LATTICE, Rect
-from cook.verify.findings import Fault, Faults, count
+from cook.tiling import QUANT_MAX, Rect
+from cook.verify.findings import Fault, RecipeErrors, count
 from cook.verify.scatter import Scatter, Surface
 from cook.verify.topology import Mesh
 from formats.errors import FormatError
 from formats.quantized_mesh import EDGE_NAMES, Tile, decompress, encode
 
-WHOLE_LATTICE = Rect(0, 0, LATTICE, LATTICE)
-_WHOLE_AREA = 2 * LATTICE**2  # Doubled, like `Mesh.areas`.
+WHOLE_LATTICE = Rect(0, 0, QUANT_MAX, QUANT_MAX)
+_WHOLE_AREA = 2 * QUANT_MAX**2  # Doubled, like `Mesh.areas`.
 
 
-def check_encoding(tile: Tile, data: bytes) -> Faults:
+def check_encoding(tile: Tile, data: bytes) -> RecipeErrors:
     """`tile`, decoded from `data`, encodes to the same bytes."""
     try:
         again = encode(tile)
@@ -25,7 +25,7 @@ def check_encoding(tile: Tile, data: bytes) -> Faults:
         yield Fault("decode", f"encoding it again gives other bytes from byte {at:,}", at)
 
 
-def check_order(tile: Tile) -> Faults:
+def check_order(tile: Tile) -> RecipeErrors:
     """High-water-mark coding needs vertices numbered by first use."""
     highest = np.maximum.accumulate(tile.triangles.ravel()).astype(np.int64)
     if early := int(np.count_nonzero(np.diff(highest, prepend=-1) > 1)):
@@ -34,14 +34,14 @@ def check_order(tile: Tile) -> Faults:
         yield Fault("order", f"{count(unused, 'vertex', 'vertices')} in no triangle", unused)
 
 
-def check_winding(mesh: Mesh) -> Faults:
+def check_winding(mesh: Mesh) -> RecipeErrors:
     if clockwise := int(np.count_nonzero(mesh.areas < 0)):
         yield Fault("winding", f"{clockwise:,} of {len(mesh.areas):,} triangles clockwise", clockwise)
     if flat := int(np.count_nonzero(mesh.areas == 0)):
         yield Fault("winding", f"{flat:,} of {len(mesh.areas):,} triangles without area", flat)
 
 
-def check_coverage(tile: Tile, mesh: Mesh, *, holes: bool, welded: bool) -> Faults:
+def check_coverage(tile: Tile, mesh: Mesh, *, holes: bool, welded: bool) -> RecipeErrors:
     """Triangles cover the tile once, or at most once if it may have `holes`.
 
     Counter-clockwise triangles cover a place as often as their open edges wind round it. So if those all lie
@@ -75,7 +75,7 @@ def _is_single_cover(tile: Tile, mesh: Mesh) -> bool:
     return round(2 * shapely.area(faces[covered]).sum()) == mesh.areas.sum()
 
 
-def check_edge_lists(tile: Tile, mesh: Mesh) -> Faults:
+def check_edge_lists(tile: Tile, mesh: Mesh) -> RecipeErrors:
     for side, listed in enumerate(tile.edges):
         there = np.flatnonzero(mesh.on_side(side))
         if not np.array_equal(np.sort(listed), there):

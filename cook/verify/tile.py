@@ -10,7 +10,7 @@ from cook.errors import InputError, reading
 from cook.tiling import Globe, TileId
 from cook.verify import structure, volumes
 from cook.verify.cross_check import cross_check
-from cook.verify.findings import Fault, Faults, count
+from cook.verify.findings import Fault, RecipeErrors, count
 from cook.verify.listing import Listing, check_extensions, check_row
 from cook.verify.seams import Border
 from cook.verify.splats import check_splats
@@ -29,7 +29,7 @@ class Verdict(NamedTuple):
     borders: tuple[Border, ...] = ()  # West, south, east, north; none if the tile cannot be read.
 
 
-def check_lone_tile(path: Path, *, second_opinion: bool) -> Faults:
+def check_lone_tile(path: Path, *, second_opinion: bool) -> RecipeErrors:
     """Check a tile of no tileset. Nothing says where it is, or what it promises."""
     try:
         tile, data = _load(path)
@@ -71,15 +71,15 @@ class TileChecker:
         faults += [*self._check_mesh(name, tile, mesh), *check_splats(tileset, name)]
         return Verdict(faults, len(tile.triangles), tuple(Border.of(tile, mesh, side) for side in range(4)))
 
-    def _check_place(self, name: TileId, tile: Tile) -> Faults:
+    def _check_place(self, name: TileId, tile: Tile) -> RecipeErrors:
         tiling = self.listing.tileset.tiling
         yield from volumes.check_in_space(tile, tiling, tiling.rect(name), exact=self.listing.ours)
         if isinstance(tiling, Globe) and (bound := self.listing.bound(name)) is not None:
             yield from volumes.check_sag(tile, tiling.rect(name), bound)
 
-    def _check_mesh(self, name: TileId, tile: Tile, mesh: Mesh) -> Faults:
+    def _check_mesh(self, name: TileId, tile: Tile, mesh: Mesh) -> RecipeErrors:
         ours, tiling = self.listing.ours, self.listing.tileset.tiling
-        holes = not tiling.wraps and (self.constrained or not ours or self.source is not None)
+        holes = not tiling.is_globe and (self.constrained or not ours or self.source is not None)
         faults = list(_check_shape(tile, mesh, holes=holes, welded=ours))
         yield from faults
         if faults or not (ours or self.second_opinion):
@@ -92,7 +92,7 @@ class TileChecker:
             lines = Constraints(self.source, tile, mesh, tiling.rect(name), self.listing.below[name])
             yield from lines.check_lines()
             yield from lines.check_bed_surfaces()
-            yield from () if tiling.wraps else lines.check_holes()
+            yield from () if tiling.is_globe else lines.check_holes()
             excused = lines.among(suspects)
         if ours and len(stray := np.setdiff1d(suspects, excused, assume_unique=True)):
             where = "({:.0f}, {:.0f}) to ({:.0f}, {:.0f})".format(*mesh.segments(stray[:1])[0])
@@ -115,13 +115,13 @@ def _load(path: Path) -> tuple[Tile, bytes]:
     return tile, data
 
 
-def _check_bytes(tile: Tile, mesh: Mesh, data: bytes) -> Faults:
+def _check_bytes(tile: Tile, mesh: Mesh, data: bytes) -> RecipeErrors:
     yield from structure.check_encoding(tile, data)
     yield from structure.check_order(tile)
     yield from structure.check_edge_lists(tile, mesh)
     yield from volumes.check_header(tile.header)
 
 
-def _check_shape(tile: Tile, mesh: Mesh, *, holes: bool, welded: bool) -> Faults:
+def _check_shape(tile: Tile, mesh: Mesh, *, holes: bool, welded: bool) -> RecipeErrors:
     yield from structure.check_winding(mesh)
     yield from structure.check_coverage(tile, mesh, holes=holes, welded=welded)

@@ -53,15 +53,15 @@ def _names(checker: TileChecker) -> list[str]:
     tileset, ours, sourced = checker.listing.tileset, checker.listing.ours, checker.source is not None
     applies = {
         "availability normals extensions seams": True,
-        "horizon": tileset.tiling.wraps,
+        "horizon": tileset.tiling.is_globe,
         "manifest hash": ours,
-        "sag": ours and tileset.tiling.wraps,
+        "sag": ours and tileset.tiling.is_globe,
         "delaunay": ours and (sourced or not checker.constrained),
         "splats": tileset.properties.get("splats"),
         "cross-check": checker.second_opinion,
         "uncovered": sourced,
         "error breaklines beds refine": ours and sourced,
-        "holes": ours and sourced and not tileset.tiling.wraps,
+        "holes": ours and sourced and not tileset.tiling.is_globe,
     }
     return [*TILE_CHECKS, *(name for names, runs in applies.items() if runs for name in names.split())]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from cook.arrays import Array, Bools, Floats, Ints
 from cook.jit import inline, kernel
-from cook.tiling import LATTICE
+from cook.tiling import QUANT_MAX
 from formats.quantized_mesh import Tile
 
 NO_TWIN = -1
@@ -41,7 +41,7 @@ class Mesh:
 
     def on_side(self, side: int) -> Bools:
         """Which vertices lie on the west, south, east or north border."""
-        return (self.v if side % 2 else self.u) == (LATTICE if side >= 2 else 0)
+        return (self.v if side % 2 else self.u) == (QUANT_MAX if side >= 2 else 0)
 
     def along_side(self, side: int) -> Bools:
         """Which of the `open` half-edges lie on a border."""

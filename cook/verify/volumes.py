@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from cook.arrays import Floats
-from cook.tiling import LATTICE, Globe, Rect, Tiling
-from cook.tiling.globe import EQUATORIAL_RADIUS, POLAR_RADIUS, RADII
-from cook.verify.findings import Fault, Faults, count
+from cook.tiling import QUANT_MAX, Globe, Rect, Tiling
+from cook.tiling.ellipsoid import WGS84
+from cook.verify.findings import Fault, RecipeErrors, count
 from formats.quantized_mesh import Header, Tile, unpack_normals
 
 _FAR_OUT = 1e3  # Radii. A horizon point this far out culls nothing but the far side of the Earth.
@@ -15,10 +15,10 @@ _DEEPEST = 0.998  # Radii: below the deepest trench.
 
 
 def height_step(header: Header) -> float:
-    return (header.max_height - header.min_height) / LATTICE
+    return (header.max_height - header.min_height) / QUANT_MAX
 
 
-def check_header(header: Header) -> Faults:
+def check_header(header: Header) -> RecipeErrors:
     """What can be told without knowing where the tile is."""
     if not np.isfinite(np.hstack(header)).all():
         yield Fault("header", "the header holds a number that is not finite")
@@ -27,19 +27,19 @@ def check_header(header: Header) -> Faults:
         yield Fault("header", message, header.min_height - header.max_height)
 
 
-def check_in_space(tile: Tile, tiling: Tiling, rect: Rect, *, exact: bool) -> Faults:
+def check_in_space(tile: Tile, tiling: Tiling, rect: Rect, *, exact: bool) -> RecipeErrors:
     """Unless `exact`, the volumes may have been fitted before the vertices were quantised."""
-    x, y = rect.from_lattice(tile.u.astype(np.float64), tile.v.astype(np.float64))
+    x, y = rect.from_uv(tile.u.astype(np.float64), tile.v.astype(np.float64))
     points = tiling.to_space(x, y, tile.heights())
-    across = np.linspace(0, LATTICE, 3)
-    frame = tiling.to_space(*rect.from_lattice(np.tile(across, 3), np.repeat(across, 3)), np.zeros(9))
-    size = math.hypot(*np.ptp(frame, axis=0)) + abs(height_step(tile.header)) * LATTICE
-    slack = 1e-6 + size * (1e-9 if exact else 4 / LATTICE)
+    across = np.linspace(0, QUANT_MAX, 3)
+    frame = tiling.to_space(*rect.from_uv(np.tile(across, 3), np.repeat(across, 3)), np.zeros(9))
+    size = math.hypot(*np.ptp(frame, axis=0)) + abs(height_step(tile.header)) * QUANT_MAX
+    slack = 1e-6 + size * (1e-9 if exact else 4 / QUANT_MAX)
     yield from _check_sphere(tile.header, points, size, slack)
     if isinstance(tiling, Globe):
-        yield from _check_horizon(np.array(tile.header.horizon_point), points / RADII, slack)
+        yield from _check_horizon(np.array(tile.header.horizon_point), points / WGS84.radii, slack)
     if tile.normals is not None:
-        up = points / EQUATORIAL_RADIUS if isinstance(tiling, Globe) else np.array([0, 0, 1.0])
+        up = points / WGS84.equatorial_radius if isinstance(tiling, Globe) else np.array([0, 0, 1.0])
         if down := int(np.count_nonzero(_dot(unpack_normals(tile.normals), up) < -0.05)):
             yield Fault("normals", f"{count(down, 'normal')} pointing into the ground", down)
 
@@ -48,7 +48,7 @@ def _dot(a: Floats, b: Floats) -> Floats:
     return np.einsum("...i,...i", a, b)
 
 
-def _check_sphere(header: Header, points: Floats, size: float, slack: float) -> Faults:
+def _check_sphere(header: Header, points: Floats, size: float, slack: float) -> RecipeErrors:
     offsets = points - header.sphere_centre
     outside = math.sqrt(_dot(offsets, offsets).max()) - header.sphere_radius
     if outside > slack:
@@ -60,7 +60,7 @@ def _check_sphere(header: Header, points: Floats, size: float, slack: float) -> 
         yield Fault("header", f"the centre lies {away:.4g} m from a tile {size:.4g} m across", away)
 
 
-def _check_horizon(point: Floats, scaled: Floats, slack: float) -> Faults:
+def _check_horizon(point: Floats, scaled: Floats, slack: float) -> RecipeErrors:
     """Whoever sees a vertex must see the point. Sunken vertices count as on the surface."""
     length = math.hypot(*point)
     if length == 0:
@@ -69,8 +69,8 @@ def _check_horizon(point: Floats, scaled: Floats, slack: float) -> Faults:
     radii = np.sqrt(_dot(scaled, scaled))
     aside = np.cross(scaled, point / length)
     off_axis = np.arctan2(np.sqrt(_dot(aside, aside)), _dot(scaled, point / length))
-    dip = np.arccos(1 / np.maximum(radii - slack / EQUATORIAL_RADIUS, 1))
-    reach = float((off_axis + dip).max()) - slack / EQUATORIAL_RADIUS
+    dip = np.arccos(1 / np.maximum(radii - slack / WGS84.equatorial_radius, 1))
+    reach = float((off_axis + dip).max()) - slack / WGS84.equatorial_radius
     if reach >= math.acos(1 / _FAR_OUT):  # No point will do for a hemisphere: go far out along its axis.
         if length < _FAR_OUT or off_axis.max() > math.pi / 2 + 0.01:
             message = f"the horizon point, {length:.9g} radii out, is not far out above the tile"
@@ -85,10 +85,10 @@ def _check_horizon(point: Floats, scaled: Floats, slack: float) -> Faults:
         yield Fault("horizon", message, length)
 
 
-def check_horizon_alone(header: Header) -> Faults:
+def check_horizon_alone(header: Header) -> RecipeErrors:
     """What can be told of a globe tile's horizon point without knowing where the tile is."""
     length = math.hypot(*header.horizon_point)
-    if header.sphere_radius > POLAR_RADIUS / 2:  # It may be a hemisphere, for which no point is right.
+    if header.sphere_radius > WGS84.polar_radius / 2:  # It may be a hemisphere, for which no point is right.
         return
     if length < _DEEPEST:
         yield Fault("horizon", f"the horizon point is {length:.4g} radii out, inside the Earth", length)
@@ -96,12 +96,12 @@ def check_horizon_alone(header: Header) -> Faults:
         yield Fault("horizon", f"the horizon point is {length:.4g} radii out; is it in metres?", length)
 
 
-def check_sag(tile: Tile, rect: Rect, bound: float) -> Faults:
+def check_sag(tile: Tile, rect: Rect, bound: float) -> RecipeErrors:
     """A flat triangle lies deepest below the globe at the centre of the smallest circle that holds it."""
-    if math.radians(math.hypot(rect.width, rect.height)) ** 2 * EQUATORIAL_RADIUS / 8 < bound:
+    if math.radians(math.hypot(rect.width, rect.height)) ** 2 * WGS84.equatorial_radius / 8 < bound:
         return
-    x, y = rect.from_lattice(tile.u.astype(np.float64), tile.v.astype(np.float64))
-    corners = (Globe().to_space(x, y, np.zeros(len(x))) / RADII)[tile.triangles]
+    x, y = rect.from_uv(tile.u.astype(np.float64), tile.v.astype(np.float64))
+    corners = (Globe().to_space(x, y, np.zeros(len(x))) / WGS84.radii)[tile.triangles]
     sides = corners - np.roll(corners, 1, axis=1)
     a, b, c = np.sort(_dot(sides, sides), axis=1).T  # Squared lengths; c is the longest.
     squared_radius = c / 4
@@ -109,5 +109,5 @@ def check_sag(tile: Tile, rect: Rect, bound: float) -> Faults:
     a, b, c = a[acute], b[acute], c[acute]
     squared_radius[acute] = a * b * c / (4 * a * b - (a + b - c) ** 2)
     widest = min(float(squared_radius.max()), 1)
-    if (sag := POLAR_RADIUS * widest / (1 + math.sqrt(1 - widest))) > bound:
+    if (sag := WGS84.polar_radius * widest / (1 + math.sqrt(1 - widest))) > bound:
         yield Fault("sag", f"a triangle sags {sag:.4g} m below the globe; the bound is {bound:.4g} m", sag)

@@ -9,8 +9,8 @@ import rasterio
 from rasterio.transform import Affine
 
 from cook.errors import InputError
-from cook.field.mosaic import Mosaic, open_mosaic
-from cook.field.settings import SourceGroup
+from cook.sources.mosaic import Mosaic, open_mosaic
+from cook.sources.settings import SourceGroup
 from cook.workspace import Threads, Workspace
 
 UTM = "EPSG:32632"
@@ -97,7 +97,7 @@ class Read(NamedTuple):
     @property
     def first_place(self):
         """Where `heights[0, 0]` lies."""
-        return self.grid.lattice.place(self.grid.extent.left, self.grid.extent.top)
+        return self.grid.transform.position(self.grid.extent.left, self.grid.extent.top)
 
     @property
     def warnings(self):

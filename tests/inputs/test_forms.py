@@ -8,7 +8,7 @@ import pytest
 import rasterio.shutil
 from rasterio.transform import Affine
 
-from cook.field.cache import DECODED
+from cook.sources.cache import DECODED
 from tests.inputs.forms import DEMS, HEIGHTMAPS, SURFACE, converted, npy, picture, write, zipped
 from tests.inputs.support import UTM, WGS84, at, hills, read, refusal, save
 
@@ -74,7 +74,7 @@ def test_a_rotated_grid_keeps_its_samples_where_they_are(tmp_path):
     found = read(save(tmp_path / "t.tif", SURFACE, Affine(8, 6, 500_000, 6, -8, 5_000_000)))
     np.testing.assert_array_equal(found.heights, SURFACE)
     extent = found.grid.extent
-    place = found.grid.lattice.place(extent.left + 40, extent.top + 7)
+    place = found.grid.transform.position(extent.left + 40, extent.top + 7)
     assert place == pytest.approx((500_000 + 8 * 40.5 + 6 * 7.5, 5_000_000 + 6 * 40.5 - 8 * 7.5), abs=1e-4)
 
 

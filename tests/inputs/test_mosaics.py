@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cook.errors import InputError
-from cook.field.grid import Window
+from cook.sources.grid import Window
 from tests.inputs.forms import npy, write
 from tests.inputs.support import UTM, WGS84, ascii_of, at, group, hills, read, read_groups, save, vrt_of
 
@@ -59,7 +59,7 @@ def test_fineness_is_measured_on_the_ground(tmp_path):
     assert read(mercator, sheet(tmp_path / "utm.tif", flat(2))).mosaic.layers[0].name == "mercator.tif"
 
 
-def test_on_one_lattice_the_later_group_wins_and_within_one_the_smaller_sheet(tmp_path):
+def test_on_one_grid_the_later_group_wins_and_within_one_the_smaller_sheet(tmp_path):
     large, small = sheet(tmp_path / "a.tif", flat(1)), sheet(tmp_path / "b.tif", flat(2, 5))
     assert read(large, small).heights[0, 0] == read(small, large).heights[0, 0] == 2
     assert read_groups(group(small), group(large)).heights[0, 0] == 1

@@ -5,11 +5,11 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from cook.field import paged, spool
-from cook.field.cache import DECODED, Recent
-from cook.field.grid import Window
-from cook.field.hashes import BLOCK
-from cook.field.pages import moved
+from cook.sources import paged, spool
+from cook.sources.cache import DECODED, Recent
+from cook.sources.grid import Window
+from cook.sources.hashes import BLOCK
+from cook.sources.pages import moved
 from cook.workspace import Store, Threads, Workspace
 from tests.inputs.forms import npy, picture
 from tests.inputs.support import at, group, hills, read, read_groups, save

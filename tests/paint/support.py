@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from cook.recipe.asset import open_asset
+from cook.editing.asset import open_asset
 from cook.recipe.discover import AssetSource, Overrides
 from cook.workspace import Workspace
 from formats.terrain_json import GridDocument, encode

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from cook.editing.paint.weights import cell_materials
 from cook.pipeline.materials import border_points, paint_digest, splat_images, vertex_materials
-from cook.recipe.paint.weights import cell_materials
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect, TileId
 from tests.paint.support import BASE, all_weights, hills, paint, painted, random_step, rect
@@ -22,8 +22,8 @@ def mottled(request, tmp_path_factory):
 
 
 def frame(terrain, column, row):
-    x, y = np.broadcast_arrays(*terrain.views[0].place(column, row))
-    return ((x + 180) % 360 - 180 if terrain.tiling.wraps else x).ravel(), y.ravel()
+    x, y = np.broadcast_arrays(*terrain.views[0].position(column, row))
+    return ((x + 180) % 360 - 180 if terrain.tiling.is_globe else x).ravel(), y.ravel()
 
 
 def tile_at(terrain, level, column, row):

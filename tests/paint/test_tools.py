@@ -6,7 +6,7 @@ from PIL import Image
 
 from cook.api.edit import Editor
 from cook.errors import InputError
-from cook.field.grid import Window
+from cook.sources.grid import Window
 from tests.paint.support import (
     BASE,
     LAYERS,

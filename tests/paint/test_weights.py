@@ -3,7 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from cook.recipe.paint.weights import blank, cell_materials, find_broken_sum, set_layer
+from cook.editing.paint.weights import blank, cell_materials, find_broken_sum, set_layer
 
 
 def after(weights, layer, value, base=None):

@@ -13,9 +13,9 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 
+from cook.editing.tool import registry
 from cook.errors import CookError
 from cook.preview.steps import catalogue
-from cook.recipe.tool import registry
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
 from tests.verify.support import cook, hills, write_asset, write_dem

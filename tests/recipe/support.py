@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from cook.editing.asset import open_asset
 from cook.errors import InputError
-from cook.recipe.asset import open_asset
 from cook.recipe.discover import AssetSource, Overrides
 from cook.workspace import Workspace
 from formats.terrain_json import ChunkedDocument

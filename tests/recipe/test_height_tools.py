@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cook.recipe.tools.perlin import permutation
+from cook.editing.tools.perlin import permutation
 from tests.inputs.support import at, save
 from tests.recipe.support import (
     FLAT,

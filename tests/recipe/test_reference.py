@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from cook.api.tools import json_schema, tools
-from cook.recipe.tool import registry
+from cook.editing.tool import registry
 from tests.recipe.test_mutations import PARTS
 
 ROOT = Path(__file__).parents[2]

@@ -7,8 +7,8 @@ import numpy as np
 import pyproj
 import pytest
 
-from cook.field.grid import Window
-from cook.recipe.tool import registry
+from cook.editing.tool import registry
+from cook.sources.grid import Window
 from tests.inputs.support import at, save
 from tests.recipe.support import (
     brush,
@@ -40,7 +40,7 @@ class World:
         }[kind]
         self.heights = hills(ROWS, COLUMNS)
 
-    def place(self, column, row):
+    def position(self, column, row):
         return [
             self.origin[0] + column * self.cell,
             self.origin[1] + row * self.cell * (-1 if self.crs else 1),
@@ -58,18 +58,26 @@ class World:
         keys = tomllib.loads(registry()[name].example)
         keys.pop("target", None)
         if name == "corridor":
-            keys |= {"points": [self.place(*p) for p in ((-3, 4), (20, 17), (24, 30), (60, 12))], "cant": 0.1}
+            keys |= {
+                "points": [self.position(*p) for p in ((-3, 4), (20, 17), (24, 30), (60, 12))],
+                "cant": 0.1,
+            }
         if name == "stamp":
             write_image(image := self.folder / "stamp.png", np.random.default_rng(1).integers(0, 256, (7, 9)))
-            keys |= {"file": str(image), "at": self.place(22, 18), "size": 25 * self.metres, "rotation": 30}
+            keys |= {
+                "file": str(image),
+                "at": self.position(22, 18),
+                "size": 25 * self.metres,
+                "rotation": 30,
+            }
         return step(name, **keys, **more)
 
     def targets(self):
         """All lie within rows 5 to 33 and columns 5 to 40."""
-        corners = [self.place(6.3, 7.1), self.place(39, 12), self.place(15, 32.5)]
+        corners = [self.position(6.3, 7.1), self.position(39, 12), self.position(15, 32.5)]
         return [
             rect(*corners[2], *corners[1], feather=3 * self.metres),
-            brush([self.place(14, 14), self.place(30, 24)], 5 * self.metres, curve="spherical"),
+            brush([self.position(14, 14), self.position(30, 24)], 5 * self.metres, curve="spherical"),
             polygon(corners, feather=2 * self.metres),
         ]
 

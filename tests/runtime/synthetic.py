@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import Delaunay
 
 from cook.runtime import Tileset
-from cook.tiling import LATTICE, Globe, Local, Rect, TileId
+from cook.tiling import QUANT_MAX, Globe, Local, Rect, TileId
 from formats import layer_json
 from formats import quantized_mesh as qm
 
@@ -18,17 +18,17 @@ def hills(x, y):
 def random_tile(random, tiling, name, height_at=hills, roughness=0.0, inner=25):
     points = [
         [0, 0],
-        [0, LATTICE],
-        [LATTICE, 0],
-        [LATTICE, LATTICE],
-        *random.integers(1, LATTICE, (inner, 2)),
+        [0, QUANT_MAX],
+        [QUANT_MAX, 0],
+        [QUANT_MAX, QUANT_MAX],
+        *random.integers(1, QUANT_MAX, (inner, 2)),
     ]
-    for axis, border in ((0, 0), (1, 0), (0, LATTICE), (1, LATTICE)):
-        for along in random.integers(1, LATTICE, random.integers(2 * tiling.wraps, 6)):
+    for axis, border in ((0, 0), (1, 0), (0, QUANT_MAX), (1, QUANT_MAX)):
+        for along in random.integers(1, QUANT_MAX, random.integers(2 * tiling.is_globe, 6)):
             points.append([along, border] if axis else [border, along])
     points = np.unique(points, axis=0)
     u, v = points.T.astype(np.uint16)
-    x, y = tiling.rect(name).from_lattice(u, v)
+    x, y = tiling.rect(name).from_uv(u, v)
     heights = height_at(x, y) + roughness * random.normal(size=len(u))
     low, high = float(np.floor(heights.min())), float(np.ceil(heights.max()) + 1)
     centre = tuple(tiling.to_space(x.mean(), y.mean(), heights.mean()).tolist())
@@ -36,9 +36,9 @@ def random_tile(random, tiling, name, height_at=hills, roughness=0.0, inner=25):
         qm.Header(centre, low, high, centre, 1.0, (0.0, 0.0, 0.0)),
         u,
         v,
-        np.round((heights - low) / (high - low) * LATTICE).astype(np.uint16),
+        np.round((heights - low) / (high - low) * QUANT_MAX).astype(np.uint16),
         Delaunay(points).simplices.astype(np.uint32),
-        tuple(map(np.flatnonzero, (u == 0, v == 0, u == LATTICE, v == LATTICE))),
+        tuple(map(np.flatnonzero, (u == 0, v == 0, u == QUANT_MAX, v == QUANT_MAX))),
         normals=qm.pack_normals(tiling.to_normals(x, y, 0 * x, 0 * y)),
         materials=(x > 0).astype(np.uint8),
     )
@@ -48,11 +48,11 @@ def write_tileset(folder, tiling, tiles, /, **keys):
     """`tiles` maps a TileId to its Tile, and `keys` are those of a Layer."""
     levels = range(max(name.level for name in tiles) + 1)
     layer = {
-        "projection": "EPSG:4326" if tiling.wraps else "local",
+        "projection": "EPSG:4326" if tiling.is_globe else "local",
         "bounds": tiling.bounds,
         "tiles": "{z}/{x}/{y}" + tiling.suffix,
         "available": [layer_json.to_ranges(name[1:] for name in tiles if name.level == z) for z in levels],
-        "root_size": None if tiling.wraps else tiling.root_size,
+        "root_size": None if tiling.is_globe else tiling.root_size,
     }
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "layer.json").write_bytes(layer_json.encode(layer_json.Layer(**layer | keys)))

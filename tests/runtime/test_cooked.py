@@ -7,8 +7,8 @@ import pytest
 import shapely
 
 from cook.api.build import build
+from cook.editing.paint.weights import cell_materials
 from cook.errors import InputError
-from cook.recipe.paint.weights import cell_materials
 from cook.runtime import (
     ByDistance,
     ByScreenError,

@@ -92,7 +92,7 @@ def test_a_cut_tile_has_its_parents_surface(tmp_path):
     tileset = random_tileset(tmp_path, 0, depth=0, roughness=0.1, height_at=lambda x, y: x / 10)
     cell = TileId(2, 3, 1)
     tile = load_tile(tileset, cell)
-    x, y = LOCAL.rect(cell).from_lattice(tile.u, tile.v)
+    x, y = LOCAL.rect(cell).from_uv(tile.u, tile.v)
     assert tile.heights() == pytest.approx(HeightSurface(tileset).height(x, -y), abs=2e-3)
     mesh = stitch(tileset, [cell])
     assert ground_areas(mesh.positions, mesh.triangles).sum() == pytest.approx(5.3 * 32)

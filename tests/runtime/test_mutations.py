@@ -61,7 +61,7 @@ def test_any_value_of_layer_json_replaced_or_removed(pair):
 def test_bytes_of_a_tile_changed(pair):
     tileset, good = pair
     data, dice, counts = (
-        tileset.read_bytes(name := TileId(1, *((2, 1) if tileset.tiling.wraps else (0, 1)))),
+        tileset.read_bytes(name := TileId(1, *((2, 1) if tileset.tiling.is_globe else (0, 1)))),
         random.Random(0),
         set(),
     )

@@ -85,10 +85,10 @@ def test_heights_come_from_the_deepest_tile(tmp_path, kind):
 
     def compare(cell, u, v):
         tile = tileset.read(name := source(tileset, cell))
-        x, y = tiling.rect(cell).from_lattice(u, v)
+        x, y = tiling.rect(cell).from_uv(u, v)
         oracle = LinearNDInterpolator(np.column_stack([tile.u, tile.v]), tile.heights())
-        found = surface.height(x + 720, y) if tiling.wraps else surface.height(x, -y)
-        assert found == pytest.approx(oracle(*tiling.rect(name).to_lattice(x, y)), abs=1e-6)
+        found = surface.height(x + 720, y) if tiling.is_globe else surface.height(x, -y)
+        assert found == pytest.approx(oracle(*tiling.rect(name).to_uv(x, y)), abs=1e-6)
 
     with ThreadPoolExecutor(3) as pool:
         jobs = [pool.submit(compare, cell, *random.uniform(1, 32766, (2, 200))) for cell in leaves(tileset)]
@@ -176,5 +176,5 @@ def test_a_step_at_a_seam_does_not_tilt_normals(tmp_path, kind):
     west, south, east, north = tiling.rect(TileId(1, 0, 0))
     x = np.array([east, east - 1e-7, east + 1e-7, west + 1, (west + east) / 2])
     y = np.array([south + 9, south + 9, south + 9, north, south + 9])
-    normals = surface.normal(x, y if tiling.wraps else -y)
+    normals = surface.normal(x, y if tiling.is_globe else -y)
     np.testing.assert_allclose(normals, np.tile([0, 1, 0], (5, 1)), atol=1e-9)

@@ -9,7 +9,7 @@ import numpy as np
 import pyproj
 import pytest
 
-from cook.field.grid import Lattice, Window
+from cook.sources.grid import GeoTransform, Window
 from cook.surface import pages
 from cook.surface.projection import Reprojection
 from cook.surface.view import Part, View
@@ -47,7 +47,7 @@ every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 class Blank(NamedTuple):
     """As much of a grid as a view needs to map places."""
 
-    lattice: Lattice
+    transform: GeoTransform
     extent: Window
     spacing: tuple[float, float]
 
@@ -58,12 +58,12 @@ def proj(case):
 
 def view_of(case, more_columns=0):
     c, s = case.cell * np.cos(case.angle), case.cell * np.sin(case.angle)
-    lattice = Lattice((case.cell / 2, case.cell / 2), (c, s), (s, -c), case.crs)
+    transform = GeoTransform((case.cell / 2, case.cell / 2), (c, s), (s, -c), case.crs)
     own = pyproj.Transformer.from_crs("EPSG:4326", case.crs, always_xy=True).transform(*case.middle)
-    left, top = (round(index) - SIDE // 2 for index in lattice.index(*own))
+    left, top = (round(index) - SIDE // 2 for index in transform.index(*own))
     extent = Window(top, top + SIDE, left, left + SIDE)
     extent = extent._replace(left=left + min(more_columns, 0), right=extent.right + max(more_columns, 0))
-    grid = Blank(lattice, extent, (case.metres, case.metres))
+    grid = Blank(transform, extent, (case.metres, case.metres))
     return View(grid, Reprojection(case.crs, case.frame), case.frame == "EPSG:4326")
 
 
@@ -91,12 +91,12 @@ def projected(monkeypatch):
 def test_places_and_indices_agree_with_proj(case):
     view = view_of(case)
     column, row = scattered(view)
-    lattice, slack = view.grid.lattice, 2 * max(1e-7 * case.metres, 5e-8)
-    x, y = proj(case).transform(*lattice.place(column, row))
-    u, v = view.place(column, row)
-    apart = pyproj.Geod(ellps="WGS84").inv(x, y, u, v)[2] if view.wraps else np.hypot(x - u, y - v)
+    transform, slack = view.grid.transform, 2 * max(1e-7 * case.metres, 5e-8)
+    x, y = proj(case).transform(*transform.position(column, row))
+    u, v = view.position(column, row)
+    apart = pyproj.Geod(ellps="WGS84").inv(x, y, u, v)[2] if view.is_globe else np.hypot(x - u, y - v)
     assert apart.max() < slack
-    exact = lattice.index(*proj(case).transform(x, y, direction="INVERSE"))
+    exact = transform.index(*proj(case).transform(x, y, direction="INVERSE"))
     assert np.abs(np.subtract(view.index(x, y), exact)).max() * case.metres < slack
 
 
@@ -104,8 +104,8 @@ def test_places_and_indices_agree_with_proj(case):
 def test_an_answer_follows_from_the_place_alone(case):
     view = view_of(case)
     indices = np.array(scattered(view, 600))
-    places = np.array(view.place(*indices))
-    for ask, asked in ((View.place, indices), (View.index, places)):
+    places = np.array(view.position(*indices))
+    for ask, asked in ((View.position, indices), (View.index, places)):
         expected = np.array(ask(view, *asked))
         pages._fit.cache_clear()
         copy = pickle.loads(pickle.dumps(view))
@@ -121,9 +121,9 @@ def test_an_answer_follows_from_the_place_alone(case):
 def test_a_window_has_the_places_of_its_samples(case):
     view = view_of(case)
     window = view.grid.extent.grown(-SIDE // 2 + 40, -SIDE // 2 + 300)
-    x, y = view.places(Part(window, 0.0))
+    x, y = view.positions(Part(window, 0.0))
     row, column = np.random.default_rng(3).integers(window.shape, size=(500, 2)).T
-    expected = view.place(column + float(window.left), row + float(window.top))
+    expected = view.position(column + float(window.left), row + float(window.top))
     np.testing.assert_array_equal((x[row, column], y[row, column]), expected)
 
 
@@ -131,14 +131,14 @@ def test_a_window_has_the_places_of_its_samples(case):
 def test_answers_do_not_depend_on_the_extent(name):
     """The middle of a mosaic may cross the antimeridian, and then its parts have another turn."""
     indices, answers = scattered(view_of(CASES[name]), 600), []
-    x, y = proj(CASES[name]).transform(*view_of(CASES[name]).grid.lattice.place(*indices))
+    x, y = proj(CASES[name]).transform(*view_of(CASES[name]).grid.transform.position(*indices))
     for more_columns in (0, -9000, 9000):
         view = view_of(CASES[name], more_columns)
-        turns = 360 * np.round((view.place(*indices)[0] - x) / 360)
+        turns = 360 * np.round((view.position(*indices)[0] - x) / 360)
         found = np.empty((4, x.size))
         for turn in np.unique(turns):
             on = turns == turn
-            found[:2, on] = view.place(indices[0][on], indices[1][on], turn)
+            found[:2, on] = view.position(indices[0][on], indices[1][on], turn)
             found[2:, on] = view.index(x[on], y[on], turn)
         answers.append(found)
     np.testing.assert_array_equal(answers[1:], [answers[0]] * 2)
@@ -153,7 +153,7 @@ def test_both_names_of_the_antimeridian_have_one_index():
 def test_proj_maps_few_of_the_samples(name, projected):
     view = view_of(CASES[name])
     projected.clear()
-    x, _ = view.index(*view.places(Part(view.grid.extent.grown(-400, -400), 0.0)))
+    x, _ = view.index(*view.positions(Part(view.grid.extent.grown(-400, -400), 0.0)))
     assert 0 < sum(projected) < x.size / 100
 
 
@@ -171,7 +171,7 @@ def test_no_place_in_a_part_is_taken_to_be_far(case, aside):
     view = view_of(case)
     top, bottom, left, right = view.grid.extent.grown(-SIDE // 2 + 40, -SIDE // 2 + 200)
     part = Part(Window(top + aside, bottom + aside, left + 20, right + 20), 0.0)
-    x, y = view.places(part._replace(window=part.window.grown(1, 1)))
+    x, y = view.positions(part._replace(window=part.window.grown(1, 1)))
     np.testing.assert_array_equal(view.index_in(part, x, y), view.index(x, y))
 
 
@@ -186,9 +186,9 @@ def test_a_map_with_a_step_is_left_exact_there():
 def test_places_with_no_image_are_not_finite_and_raise_no_warning():
     """The corners of a picture of the Earth from space are off it."""
     crs = "+proj=ortho +lon_0=20 +lat_0=10 +datum=WGS84"
-    grid = Blank(Lattice((0, 0), (1e5, 0), (0, -1e5), crs), Window(-70, 70, -70, 70), (1e5, 1e5))
+    grid = Blank(GeoTransform((0, 0), (1e5, 0), (0, -1e5), crs), Window(-70, 70, -70, 70), (1e5, 1e5))
     with warnings.catch_warnings(action="error"):
         view = View(grid, Reprojection(crs, "EPSG:4326"), True)
-        x, _ = view.place(np.array([0, 69, np.nan, np.inf]), np.array([0.0, 69, 0, 0]))
+        x, _ = view.position(np.array([0, 69, np.nan, np.inf]), np.array([0.0, 69, 0, 0]))
         column, _ = view.index(np.array([20, -160, np.nan, np.inf]), np.array([10.0, -10, 0, 0]))
     assert np.isfinite(x).tolist() == np.isfinite(column).tolist() == [True, False, False, False]

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from cook.recipe.asset import open_asset
+from cook.editing.asset import open_asset
 from cook.recipe.discover import AssetSource, Overrides
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from cook.pipeline.effort import EFFORTS
-from cook.tin.mesh import LATTICE, LOCKED, NONE
+from cook.tin.mesh import LOCKED, NONE, QUANT_MAX
 from cook.tin.mesher import Mesher
 from cook.tin.nearest import build_boxes, find_nearest
 from cook.tin.profile import simplify_profile
 
-CORNERS = [(u, v, 9000, LOCKED) for u in (0, LATTICE) for v in (0, LATTICE)]
+CORNERS = [(u, v, 9000, LOCKED) for u in (0, QUANT_MAX) for v in (0, QUANT_MAX)]
 NO_SEGMENTS = np.empty((0, 2), int)
 
 
@@ -26,7 +26,7 @@ def check_delaunay(mesher, constraints=()):
         assert turn > 0
         area += turn
         facing |= {(a, b): c, (b, c): a, (c, a): b}
-    assert area == 2 * LATTICE**2
+    assert area == 2 * QUANT_MAX**2
     for (a, b), c in facing.items():
         if (d := facing.get((b, a))) is not None and frozenset(
             [(u[a], v[a]), (u[b], v[b])]
@@ -39,7 +39,7 @@ def check_delaunay(mesher, constraints=()):
 
 def fitted(seed, count, tolerance):
     random = np.random.default_rng(seed)
-    u, v = random.uniform(1, LATTICE - 1, (2, count))
+    u, v = random.uniform(1, QUANT_MAX - 1, (2, count))
     z = 9000 + 4000 * np.sin(u / 3000) * np.cos(v / 5000) + random.normal(0, 30, count)
     mesher = Mesher(np.array(CORNERS), NO_SEGMENTS)
     tolerances = np.full(count, tolerance)
@@ -71,7 +71,7 @@ def test_the_arrays_grow():
 @pytest.mark.parametrize("seed", range(5))
 def test_constraints_are_edges_and_the_rest_is_delaunay(seed):
     random = np.random.default_rng(seed)
-    path = np.column_stack([np.arange(1, 9) * 4001, random.integers(1, LATTICE, 8)])
+    path = np.column_stack([np.arange(1, 9) * 4001, random.integers(1, QUANT_MAX, 8)])
     places = np.vstack([path, random.integers(1, 32, (300, 2)) * 1000])  # Many are cocircular.
     points = np.vstack([np.column_stack([places, np.zeros((308, 2), int)]), CORNERS])
     wanted = {frozenset(map(tuple, pair)) for pair in zip(path[:-1].tolist(), path[1:].tolist(), strict=True)}
@@ -86,9 +86,9 @@ def test_crossing_constraints_are_refused():
 
 def test_a_section_lists_every_bend_of_the_mesh():
     mesher, *_ = fitted(1, 2000, 100.0)
-    u, v = mesher.cross_edges(np.array([[0.0, 100.5, LATTICE, 30_000.25]]))
-    u, v = np.r_[0, u, LATTICE], np.r_[100.5, v, 30_000.25]
-    dense = np.linspace(0, LATTICE, 9999)
+    u, v = mesher.cross_edges(np.array([[0.0, 100.5, QUANT_MAX, 30_000.25]]))
+    u, v = np.r_[0, u, QUANT_MAX], np.r_[100.5, v, 30_000.25]
+    dense = np.linspace(0, QUANT_MAX, 9999)
     along = np.interp(dense, u, mesher.interpolate(u, v))
     assert along == pytest.approx(mesher.interpolate(dense, np.interp(dense, u, v)), abs=0.01)
 
@@ -96,8 +96,8 @@ def test_a_section_lists_every_bend_of_the_mesh():
 @pytest.mark.parametrize("give", [0, 1])
 def test_a_profile_stays_within_tolerance(give):
     random = np.random.default_rng(0)
-    along, height = np.sort(random.uniform(0, LATTICE, 300)), np.cumsum(random.normal(0, 1, 300))
-    stops = np.array([0, 12_345, LATTICE])
+    along, height = np.sort(random.uniform(0, QUANT_MAX, 300)), np.cumsum(random.normal(0, 1, 300))
+    stops = np.array([0, 12_345, QUANT_MAX])
     tolerance = np.full(300, 1.5)
     fixed = stops, np.interp(stops, along, height)
     places, heights = simplify_profile(along, height, tolerance, *fixed, give * tolerance, 4000)
@@ -117,8 +117,8 @@ def test_the_nearest_point_is_found():
 
 
 def test_a_profile_leaves_the_ground_only_where_that_saves_a_vertex():
-    along = np.linspace(0, LATTICE, 200)
+    along = np.linspace(0, QUANT_MAX, 200)
     height, tolerance = 50 * np.sin(along / 20_000), np.full(200, 5.0)
-    fixed = np.array([0, LATTICE]), height[[0, -1]]
+    fixed = np.array([0, QUANT_MAX]), height[[0, -1]]
     places, heights = simplify_profile(along, height, tolerance, *fixed, tolerance, 1000)
     assert heights == pytest.approx(np.interp(places, along, height), abs=0.01)

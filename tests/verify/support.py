@@ -8,7 +8,7 @@ import rasterio
 
 from cook.api.build import build
 from cook.runtime.tileset import Tileset
-from cook.tiling import LATTICE, TileId
+from cook.tiling import QUANT_MAX, TileId
 from formats import manifest
 from formats import quantized_mesh as qm
 
@@ -85,7 +85,7 @@ def middle_tile(folder):
 
 
 def inner_vertices(tile):
-    return np.flatnonzero((tile.u % LATTICE > 0) & (tile.v % LATTICE > 0))
+    return np.flatnonzero((tile.u % QUANT_MAX > 0) & (tile.v % QUANT_MAX > 0))
 
 
 def renumber(tile, order=None):

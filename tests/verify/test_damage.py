@@ -9,8 +9,8 @@ from PIL import Image
 
 from cook.api.verify import verify
 from cook.runtime.tileset import Tileset
-from cook.tiling import LATTICE, TileId
-from cook.tiling.globe import RADII
+from cook.tiling import QUANT_MAX, TileId
+from cook.tiling.ellipsoid import WGS84
 from cook.verify.splats import splat_paths
 from cook.verify.topology import Mesh
 from formats import quantized_mesh as qm
@@ -136,7 +136,7 @@ def header(**changes):
         ("globe", header(centre=lambda _: (0, 0, 0)), "header"),
         ("globe", header(horizon_point=lambda _: (0, 0, 0)), "horizon"),
         ("globe", header(horizon_point=lambda point: point / np.linalg.norm(point)), "horizon"),
-        ("globe", header(horizon_point=lambda point: point * RADII), "horizon"),
+        ("globe", header(horizon_point=lambda point: point * WGS84.radii), "horizon"),
     ],
 )
 def test_a_damaged_tile(cooked, kind, damage, check):
@@ -147,7 +147,7 @@ def test_a_damaged_tile(cooked, kind, damage, check):
 
 def mid_west(tile):
     """A vertex of the west edge that is no corner."""
-    return next(vertex for vertex in tile.edges[0] if 0 < tile.v[vertex] < LATTICE)
+    return next(vertex for vertex in tile.edges[0] if 0 < tile.v[vertex] < QUANT_MAX)
 
 
 def lift_a_border_vertex(tile):

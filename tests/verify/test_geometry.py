@@ -6,25 +6,25 @@ import shapely
 from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial import Delaunay
 
-from cook.tiling import LATTICE, Rect
+from cook.tiling import QUANT_MAX, Rect
 from cook.verify.scatter import Scatter, Surface
 from cook.verify.segments import Segments, Sleeves, along, dots
 from cook.verify.structure import check_coverage
 from cook.verify.topology import Mesh
 from formats.quantized_mesh import Header, Tile
 
-CORNERS = [(0, 0), (LATTICE, 0), (LATTICE, LATTICE), (0, LATTICE)]
+CORNERS = [(0, 0), (QUANT_MAX, 0), (QUANT_MAX, QUANT_MAX), (0, QUANT_MAX)]
 
 
 def tile_of(points, triangles, heights=None):
     u, v = np.array(points, np.uint16).T
     heights = np.zeros(len(u)) if heights is None else heights
-    header = Header((0, 0, 0), 0, LATTICE, (0, 0, 0), 1, (0, 0, 0))
+    header = Header((0, 0, 0), 0, QUANT_MAX, (0, 0, 0), 1, (0, 0, 0))
     return Tile(header, u, v, heights.astype(np.uint16), np.array(triangles, np.uint32), ())
 
 
 def random_mesh(rng, count):
-    return Delaunay(np.vstack([CORNERS, rng.integers(1, LATTICE, (count, 2))]))
+    return Delaunay(np.vstack([CORNERS, rng.integers(1, QUANT_MAX, (count, 2))]))
 
 
 @pytest.mark.parametrize("vertices", [0, 30, 3000])
@@ -32,11 +32,11 @@ def random_mesh(rng, count):
 def test_heights_are_the_linear_interpolation(vertices, clockwise):
     rng = np.random.default_rng(vertices)
     mesh = random_mesh(rng, vertices)
-    heights = rng.integers(0, LATTICE, len(mesh.points))
+    heights = rng.integers(0, QUANT_MAX, len(mesh.points))
     tile = tile_of(mesh.points, mesh.simplices[:, :: -1 if clockwise else 1], heights)
     rect = Rect(7.0, 45.0, 7.25, 45.125)
     x, y = rng.uniform(6.9, 7.3, 5000), rng.uniform(44.9, 45.2, 5000)
-    expected = LinearNDInterpolator(mesh, heights)(*rect.to_lattice(x, y))
+    expected = LinearNDInterpolator(mesh, heights)(*rect.to_uv(x, y))
     np.testing.assert_allclose(Scatter(x, y).heights(Surface.of(tile), rect), expected, atol=1e-5)
 
 
@@ -60,7 +60,7 @@ def test_one_place_is_a_scatter_too():
 def test_delaunay_is_judged_exactly():
     halves = [(0, 1, 2), (0, 2, 3)]
     assert not len(Mesh(tile_of(CORNERS, halves)).not_delaunay())  # A tie.
-    assert len(Mesh(tile_of([*CORNERS[:3], (0, LATTICE - 1)], halves)).not_delaunay()) == 1
+    assert len(Mesh(tile_of([*CORNERS[:3], (0, QUANT_MAX - 1)], halves)).not_delaunay()) == 1
     mesh = random_mesh(np.random.default_rng(1), 500)
     assert not len(Mesh(tile_of(mesh.points, mesh.simplices)).not_delaunay())
 
@@ -83,11 +83,11 @@ def test_islands_may_not_overlap(second, sound):
 @pytest.mark.parametrize("seed", range(4))
 def test_sleeves_agree_with_buffers(seed):
     rng = np.random.default_rng(seed)
-    lines, radius = rng.uniform(0, LATTICE, (12, 4)), 2500
+    lines, radius = rng.uniform(0, QUANT_MAX, (12, 4)), 2500
     lines[0, 2:] = lines[0, :2]
-    starts = rng.uniform(0, LATTICE, (400, 2))
+    starts = rng.uniform(0, QUANT_MAX, (400, 2))
     asked = np.vstack([np.hstack([starts, starts + rng.normal(0, 4000, (400, 2))]), dots(*starts.T)])
-    asked = asked.clip(0, LATTICE)
+    asked = asked.clip(0, QUANT_MAX)
     exits = Sleeves((lines, radius)).exits(asked)
     shapes = shapely.convex_hull(shapely.multipoints(np.vstack([lines, asked]).reshape(-1, 2, 2)))
     inner, outer = (
@@ -106,6 +106,6 @@ def test_segments_are_clipped_to_a_tile():
         shapely.MultiLineString([[(0, 0), (0, 2)], [(5, 5), (6, 6)]]),
     ]
     rows, owners = Segments(lines).clipped(Rect(0, 0, 1, 1))
-    np.testing.assert_allclose(rows / LATTICE, [[0, 0.5, 1, 0.5], [0, 0, 0, 1]], atol=1e-12)
+    np.testing.assert_allclose(rows / QUANT_MAX, [[0, 0.5, 1, 0.5], [0, 0, 0, 1]], atol=1e-12)
     assert owners.tolist() == [0, 2]
     assert Segments([]).clipped(Rect(0, 0, 1, 1))[0].shape == (0, 4)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from cook.arrays import Floats
+from cook.editing.chunks import chunk_window
 from cook.errors import InputError
-from cook.field.grid import Window
-from cook.recipe.chunks import chunk_window
+from cook.sources.grid import Window
 from formats.terrain_json import ChunkedDocument, Coord
 
 MAX_SAMPLES = 1 << 24  # In a record or grid that is written as JSON: more might not be read back.

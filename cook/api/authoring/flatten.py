@@ -8,13 +8,13 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Bytes, Floats
+from cook.editing.asset import Asset
+from cook.editing.paint.stored import blocks_over
+from cook.editing.space import Box, GridView, Space, indices
 from cook.errors import InputError
-from cook.field import sampling
-from cook.field.grid import Window
-from cook.field.pages import hull
-from cook.recipe.asset import Asset
-from cook.recipe.paint.stored import blocks_over
-from cook.recipe.space import Box, Space, View, indices
+from cook.sources import sampling
+from cook.sources.grid import Window
+from cook.sources.pages import hull
 from formats.terrain_json import MAX_SIDE
 
 MAX_SAMPLES = 1 << 33
@@ -33,7 +33,7 @@ class Flattened:
         grid = asset.layers[self._finest].grid
         self.spacing = grid.spacing
         space = Space.of([layer.grid for layer in asset.layers], asset.crs)
-        views = [View.of(layer.grid, space) for layer in asset.layers]
+        views = [GridView.of(layer.grid, space) for layer in asset.layers]
         self._view = views[self._finest]
         self._patches = [
             patch if view is self._view else self._view.window(view.box(patch))
@@ -48,10 +48,10 @@ class Flattened:
         self._source = hull(self._patches)
         depth, width = self._source.shape
         self.extent = self._source if keep_indices else Window(0, depth, 0, width)
-        lattice = grid.lattice
-        southward = lattice.down[1] < 0 if lattice.crs else lattice.down[1] > 0
-        turned = lattice.upright and not keep_indices
-        self._steps = (-1 if turned and not southward else 1, -1 if turned and lattice.across[0] < 0 else 1)
+        transform = grid.transform
+        southward = transform.down[1] < 0 if transform.crs else transform.down[1] > 0
+        turned = transform.upright and not keep_indices
+        self._steps = (-1 if turned and not southward else 1, -1 if turned and transform.across[0] < 0 else 1)
 
     def check_size(self) -> None:
         depth, width = self.extent.shape
@@ -66,10 +66,10 @@ class Flattened:
         """Where there may be ground."""
         return [_mapped(patch, self._source, self.extent, self._steps) for patch in self._patches]
 
-    def place(self, column: int, row: int) -> tuple[float, float]:
+    def position(self, column: int, row: int) -> tuple[float, float]:
         """The asset's own coordinates of a sample."""
         window = self._to_source(Window(row, row + 1, column, column + 1))
-        x, y = self._view.place(np.array([window.left], float), np.array([window.top], float))
+        x, y = self._view.position(np.array([window.left], float), np.array([window.top], float))
         return float(x[0]), float(y[0])
 
     def lost_holes(self) -> Iterator[tuple[float, float]]:
@@ -113,8 +113,8 @@ class Flattened:
             if index == self._finest:
                 values, at = layer.grid.read(window)[open_], None
             else:
-                x, y = sampling.places(self._view.lattice, window, open_)
-                at = np.array(sampling.indices(layer.grid, x, y, self._view.lattice.crs))
+                x, y = sampling.positions(self._view.transform, window, open_)
+                at = np.array(sampling.indices(layer.grid, x, y, self._view.transform.crs))
                 values = sampling.interpolate(layer.grid, at[0], at[1])
             known = ~np.isnan(values)
             found = np.zeros(window.shape, bool)
@@ -123,7 +123,7 @@ class Flattened:
             open_ &= ~found
 
     def _test(self, predicate: Any, area: Any, window: Window) -> Bools:
-        return predicate(area, *np.broadcast_arrays(*self._view.place(*indices(window))))
+        return predicate(area, *np.broadcast_arrays(*self._view.position(*indices(window))))
 
     def _to_source(self, window: Window) -> Window:
         return _mapped(window, self.extent, self._source, self._steps)

@@ -9,9 +9,9 @@ import numpy as np
 
 from cook.api.authoring.chunks import MAX_SAMPLES, check_chunk_count, cut_into_chunks
 from cook.arrays import Floats
+from cook.editing.chunks import chunk_window
 from cook.errors import InputError
-from cook.field.grid import Window
-from cook.recipe.chunks import chunk_window
+from cook.sources.grid import Window
 from formats import heights_file, terrain_json
 from formats.terrain_json import ChunkedDocument, GridDocument
 from formats.terrain_legacy import KIND

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cook.api.authoring.flatten import Flattened
-from cook.recipe.paint.stored import blocks_over, write_block
+from cook.editing.paint.stored import blocks_over, write_block
 from formats import vxlayer
 
 _PLACES = {"anchor", "clip", "crs", "origin", "tiling", "max_level"}  # Of [tiles]: they hang on the frame.

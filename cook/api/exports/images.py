@@ -28,7 +28,7 @@ _WHITE = 65535
 class _Pixels(NamedTuple):
     width: int
     height: int
-    place: Callable[[Floats, Floats], tuple[Floats, Floats]]  # From shares of the way across and down.
+    position: Callable[[Floats, Floats], tuple[Floats, Floats]]  # From shares of the way across and down.
 
 
 def export_heights(
@@ -79,7 +79,7 @@ def _sample(
     values, across, down = np.empty((height, width)), np.linspace(0, 1, width), np.linspace(0, 1, height)
     rows = max(1, _PIXELS_AT_ONCE // width)
     for top in range(0, height, rows):
-        x, y = np.broadcast_arrays(*pixels.place(across, down[top : top + rows, None]))
+        x, y = np.broadcast_arrays(*pixels.position(across, down[top : top + rows, None]))
         x = wrap_longitudes(x) if ground.frame.globe else x
         values[top : top + rows] = ask(x.ravel(), y.ravel()).reshape(-1, width)
     return values
@@ -93,13 +93,13 @@ def _asset_pixels(ground: "AssetGround") -> _Pixels:
     view = views[0]
     top, bottom, left, right = view.grid.extent
     columns, rows = np.array([left, right - 1.0]), np.array([top, bottom - 1.0])
-    x, y = view.place(columns, rows)
+    x, y = view.position(columns, rows)
     west, east = columns if x[0] < x[1] else columns[::-1]
     north, south = rows if y[0] > y[1] else rows[::-1]
     return _Pixels(
         right - left,
         bottom - top,
-        lambda s, t: view.place(west + s * (east - west), north + t * (south - north)),
+        lambda s, t: view.position(west + s * (east - west), north + t * (south - north)),
     )
 
 

@@ -29,7 +29,7 @@ def export_mesh(
         raise InputError(f"{tileset.folder}: the tiles hold no triangle")
     middle = (mesh.positions.min(axis=0) + mesh.positions.max(axis=0)) / 2
     translation, extras = np.zeros(3), {}
-    if tileset.tiling.wraps:
+    if tileset.tiling.is_globe:
         place = to_geodetic(middle)[:2].tolist() if camera is None else [camera[0], camera[2]]
         mesh, extras["origin"] = _stand_at(tileset, mesh, *place), place
     elif np.abs(mesh.positions).max() > _PRECISE:
@@ -52,7 +52,7 @@ def _whole_level(tileset: Tileset, level: int | None) -> list[TileId]:
     """Where the pyramid stops short, coarser tiles fill in a local tileset, and the globe is left bare."""
     level = len(tileset.levels) - 1 if level is None else level
     cells, size = [], 0
-    for cell in tileset.tiles(level) if tileset.tiling.wraps else leaves(tileset, level):
+    for cell in tileset.tiles(level) if tileset.tiling.is_globe else leaves(tileset, level):
         cells.append(cell)
         size += tileset.outline(cell).size if tileset.has(cell) else 0
         if size > _MOST_TILE_BYTES:

@@ -1,0 +1,106 @@
+"""Lay a recipe's steps on a mosaic, one after another."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cook.editing.chunks import chunk_window, missing_chunks
+from cook.editing.edited import EditedGrid
+from cook.editing.ground import EditedSurface
+from cook.editing.space import NOWHERE, Box, GridView, Space
+from cook.editing.step import Step
+from cook.editing.targets import Region
+from cook.editing.tool import EditContext, Tool
+from cook.recipe.errors import RecipeErrors
+from cook.sources.grid import Grid, Window
+from cook.sources.mosaic import Mosaic
+from cook.workspace import Workspace, digest
+from formats.terrain_json import ChunkedDocument, Coord
+
+
+def new_context(mosaic: Mosaic, workspace: Workspace, open_asset: Callable[[Path], Grid]) -> EditContext:
+    """A terrain before its first step."""
+    space = Space.of([layer.grid for layer in mosaic.layers], mosaic.crs)
+    grids = [EditedGrid(layer.grid, GridView.of(layer.grid, space)) for layer in mosaic.layers]
+    boxes = [grid.view.box(grid.extent) for grid in grids if not grid.extent.empty]
+    return EditContext(mosaic, EditedSurface(grids), _around([NOWHERE, *boxes]), workspace, open_asset)
+
+
+def apply_steps(context: EditContext, tools: Sequence[Tool], errors: RecipeErrors) -> EditContext:
+    """A new site with these steps after its own. A faulty step is left out."""
+    numbered = dict(enumerate(tools, len(context.steps)))
+    regions: dict[int, Region] = {}
+    for index, tool in numbered.items():
+        with errors.at("steps", index, "target"):
+            regions[index] = tool.target.locate(context.space, context.workspace.inputs)
+    sculpting = {index: region for index, region in regions.items() if numbered[index].kind == "height"}
+    mosaic, arrivals = _add_chunks(context.mosaic, sculpting, context.workspace, errors)
+    grids = [
+        grid.continued(layer.grid) for grid, layer in zip(context.ground.grids, mosaic.layers, strict=True)
+    ]
+    context = replace(
+        context,
+        mosaic=mosaic,
+        ground=EditedSurface(grids),
+        steps=context.steps[:],
+        holes=context.holes[:],
+        zones=context.zones[:],
+    )
+    for index, region in regions.items():
+        for window in arrivals.get(index, ()):
+            grids[0].add_chunk(index, window)
+            context.box = _around([context.box, grids[0].view.box(window)])
+        with errors.at("steps", index):
+            step = _prepare(index, numbered[index], region, context)
+            if not context.ground.is_reached(step):
+                context.workspace.warn(f"{errors.where(('steps', index))}: {_why_idle(step, context)}")
+            context.steps.append(step)
+            for grid in grids if step.effect else ():
+                grid.add_step(step)
+    return context
+
+
+def miss(terrain: Box) -> str:
+    if terrain == NOWHERE:
+        return "misses the terrain, which has no chunks yet; a height tool with a bounded target creates them"
+    x0, y0, x1, y1 = terrain
+    return f"misses the terrain, whose samples lie from ({x0:.8g}, {y0:.8g}) to ({x1:.8g}, {y1:.8g})"
+
+
+def _add_chunks(
+    mosaic: Mosaic, regions: dict[int, Region], workspace: Workspace, errors: RecipeErrors
+) -> tuple[Mosaic, dict[int, list[Window]]]:
+    """The mosaic with the chunks that targets reach into, and their windows by the step that creates them."""
+    if not isinstance(document := mosaic.document, ChunkedDocument):
+        return mosaic, {}
+    creators: dict[Coord, int] = {}
+    for index, region in regions.items():
+        with errors.at("steps", index, "target"):
+            creators |= dict.fromkeys(missing_chunks(document, region, creators), index)
+    arrivals = defaultdict(list)
+    for coord, index in sorted(creators.items()):
+        arrivals[index].append(chunk_window(document, coord))
+    return (mosaic.with_chunks(sorted(creators), workspace) if creators else mosaic), arrivals
+
+
+def _prepare(index: int, tool: Tool, region: Region, context: EditContext) -> Step:
+    box = region.box or context.box
+    masked = tool.mask.locate(box, context.space, context.workspace.inputs) if tool.mask else None
+    key = digest(tool.settings("target", "mask", "points"), region.key, masked and masked.key)
+    step = Step(index, tool, region, box, masked, key)
+    return replace(step, effect=tool.prepare(step, context))
+
+
+def _why_idle(step: Step, context: EditContext) -> str:
+    if step.region.box and step.tool.sampled and context.box.holds(*map(np.array, step.box.centre)):
+        spacing = context.ground.spacing(step.box)
+        return f"misses the terrain: its target holds no sample (they are {spacing:.3g} m apart)"
+    return miss(context.box)
+
+
+def _around(boxes: Iterable[Box]) -> Box:
+    x0, y0, x1, y1 = zip(*boxes, strict=True)
+    return Box(min(x0), min(y0), max(x1), max(y1))

@@ -1,0 +1,209 @@
+"""An asset with its recipe applied: all that the cooker needs to know of it."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+import shapely
+
+from cook.editing.applying import apply_steps, miss, new_context
+from cook.editing.load import load_recipe
+from cook.editing.overlay import only_grid
+from cook.editing.paint.opening import open_paint
+from cook.editing.paint.painted import Paint
+from cook.editing.roads.beds import Beds
+from cook.editing.schema import Recipe
+from cook.editing.shapes import Breakline, Zone
+from cook.editing.step import Step
+from cook.editing.tool import EditContext
+from cook.editing.water import Water
+from cook.errors import InputError
+from cook.recipe.discover import AssetSource, Overrides
+from cook.recipe.errors import RecipeErrors
+from cook.sources.grid import Grid
+from cook.sources.group import find_files
+from cook.sources.mosaic import MosaicLayer, open_mosaic
+from cook.workspace import Workspace
+from formats.terrain_json import Document
+
+__all__ = ["Asset", "Breakline", "Zone", "open_asset", "open_context"]
+
+MAX_DEPTH = 16  # Of assets that are sources of assets.
+
+
+@dataclass(frozen=True, eq=False)
+class Asset:
+    """Picklable, and safe to share among threads. Geometry is 2D, in the asset's own coordinates."""
+
+    name: str
+    crs: str | None  # None for a game terrain, whose coordinates are x, z.
+    datum: str
+    document: Document | None  # The terrain.json, if that is the only source, with the chunks that steps add.
+    recipe: Recipe
+    layers: list[MosaicLayer]  # The winner first. Each grid is an `EditedGrid`.
+    steps: list[Step]
+    breaklines: list[Breakline]
+    holes: Any  # Polygons or None. The heights in them stay in place.
+    clip: Any  # Polygons or None.
+    zones: list[Zone]
+    beds: Beds | None
+    water: Water | None
+    paint: Paint | None  # None for a terrain with no [[layers]].
+
+
+def open_asset(source: AssetSource, overrides: Overrides, workspace: Workspace) -> Asset:
+    """Read an asset's recipe and sources, and prepare what its steps need. All faults are raised at once."""
+    return _open(source, overrides, workspace, ())
+
+
+def open_context(
+    source: AssetSource, overrides: Overrides, workspace: Workspace, users: tuple[Path, ...] = ()
+) -> tuple[Recipe, EditContext, RecipeErrors]:
+    """An asset's sources with its steps laid on them, and the faults found so far, which are not yet raised.
+
+    `users` are the assets that wait for this one, the outermost first.
+    """
+    users = _with_user(users, source.paths[0])
+
+    def open_other(other: Path) -> Grid:
+        asset = _open(AssetSource(other.stem, (other,)), Overrides(), workspace, users)
+        if asset.holes or asset.clip or asset.breaklines or asset.beds:
+            workspace.warn(
+                f"{other}: gives only its heights to {source.name}; "
+                "repeat its holes, clip, breaklines and corridors in the recipe that names it"
+            )
+        return only_grid([layer.grid for layer in asset.layers], other)
+
+    recipe, errors = _find_recipe(source, overrides, workspace)
+    if not recipe.has_shapes:  # Nothing more can be learnt of it, and opening the sources may take long.
+        errors.raise_any()
+    try:
+        mosaic = open_mosaic(recipe.source, workspace, open_other)
+    except InputError as error:
+        _blame_sources(error, recipe, workspace, errors)
+    return recipe, apply_steps(new_context(mosaic, workspace, open_other), recipe.steps, errors), errors
+
+
+def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users: tuple[Path, ...]) -> Asset:
+    recipe, context, errors = open_context(source, overrides, workspace, users)
+    mosaic = context.mosaic
+    asset = Asset(
+        name=source.name.rpartition("/")[2],
+        crs=mosaic.crs,
+        datum=mosaic.datum,
+        document=mosaic.document,
+        recipe=recipe,
+        layers=[
+            replace(layer, grid=grid) for layer, grid in zip(mosaic.layers, context.ground.grids, strict=True)
+        ],
+        steps=context.steps,
+        breaklines=_breaklines(recipe, context, errors),
+        holes=shapely.union_all(context.holes) if context.holes else None,
+        clip=_clip(recipe, context, errors),
+        zones=context.zones + _zones(recipe, context, errors),
+        beds=Beds.of(context.steps, context.ground, recipe.tiles.tile_cells),
+        water=_water(recipe, context, errors),
+        paint=open_paint(recipe.layers, context, errors),
+    )
+    errors.raise_any()
+    return asset
+
+
+def _blame_sources(error: InputError, recipe: Recipe, workspace: Workspace, errors: RecipeErrors) -> NoReturn:
+    """Raise an error of the sources with the recipe's faults. A name that matches nothing is one of those."""
+    known = len(errors)
+    for index, group in enumerate(recipe.source):
+        with errors.at("source", index, "files"):
+            find_files(group, workspace.inputs)
+    if len(errors) == known:
+        if not errors:
+            raise error
+        errors.add(("source",), str(error))
+    raise errors.error() from error
+
+
+def _with_user(users: tuple[Path, ...], path: Path) -> tuple[Path, ...]:
+    real = Path(os.path.realpath(path))
+    if real in users:
+        chain = " -> ".join(map(str, (*users[users.index(real) :], real)))
+        raise InputError(f"assets are made from one another in a cycle: {chain}")
+    if len(users) >= MAX_DEPTH:
+        raise InputError(f"{path}: assets are made from one another deeper than the limit of {MAX_DEPTH}")
+    return (*users, real)
+
+
+def _find_recipe(
+    source: AssetSource, overrides: Overrides, workspace: Workspace
+) -> tuple[Recipe, RecipeErrors]:
+    path, inputs = source.paths[0], workspace.inputs
+    if path.is_dir():
+        readme, heights, own = (
+            _entry(path, name, workspace) for name in ("README.md", "terrain.json", "recipe.toml")
+        )
+        if readme is None:
+            workspace.warn(
+                f"{path}: has no README.md; say in one what the terrain is and where it comes from"
+            )
+        recipe, errors = load_recipe(own, overrides, inputs, [heights] if heights else [])
+        lack = "has no terrain.json, and no recipe.toml with a [[source]]"
+    elif path.suffix.lower() == ".toml":
+        recipe, errors = load_recipe(path, overrides, inputs)
+        lack = "has no [[source]]; add one, or give this recipe with --recipe"
+    else:
+        return load_recipe(None, overrides, inputs, source.paths, named=True)
+    if not recipe.source:
+        errors.raise_any()
+        raise InputError(f"{path}: {lack}")
+    return recipe, errors
+
+
+def _entry(folder: Path, name: str, workspace: Workspace) -> Path | None:
+    """A file of an asset, in any letter case."""
+    if workspace.inputs.exists(folder / name):
+        return folder / name
+    pattern = "".join(f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in name)
+    return next((folder / match.name for match in workspace.inputs.glob(folder, pattern)), None)
+
+
+def _breaklines(recipe: Recipe, context: EditContext, errors: RecipeErrors) -> list[Breakline]:
+    found: list[Breakline] = []
+    for index, entry in enumerate(recipe.breaklines):
+        with errors.at("breaklines", index):
+            lines = list(entry.lines(f"[[breaklines]] {index + 1}", context.space, context.workspace.inputs))
+            _warn_of_miss([line.geometry for line in lines], ("breaklines", index), context, errors)
+            found += lines
+    return found
+
+
+def _zones(recipe: Recipe, context: EditContext, errors: RecipeErrors) -> list[Zone]:
+    found = []
+    for index, entry in enumerate(recipe.refine):
+        with errors.at("refine", index):
+            found.append(entry.zone(context.box, context.space, context.workspace.inputs))
+            _warn_of_miss([found[-1].geometry], ("refine", index), context, errors)
+    return [zone for zone in found if not zone.geometry.is_empty]
+
+
+def _clip(recipe: Recipe, context: EditContext, errors: RecipeErrors) -> Any:
+    with errors.at("tiles", "clip"):
+        clip = recipe.tiles.clip and recipe.tiles.clip.outline(context.space, context.workspace.inputs)
+        if clip and not clip.intersects(shapely.box(*context.box)):
+            raise InputError(miss(context.box))
+        return clip
+    return None
+
+
+def _water(recipe: Recipe, context: EditContext, errors: RecipeErrors) -> Water | None:
+    with errors.at("water"):
+        return recipe.water.locate(context) if recipe.water else None
+    return None
+
+
+def _warn_of_miss(
+    geometries: list[Any], keys: tuple[str, int], context: EditContext, errors: RecipeErrors
+) -> None:
+    if all(geometry.is_empty for geometry in geometries):
+        context.workspace.warn(f"{errors.where(keys)}: has no length or area, so it does nothing")
+    elif not shapely.intersects(shapely.box(*context.box), geometries).any():
+        context.workspace.warn(f"{errors.where(keys)}: {miss(context.box)}")

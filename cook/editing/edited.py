@@ -1,0 +1,213 @@
+"""A grid with a recipe's steps applied, a window at a time."""
+
+import bisect
+import copy
+import math
+import uuid
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from cook.arrays import Floats
+from cook.editing.paint.stored import blocks_over
+from cook.editing.patch import HeightPatch
+from cook.editing.space import TOUCH, Box, GridView
+from cook.editing.step import Step
+from cook.sources.cache import DECODED
+from cook.sources.grid import GeoTransform, Grid, Window
+from cook.sources.pages import hull
+from cook.workspace import digest
+
+if TYPE_CHECKING:
+    import shapely
+
+_BLOCK = 512
+_PAGE = 128
+_WORTH_A_PAGE = 1024  # Samples in a read.
+
+
+class _Edit(NamedTuple):
+    number: int  # The index of its step in the recipe.
+    window: Window
+    step: Step | None  # None for the arrival of a chunk that the step creates.
+    margin: tuple[int, int] = (0, 0)
+
+
+class _Task(NamedTuple):
+    """The part of an edit that one read needs."""
+
+    edit: _Edit
+    part: Window
+    key: str
+
+
+class EditedGrid:
+    """A `Grid`. Edits are added while the asset is opened; after that it does not change.
+
+    To read a window it walks the steps backward, to learn which of them matter and how much margin they
+    need, and then applies those.
+    """
+
+    def __init__(self, source: Grid, view: GridView) -> None:
+        self.source, self.view = source, view
+        self._original = source  # Without the chunks that steps create, which earlier steps must not see.
+        self._edits: list[_Edit] = []
+        self._windows = np.empty((16, 4), np.int64)  # Those of the edits, and room for more.
+        self._count = 0
+        self._identity = uuid.uuid4()  # Among the pages in memory; it reaches no file.
+
+    @property
+    def transform(self) -> GeoTransform:
+        return self.source.transform
+
+    @property
+    def extent(self) -> Window:
+        return self.source.extent
+
+    @property
+    def spacing(self) -> tuple[float, float]:
+        return self.source.spacing
+
+    def patches(self, window: Window) -> list[Window]:
+        return self.source.patches(window)
+
+    def ground(self) -> "shapely.Geometry":
+        return self.source.ground()
+
+    def read(self, window: Window) -> Floats:
+        """Edited pages are kept for a while: every level of tiles reads them again."""
+        if not self._meeting(window, self._count):
+            return self._original.read(window)
+        heights = np.full(window.shape, np.nan)
+        for page in blocks_over(window.clipped(self.extent), _PAGE):
+            page = page.clipped(self.extent)
+            part = page.clipped(window)
+            edited = self._page(page, math.prod(window.shape) >= _WORTH_A_PAGE)
+            heights[part.within(window)] = self.compute(part) if edited is None else edited[part.within(page)]
+        return heights
+
+    def compute(self, window: Window) -> Floats:
+        """`read`, from nothing that was kept."""
+        tasks, held = self._plan(window)
+        heights = self._original.read(held)
+        self._run(tasks, heights, held)
+        return heights if held == window else heights[window.within(held)].copy()
+
+    def _page(self, page: Window, make: bool) -> Floats | None:
+        """A page as it is kept; None if no edit meets it, or if it is not kept and not to be made.
+
+        It goes on from an earlier state if it can, or each step that reads the ground would redo them all.
+        """
+        if not (positions := self._meeting(page, self._count)):
+            return None
+        if (heights := DECODED.get(key := (self._identity, positions[-1], page))) is not None or not make:
+            return heights
+        for done, following in reversed(list(pairwise(positions))):
+            if self._edits[following].margin != (0, 0):
+                break
+            if (heights := DECODED.get((self._identity, done, page))) is not None:
+                self._run(self._plan(page, following)[0], heights := heights.copy(), page)
+                break
+        heights = self.compute(page) if heights is None else heights
+        return DECODED.put(key, heights, heights.nbytes)
+
+    def _run(self, tasks: list[_Task], heights: Floats, held: Window) -> None:
+        for edit, part, _ in tasks:
+            old = heights[part.within(held)]
+            if edit.step is None:
+                np.copyto(old, self.source.read(part), where=np.isnan(old))
+            else:
+                around = part.grown(*edit.margin)
+                old[:] = edit.step.apply(
+                    HeightPatch.of(self.view, part, around, heights[around.within(held)])
+                )
+
+    def digest(self, window: Window) -> str:
+        steps = self.steps_digest(window)
+        return digest(self.source.digest(window), steps) if steps else self.source.digest(window)
+
+    def steps_digest(self, window: Window) -> str:
+        """A key of the steps that reach the window and of what they read outside it; empty without any."""
+        tasks, held = self._plan(window)
+        if not tasks:
+            return ""
+        spacing = any(task.edit.margin != (0, 0) for task in tasks) and self.spacing
+        outside = held != window and self.source.digest(held)
+        return digest(self.view, spacing, [task.key for task in tasks], outside)
+
+    def continued(self, source: Grid) -> "EditedGrid":
+        """A copy to add more edits to. `source` is its own, with any chunks that those will create."""
+        later = copy.copy(self)
+        later.source, later._edits, later._windows = source, self._edits[: self._count], self._windows.copy()
+        later._identity = uuid.uuid4()
+        return later
+
+    def before(self, index: int) -> "EditedGrid":
+        """The grid as the step of this index finds it, with the chunks that the step creates."""
+        earlier = copy.copy(self)
+        earlier._count = bisect.bisect_left(
+            self._edits, (index, True), hi=self._count, key=lambda edit: (edit.number, edit.step is not None)
+        )
+        return earlier
+
+    def weight(self, step: Step, window: Window) -> Floats:
+        """The weight of any step, against the heights as it finds them; 0 where there is no ground."""
+        around = window.grown(*step.margin(self.spacing))
+        patch = HeightPatch.of(self.view, window, around, self.before(step.index).read(around))
+        return np.where(np.isnan(patch.heights), 0, step.weight(patch))
+
+    def window_of(self, step: Step) -> Window:
+        """A window outside which the step has no weight, or no effect. It may be empty."""
+        window = self.extent
+        for box in filter(None, (step.region.box, step.effect.bounds() if step.effect else None)):
+            window = window.clipped(self.view.window(self.view.space.grown(box, TOUCH)))
+        return window
+
+    def blocks(self, window: Window) -> Iterator[Window]:
+        """Small windows that hold all the ground in `window`."""
+        for patch in self.patches(window):
+            yield from (block.clipped(patch) for block in blocks_over(patch, _BLOCK))
+
+    def box_of(self, window: Window) -> Box:
+        """What to ask `Step.digest` about, for a window."""
+        return self.view.space.grown(self.view.box(window), TOUCH)
+
+    def add_step(self, step: Step) -> None:
+        if not (window := self.window_of(step)).empty:
+            self._add(_Edit(step.index, window, step, step.margin(self.spacing)))
+
+    def add_chunk(self, index: int, window: Window) -> None:
+        """From the step of this index on, `window` of the source is ground."""
+        self._add(_Edit(index, window, None))
+
+    def _add(self, edit: _Edit) -> None:
+        if self._count == len(self._windows):
+            self._windows = np.concatenate([self._windows, self._windows])
+        self._windows[self._count] = edit.window
+        self._edits.append(edit)
+        self._count += 1
+
+    def _plan(self, window: Window, first: int = 0) -> tuple[list[_Task], Window]:
+        """The tasks that make `window`, from the `first` edit on, and the window that they start from."""
+        tasks: list[_Task] = []
+        box, candidates = None, self._meeting(window, self._count)
+        while candidates and candidates[-1] >= first:
+            edit = self._edits[position := candidates.pop()]
+            box = box or self.box_of(window)
+            key = edit.step.digest(box) if edit.step else f"chunk {edit.window}"
+            if key is None:
+                continue
+            tasks.append(_Task(edit, part := window.clipped(edit.window), key))
+            if (wider := hull([window, part.grown(*edit.margin)])) != window:
+                window, box, candidates = wider, None, self._meeting(wider, position)
+        return tasks[::-1], window
+
+    def _meeting(self, window: Window, count: int) -> list[int]:
+        """Which of the first `count` edits have samples in the window."""
+        if not count or window.empty:
+            return []
+        top, bottom, left, right = self._windows[:count].T
+        meets = (top < window.bottom) & (bottom > window.top) & (left < window.right) & (right > window.left)
+        return np.flatnonzero(meets).tolist()

@@ -1,0 +1,93 @@
+"""Which of many places are in which of many boxes, without trying every pair."""
+
+import math
+import threading
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import shapely
+
+from cook.arrays import Bools, Floats, Ints, runs
+from cook.editing.space import Box
+
+BATCH = 30_000  # Pairs worked on at once: few enough to stay in the processor's cache.
+_RUN = 64  # Boxes that are first tested as one.
+
+
+def pairs(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, Ints]]:
+    """Yield, in batches, the indices of every place and every box that holds it.
+
+    The places are sorted into bands, and by x within each, so that a box finds its own by bisection.
+    """
+    if x.size * len(boxes) <= BATCH:
+        yield np.divmod(np.flatnonzero(Box(*boxes.T).holds(x[:, None], y[:, None])), len(boxes))
+        return
+    places = np.flatnonzero(np.isfinite(x + y))
+    held = Box.around_known(x[places], y[places])
+    if not (near := np.flatnonzero(held.meets(boxes))).size:
+        return
+    x0, y0, x1, y1 = np.clip(boxes[near], held[:2] * 2, held[2:] * 2).T
+    width = max(held.x1 - held.x0, 1e-300)
+    height = max((y1 - y0).mean() / 2, (held.y1 - held.y0) / math.sqrt(places.size), 1e-300)
+
+    def band(y: Floats) -> Ints:
+        return ((y - held.y0) / height).astype(np.int64)
+
+    def key(band: Ints, x: Floats) -> Floats:
+        return 2 * band + (x - held.x0) / width
+
+    keys = key(band(y[places]), x[places])
+    order = np.argsort(keys)
+    places, keys = places[order], keys[order]
+    box, nth = runs(band(y1) - band(y0) + 1)
+    bands = band(y0)[box] + nth
+    first = np.searchsorted(keys, key(bands, x0[box]))
+    counts = np.searchsorted(keys, key(bands, x1[box]), "right") - first
+    cuts = np.flatnonzero(np.diff(np.cumsum(counts) // BATCH)) + 1
+    for start, stop in pairwise([0, *cuts, len(box)]):
+        row, nth = runs(counts[start:stop])
+        i, j = places[first[start:stop][row] + nth], box[start:stop][row]
+        holds = Box(x0[j], y0[j], x1[j], y1[j]).holds(x[i], y[i])
+        yield i[holds], near[j[holds]]
+
+
+class Boxes:
+    """Boxes along lines. Those that follow one another lie close, so runs of them make an index."""
+
+    def __init__(self, boxes: Floats) -> None:
+        self.each = boxes
+        first = np.arange(0, len(boxes), _RUN)
+        self._runs = np.hstack(
+            [np.minimum.reduceat(boxes[:, :2], first), np.maximum.reduceat(boxes[:, 2:], first)]
+        )
+
+    def meeting(self, box: Box) -> Ints:
+        """The indices of those that meet a box, in order."""
+        near = (np.flatnonzero(box.meets(self._runs))[:, None] * _RUN + np.arange(_RUN)).ravel()
+        near = near[near < len(self.each)]
+        return near[box.meets(self.each.take(near, axis=0))]
+
+
+class Area:
+    """Polygons to test places against. GEOS indexes them without a lock, so each thread has its own copy."""
+
+    def __init__(self, geometry: Any) -> None:
+        self.geometry = geometry
+        self._own = threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Area, (self.geometry,)
+
+    def holds(self, x: Floats, y: Floats) -> Bools:
+        return shapely.intersects_xy(self._prepared(), x, y)
+
+    def meets(self, box: Box) -> bool:
+        return self._prepared().intersects(shapely.envelope(shapely.multipoints([box[:2], box[2:]])))
+
+    def _prepared(self) -> Any:
+        if not hasattr(self._own, "geometry"):
+            self._own.geometry = shapely.from_wkb(self.geometry.wkb)
+            shapely.prepare(self._own.geometry)
+        return self._own.geometry

@@ -1,0 +1,96 @@
+"""A second heightmap or raster, laid over the terrain: a stamp, or a map of water."""
+
+import glob
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cook.arrays import Floats
+from cook.editing.bilinear import sample
+from cook.editing.space import TOUCH, Box, GridView, Space
+from cook.errors import InputError
+from cook.sources.grid import GeoTransform, Grid
+from cook.sources.mosaic import open_mosaic
+from cook.sources.settings import SourceGroup
+from cook.workspace import Workspace, digest
+
+
+def open_grid(path: Path, workspace: Workspace, open_asset: Callable[[Path], Grid], **settings: Any) -> Grid:
+    """One file or asset, read with the settings of a source group."""
+    group = SourceGroup(files=(glob.escape(str(path)),), **settings)
+    return only_grid([layer.grid for layer in open_mosaic([group], workspace, open_asset).layers], path)
+
+
+def only_grid(grids: list[Grid], path: Path) -> Grid:
+    if len(grids) > 1:
+        raise InputError(
+            f"{path}: is a mosaic of unlike grids; make it one with `cook bake`, or list its sources"
+        )
+    return grids[0]
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """A grid, seen through a view whose lattice says where it lies."""
+
+    grid: Grid
+    view: GridView
+
+    @classmethod
+    def in_place(cls, grid: Grid, space: Space) -> "Overlay":
+        """A georeferenced grid, where it is."""
+        return cls(grid, GridView.of(grid, space))
+
+    @classmethod
+    def fitted(
+        cls,
+        grid: Grid,
+        space: Space,
+        centre: tuple[float, float],
+        size: tuple[float, float],
+        degrees: float = 0,
+    ) -> "Overlay":
+        """Any grid with its north to the north, `size` metres across, then turned anticlockwise."""
+        (top, bottom, left, right), own, (kx, ky) = grid.extent, grid.transform, space.scale(centre[1])
+        east = math.copysign(size[0] / (right - left - 1), own.across[0])  # Metres from column to column.
+        north = math.copysign(size[1] / (bottom - top - 1), own.down[1] if own.crs else -own.down[1])
+        cos, sin, ky = (
+            math.cos(math.radians(degrees)),
+            math.sin(math.radians(degrees)),
+            ky if space.crs else -ky,
+        )
+        across = float(east * cos / kx), float(east * sin / ky)
+        down = float(-north * sin / kx), float(north * cos / ky)
+        column, row = (left + right - 1) / 2, (top + bottom - 1) / 2
+        x, y = (middle - column * a - row * d for middle, a, d in zip(centre, across, down, strict=True))
+        return cls(
+            grid, GridView(GeoTransform((x, y), across, down, space.crs), space, grid.spacing, centre[0])
+        )
+
+    @property
+    def box(self) -> Box:
+        return self.view.box(self.grid.extent)
+
+    def at(self, x: Floats, y: Floats) -> Floats:
+        """Bilinear values; NaN off the grid."""
+        return sample(self.grid, *self.view.index(x, y))
+
+    def nearest(self, x: Floats, y: Floats) -> Floats:
+        """The value of the nearest sample; NaN off the grid."""
+        column, row = self.view.index(x, y)
+        return sample(self.grid, np.round(column), np.round(row))
+
+    def digest(self, box: Box) -> str | None:
+        """A key of the values within `box`; None if there are none."""
+        window = self.view.window(box).grown(1, 1).clipped(self.grid.extent)
+        return None if window.empty else digest(self.view, self.grid.digest(window))
+
+
+def size_of(box: Box, space: Space) -> tuple[float, float]:
+    """Metres across a box, through its centre."""
+    kx, ky = space.scale(box.centre[1])
+    return max(float((box.x1 - box.x0) * kx), TOUCH), max(float((box.y1 - box.y0) * ky), TOUCH)

@@ -1,0 +1,81 @@
+"""What the paint tools share."""
+
+from dataclasses import replace
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import shapely
+from pydantic import Field, model_validator
+
+from cook.arrays import Floats
+from cook.editing.nearby import Area
+from cook.editing.paint.coat import Coat, Pigment
+from cook.editing.roads.beds import Beds
+from cook.editing.space import Box
+from cook.editing.step import Step
+from cook.editing.targets import Region
+from cook.editing.tool import EditContext, Tool
+from cook.errors import InputError
+from cook.recipe.values import Distance, WrongKey, suggest
+from cook.workspace import digest
+from formats.text import show
+
+
+class PaintTool(Tool):
+    """A step that changes one layer's weights, and no height."""
+
+    kind: ClassVar[str] = "paint"
+
+    layer: str = Field(description="The name of one of the [[layers]].")
+    along: Literal["last-corridor", "all-corridors"] | None = Field(
+        None, description="Paint only the bed of the last corridor before this step, or of all before it."
+    )
+    beside: Distance = Field(0, description="With `along`: metres to paint on each side of the bed as well.")
+
+    @model_validator(mode="after")
+    def _check_beside(self) -> Self:
+        if self.beside and not self.along:
+            raise WrongKey("beside", 'it widens a corridor\'s paint, and needs `along = "last-corridor"`')
+        return self
+
+    def pigment(self, step: Step, context: EditContext) -> Pigment:
+        """Work out all that is not local. A tool that needs nothing worked out is its own `Pigment`."""
+        assert isinstance(self, Pigment)
+        return self
+
+    def coat(self, step: Step, context: EditContext, names: list[str]) -> Coat:
+        """The step, ready to paint on a terrain whose layers have these names."""
+        if not names:
+            raise InputError(
+                f"there are no layers to paint; add [[layers]], such as name = {show(self.layer)}"
+            )
+        if self.layer not in names:
+            raise InputError(f"unknown layer {show(self.layer)}; {suggest(self.layer, names)}")
+        if self.along:
+            region = _Within(step.region, self._beds(step.index, context))
+            step = replace(step, region=region, key=step.key + region.key)
+        return Coat(step, names.index(self.layer), self.pigment(step, context))
+
+    def _beds(self, index: int, context: EditContext) -> Any:
+        corridors = [step for step in context.steps if step.index < index and step.tool.tool == "corridor"]
+        if not corridors:
+            raise InputError("`along` needs a corridor step before this one")
+        beds = Beds.of(corridors[-1:] if self.along == "last-corridor" else corridors, context.ground, None)
+        if beds is None or beds.area.is_empty:
+            return shapely.Polygon()
+        return context.space.buffer(np.array([beds.area]), self.beside)[0] if self.beside else beds.area
+
+
+class _Within(Region):
+    """The part of a target that lies in an area."""
+
+    def __init__(self, target: Region, area: Any) -> None:
+        self._target, self._area = target, Area(area)
+        self.box = target.box if area.is_empty else Box(*area.bounds)
+        self.key = digest(area.wkb)
+
+    def weight(self, x: Floats, y: Floats) -> Floats:
+        return self._target.weight(x, y) * self._area.holds(x, y)
+
+    def meets(self, box: Box) -> bool:
+        return self._target.meets(box) and self._area.meets(box)

@@ -1,0 +1,75 @@
+"""Grey images, stretched over a rectangle of the terrain."""
+
+import io
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cook.arrays import Array, Floats
+from cook.editing.space import Box, Space
+from cook.errors import InputError
+from cook.workspace import Inputs, digest
+
+MAX_PIXELS = 8193**2
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """Its corner pixels lie on the corners of `box`, and its first row to the north."""
+
+    pixels: Array  # Rows in order of y.
+    white: float
+    box: Box
+    key: str
+
+    @classmethod
+    def open(cls, path: Path, box: Box, space: Space, inputs: Inputs) -> "Picture":
+        pixels, white = _decode(path, inputs.read(path))
+        return cls(pixels[::-1] if space.crs else pixels, white, box, digest(inputs.hash(path), box))
+
+    def at(self, x: Floats, y: Floats) -> Floats:
+        """From 0 for black to 1 for white."""
+        (x0, y0, x1, y1), (rows, columns) = self.box, self.pixels.shape
+        column, row = (x - x0) * (columns - 1) / (x1 - x0 or 1), (y - y0) * (rows - 1) / (y1 - y0 or 1)
+        return np.minimum(
+            _interpolate(self.pixels, np.nan_to_num(column), np.nan_to_num(row)) / self.white, 1
+        )
+
+
+def _interpolate(pixels: Array, column: Floats, row: Floats) -> Floats:
+    """Bilinear, and level beyond the border."""
+    column, row = np.clip(column, 0, pixels.shape[1] - 1), np.clip(row, 0, pixels.shape[0] - 1)
+    left, top = column.astype(np.intp), row.astype(np.intp)
+    s, t = column - left, row - top
+
+    def across(i: Array) -> Floats:
+        first = pixels[i, left].astype(float)
+        return first + (pixels[i, left + (s > 0)] - first) * s
+
+    upper = across(top)
+    return upper + (across(top + (t > 0)) - upper) * t
+
+
+def _decode(path: Path, data: bytes) -> tuple[Array, float]:
+    """The pixels and the value of white. Colours count by their brightness, and transparency as black."""
+    from PIL import Image
+
+    too_large = InputError(f"{path}: has more than the limit of {MAX_PIXELS:,} pixels")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(io.BytesIO(data), formats=["PNG", "TIFF", "JPEG", "BMP", "TGA", "WEBP"])
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large
+            if image.mode == "F":
+                return np.nan_to_num(np.asarray(image)).clip(0, 1), 1
+            if image.mode.startswith("I"):
+                return np.asarray(image).clip(0, 65535).astype(np.uint16), 65535
+            if not image.has_transparency_data:
+                return np.asarray(image.convert("L")), 255
+            return np.asarray(image.convert("LA")).prod(axis=2, dtype=np.uint16), 255 * 255
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError):
+        raise InputError(f"{path}: is damaged, or no image; expected a grey PNG or TIFF") from None

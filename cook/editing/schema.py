@@ -1,0 +1,132 @@
+"""The tables of a recipe."""
+
+import glob
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from cook.editing.outlines import Breaklines, Clip, Refine
+from cook.editing.paint.layers import MAX_LAYERS, PaintLayer
+from cook.editing.tool import AnyTool
+from cook.editing.water import WaterSettings
+from cook.recipe.values import (
+    Crs,
+    Finite,
+    Flag,
+    Length,
+    Number,
+    Pair,
+    Table,
+    WrongKey,
+    existing_file,
+    folder_of,
+    integer,
+    local_name,
+)
+from cook.sources.settings import SourceGroup
+
+MAX_ENTRIES = 100_000  # Of steps, and of each other list of tables.
+
+
+class MeshSettings(Table):
+    """How closely the triangles follow the ground."""
+
+    max_error: Length | None = Field(
+        None, description="The finest level's bound, in metres. Default: a tenth of the sample spacing."
+    )
+    effort: Literal["fast", "balanced", "best"] = Field(
+        "balanced", description="More effort gives fewer triangles within the same bound."
+    )
+    detail: Annotated[Finite, Field(ge=1e-3, le=1e6)] = Field(
+        2, description="On the globe: how many times finer than clients assume the coarse levels are."
+    )
+
+
+def _file_for_name(value: object) -> object:
+    return {"file": value} if isinstance(value, str) else value
+
+
+class TileSettings(Table):
+    """How the terrain is cut into tiles, and what they carry."""
+
+    tiling: Literal["local", "globe"] | None = Field(
+        None, description="Default: globe if the terrain is georeferenced or anchored, else local."
+    )
+    anchor: (
+        tuple[Annotated[Finite, Field(ge=-180, le=180)], Annotated[Finite, Field(ge=-90, le=90)]] | None
+    ) = Field(None, description="[longitude, latitude] of a game terrain's centre; puts it on the globe.")
+    tile_cells: Annotated[int, *integer(2, 4096)] | None = Field(
+        None,
+        description="The most source cells across a finest tile. Default: 128, or fewer on a small terrain.",
+    )
+    max_level: Annotated[int, *integer(0, 30)] | None = Field(None, description="The deepest level to write.")
+    crs: Crs | None = Field(None, description="The projected CRS of a DEM's local tiling. Default: its own.")
+    origin: Pair | None = Field(None, description="[easting, northing] of the zero of a DEM's local tiling.")
+    base_height: Number = Field(
+        0, description="On the globe: the height that the ground slopes to outside the data."
+    )
+    clip: Annotated[Clip | None, BeforeValidator(_file_for_name)] = Field(
+        None, description="Cook only this part: a table, or the name of a GeoJSON file of polygons."
+    )
+    gzip: Flag = Field(
+        False, description="Compress the tiles; the server must then send Content-Encoding: gzip."
+    )
+    normals: Flag = Field(True, description="Store a normal for each vertex.")
+    materials: Flag | None = Field(
+        None,
+        description="Store a material for each vertex of a painted terrain. Default: in a local tiling only.",
+    )
+
+
+def _with_absolute_paths(group: Any) -> Any:
+    """A source group as `open_mosaic` takes it. A name that exists is no pattern, whatever it holds."""
+    if not isinstance(group, dict):
+        return group
+    group, key = dict(group), "files"
+    try:
+        if isinstance(files := group.get(key), str | list):
+            group[key] = [_pattern(name) for name in ([files] if isinstance(files, str) else files)]
+        if (key := "geoid") in group:
+            group[key] = existing_file(group[key])
+    except ValueError as error:
+        raise WrongKey(key, str(error)) from None
+    return group
+
+
+def _pattern(name: object) -> object:
+    if isinstance(name, Path):
+        return glob.escape(str(name))
+    if not isinstance(name, str):
+        return name
+    folder, name = folder_of(name), local_name(name)
+    return os.path.join(
+        glob.escape(str(folder)), glob.escape(name) if os.path.exists(folder / name) else name
+    )
+
+
+class Recipe(Table):
+    """How to cook a terrain. Every table is optional."""
+
+    source: list[Annotated[SourceGroup, BeforeValidator(_with_absolute_paths)]] = Field(
+        [],
+        max_length=MAX_ENTRIES,
+        description="Where the heights come from, in groups with their own settings.",
+    )
+    mesh: MeshSettings = Field(
+        default_factory=lambda: MeshSettings.model_validate({}), description=MeshSettings.__doc__
+    )
+    tiles: TileSettings = Field(
+        default_factory=lambda: TileSettings.model_validate({}), description=TileSettings.__doc__
+    )
+    layers: list[PaintLayer] = Field([], max_length=MAX_LAYERS, description=PaintLayer.__doc__)
+    steps: list[AnyTool] = Field([], max_length=MAX_ENTRIES, description="Edits, applied in order.")
+    breaklines: list[Breaklines] = Field([], max_length=MAX_ENTRIES, description=Breaklines.__doc__)
+    refine: list[Refine] = Field([], max_length=MAX_ENTRIES, description=Refine.__doc__)
+    water: WaterSettings | None = Field(None, description=WaterSettings.__doc__)
+
+    @property
+    def has_shapes(self) -> bool:
+        """Whether any of it can be checked only against the terrain."""
+        return any((self.steps, self.layers, self.breaklines, self.refine, self.water, self.tiles.clip))

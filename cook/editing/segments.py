@@ -1,0 +1,146 @@
+"""Distances in metres from places to segments."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from cook.arrays import Bools, Floats, Ints
+from cook.editing.nearby import BATCH, Boxes, pairs
+from cook.editing.space import TOUCH, Box, Space
+
+_FEW_SEGMENTS = 4
+_LARGEST_BLOCK = 8
+
+
+def boxes_of(start: Floats, end: Floats) -> Floats:
+    return np.hstack([np.minimum(start, end)[:, :2], np.maximum(start, end)[:, :2]])
+
+
+def nearest_on(x: Floats, y: Floats, start: Floats, end: Floats, space: Space) -> tuple[Floats, Floats]:
+    """For each place and its own segment: the metres to it, and how far along it is nearest, from 0 to 1."""
+    kx, ky = space.scale(y)
+    return _nearest_on(x, y, kx, ky, start, end)
+
+
+def _nearest_on(x: Floats, y: Floats, kx: Any, ky: Any, start: Floats, end: Floats) -> tuple[Floats, Floats]:
+    px, py = (x - start[..., 0]) * kx, (y - start[..., 1]) * ky
+    dx, dy = (end[..., 0] - start[..., 0]) * kx, (end[..., 1] - start[..., 1]) * ky
+    along = np.clip((px * dx + py * dy) / np.maximum(dx * dx + dy * dy, 1e-300), 0, 1)
+    return np.sqrt((px - along * dx) ** 2 + (py - along * dy) ** 2), along
+
+
+def spans(start: Floats, end: Floats, box: Box) -> tuple[Floats, Floats, Bools]:
+    """How far along each segment it enters and leaves a box, from 0 to 1, and whether it meets it at all."""
+    step = (end - start)[:, :2]
+    step = np.where(np.abs(step) < 1e-100, 1e-100, step)
+    low, high = (box[:2] - start[:, :2]) / step, (box[2:] - start[:, :2]) / step
+    enter, leave = np.minimum(low, high).max(axis=1, initial=0), np.maximum(low, high).min(axis=1, initial=1)
+    return enter, leave, enter <= leave
+
+
+class Blocks:
+    """A patch's places in small squares, so that one test rules a segment out for a whole square.
+
+    Arrays of [blocks, places] come from `split` and go back by `join`. How places are grouped, which follows
+    from `reach`, changes the work and never a result.
+    """
+
+    def __init__(self, x: Floats, y: Floats, reach: float, space: Space) -> None:
+        self._shape, self._reach, self._space = x.shape, reach, space
+        self._side = _block_side(x, y, reach, space)
+        self._x, self._y = self.split(x), self.split(y)
+        self._kx, self._ky = (np.broadcast_to(k, self._y.shape) for k in space.scale(self._y))
+        (x0, x1), (y0, y1), (kx0, kx1), (ky0, ky1) = map(_ends, (self._x, self._y, self._kx, self._ky))
+        self._centres = (x0 + x1) / 2, (y0 + y1) / 2
+        self._half = np.array([np.fmax.reduce(x1 - x0, initial=0), np.fmax.reduce(y1 - y0, initial=0)]) / 2
+        self._radius = np.hypot((x1 - x0) * kx1, (y1 - y0) * ky1) * 0.501 + TOUCH
+        self._stretch = np.maximum(kx1 / kx0, ky1 / ky0) * 1.001
+
+    def split(self, values: Floats) -> Floats:
+        if (side := self._side) == 1:
+            return np.array(values).reshape(-1, 1)
+        values = np.pad(values, [(0, -n % side) for n in self._shape], "edge")
+        return values.reshape(len(values) // side, side, -1, side).swapaxes(1, 2).reshape(-1, side * side)
+
+    def join(self, values: Floats) -> Floats:
+        if (side := self._side) == 1:
+            return values.reshape(self._shape)
+        rows, columns = self._shape
+        values = values.reshape(-(-rows // side), -1, side, side).swapaxes(1, 2)
+        return values.reshape(len(values) * side, -1)[:rows, :columns]
+
+    def near(self, start: Floats, end: Floats) -> Iterator[tuple[Ints, Ints, Floats, Floats]]:
+        """Yield blocks, segments that may reach them, and the least and most metres to their places."""
+        boxes = self._space.grow(boxes_of(start, end), self._reach) + np.append(-self._half, self._half)
+        x, y = self._centres
+        for i, j in pairs(x, y, boxes):
+            metres, _ = _nearest_on(x[i], y[i], self._kx[i, 0], self._ky[i, 0], start[j], end[j])
+            stretch, radius = self._stretch[i], self._radius[i]
+            yield i, j, metres / stretch - radius, metres * stretch + radius
+
+    def measure(
+        self, blocks: Ints, start: Floats, end: Floats
+    ) -> Iterator[tuple[slice, Ints, Floats, Floats]]:
+        """`nearest_on` for the places of blocks, each block with its own segment.
+
+        Yields a slice of those, and as arrays of [blocks, places]: flat indices, metres, and how far along.
+        """
+        size = self._side**2
+        for first in range(0, len(blocks), BATCH // size):
+            i = blocks[some := slice(first, first + BATCH // size)]
+            places = self._x[i], self._y[i], self._kx[i], self._ky[i]
+            metres, along = _nearest_on(*places, start[some, None], end[some, None])
+            yield some, i[:, None] * size + np.arange(size), metres, along
+
+
+def _block_side(x: Floats, y: Floats, reach: float, space: Space) -> int:
+    if x.ndim != 2 or min(x.shape) < 2:
+        return 1
+    kx, ky = space.scale(y[0, 0])
+    diagonal = math.hypot((x[1, 1] - x[0, 0]) * kx, (y[1, 1] - y[0, 0]) * ky)
+    return int(np.clip(reach / (2 * diagonal), 1, _LARGEST_BLOCK)) if diagonal > 0 else 1
+
+
+def _ends(values: Floats) -> tuple[Floats, Floats]:
+    return np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+
+
+class Segments:
+    """The segments of lines, for distances up to `reach` metres. A line of one point is a segment too."""
+
+    def __init__(self, lines: list[Floats], reach: float, space: Space) -> None:
+        self._start = np.concatenate([line[: max(1, len(line) - 1), :2] for line in lines])
+        self._end = np.concatenate([line[min(1, len(line) - 1) :, :2] for line in lines])
+        self._reach, self._space = reach, space
+        self._boxes = Boxes(space.grow(boxes_of(self._start, self._end), reach))
+
+    def reach(self, box: Box) -> bool:
+        """False only if all of `box` is beyond the reach."""
+        near = self._boxes.meeting(box)
+        return bool(near.size) and bool(
+            spans(self._start[near], self._end[near], self._space.grown(box, self._reach))[2].any()
+        )
+
+    def distance(self, x: Floats, y: Floats) -> Floats:
+        """Metres from each place to the nearest segment; maybe infinite where that is beyond the reach."""
+        distance = np.full(x.shape, np.inf)
+        near = self._boxes.meeting(Box.around_known(x, y))
+        start, end = self._start[near], self._end[near]
+        if near.size <= _FEW_SEGMENTS:
+            for a, b in zip(start, end, strict=True):
+                np.fmin(distance, nearest_on(x, y, a, b, self._space)[0], out=distance)
+            return distance
+        blocks = Blocks(x, y, self._reach, self._space)
+        distance = blocks.split(distance)
+        ceiling, found = np.full(len(distance), self._reach + TOUCH), []
+        for i, j, least, most in blocks.near(start, end):
+            np.minimum.at(ceiling, i, most)
+            kept = least <= ceiling[i]
+            found.append((i[kept], j[kept], least[kept]))
+        for i, j, least in found:
+            i, j = i[kept := least <= ceiling[i]], j[kept]
+            for _, places, metres, _ in blocks.measure(i, start[j], end[j]):
+                np.fmin.at(distance.reshape(-1), places.ravel(), metres.ravel())
+        return blocks.join(distance)

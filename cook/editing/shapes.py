@@ -1,0 +1,151 @@
+"""Lines and polygons, written in the recipe or read from GeoJSON, in the asset's own coordinates."""
+
+import math
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import shapely
+from pydantic import Field, model_validator
+
+from cook.arrays import Floats
+from cook.editing.reprojection import reproject
+from cook.editing.space import Space, known_crs
+from cook.errors import InputError, reading
+from cook.recipe.values import Crs, File, Flag, Points, Table, WrongKey
+from cook.workspace import Inputs
+from formats import geojson
+from formats.geojson import Feature
+from formats.text import check_size
+
+_CHORD_ERRORS = (0.005, 0.0005)  # Metres by which a flattened curve may stray: sideways, and in height.
+_MOST_CHORDS = 4096  # For one cubic.
+
+
+class NoArea(InputError):
+    """Shapes that should enclose something do not."""
+
+
+class Breakline(NamedTuple):
+    """A line that the mesh must contain on its `levels` finest levels."""
+
+    geometry: Any
+    levels: int
+    label: str
+
+
+class Zone(NamedTuple):
+    """An area with a smaller bound of its own on the finest level."""
+
+    geometry: Any
+    max_error: float
+
+
+class Shapes(Table):
+    """The keys of every table that gives lines or polygons."""
+
+    points: Points | None = Field(
+        None, description="Places as [x, z] or [x, z, height], in the asset's own coordinates."
+    )
+    bezier: Flag = Field(
+        False, description="`points` are cubic Béziers: a start, then two handles and an end for each."
+    )
+    file: File | None = Field(None, description="A GeoJSON file, in place of `points`.")
+    crs: Crs | None = Field(None, description="The CRS of `file` or `points`, if it is not the usual one.")
+
+    @property
+    def needs_shapes(self) -> bool:
+        return True
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        if self.points and self.file:
+            raise ValueError("give `points` or `file`, not both")
+        if self.needs_shapes and not (self.points or self.file):
+            raise ValueError("`points` or `file` is missing")
+        if self.bezier and (count := len(self.points or ())) not in range(4, count + 1, 3):
+            raise WrongKey("points", f"cubic Béziers take 4, 7, 10... `points`, found {count}")
+        return self
+
+    def features(self, space: Space, inputs: Inputs) -> list[Feature]:
+        """What is given, with x and y converted and any heights kept. `points` are one line."""
+        if self.crs and not space.crs:
+            raise InputError("`crs` needs a georeferenced terrain; give this one's shapes as x, z")
+        if self.file:
+            return _read(self.file, self.crs, space, inputs)
+        points = np.array(self.points, dtype=float)
+        crs = self.crs or space.crs
+        if self.bezier:
+            points = _flatten(points, Space(crs and known_crs(crs)))
+        return [Feature("points", {}, lines=reproject([points], crs, space, ["points"]) if crs else [points])]
+
+    def area(self, space: Space, inputs: Inputs) -> Any:
+        """The union of the polygons given. `points` and closed lines count as polygons."""
+        polygons = []
+        for feature in self.features(space, inputs):
+            closed = [[line] for line in feature.lines if self.points or (line[0] == line[-1])[:2].all()]
+            polygons += [polygon_of(rings) for rings in feature.polygons + closed if len(rings[0]) > 2]
+        area = shapely.union_all(polygons)
+        if area.is_empty:
+            raise NoArea(f"{self.file or 'points'}: expected a polygon that has an area, found none")
+        return area
+
+
+def lines_of(feature: Feature) -> list[Floats]:
+    """A feature's lines, and the rings of its polygons."""
+    return [*feature.lines, *(ring for rings in feature.polygons for ring in rings)]
+
+
+def without_repeats(line: Floats) -> Floats:
+    return line[np.append(True, (line[1:, :2] != line[:-1, :2]).any(axis=1))]
+
+
+def geometry_of(line: Floats) -> Any:
+    """A line string, or a point if the line has no length."""
+    line = without_repeats(line)[:, :2]
+    return shapely.linestrings(line) if len(line) > 1 else shapely.points(line[0])
+
+
+def polygon_of(rings: list[Floats]) -> Any:
+    """A valid polygon, however the rings cross."""
+    shell, *holes = (shapely.linearrings(np.vstack([ring, ring[:1]])[:, :2]) for ring in rings)
+    return shapely.make_valid(shapely.Polygon(shell, holes), method="structure", keep_collapsed=False)
+
+
+def _read(path: Path, crs: str | None, space: Space, inputs: Inputs) -> list[Feature]:
+    with reading(path):
+        check_size(path.stat().st_size)
+        features = geojson.decode(inputs.read(path))
+    arrays = [line for feature in features for line in arrays_of(feature)]
+    if space.crs and arrays:
+        labels = [f"{path}: {feature.label}" for feature in features for _ in arrays_of(feature)]
+        converted = iter(reproject(arrays, crs or features[0].crs or "EPSG:4326", space, labels))
+        for feature in features:
+            for group in (feature.lines, *feature.polygons, feature.points):
+                group[:] = islice(converted, len(group))
+    return features
+
+
+def arrays_of(feature: Feature) -> list[Floats]:
+    """All its lines, rings and points."""
+    return lines_of(feature) + feature.points
+
+
+def _flatten(controls: Floats, space: Space) -> Floats:
+    """A polyline along a chain of cubic Béziers."""
+    pieces = [controls[:1]]
+    for start in range(0, len(controls) - 1, 3):
+        a, b, c, d = cubic = controls[start : start + 4]
+        bends = 6 * np.diff(cubic, 2, axis=0)  # The second derivative at either end.
+        sideways = np.hypot(*(bends[:, :2] * space.scale(a[1])).T).max() / _CHORD_ERRORS[0]
+        upward = np.abs(bends[:, 2:]).max(initial=0) / _CHORD_ERRORS[1]
+        chords = min(_MOST_CHORDS, 1 + int(math.sqrt(max(sideways, upward) / 8)))
+        if chords * len(controls) // 3 > geojson.MAX_VERTICES:
+            raise InputError(f"the curves need more than the limit of {geojson.MAX_VERTICES:,} vertices")
+        t = np.arange(1, chords)[:, None] / chords
+        pieces += [
+            a + 3 * (1 - t) ** 2 * t * (b - a) + 3 * (1 - t) * t**2 * (c - a) + t**3 * (d - a),
+            d[None],
+        ]
+    return np.concatenate(pieces)

@@ -1,0 +1,247 @@
+"""An asset's own coordinates: how long a unit is, and where other coordinates and each grid lie in them."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+
+from cook.arrays import Floats
+from cook.errors import InputError
+from cook.sources.crs import describe, middle_of, system_of
+from cook.sources.grid import GeoTransform, Grid, Window
+
+TOUCH = 1e-4  # Metres. What is this near a border is on it: decimal degrees are rarely exact.
+_FARTHEST = 2.0**50
+_EARTH_ECCENTRICITY_SQUARED = 0.00669437999014
+
+
+class Box(NamedTuple):
+    """A closed rectangle in an asset's own coordinates."""
+
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+
+    @classmethod
+    def around(cls, x: Any, y: Any) -> "Box":
+        return cls(float(np.min(x)), float(np.min(y)), float(np.max(x)), float(np.max(y)))
+
+    @classmethod
+    def around_known(cls, x: Floats, y: Floats) -> "Box":
+        """Leaves out NaN. Round no place at all, it is `NOWHERE`."""
+        low = (np.fmin.reduce(a, axis=None, initial=_FARTHEST) for a in (x, y))
+        high = (np.fmax.reduce(a, axis=None, initial=-_FARTHEST) for a in (x, y))
+        return cls(*map(float, low), *map(float, high))
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return (self.x0 + self.x1) / 2, (self.y0 + self.y1) / 2
+
+    def holds(self, x: Floats, y: Floats) -> Any:
+        return (x >= self.x0) & (x <= self.x1) & (y >= self.y0) & (y <= self.y1)
+
+    def meets(self, boxes: Any) -> Any:
+        """Whether it meets a box, or each row of an array of boxes."""
+        x0, y0, x1, y1 = boxes if isinstance(boxes, tuple) else boxes.T
+        return (x0 <= self.x1) & (x1 >= self.x0) & (y0 <= self.y1) & (y1 >= self.y0)
+
+    def clipped(self, other: "Box") -> "Box":
+        """The part shared with a box that it `meets`."""
+        return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
+    def outline(self) -> tuple[Floats, Floats]:
+        """Enough places to bound the box's image in another CRS."""
+        return np.linspace(self.x0, self.x1, 17), np.linspace(self.y0, self.y1, 17)[:, None]
+
+
+EVERYWHERE = Box(-_FARTHEST, -_FARTHEST, _FARTHEST, _FARTHEST)
+NOWHERE = Box(_FARTHEST, _FARTHEST, -_FARTHEST, -_FARTHEST)
+
+
+@dataclass(frozen=True)
+class Space:
+    """x, z in metres without a `crs`; otherwise x, y in it."""
+
+    crs: str | None = None
+    middle: float = field(default=0.0, repr=False)  # Longitudes are turned to lie within 180° of this x.
+
+    @classmethod
+    def of(cls, grids: Sequence[Grid], crs: str | None) -> "Space":
+        """The coordinates of an asset, one of whose grids is in `crs`."""
+        own = next((grid for grid in grids if grid.transform.crs == crs), grids[0])
+        return cls(crs, middle_of(own.transform, own.extent)[0])
+
+    @property
+    def turn(self) -> float:
+        """x once round the globe, if x is a longitude; else 0."""
+        return system_of(self.crs).turn if self.crs else 0.0
+
+    def scale(self, y: Any) -> tuple[Any, Any]:
+        """Metres in one unit of x and of y, at places with this y."""
+        table = self.crs and _scales(self.crs)
+        if not table:
+            unit = system_of(self.crs).unit if self.crs else 1.0
+            return unit, unit
+        return np.interp(y, table[0], table[1]), np.interp(y, table[0], table[2])
+
+    def grow(self, boxes: Floats, metres: Any) -> Floats:
+        """Boxes, as rows, that hold every place within `metres` of `boxes`."""
+        x0, y0, x1, y1 = boxes.T
+        metres = metres + TOUCH
+        dx = dy = 0.0
+        for _ in range(2):  # The scale is least at the far side of the margin.
+            (kx0, ky0), (kx1, ky1) = self.scale(y0 - dy), self.scale(y1 + dy)
+            margin = metres * 1.02 if self.crs else metres
+            dx, dy = margin / np.minimum(kx0, kx1), margin / np.minimum(ky0, ky1)
+        return np.stack([x0 - dx, y0 - dy, x1 + dx, y1 + dy], axis=-1)
+
+    def grown(self, box: Box, metres: float) -> Box:
+        return Box(*self.grow(np.array(box), metres).tolist())
+
+    def buffer(self, geometries: Any, metres: Any) -> Any:
+        """For each of an array of geometries, the area within `metres` of it."""
+        bounds = shapely.bounds(geometries)
+        scales = np.empty((len(bounds), 2))
+        scales[:, 0], scales[:, 1] = self.scale((bounds[:, 1] + bounds[:, 3]) / 2)
+        return _scaled(shapely.buffer(_scaled(geometries, scales), metres, quad_segs=16), 1 / scales)
+
+    def adopt(self, x: Floats, y: Floats, crs: str | None) -> tuple[Floats, Floats]:
+        """Places of another CRS in these coordinates; NaN for those that have no image."""
+        if crs is None or self.crs is None:
+            return x, y
+        x, y = convert(x, y, crs, self.crs)
+        return x + self.turns_to_middle(x), y
+
+    def turns_to_middle(self, x: Any) -> Any:
+        """What to add to a longitude to bring it nearest the terrain; 0 for other coordinates."""
+        return self.turn * np.round((self.middle - x) / self.turn) if self.turn else 0.0
+
+
+@dataclass(frozen=True)
+class GridView:
+    """One grid's lattice, seen in the asset's own coordinates."""
+
+    transform: GeoTransform
+    space: Space
+    spacing: tuple[float, float] = field(repr=False)
+    middle: float = field(repr=False)  # The x of the grid's centre, in its own CRS.
+
+    @classmethod
+    def of(cls, grid: Grid, space: Space) -> "GridView":
+        return cls(grid.transform, space, grid.spacing, middle_of(grid.transform, grid.extent)[0])
+
+    @functools.cached_property
+    def _shift(self) -> float:
+        return float(self.space.turns_to_middle(self.middle))
+
+    @property
+    def native(self) -> bool:
+        return self.transform.crs == self.space.crs
+
+    def position(self, column: Floats, row: Floats) -> tuple[Floats, Floats]:
+        x, y = self.transform.position(column, row)
+        return (x + self._shift, y) if self.native else self.space.adopt(x, y, self.transform.crs)
+
+    def index(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        if self.native:
+            return self.transform.index(x - self._shift, y)
+        return self.transform.index(*Space(self.transform.crs, self.middle).adopt(x, y, self.space.crs))
+
+    def box(self, window: Window) -> Box:
+        """A box that holds the window's samples."""
+        columns, rows = (window.left, window.right - 1), (window.top, window.bottom - 1)
+        if self.native:
+            return Box.around(*self.position(np.array(columns, float), np.array(rows, float)[:, None]))
+        x, y = self.position(*Box(columns[0], rows[0], columns[1], rows[1]).outline())
+        if np.isnan(x).any():
+            return EVERYWHERE
+        return _with_bulge(Box.around(x, y))
+
+    def window(self, box: Box) -> Window:
+        """A window that holds the samples in the box; the least such, if the grid is upright and `native`."""
+        if self.native:
+            found = Box.around(*self.index(np.array([box.x0, box.x1]), np.array([[box.y0], [box.y1]])))
+        else:
+            found = _with_bulge(Box.around(*self.index(*box.outline())))
+        if not all(abs(index) < _FARTHEST for index in found):
+            found = EVERYWHERE
+        left, top, right, bottom = found
+        return Window(math.ceil(top), math.floor(bottom) + 1, math.ceil(left), math.floor(right) + 1)
+
+
+def indices(window: Window) -> tuple[Floats, Floats]:
+    """A window's columns as a row, and its rows as a column."""
+    rows = np.arange(window.top, window.bottom, dtype=float)
+    return np.arange(window.left, window.right, dtype=float), rows[:, None]
+
+
+def known_crs(name: str) -> str:
+    """The spelling that lattices use for a CRS that a user named."""
+    try:
+        if system := describe(name):
+            return system.crs
+    except ValueError:
+        pass
+    raise InputError(f"unknown CRS {name[:80]!r}; expected one such as EPSG:32632")
+
+
+def convert(x: Floats, y: Floats, source: str, target: str) -> tuple[Floats, Floats]:
+    """Places of one CRS in another; NaN for those that have no image."""
+    x, y = np.broadcast_arrays(x, y)
+    if source == target:
+        return x, y
+    x, y = np.reshape(_transformer(source, target).transform(x.ravel(), y.ravel()), (2, *x.shape))
+    mapped = np.isfinite(x) & np.isfinite(y)
+    return np.where(mapped, x, np.nan), np.where(mapped, y, np.nan)
+
+
+def _with_bulge(box: Box) -> Box:
+    """Lines bend between the places of an `outline`."""
+    margin = max(box.x1 - box.x0, box.y1 - box.y0) / 64
+    return Box(box.x0 - margin, box.y0 - margin, box.x1 + margin, box.y1 + margin)
+
+
+def _scaled(geometries: Any, scales: Floats) -> Any:
+    points, owner = shapely.get_coordinates(geometries, return_index=True)
+    return shapely.set_coordinates(np.array(geometries, dtype=object), points * scales[owner])
+
+
+@functools.cache
+def _scales(crs: str) -> tuple[Floats, Floats, Floats] | None:
+    """Values of y, with the metres in a unit of x and of y there; None where units are true to scale.
+
+    A projection is taken at its word, as surveyors take it, except Mercator, which is far from true.
+    """
+    system, latitude = system_of(crs), np.radians(np.linspace(-89.99, 89.99, 3601))
+    eccentricity = _EARTH_ECCENTRICITY_SQUARED if system.on_earth else 0
+    squash = 1 - eccentricity * np.sin(latitude) ** 2
+    east, north = np.cos(latitude) / np.sqrt(squash), (1 - eccentricity) / squash**1.5  # In equatorial radii.
+    if system.geographic:
+        return latitude * system.turn / math.tau, east * system.unit, north * system.unit
+    import pyproj
+
+    projection = pyproj.Proj(crs)
+    method = getattr(projection.crs.coordinate_operation, "method_name", "")
+    if not method.startswith(("Mercator", "Popular Visualisation")):
+        return None
+    step, radius, degrees = 1e-6, pyproj.CRS(crs).get_geod().a, np.degrees(latitude)  # type: ignore[union-attr]
+    x, y = projection(np.zeros_like(degrees), degrees)
+    next_x, next_y = projection(np.degrees(step + 0 * degrees), degrees + np.degrees(step))
+    return y, radius * east * step / (next_x - x), radius * north * step / (next_y - y)
+
+
+@functools.cache
+def _transformer(source: str, target: str) -> Any:
+    import pyproj
+
+    try:
+        return pyproj.Transformer.from_crs(source, target, always_xy=True)
+    except pyproj.exceptions.ProjError:
+        raise InputError(
+            f"there is no way from {system_of(source).name} to {system_of(target).name}"
+        ) from None

@@ -1,0 +1,88 @@
+"""What a tool is. To add one, put a subclass in a module of `cook.editing.tools`; it is found there."""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import BeforeValidator, Field
+
+from cook.editing.ground import EditedSurface
+from cook.editing.masks import Mask
+from cook.editing.shapes import Zone
+from cook.editing.space import Box, Space
+from cook.editing.step import Effect, Step
+from cook.editing.targets import AnyTarget, Whole
+from cook.recipe.values import Table, as_variant, chosen
+from cook.workspace import Workspace
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from pathlib import Path
+
+    from cook.sources.grid import Grid
+    from cook.sources.mosaic import Mosaic
+
+
+@dataclass
+class EditContext:
+    """The terrain while its steps are laid on it: what a tool may look at, and what it may add to."""
+
+    mosaic: "Mosaic"  # The sources, with the chunks that steps create.
+    ground: EditedSurface
+    box: Box  # Of the samples that exist so far.
+    workspace: Workspace
+    open_asset: "Callable[[Path], Grid]"
+    steps: list[Step] = field(default_factory=list)  # Those laid so far.
+    holes: list[Any] = field(default_factory=list)
+    zones: list[Zone] = field(default_factory=list)
+
+    @property
+    def space(self) -> Space:
+        return self.ground.space
+
+
+class Tool(Table):
+    """A `[[steps]]` entry. A subclass is named by the default of `tool`, and its docstring is its manual."""
+
+    kind: ClassVar[str] = "height"  # Only height tools create chunks.
+    sampled: ClassVar[bool] = True  # Whether it acts on samples alone, and so does nothing between them.
+    example: ClassVar[str] = ""  # The lines of a typical step, after the one that names the tool.
+
+    tool: str
+    target: AnyTarget = Field(
+        default_factory=Whole, description="Where the step acts. Default: the whole terrain."
+    )
+    mask: Mask | None = Field(None, description="Narrows the target by height, by slope or by an image.")
+
+    @classmethod
+    def variant(cls, table: Mapping[str, Any]) -> type[Table]:
+        return chosen(table, "tool", registry())
+
+    def prepare(self, step: Step, context: EditContext) -> Effect | None:
+        """Work out all that is not local, and return what the step does to heights, if anything.
+
+        A tool that needs nothing worked out is its own `Effect`. Faults are raised as `InputError`.
+        """
+        return self if isinstance(self, Effect) else None
+
+
+AnyTool = Annotated[Tool, BeforeValidator(as_variant(Tool))]
+
+
+@functools.cache
+def registry() -> dict[str, type[Tool]]:
+    """Every tool, by name."""
+    package = importlib.import_module("cook.editing.tools")
+    found: dict[str, type[Tool]] = {}
+    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+        for value in vars(importlib.import_module(module.name)).values():
+            if (
+                isinstance(value, type)
+                and issubclass(value, Tool)
+                and not value.model_fields["tool"].is_required()
+            ):
+                found[value.model_fields["tool"].default] = value
+    return dict(sorted(found.items()))

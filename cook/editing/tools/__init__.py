@@ -1,0 +1,1 @@
+"""The tools, one file for each tool or family. `cook.editing.tool.registry` finds them."""

@@ -1,0 +1,116 @@
+"""Tools that paint the layers of `[[layers]]`."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from cook.arrays import Floats
+from cook.editing.noise import Fractal, noise_scale
+from cook.editing.paint.coat import Pigment, Spot
+from cook.editing.paint.tool import PaintTool
+from cook.editing.paint.weights import FULL
+from cook.editing.picture import Picture
+from cook.editing.step import Step
+from cook.editing.tool import EditContext
+from cook.recipe.values import File, Finite, Fraction
+
+Amount = Annotated[Finite, Field(ge=-FULL, le=FULL)]
+
+
+class PaintAdd(PaintTool, Pigment):
+    """Add to a layer's weight, or erase it: rock where it is steep, snow above a height, a path.
+
+    The other layers shrink or grow in proportion, so that the weights still sum to 255.
+    """
+
+    example: ClassVar[str] = 'layer = "rock"\nmask = { slope = [35, 90], slope_feather = 5 }'
+
+    tool: Literal["paint"] = "paint"
+    amount: Amount = Field(FULL, description="What to add, from −255 to 255.")
+
+    def change(self, spot: Spot) -> float:
+        return self.amount
+
+
+class PaintSmooth(PaintTool, Pigment):
+    """Soften a layer's edges, by moving each weight toward the mean of the 3 × 3 samples around it.
+
+    It reads the weights as they were before the step, and leaves out samples that are no ground.
+    """
+
+    example: ClassVar[str] = 'layer = "rock"'
+    margin: ClassVar[int] = 1
+
+    tool: Literal["paint-smooth"] = "paint-smooth"
+
+    def change(self, spot: Spot) -> Floats:
+        both = np.stack([spot.layer * spot.ground, spot.ground])
+        rows = both[:, :-2] + both[:, 1:-1] + both[:, 2:]
+        total, count = rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]
+        return total / np.maximum(count, 1) - spot.layer[1:-1, 1:-1]
+
+
+class PaintFlatten(PaintTool, Pigment):
+    """Move a layer toward an even share of the ground."""
+
+    example: ClassVar[str] = 'layer = "sand"\ncoverage = 0.4'
+
+    tool: Literal["paint-flatten"] = "paint-flatten"
+    coverage: Fraction = Field(1, description="The share, from 0 to 1.")
+
+    def change(self, spot: Spot) -> Floats:
+        return FULL * self.coverage - spot.layer
+
+
+class PaintNoise(Fractal, PaintTool):
+    """Add fractal noise, from −`amount` to `amount`, to a layer's weight, for patches and ragged edges."""
+
+    example: ClassVar[str] = 'layer = "heather"\namount = 200\nwavelength = 30'
+
+    tool: Literal["paint-noise"] = "paint-noise"
+    amount: Amount = Field(FULL, description="The most that is added or taken away.")
+
+    def pigment(self, step: Step, context: EditContext) -> Pigment:
+        return _Mottle(self, noise_scale(context.space, step.box))
+
+
+@dataclass(frozen=True)
+class _Mottle(Pigment):
+    tool: PaintNoise
+    scale: tuple[float, float]
+
+    @property
+    def key(self) -> str:
+        return repr(self.scale)
+
+    def change(self, spot: Spot) -> Floats:
+        return self.tool.fractal(spot.x * self.scale[0], spot.y * self.scale[1]) * self.tool.amount
+
+
+class PaintImport(PaintTool):
+    """Set a layer's weights from a grey image, in which white is 255.
+
+    The image is stretched bilinearly, corner to corner, over the target's bounds. Its first row is north.
+    """
+
+    example: ClassVar[str] = 'layer = "sand"\nfile = "sand.png"'
+
+    tool: Literal["paint-import"] = "paint-import"
+    file: File = Field(description="The image.")
+
+    def pigment(self, step: Step, context: EditContext) -> Pigment:
+        return _Copy(Picture.open(self.file, step.box, context.space, context.workspace.inputs))
+
+
+@dataclass(frozen=True)
+class _Copy(Pigment):
+    picture: Picture
+
+    @property
+    def key(self) -> str:
+        return self.picture.key
+
+    def change(self, spot: Spot) -> Floats:
+        return FULL * self.picture.at(spot.x, spot.y) - spot.layer

@@ -1,1 +1,0 @@
-"""The tools, one file for each tool or family. `cook.recipe.tool.registry` finds them."""

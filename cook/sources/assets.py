@@ -1,0 +1,92 @@
+"""Sheets from assets: a `terrain.json` as it is, or any asset's grid with its recipe applied."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from cook.arrays import Floats
+from cook.errors import InputError, reading
+from cook.sources.grid import GeoTransform, Grid, Window
+from cook.sources.pages import moved
+from cook.sources.sheet import Sheet
+from cook.workspace import Workspace, digest
+from formats import terrain_json
+from formats.heights_file import HeightsFile
+from formats.terrain_json import ChunkedDocument, Coord, Document
+from formats.text import check_size
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """The heights of a document, in memory or in a file beside it."""
+
+    heights: Floats | HeightsFile
+    origin_y: float = 0.0
+
+    def read(self, window: Window) -> Floats:
+        if isinstance(self.heights, HeightsFile):
+            with reading(self.heights.path):
+                heights = self.heights.read(*window)
+        else:
+            heights = self.heights[window.top : window.bottom, window.left : window.right]
+        return heights + self.origin_y if self.origin_y else heights
+
+
+def read_document(path: Path, workspace: Workspace) -> Document:
+    with reading(path):
+        check_size(path.stat().st_size)
+        return terrain_json.decode(workspace.inputs.read(path))
+
+
+def transform_of(document: Document) -> GeoTransform:
+    """Its indices are the document's own: a grid's rows and columns, or a record's global ones."""
+    across, down = document.spacing
+    return GeoTransform((0.0, 0.0), (across, 0.0), (0.0, down))
+
+
+def document_sheets(document: Document, path: Path, workspace: Workspace) -> list[Sheet]:
+    """A sheet for a grid, or one for each chunk."""
+    name, transform = str(path), transform_of(document)
+    if isinstance(document, ChunkedDocument):
+        return [
+            Sheet(name, digest(heights), transform, window, _Stored(heights), shift=(window.top, window.left))
+            for coord, heights in sorted(document.chunks.items())
+            for window in [_chunk_window(document, coord)]
+        ]
+    if isinstance(document.heights, str):
+        beside = path.parent / document.heights
+        key = workspace.inputs.hash(beside)
+        with reading(beside):
+            stored = _Stored(HeightsFile(beside, document.width, document.depth), document.origin_y)
+    else:
+        key, stored = digest(document.heights), _Stored(document.heights, document.origin_y)
+    window = Window(0, document.depth, 0, document.width)
+    return [Sheet(name, digest(key, window, document.origin_y), transform, window, stored)]
+
+
+def grid_sheets(grid: Grid, path: Path) -> list[Sheet]:
+    """A sheet for each patch of another asset's grid."""
+    if not (patches := grid.patches(grid.extent)):
+        raise InputError(f"{path}: has no ground")
+    return [Sheet(str(path), grid.digest(patch), grid.transform, patch, grid) for patch in patches]
+
+
+def add_chunks(document: ChunkedDocument, coords: Iterable[Coord]) -> ChunkedDocument:
+    """Add the chunks that are missing, at the default height but for the borders they share with old ones."""
+    chunks = dict(document.chunks)
+    for x, z in sorted({(int(x), int(z)) for x, z in coords} - chunks.keys()):
+        window = _chunk_window(document, (x, z))
+        chunks[x, z] = np.full(window.shape, document.default_height)
+        for near in document.chunks.keys() & product((x - 1, x, x + 1), (z - 1, z, z + 1)):
+            theirs = _chunk_window(document, near)
+            border = window.clipped(theirs)
+            chunks[x, z][border.within(window)] = document.chunks[near][border.within(theirs)]
+    return replace(document, chunks=chunks)
+
+
+def _chunk_window(document: ChunkedDocument, coord: Coord) -> Window:
+    across, down = document.chunk_samples
+    return moved(Window(0, down, 0, across), coord[1] * (down - 1), coord[0] * (across - 1))

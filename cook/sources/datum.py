@@ -1,0 +1,113 @@
+"""From a source's heights to the tileset's: a scale, an offset and a geoid."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from cook.arrays import Floats
+from cook.errors import InputError
+from cook.sources.crs import metres_between, system_of
+from cook.sources.grid import GeoTransform, Window
+from cook.sources.sampling import indices, interpolate, positions
+from cook.sources.settings import SourceGroup
+from cook.sources.sheet import Sheet, Stack
+from cook.workspace import digest
+
+_MAX_UNDULATION = 200.0  # The Earth's geoid keeps within 110 m of the ellipsoid.
+_PROBES = 64  # The fewest places across a cell of a geoid at which it is looked up.
+
+
+class Geoid:
+    """Heights of sea level above the ellipsoid."""
+
+    def __init__(self, path: Path, sheets: list[Sheet]) -> None:
+        self.path, self.key = path, digest([(sheet.key, sheet.transform, sheet.shift) for sheet in sheets])
+        transforms = {sheet.transform for sheet in sheets}
+        if len(transforms) != 1 or (transform := transforms.pop()).crs is None:
+            raise InputError(f"{path}: is not one georeferenced grid, so it cannot be the `geoid`")
+        self._stack = Stack(transform, sheets)
+        self._rows = -np.inf, np.inf
+        top, bottom, left, right = self._stack.extent
+        turn = system_of(transform.crs).turn
+        if turn and abs((right - left) * transform.across[0] - turn) < transform.across[0] / 2:
+            # It goes round the world: repeat it, for the cell between its last column and its first.
+            self._stack = Stack(
+                transform, sheets + [sheet.on(transform, 0, right - left) for sheet in sheets]
+            )
+            self._rows = top, bottom - 1
+
+    def at(self, x: Floats, y: Floats, crs: str | None) -> Floats:
+        """Its heights at places in `crs`, given as flat arrays; NaN where it has none."""
+        column, row = indices(self._stack, x, y, crs)
+        nearest = np.clip(row, *self._rows)  # A pole may lie half a cell past the last row.
+        return interpolate(self._stack, column, np.where(abs(nearest - row) <= 0.5, nearest, row))
+
+    def add_to(self, heights: Floats, transform: GeoTransform, window: Window) -> Floats:
+        undulation = self._roughly(transform, window)
+        if (doubtful := ~(abs(undulation) <= _MAX_UNDULATION) & ~np.isnan(heights)).any():
+            undulation[doubtful] = self._exactly(*positions(transform, window, doubtful), transform.crs)
+        return heights + undulation
+
+    def _roughly(self, transform: GeoTransform, window: Window) -> Floats:
+        """Its heights at every few samples of the lattice, and straight between: it hardly bends so soon."""
+        stride = int(np.clip(_cell(self._stack.transform) / _cell(transform) / _PROBES, 1, 16))
+        (i, down), (j, across) = (np.divmod(np.arange(*ends), stride) for ends in (window[:2], window[2:]))
+        row, column = np.mgrid[i[0] : i[-1] + 2, j[0] : j[-1] + 2] * float(stride)
+        known = self.at(*transform.position(column.ravel(), row.ravel()), transform.crs).reshape(row.shape)
+        rows = known[:, j - j[0]] + np.diff(known)[:, j - j[0]] * (across / stride)
+        return rows[i - i[0]] + np.diff(rows, axis=0)[i - i[0]] * (down[:, None] / stride)
+
+    def _exactly(self, xs: Floats, ys: Floats, crs: str | None) -> Floats:
+        undulation = self.at(xs, ys, crs)
+        if len(wrong := np.flatnonzero(~(abs(undulation) <= _MAX_UNDULATION))):
+            x, y = xs[wrong[0]], ys[wrong[0]]
+            if np.isnan(value := undulation[wrong[0]]):
+                raise InputError(
+                    f"{self.path}: has no value at {x:.6g}, {y:.6g}; the `geoid` must cover the source"
+                )
+            raise InputError(
+                f"{self.path}: is {value:,.0f} m at {x:.6g}, {y:.6g}, so it is no geoid; "
+                "`geoid` takes a grid such as EGM96 or EGM2008"
+            )
+        return undulation
+
+
+def _cell(transform: GeoTransform) -> float:
+    """Metres between rows."""
+    return metres_between(transform, Window(0, 1, 0, 1))[1]
+
+
+@dataclass(frozen=True)
+class _Change:
+    scale: float
+    offset: float
+    geoid: Geoid | None
+
+    def __call__(self, heights: Floats, transform: GeoTransform, window: Window) -> Floats:
+        heights = heights * self.scale + self.offset
+        return self.geoid.add_to(heights, transform, window) if self.geoid else heights
+
+
+def with_datum(sheet: Sheet, group: SourceGroup, geoid: Geoid | None) -> Sheet:
+    """The sheet with its group's `height_scale`, `height_offset` and `geoid` applied."""
+    if geoid and not (sheet.transform.crs and system_of(sheet.transform.crs).on_earth):
+        raise InputError(
+            f"{sheet.name}: has no place on the Earth, so no `geoid` applies; use `height_offset`"
+        )
+    scale, offset = 1.0 if group.height_scale is None else group.height_scale, float(group.height_offset)
+    if (scale, offset, geoid) == (1, 0, None):
+        return sheet
+    key = digest(sheet.key, scale, offset, geoid and geoid.key)
+    return replace(sheet, key=key, datum=_Change(scale, offset, geoid))
+
+
+def describe_datum(group: SourceGroup, stated: str | None) -> str:
+    """What was assumed of a georeferenced group's heights. `stated` is the vertical CRS of its files."""
+    if group.geoid:
+        text = f"{stated or 'above sea level'}, made ellipsoidal with {group.geoid.name}"
+    elif stated and "ellipsoidal" in stated:
+        text = "ellipsoidal, as the source states"
+    else:
+        text = f"{stated or 'not stated'}, taken as ellipsoidal (no geoid given)"
+    return f"{text}, plus {group.height_offset:g} m" if group.height_offset else text

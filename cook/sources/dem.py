@@ -1,0 +1,200 @@
+"""Open what GDAL reads: DEMs, and heightmaps saved as images."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cook.arrays import Bytes
+from cook.errors import InputError
+from cook.sources import damage, gdal
+from cook.sources.archives import Member, members
+from cook.sources.crs import WGS84
+from cook.sources.grid import GeoTransform, Window
+from cook.sources.limits import MAX_BLOCK_BYTES
+from cook.sources.offline import Guard
+from cook.sources.raster import Block, Raster
+from cook.sources.settings import SourceGroup, setting
+from cook.workspace import Workspace, digest
+from formats.vrt import Rectangle
+
+_PACKED = (".hgt", ".tif", ".tiff", ".asc", ".dt0", ".dt1", ".dt2", ".bil", ".flt", ".img", ".dem", ".xyz")
+_SEQUENTIAL = ("PNG", "JPEG", "GIF", "AAIGrid", "GRASSASCIIGrid", "GSAG", "XYZ", "ZMap", "GXF")
+_DATA_TYPES = {"complex_int16": "complex64"}  # Those that numpy has no name for.
+
+
+@dataclass(frozen=True)
+class _GdalPixels:
+    address: str
+    name: str
+    key: str
+    alone: bool
+    bands: int | tuple[int, int, int]
+    alpha: int | None  # A band that is 0 where there is no data...
+    has_mask: bool  # ...or a mask that is.
+    palette: Bytes | None  # [red green blue alpha, 256]
+
+    def read(self, window: Window) -> Block:
+        ranges = window[:2], window[2:]
+        with gdal.dataset(self.address, self.name, self.key, self.alone) as dataset:
+            values = dataset.read(self.bands, window=ranges)
+            if self.palette is not None:
+                return Block(self.palette[:3, values], self.palette[3, values] == 0)
+            if self.alpha:
+                return Block(values, dataset.read(self.alpha, window=ranges) == 0)
+            if self.has_mask:
+                return Block(values, dataset.read_masks(int(np.min(self.bands)), window=ranges) == 0)
+        return Block(values)
+
+
+@dataclass(frozen=True)
+class _Source:
+    """What is known of a raster before GDAL opens it."""
+
+    member: Member
+    files: list[Path]  # That make it up, its own first.
+    covered: list[Rectangle] | None  # The parts of a VRT that have sources.
+
+    @property
+    def alone(self) -> bool:
+        return len(self.files) == 1 and self.files[0].suffix.lower() in (".tif", ".tiff", ".hgt")
+
+
+def open_dems(path: Path, group: SourceGroup, guard: Guard, workspace: Workspace) -> list[Raster]:
+    """The raster at `path`, or those in it if it is a zip archive."""
+    files, described = guard.admit(path), guard.description(path)
+    found = [one for one in members(path) if not one.inside or one.inside.lower().endswith(_PACKED)]
+    if not found:
+        raise InputError(f"{path}: holds no DEM: no file in it ends in {', '.join(_PACKED)}")
+    covered = described.covered if described else None
+    return [_open(_Source(member, files, covered), group, workspace) for member in found]
+
+
+def _open(source: _Source, group: SourceGroup, workspace: Workspace) -> Raster:
+    name = source.member.name
+    with gdal.dataset(source.member.address, name, alone=source.alone) as dataset:
+        if dataset.count:
+            return _describe(dataset, source, group, workspace)
+        address = _choose_variable(dataset, name, group)
+    with gdal.dataset(address, name) as dataset:
+        return _describe(dataset, source, group, workspace)
+
+
+def _choose_variable(dataset: Any, name: str, group: SourceGroup) -> str:
+    """The address of the chosen grid, in a file that holds several."""
+    addresses = [value for key, value in dataset.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
+    variables = {address.rpartition(":")[2].lstrip("/"): address for address in addresses}
+    if not variables:
+        raise InputError(f"{name}: holds no raster")
+    if group.variable not in variables:
+        choice = setting("variable", f'"{min(variables)}"')
+        raise InputError(
+            f"{name}: holds the grids {', '.join(sorted(variables))}; choose one, as in {choice}"
+        )
+    return variables[group.variable]
+
+
+def _describe(dataset: Any, source: _Source, group: SourceGroup, workspace: Workspace) -> Raster:
+    name, files, covered = source.member.name, source.files, source.covered
+    bands = _choose_bands(dataset, name, group, workspace)
+    first = int(np.min(bands)) - 1
+    dtype = np.dtype(_DATA_TYPES.get(dataset.dtypes[first], dataset.dtypes[first]))
+    _check_blocks(dataset, name, dtype)
+    damage.check_length(dataset, source.member, dtype)
+    if dataset.driver != "VRT":
+        files = list(dict.fromkeys([*files, *(Path(file) for file in dataset.files if Path(file).is_file())]))
+    part = dataset.name.rpartition(str(files[0]))[2]  # Its name within an archive, or its variable.
+    key = digest([workspace.inputs.hash(file) for file in files], part, bands)
+
+    kinds = [kind.name for kind in dataset.colorinterp]
+    palette = _palette(dataset, first + 1) if kinds[first] == "palette" and dtype == np.uint8 else None
+    alpha = kinds.index("alpha") + 1 if "alpha" in kinds and kinds[first] != "alpha" else None
+    flags = {flag.name for flag in dataset.mask_flag_enums[first]}
+    has_mask = not flags & {"all_valid", "nodata", "alpha"}
+    whole = Window(0, dataset.height, 0, dataset.width)
+    areas = [whole] if covered is None else [Window(*rectangle).clipped(whole) for rectangle in covered]
+    bits = dataset.tags(first + 1, ns="IMAGE_STRUCTURE").get("NBITS", "")
+    return Raster(
+        name=name,
+        key=key,
+        driver=dataset.driver,
+        shape=dataset.shape,
+        dtype=dtype,
+        pixels=_GdalPixels(dataset.name, name, key, source.alone, bands, alpha, has_mask, palette),
+        areas=tuple(area for area in areas if not area.empty),
+        colour=palette is not None or isinstance(bands, tuple),
+        bits=int(bits) if bits.isdigit() and palette is None and dtype.kind == "u" else None,
+        transform=_lattice(dataset, name),
+        nodata=dataset.nodatavals[first] if palette is None else None,
+        scale=dataset.scales[first],
+        offset=dataset.offsets[first],
+        unit=dataset.units[first] or None,
+        seek_cost=_seek_cost(dataset),
+        check=partial(damage.check_content, source.member, dataset.driver, dataset.shape),
+    )
+
+
+def _choose_bands(
+    dataset: Any, name: str, group: SourceGroup, workspace: Workspace
+) -> int | tuple[int, int, int]:
+    if group.band:
+        if group.band > dataset.count:
+            raise InputError(f"{name}: has no band {group.band}; `band` can be at most {dataset.count}")
+        return group.band
+    kinds = [kind.name for kind in dataset.colorinterp]
+    if kinds[:3] == ["red", "green", "blue"] or (dataset.count in (3, 4) and dataset.dtypes[0] == "uint8"):
+        return 1, 2, 3
+    if dataset.count - kinds.count("alpha") > 1:
+        workspace.warn(
+            f"{name}: has {dataset.count} bands, and the first is read; choose with {setting('band', '1')}"
+        )
+    return 1
+
+
+def _check_blocks(dataset: Any, name: str, dtype: np.dtype[Any]) -> None:
+    rows, columns = dataset.block_shapes[0]
+    if (size := rows * columns * dtype.itemsize * dataset.count) > MAX_BLOCK_BYTES:
+        raise InputError(
+            f"{name}: is stored in blocks of {size:,} bytes, and the limit is {MAX_BLOCK_BYTES:,}; "
+            "rewrite it with gdal_translate -co TILED=YES"
+        )
+
+
+def _palette(dataset: Any, band: int) -> Bytes | None:
+    """The colours of an image; None for a DEM, whose colour table only says how to draw it."""
+    if dataset.driver not in ("PNG", "GIF", "BMP", "TGA") and not dataset.transform.is_identity:
+        return None
+    try:
+        colours = dataset.colormap(band)
+    except ValueError:  # It has none after all.
+        return None
+    return np.array([colours.get(index, (0, 0, 0, 0)) for index in range(256)]).astype(np.uint8).T
+
+
+def _lattice(dataset: Any, name: str) -> GeoTransform | None:
+    """GDAL gives the outer corner of the first pixel, whether the file calls its pixels points or areas."""
+    if dataset.driver == "PNM" and len(dataset.files) == 1:  # With no world file, its geotransform is junk.
+        return None
+    a, c, x, b, d, y = tuple(dataset.transform)[:6]
+    if (a, c, x, b, d, y) == (1, 0, 0, 0, 1, 0):
+        if dataset.gcps[0] or dataset.tags(ns="RPC") or dataset.tags(ns="GEOLOCATION"):
+            raise InputError(f"{name}: is placed by control points, not on a grid; rectify it with gdalwarp")
+        return None
+    if not (all(map(math.isfinite, (a, b, c, d, x, y))) and 1e-24 < abs(a * d - b * c) < 1e18):
+        raise InputError(f"{name}: its pixels have no usable size: its geotransform is {x, a, c, y, b, d}")
+    if abs(b) + abs(c) < 1e-12 * (abs(a) + abs(d)):
+        b = c = 0.0
+    crs = dataset.crs.to_wkt(version="WKT2_2019") if dataset.crs else None
+    if crs and crs.endswith('ID["EPSG",4326]]'):  # The commonest needs no pyproj, which is slow to import.
+        crs = WGS84
+    return GeoTransform((x + (a + c) / 2, y + (b + d) / 2), (a, b), (c, d), crs)
+
+
+def _seek_cost(dataset: Any) -> str:
+    if dataset.driver in _SEQUENTIAL or dataset.name.startswith(("/vsizip/", "/vsigzip/")):
+        return "all"
+    rows, columns = dataset.block_shapes[0]
+    return "all" if rows * columns > 1 << 22 else "rows" if columns > 2048 else "none"

@@ -1,0 +1,114 @@
+"""One `[[source]]` group: from its patterns to sheets, placed and on the tileset's datum."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from cook.errors import InputError
+from cook.sources.assets import document_sheets, grid_sheets, read_document
+from cook.sources.crs import WGS84
+from cook.sources.datum import Geoid, describe_datum, with_datum
+from cook.sources.grid import GeoTransform, Grid
+from cook.sources.limits import MAX_FILES
+from cook.sources.offline import Guard, any_case
+from cook.sources.rasters import open_as_stored, open_rasters
+from cook.sources.settings import SourceGroup
+from cook.sources.sheet import Sheet
+from cook.workspace import Inputs, Workspace
+from formats.terrain_json import Document
+
+OpenAsset = Callable[[Path], Grid]
+
+# What a wide pattern such as dem/* finds beside the rasters.
+_COMPANIONS = (".prj", ".xml", ".aux", ".ovr", ".msk", ".hdr", ".wld", ".tfw", ".tifw", ".pgw", ".stx", ".md")
+_FOR_ANY_SOURCE = {
+    "files", "max_error", "priority", "blend", "offset", "height_scale", "height_offset", "geoid",
+}  # fmt: skip
+
+
+class Group(NamedTuple):
+    settings: SourceGroup
+    paths: list[Path]
+    sheets: list[Sheet]
+    document: Document | None  # If its one file is a terrain.json.
+    datum: str | None  # None for a game's.
+    geoid: Geoid | None
+
+
+def open_group(
+    settings: SourceGroup, guard: Guard, workspace: Workspace, open_asset: OpenAsset | None
+) -> Group:
+    paths = find_files(settings, workspace.inputs)
+    sheets: list[Sheet] = []
+    rasters, document = [], None
+    for path in paths:
+        if path.is_dir() or path.suffix.lower() == ".toml":
+            if open_asset is None:
+                raise InputError(f"{path}: is an asset, which cannot be a source here; name its terrain.json")
+            sheets += grid_sheets(open_asset(path), path)
+        elif path.suffix.lower() == ".json":
+            document = read_document(path, workspace)
+            sheets += document_sheets(document, path, workspace)
+        else:
+            rasters.append(path)
+    vertical, applied = None, set[str]()
+    if rasters:
+        more, vertical, applied = open_rasters(rasters, settings, guard, workspace)
+        sheets += more
+    for key in sorted(settings.model_dump(exclude_defaults=True).keys() - applied - _FOR_ANY_SOURCE):
+        workspace.warn(f"{paths[0]}: `{key}` in [[source]] does not apply to such a file, and is ignored")
+
+    geoid = Geoid(grid, open_as_stored(grid, guard, workspace, WGS84)) if (grid := settings.geoid) else None
+    if geoid and vertical and "ellipsoidal" in vertical:
+        workspace.warn(f"{paths[0]}: states that its heights are ellipsoidal already, yet a `geoid` is added")
+    datum = describe_datum(settings, vertical) if any(sheet.transform.crs for sheet in sheets) else None
+    only = document if len(paths) == 1 else None
+    return Group(settings, paths, adjusted(sheets, settings, geoid), only, datum, geoid)
+
+
+def adjusted(sheets: list[Sheet], settings: SourceGroup, geoid: Geoid | None = None) -> list[Sheet]:
+    """The sheets with the settings that apply to every kind of source."""
+    return [
+        with_datum(replace(sheet, transform=offset_transform(sheet.transform, settings)), settings, geoid)
+        for sheet in sheets
+    ]
+
+
+def offset_transform(transform: GeoTransform, settings: SourceGroup) -> GeoTransform:
+    if settings.offset is None:
+        return transform
+    return replace(
+        transform, origin=(transform.origin[0] + settings.offset[0], transform.origin[1] + settings.offset[1])
+    )
+
+
+def find_files(settings: SourceGroup, inputs: Inputs) -> list[Path]:
+    paths = list(dict.fromkeys(path for pattern in settings.files for path in _matches(pattern, inputs)))
+    if len(paths) > MAX_FILES:
+        raise InputError(f"{settings.files[0]}: matches {len(paths):,} files, and the limit is {MAX_FILES:,}")
+    return paths
+
+
+def _matches(pattern: str, inputs: Inputs) -> list[Path]:
+    if re.search(r"[*?[]", re.sub(r"\[[*?[]\]", "", pattern)):
+        stem, suffix = os.path.splitext(pattern)
+        found = map(Path, inputs.match(stem + any_case(suffix)))
+        paths = [path for path in found if _is_source(path) and path.suffix.lower() not in _COMPANIONS]
+        if not paths:
+            raise InputError(f"{pattern}: no source matches this pattern in `files`")
+        return paths
+    paths = [Path(match) for match in inputs.match(pattern)]
+    if not paths:
+        raise InputError(f"{re.sub(r'.([*?[])]', lambda match: match[1], pattern)}: no such file or folder")
+    if not _is_source(paths[0]):
+        raise InputError(
+            f'{paths[0]}: is neither a file nor an asset; for the rasters in a folder write "FOLDER/*.tif"'
+        )
+    return paths
+
+
+def _is_source(path: Path) -> bool:
+    return path.is_file() or any((path / name).is_file() for name in ("terrain.json", "recipe.toml"))

@@ -1,0 +1,176 @@
+"""From a raster's stored values to metres, refusing or doubting what cannot be right."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cook.arrays import Floats
+from cook.errors import InputError
+from cook.sources.crs import System
+from cook.sources.grid import Window
+from cook.sources.heightmap import doubt_layout
+from cook.sources.limits import MAX_HEIGHT
+from cook.sources.raster import Raster
+from cook.sources.settings import SourceGroup, setting
+from cook.sources.stored import EARTH, Stored, advise_encoding
+from cook.sources.survey import Survey
+
+Warn = Callable[[str], None]
+
+_US_FOOT = 1200 / 3937
+_UNITS = {
+    **dict.fromkeys(("m", "metre", "metres", "meter", "meters"), 1.0),
+    **dict.fromkeys(("dm", "decimetre", "decimetres", "decimeter", "decimeters"), 0.1),
+    **dict.fromkeys(("cm", "centimetre", "centimetres", "centimeter", "centimeters"), 0.01),
+    **dict.fromkeys(("mm", "millimetre", "millimetres", "millimeter", "millimeters"), 0.001),
+    **dict.fromkeys(("km", "kilometre", "kilometres", "kilometer", "kilometers"), 1000.0),
+    **dict.fromkeys(("ft", "foot", "feet", "internationalfoot", "internationalfeet", "footintl"), 0.3048),
+    **dict.fromkeys(("usft", "ftus", "footus", "usfoot", "usfeet", "ussurveyfoot", "ussurveyfeet"), _US_FOOT),
+}
+_PIT = 1000  # Metres between the lowest ground and the next lowest, past which it is doubted.
+GIVE_RANGE = setting("height_range", "[LOW, HIGH]")
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Height = (`offset` + stored × `factor` / `full`) × `unit`."""
+
+    factor: float = 1.0
+    offset: float = 0.0
+    unit: float = 1.0
+    full: float = 1.0
+    top: float | None = None  # The height of a stored `full`, which the sum may miss by a bit.
+
+    @property
+    def step(self) -> float:
+        """Metres from one stored whole number to the next."""
+        return self.factor / self.full * self.unit
+
+    def __call__(self, stored: Floats) -> Floats:
+        if self == Scale():
+            return stored
+        heights = self.offset + stored * self.factor / self.full
+        if self.top is not None:
+            heights[stored == self.full] = self.top
+        return heights * self.unit
+
+
+@dataclass(frozen=True)
+class Metres:
+    stored: Stored
+    scale: Scale
+
+    def read(self, window: Window) -> Floats:
+        return self.scale(self.stored.read(window))
+
+
+def choose_scale(raster: Raster, group: SourceGroup, system: System | None, warn: Warn) -> Scale:
+    given = _unit_named(group.units or "m") or 1.0
+    if group.height_range:
+        low, high = group.height_range
+        return Scale(high - low, low, given, raster.full_scale, high)
+    if group.encoding:
+        return Scale(unit=given)
+    if not (math.isfinite(raster.scale + raster.offset) and raster.scale):
+        raise InputError(
+            f"{raster.name}: its scale is {raster.scale} and its offset {raster.offset}; give {GIVE_RANGE}"
+        )
+    unit = given if group.units else _stated_unit(raster, system, warn)
+    # A BAG holds elevations, though its CRS speaks of depth.
+    depths = system is not None and (system.height_unit or 1) < 0 and raster.driver != "BAG"
+    return Scale(raster.scale, raster.offset, -unit if depths else unit)
+
+
+def _unit_named(name: str) -> float | None:
+    return _UNITS.get("".join(filter(str.isalpha, name.lower())))
+
+
+def _stated_unit(raster: Raster, system: System | None, warn: Warn) -> float:
+    of_band = _unit_named(raster.unit or "")
+    of_crs = abs(system.height_unit) if system and system.height_unit else None
+    advice = "say which with " + setting("units", '"ft"') + ', or "m" or "us-ft"'
+    if of_band and of_crs and not math.isclose(of_band, of_crs, rel_tol=1e-4):
+        warn(f"its heights are read in its band's unit, {raster.unit}, but its CRS has another; {advice}")
+        return of_band
+    if unit := of_crs or of_band:
+        return unit
+    if raster.unit and raster.unit.lower() not in ("unknown", "unspecified", "none"):
+        warn(f"its heights are in {raster.unit!r:.40}, which is taken to be metres; {advice}")
+    elif system and not system.geographic and math.isclose(system.unit, 0.3048, rel_tol=1e-4):
+        warn(f"its CRS is in feet, but its heights have no stated unit and are taken as metres; {advice}")
+    return 1.0
+
+
+def check_heights(
+    raster: Raster, group: SourceGroup, system: System | None, found: Survey, scale: Scale, warn: Warn
+) -> None:
+    """Refuse heights that cannot be meant, and warn of those that probably are not."""
+    _warn_of_markers(found.markers, group, warn)
+    if layout := doubt_layout(raster, group):
+        warn(layout)
+    if found.low > found.high:
+        return
+    with np.errstate(over="ignore"):
+        low, high = sorted(scale(np.array([found.low, found.high])).tolist())
+    heights = f"its heights would run from {low:.6g} to {high:.6g} m"
+    earthly = EARTH[0] <= low and high <= EARTH[1]
+    give_nodata = setting("nodata", _exactly(found.low if -low > high else found.high))
+    if group.encoding and not earthly:
+        advice = advise_encoding(raster.pixels.read(raster.middle).values)
+        raise InputError(f"{raster.name}: as {group.encoding}, {heights}, which is impossible; {advice}")
+    if not max(-low, high) <= MAX_HEIGHT:
+        remedy = layout or f"if the extreme means no data, give {give_nodata}"
+        raise InputError(f"{raster.name}: {heights}, past the limit of {MAX_HEIGHT:,.0f}; {remedy}")
+    if _lacks_range(raster, group, scale):
+        levels = f"stores levels from 0 to {raster.full_scale:.0f}, not heights"
+        remedy = f"give the heights of those two as {GIVE_RANGE}, or `units` if they are heights"
+        if not earthly:
+            also = f"; and {layout}" if layout else ""
+            raise InputError(f"{raster.name}: {levels}: as metres, {heights}; {remedy}{also}")
+        warn(f"{levels}, and a level is taken to be a metre; {remedy}")
+    elif group.height_range:
+        if not -0.01 <= found.low / scale.full <= found.high / scale.full <= 1.01:
+            warn(f"`height_range` is for values from 0 to {scale.full:g}, but it has others, so {heights}")
+    elif group.height_scale is None:
+        if system and system.on_earth and not earthly:
+            warn(f"{heights}, as nowhere on Earth; it may need {give_nodata}, or `units` if not in metres")
+        elif scale.unit < 0 and found.high < -found.low:
+            warn(
+                f"its CRS has depths, so {heights}; if it holds heights, give {setting('height_scale', '-1')}"
+            )
+        elif system and group.nodata != () and _PIT < (found.next_low - found.low) * scale.step < math.inf:
+            advice = setting("nodata", _exactly(found.low))
+            warn(
+                f"its lowest value lies over {_PIT:,} m below all others; if it means no data, give {advice}"
+            )
+
+
+def _warn_of_markers(markers: tuple[float, ...], group: SourceGroup, warn: Warn) -> None:
+    if not markers:
+        return
+    values = " and ".join(map(_exactly, markers))
+    advice = setting("nodata", f"[{', '.join(map(_exactly, (*(group.nodata or ()), *markers)))}]")
+    if group.nodata:
+        warn(f"holds {values}, which `nodata` leaves a height; if it means no data, give {advice}")
+    else:
+        warn(
+            f"holds {values}, which it does not declare as nodata but is taken so; "
+            f"confirm with {advice}, or keep it as a height with `nodata = []`"
+        )
+
+
+def _exactly(value: float) -> str:
+    return repr(value).removesuffix(".0")
+
+
+def _lacks_range(raster: Raster, group: SourceGroup, scale: Scale) -> bool:
+    """Whether it is a game's heightmap, and nothing says what its levels mean."""
+    explained = group.encoding or group.height_range or group.units or group.height_scale is not None
+    return (
+        raster.transform is None
+        and raster.dtype.kind == "u"
+        and scale == Scale()
+        and not (explained or raster.unit)
+    )

@@ -1,0 +1,165 @@
+"""Open the sources of an asset as layers: one for each lattice, the winner first. Nothing is resampled."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from cook.errors import InputError
+from cook.sources.alignment import align
+from cook.sources.assets import add_chunks, document_sheets, transform_of
+from cook.sources.blend import blended
+from cook.sources.crs import metres_between, stretch
+from cook.sources.datum import Geoid
+from cook.sources.grid import GeoTransform, Grid
+from cook.sources.group import Group, OpenAsset, adjusted, offset_transform, open_group
+from cook.sources.limits import MAX_VOID
+from cook.sources.offline import Guard
+from cook.sources.paged import PagedGrid
+from cook.sources.rasters import open_as_stored
+from cook.sources.settings import SourceGroup
+from cook.sources.sheet import Sheet, Stack
+from cook.workspace import Workspace
+from formats.terrain_json import ChunkedDocument, Coord, Document
+
+_GAME_DATUM = "the asset's own"
+
+
+@dataclass(frozen=True)
+class MosaicLayer:
+    grid: Grid
+    max_error: float | None
+    name: str
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    layers: list[MosaicLayer]  # The winner first.
+    crs: str | None  # The asset's own coordinates: those of its first source. None for a game's x, z.
+    document: Document | None  # If a terrain.json is the only source. Its indices are then the lattice's.
+    datum: str  # What was assumed of the heights, for people to read.
+    geoid: Geoid | None = None  # The first that a source names: where the sea is.
+    _origin: tuple[Path, SourceGroup] | None = field(default=None, repr=False)  # Of `document`.
+
+    def with_chunks(self, coords: Iterable[Coord], workspace: Workspace) -> "Mosaic":
+        """Give a chunked record those of `coords` that it lacks, at its default height."""
+        if not isinstance(self.document, ChunkedDocument) or self._origin is None:
+            return self
+        document, (path, settings) = add_chunks(self.document, coords), self._origin
+        sheets = adjusted(document_sheets(document, path, workspace), settings)
+        return _of_document(document, sheets, path, settings, workspace)
+
+
+class _Kind(NamedTuple):
+    """What the sheets of one layer have in common."""
+
+    transform: GeoTransform
+    priority: float
+    blend: float
+    max_error: float | None
+
+
+def open_mosaic(
+    groups: Sequence[SourceGroup], workspace: Workspace, open_asset: OpenAsset | None = None
+) -> Mosaic:
+    """Open and prepare all the sources. Their patterns and paths must be absolute.
+
+    `open_asset` gives the grid of a source that is an asset's folder or a recipe, with its steps applied.
+    """
+    guard = Guard(workspace.inputs)
+    opened = [open_group(settings, guard, workspace, open_asset) for settings in groups]
+    if len(opened) == 1 and (only := opened[0]).document is not None:
+        return _of_document(only.document, only.sheets, only.paths[0], only.settings, workspace)
+    sheets = [sheet for group in opened for sheet in group.sheets]
+    if not sheets:
+        raise InputError(f"{opened[0].paths[0]}: has no ground")
+    _refuse_mixed_worlds(sheets)
+    layers: list[MosaicLayer] = []
+    for kind, stack in _stacks(opened, workspace):  # From the bottom up, since a blend needs what is beneath.
+        grid, name = PagedGrid(stack, workspace), _name(stack)
+        _note_voids(grid, name, workspace)
+        if kind.blend and layers:
+            grid = PagedGrid(blended(grid, [layer.grid for layer in layers], kind.blend, name), workspace)
+        layers.insert(0, MosaicLayer(grid, kind.max_error, name))
+    datum = "; ".join(dict.fromkeys(group.datum for group in opened if group.datum)) or _GAME_DATUM
+    geoid = next((group.geoid for group in opened if group.geoid), None)
+    return Mosaic(layers, sheets[0].transform.crs, None, datum, geoid)
+
+
+def open_mask(path: Path, workspace: Workspace, crs: str | None) -> Grid:
+    """A raster that classifies the ground, such as a map of water. `crs` is the terrain's."""
+    sheets = open_as_stored(path, Guard(workspace.inputs), workspace, crs)
+    if len({sheet.transform for sheet in sheets}) != 1:
+        raise InputError(f"{path}: is not one grid, so it cannot be a mask")
+    return PagedGrid(Stack(sheets[0].transform, sheets), workspace)
+
+
+def _note_voids(grid: PagedGrid, name: str, workspace: Workspace) -> None:
+    if grid.filled or grid.unfilled:
+        workspace.note(
+            f"{name}: of its samples with no data, {grid.filled:,} are filled, and {grid.unfilled:,} are "
+            f"outside the data: in voids that are open to the border or over {MAX_VOID} across"
+        )
+
+
+def _of_document(
+    document: Document, sheets: list[Sheet], path: Path, settings: SourceGroup, workspace: Workspace
+) -> Mosaic:
+    grid = PagedGrid(Stack(offset_transform(transform_of(document), settings), sheets), workspace)
+    layers = [MosaicLayer(grid, settings.max_error, path.name)]
+    return Mosaic(layers, None, document, _GAME_DATUM, _origin=(path, settings))
+
+
+def _refuse_mixed_worlds(sheets: list[Sheet]) -> None:
+    example = {sheet.transform.crs is None: sheet.name for sheet in reversed(sheets)}
+    if len(example) == 2:
+        raise InputError(
+            f"{example[False]} is georeferenced and {example[True]} is not, so they cannot be one terrain; "
+            "give the second a `crs` in its [[source]], or leave it out"
+        )
+
+
+def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stack]]:
+    """The sheets of each layer, the weakest layer first."""
+    numbers = [number for number, group in enumerate(groups) for _ in group.sheets]
+    sheets = align([sheet for group in groups for sheet in group.sheets])
+    members: dict[_Kind, list[Sheet]] = defaultdict(list)
+    latest: dict[_Kind, int] = {}
+    for number, sheet in sorted(zip(numbers, sheets, strict=True), key=_precedence):
+        settings = groups[number].settings
+        kind = _Kind(sheet.transform, settings.priority, settings.blend, settings.max_error)
+        if latest.get(kind) == number:
+            _doubt_twins(members[kind][-1], sheet, workspace)
+        members[kind].append(sheet)
+        latest[kind] = number
+    stacks = {kind: Stack(kind.transform, sheets) for kind, sheets in members.items()}
+    several_crs = len({kind.transform.crs for kind in stacks}) > 1
+
+    def strength(kind: _Kind) -> tuple[object, ...]:
+        transform, extent = kind.transform, stacks[kind].extent
+        scale = stretch(transform, extent) if several_crs else 1.0
+        fine, coarse = sorted(float(f"{metres / scale:.4g}") for metres in metres_between(transform, extent))
+        return kind.priority, -coarse, latest[kind], -fine, repr(transform)
+
+    return [(kind, stacks[kind]) for kind in sorted(stacks, key=strength)]
+
+
+def _precedence(numbered: tuple[int, Sheet]) -> tuple[object, ...]:
+    """The later group wins, and within one the smaller sheet. Names and their order do not count."""
+    number, sheet = numbered
+    return number, -math.prod(sheet.window.shape), sheet.window, sheet.key
+
+
+def _doubt_twins(one: Sheet, other: Sheet, workspace: Workspace) -> None:
+    if one.window == other.window and one.key != other.key and one.name != other.name:
+        workspace.warn(
+            f"{other.name} covers just the same ground as {one.name}, and hides it; "
+            "leave one out, or give each a [[source]] and a `priority`"
+        )
+
+
+def _name(stack: Stack) -> str:
+    first, *others = sorted({Path(sheet.name).name for sheet in stack.sheets})
+    return f"{first} and {len(others):,} more" if others else first

@@ -1,0 +1,152 @@
+"""Look into a file before GDAL does, and refuse it if it leads anywhere but to local rasters.
+
+GDAL opens what a VRT names, and the masks and overviews beside a file, with any of its drivers, some of
+which are clients of web services. So each such file is found and checked here first.
+"""
+
+import os
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from cook.errors import InputError, reading
+from cook.sources import gdal
+from cook.sources.archives import Member, members
+from cook.sources.limits import MAX_FILES, MAX_VRT_BYTES, MAX_VRT_DEPTH
+from cook.workspace import Inputs
+from formats import vrt
+
+_HEAD_BYTES = 1 << 16
+
+# What GDAL looks for beside a raster. The arrival of one can change the raster's meaning.
+_SIDECARS = ("prj", "aux", "aux.xml", "hdr", "msk", "ovr", "tab", "wld", "?[!a]w", "???w")
+
+# Descriptions of services and catalogues, and labels that hand their samples to another driver.
+_INDIRECT = re.compile(
+    rb"<(\?xml|gdal|wm[st]|wcs|tilemap|capabilities|services|kml|mrf_|dimap|ogr|\w+:\w*capabilities)"
+    rb'|\A\s*\{\s*"|overview_file|datasettype\s*=\s*translated|format\s*=\s*"?geotiff|\bcompressed_file',
+    re.IGNORECASE,
+)
+# Archives come with such files, which are harmless unless GDAL takes them for datasets.
+_METADATA = (".xml", ".json", ".geojson", ".kml", ".html", ".gml")
+_IN_ARCHIVE = re.compile(r"/vsizip/\{?(.+?\.zip)\}?(?:/.*)?|/vsigzip/(.+)", re.IGNORECASE | re.DOTALL)
+_VARIABLE = re.compile(r'(?:NETCDF|HDF5|GPKG):"?(.+?)"?:[\w/. -]+', re.IGNORECASE)
+
+
+def any_case(pattern: str) -> str:
+    """A glob pattern that matches in upper and lower case alike. Sets in brackets are left alone."""
+    return re.sub(
+        r"\[.+?\]|([a-zA-Z])", lambda m: f"[{m[1].lower()}{m[1].upper()}]" if m[1] else m[0], pattern
+    )
+
+
+class Guard:
+    """Passes files for GDAL, and records all that it will read for them."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+        self._sidecars: dict[Path, dict[str, list[Path]]] = {}  # By folder, then by the raster's name.
+        self._passed: dict[Path, tuple[list[Path], int]] = {}
+
+    def admit(self, path: Path) -> list[Path]:
+        """The files that make up `path`: itself, its sidecars, and those of all that it names."""
+        return self._admit(path, ())[0]
+
+    def description(self, path: Path) -> vrt.Vrt | None:
+        """What `path` describes, if it is a VRT."""
+        with reading(path), path.open("rb") as file:
+            if not vrt.is_vrt(file.read(_HEAD_BYTES)):
+                return None
+            if path.stat().st_size > MAX_VRT_BYTES:
+                raise InputError(f"{path}: is over the limit of {MAX_VRT_BYTES:,} bytes for a VRT")
+            return vrt.decode(self._inputs.read(path))
+
+    def _admit(self, path: Path, above: tuple[Path, ...]) -> tuple[list[Path], int]:
+        """Its files, and how many datasets GDAL would open for it."""
+        if path in self._passed:
+            return self._passed[path]
+        if len(above) > MAX_VRT_DEPTH:
+            raise InputError(f"{above[0]}: VRTs nest past the limit of {MAX_VRT_DEPTH}, or name each other")
+        if not path.is_file():
+            named = f"{above[-1]}: names {path}, which is" if above else f"{path}: is"
+            raise InputError(f"{named} not a local file")
+        files, opened = [path, *self._beside(path)], 1
+        for sidecar in files[1:]:
+            _refuse_indirect_sidecar(sidecar)
+        if (described := self.description(path)) is None:
+            for member in members(path):
+                _refuse_indirect(member)
+        else:
+            for source in described.sources:
+                more, count = self._admit_source(source, (*above, path))
+                files += more
+                if (opened := opened + count) > MAX_FILES:
+                    raise InputError(f"{path}: names more than the limit of {MAX_FILES:,} sources")
+        self._passed[path] = list(dict.fromkeys(files)), opened
+        return self._passed[path]
+
+    def _admit_source(self, source: vrt.Source, above: tuple[Path, ...]) -> tuple[list[Path], int]:
+        wrapped = _IN_ARCHIVE.fullmatch(source.name) or _VARIABLE.fullmatch(source.name)
+        start, end = wrapped.span(wrapped.lastindex or 0) if wrapped else (0, len(source.name))
+        name = source.name[start:end]
+        if re.match(r"\w\w+:|/vsi|[/\\]{2}", name) or "<" in name:
+            raise InputError(f"{above[-1]}: names {source.name:.200}, which is not a local file")
+        folder = Path(os.path.realpath(above[-1])).parent if source.relative else Path.cwd()
+        path = Path(os.path.realpath((folder / name).parent), Path(name).name)
+        if source.raw and path.is_file():
+            return [path], 1
+        known = path in self._passed
+        files, count = self._admit(path, above)
+        if wrapped or not known:
+            address = f"{source.name[:start]}{path}{source.name[end:]}"
+            with gdal.dataset(address, f"{above[-1]}: {path}") as member:  # Only local formats open.
+                if not wrapped and member.driver != "VRT":
+                    files = [*files, *map(Path, member.files)]
+        return files, count
+
+    def _beside(self, path: Path) -> list[Path]:
+        if path.parent not in self._sidecars:  # One look serves a folder: one a raster would be quadratic.
+            self._sidecars[path.parent] = self._find_sidecars(path.parent)
+        found = self._sidecars[path.parent]
+        near = [*found.get(path.name.lower(), ()), *found.get(path.stem.lower(), ())]
+        deeper = [more for sidecar in near if sidecar != path for more in found.get(sidecar.name.lower(), ())]
+        return sorted({*near, *deeper} - {path})
+
+    def _find_sidecars(self, folder: Path) -> dict[str, list[Path]]:
+        found = defaultdict(list)
+        for suffix in _SIDECARS:
+            for match in filter(Path.is_file, self._inputs.glob(folder, any_case(f"*.{suffix}"))):
+                found[match.name.lower().rsplit(".", 1 + suffix.count("."))[0]].append(match)
+        return found
+
+
+def _refuse_indirect(member: Member) -> None:
+    with member.open() as file:
+        head = file.read(_HEAD_BYTES)
+    if member.inside.lower().endswith(_METADATA):
+        head = re.sub(rb"<\?xml|<kml|\A\s*\{", b"", head)
+    if vrt.is_vrt(head) or _INDIRECT.search(head.partition(b"\0")[0]):
+        raise InputError(
+            f"{member.name}: holds no heights, but describes data that is kept elsewhere, and nothing is "
+            "ever fetched; give the raster itself, as a local file"
+        )
+    if member.inside:
+        _refuse_indirect_overviews(member)
+
+
+def _refuse_indirect_sidecar(path: Path) -> None:
+    _refuse_indirect_overviews(Member(path))
+    if path.suffix.lower() == ".xml":
+        with reading(path):
+            if path.stat().st_size > MAX_VRT_BYTES or b"overview_file" in path.read_bytes().lower():
+                raise InputError(f"{path}: sends readers to another file for overviews; remove it")
+
+
+def _refuse_indirect_overviews(member: Member) -> None:
+    """Masks and overviews are datasets of their own, and may name more."""
+    if member.name.lower().endswith((".msk", ".ovr")):
+        with member.open() as file:
+            if file.read(3) not in (b"II*", b"II+", b"MM\0"):
+                raise InputError(f"{member.name}: is not the TIFF file that its name promises; remove it")
+        with gdal.dataset(member.address, member.name):
+            pass

@@ -1,0 +1,60 @@
+"""Fixed squares of a lattice. Heights are prepared and cached by page, whichever files they come from."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from cook.sources.grid import Window
+
+PAGE = 256
+
+Page = tuple[int, int]  # Row and column, in pages from sample (0, 0).
+
+
+def window_of(page: Page) -> Window:
+    top, left = page[0] * PAGE, page[1] * PAGE
+    return Window(top, top + PAGE, left, left + PAGE)
+
+
+def corners_of(page: Page) -> Window:
+    """The samples of a page's cells: its own, and the first row and column of the next pages."""
+    top, bottom, left, right = window_of(page)
+    return Window(top, bottom + 1, left, right + 1)
+
+
+def span(window: Window) -> Window:
+    """The pages that `window` meets, as a window of pages."""
+    if window.empty:
+        return Window(0, 0, 0, 0)
+    top, bottom, left, right = map(int, window)
+    return Window(top // PAGE, -(-bottom // PAGE), left // PAGE, -(-right // PAGE))
+
+
+def pages_in(window: Window) -> Iterator[Page]:
+    """The pages that `window` meets, row by row."""
+    top, bottom, left, right = span(window)
+    return product(range(top, bottom), range(left, right))
+
+
+def hull(windows: list[Window]) -> Window:
+    """The smallest window that holds all of `windows`."""
+    if not windows:
+        return Window(0, 0, 0, 0)
+    tops, bottoms, lefts, rights = zip(*windows, strict=True)
+    return Window(min(tops), max(bottoms), min(lefts), max(rights))
+
+
+def moved(window: Window, rows: int, columns: int) -> Window:
+    return Window(window.top + rows, window.bottom + rows, window.left + columns, window.right + columns)
+
+
+def joined(windows: list[Window]) -> list[Window]:
+    """The same samples in fewer windows: those that line up and overlap are made one."""
+    for _ in range(2):  # Along rows; then, transposed, along columns.
+        runs: list[Window] = []
+        for window in sorted(windows):
+            if runs and runs[-1][:2] == window[:2] and window.left < runs[-1].right:
+                runs[-1] = hull([runs[-1], window])
+            else:
+                runs.append(window)
+        windows = [Window(left, right, top, bottom) for top, bottom, left, right in runs]
+    return sorted(windows)

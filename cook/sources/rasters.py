@@ -1,0 +1,155 @@
+"""Sheets from a group's rasters and heightmaps: open, place, survey and scale each."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from cook.errors import InputError
+from cook.sources.alignment import align
+from cook.sources.damage import check_start
+from cook.sources.dem import open_dems
+from cook.sources.heightmap import RAW_TYPES, open_npy, open_raw
+from cook.sources.metres import GIVE_RANGE, Metres, Scale, Warn, check_heights, choose_scale
+from cook.sources.offline import Guard
+from cook.sources.placing import Placed, Placing, place
+from cook.sources.raster import Raster
+from cook.sources.settings import SourceGroup, setting
+from cook.sources.sheet import Sheet
+from cook.sources.spool import spooled
+from cook.sources.stored import Stored
+from cook.sources.survey import Job, Survey, survey, suspects
+from cook.workspace import Workspace, digest
+
+_BARE = ("", ".bin", ".dat", ".bytes")  # RAW files, if `sample_type` says so.
+
+
+class Opened(NamedTuple):
+    sheets: list[Sheet]
+    vertical: str | None  # The vertical CRS that the files state.
+    applied: set[str]  # The settings that meant something for at least one file.
+
+
+class _Doubts:
+    """Warnings about files, each given once however many files it is true of."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, list[str]] = defaultdict(list)
+
+    def about(self, raster: Raster) -> Warn:
+        return lambda message: self._names[message].append(raster.name)
+
+    def report(self, workspace: Workspace) -> None:
+        for message, (first, *others) in self._names.items():
+            workspace.warn(f"{first}{f' (and {len(others):,} more)' if others else ''}: {message}")
+
+
+def open_rasters(paths: Sequence[Path], group: SourceGroup, guard: Guard, workspace: Workspace) -> Opened:
+    rasters = [
+        spooled(one, workspace.store) for path in paths for one in _open(path, group, guard, workspace)
+    ]
+    doubts = _Doubts()
+    placings = [place(raster, group, doubts.about(raster)) for raster in rasters]
+    _check_heightmaps(
+        [one for one, at in zip(rasters, placings, strict=True) if at.by_settings], group, workspace
+    )
+    jobs = [_job(raster, group) for raster in rasters]
+    surveys = survey(jobs, workspace)
+    sheets, scales = [], []
+    for (raster, stored, _), placing, found in zip(jobs, placings, surveys, strict=True):
+        scales.append(scale := choose_scale(raster, group, placing.system, doubts.about(raster)))
+        check_heights(raster, group, placing.system, found, scale, doubts.about(raster))
+        if group.nodata is None:
+            stored = replace(stored, nodata=(*stored.nodata, *found.markers))
+        if found.low <= found.high:
+            sheets += _sheets(raster, Metres(stored, scale), placing, fills=True)
+    doubts.report(workspace)
+    _check_range(rasters[0], surveys, scales, group, workspace)
+    verticals = sorted({at.system.vertical for at in placings if at.system and at.system.vertical})
+    return Opened(sheets, " or ".join(verticals) or None, _applied(rasters, placings))
+
+
+def open_as_stored(path: Path, guard: Guard, workspace: Workspace, crs: str | None = None) -> list[Sheet]:
+    """The sheets of a raster that is not ground, such as a geoid. It is not surveyed, and not filled.
+
+    `crs` is taken to be its own if it has coordinates and states none.
+    """
+    group, doubts = SourceGroup.model_validate({"files": str(path)}), _Doubts()
+    sheets = []
+    for raster in _open(path, group, guard, workspace):
+        if raster.transform and not raster.transform.crs:
+            group = group.model_copy(update={"crs": crs})
+        metres = Metres(Stored.of(raster, group), choose_scale(raster, group, None, doubts.about(raster)))
+        sheets += _sheets(raster, metres, place(raster, group, doubts.about(raster)), fills=False)
+    doubts.report(workspace)
+    return align(sheets)
+
+
+def _open(path: Path, group: SourceGroup, guard: Guard, workspace: Workspace) -> list[Raster]:
+    check_start(path)
+    suffix = path.suffix.lower()
+    if suffix == ".npy":
+        return [open_npy(path, workspace.inputs)]
+    has_header = suffix in (".raw", ".f32") and workspace.inputs.exists(path.with_suffix(".hdr"))
+    if (suffix in RAW_TYPES and not has_header) or (group.sample_type and suffix in _BARE):
+        return [open_raw(path, group, workspace.inputs)]
+    return open_dems(path, group, guard, workspace)
+
+
+def _job(raster: Raster, group: SourceGroup) -> Job:
+    stored = Stored.of(raster, group)
+    is_dem = raster.transform is not None and group.height_range is None
+    return Job(raster, stored, () if group.nodata == () else suspects(stored, is_dem))
+
+
+def _sheets(raster: Raster, metres: Metres, placing: Placing, fills: bool) -> list[Sheet]:
+    key = digest(raster.key, metres.stored.key, metres.scale, placing.flips)
+    samples = Placed(metres, placing)
+    return [
+        Sheet(raster.name, key, placing.transform, placing.flipped(a), samples, fills) for a in raster.areas
+    ]
+
+
+def _check_heightmaps(heightmaps: list[Raster], group: SourceGroup, workspace: Workspace) -> None:
+    if len(heightmaps) > 1:
+        raise InputError(
+            f"{heightmaps[0].name} and {heightmaps[1].name} have no georeference, so one hides the other; "
+            "give each a [[source]] of its own, with `offset = [x, z]`"
+        )
+    if heightmaps and not (group.size or group.spacing):
+        workspace.note(
+            f"{heightmaps[0].name}: samples are taken to be 1 m apart; else give {setting('size', 'METRES')}"
+        )
+
+
+def _check_range(
+    first: Raster, surveys: list[Survey], scales: list[Scale], group: SourceGroup, workspace: Workspace
+) -> None:
+    """What only a whole group shows: one of its sheets may well be empty, or all at sea level."""
+    low, high = min(found.low for found in surveys), max(found.high for found in surveys)
+    if low > high:
+        advice = setting("nodata", "[]")
+        raise InputError(
+            f"{first.name}: every sample is nodata; if its nodata value is a real height, give {advice}"
+        )
+    as_stored = set(scales) == {Scale()} and group.height_scale is None and group.units is None
+    if as_stored and low >= 0 and 0 < high <= 1:
+        workspace.warn(
+            f"{first.name}: all its heights lie in 0..1, so they may be fractions of a range; "
+            f"give {GIVE_RANGE}"
+        )
+    elif group.height_range and first.dtype.kind != "f" and 0 <= low < high <= first.full_scale / 256:
+        workspace.warn(
+            f"{first.name}: its values reach only {high:g} of {first.full_scale:.0f}, so `height_range` "
+            "leaves it almost flat; if it was saved with more bits than it uses, give `height_scale` instead"
+        )
+
+
+def _applied(rasters: list[Raster], placings: list[Placing]) -> set[str]:
+    applied = {"crs", "band", "variable", "encoding", "nodata", "height_range", "units"}
+    if any(placing.by_settings for placing in placings):
+        applied |= {"size", "spacing", "flip"}
+    if any(raster.driver == "RAW" for raster in rasters):
+        applied |= {"width", "depth", "sample_type", "byte_order"}
+    return applied

@@ -1,0 +1,70 @@
+"""Keep a large raster in the store, in blocks, if its own format is slow to read by window."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from cook.arrays import Array
+from cook.sources.grid import Window
+from cook.sources.raster import Block, Pixels, Raster
+from cook.workspace import Store
+
+_WORTHWHILE_BYTES = 32 << 20  # A smaller raster stays in GDAL's cache.
+_BAND_BYTES = 16 << 20
+_COLUMNS = 512
+
+
+@dataclass(frozen=True)
+class _Spool:
+    pixels: Pixels
+    key: str
+    whole: Window
+    rows: int  # In a band: a row of blocks, which is decoded in one go.
+    store: Store
+
+    def read(self, window: Window) -> Block:
+        arrays: dict[str, Array] = {}
+        for part in self.parts(window):
+            inside = part.clipped(window)
+            for name, array in self._load(part).items():
+                if name not in arrays:
+                    arrays[name] = np.empty((*array.shape[:-2], *window.shape), array.dtype)
+                arrays[name][..., *inside.within(window)] = array[..., *inside.within(part)]
+        return Block(**arrays)
+
+    def parts(self, window: Window) -> list[Window]:
+        tops = range(window.top - window.top % self.rows, window.bottom, self.rows)
+        lefts = range(window.left - window.left % _COLUMNS, window.right, _COLUMNS)
+        return [
+            Window(t, t + self.rows, u, u + _COLUMNS).clipped(self.whole) for t, u in product(tops, lefts)
+        ]
+
+    def key_of(self, part: Window) -> str:
+        return f"spool-{self.key}-{part.top}-{part.bottom}-{part.left}"
+
+    def _load(self, part: Window) -> dict[str, Array]:
+        return self.store.get(self.key_of(part)) or self._spool(part)
+
+    def _spool(self, wanted: Window) -> dict[str, Array]:
+        band = wanted._replace(left=0, right=self.whole.right)
+        block = self.pixels.read(band)._asdict()
+        for part in self.parts(band):
+            arrays = {name: a[..., *part.within(band)].copy() for name, a in block.items() if a is not None}
+            self.store.put(self.key_of(part), arrays)
+            if part == wanted:
+                found = arrays
+        return found
+
+
+def spooled(raster: Raster, store: Store) -> Raster:
+    """The same raster. Its blocks are made as it is first read through, and again if one goes missing."""
+    rows, columns = raster.shape
+    row_bytes = columns * raster.dtype.itemsize * (3 if raster.colour else 1)
+    slow = raster.seek_cost == "all" or (raster.seek_cost == "rows" and store.folder is not None)
+    if not slow or rows * row_bytes < _WORTHWHILE_BYTES:
+        return raster
+    whole = Window(0, rows, 0, columns)
+    spool = _Spool(raster.pixels, raster.key, whole, min(256, max(16, _BAND_BYTES // row_bytes)), store)
+    store.used.update(map(spool.key_of, spool.parts(whole)))
+    return replace(raster, pixels=spool)

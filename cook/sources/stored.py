@@ -1,0 +1,92 @@
+"""The values that a raster stores, with NaN where it declares that it has none."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cook.arrays import Array, Floats
+from cook.errors import InputError
+from cook.sources.grid import Window
+from cook.sources.raster import Pixels, Raster
+from cook.sources.settings import Encoding, SourceGroup, setting
+
+EARTH = (-11_500.0, 9_000.0)  # No ground lies lower or higher.
+BLACK: dict[Encoding, float] = {"terrain-rgb": -10_000.0, "terrarium": -32_768.0}
+
+_HUGE = 1e30  # The ends of float32's range are used for nodata, and rounded in every way.
+
+
+@dataclass(frozen=True)
+class Stored:
+    name: str
+    pixels: Pixels
+    encoding: Encoding | None
+    nodata: tuple[float, ...]
+    masks: bool  # Whether an alpha band or a mask counts.
+
+    @classmethod
+    def of(cls, raster: Raster, group: SourceGroup) -> "Stored":
+        if group.encoding and not (raster.colour and raster.dtype == np.uint8):
+            raise InputError(
+                f"{raster.name}: is not an 8-bit colour image, so remove `encoding` from its [[source]]"
+            )
+        if group.encoding and raster.driver == "JPEG":
+            raise InputError(
+                f"{raster.name}: JPEG alters colours, and so the heights in them; use the original PNG"
+            )
+        nodata: tuple[float, ...] = () if raster.nodata is None else (raster.nodata,)
+        if group.encoding and nodata:  # It stands for the pixel that has this value in every channel.
+            nodata = (float(_unpack(np.full(3, nodata[0]), group.encoding)),)
+        nodata = nodata if group.nodata is None else group.nodata
+        if raster.dtype.kind == "f":
+            with np.errstate(over="ignore"):
+                nodata = tuple(np.array(nodata).astype(raster.dtype).tolist())
+        return cls(raster.name, raster.pixels, group.encoding, nodata, group.nodata != ())
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """What shapes the values, besides the file."""
+        return self.encoding, self.nodata, self.masks
+
+    def read(self, window: Window) -> Floats:
+        values, masked = self.pixels.read(window)
+        masked = masked if self.masks else None
+        if self.encoding:
+            values = _unpack(values, self.encoding)
+        elif values.ndim == 3:
+            values = self._grey(values, masked)
+        with np.errstate(invalid="ignore"):  # Signalling NaNs.
+            stored = values.astype(np.float64)
+        if values.dtype.kind == "f":
+            stored[~(np.abs(stored) < _HUGE)] = np.nan
+        for value in self.nodata:
+            stored[stored == value] = np.nan
+        if masked is not None:
+            stored[masked] = np.nan
+        return stored
+
+    def _grey(self, colours: Array, masked: Array | None) -> Array:
+        shown = colours.reshape(3, -1) if masked is None else colours[:, ~masked]
+        if (shown != shown[0]).any():
+            raise InputError(f"{self.name}: is a colour image, not a grey one; {advise_encoding(shown)}")
+        return colours[0]
+
+
+def _unpack(colours: Array, encoding: Encoding) -> Floats:
+    red, green, blue = colours.astype(np.float64)
+    packed = red * 65536 + green * 256 + blue
+    return (packed - 100_000) / 10 if encoding == "terrain-rgb" else packed / 256 - 32_768
+
+
+def advise_encoding(colours: Array) -> str:
+    """The likely way to read pixels, given as [red green blue, ...]."""
+    colours = colours[:, colours.any(axis=0)]
+    for encoding in BLACK if colours.size and colours.dtype == np.uint8 else ():
+        heights = _unpack(colours, encoding)
+        if EARTH[0] <= heights.min() and heights.max() <= EARTH[1]:
+            advice = setting("encoding", f'"{encoding}"')
+            return f"{encoding} gives {heights.min():.0f} to {heights.max():.0f} m: try {advice}"
+    return (
+        "neither `encoding`, terrain-rgb or terrarium, gives possible heights: "
+        f"it may be a picture, or keep its heights in one channel, as with {setting('band', '1')}"
+    )
