@@ -1,0 +1,69 @@
+"""What users stored with the first release, commit 2bc67f8, still opens and means the same.
+
+That release wrote everything in `samples/` but the recipes, `rock.vxlayer` and `plateau.asc`. Never write
+them again with a later version.
+"""
+
+import numpy as np
+import pytest
+
+import cook
+from formats import layer_json, manifest, quantized_mesh, terrain_json, vxlayer
+from tests.released.record import EXPECTED, POINTS, SAMPLES, SOURCES, read_source, read_tileset
+
+
+def expected(name):
+    with np.load(EXPECTED) as arrays:
+        return {key.partition(":")[2]: arrays[key] for key in arrays if key.startswith(f"{name}:")}
+
+
+def assert_same(found, wanted):
+    assert found.keys() == wanted.keys()
+    for key, values in wanted.items():
+        if values.dtype.kind == "f":  # Platforms differ in the last bits of sines and powers.
+            np.testing.assert_allclose(found[key], values, rtol=0, atol=1e-9)
+        else:
+            np.testing.assert_array_equal(found[key], values)
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_an_asset_or_recipe_gives_the_same_heights_and_weights(name):
+    assert_same(read_source(name), expected(name))
+
+
+@pytest.mark.parametrize("name", POINTS)
+def test_a_tileset_gives_the_same_answers(name):
+    assert_same(read_tileset(name), expected(name))
+
+
+@pytest.mark.parametrize(("name", "source"), [("local", "painted.toml"), ("globe", "plateau.toml")])
+def test_a_tileset_verifies_alone_and_against_its_source(name, source):
+    assert cook.verify_tiles(SAMPLES / name, jobs=1).ok
+    assert cook.verify_tiles(SAMPLES / name, SAMPLES / source, jobs=1).ok
+
+
+def test_the_globe_sample_has_false_hills_outside_its_data():
+    far = (
+        np.hypot(*(np.array(POINTS["globe"]) - (8.304, 46.604)).T) > 0.15
+    )  # Degrees; the slope ends at 0.03.
+    assert expected("globe")["heights"][far].max() > 100
+
+
+@pytest.mark.parametrize(
+    ("module", "pattern"),
+    [(terrain_json, "*/terrain.json"), (vxlayer, "*/paint/*.vxlayer"), (layer_json, "*/layer.json")],
+)
+def test_a_rewrite_loses_nothing(module, pattern):
+    paths = list(SAMPLES.glob(pattern))
+    assert paths
+    for path in paths:
+        assert module.encode(module.decode(path.read_bytes())) == path.read_bytes()
+
+
+@pytest.mark.parametrize(("name", "suffix"), [("local", "qm"), ("globe", "terrain")])
+def test_every_tile_is_what_its_manifest_says(name, suffix):
+    rows = manifest.decode((SAMPLES / name / "manifest.parquet").read_bytes())
+    assert len(rows) == len(list((SAMPLES / name).rglob(f"*.{suffix}")))
+    for row in rows:
+        tile = quantized_mesh.decode((SAMPLES / name / f"{row.level}/{row.x}/{row.y}.{suffix}").read_bytes())
+        assert (len(tile.u), len(tile.triangles)) == (row.vertices, row.triangles)
