@@ -42,7 +42,7 @@ def query_rate(tileset: Tileset) -> float:
     random = np.random.default_rng(0)
     rects = np.array([tileset.tiling.rect(tile) for tile in tileset.tiles(tileset.levels[-1])])
     west, south, east, north = rects[random.integers(len(rects), size=QUERIES)].T
-    x, z = Frame.of_tileset(tileset).to_places(random.uniform(west, east), random.uniform(south, north))
+    x, z = Frame.of_tileset(tileset).to_query(random.uniform(west, east), random.uniform(south, north))
     surface = HeightSurface(tileset)
     return QUERIES / best_time(lambda: surface.height(x, z))
 

@@ -16,11 +16,11 @@ _KEYS = ("name", "albedo", "normal", "surface", "tilingMetres", "blend", "height
 
 
 def decode(data: bytes) -> dict[str, Any]:
-    """The keys that are given, over `DEFAULTS`. An error lists every fault."""
+    """The keys that are given, over `DEFAULTS`. An error lists every problem."""
     check_size(len(data), MAX_BYTES)
     layer: dict[str, Any] = {}
     lines: dict[str, int] = {}
-    faults = []
+    problems = []
     for line, key, text in _entries(decode_text(data)):
         try:
             if key not in _KEYS:
@@ -32,14 +32,14 @@ def decode(data: bytes) -> dict[str, Any]:
             if text is not None:
                 layer[key] = _value(key, text)
         except FormatError as error:
-            faults.append(f"line {line}: {error}")
+            problems.append(f"line {line}: {error}")
     if layer.get("blend") == "Height" and "surface" not in layer:
-        faults.append(
+        problems.append(
             f"line {lines['blend']}: Height blend reads heights from a surface texture; "
             "name one with `surface`, or use Weight"
         )
-    if faults or not lines:
-        raise FormatError("\n  ".join(faults) or "is empty; expected lines such as `name: Grass`")
+    if problems or not lines:
+        raise FormatError("\n  ".join(problems) or "is empty; expected lines such as `name: Grass`")
     layer = DEFAULTS | layer
     return {key: layer[key] for key in _KEYS if key in layer}
 

@@ -19,8 +19,8 @@ class Difference:
     removed: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)  # In their decompressed bytes, or their splat images.
     unchanged: int = 0
-    largest: Change | None = None  # Of the ground's height, taken at each place from the deepest tile there.
-    outline: Change | None = None  # A place where only one of the two has ground.
+    largest: Change | None = None  # Of the ground's height, between the two finest surfaces.
+    outline: Change | None = None  # A point where only one of the two has ground.
 
     def within(self, tolerance: float) -> bool:
         """Whether the ground has the same outline, and has moved by at most `tolerance` metres."""
@@ -39,7 +39,7 @@ def diff(first: StrPath, second: StrPath) -> Difference:
 
 
 def _tilesets(path: Path) -> dict[str, Tileset]:
-    """By the prefix of their tiles' names."""
+    """The tilesets at `path`, keyed by the folder prefix that their tiles get in the result."""
     folders = find_tilesets(path)
     if folders in ([], [path]):
         return {"": open_finished(path)}
@@ -62,7 +62,7 @@ def _compare(old: Tileset | None, new: Tileset | None, prefix: str, difference: 
 
 
 def _listed(tileset: Tileset | None) -> set[TileId]:
-    """Each is checked to exist as it is met, so a vast list of missing tiles fails at the first."""
+    """The listed tiles. Each is opened, so a huge list of missing tiles fails at the first."""
     if tileset is None:
         return set()
     return {tile for level in tileset.levels for tile in tileset.tiles(level) if tileset.outline(tile)}
@@ -77,7 +77,7 @@ def _same(old: Tileset, new: Tileset, tile: TileId) -> bool:
 
 def _splats(tileset: Tileset, tile: TileId) -> list[bytes]:
     images = []
-    for template in tileset.properties.get("splats") or ():
-        with reading(path := tileset.path(tile, template)):
+    for path in tileset.splat_paths(tile):
+        with reading(path):
             images.append(path.read_bytes())
     return images

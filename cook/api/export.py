@@ -1,18 +1,26 @@
-"""Write a terrain in another format: a glTF mesh, a 16-bit heightmap, or a layer's weights."""
+"""Write a terrain in another format, chosen by the output's suffix."""
 
+import importlib
 import os
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from cook.api.exports import Exported, Request
 from cook.errors import InputError, OutputError, writing
-from cook.recipe.discover import StrPath, as_overrides
+from cook.recipe.discover import StrPath
 from cook.runtime.lod import ByDistance, ByScreenError
-from cook.runtime.opening import find_source, open_finished, open_ground
-from cook.workspace import Workspace, write_atomically
+from cook.workspace import write_atomically
 
-_HEIGHTMAPS = (".png", ".r16", ".raw")
+_KINDS = {".glb": "mesh", ".png": "images", ".r16": "images", ".raw": "images"}  # Modules of `exports`.
+_FLAGS = {
+    "level": "--level",
+    "camera": "--camera",
+    "detail": "--range or --pixels",
+    "layer": "--layer",
+    "size": "--size",
+    "height_range": "--height-range",
+}
 
 
 def export(
@@ -22,7 +30,7 @@ def export(
     level: int | None = None,
     camera: Sequence[float] | None = None,
     detail: ByDistance | ByScreenError | None = None,
-    layer: str | None = None,
+    layer: str | Sequence[str] | None = None,
     size: tuple[int, int] | None = None,
     height_range: Sequence[float] | None = None,
     recipe: StrPath | None = None,
@@ -35,52 +43,38 @@ def export(
     weights of a `layer` instead. Images run corner to corner, north row first, and are `size` pixels.
     """
     path, output = Path(path), Path(output)
-    suffix, overrides = output.suffix.lower(), as_overrides(recipe, settings)
-    workspace = Workspace()
-    if suffix == ".glb":
-        _refuse(output, "a mesh", layer=layer, size=size, height_range=height_range)
-        if camera is not None:
-            _refuse(output, "a camera's view", level=level)
-        elif detail is not None:
-            raise InputError(f"{output}: --range and --pixels need a --camera")
-        from cook.api.exports.mesh import export_mesh
-
-        with tempfile.TemporaryDirectory(prefix="cook-") as scratch:
-            if cooking := find_source(path, overrides):
-                from cook.api.build import build
-
-                report = build([path], scratch, recipe=recipe, settings=settings)
-                report.raise_errors()
-                workspace.warnings += report.assets[0].warnings
-            tileset = open_finished(scratch if cooking else path, level, check_hashes=True)
-            data, facts = export_mesh(tileset, level, camera, detail or ByScreenError())
-    elif suffix in _HEIGHTMAPS:
-        from cook.api.exports.images import export_heights, export_weights
-
-        _refuse(output, "an image", camera=camera, range=detail)
-        if layer is not None and suffix != ".png":
-            raise InputError(f"{output}: a layer's weights are written as a .png")
-        ground = open_ground(path, level, overrides, workspace)
-        if layer is None:
-            data, facts = export_heights(ground, size, height_range, raw=suffix != ".png")
-        else:
-            _refuse(output, "a layer's weights", height_range=height_range)
-            data, facts = export_weights(ground, size, layer)
-    else:
-        raise InputError(f"{output}: the suffix gives the format; use .glb, {', '.join(_HEIGHTMAPS)}")
-    if os.path.realpath(output) in map(os.path.realpath, workspace.inputs.files):
-        raise OutputError(f"{output}: is an input of {path}; write to another file")
-    with writing(output):
-        output.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(output, data)
-    if facts.get("no_ground"):
-        workspace.warn(f"{output}: {facts['no_ground']:,} pixels have no ground, and are written as 0")
-    if facts.get("clipped"):
-        workspace.warn(f"{output}: {facts['clipped']:,} heights lie outside the range, and are clipped to it")
-    return {"file": str(output), "bytes": len(data), **facts, "warnings": workspace.warnings}
+    layers = [layer] if isinstance(layer, str) else layer or None
+    request = Request(path, output, recipe, settings, level, camera, detail, layers, size, height_range)
+    if (suffix := output.suffix.lower()) not in _KINDS:
+        raise InputError(f"{output}: the suffix gives the format; use {', '.join(_KINDS)}")
+    kind = importlib.import_module(f"cook.api.exports.{_KINDS[suffix]}")
+    for option, flag in _FLAGS.items():
+        if getattr(request, option) is not None and option not in kind.OPTIONS:
+            raise InputError(f"{output}: {flag} does not apply to a {suffix} file")
+    exported: Exported = kind.write(request)
+    for file in exported.files:
+        if _is_input(file, request):
+            raise OutputError(f"{file}: is an input of {path}; write to another file")
+    for file, data in exported.files.items():
+        with writing(file):
+            file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, data)
+    return {
+        "file": str(output),
+        "bytes": sum(map(len, exported.files.values())),
+        **exported.facts,
+        "summary": exported.summary,
+        "warnings": request.workspace.warnings,
+        "notes": request.workspace.notes,
+    }
 
 
-def _refuse(output: Path, what: str, **options: object) -> None:
-    for name, value in options.items():
-        if value is not None:
-            raise InputError(f"{output}: --{name.replace('_', '-')} does not apply to {what}")
+def _is_input(file: Path, request: Request) -> bool:
+    """Whether `file` exists and was read, or lies in a level's folder of the tileset being exported."""
+    if not file.exists():
+        return False
+    folder = request.path.parent if request.path.suffix == ".json" else request.path
+    in_level = any(p.name.isdigit() and p.parent == folder.resolve() for p in file.resolve().parents)
+    return in_level or any(
+        os.path.exists(one) and file.samefile(one) for one in request.workspace.inputs.files
+    )

@@ -79,7 +79,7 @@ def _is_gzipped(path: Path) -> bool:
 
 
 def _finite(numbers: Sequence[float]) -> list[float | None]:
-    """JSON has no NaN, and other tools' headers do."""
+    """Replace NaN, which other tools write in headers and JSON cannot hold, with None."""
     return [number if np.isfinite(number) else None for number in numbers]
 
 
@@ -111,13 +111,13 @@ def _describe_tileset(tileset: Tileset) -> Facts:
 
 
 def _levels_from_manifest(tileset: Tileset) -> list[Facts] | None:
-    """None without a manifest: it need not be published with the tiles."""
+    """Figures for each level, or None if there is no manifest: it need not be published."""
     if not (path := tileset.folder / "manifest.parquet").is_file():
         return None
     with reading(path):
         rows = manifest.decode(path.read_bytes())
         if not np.isfinite([row.error for row in rows]).all():
-            raise InputError(f"{path}: holds an error that is no number")
+            raise InputError(f"{path}: holds an error that is not a number")
     levels = []
     for level in tileset.levels:
         here = [row for row in rows if row.level == level]
@@ -177,7 +177,7 @@ def _describe_asset(source: AssetSource, overrides: Overrides) -> Facts:
 
 def _extent(frame: Frame, rect: Rect) -> dict[str, list[float]]:
     """From least to greatest along each axis, in the coordinates that `cook query` takes."""
-    ends = frame.to_places(np.array(rect[::2]), np.array(rect[1::2]))
+    ends = frame.to_query(np.array(rect[::2]), np.array(rect[1::2]))
     return {axis: sorted(pair.tolist()) for axis, pair in zip(frame.axes, ends, strict=True)}
 
 

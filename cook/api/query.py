@@ -1,4 +1,4 @@
-"""Ask a tileset or a source what is underfoot, and where rays meet it."""
+"""Query a tileset or a source: the ground at points, and where rays meet it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +17,7 @@ from formats.text import check_size
 
 
 class Answer(NamedTuple):
-    """The ground at one place. Where there is none, all but the place is None."""
+    """The ground at one point. Where there is none, every field but x and z is None."""
 
     x: float | None  # None, with z, for a ray that misses.
     z: float | None
@@ -45,34 +45,34 @@ def query(
     recipe: StrPath | None = None,
     settings: Sequence[str] = (),
 ) -> Answers:
-    """Answer for places (x, z), for those in a CSV `table`, and for rays (x, y, z, dx, dy, dz).
+    """Answer for points (x, z), for those in a CSV `table`, and for rays (x, y, z, dx, dy, dz).
 
-    For many places at once, `cook.runtime.HeightSurface` answers in arrays.
+    For many points at once, `cook.runtime.HeightSurface` answers in arrays.
     """
     if not (len(at) or len(rays) or table):
         raise InputError("nothing to ask; give --at X,Z, --ray X,Y,Z,DX,DY,DZ or --points FILE")
     workspace = Workspace()
     ground = open_ground(Path(path), level, as_overrides(recipe, settings), workspace)
     surface, axes = HeightSurface(ground), ground.frame.axes
-    places = _rows(at, 2, "place")
+    points = _rows(at, 2, "point")
     if table is not None:
         with reading(table):
             check_size(Path(table).stat().st_size)
             more = points_csv.decode(Path(table).read_bytes(), "z" if axes[1] == "z" else "y")
-        places = np.vstack([places, np.reshape(more, (-1, 2))])
-    if ground.frame.globe and len(wrong := places[np.abs(places[:, 1]) > 90]):
+        points = np.vstack([points, np.reshape(more, (-1, 2))])
+    if ground.frame.globe and len(wrong := points[np.abs(points[:, 1]) > 90]):
         raise InputError(
-            f"{path}: is on the globe, where a place is LON,LAT, and {wrong[0, 1]:g} is no latitude"
+            f"{path}: is on the globe, where a point is LON,LAT, and {wrong[0, 1]:g} is no latitude"
         )
     hits = []
     if len(rays):
         origins, directions = np.hsplit(_rows(rays, 6, "ray"), 2)
-        distances, points = surface.ray(origins, directions)
-        answers = _describe(surface, points[:, 0], points[:, 2], points[:, 1])
+        distances, ends = surface.ray(origins, directions)
+        answers = _describe(surface, ends[:, 0], ends[:, 2], ends[:, 1])
         hits = [
             one._replace(distance=_known(far)) for one, far in zip(answers, distances.tolist(), strict=True)
         ]
-    x, z = places.T
+    x, z = points.T
     return Answers(axes, _describe(surface, x, z, surface.height(x, z)), hits, workspace.warnings)
 
 

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -28,7 +28,10 @@ def run(
         float | None, Option(help="Or the error allowed on a 1080-line, 60° screen.  [default: 2]")
     ] = None,
     layer: Annotated[
-        str | None, Option(metavar="NAME", help="Write this layer's weights as a grey .png.")
+        list[str] | None,
+        Option(
+            metavar="NAME", help="Write this layer's weights as a grey .png. Up to four make one RGBA image."
+        ),
     ] = None,
     size: Annotated[
         str | None, Option(metavar="W,H", help="An image's pixels.  [default: one a sample]")
@@ -60,16 +63,8 @@ def run(
         settings=settings or (),
     )
     complain("warning", facts["warnings"])
+    complain("note", facts["notes"])
     if json:
         print_json(facts)
     else:
-        print(f"{output}: {_summary(facts)}")
-
-
-def _summary(facts: dict[str, Any]) -> str:
-    if "triangles" in facts:
-        return "{triangles:,} triangles and {vertices:,} vertices, from {tiles:,} tiles".format_map(facts)
-    what = (
-        f"weights of {facts['layer']}" if "layer" in facts else f"height_range = {[*facts['height_range']]}"
-    )
-    return "{}×{} pixels, {}".format(*facts["size"], what)
+        print(f"{output}: {facts['summary']}")

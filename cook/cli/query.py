@@ -12,33 +12,33 @@ from cook.cli.output import complain, print_json
 if TYPE_CHECKING:
     from cook.api.query import Answer, Answers
 
-_PLACE, _RAY = "X,Z", "X,Y,Z,DX,DY,DZ"
+_POINT, _RAY = "X,Z", "X,Y,Z,DX,DY,DZ"
 
 
 def run(
     path: Annotated[Path, Argument(help="A tileset, or a source.")],
     at: Annotated[
         list[str] | None,
-        Option(metavar=_PLACE, help="A place: x,z; easting,northing on a local DEM; lon,lat on the globe."),
+        Option(metavar=_POINT, help="A point: x,z; easting,northing on a local DEM; lon,lat on the globe."),
     ] = None,
     ray: Annotated[
         list[str] | None,
         Option(metavar=_RAY, help="A ray from height Y over X,Z, heading along x, up and z in metres."),
     ] = None,
     points: Annotated[
-        Path | None, Option("--points", "--csv", metavar="FILE", help="A CSV of places. Prints a CSV.")
+        Path | None, Option("--points", "--csv", metavar="FILE", help="A CSV of points. Prints a CSV.")
     ] = None,
     level: Annotated[int | None, Option(min=0, help="Use no finer level of a tileset.")] = None,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
     json: options.Json = False,
 ) -> None:
-    """Give the height, normal and material at places, or where rays meet the ground."""
+    """Give the height, normal and material at points, or where rays meet the ground."""
     from cook.api.query import query
 
     answers = query(
         path,
-        [parse_numbers("--at", text, _PLACE) for text in at or ()],
+        [parse_numbers("--at", text, _POINT) for text in at or ()],
         table=points,
         rays=[parse_numbers("--ray", text, _RAY) for text in ray or ()],
         level=level,
@@ -61,15 +61,20 @@ def _print_csv(answers: "Answers") -> None:
     writer.writerow([*answers.axes, "height", "nx", "ny", "nz", "material", "physics_material"])
     for x, z, height, normal, material, physics, _ in answers.points + answers.rays:
         figures = (None if value is None else round(value, 6) for value in (height, *(normal or [None] * 3)))
-        writer.writerow([x, z, *figures, material, physics])
+        writer.writerow([x, z, *figures, _as_text_cell(material), _as_text_cell(physics)])
+
+
+def _as_text_cell(text: str | None) -> str | None:
+    """Prefix an apostrophe to text that a spreadsheet would run as a formula."""
+    return f"'{text}" if text and text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _as_line(answer: "Answer", axes: tuple[str, str]) -> str:
     if answer.x is None:
         return "the ray meets no ground"
-    place = f"{axes[0]} {answer.x:.10g}, {axes[1]} {answer.z:.10g}"
+    point = f"{axes[0]} {answer.x:.10g}, {axes[1]} {answer.z:.10g}"
     if answer.height is None:
-        return f"{place}: no ground"
+        return f"{point}: no ground"
     facts = {
         "height": f"{answer.height:z.4f} m",
         "normal": answer.normal and " ".join(f"{part:z.4f}" for part in answer.normal),
@@ -77,4 +82,4 @@ def _as_line(answer: "Answer", axes: tuple[str, str]) -> str:
         "physics material": answer.physics_material,
         "distance": answer.distance is not None and f"{answer.distance:.4f} m",
     }
-    return f"{place}: {', '.join(f'{name} {fact}' for name, fact in facts.items() if fact)}"
+    return f"{point}: {', '.join(f'{name} {fact}' for name, fact in facts.items() if fact)}"

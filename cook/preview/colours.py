@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from cook.arrays import Bytes, Floats
+from cook.runtime.splats import read_weights
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
-from cook.verify.splats import read_splats
 
 Colour = tuple[int, int, int]
 
@@ -72,9 +72,9 @@ def ramp(stops: Sequence[Colour], shares: Floats) -> Floats:
 
 def paint_picture(tileset: Tileset, tile: TileId) -> Bytes | None:
     """A tile's splat images blended to RGB, north row first; None if it has none."""
-    weights, layers = read_splats(tileset, tile), tileset.properties.get("layers") or []
-    if weights is None or not layers:
+    if not tileset.splat_paths(tile):
         return None
+    weights, layers = read_weights(tileset, tile), tileset.properties["layers"]
     colours, shares = np.array(layer_colours(layers), np.float32), weights / np.float32(255)
     overlays = np.array([bool(layer.get("overlay")) for layer in layers])
     picture = shares[:, :, ~overlays] @ colours[~overlays]

@@ -108,7 +108,7 @@ class Scene:
 
     def ground(self, x: float, y: float) -> dict[str, Any]:
         """What `cook query` says of a place in the frame."""
-        x, z = map(float, Frame.of_tileset(self.tileset).to_places(np.array(x), np.array(y)))
+        x, z = map(float, Frame.of_tileset(self.tileset).to_query(np.array(x), np.array(y)))
         height = float(self._surface.height(x, z))
         if np.isnan(height):
             raise InputError("there is no ground there on the finest level")

@@ -1,4 +1,4 @@
-"""Read a tileset: choose tiles for a camera, load and stitch them, and ask what is underfoot."""
+"""Read a tileset: choose tiles for a camera, load and stitch them, and query the ground."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

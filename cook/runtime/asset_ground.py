@@ -10,18 +10,18 @@ from cook.surface.materials import materials_at, weights_at
 from cook.surface.terrain import Terrain
 
 _STRIDE = 0.25  # Cells between the samples of a ray.
-_ON_THE_RIM = 1e-3  # In cells. The outline of a reprojected grid is no more exact.
+_BOUNDARY_TOLERANCE = 1e-3  # In cells. The boundary of a reprojected grid is only this accurate.
 
 
 class AssetGround(SampledGround):
-    """Bilinear between samples, and exact on a corridor's bed."""
+    """Interpolates bilinearly between samples; on a road bed, gives the road's exact height."""
 
     def __init__(self, terrain: Terrain) -> None:
         self.terrain = terrain
         self.frame, self.box = Frame.of(terrain.placement), terrain.box
         width, height = np.min([view.cell for view in terrain.views], axis=0)
         self.stride = (_STRIDE * width, _STRIDE * height)
-        self._rim = _ON_THE_RIM * min(width, height)
+        self._tolerance = _BOUNDARY_TOLERANCE * min(width, height)
         asset = terrain.asset
         self.painted = asset.paint is not None
         fields = asset.document.fields if asset.document else {}
@@ -32,9 +32,9 @@ class AssetGround(SampledGround):
         heights = terrain.heights(x, y)
         beside = np.flatnonzero(~np.isnan(heights))
         beside = beside[~shapely.intersects_xy(terrain.ground, x[beside], y[beside])]
-        heights[beside[~shapely.dwithin(terrain.ground, shapely.points(x[beside], y[beside]), self._rim)]] = (
-            np.nan
-        )
+        heights[
+            beside[~shapely.dwithin(terrain.ground, shapely.points(x[beside], y[beside]), self._tolerance)]
+        ] = np.nan
         beds = terrain.bed_heights(x, y, 0.0)
         return np.where(np.isnan(beds) | np.isnan(heights), heights, beds)
 

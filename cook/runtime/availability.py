@@ -1,4 +1,4 @@
-"""Sets of tiles kept as rectangles, so that a level of a trillion tiles costs four numbers."""
+"""The set of tiles that exist on a level, stored as rectangles, as layer.json lists them."""
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
@@ -25,11 +25,11 @@ class Availability:
         return sum(len(columns) * sum(map(len, runs)) for columns, runs in self._strips())
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
-        """Each x, y once, in rising order."""
+        """Yield each x, y once, sorted."""
         return ((x, y) for columns, runs in self._strips() for x in columns for run in runs for y in run)
 
     def _strips(self) -> Iterator[tuple[range, list[range]]]:
-        """Stretches of columns that have the same rows, with those rows as disjoint runs."""
+        """Yield each range of columns that have the same rows, with those rows as disjoint ranges."""
         x0, y0, x1, y1 = self._corners
         for start, stop in pairwise(np.union1d(x0, x1 + 1).tolist()):
             here = (x0 <= start) & (start <= x1)

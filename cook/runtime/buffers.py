@@ -1,4 +1,4 @@
-"""A tile as an engine uploads it."""
+"""A tile's vertex and index buffers, ready for a GPU."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from formats.quantized_mesh import Tile, unpack_normals
 
 VERTEX = np.dtype([("position", "<f4", 3), ("uv", "<f4", 2), ("material", "u1"), ("padding", "u1", 3)])
 
-_STRAY = 20  # Clients take a vertex this many lattice units from an edge to be on it.
+_EDGE_TOLERANCE = 20  # Quantisation units. CesiumJS treats a vertex this near an edge as on it.
 
 
 class Buffers(NamedTuple):
@@ -53,17 +53,17 @@ def make_buffers(tileset: Tileset, cell: TileId, tile: Tile | None = None, *, sk
 def on_edges(tile: Tile) -> Bools:
     """[4, vertices]: which are on the west, south, east and north edges.
 
-    Other tools leave edge lists empty, or list vertices a little off the edge, so either sign will do.
+    A vertex counts if it lies exactly on the edge, or is listed and near it: other tools write both.
     """
     gaps = np.array([tile.u, tile.v, QUANT_MAX - tile.u, QUANT_MAX - tile.v])
     on = gaps == 0
     for side, listed in enumerate(tile.edges):
-        on[side, listed] = gaps[side, listed] <= _STRAY
+        on[side, listed] = gaps[side, listed] <= _EDGE_TOLERANCE
     return on
 
 
 def _add_skirts(tile: Tile) -> tuple[Array, NDArray[np.uint32]]:
-    """The tile's vertex behind each vertex of the skirted mesh, and its triangles. Holes get no skirt."""
+    """Return the skirted mesh: the tile vertex that each of its vertices copies, and its triangles."""
     start, end = tile.triangles.ravel(), np.roll(tile.triangles, -1, axis=1).ravel()
     on = on_edges(tile)
     border = (on[:, start] & on[:, end]).any(axis=0)

@@ -20,11 +20,11 @@ from cook.runtime.tileset import Tileset
 from cook.tiling import QUANT_MAX, Rect, TileId
 
 _NOISE = 1e-7  # Metres: two ways to compute one height can differ by this much.
-_PAST_THE_RIM = 4.0  # Lattice units: more than two cookings of one rim can differ by.
+_PROBE_OFFSET = 4.0  # Quantisation units: more than rounding can move a boundary between two builds.
 
 
 class Change(NamedTuple):
-    x: float  # The place, as for ground queries.
+    x: float  # The position, in query coordinates.
     z: float
     before: float | None  # The height; None for no ground.
     after: float | None
@@ -41,9 +41,9 @@ class Change(NamedTuple):
 def compare_ground(
     old: Tileset | None, new: Tileset | None, same: set[TileId]
 ) -> tuple[Change | None, Change | None]:
-    """The largest change of height, and a place that gained or lost ground. `same` tiles have equal bytes."""
+    """The largest change of height, and a point that gained or lost ground. `same` tiles have equal bytes."""
     if old and new:
-        _refuse_unlike_frames(old, new)
+        _require_same_frame(old, new)
     before, after = (TileGround(tileset, budget=64 << 20) if tileset else None for tileset in (old, new))
     forward = [] if before is None else list(_changes(before, after, same))
     backward = [] if after is None else [change.reversed() for change in _changes(after, before, same)]
@@ -52,7 +52,7 @@ def compare_ground(
     return max(moved, key=lambda change: abs(change.by), default=None), outline
 
 
-def _refuse_unlike_frames(old: Tileset, new: Tileset) -> None:
+def _require_same_frame(old: Tileset, new: Tileset) -> None:
     if Frame.of_tileset(old).axes != Frame.of_tileset(new).axes:
         raise InputError(f"{old.folder} and {new.folder}: their tilings are of different kinds")
     if not old.tiling.is_globe and old.properties.get("placement") != new.properties.get("placement"):
@@ -60,7 +60,7 @@ def _refuse_unlike_frames(old: Tileset, new: Tileset) -> None:
 
 
 def _changes(one: TileGround, other: TileGround | None, same: set[TileId]) -> Iterator[Change]:
-    """For each of the first's cells whose ground may differ: what its edges and its probes find."""
+    """Yield the largest gap, and any change of boundary, in each cell of `one` that may differ."""
     tileset = one.tileset
     alike = other is not None and other.tileset.tiling == tileset.tiling
     for cell in leaves(tileset, wanted=lambda cell: _region(tileset, cell) is not None):
@@ -75,13 +75,13 @@ def _changes(one: TileGround, other: TileGround | None, same: set[TileId]) -> It
             if other is not None and not (alike and theirs == tile and tile in same):
                 found.append(_largest_gap(mesh, other.mesh(theirs), shared))
         for x, y, *heights in filter(None, found):
-            place = one.frame.to_places(np.array(x), np.array(y))
+            point = one.frame.to_query(np.array(x), np.array(y))
             before, after = (None if np.isnan(height) else float(height) for height in heights)
-            yield Change(float(place[0]), float(place[1]), before, after, str(tile))
+            yield Change(float(point[0]), float(point[1]), before, after, str(tile))
 
 
 def _region(tileset: Tileset, cell: TileId) -> Rect | None:
-    """A cell's part of the data. On the globe, tiles also hold a slope around it that no bound covers."""
+    """The part of a cell within the data's bounds, which leaves out the falloff around them."""
     west, south, east, north = tileset.layer.bounds
     bounds = Rect(west, south, east, north) if west < east else Rect(-180.0, south, 180.0, north)
     return _shared(tileset.tiling.rect(cell), bounds)
@@ -93,7 +93,7 @@ def _shared(a: Rect, b: Rect) -> Rect | None:
 
 
 def _overlaps(tileset: Tileset, region: Rect) -> Iterator[tuple[TileId, Rect]]:
-    """The tiles that hold a region's ground, each with its share."""
+    """The tiles that hold a region's ground, each with its part of the region."""
     rect = tileset.tiling.rect
     for cell in leaves(tileset, wanted=lambda cell: _shared(rect(cell), region) is not None):
         yield source(tileset, cell), _shared(rect(cell), region) or region
@@ -111,7 +111,7 @@ def _edges(mesh: MeshIndex) -> tuple[Floats, Floats, Ints]:
 
 
 def _largest_gap(mesh: MeshIndex, other: MeshIndex, region: Rect) -> tuple[float, ...] | None:
-    """The x, y and both heights where the first's edges are farthest from the second, within a region."""
+    """The x, y and both heights where the edges of `mesh` are farthest from `other`, within a region."""
     starts, ends = (
         np.column_stack([*mesh.rect.from_uv(points[:, 0], points[:, 1]), points[:, 2]])
         for points in _edges(mesh)[:2]
@@ -127,12 +127,12 @@ def _largest_gap(mesh: MeshIndex, other: MeshIndex, region: Rect) -> tuple[float
 
 
 def _probes(mesh: MeshIndex, region: Rect) -> tuple[Floats, Floats]:
-    """Places that tell if two grounds have one outline: within the triangles, and beside each rim."""
+    """Test points for comparing boundaries: the centroids, and both sides of each boundary edge."""
     tile = mesh.tile
     starts, ends, uses = _edges(mesh)
     starts, ends = starts[uses == 1, :2], ends[uses == 1, :2]
     across = (ends - starts)[:, ::-1] * [1, -1]
-    across *= _PAST_THE_RIM / np.maximum(np.hypot(*across.T), 1)[:, None]
+    across *= _PROBE_OFFSET / np.maximum(np.hypot(*across.T), 1)[:, None]
     centres = np.column_stack([tile.u, tile.v])[tile.triangles].mean(axis=1)
     u, v = np.vstack([centres, (starts + ends) / 2 + across, (starts + ends) / 2 - across]).T
     x, y = mesh.rect.from_uv(u, v)

@@ -21,8 +21,8 @@ def load_tile(tileset: Tileset, cell: TileId) -> Tile:
     tiling = tileset.tiling
     rect = tiling.rect(cell)
     vertices = np.zeros((len(tile.u), _NORMAL + 3))
-    places = tiling.rect(origin).from_uv(tile.u.astype(float), tile.v.astype(float))
-    vertices[:, _U], vertices[:, _V] = rect.to_uv(*places)
+    points = tiling.rect(origin).from_uv(tile.u.astype(float), tile.v.astype(float))
+    vertices[:, _U], vertices[:, _V] = rect.to_uv(*points)
     vertices[:, _HEIGHT] = tile.height
     vertices[:, _MATERIAL] = 0 if tile.materials is None else tile.materials
     vertices[:, _NORMAL:] = 0 if tile.normals is None else unpack_normals(tile.normals)
@@ -31,8 +31,8 @@ def load_tile(tileset: Tileset, cell: TileId) -> Tile:
         for border, inward in ((0, 1), (QUANT_MAX, -1)):
             depth = np.round(inward * (vertices[:, axis] - border), 3)  # Float noise must not cut a sliver.
             vertices, triangles = _clip(vertices, triangles, depth)
-    middle = tiling.to_space(*rect.from_uv(*np.full((2, 1), QUANT_MAX / 2)), tile.heights()[:1])[0]
-    return _quantise(tile, vertices, triangles, middle)
+    centre = tiling.to_space(*rect.from_uv(*np.full((2, 1), QUANT_MAX / 2)), tile.heights()[:1])[0]
+    return _quantise(tile, vertices, triangles, centre)
 
 
 def _clip(vertices: Floats, triangles: Ints, depth: Floats) -> tuple[Floats, Ints]:
@@ -62,15 +62,15 @@ def _clip(vertices: Floats, triangles: Ints, depth: Floats) -> tuple[Floats, Int
     return np.vstack([vertices, added]), np.vstack(kept)
 
 
-def _quantise(parent: Tile, vertices: Floats, triangles: Ints, middle: Floats) -> Tile:
-    """Round to the lattice, and make one vertex of those that meet there."""
+def _quantise(parent: Tile, vertices: Floats, triangles: Ints, centre: Floats) -> Tile:
+    """Round vertices to whole u, v and height, and merge those that then coincide."""
     vertices = vertices[triangles.ravel()]
     u, v, height = np.round(vertices[:, :_MATERIAL].T).clip(0, QUANT_MAX).astype(np.uint16)
     _, kept, corners = np.unique(u.astype(np.int64) << 16 | v, return_index=True, return_inverse=True)
     corners = corners.reshape(-1, 3).astype(np.uint32)
     u, v, height, vertices = u[kept], v[kept], height[kept], vertices[kept]
     return Tile(
-        parent.header._replace(centre=tuple(middle.tolist())),
+        parent.header._replace(centre=tuple(centre.tolist())),
         u,
         v,
         height,

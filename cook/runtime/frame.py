@@ -1,8 +1,8 @@
-"""The three sets of coordinates that a reader meets.
+"""Conversions between the three coordinate systems of a reader.
 
-*Places* are what users ask about: x, z on a game terrain, easting, northing on a local DEM, and longitude,
-latitude on the globe. The *frame* is the tiling's: x east and y north. *Drawing space* is what an engine is
-handed: x east, y up and z south in a local tiling, and Earth-centred metres on the globe.
+- Query coordinates are the user's: x, z on a game terrain, easting, northing on a local DEM, and longitude,
+  latitude on the globe. The frame is the tiling's: x east and y north.
+- Drawing space is an engine's: x east, y up and z south if local, and Earth-centred metres on the globe.
 """
 
 from dataclasses import dataclass, field
@@ -21,10 +21,10 @@ _ON_THE_GLOBE = ("lon", "lat")
 
 @dataclass(frozen=True)
 class Frame:
-    """Maps places to a frame."""
+    """Converts between query coordinates and a tiling's frame."""
 
     scaling: Projection = field(default_factory=Scaling)
-    axes: tuple[str, str] = ("x", "z")  # What a place's coordinates are called.
+    axes: tuple[str, str] = ("x", "z")  # The names of the query coordinates.
 
     @classmethod
     def of(cls, placement: Placement) -> "Frame":
@@ -41,15 +41,15 @@ class Frame:
     def globe(self) -> bool:
         return self.axes == _ON_THE_GLOBE
 
-    def from_places(self, x: Floats, z: Floats) -> tuple[Floats, Floats]:
+    def from_query(self, x: Floats, z: Floats) -> tuple[Floats, Floats]:
         return (wrap_longitudes(x), z) if self.globe else self.scaling.forward(x, z)
 
-    def to_places(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    def to_query(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         x, z = self.scaling.inverse(x, y)
         return x + 0.0, z + 0.0  # No −0.
 
     def metres(self, z: Floats) -> tuple[Floats, Floats]:
-        """The signed length in the frame, in metres, of one unit of a place's x and one of its z."""
+        """The signed length in the frame, in metres, of one query unit along x and one along z."""
         if self.globe:
             return Globe().metres(z)
         assert isinstance(self.scaling, Scaling)
@@ -57,18 +57,18 @@ class Frame:
 
 
 def wrap_longitudes(x: Floats) -> Floats:
-    """Within ±180. Those already there do not change by a bit."""
+    """Bring longitudes within ±180°. Those already in range are returned exactly."""
     with np.errstate(invalid="ignore"):
         return x - 360 * np.round(x / 360)
 
 
 def to_drawing(tiling: Tiling, vectors: Floats) -> Floats:
-    """Rows of a tiling's space, which headers and normals use, in drawing space."""
+    """Convert rows from a tiling's space (that of headers and normals) to drawing space."""
     return vectors if tiling.is_globe else vectors[..., [0, 2, 1]] * [1.0, 1.0, -1.0] + 0.0
 
 
 def ground_axes(longitude: Floats, latitude: Floats) -> Floats:
-    """The Earth-centred directions of east, up and north, as the rows of a matrix for each place."""
+    """The Earth-centred directions of east, up and north, as the rows of a matrix for each point."""
     x, y = np.radians(longitude), np.radians(latitude)
     east = np.stack([-np.sin(x), np.cos(x), np.zeros_like(x)], axis=-1)
     up = np.stack([np.cos(y) * np.cos(x), np.cos(y) * np.sin(x), np.sin(y)], axis=-1)

@@ -1,4 +1,4 @@
-"""What a `HeightSurface` stands on, and the simplest such thing: a function."""
+"""The interface behind `HeightSurface`, and its implementation for a height function."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -16,12 +16,12 @@ _SAMPLES_AT_ONCE = 1 << 16
 _BISECTIONS = 52
 
 
-class Ground(ABC):
-    """Answers for flat arrays of finite places in a frame."""
+class GroundModel(ABC):
+    """Heights and materials at points in a frame, given as flat arrays of finite numbers."""
 
     frame = Frame()
     box: Rect = EVERYWHERE  # There is no ground outside it.
-    ceiling: float = np.inf  # Nor further than this above or below height 0.
+    max_height: float = np.inf  # No ground is farther than this from height 0, up or down.
     layers: Sequence[dict[str, Any]] = ()  # As in layer.json.
 
     @abstractmethod
@@ -33,18 +33,18 @@ class Ground(ABC):
         return np.where(np.isnan(self.heights(x, y)), -1, 0)
 
     def jumps(self, starts: Floats, ends: Floats) -> Floats:
-        """How much of the rise along short moves is a step at a seam. They are [2, n]: x and y."""
+        """The height of the step at any tile seam that short segments cross. Their ends are [2, n]: x, y."""
         return np.zeros(starts.shape[1])
 
     @abstractmethod
     def cross(self, starts: Floats, ends: Floats) -> Floats:
-        """The share of the way at which segments first meet the ground, from either side; else infinity.
+        """The parameter, 0 to 1, at which segments first meet the ground from either side; else infinity.
 
         Their ends are rows of x, y and height, within `box`.
         """
 
 
-class SampledGround(Ground):
+class SampledGround(GroundModel):
     """Ground known only by its heights. Segments are sampled, and can miss a ridge narrower than `stride`."""
 
     stride: tuple[float, float]
@@ -68,7 +68,7 @@ class SampledGround(Ground):
             done[rays], after = self._bisect(
                 starts[rays], deltas[rays], shares[rows, first - 1], shares[rows, first], before
             )
-            met = rays[(before * after == -1) | (after == 0)]  # The other changes are rims.
+            met = rays[(before * after == -1) | (after == 0)]  # The others crossed a boundary.
             hits[met] = done[met]
             active = active[(done[active] < 1) & np.isinf(hits[active])]
         return hits
@@ -81,7 +81,7 @@ class SampledGround(Ground):
     def _bisect(
         self, starts: Floats, deltas: Floats, low: Floats, high: Floats, side: Floats
     ) -> tuple[Floats, Floats]:
-        """The share just after segments leave `side`, and the side that they are then on."""
+        """The parameter just after segments leave `side`, and the side that they are then on."""
         for _ in range(_BISECTIONS if len(starts) else 0):
             middle = (low + high) / 2
             same = self._sides(starts + middle[:, None] * deltas) == side
@@ -101,7 +101,7 @@ class FunctionGround(SampledGround):
 
 
 def call_on_arrays(function: Callable[[Any, Any], Any], x: Floats, z: Floats) -> Floats:
-    """Call a function of two numbers: once if it takes arrays, and otherwise for each place. None is NaN."""
+    """Call a function of two numbers: once if it takes arrays, and otherwise for each point. None is NaN."""
     try:
         return np.asarray(function(x, z), float)
     except (TypeError, ValueError):
@@ -109,7 +109,7 @@ def call_on_arrays(function: Callable[[Any, Any], Any], x: Floats, z: Floats) ->
 
 
 def clip_segments(starts: Floats, ends: Floats, low: Any, high: Any) -> tuple[Floats, Floats]:
-    """The shares of the way at which segments enter and leave closed boxes. A miss leaves first."""
+    """The parameters at which segments enter and leave closed boxes. For a miss, leave < enter."""
     deltas = ends - starts
     with np.errstate(all="ignore"):
         near, far = (low - starts) / deltas, (high - starts) / deltas
@@ -120,7 +120,7 @@ def clip_segments(starts: Floats, ends: Floats, low: Any, high: Any) -> tuple[Fl
 
 
 def along(starts: Floats, ends: Floats, shares: Floats) -> Floats:
-    """The points at `shares` of the way along segments."""
+    """The points at parameters `shares`, from 0 to 1, along segments."""
     return starts + shares[:, None] * (ends - starts)
 
 

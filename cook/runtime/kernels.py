@@ -1,6 +1,6 @@
-"""Compiled searches: a place in a quadtree, and a place or a segment in one tile's triangles.
+"""Compiled point location in a quadtree, and point and segment queries on one tile's triangles.
 
-A tile's triangles are filed in a square grid of bins, each listing those within a lattice unit of it.
+A tile's triangles are binned in a square grid. A bin lists those within a quantisation unit of it.
 """
 
 from typing import NamedTuple
@@ -12,10 +12,10 @@ from cook.jit import inline, inner, kernel
 
 UNEXPLORED, LEAF = -1, -2  # In place of a node's first child.
 
-_LAST = 32767.0
-_MARGIN = 1.0  # Lattice units round a bin.
-_RIM = 0.75  # Rounding to the lattice moves a rim by less, so a sample on the rim still finds ground.
-_SLACK = 1e-9  # As a share of a triangle: no place or segment slips between two.
+_QUANT_MAX = 32767.0
+_MARGIN = 1.0  # Quantisation units around a bin.
+_BOUNDARY_TOLERANCE = 0.75  # Quantisation units: more than rounding moves a boundary.
+_EPSILON = 1e-9  # In barycentric weight, so that no point or segment slips between two triangles.
 
 _Point = tuple[float, float]
 
@@ -32,7 +32,7 @@ class Bins(NamedTuple):
 
 @kernel
 def descend(first_child: Ints, depth: int, column: Floats, row: Floats, nodes: Ints) -> None:
-    """Find the node that each place ends in. Places count cells of level `depth`; node 0 is no ground.
+    """Find the node that holds each point, given in cells of level `depth`; node 0 is no ground.
 
     Node 1 is the top, and its children are the roots. A node's four children lie side by side.
     """
@@ -62,19 +62,19 @@ def _corners(bins: Bins, triangle: int) -> tuple[int, int, int]:
 
 
 @inline
-def _place(bins: Bins, vertex: int) -> _Point:
+def _vertex(bins: Bins, vertex: int) -> _Point:
     return float(bins.u[vertex]), float(bins.v[vertex])
 
 
 @inline
 def _bin(bins: Bins, coordinate: float) -> int:
-    return int(min(max(coordinate, 0.0), _LAST) * (bins.side / (_LAST + 1)))
+    return int(min(max(coordinate, 0.0), _QUANT_MAX) * (bins.side / (_QUANT_MAX + 1)))
 
 
 @inner
 def _extent(bins: Bins, row: int, p: _Point, q: _Point) -> _Point:
     """The least and greatest u of the part of a segment that lies in a row of bins."""
-    pitch = (_LAST + 1) / bins.side
+    pitch = (_QUANT_MAX + 1) / bins.side
     south, north = (
         max(row * pitch - _MARGIN, min(p[1], q[1])),
         min((row + 1) * pitch + _MARGIN, max(p[1], q[1])),
@@ -89,11 +89,11 @@ def _extent(bins: Bins, row: int, p: _Point, q: _Point) -> _Point:
 
 
 @kernel
-def file_triangles(bins: Bins, cursor: Array, counting: bool) -> None:
-    """List each triangle in its bins, at `cursor`; or, `counting`, leave the steps of the counts there."""
+def bin_triangles(bins: Bins, cursor: Array, counting: bool) -> None:
+    """Write each triangle to its bins at `cursor`. If `counting`, write the differences of bin sizes."""
     for triangle in range(bins.triangles.size // 3):
         i, j, k = _corners(bins, triangle)
-        a, b, c = _place(bins, i), _place(bins, j), _place(bins, k)
+        a, b, c = _vertex(bins, i), _vertex(bins, j), _vertex(bins, k)
         if _cross(a, b, c) == 0:
             continue
         south, north = min(a[1], min(b[1], c[1])), max(a[1], max(b[1], c[1]))
@@ -117,9 +117,9 @@ def _cross(a: _Point, b: _Point, p: _Point) -> float:
 
 @inline
 def _weights(bins: Bins, triangle: int, p: _Point) -> tuple[float, float, float]:
-    """The barycentric weights of a place, whichever way the triangle winds."""
+    """The barycentric weights of a point, whichever way the triangle winds."""
     i, j, k = _corners(bins, triangle)
-    a, b, c = _place(bins, i), _place(bins, j), _place(bins, k)
+    a, b, c = _vertex(bins, i), _vertex(bins, j), _vertex(bins, k)
     scale = 1 / _cross(a, b, c)
     second, third = _cross(c, a, p) * scale, _cross(a, b, p) * scale
     return 1 - second - third, second, third
@@ -133,14 +133,14 @@ def _height(bins: Bins, triangle: int, weights: tuple[float, float, float]) -> f
 
 
 @inner
-def _on_rim(bins: Bins, index: int, p: _Point) -> tuple[int, float]:
-    """For a place in no triangle of its bin: the triangle and height of the nearest edge within `_RIM`."""
-    nearest, found, height = _RIM * _RIM, -1, np.nan
+def _nearest_edge(bins: Bins, index: int, p: _Point) -> tuple[int, float]:
+    """For a point in no triangle: the triangle and height of an edge within tolerance, or −1 and NaN."""
+    nearest, found, height = _BOUNDARY_TOLERANCE * _BOUNDARY_TOLERANCE, -1, np.nan
     for entry in range(bins.starts[index], bins.starts[index + 1]):
         triangle = bins.entries[entry]
         for corner in range(3):
             i, j = bins.triangles[3 * triangle + corner], bins.triangles[3 * triangle + (corner + 1) % 3]
-            a, b = _place(bins, i), _place(bins, j)
+            a, b = _vertex(bins, i), _vertex(bins, j)
             du, dv, pu, pv = b[0] - a[0], b[1] - a[1], p[0] - a[0], p[1] - a[1]
             t = min(max((pu * du + pv * dv) / (du * du + dv * dv), 0.0), 1.0)
             pu, pv = pu - t * du, pv - t * dv
@@ -151,25 +151,25 @@ def _on_rim(bins: Bins, index: int, p: _Point) -> tuple[int, float]:
 
 
 @kernel
-def find_places(bins: Bins, u: Floats, v: Floats, triangles: Ints, heights: Floats) -> None:
-    """The triangle and height at each finite place; −1 and NaN where there is none."""
+def locate_points(bins: Bins, u: Floats, v: Floats, triangles: Ints, heights: Floats) -> None:
+    """The triangle and height at each finite point; −1 and NaN where there is none."""
     for k in range(u.size):
         p = (u[k], v[k])
         index = _bin(bins, p[1]) * bins.side + _bin(bins, p[0])
         for entry in range(bins.starts[index], bins.starts[index + 1]):
             triangle = bins.entries[entry]
             weights = _weights(bins, triangle, p)
-            if min(weights[0], min(weights[1], weights[2])) >= -_SLACK:
+            if min(weights[0], min(weights[1], weights[2])) >= -_EPSILON:
                 triangles[k], heights[k] = triangle, _height(bins, triangle, weights)
                 break
         else:
-            triangles[k], heights[k] = _on_rim(bins, index, p)
+            triangles[k], heights[k] = _nearest_edge(bins, index, p)
 
 
 @inner
 def _narrow(span: _Point, start: float, end: float) -> _Point:
     """The part of `span` in which a weight that runs from `start` to `end` is not negative."""
-    start, end = start + _SLACK, end + _SLACK
+    start, end = start + _EPSILON, end + _EPSILON
     if start < 0 and end < 0:
         return 1.0, 0.0
     if start < 0:
@@ -198,7 +198,7 @@ def _meet(bins: Bins, triangle: int, p: Floats, q: Floats, out: Floats) -> None:
 def follow_segments(bins: Bins, starts: Floats, ends: Floats, results: Floats) -> None:
     """Compare segments, whose ends are rows of u, v and height, with the triangles under them.
 
-    A row of `results` gets the share of the way at which the segment first meets the mesh, the share at which
+    A row of `results` gets the parameter at which the segment first meets the mesh, the parameter at which
     it is farthest from it, and its height above the mesh there. Rows must come filled with infinity, 0 and 0.
     """
     for k in range(len(starts)):

@@ -27,10 +27,10 @@ class Loader:
         self._jobs, self._workers = jobs, 0
         self._pool = ThreadPoolExecutor(jobs, "cook-loader")
         self._changed = threading.Condition()  # Guards all that follows.
-        self._wanted: dict[TileId, None] = {}  # The request in its order, less what was found not to fit.
+        self._wanted: dict[TileId, None] = {}  # The request in its order, without the tiles that did not fit.
         self._queue: deque[TileId] = deque()
         self._loading: set[TileId] = set()
-        self._held: dict[TileId, Tile] = {}  # The longest unwanted comes first.
+        self._held: dict[TileId, Tile] = {}  # Least recently requested first.
         self._errors: dict[TileId, Exception] = {}
 
     def request(self, cells: Iterable[TileId]) -> None:
@@ -85,7 +85,7 @@ class Loader:
                     self._admit(cell, tile)
 
     def _take(self) -> TileId | None:
-        """The next cell to load; with None, this worker has retired."""
+        """The next cell to load, or None if the queue is empty and this worker must stop."""
         with self._changed:
             while self._queue:
                 if (cell := self._queue.popleft()) in self._wanted:
@@ -96,7 +96,7 @@ class Loader:
             return None
 
     def _admit(self, cell: TileId, tile: Tile) -> None:
-        """Make room by dropping unwanted tiles, and then by giving up the request from its far end."""
+        """Store a tile. To make room, evict unrequested tiles, then drop the request's last cells."""
         size = memory_of(tile)
         while self.bytes + size > self.budget:
             spare = next((other for other in self._held if other not in self._wanted), None)

@@ -55,11 +55,11 @@ def choose_tiles(
     """Cells that cover all the ground once, nearest first. Only tiles' headers are read.
 
     `camera` is x, height, z, with x and z as for ground queries. With a `budget`, refining stops, evenly over
-    the view, before the decoded tiles would take more bytes than that. The roots are the least choice.
+    the view, before the decoded tiles would take more bytes than that. The roots are always kept.
     """
-    eye = _Eye(tileset, camera)
+    eye = _Camera(tileset, camera)
     chosen: dict[TileId, float] = {}
-    too_coarse: list[tuple[float, TileId]] = []  # A heap: the cell deepest within its reach comes first.
+    too_coarse: list[tuple[float, TileId]] = []  # A heap: the cell most in need of refining comes first.
 
     def choose(cells: list[TileId]) -> None:
         for cell in cells:
@@ -82,17 +82,17 @@ def choose_tiles(
 
 
 def _most_bytes(tileset: Tileset, cell: TileId) -> int:
-    """Decoding at most doubles a tile, by widening its indices."""
+    """An upper bound on a decoded cell's bytes. Decoding at most doubles a tile, by widening indices."""
     tile = source(tileset, cell)
     return 2 * tileset.outline(tile).size + (0 if tile == cell else _CUT_SLACK)
 
 
-class _Eye:
+class _Camera:
     def __init__(self, tileset: Tileset, camera: Sequence[float]) -> None:
         if len(camera) != 3 or not all(map(math.isfinite, camera)):
             raise InputError(f"a camera is three finite numbers, x, height and z, not {camera}")
         self._tileset, self._height = tileset, float(camera[1])
-        x, y = Frame.of_tileset(tileset).from_places(np.array(float(camera[0])), np.array(float(camera[2])))
+        x, y = Frame.of_tileset(tileset).from_query(np.array(float(camera[0])), np.array(float(camera[2])))
         if tileset.tiling.is_globe and abs(y) > 90:
             raise InputError(f"a camera is longitude, height, latitude, and {y:g} is no latitude")
         self._x, self._y = float(x), float(y)
@@ -112,6 +112,6 @@ class _Eye:
 
 
 def _nearest_latitude(latitude: float, apart: float) -> float:
-    """Where a meridian `apart` degrees away comes nearest to a place."""
+    """The latitude at which a meridian `apart` degrees away comes nearest to a point."""
     radians = math.radians(latitude)
     return math.degrees(math.atan2(math.sin(radians), math.cos(radians) * math.cos(math.radians(apart))))

@@ -1,4 +1,4 @@
-"""One tile, made ready for searches."""
+"""A spatial index over one tile's triangles."""
 
 import math
 from typing import NamedTuple
@@ -11,12 +11,12 @@ from cook.runtime.loader import memory_of
 from cook.tiling import Rect
 from formats.quantized_mesh import Tile
 
-_BINS_A_TRIANGLE = 1.0
-_MOST_ENTRIES_A_TRIANGLE = 32  # Long or overlapping triangles get coarser bins, not more memory.
+_BINS_PER_TRIANGLE = 1.0
+_MAX_ENTRIES_PER_TRIANGLE = 32  # Long or overlapping triangles get coarser bins, not more memory.
 
 
-class Passage(NamedTuple):
-    """How segments pass a mesh. Places on a segment are shares of the way along it."""
+class SegmentResult(NamedTuple):
+    """Segments compared with a mesh. Positions along a segment are parameters from 0 to 1."""
 
     hit: Floats  # Where it first meets the mesh; infinite if it does not.
     farthest: Floats  # Where it is farthest above or below the mesh...
@@ -24,7 +24,7 @@ class Passage(NamedTuple):
 
 
 class MeshIndex:
-    """Answers in the frame, for a tile that spans `rect`."""
+    """Point and segment queries, in the frame, on a tile that spans `rect`."""
 
     def __init__(self, tile: Tile, rect: Rect) -> None:
         self.tile, self.rect = tile, rect
@@ -33,13 +33,13 @@ class MeshIndex:
         self.bytes = memory_of(tile) + sum(array.nbytes for array in added)
 
     def find(self, x: Floats, y: Floats) -> tuple[Ints, Floats]:
-        """The triangle and the height at each finite place; −1 and NaN where there is none."""
+        """The triangle and the height at each finite point; −1 and NaN where there is none."""
         triangles, heights = np.empty(len(x), np.int32), np.empty(len(x))
-        kernels.find_places(self._bins, *self.rect.to_uv(x, y), triangles, heights)
+        kernels.locate_points(self._bins, *self.rect.to_uv(x, y), triangles, heights)
         return triangles, heights
 
     def vertex_materials(self, triangles: Ints, x: Floats, y: Floats) -> Ints:
-        """The material with most weight among the corners of each place's triangle; ties go to the lowest."""
+        """The material with most weight among the corners of each point's triangle; ties go to the lowest."""
         tile = self.tile
         if tile.materials is None:
             return np.zeros(len(x), np.uint8)
@@ -51,26 +51,26 @@ class MeshIndex:
         sums = ((kinds[:, :, None] == kinds[:, None, :]) * weights[:, None, :]).sum(axis=2)
         return np.where(sums == sums.max(axis=1, keepdims=True), kinds, 255).min(axis=1)
 
-    def follow(self, starts: Floats, ends: Floats) -> Passage:
+    def follow(self, starts: Floats, ends: Floats) -> SegmentResult:
         """Compare segments within the tile, whose ends are rows of x, y and height, with the mesh."""
         results = np.tile([np.inf, 0.0, 0.0], (len(starts), 1))
         p, q = (np.column_stack([*self.rect.to_uv(a[:, 0], a[:, 1]), a[:, 2]]) for a in (starts, ends))
         kernels.follow_segments(self._bins, p, q, results)
-        return Passage(*results.T)
+        return SegmentResult(*results.T)
 
 
 def _make_bins(tile: Tile) -> kernels.Bins:
     count, nothing = len(tile.triangles), np.empty(0, np.int32)
-    side = min(1024, math.ceil(math.sqrt(_BINS_A_TRIANGLE * count + 1)))
+    side = min(1024, math.ceil(math.sqrt(_BINS_PER_TRIANGLE * count + 1)))
     while True:
         bins = kernels.Bins(tile.u, tile.v, tile.heights(), tile.triangles.ravel(), side, nothing, nothing)
         steps = np.zeros(side * side + 1, np.int32)
-        kernels.file_triangles(bins, steps, True)
+        kernels.bin_triangles(bins, steps, True)
         sizes = np.cumsum(steps)
-        if sizes.sum() <= _MOST_ENTRIES_A_TRIANGLE * count:
+        if sizes.sum() <= _MAX_ENTRIES_PER_TRIANGLE * count:
             break
         side //= 2
     starts = (np.cumsum(sizes) - sizes).astype(np.int32)
     bins = bins._replace(starts=starts, entries=np.empty(starts[-1], np.int32))
-    kernels.file_triangles(bins, starts.copy(), False)
+    kernels.bin_triangles(bins, starts.copy(), False)
     return bins

@@ -1,4 +1,4 @@
-"""From a path to what it holds: a tileset, or a source with its recipe applied."""
+"""Open what a path holds: a tileset, or a source with its recipe applied."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,7 +38,7 @@ def is_tile(path: Path) -> bool:
 
 
 def find_source(path: Path, overrides: Overrides) -> AssetSource | None:
-    """`find_sources`, where only one will do."""
+    """The one asset at `path`, or None for cooked output. Several are an error."""
     sources = find_sources(path, overrides)
     if len(sources) > 1:
         raise InputError(
@@ -48,10 +48,10 @@ def find_source(path: Path, overrides: Overrides) -> AssetSource | None:
 
 
 def open_finished(path: StrPath, level: int | None = None, *, check_hashes: bool = False) -> Tileset:
-    """A tileset whose tiles are all of one build, and that has `level`."""
+    """Open a tileset. It is an error if a build left it half written, or if it lacks `level`."""
     tileset = Tileset(path, check_hashes=check_hashes)
     if tileset.unfinished:
-        raise InputError(f"{tileset.folder}: a build left its commit unfinished; run the build again")
+        raise InputError(f"{tileset.folder}: a build left it unfinished; run the build again")
     if level is not None and level not in tileset.levels:
         raise InputError(f"{tileset.folder}: has no level {level}; its finest is {len(tileset.levels) - 1}")
     return tileset

@@ -7,12 +7,12 @@ from cook.errors import InputError, reading
 from cook.runtime.tileset import Tileset
 from cook.tiling import QUANT_MAX, TileId
 
-_MOST_PIXELS = 8192**2
-_ON_THE_LINE = 1e-7  # In pixels: a place this near a line of them is in the cell that starts there.
+_MAX_PIXELS = 8192**2
+_ON_THE_LINE = 1e-7  # In pixels: a point this near a row or column is in the cell that starts there.
 
 
 class Splat:
-    """Answers for places in the frame. The pixels run corner to corner, north row first."""
+    """Samples a tile's weights at points in the frame. The pixels run corner to corner, north row first."""
 
     def __init__(self, tileset: Tileset, tile: TileId) -> None:
         self.weights = read_weights(tileset, tile)
@@ -35,7 +35,7 @@ class Splat:
         return upper * (1 - down) + lower * down
 
     def _cells(self, x: Floats, y: Floats) -> tuple[Ints, Ints, Floats, Floats]:
-        """Each place's row and column, and how far down and across that cell it lies."""
+        """Each point's row and column, and how far down and across that cell it lies."""
         u, v = self._rect.to_uv(x, y)
         last = np.array(self.weights.shape[:2])[:, None] - 1
         position = np.array([QUANT_MAX - v, u]) / QUANT_MAX * last
@@ -49,18 +49,18 @@ def read_weights(tileset: Tileset, tile: TileId) -> Bytes:
     from PIL.PngImagePlugin import PngImageFile
 
     layers = len(tileset.properties.get("layers") or ())
-    templates = tileset.properties.get("splats") or ()
-    if not 0 < layers <= 4 * len(templates):
-        raise InputError(f"{tileset.folder}: has {layers} layers in {len(templates)} splat images a tile")
+    paths = tileset.splat_paths(tile)
+    if not 0 < layers <= 4 * len(paths):
+        raise InputError(f"{tileset.folder}: has {layers} layers in {len(paths)} splat images a tile")
     images: list[Bytes] = []
-    for path in (tileset.path(tile, template) for template in templates):
+    for path in paths:
         try:
             with reading(path), PngImageFile(path) as image:
                 size = (image.height, image.width)
-                if image.mode != "RGBA" or min(size) < 2 or image.height * image.width > _MOST_PIXELS:
+                if image.mode != "RGBA" or min(size) < 2 or image.height * image.width > _MAX_PIXELS:
                     raise ValueError(f"it is {image.width}×{image.height} {image.mode}")
                 if images and images[0].shape[:2] != size:
-                    raise ValueError("its size is not that of the tile's first")
+                    raise ValueError("its size differs from the tile's first image")
                 images.append(np.asarray(image))
         except (SyntaxError, ValueError) as error:
             raise InputError(f"{path}: not a splat image: {error}") from error

@@ -1,4 +1,4 @@
-"""What is underfoot: height, normal, material and ray hits, over a function, an asset or a tileset."""
+"""Ground queries: height, normal, material and ray hits, over a function, an asset or a tileset."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -13,12 +13,12 @@ from cook.errors import InputError
 from cook.recipe.discover import as_overrides
 from cook.runtime import rays
 from cook.runtime.frame import Frame
-from cook.runtime.ground import EVERYWHERE, FunctionGround, Ground, call_on_arrays
+from cook.runtime.ground import EVERYWHERE, FunctionGround, GroundModel, call_on_arrays
 from cook.runtime.tileset import Tileset
 from cook.tiling import Rect
 
-_REACH = 1e8  # Metres: from beyond any orbit.
-_UNBOUNDED_REACH = 1e4  # Over a function that goes on for ever.
+_REACH = 1e8  # Metres: enough for a ray from any orbit.
+_UNBOUNDED_REACH = 1e4  # The default for a function with no bounds.
 
 
 class Hit(NamedTuple):
@@ -37,7 +37,7 @@ class HeightSurface:
 
     def __init__(
         self,
-        height_at: Callable[[Any, Any], Any] | Tileset | Ground,
+        height_at: Callable[[Any, Any], Any] | Tileset | GroundModel,
         *,
         bounds: Sequence[float] | None = None,
         step_m: float = 0.05,
@@ -72,7 +72,7 @@ class HeightSurface:
 
     def height(self, x: ArrayLike, z: ArrayLike) -> Any:
         """Metres; NaN where there is no ground."""
-        return self._ask(self._ground.heights, np.nan, x, z)
+        return self._evaluate(self._ground.heights, np.nan, x, z)
 
     def normal(self, x: ArrayLike, z: ArrayLike) -> Floats:
         """[..., 3] unit vectors; NaN where there is no ground. Beside a hole, the difference is one-sided."""
@@ -98,7 +98,7 @@ class HeightSurface:
 
     def layer(self, x: ArrayLike, z: ArrayLike) -> Any:
         """The index of the layer that is the ground; −1 where there is no ground."""
-        return self._ask(self._ground.materials, -1, x, z)
+        return self._evaluate(self._ground.materials, -1, x, z)
 
     def material(self, x: ArrayLike, z: ArrayLike) -> Any:
         """The name of that layer, or the material of a terrain without layers; None where there is none."""
@@ -133,25 +133,25 @@ class HeightSurface:
         )
         return Hit(distances.reshape(origin.shape[:-1])[()], points.reshape(origin.shape))
 
-    def _ask(
-        self, question: Callable[[Floats, Floats], Array], nothing: float, x: ArrayLike, z: ArrayLike
+    def _evaluate(
+        self, query: Callable[[Floats, Floats], Array], nothing: float, x: ArrayLike, z: ArrayLike
     ) -> Any:
         x, z = np.broadcast_arrays(np.asarray(x, float), np.asarray(z, float))
-        east, north = self._frame.from_places(x.ravel(), z.ravel())
+        east, north = self._frame.from_query(x.ravel(), z.ravel())
         box = _with_slack(self._box) if self._box == self._ground.box else self._box
         inside = (east >= box.west) & (east <= box.east) & (north >= box.south) & (north <= box.north)
         if x.size and inside.all():
-            return question(east, north).reshape(x.shape)[()]
+            return query(east, north).reshape(x.shape)[()]
         answers = np.full(x.size, nothing)
         if inside.any():
-            answers[inside] = question(east[inside], north[inside])
+            answers[inside] = query(east[inside], north[inside])
         return answers.reshape(x.shape)[()]
 
     def _slope(self, start: tuple[Floats, Floats], middle: Floats, end: tuple[Floats, Floats]) -> Floats:
         before, after = self.height(*start), self.height(*end)
         sides = 2 - np.isnan(before).astype(int) - np.isnan(after)
         rise = np.where(np.isnan(after), middle, after) - np.where(np.isnan(before), middle, before)
-        jumps = self._ground.jumps(*(np.array(self._frame.from_places(*places)) for places in (start, end)))
+        jumps = self._ground.jumps(*(np.array(self._frame.from_query(*points)) for points in (start, end)))
         return np.where(sides == 2, rise - jumps, rise) / (self._step * np.maximum(sides, 1))
 
     def _of_layer(self, key: str, x: ArrayLike, z: ArrayLike) -> Any:
@@ -208,12 +208,12 @@ class SurfaceStack:
         return which[()], best[()]
 
 
-def _as_ground(thing: Callable[[Any, Any], Any] | Tileset | Ground, step: float) -> Ground:
+def _as_ground(thing: Callable[[Any, Any], Any] | Tileset | GroundModel, step: float) -> GroundModel:
     if isinstance(thing, Tileset):
         from cook.runtime.tile_ground import TileGround
 
         return TileGround(thing)
-    if isinstance(thing, Ground):
+    if isinstance(thing, GroundModel):
         return thing
     if not callable(thing):
         raise InputError(
@@ -226,12 +226,12 @@ def _within(box: Rect, frame: Frame, bounds: Sequence[float]) -> Rect:
     """The part of `box` inside the x0, z0, x1, z1 of a caller."""
     if len(bounds) != 4 or np.isnan(bounds).any():
         raise InputError(f"bounds are four numbers, x0, z0, x1 and z1, not {bounds}")
-    x, y = np.sort(frame.from_places(np.array(bounds[::2], float), np.array(bounds[1::2], float)))
+    x, y = np.sort(frame.from_query(np.array(bounds[::2], float), np.array(bounds[1::2], float)))
     return Rect(max(x[0], box.west), max(y[0], box.south), min(x[1], box.east), min(y[1], box.north))
 
 
 def _with_slack(box: Rect) -> Rect:
-    """The ground's own box, allowing for the rounding in a place computed from a sample's index."""
+    """The box, grown by the rounding error of a position computed from a sample's index."""
     largest = np.finfo(float).max
     return Rect(*np.clip(box.grown(1e-10 * box.width, 1e-10 * box.height), -largest, largest))
 

@@ -1,4 +1,4 @@
-"""The ground of a tileset: at each place, the deepest tile there."""
+"""The ground of a tileset: at each point, the deepest tile there."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -6,33 +6,34 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from cachetools import LRUCache
 
 from cook.arrays import Array, Floats, Ints
 from cook.runtime import kernels, quadtree
 from cook.runtime.frame import Frame
-from cook.runtime.ground import Ground, along, layer_table
+from cook.runtime.ground import GroundModel, along, layer_table
 from cook.runtime.mesh_index import MeshIndex
 from cook.runtime.splats import Splat
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
 from cook.tiling.mercator import Mercator
 
-_NUDGE = 1e-7  # In cells of the finest level: far more than float noise, and far less than a lattice unit.
+_EPSILON = 1e-7  # In tiles of the finest level: above float noise, and far below a quantisation unit.
 _NOWHERE = TileId(-2, 0, 0)
 _TOP = TileId(-1, 0, 0)  # Its children are the roots.
 
 _Kept = TypeVar("_Kept", MeshIndex, Splat)
-_Question = Callable[[TileId, Floats, Floats], Array]
+_Query = Callable[[TileId, Floats, Floats], Array]
 
 
-class TileGround(Ground):
-    """Loads tiles as places in them are asked about, and keeps the last used within `budget` bytes.
+class TileGround(GroundModel):
+    """Loads tiles on demand, and keeps the most recently used within `budget` bytes.
 
     The part of the quadtree met so far is mirrored in an array, so that a kernel can walk it.
     """
 
     def __init__(self, tileset: Tileset, level: int | None = None, budget: int = 512 << 20) -> None:
-        self.tileset, self._budget = tileset, budget
+        self.tileset = tileset
         self._roots = quadtree.roots(tileset)
         self.depth = tileset.levels[-1] if level is None else min(level, tileset.levels[-1])
         self.frame = Frame.of_tileset(tileset)
@@ -43,30 +44,31 @@ class TileGround(Ground):
         self._cells = [_NOWHERE, _TOP]  # By node.
         self._sources: list[TileId | None] = [None, None]  # By node: the tile with its ground.
         self._first_child = np.array([kernels.LEAF, kernels.UNEXPLORED])
-        self._kept: dict[tuple[str, TileId], Any] = {}  # The least recently used comes first.
-        self._bytes = 0
+        self._kept: LRUCache[tuple[str, TileId], Any] = LRUCache(budget, lambda one: min(one.bytes, budget))
 
     @cached_property
-    def ceiling(self) -> float:  # type: ignore[override]
+    def max_height(self) -> float:  # type: ignore[override]
         outlines = [self.tileset.outline(root) for root in self._roots]
         highest = max(max(abs(outline.low), abs(outline.high)) for outline in outlines)
         return highest + 2 * max(map(self.tileset.error, self.tileset.levels))
 
     def heights(self, x: Floats, y: Floats) -> Floats:
-        return self._ask(self._heights_in, x, y)
+        return self._evaluate(self._heights_in, x, y)
 
     def materials(self, x: Floats, y: Floats) -> Ints:
-        return np.nan_to_num(self._ask(self._materials_in, x, y), nan=-1).astype(np.int64)
+        return np.nan_to_num(self._evaluate(self._materials_in, x, y), nan=-1).astype(np.int64)
 
     def jumps(self, starts: Floats, ends: Floats) -> Floats:
-        """Neighbours differ on their seam: by a height step, or across levels by their bounds."""
-        first, last = (np.array(self._to_cells(*places)) + _NUDGE for places in (starts, ends))
+        """Tiles differ at a seam by one height quantum, or between levels by up to their error bounds."""
+        first, last = (np.array(self._to_cells(*points)) + _EPSILON for points in (starts, ends))
         crossed = (np.floor(first) != np.floor(last)) & (np.abs(last - first) < 1)
         axis, moves = np.nonzero(crossed)
         before, after = first[axis, moves], last[axis, moves]
-        share = (np.floor(np.maximum(before, after)) + _NUDGE - before) / (after - before)
+        share = (np.floor(np.maximum(before, after)) + _EPSILON - before) / (after - before)
         x, y = along(starts.T[moves], ends.T[moves], share).T
-        old, new = (self._answers(self._heights_in, self._locate(*c[:, moves]), x, y) for c in (first, last))
+        old, new = (
+            self._evaluate_at_nodes(self._heights_in, self._locate(*c[:, moves]), x, y) for c in (first, last)
+        )
         return np.bincount(moves, np.nan_to_num(new - old), starts.shape[1]).astype(float)
 
     def cross(self, starts: Floats, ends: Floats) -> Floats:
@@ -80,7 +82,7 @@ class TileGround(Ground):
             for node, rays, leave in self._next_cells(here, end, heading):
                 which, left = active[rays], 1 - done[active[rays]]
                 out = along(here[rays], end[rays], leave)
-                hit, above[which] = self._pass(self._sources[node], here[rays], out, above[which])
+                hit, above[which] = self._intersect_tile(self._sources[node], here[rays], out, above[which])
                 met = np.isfinite(hit)
                 hits[which[met]] = (done[which] + np.where(met, hit, 0) * leave * left)[met]
                 onward = np.nextafter(done[which] + leave * left, 2)
@@ -90,7 +92,7 @@ class TileGround(Ground):
 
     def weights(self, layer: int, x: Floats, y: Floats) -> Floats:
         """A layer's weight, from 0 to 255; NaN where there is no tile."""
-        return self._ask(lambda tile, x, y: self._splat(tile).weight(layer, x, y), x, y)
+        return self._evaluate(lambda tile, x, y: self._splat(tile).weight(layer, x, y), x, y)
 
     def mesh(self, tile: TileId) -> MeshIndex:
         rect = self.tileset.tiling.rect
@@ -101,13 +103,9 @@ class TileGround(Ground):
 
     def _keep(self, key: tuple[str, TileId], load: Callable[[], _Kept]) -> _Kept:
         with self._lock:
-            if (kept := self._kept.pop(key, None)) is None:
-                kept = load()
-                self._bytes += kept.bytes
-                while self._kept and self._bytes > self._budget:
-                    self._bytes -= self._kept.pop(next(iter(self._kept))).bytes
-            self._kept[key] = kept
-            return kept
+            if key not in self._kept:
+                self._kept[key] = load()
+            return self._kept[key]
 
     def _heights_in(self, tile: TileId, x: Floats, y: Floats) -> Floats:
         return self.mesh(tile).find(x, y)[1]
@@ -123,13 +121,13 @@ class TileGround(Ground):
         return materials
 
     def _next_cells(self, here: Floats, end: Floats, heading: Floats) -> Iterator[tuple[int, Ints, Floats]]:
-        """Each node that segments are about to cross, those segments, and the share at which they leave."""
+        """Yield each node that segments cross next, those segments, and the parameter at which they leave."""
         column, row = self._to_cells(here[:, 0], here[:, 1])
-        nodes = self._locate(column + _NUDGE * heading[0], row + _NUDGE * heading[1])
+        nodes = self._locate(column + _EPSILON * heading[0], row + _EPSILON * heading[1])
         for axis in (0, 1):  # One that runs along a border may have its ground on the other side.
             sliding = np.flatnonzero(here[:, axis] == end[:, axis])
             turned = heading[:, sliding] * np.where(np.arange(2) == axis, -1, 1)[:, None]
-            others = self._locate(column[sliding] + _NUDGE * turned[0], row[sliding] + _NUDGE * turned[1])
+            others = self._locate(column[sliding] + _EPSILON * turned[0], row[sliding] + _EPSILON * turned[1])
             better = self._levels(others) > self._levels(nodes[sliding])
             nodes[sliding[better]], heading[:, sliding[better]] = others[better], turned[:, better]
         for node, rays in _groups(nodes):
@@ -142,7 +140,9 @@ class TileGround(Ground):
                 leave = shares.min(axis=1).clip(0, 1)
             yield node, rays, leave
 
-    def _pass(self, tile: TileId | None, start: Floats, end: Floats, before: Floats) -> tuple[Floats, Floats]:
+    def _intersect_tile(
+        self, tile: TileId | None, start: Floats, end: Floats, before: Floats
+    ) -> tuple[Floats, Floats]:
         """Where segments meet a tile, and their height over it at their ends.
 
         Neighbours differ a little on their seam. A segment that is on the other side of the ground than it
@@ -154,26 +154,26 @@ class TileGround(Ground):
         entering, leaving = (p[:, 2] - mesh.find(p[:, 0], p[:, 1])[1] for p in (start, end))
         return np.where(before * entering <= 0, 0.0, mesh.follow(start, end).hit), leaving
 
-    def _ask(self, question: _Question, x: Floats, y: Floats) -> Floats:
-        """Put places to their tiles. One on a border goes to the deepest tile there that has an answer."""
+    def _evaluate(self, query: _Query, x: Floats, y: Floats) -> Floats:
+        """Run `query` on each point's tile. On a border, use the deepest tile there that has ground."""
         column, row = self._to_cells(x, y)
-        nodes = self._locate(column + _NUDGE, row + _NUDGE)
-        answers = self._answers(question, nodes, x, y)
-        near = np.flatnonzero(np.minimum(abs(column - np.rint(column)), abs(row - np.rint(row))) <= _NUDGE)
+        nodes = self._locate(column + _EPSILON, row + _EPSILON)
+        answers = self._evaluate_at_nodes(query, nodes, x, y)
+        near = np.flatnonzero(np.minimum(abs(column - np.rint(column)), abs(row - np.rint(row))) <= _EPSILON)
         best = np.where(np.isnan(answers[near]), -1, self._levels(nodes[near]))
         for across, up in ((-1, 1), (1, -1), (-1, -1)) if near.size else ():
-            others = self._locate(column[near] + across * _NUDGE, row[near] + up * _NUDGE)
+            others = self._locate(column[near] + across * _EPSILON, row[near] + up * _EPSILON)
             levels = self._levels(others)
-            again = self._answers(question, np.where(levels > best, others, 0), x[near], y[near])
+            again = self._evaluate_at_nodes(query, np.where(levels > best, others, 0), x[near], y[near])
             better = ~np.isnan(again)
             answers[near[better]], best[better] = again[better], levels[better]
         return answers
 
-    def _answers(self, question: _Question, nodes: Ints, x: Floats, y: Floats) -> Floats:
+    def _evaluate_at_nodes(self, query: _Query, nodes: Ints, x: Floats, y: Floats) -> Floats:
         answers = np.full(len(x), np.nan)
         for node, which in _groups(nodes):
             if (tile := self._sources[node]) is not None:
-                answers[which] = question(tile, x[which], y[which])
+                answers[which] = query(tile, x[which], y[which])
         return answers
 
     def _levels(self, nodes: Ints) -> Ints:
@@ -182,7 +182,7 @@ class TileGround(Ground):
         return np.array([-1 if tile is None else tile.level for tile in sources], np.int64)
 
     def _to_cells(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """Places as fractional columns and rows of the finest level."""
+        """Points as fractional columns and rows of the finest level."""
         tiling = self.tileset.tiling
         width, height = tiling.span(self.depth)
         row = (
@@ -191,7 +191,7 @@ class TileGround(Ground):
         return (x - self.box.west) / width, row
 
     def _locate(self, column: Floats, row: Floats) -> Ints:
-        """The leaf that holds each place."""
+        """The leaf that holds each point."""
         nodes = np.empty(len(column), np.int32)
         with self._lock:
             while True:

@@ -1,4 +1,4 @@
-"""A folder of tiles with its layer.json, ours or another tool's."""
+"""Reading a folder of tiles, written by `cook` or by another tool."""
 
 import glob
 import hashlib
@@ -25,8 +25,8 @@ _AXES = ("{z}", "{x}", "{y}")
 _LARGEST_MANIFEST = 8 << 20  # Bytes, for about 150,000 tiles. A longer one is not worth reading for a query.
 
 
-class Outline(NamedTuple):
-    """What is known of a tile without decoding it."""
+class TileExtent(NamedTuple):
+    """A tile's height range and size, read without decoding it."""
 
     low: float  # Its least and greatest height.
     high: float
@@ -53,7 +53,7 @@ class Tileset:
                 self._check_template(template)
         self.tiling = _tiling(self.layer)
         self._hashes = self._read_hashes() if check_hashes and self.layer.cook else {}
-        self._outlines: dict[TileId, Outline] = {}
+        self._outlines: dict[TileId, TileExtent] = {}
 
     @property
     def properties(self) -> dict[str, Any]:
@@ -123,6 +123,10 @@ class Tileset:
             name = name.replace(axis, str(number))
         return self.folder / name
 
+    def splat_paths(self, tile: TileId) -> list[Path]:
+        """Where a tile's splat images are; empty if the terrain is not painted."""
+        return [self.path(tile, template) for template in self.properties.get("splats") or ()]
+
     def read(self, tile: TileId) -> Tile:
         """Decode a tile. If it is missing or damaged, the `InputError` names its file."""
         with reading(self.path(tile)):
@@ -136,12 +140,12 @@ class Tileset:
                 raise FormatError("is damaged: its hash is not the manifest's; build the tileset again")
             return quantized_mesh.decompress(data)
 
-    def outline(self, tile: TileId) -> Outline:
-        """Read a tile's header, once."""
+    def outline(self, tile: TileId) -> TileExtent:
+        """A tile's least and greatest height, and its size. Only its header is read, and only once."""
         if tile not in self._outlines:
             with reading(path := self.path(tile)), _open(path) as file:
                 header, size = quantized_mesh.peek(file)
-            self._outlines[tile] = Outline(header.min_height, header.max_height, size)
+            self._outlines[tile] = TileExtent(header.min_height, header.max_height, size)
         return self._outlines[tile]
 
     def _read_hashes(self) -> dict[TileId, str]:

@@ -12,7 +12,6 @@ from cook.tiling import TileId
 from cook.verify.findings import Level, TilesetReport
 from cook.verify.listing import Listing, Placed
 from cook.verify.seams import Border, check_seam
-from cook.verify.splats import splat_paths
 from cook.verify.tile import TileChecker
 from cook.workspace import Runner
 
@@ -78,7 +77,7 @@ def _choose(listing: Listing, only: Collection[Path] | None) -> list[TileId]:
     return [
         tile
         for tile in listing.present
-        if any(path.absolute() in only for path in (tileset.path(tile), *splat_paths(tileset, tile)))
+        if any(path.absolute() in only for path in (tileset.path(tile), *tileset.splat_paths(tile)))
     ]
 
 

@@ -44,7 +44,7 @@ def finest(tileset):
 
 def assert_within_a_step(tileset, east, north, expected):
     """Places are in the tiling's frame. Each is held to the height step of its own tile."""
-    found = HeightSurface(tileset).height(*Frame.of_tileset(tileset).to_places(east, north))
+    found = HeightSurface(tileset).height(*Frame.of_tileset(tileset).to_query(east, north))
     steps = np.zeros(found.shape)
     for box, tile in finest(tileset):
         inside = (east >= box.west) & (east <= box.east) & (north >= box.south) & (north <= box.north)

@@ -11,7 +11,6 @@ from cook.api.verify import verify
 from cook.runtime.tileset import Tileset
 from cook.tiling import QUANT_MAX, TileId
 from cook.tiling.ellipsoid import WGS84
-from cook.verify.splats import splat_paths
 from cook.verify.topology import Mesh
 from formats import quantized_mesh as qm
 from tests.verify.support import (
@@ -294,7 +293,7 @@ def test_an_unfinished_commit(cooked, first):
 
 def test_weights_that_do_not_add_up(cooked):
     _, folder = cooked("painted")
-    [path] = splat_paths(Tileset(folder), name := middle_tile(folder))
+    [path] = Tileset(folder).splat_paths(name := middle_tile(folder))
     pixels = np.array(Image.open(path))
     pixels[3, 5, 0] ^= 1
     Image.fromarray(pixels).save(path)

@@ -1,1 +1,62 @@
-"""The formats that `export` writes. Each gives a file's bytes, and facts about it."""
+"""The kinds of file that `export` writes, one module each.
+
+A module has `write(request) -> Exported`, and `OPTIONS`: the fields of `Request` that apply to it.
+"""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from cook.recipe.discover import StrPath, as_overrides
+from cook.runtime.lod import ByDistance, ByScreenError
+from cook.runtime.opening import find_source, open_finished, open_ground
+from cook.runtime.tileset import Tileset
+from cook.workspace import Workspace
+
+if TYPE_CHECKING:
+    from cook.runtime.asset_ground import AssetGround
+    from cook.runtime.tile_ground import TileGround
+
+
+class Exported(NamedTuple):
+    files: dict[Path, bytes]
+    facts: dict[str, Any]  # Printed by --json.
+    summary: str  # Printed otherwise.
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `export`. An option that was not given is None."""
+
+    path: Path
+    output: Path
+    recipe: StrPath | None
+    settings: Sequence[str]
+    level: int | None
+    camera: Sequence[float] | None
+    detail: ByDistance | ByScreenError | None
+    layer: Sequence[str] | None
+    size: tuple[int, int] | None
+    height_range: Sequence[float] | None
+    workspace: Workspace = field(default_factory=Workspace)  # Collects the files read, and warnings.
+
+    def ground(self) -> "AssetGround | TileGround":
+        """The ground of the tileset, or of the source with its recipe applied."""
+        return open_ground(self.path, self.level, as_overrides(self.recipe, self.settings), self.workspace)
+
+    @contextmanager
+    def tileset(self) -> Iterator[Tileset]:
+        """The tileset. A source is first cooked into a temporary folder."""
+        if not find_source(self.path, as_overrides(self.recipe, self.settings)):
+            yield open_finished(self.path, self.level, check_hashes=True)
+            return
+        from cook.api.build import build
+
+        with tempfile.TemporaryDirectory(prefix="cook-") as scratch:
+            report = build([self.path], scratch, recipe=self.recipe, settings=self.settings)
+            report.raise_errors()
+            self.workspace.warnings += report.assets[0].warnings
+            yield open_finished(scratch, self.level)

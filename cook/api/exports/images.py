@@ -1,4 +1,4 @@
-"""Heights and weights as images, corner to corner."""
+"""Heights and weights as images, whose corner pixels lie on the terrain's corners."""
 
 import io
 import math
@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from cook.api.exports import Exported, Request
 from cook.arrays import Array, Floats
 from cook.errors import InputError
 from cook.runtime.frame import wrap_longitudes
@@ -19,7 +20,9 @@ from cook.tiling import Rect
 if TYPE_CHECKING:
     from cook.runtime.asset_ground import AssetGround
 
-_MOST_PIXELS = 16_385**2
+OPTIONS = ("level", "layer", "size", "height_range")
+
+_MAX_PIXELS = 16_385**2
 _PIXELS_AT_ONCE = 1 << 18
 _TILE_CELLS = 128  # Taken to span a finest tile, in another tool's tileset.
 _WHITE = 65535
@@ -28,43 +31,70 @@ _WHITE = 65535
 class _Pixels(NamedTuple):
     width: int
     height: int
-    position: Callable[[Floats, Floats], tuple[Floats, Floats]]  # From shares of the way across and down.
+    position: Callable[[Floats, Floats], tuple[Floats, Floats]]  # From fractions across and down.
 
 
-def export_heights(
-    ground: "AssetGround | TileGround",
-    size: tuple[int, int] | None,
-    height_range: Sequence[float] | None,
-    raw: bool,
-) -> tuple[bytes, dict[str, Any]]:
-    """A 16-bit grey PNG, or little-endian raw numbers. Neither can say "no ground": such pixels are 0."""
-    if height_range is not None and not -math.inf < height_range[0] < height_range[1] < math.inf:
-        raise InputError(f"the height range must run from low to high, not {height_range}")
+def write(request: Request) -> Exported:
+    output, is_png = request.output, request.output.suffix.lower() == ".png"
+    if request.layer is None:
+        pixels, facts = height_pixels(request, request.ground(), request.size)
+        if facts["no_ground"]:
+            request.workspace.warn(
+                f"{output}: {facts['no_ground']:,} pixels have no ground, and are written as 0"
+            )
+        what = f"height_range = {[*facts['height_range']]}"
+    elif not is_png:
+        raise InputError(f"{output}: a layer's weights are written as a .png")
+    elif request.height_range is not None:
+        raise InputError(f"{output}: --height-range does not apply to a layer's weights")
+    elif len(request.layer) > 4:
+        raise InputError(f"{output}: an RGBA image holds four layers, not {len(request.layer)}")
+    else:
+        ground = request.ground()
+        planes = [weight_pixels(ground, name, request.size) for name in request.layer]
+        pixels = planes[0] if len(planes) == 1 else pack_rgba(planes)
+        facts = {"layer": ", ".join(request.layer)}
+        what = f"weights of {facts['layer']}"
+    height, width = pixels.shape[:2]
+    data = as_png(pixels, what) if is_png else pixels.tobytes()
+    return Exported({output: data}, {"size": (width, height), **facts}, f"{width}×{height} pixels, {what}")
+
+
+def height_pixels(
+    request: Request, ground: "AssetGround | TileGround", size: tuple[int, int] | None
+) -> tuple[Array, dict[str, Any]]:
+    """Heights as little-endian uint16, 0 where there is no ground, with facts about their range."""
+    if (given := request.height_range) is not None and not -math.inf < given[0] < given[1] < math.inf:
+        raise InputError(f"the height range must run from low to high, not {given}")
     heights = _sample(ground, ground.heights, size)
     if (empty := int(np.isnan(heights).sum())) == heights.size:
         raise InputError("no pixel of the image falls on the ground; give it a larger --size")
     least, greatest = float(np.nanmin(heights)), float(np.nanmax(heights))
-    low, high = height_range or (least, greatest if greatest > least else least + 1)
+    low, high = given or (least, greatest if greatest > least else least + 1)
     heights -= low
     heights *= _WHITE / (high - low)
     np.rint(np.nan_to_num(heights, copy=False), out=heights)
-    clipped = int(((heights < 0) | (heights > _WHITE)).sum())
+    if clipped := int(((heights < 0) | (heights > _WHITE)).sum()):
+        request.workspace.warn(
+            f"{request.output}: {clipped:,} heights lie outside the range, and are clipped to it"
+        )
     pixels = heights.clip(0, _WHITE, out=heights).astype("<u2")
-    facts = {"size": pixels.shape[::-1], "height_range": (low, high), "no_ground": empty, "clipped": clipped}
-    return pixels.tobytes() if raw else _as_png(pixels, f"height_range = [{low!r}, {high!r}]"), facts
+    return pixels, {"height_range": (low, high), "no_ground": empty, "clipped": clipped}
 
 
-def export_weights(
-    ground: "AssetGround | TileGround", size: tuple[int, int] | None, layer: str
-) -> tuple[bytes, dict[str, Any]]:
-    """An 8-bit grey PNG."""
+def weight_pixels(ground: "AssetGround | TileGround", layer: str, size: tuple[int, int] | None) -> Array:
+    """A layer's weights as uint8."""
     names = [one["name"] for one in ground.layers] if ground.painted else []
     if layer not in names:
         known = f"its layers are {', '.join(names)}" if names else "it is not painted"
         raise InputError(f"the terrain has no layer {layer!r}; {known}")
     weights = _sample(ground, partial(ground.weights, names.index(layer)), size)
-    pixels = np.rint(np.nan_to_num(weights, copy=False)).astype(np.uint8)
-    return _as_png(pixels, f"weights of {layer}"), {"size": pixels.shape[::-1], "layer": layer}
+    return np.rint(np.nan_to_num(weights, copy=False)).astype(np.uint8)
+
+
+def pack_rgba(planes: Sequence[Array]) -> Array:
+    """Up to four layers as one RGBA image. Unused channels are 0."""
+    return np.dstack([*planes, *[np.zeros_like(planes[0])] * (4 - len(planes))])
 
 
 def _sample(
@@ -72,9 +102,9 @@ def _sample(
 ) -> Floats:
     pixels = _tileset_pixels(ground) if isinstance(ground, TileGround) else _asset_pixels(ground)
     width, height = size or pixels[:2]
-    if min(width, height) < 2 or width * height > _MOST_PIXELS:
+    if min(width, height) < 2 or width * height > _MAX_PIXELS:
         raise InputError(
-            f"an image has from 2×2 to {_MOST_PIXELS:,} pixels, not {width:,}×{height:,}; choose with --size"
+            f"an image has from 2×2 to {_MAX_PIXELS:,} pixels, not {width:,}×{height:,}; choose with --size"
         )
     values, across, down = np.empty((height, width)), np.linspace(0, 1, width), np.linspace(0, 1, height)
     rows = max(1, _PIXELS_AT_ONCE // width)
@@ -120,7 +150,7 @@ def _pixels_over(rect: Rect, cell: tuple[float, float]) -> _Pixels:
     return _Pixels(width, height, lambda s, t: (rect.west + s * rect.width, rect.north - t * rect.height))
 
 
-def _as_png(pixels: Array, comment: str) -> bytes:
+def as_png(pixels: Array, comment: str) -> bytes:
     notes = PngInfo()
     notes.add_text("Comment", comment)
     Image.fromarray(pixels).save(file := io.BytesIO(), "PNG", pnginfo=notes)
