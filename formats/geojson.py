@@ -33,19 +33,19 @@ def decode(data: bytes) -> list[Feature]:
     """Read a FeatureCollection, a Feature or a bare geometry. An error lists the bad features."""
     root = as_object(parse_json(data), "the file")
     entries = as_list(root.get("features"), "features") if root.get("type") == "FeatureCollection" else [root]
-    reader = _Reader(_crs(root))
-    features, faults = [], []
+    reader = _FeatureReader(_crs(root))
+    features, errors = [], []
     for number, entry in enumerate(entries, 1):
         try:
             features.append(reader.feature(entry, number))
         except FormatError as error:
             if reader.vertices > MAX_VERTICES:
                 raise
-            faults.append(str(error))
-    if len(faults) > 10:
-        faults[10:] = [f"and {len(faults) - 10:,} more bad features"]
-    if faults:
-        raise FormatError("\n  ".join(faults))
+            errors.append(str(error))
+    if len(errors) > 10:
+        errors[10:] = [f"and {len(errors) - 10:,} more bad features"]
+    if errors:
+        raise FormatError("\n  ".join(errors))
     return features
 
 
@@ -56,7 +56,7 @@ def _crs(root: dict[str, Any]) -> str | None:
     return None
 
 
-class _Reader:
+class _FeatureReader:
     def __init__(self, crs: str | None) -> None:
         self.crs = crs
         self.vertices = 0
@@ -74,7 +74,7 @@ class _Reader:
     def _add(self, feature: Feature, value: object) -> None:
         if value is None:
             return
-        geometry, place = as_object(value, f"{feature.label}: geometry"), f"{feature.label}: coordinates"
+        geometry, where = as_object(value, f"{feature.label}: geometry"), f"{feature.label}: coordinates"
         kind = geometry.get("type")
         if kind == "GeometryCollection":
             for member in as_list(geometry.get("geometries"), f"{feature.label}: geometries"):
@@ -82,51 +82,53 @@ class _Reader:
             return
         if not isinstance(kind, str) or kind.removeprefix("Multi") not in ("Point", "LineString", "Polygon"):
             raise expected('a GeoJSON type such as "LineString" or "Polygon"', kind, f"{feature.label}: type")
-        coordinates = as_list(geometry.get("coordinates"), place)
-        parts = {f"{place}[{i}]": part for i, part in enumerate(coordinates)} if "Multi" in kind else None
-        for where, part in ({place: coordinates} if parts is None else parts).items():
-            if not as_list(part, where):
+        coordinates = as_list(geometry.get("coordinates"), where)
+        parts = {f"{where}[{i}]": part for i, part in enumerate(coordinates)} if "Multi" in kind else None
+        for part_name, part in ({where: coordinates} if parts is None else parts).items():
+            if not as_list(part, part_name):
                 continue  # The standard allows empty geometries.
             if kind.endswith("Point"):
-                feature.points.append(self._positions([part], where, 1))
+                feature.points.append(self._positions([part], part_name, 1))
             elif kind.endswith("LineString"):
-                feature.lines.append(self._positions(part, where, 2))
+                feature.lines.append(self._positions(part, part_name, 2))
             else:
-                feature.polygons.append([self._ring(ring, f"{where}[{i}]") for i, ring in enumerate(part)])
+                feature.polygons.append(
+                    [self._ring(ring, f"{part_name}[{i}]") for i, ring in enumerate(part)]
+                )
 
-    def _ring(self, value: object, place: str) -> Positions:
-        ring = self._positions(as_list(value, place), place, 3)
+    def _ring(self, value: object, where: str) -> Positions:
+        ring = self._positions(as_list(value, where), where, 3)
         if (ring[0] != ring[-1]).any():
             return np.concatenate([ring, ring[:1]])
         if len(ring) < 4:
-            raise FormatError(f"{place}: a ring needs three corners, found two")
+            raise FormatError(f"{where}: a ring needs three corners, found two")
         return ring
 
-    def _positions(self, values: list[Any], place: str, least: int) -> Positions:
+    def _positions(self, values: list[Any], where: str, least: int) -> Positions:
         self.vertices += len(values)
         if self.vertices > MAX_VERTICES:
             raise FormatError(f"has more than the limit of {MAX_VERTICES:,} vertices; split or simplify it")
         if len(values) < least:
-            raise FormatError(f"{place}: expected at least {least} positions, found {len(values)}")
+            raise FormatError(f"{where}: expected at least {least} positions, found {len(values)}")
         with contextlib.suppress(TypeError, ValueError, OverflowError):
             if set(map(type, chain.from_iterable(values))) <= {float, int}:
                 positions = np.array(values, dtype=np.float64)
                 if positions.shape[1:] in ((2,), (3,)) and np.abs(positions).max() <= MAX_COORDINATE:
                     return positions
-        return _unusual_positions(values, place)
+        return _unusual_positions(values, where)
 
 
-def _unusual_positions(values: list[Any], place: str) -> Positions:
+def _unusual_positions(values: list[Any], where: str) -> Positions:
     """Drop measures (a fourth number) and null heights, or say which position is wrong."""
     rows: list[list[float]] = []
     for index, value in enumerate(values):
         row = value[:3] if isinstance(value, list) else []
         row = row[:2] if row[2:] == [None] else row
         if len(row) < 2 or not all(is_number(n) and abs(n) <= MAX_COORDINATE for n in row):
-            raise expected(f"two or three numbers within ±{MAX_COORDINATE:g}", value, f"{place}[{index}]")
+            raise expected(f"two or three numbers within ±{MAX_COORDINATE:g}", value, f"{where}[{index}]")
         if rows and len(row) != len(rows[0]):
             raise FormatError(
-                f"{place}[{index}]: some positions have a height and some none; give all or none"
+                f"{where}[{index}]: some positions have a height and some none; give all or none"
             )
         rows.append(row)
     return np.array(rows, dtype=np.float64)

@@ -9,14 +9,15 @@ from typing import Any
 from cook.arrays import Bytes, Floats
 from cook.editing.applying import apply_steps
 from cook.editing.asset import open_context
-from cook.editing.load import read_step
 from cook.editing.overlay import only_grid
 from cook.editing.paint.opening import open_paint
-from cook.editing.snapshot import Samples, Snapshot
+from cook.editing.schema import Recipe
+from cook.editing.snapshot import ChunkData, Snapshot
 from cook.editing.tool import EditContext
 from cook.errors import InputError
 from cook.recipe.discover import Overrides, find_assets
 from cook.recipe.errors import RecipeErrors
+from cook.recipe.load import read_step
 from cook.recipe.writing import given, step_text
 from cook.workspace import Workspace
 from formats.terrain_json import Coord
@@ -30,9 +31,7 @@ class Stroke:
     created: list[Coord]  # Those of them that did not exist.
     warnings: list[str]
     _before: Snapshot = field(repr=False)
-    _record: dict[Coord, Samples] = field(
-        repr=False
-    )  # The heights and all layers of the chunks, as they were.
+    _record: dict[Coord, ChunkData] = field(repr=False)  # The chunks as they were before the step.
 
 
 class Editor:
@@ -58,7 +57,7 @@ class Editor:
         only_grid(list(context.ground.grids), Path(source))
         self._now = self._snapshot(context, errors)
         self._strokes: list[Stroke] = []
-        self._known: dict[Coord, Samples] = {}  # The chunks that were looked at, as they are now.
+        self._known: dict[Coord, ChunkData] = {}  # A cache of the current chunks.
 
     @property
     def layers(self) -> list[str]:
@@ -79,15 +78,15 @@ class Editor:
         return self._samples(chunk).weights.copy()
 
     def apply(self, step: Mapping[str, Any] | None = None, /, **keys: Any) -> Stroke:
-        """Apply a step, given with the keys of a `[[steps]]` entry. A faulty one changes nothing.
+        """Apply a step, given with the keys of a `[[steps]]` entry. An invalid one changes nothing.
 
         It touches the chunks that it creates, those in which it changes a sample, and those that its hole
         or bed meets.
         """
-        tool, errors = read_step({**(step or {}), **keys})
+        parsed, errors = read_step(Recipe, {**(step or {}), **keys})
         before, known, warnings = self._now, self._known, self._now.context.workspace.warnings
         warnings.clear()
-        after = self._snapshot(apply_steps(before.context, [tool], errors), errors)
+        after = self._snapshot(apply_steps(before.context, parsed.steps, errors), errors)
 
         near, touched = after.reached(before)
         known |= before.read_chunks([chunk for chunk in near if chunk not in known and before.has(chunk)])
@@ -122,7 +121,7 @@ class Editor:
         errors.raise_any()
         return Snapshot(context, paint)
 
-    def _samples(self, chunk: Coord | None) -> Samples:
+    def _samples(self, chunk: Coord | None) -> ChunkData:
         if chunk is None:
             return self._now.read(self._now.grid.extent)
         if not self._now.has(chunk := (chunk[0], chunk[1])):

@@ -1,13 +1,14 @@
-"""The manual of recipes: every tool, target and table with its keys, from the classes that read them."""
+"""The reference of tools, targets and tables, generated from the classes that read a recipe."""
 
 import difflib
 import json
 from dataclasses import dataclass
 from typing import Any
 
-from cook.editing.json_schema import REFERENCE, json_schema
+from cook.editing.schema import Recipe
 from cook.editing.targets import TARGETS
 from cook.editing.tool import registry
+from cook.recipe.json_schema import REFERENCE, schema_of
 from cook.recipe.values import LARGEST
 
 __all__ = ["Parameter", "Topic", "json_schema", "tools"]
@@ -53,6 +54,11 @@ def tools(query: str = "") -> list[Topic]:
     return sorted(found, key=lambda topic: -sum(_rank(topic, word) for word in words))
 
 
+def json_schema() -> dict[str, Any]:
+    """Return the JSON Schema of a recipe."""
+    return schema_of(Recipe, {"Tool": ("tool", registry()), "StepTarget": ("mode", TARGETS)})
+
+
 def topics() -> list[Topic]:
     """The tools, then the targets, then the tables."""
     schema = json_schema()
@@ -62,12 +68,12 @@ def topics() -> list[Topic]:
         for name, tool in registry().items()
     ]
     found += [_topic(mode, "target", classes[target.__name__]) for mode, target in TARGETS.items()]
-    holders = {"": schema, "tiles.": classes["Tiles"], "corridor.": classes["Corridor"]}
+    holders = {"": schema, "tiles.": classes["TileSettings"], "corridor.": classes["Corridor"]}
     return found + [
         _topic(name if name == "mask" else prefix + name, "table", classes[table])
         for prefix, holder in holders.items()
         for name, key in holder["properties"].items()
-        if (table := _class_in(key)) not in (None, "Tool", "Target")
+        if (table := _class_in(key)) not in (None, "Tool", "StepTarget")
     ]
 
 
@@ -119,7 +125,7 @@ def _list_in_words(schema: dict[str, Any]) -> str:
 
 
 def _range_in_words(schema: dict[str, Any]) -> str:
-    """Limits that only keep out nonsense go unsaid."""
+    """Describe a number's range, omitting limits that exist only to reject absurd values."""
     low, high = schema.get("minimum", -LARGEST), schema.get("maximum", LARGEST)
     if high < 1e6:
         return f" from {low:g} to {high:g}"

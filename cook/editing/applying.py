@@ -1,4 +1,4 @@
-"""Lay a recipe's steps on a mosaic, one after another."""
+"""Applies a recipe's steps to a mosaic, in order."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -22,7 +22,7 @@ from formats.terrain_json import ChunkedDocument, Coord
 
 
 def new_context(mosaic: Mosaic, workspace: Workspace, open_asset: Callable[[Path], Grid]) -> EditContext:
-    """A terrain before its first step."""
+    """Return the edit context of a mosaic that has no steps yet."""
     space = Space.of([layer.grid for layer in mosaic.layers], mosaic.crs)
     grids = [EditedGrid(layer.grid, GridView.of(layer.grid, space)) for layer in mosaic.layers]
     boxes = [grid.view.box(grid.extent) for grid in grids if not grid.extent.empty]
@@ -30,7 +30,7 @@ def new_context(mosaic: Mosaic, workspace: Workspace, open_asset: Callable[[Path
 
 
 def apply_steps(context: EditContext, tools: Sequence[Tool], errors: RecipeErrors) -> EditContext:
-    """A new site with these steps after its own. A faulty step is left out."""
+    """Return a new context with these steps appended. An invalid step is skipped, and added to `errors`."""
     numbered = dict(enumerate(tools, len(context.steps)))
     regions: dict[int, Region] = {}
     for index, tool in numbered.items():
@@ -56,14 +56,15 @@ def apply_steps(context: EditContext, tools: Sequence[Tool], errors: RecipeError
         with errors.at("steps", index):
             step = _prepare(index, numbered[index], region, context)
             if not context.ground.is_reached(step):
-                context.workspace.warn(f"{errors.where(('steps', index))}: {_why_idle(step, context)}")
+                context.workspace.warn(f"{errors.where(('steps', index))}: {_why_no_effect(step, context)}")
             context.steps.append(step)
             for grid in grids if step.effect else ():
                 grid.add_step(step)
     return context
 
 
-def miss(terrain: Box) -> str:
+def describe_miss(terrain: Box) -> str:
+    """Return the end of a message about a shape that lies outside the terrain's bounds."""
     if terrain == NOWHERE:
         return "misses the terrain, which has no chunks yet; a height tool with a bounded target creates them"
     x0, y0, x1, y1 = terrain
@@ -73,7 +74,7 @@ def miss(terrain: Box) -> str:
 def _add_chunks(
     mosaic: Mosaic, regions: dict[int, Region], workspace: Workspace, errors: RecipeErrors
 ) -> tuple[Mosaic, dict[int, list[Window]]]:
-    """The mosaic with the chunks that targets reach into, and their windows by the step that creates them."""
+    """Return the mosaic with the chunks that the targets create, and the new windows by step index."""
     if not isinstance(document := mosaic.document, ChunkedDocument):
         return mosaic, {}
     creators: dict[Coord, int] = {}
@@ -90,15 +91,15 @@ def _prepare(index: int, tool: Tool, region: Region, context: EditContext) -> St
     box = region.box or context.box
     masked = tool.mask.locate(box, context.space, context.workspace.inputs) if tool.mask else None
     key = digest(tool.settings("target", "mask", "points"), region.key, masked and masked.key)
-    step = Step(index, tool, region, box, masked, key)
+    step = Step(index, tool, region, box, masked, key, tool.sampled)
     return replace(step, effect=tool.prepare(step, context))
 
 
-def _why_idle(step: Step, context: EditContext) -> str:
-    if step.region.box and step.tool.sampled and context.box.holds(*map(np.array, step.box.centre)):
+def _why_no_effect(step: Step, context: EditContext) -> str:
+    if step.region.box and step.sampled and context.box.holds(*map(np.array, step.box.centre)):
         spacing = context.ground.spacing(step.box)
         return f"misses the terrain: its target holds no sample (they are {spacing:.3g} m apart)"
-    return miss(context.box)
+    return describe_miss(context.box)
 
 
 def _around(boxes: Iterable[Box]) -> Box:

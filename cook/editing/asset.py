@@ -1,4 +1,4 @@
-"""An asset with its recipe applied: all that the cooker needs to know of it."""
+"""Opens an asset: loads its recipe, opens its sources and prepares its steps."""
 
 import os
 from dataclasses import dataclass, replace
@@ -7,8 +7,7 @@ from typing import Any, NoReturn
 
 import shapely
 
-from cook.editing.applying import apply_steps, miss, new_context
-from cook.editing.load import load_recipe
+from cook.editing.applying import apply_steps, describe_miss, new_context
 from cook.editing.overlay import only_grid
 from cook.editing.paint.opening import open_paint
 from cook.editing.paint.painted import Paint
@@ -21,6 +20,7 @@ from cook.editing.water import Water
 from cook.errors import InputError
 from cook.recipe.discover import AssetSource, Overrides
 from cook.recipe.errors import RecipeErrors
+from cook.recipe.load import load_recipe
 from cook.sources.grid import Grid
 from cook.sources.group import find_files
 from cook.sources.mosaic import MosaicLayer, open_mosaic
@@ -41,10 +41,10 @@ class Asset:
     datum: str
     document: Document | None  # The terrain.json, if that is the only source, with the chunks that steps add.
     recipe: Recipe
-    layers: list[MosaicLayer]  # The winner first. Each grid is an `EditedGrid`.
+    layers: list[MosaicLayer]  # Highest priority first. Each grid is an `EditedGrid`.
     steps: list[Step]
     breaklines: list[Breakline]
-    holes: Any  # Polygons or None. The heights in them stay in place.
+    holes: Any  # Polygons or None. The samples in them keep their heights.
     clip: Any  # Polygons or None.
     zones: list[Zone]
     beds: Beds | None
@@ -53,16 +53,16 @@ class Asset:
 
 
 def open_asset(source: AssetSource, overrides: Overrides, workspace: Workspace) -> Asset:
-    """Read an asset's recipe and sources, and prepare what its steps need. All faults are raised at once."""
+    """Read an asset's recipe and sources, and prepare what its steps need. All errors are raised at once."""
     return _open(source, overrides, workspace, ())
 
 
 def open_context(
     source: AssetSource, overrides: Overrides, workspace: Workspace, users: tuple[Path, ...] = ()
 ) -> tuple[Recipe, EditContext, RecipeErrors]:
-    """An asset's sources with its steps laid on them, and the faults found so far, which are not yet raised.
+    """Return an asset's recipe, its edit context after all steps, and the errors, not yet raised.
 
-    `users` are the assets that wait for this one, the outermost first.
+    `users` is the chain of assets that have this one as a source, outermost first.
     """
     users = _with_user(users, source.paths[0])
 
@@ -76,12 +76,12 @@ def open_context(
         return only_grid([layer.grid for layer in asset.layers], other)
 
     recipe, errors = _find_recipe(source, overrides, workspace)
-    if not recipe.has_shapes:  # Nothing more can be learnt of it, and opening the sources may take long.
+    if not recipe.has_shapes:  # Opening the sources is slow, and would find no more recipe errors.
         errors.raise_any()
     try:
         mosaic = open_mosaic(recipe.source, workspace, open_other)
     except InputError as error:
-        _blame_sources(error, recipe, workspace, errors)
+        _raise_source_error(error, recipe, workspace, errors)
     return recipe, apply_steps(new_context(mosaic, workspace, open_other), recipe.steps, errors), errors
 
 
@@ -110,8 +110,10 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
     return asset
 
 
-def _blame_sources(error: InputError, recipe: Recipe, workspace: Workspace, errors: RecipeErrors) -> NoReturn:
-    """Raise an error of the sources with the recipe's faults. A name that matches nothing is one of those."""
+def _raise_source_error(
+    error: InputError, recipe: Recipe, workspace: Workspace, errors: RecipeErrors
+) -> NoReturn:
+    """Raise `error` together with the recipe's errors. A pattern with no match is reported at its line."""
     known = len(errors)
     for index, group in enumerate(recipe.source):
         with errors.at("source", index, "files"):
@@ -145,13 +147,13 @@ def _find_recipe(
             workspace.warn(
                 f"{path}: has no README.md; say in one what the terrain is and where it comes from"
             )
-        recipe, errors = load_recipe(own, overrides, inputs, [heights] if heights else [])
+        recipe, errors = load_recipe(Recipe, own, overrides, inputs, [heights] if heights else [])
         lack = "has no terrain.json, and no recipe.toml with a [[source]]"
     elif path.suffix.lower() == ".toml":
-        recipe, errors = load_recipe(path, overrides, inputs)
+        recipe, errors = load_recipe(Recipe, path, overrides, inputs)
         lack = "has no [[source]]; add one, or give this recipe with --recipe"
     else:
-        return load_recipe(None, overrides, inputs, source.paths, named=True)
+        return load_recipe(Recipe, None, overrides, inputs, source.paths, named=True)
     if not recipe.source:
         errors.raise_any()
         raise InputError(f"{path}: {lack}")
@@ -159,7 +161,7 @@ def _find_recipe(
 
 
 def _entry(folder: Path, name: str, workspace: Workspace) -> Path | None:
-    """A file of an asset, in any letter case."""
+    """Return the file called `name`, in any letter case, in an asset's folder; None if there is none."""
     if workspace.inputs.exists(folder / name):
         return folder / name
     pattern = "".join(f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in name)
@@ -189,7 +191,7 @@ def _clip(recipe: Recipe, context: EditContext, errors: RecipeErrors) -> Any:
     with errors.at("tiles", "clip"):
         clip = recipe.tiles.clip and recipe.tiles.clip.outline(context.space, context.workspace.inputs)
         if clip and not clip.intersects(shapely.box(*context.box)):
-            raise InputError(miss(context.box))
+            raise InputError(describe_miss(context.box))
         return clip
     return None
 
@@ -206,4 +208,4 @@ def _warn_of_miss(
     if all(geometry.is_empty for geometry in geometries):
         context.workspace.warn(f"{errors.where(keys)}: has no length or area, so it does nothing")
     elif not shapely.intersects(shapely.box(*context.box), geometries).any():
-        context.workspace.warn(f"{errors.where(keys)}: {miss(context.box)}")
+        context.workspace.warn(f"{errors.where(keys)}: {describe_miss(context.box)}")

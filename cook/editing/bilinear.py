@@ -1,4 +1,4 @@
-"""Values between samples, at scattered places."""
+"""Values between samples, at scattered points."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -24,6 +24,6 @@ def sample(grid: Grid, column: Floats, row: Floats, read: Callable[[Window], Flo
 
 
 def _snapped(index: Floats) -> Floats:
-    """A place meant to be on a sample must not depend on the samples beside it, which may be no ground."""
+    """A point meant to be on a sample must not depend on the samples beside it, which may be no ground."""
     whole = np.round(index)
     return np.where(np.abs(index - whole) < 1e-6, whole, index)

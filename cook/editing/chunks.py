@@ -20,7 +20,7 @@ def chunk_window(document: ChunkedDocument, coord: Coord) -> Window:
 
 
 def missing_chunks(document: ChunkedDocument, region: Region, planned: dict[Coord, int]) -> list[Coord]:
-    """The chunks, neither there nor `planned`, that a target enters. Touching a border is not enough."""
+    """Return the chunks that a target overlaps, and that neither exist nor are `planned`."""
     most = min(MAX_NEW_CHUNKS, MAX_NEW_SAMPLES // math.prod(document.chunk_samples))
     missing: list[Coord] = []
     for coord in _entered(document, region):

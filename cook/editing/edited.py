@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from cook.arrays import Floats
-from cook.editing.paint.stored import blocks_over
 from cook.editing.patch import HeightPatch
-from cook.editing.space import TOUCH, Box, GridView
+from cook.editing.space import TOUCH, Box, GridView, blocks_over
 from cook.editing.step import Step
 from cook.sources.cache import DECODED
 from cook.sources.grid import GeoTransform, Grid, Window
@@ -25,13 +24,13 @@ if TYPE_CHECKING:
 
 _BLOCK = 512
 _PAGE = 128
-_WORTH_A_PAGE = 1024  # Samples in a read.
+_WORTH_A_PAGE = 1024  # A read of fewer samples does not compute and cache whole pages.
 
 
 class _Edit(NamedTuple):
     number: int  # The index of its step in the recipe.
     window: Window
-    step: Step | None  # None for the arrival of a chunk that the step creates.
+    step: Step | None  # None if the edit only adds a chunk that the step creates.
     margin: tuple[int, int] = (0, 0)
 
 
@@ -44,10 +43,10 @@ class _Task(NamedTuple):
 
 
 class EditedGrid:
-    """A `Grid`. Edits are added while the asset is opened; after that it does not change.
+    """A `Grid` with steps applied. Steps are added while the asset is opened; after that it is immutable.
 
-    To read a window it walks the steps backward, to learn which of them matter and how much margin they
-    need, and then applies those.
+    A read walks the steps backward to find those that affect the window and the halo they need, then applies
+    them in order.
     """
 
     def __init__(self, source: Grid, view: GridView) -> None:
@@ -56,7 +55,7 @@ class EditedGrid:
         self._edits: list[_Edit] = []
         self._windows = np.empty((16, 4), np.int64)  # Those of the edits, and room for more.
         self._count = 0
-        self._identity = uuid.uuid4()  # Among the pages in memory; it reaches no file.
+        self._identity = uuid.uuid4()  # Keys its pages in the memory cache. Never written to disk.
 
     @property
     def transform(self) -> GeoTransform:
@@ -77,7 +76,7 @@ class EditedGrid:
         return self.source.ground()
 
     def read(self, window: Window) -> Floats:
-        """Edited pages are kept for a while: every level of tiles reads them again."""
+        """Return the edited heights of a window. Pages are cached, because every level reads them again."""
         if not self._meeting(window, self._count):
             return self._original.read(window)
         heights = np.full(window.shape, np.nan)
@@ -89,16 +88,17 @@ class EditedGrid:
         return heights
 
     def compute(self, window: Window) -> Floats:
-        """`read`, from nothing that was kept."""
+        """Return the same heights as `read`, bypassing the page cache."""
         tasks, held = self._plan(window)
         heights = self._original.read(held)
         self._run(tasks, heights, held)
         return heights if held == window else heights[window.within(held)].copy()
 
     def _page(self, page: Window, make: bool) -> Floats | None:
-        """A page as it is kept; None if no edit meets it, or if it is not kept and not to be made.
+        """Return an edited page; None if no edit affects it, or if it is not cached and `make` is false.
 
-        It goes on from an earlier state if it can, or each step that reads the ground would redo them all.
+        It resumes from a cached earlier state if there is one. Otherwise every step that reads the ground
+        would recompute all the steps before it.
         """
         if not (positions := self._meeting(page, self._count)):
             return None
@@ -129,7 +129,7 @@ class EditedGrid:
         return digest(self.source.digest(window), steps) if steps else self.source.digest(window)
 
     def steps_digest(self, window: Window) -> str:
-        """A key of the steps that reach the window and of what they read outside it; empty without any."""
+        """Return a hash of the steps that affect a window and of the halo they read; "" if none do."""
         tasks, held = self._plan(window)
         if not tasks:
             return ""
@@ -138,14 +138,14 @@ class EditedGrid:
         return digest(self.view, spacing, [task.key for task in tasks], outside)
 
     def continued(self, source: Grid) -> "EditedGrid":
-        """A copy to add more edits to. `source` is its own, with any chunks that those will create."""
+        """Return a copy to add more steps to. `source` includes any chunks that those steps create."""
         later = copy.copy(self)
         later.source, later._edits, later._windows = source, self._edits[: self._count], self._windows.copy()
         later._identity = uuid.uuid4()
         return later
 
     def before(self, index: int) -> "EditedGrid":
-        """The grid as the step of this index finds it, with the chunks that the step creates."""
+        """Return the grid as it is before step `index`, including the chunks that this step creates."""
         earlier = copy.copy(self)
         earlier._count = bisect.bisect_left(
             self._edits, (index, True), hi=self._count, key=lambda edit: (edit.number, edit.step is not None)
@@ -153,7 +153,7 @@ class EditedGrid:
         return earlier
 
     def weight(self, step: Step, window: Window) -> Floats:
-        """The weight of any step, against the heights as it finds them; 0 where there is no ground."""
+        """Return a step's weights in a window; 0 where there is no ground."""
         around = window.grown(*step.margin(self.spacing))
         patch = HeightPatch.of(self.view, window, around, self.before(step.index).read(around))
         return np.where(np.isnan(patch.heights), 0, step.weight(patch))
@@ -171,7 +171,7 @@ class EditedGrid:
             yield from (block.clipped(patch) for block in blocks_over(patch, _BLOCK))
 
     def box_of(self, window: Window) -> Box:
-        """What to ask `Step.digest` about, for a window."""
+        """Return the box to pass to `Step.digest` for a window."""
         return self.view.space.grown(self.view.box(window), TOUCH)
 
     def add_step(self, step: Step) -> None:
@@ -179,7 +179,7 @@ class EditedGrid:
             self._add(_Edit(step.index, window, step, step.margin(self.spacing)))
 
     def add_chunk(self, index: int, window: Window) -> None:
-        """From the step of this index on, `window` of the source is ground."""
+        """Make `window` of the source visible from step `index` on."""
         self._add(_Edit(index, window, None))
 
     def _add(self, edit: _Edit) -> None:
@@ -190,7 +190,7 @@ class EditedGrid:
         self._count += 1
 
     def _plan(self, window: Window, first: int = 0) -> tuple[list[_Task], Window]:
-        """The tasks that make `window`, from the `first` edit on, and the window that they start from."""
+        """Return the tasks, from edit `first` on, that compute `window`, and the source window they read."""
         tasks: list[_Task] = []
         box, candidates = None, self._meeting(window, self._count)
         while candidates and candidates[-1] >= first:

@@ -1,4 +1,4 @@
-"""The edited layers of an asset as one surface, for places between samples."""
+"""Samples an asset's edited grids as one surface, at arbitrary points."""
 
 import math
 from collections.abc import Callable
@@ -20,7 +20,7 @@ _SMALL_TARGET = 64**2  # Samples. A target up to this size may well lie between 
 
 @dataclass(frozen=True)
 class EditedSurface:
-    """Places are flat arrays in the asset's own coordinates. The first grid with ground at a place wins."""
+    """Points are flat arrays in the asset's coordinates. The first grid with a height at a point is used."""
 
     grids: list[EditedGrid]
 
@@ -34,7 +34,7 @@ class EditedSurface:
         return min(min(grid.spacing) for grid in near or self.grids)
 
     def is_reached(self, step: Step) -> bool:
-        """False if the step certainly does nothing. Its mask is not looked at."""
+        """Return False if the step certainly changes nothing. Its mask is ignored."""
         return any(
             step.digest(grid.box_of(patch)) is not None and _has_weight(step, grid, patch)
             for grid in self.grids
@@ -42,19 +42,20 @@ class EditedSurface:
         )
 
     def heights(self, index: int, x: Floats, y: Floats) -> Floats:
-        """Bilinear heights as the step of this index finds them; NaN where there is no ground."""
+        """Return the bilinear heights before step `index`; NaN where there is no ground."""
         return self._sample(lambda grid, window: grid.before(index).read(window), x, y)
 
     def weight(self, step: Step, x: Floats, y: Floats) -> Floats:
-        """A step's weight. Where it has a mask, that is known only at the samples."""
+        """Return a step's weights. With a mask they are interpolated from the samples."""
         if step.filter is None:
             return step.region.weight(x, y)
         return np.nan_to_num(self._sample(lambda grid, window: grid.weight(step, window), x, y))
 
     def carry(self, step: Step, x: Floats, y: Floats, heights: Floats) -> Floats:
-        """Where a step takes things that stand at `heights`.
+        """Return the new `heights` of points, such as those of a road bed, after a step.
 
-        A step that looks at neighbours cannot be applied to them, so they move as the ground under them does.
+        A step that reads neighbouring samples cannot be applied to points, so they move as the ground under
+        them does.
         """
         if step.margin(self.grids[0].spacing) != (0, 0):
             moved = self.heights(step.index + 1, x, y) - self.heights(step.index, x, y)
@@ -77,6 +78,6 @@ class EditedSurface:
 
 
 def _has_weight(step: Step, grid: EditedGrid, window: Window) -> bool:
-    if not step.tool.sampled or math.prod(window.shape) > _SMALL_TARGET or step.region.box is None:
+    if not step.sampled or math.prod(window.shape) > _SMALL_TARGET or step.region.box is None:
         return True
     return bool(step.region.weight(*np.broadcast_arrays(*grid.view.position(*indices(window)))).any())

@@ -1,4 +1,4 @@
-"""What narrows a step's weight: a range of heights, a range of slopes, or an image."""
+"""Masks: they multiply a step's weight by a function of height, of slope or of an image."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from cook.arrays import Floats
+from cook.editing.image import GreyImage
 from cook.editing.patch import HeightPatch
-from cook.editing.picture import Picture
 from cook.editing.space import Box, Space
 from cook.editing.targets import smoothstep
 from cook.recipe.values import Distance, File, Flag, Range, Table, WrongKey
@@ -41,20 +41,20 @@ class Mask(Table):
             raise WrongKey("slope", f"expected degrees from 0 to 90, found {list(self.slope)}")
         return self
 
-    def locate(self, box: Box, space: Space, inputs: Inputs) -> "Filter":
-        return Filter(self, Picture.open(self.image, box, space, inputs) if self.image else None)
+    def locate(self, box: Box, space: Space, inputs: Inputs) -> "LocatedMask":
+        return LocatedMask(self, GreyImage.open(self.image, box, space, inputs) if self.image else None)
 
 
 @dataclass(frozen=True)
-class Filter:
-    """A mask laid on a terrain."""
+class LocatedMask:
+    """A mask with its image loaded and positioned on a terrain."""
 
     mask: Mask
-    picture: Picture | None
+    image: GreyImage | None
 
     @property
     def key(self) -> str:
-        return digest(self.mask.settings(), self.picture and self.picture.key)
+        return digest(self.mask.settings(), self.image and self.image.key)
 
     def weight(self, patch: HeightPatch) -> Floats:
         mask, weight = self.mask, np.ones(patch.heights.shape)
@@ -62,8 +62,8 @@ class Filter:
             weight *= _within(patch.heights, mask.height, mask.height_feather)
         if mask.slope:
             weight *= _within(patch.slope(), mask.slope, mask.slope_feather)
-        if self.picture:
-            weight *= self.picture.at(patch.x, patch.y)
+        if self.image:
+            weight *= self.image.at(patch.x, patch.y)
         return 1 - weight if mask.invert else weight
 
 

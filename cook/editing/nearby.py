@@ -1,4 +1,4 @@
-"""Which of many places are in which of many boxes, without trying every pair."""
+"""Spatial indices: points in boxes, boxes along lines, and points in polygons."""
 
 import math
 import threading
@@ -17,20 +17,20 @@ _RUN = 64  # Boxes that are first tested as one.
 
 
 def pairs(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, Ints]]:
-    """Yield, in batches, the indices of every place and every box that holds it.
+    """Yield batches of (point index, box index) for every point in every box.
 
-    The places are sorted into bands, and by x within each, so that a box finds its own by bisection.
+    The points are sorted into horizontal bands, and by x within each, so a box finds its points by bisection.
     """
     if x.size * len(boxes) <= BATCH:
         yield np.divmod(np.flatnonzero(Box(*boxes.T).holds(x[:, None], y[:, None])), len(boxes))
         return
-    places = np.flatnonzero(np.isfinite(x + y))
-    held = Box.around_known(x[places], y[places])
+    indices = np.flatnonzero(np.isfinite(x + y))
+    held = Box.around_known(x[indices], y[indices])
     if not (near := np.flatnonzero(held.meets(boxes))).size:
         return
     x0, y0, x1, y1 = np.clip(boxes[near], held[:2] * 2, held[2:] * 2).T
     width = max(held.x1 - held.x0, 1e-300)
-    height = max((y1 - y0).mean() / 2, (held.y1 - held.y0) / math.sqrt(places.size), 1e-300)
+    height = max((y1 - y0).mean() / 2, (held.y1 - held.y0) / math.sqrt(indices.size), 1e-300)
 
     def band(y: Floats) -> Ints:
         return ((y - held.y0) / height).astype(np.int64)
@@ -38,9 +38,9 @@ def pairs(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, Ints]]:
     def key(band: Ints, x: Floats) -> Floats:
         return 2 * band + (x - held.x0) / width
 
-    keys = key(band(y[places]), x[places])
+    keys = key(band(y[indices]), x[indices])
     order = np.argsort(keys)
-    places, keys = places[order], keys[order]
+    indices, keys = indices[order], keys[order]
     box, nth = runs(band(y1) - band(y0) + 1)
     bands = band(y0)[box] + nth
     first = np.searchsorted(keys, key(bands, x0[box]))
@@ -48,13 +48,13 @@ def pairs(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, Ints]]:
     cuts = np.flatnonzero(np.diff(np.cumsum(counts) // BATCH)) + 1
     for start, stop in pairwise([0, *cuts, len(box)]):
         row, nth = runs(counts[start:stop])
-        i, j = places[first[start:stop][row] + nth], box[start:stop][row]
+        i, j = indices[first[start:stop][row] + nth], box[start:stop][row]
         holds = Box(x0[j], y0[j], x1[j], y1[j]).holds(x[i], y[i])
         yield i[holds], near[j[holds]]
 
 
 class Boxes:
-    """Boxes along lines. Those that follow one another lie close, so runs of them make an index."""
+    """An index of boxes along lines. Consecutive boxes are close together, so they are grouped in runs."""
 
     def __init__(self, boxes: Floats) -> None:
         self.each = boxes
@@ -64,14 +64,14 @@ class Boxes:
         )
 
     def meeting(self, box: Box) -> Ints:
-        """The indices of those that meet a box, in order."""
+        """Return the sorted indices of the boxes that intersect `box`."""
         near = (np.flatnonzero(box.meets(self._runs))[:, None] * _RUN + np.arange(_RUN)).ravel()
         near = near[near < len(self.each)]
         return near[box.meets(self.each.take(near, axis=0))]
 
 
 class Area:
-    """Polygons to test places against. GEOS indexes them without a lock, so each thread has its own copy."""
+    """Polygons to test points against. GEOS indexes them without a lock, so each thread has its own copy."""
 
     def __init__(self, geometry: Any) -> None:
         self.geometry = geometry

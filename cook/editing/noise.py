@@ -17,7 +17,7 @@ _GOLDEN = 0.6180339887498949
 
 
 def gradient_noise(x: Floats, y: Floats, pick: Callable[[Ints, Ints], Ints]) -> Floats:
-    """From −1 to 1, and 0 at whole numbers. `pick` chooses one of eight gradients for each of those."""
+    """Return Perlin noise from −1 to 1. `pick` chooses one of eight gradients for each integer point."""
     left, top = np.floor(x), np.floor(y)
     s, t, i, j = x - left, y - top, left.astype(np.int64), top.astype(np.int64)
 
@@ -43,12 +43,12 @@ class Fractal(Table):
         4, description="Layers of detail, each half as long and half as high as the last."
     )
     wavelength: Length = Field(64, description="Metres across the largest features.")
-    ridge: Annotated[Fraction, BeforeValidator(_number_for_flag)] = Field(
+    ridge: Annotated[Fraction, BeforeValidator(_number_for_flag, bool | Fraction)] = Field(
         0, description="From 0 for rolling hills to 1 (or true) for sharp crests."
     )
 
     def fractal(self, x: Floats, y: Floats) -> Floats:
-        """From −1 to 1, at places in metres: see `noise_scale`."""
+        """Return noise from −1 to 1 at points given in metres: see `noise_scale`."""
         total, wavelength = np.zeros(np.broadcast_shapes(x.shape, y.shape)), self.wavelength
         for octave in range(self.octaves):
             shift = (octave + 1) * _GOLDEN  # Keeps the zeros of the octaves apart, and off the samples.
@@ -67,7 +67,7 @@ def noise_scale(space: Space, box: Box) -> tuple[float, float]:
     return float(f"{kx:.2g}"), float(f"{ky:.2g}")
 
 
-def stir(bits: Ints) -> Ints:
+def mix_bits(bits: Ints) -> Ints:
     """Mix unsigned 64-bit words, one to one. The high bits of the result are the best."""
     bits = bits * np.uint64(0xBF58476D1CE4E5B9)
     return (bits ^ (bits >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
@@ -77,7 +77,7 @@ def _scrambler(seed: int, octave: int) -> Callable[[Ints, Ints], Ints]:
     salt = np.uint64((seed * 0x9E3779B97F4A7C15 + (octave + 1) * 0xD1B54A32D192ED03) % 2**64)
 
     def pick(i: Ints, j: Ints) -> Ints:
-        bits = stir(stir(i.astype(np.uint64) ^ salt) + j.astype(np.uint64))
+        bits = mix_bits(mix_bits(i.astype(np.uint64) ^ salt) + j.astype(np.uint64))
         return (bits >> np.uint64(61)).view(np.int64)
 
     return pick

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from cook.editing.shapes import Breakline, NoArea, Shapes, Zone, geometry_of, lines_of, polygon_of
 from cook.editing.space import TOUCH, Box, Space
-from cook.editing.targets import AnyTarget, Whole
+from cook.editing.targets import AnyTarget, WholeTarget
 from cook.errors import InputError
 from cook.recipe.values import Flag, Length, Table, integer
 from cook.workspace import Inputs
@@ -24,7 +24,7 @@ class Breaklines(Shapes):
     closed: Flag = Field(False, description="Join the last of `points` to the first.")
 
     def lines(self, name: str, space: Space, inputs: Inputs) -> Iterator[Breakline]:
-        """Those that have any length."""
+        """Yield the lines, skipping those of zero length."""
         for feature in self.features(space, inputs):
             label = f"{self.file.name}: {feature.label}" if self.file else name
             for line in lines_of(feature):
@@ -36,7 +36,9 @@ class Breaklines(Shapes):
 class Refine(Table):
     """An area with a smaller bound of its own on the finest level."""
 
-    target: AnyTarget = Field(default_factory=Whole, description="The area. Default: the whole terrain.")
+    target: AnyTarget = Field(
+        default_factory=WholeTarget, description="The area. Default: the whole terrain."
+    )
     max_error: Length = Field(description="The bound there, in metres.")
 
     def zone(self, terrain: Box, space: Space, inputs: Inputs) -> Zone:
@@ -47,7 +49,7 @@ class Refine(Table):
 class Clip(Shapes):
     """The part of the terrain to cook: inside polygons, or within a distance of lines."""
 
-    distance: Length | None = Field(None, description="Metres to keep round the lines, points or polygons.")
+    distance: Length | None = Field(None, description="Metres to keep around the lines, points or polygons.")
 
     def outline(self, space: Space, inputs: Inputs) -> Any:
         if self.distance is None:

@@ -1,4 +1,4 @@
-"""A second heightmap or raster, laid over the terrain: a stamp, or a map of water."""
+"""A second heightmap or raster positioned over the terrain: a stamp, or a water mask."""
 
 import glob
 import math
@@ -35,14 +35,14 @@ def only_grid(grids: list[Grid], path: Path) -> Grid:
 
 @dataclass(frozen=True)
 class Overlay:
-    """A grid, seen through a view whose lattice says where it lies."""
+    """A grid, and the geotransform that positions it in the asset's coordinates."""
 
     grid: Grid
     view: GridView
 
     @classmethod
     def in_place(cls, grid: Grid, space: Space) -> "Overlay":
-        """A georeferenced grid, where it is."""
+        """Position a georeferenced grid by its own geotransform."""
         return cls(grid, GridView.of(grid, space))
 
     @classmethod
@@ -54,7 +54,7 @@ class Overlay:
         size: tuple[float, float],
         degrees: float = 0,
     ) -> "Overlay":
-        """Any grid with its north to the north, `size` metres across, then turned anticlockwise."""
+        """Position any grid north up and `size` metres across, then rotate it anticlockwise by `degrees`."""
         (top, bottom, left, right), own, (kx, ky) = grid.extent, grid.transform, space.scale(centre[1])
         east = math.copysign(size[0] / (right - left - 1), own.across[0])  # Metres from column to column.
         north = math.copysign(size[1] / (bottom - top - 1), own.down[1] if own.crs else -own.down[1])
@@ -85,7 +85,7 @@ class Overlay:
         return sample(self.grid, np.round(column), np.round(row))
 
     def digest(self, box: Box) -> str | None:
-        """A key of the values within `box`; None if there are none."""
+        """A content hash of the values within `box`; None if there are none."""
         window = self.view.window(box).grown(1, 1).clipped(self.grid.extent)
         return None if window.empty else digest(self.view, self.grid.digest(window))
 

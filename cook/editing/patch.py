@@ -1,4 +1,4 @@
-"""What a tool is shown: some places, with their heights as they stand."""
+"""The input of a height tool: points and their current heights."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,7 @@ from cook.sources.grid import Window
 
 @dataclass(frozen=True)
 class HeightPatch:
-    """The samples of a window, or scattered places. All its arrays broadcast to the shape of `heights`."""
+    """The samples of a window, or scattered points. All its arrays broadcast to the shape of `heights`."""
 
     view: GridView
     column: Floats
@@ -20,7 +20,7 @@ class HeightPatch:
     x: Floats
     y: Floats
     heights: Floats  # NaN where there is no ground.
-    around: Floats  # `heights` with the margin that the step asked for. Scattered places have none.
+    around: Floats  # `heights` with the margin that the step asked for. Scattered points have none.
 
     @classmethod
     def of(cls, view: GridView, window: Window, held: Window, heights: Floats) -> "HeightPatch":

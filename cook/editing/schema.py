@@ -13,6 +13,7 @@ from cook.editing.tool import AnyTool
 from cook.editing.water import WaterSettings
 from cook.recipe.values import (
     Crs,
+    File,
     Finite,
     Flag,
     Length,
@@ -67,7 +68,7 @@ class TileSettings(Table):
     base_height: Number = Field(
         0, description="On the globe: the height that the ground slopes to outside the data."
     )
-    clip: Annotated[Clip | None, BeforeValidator(_file_for_name)] = Field(
+    clip: Annotated[Clip | None, BeforeValidator(_file_for_name, File | Clip)] = Field(
         None, description="Cook only this part: a table, or the name of a GeoJSON file of polygons."
     )
     gzip: Flag = Field(
@@ -81,7 +82,7 @@ class TileSettings(Table):
 
 
 def _with_absolute_paths(group: Any) -> Any:
-    """A source group as `open_mosaic` takes it. A name that exists is no pattern, whatever it holds."""
+    """Make a source group's paths absolute. The name of an existing file is never treated as a pattern."""
     if not isinstance(group, dict):
         return group
     group, key = dict(group), "files"
@@ -128,5 +129,5 @@ class Recipe(Table):
 
     @property
     def has_shapes(self) -> bool:
-        """Whether any of it can be checked only against the terrain."""
+        """Whether it has entries that can be validated only once the terrain is open."""
         return any((self.steps, self.layers, self.breaklines, self.refine, self.water, self.tiles.clip))

@@ -1,4 +1,4 @@
-"""Distances in metres from places to segments."""
+"""Distances in metres from points to line segments."""
 
 import math
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ def boxes_of(start: Floats, end: Floats) -> Floats:
 
 
 def nearest_on(x: Floats, y: Floats, start: Floats, end: Floats, space: Space) -> tuple[Floats, Floats]:
-    """For each place and its own segment: the metres to it, and how far along it is nearest, from 0 to 1."""
+    """Return the metres from each point to its segment, and the nearest position on it, from 0 to 1."""
     kx, ky = space.scale(y)
     return _nearest_on(x, y, kx, ky, start, end)
 
@@ -41,15 +41,15 @@ def spans(start: Floats, end: Floats, box: Box) -> tuple[Floats, Floats, Bools]:
 
 
 class Blocks:
-    """A patch's places in small squares, so that one test rules a segment out for a whole square.
+    """Groups a patch's points into small squares, so that one test rejects a segment for a whole square.
 
-    Arrays of [blocks, places] come from `split` and go back by `join`. How places are grouped, which follows
-    from `reach`, changes the work and never a result.
+    `split` makes arrays of [blocks, points], and `join` undoes it. The block size follows from `limit`, the
+    greatest distance of interest; it changes the speed, never a result.
     """
 
-    def __init__(self, x: Floats, y: Floats, reach: float, space: Space) -> None:
-        self._shape, self._reach, self._space = x.shape, reach, space
-        self._side = _block_side(x, y, reach, space)
+    def __init__(self, x: Floats, y: Floats, limit: float, space: Space) -> None:
+        self._shape, self._limit, self._space = x.shape, limit, space
+        self._side = _block_side(x, y, limit, space)
         self._x, self._y = self.split(x), self.split(y)
         self._kx, self._ky = (np.broadcast_to(k, self._y.shape) for k in space.scale(self._y))
         (x0, x1), (y0, y1), (kx0, kx1), (ky0, ky1) = map(_ends, (self._x, self._y, self._kx, self._ky))
@@ -72,8 +72,8 @@ class Blocks:
         return values.reshape(len(values) * side, -1)[:rows, :columns]
 
     def near(self, start: Floats, end: Floats) -> Iterator[tuple[Ints, Ints, Floats, Floats]]:
-        """Yield blocks, segments that may reach them, and the least and most metres to their places."""
-        boxes = self._space.grow(boxes_of(start, end), self._reach) + np.append(-self._half, self._half)
+        """Yield blocks, the segments that may be within the limit, and bounds on each pair's distance."""
+        boxes = self._space.grow(boxes_of(start, end), self._limit) + np.append(-self._half, self._half)
         x, y = self._centres
         for i, j in pairs(x, y, boxes):
             metres, _ = _nearest_on(x[i], y[i], self._kx[i, 0], self._ky[i, 0], start[j], end[j])
@@ -83,48 +83,48 @@ class Blocks:
     def measure(
         self, blocks: Ints, start: Floats, end: Floats
     ) -> Iterator[tuple[slice, Ints, Floats, Floats]]:
-        """`nearest_on` for the places of blocks, each block with its own segment.
+        """`nearest_on` for the points of blocks, each block with its own segment.
 
-        Yields a slice of those, and as arrays of [blocks, places]: flat indices, metres, and how far along.
+        Yields a slice of those, and as arrays of [blocks, points]: flat indices, metres, and how far along.
         """
         size = self._side**2
         for first in range(0, len(blocks), BATCH // size):
             i = blocks[some := slice(first, first + BATCH // size)]
-            places = self._x[i], self._y[i], self._kx[i], self._ky[i]
-            metres, along = _nearest_on(*places, start[some, None], end[some, None])
+            nearby = self._x[i], self._y[i], self._kx[i], self._ky[i]
+            metres, along = _nearest_on(*nearby, start[some, None], end[some, None])
             yield some, i[:, None] * size + np.arange(size), metres, along
 
 
-def _block_side(x: Floats, y: Floats, reach: float, space: Space) -> int:
+def _block_side(x: Floats, y: Floats, limit: float, space: Space) -> int:
     if x.ndim != 2 or min(x.shape) < 2:
         return 1
     kx, ky = space.scale(y[0, 0])
     diagonal = math.hypot((x[1, 1] - x[0, 0]) * kx, (y[1, 1] - y[0, 0]) * ky)
-    return int(np.clip(reach / (2 * diagonal), 1, _LARGEST_BLOCK)) if diagonal > 0 else 1
+    return int(np.clip(limit / (2 * diagonal), 1, _LARGEST_BLOCK)) if diagonal > 0 else 1
 
 
 def _ends(values: Floats) -> tuple[Floats, Floats]:
     return np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
 
 
-class Segments:
-    """The segments of lines, for distances up to `reach` metres. A line of one point is a segment too."""
+class LineDistance:
+    """Distances of up to `limit` metres to a set of lines. A line may be a single point."""
 
-    def __init__(self, lines: list[Floats], reach: float, space: Space) -> None:
+    def __init__(self, lines: list[Floats], limit: float, space: Space) -> None:
         self._start = np.concatenate([line[: max(1, len(line) - 1), :2] for line in lines])
         self._end = np.concatenate([line[min(1, len(line) - 1) :, :2] for line in lines])
-        self._reach, self._space = reach, space
-        self._boxes = Boxes(space.grow(boxes_of(self._start, self._end), reach))
+        self._limit, self._space = limit, space
+        self._boxes = Boxes(space.grow(boxes_of(self._start, self._end), limit))
 
-    def reach(self, box: Box) -> bool:
-        """False only if all of `box` is beyond the reach."""
+    def is_near(self, box: Box) -> bool:
+        """Return False only if all of `box` is further than the limit from the lines."""
         near = self._boxes.meeting(box)
         return bool(near.size) and bool(
-            spans(self._start[near], self._end[near], self._space.grown(box, self._reach))[2].any()
+            spans(self._start[near], self._end[near], self._space.grown(box, self._limit))[2].any()
         )
 
     def distance(self, x: Floats, y: Floats) -> Floats:
-        """Metres from each place to the nearest segment; maybe infinite where that is beyond the reach."""
+        """Return the metres from each point to the nearest line; possibly infinite beyond the limit."""
         distance = np.full(x.shape, np.inf)
         near = self._boxes.meeting(Box.around_known(x, y))
         start, end = self._start[near], self._end[near]
@@ -132,15 +132,15 @@ class Segments:
             for a, b in zip(start, end, strict=True):
                 np.fmin(distance, nearest_on(x, y, a, b, self._space)[0], out=distance)
             return distance
-        blocks = Blocks(x, y, self._reach, self._space)
+        blocks = Blocks(x, y, self._limit, self._space)
         distance = blocks.split(distance)
-        ceiling, found = np.full(len(distance), self._reach + TOUCH), []
+        ceiling, found = np.full(len(distance), self._limit + TOUCH), []
         for i, j, least, most in blocks.near(start, end):
             np.minimum.at(ceiling, i, most)
             kept = least <= ceiling[i]
             found.append((i[kept], j[kept], least[kept]))
         for i, j, least in found:
             i, j = i[kept := least <= ceiling[i]], j[kept]
-            for _, places, metres, _ in blocks.measure(i, start[j], end[j]):
-                np.fmin.at(distance.reshape(-1), places.ravel(), metres.ravel())
+            for _, nearby, metres, _ in blocks.measure(i, start[j], end[j]):
+                np.fmin.at(distance.reshape(-1), nearby.ravel(), metres.ravel())
         return blocks.join(distance)

@@ -24,7 +24,7 @@ _MOST_CHORDS = 4096  # For one cubic.
 
 
 class NoArea(InputError):
-    """Shapes that should enclose something do not."""
+    """Raised where polygons are expected and the shapes enclose no area."""
 
 
 class Breakline(NamedTuple):
@@ -46,7 +46,7 @@ class Shapes(Table):
     """The keys of every table that gives lines or polygons."""
 
     points: Points | None = Field(
-        None, description="Places as [x, z] or [x, z, height], in the asset's own coordinates."
+        None, description="Points as [x, z] or [x, z, height], in the asset's own coordinates."
     )
     bezier: Flag = Field(
         False, description="`points` are cubic Béziers: a start, then two handles and an end for each."
@@ -69,7 +69,7 @@ class Shapes(Table):
         return self
 
     def features(self, space: Space, inputs: Inputs) -> list[Feature]:
-        """What is given, with x and y converted and any heights kept. `points` are one line."""
+        """Return the features in the asset's coordinates. `points` become one line."""
         if self.crs and not space.crs:
             raise InputError("`crs` needs a georeferenced terrain; give this one's shapes as x, z")
         if self.file:

@@ -1,4 +1,4 @@
-"""A terrain of one grid after some steps, seen as chunks."""
+"""The state of a single-grid terrain after some steps, read by chunk. It backs `cook.Editor`."""
 
 from collections import defaultdict
 from itertools import product
@@ -20,12 +20,12 @@ _CHUNK_SAMPLES = 33, 33  # Where the terrain has no chunks of its own.
 _CHUNKS_IN_A_READ = 16  # Along each side.
 
 
-class Samples(NamedTuple):
+class ChunkData(NamedTuple):
     heights: Floats
     weights: Bytes
 
-    def equal(self, other: "Samples") -> bool:
-        """Bit for bit."""
+    def equal(self, other: "ChunkData") -> bool:
+        """Compare bit for bit, so that NaN equals NaN."""
         return self.heights.tobytes() == other.heights.tobytes() and np.array_equal(
             self.weights, other.weights
         )
@@ -61,7 +61,7 @@ class Snapshot:
         return sorted(filter(self.has, found))
 
     def reached(self, earlier: "Snapshot") -> tuple[list[Coord], set[Coord]]:
-        """The chunks that the one step since `earlier` may have changed, and those that its outlines meet."""
+        """Return the chunks that the last step may have changed, and those that its hole or bed meets."""
         step, grid = self.context.steps[-1], self.grid
         near = self.meeting(grid.window_of(step).grown(1, 1))
         near = [chunk for chunk in near if step.region.meets(grid.box_of(self.window(chunk)))]
@@ -73,7 +73,7 @@ class Snapshot:
         boxes = shapely.box(*np.array([grid.view.box(self.window(chunk)) for chunk in near]).T)
         return near, {near[i] for i in shapely.STRtree(outlines).query(boxes, "intersects")[0]}
 
-    def read_chunks(self, chunks: list[Coord]) -> dict[Coord, Samples]:
+    def read_chunks(self, chunks: list[Coord]) -> dict[Coord, ChunkData]:
         neighbours = defaultdict(list)
         for x, z in chunks:
             neighbours[x // _CHUNKS_IN_A_READ, z // _CHUNKS_IN_A_READ].append((x, z))
@@ -82,14 +82,14 @@ class Snapshot:
             heights, weights = self.read(held := hull([self.window(chunk) for chunk in group]))
             for chunk in group:
                 own = self.window(chunk).within(held)
-                found[chunk] = Samples(heights[own].copy(), weights[:, *own].copy())
+                found[chunk] = ChunkData(heights[own].copy(), weights[:, *own].copy())
         return found
 
-    def read(self, window: Window) -> Samples:
+    def read(self, window: Window) -> ChunkData:
         """Samples inside a hole have no height."""
         heights, box = self.grid.compute(window), self.grid.view.box(window)
         if holes := [hole for hole in self.context.holes if box.meets(hole.bounds)]:
-            places = np.broadcast_arrays(*self.grid.view.position(*indices(window)))
-            heights[shapely.contains_xy(shapely.union_all(holes), *places)] = np.nan
+            xy = np.broadcast_arrays(*self.grid.view.position(*indices(window)))
+            heights[shapely.contains_xy(shapely.union_all(holes), *xy)] = np.nan
         weights = self.paint.compute(0, window) if self.paint else np.empty((0, *window.shape), np.uint8)
-        return Samples(heights, weights)
+        return ChunkData(heights, weights)

@@ -1,8 +1,8 @@
-"""An asset's own coordinates: how long a unit is, and where other coordinates and each grid lie in them."""
+"""An asset's coordinate system: boxes, metres per unit, and the position of each grid in it."""
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from cook.errors import InputError
 from cook.sources.crs import describe, middle_of, system_of
 from cook.sources.grid import GeoTransform, Grid, Window
 
-TOUCH = 1e-4  # Metres. What is this near a border is on it: decimal degrees are rarely exact.
+TOUCH = 1e-4  # Metres within which a point counts as on a border: decimal degrees are rarely exact.
 _FARTHEST = 2.0**50
 _EARTH_ECCENTRICITY_SQUARED = 0.00669437999014
 
@@ -33,7 +33,7 @@ class Box(NamedTuple):
 
     @classmethod
     def around_known(cls, x: Floats, y: Floats) -> "Box":
-        """Leaves out NaN. Round no place at all, it is `NOWHERE`."""
+        """Return the bounds of the points that are not NaN; `NOWHERE` if there are none."""
         low = (np.fmin.reduce(a, axis=None, initial=_FARTHEST) for a in (x, y))
         high = (np.fmax.reduce(a, axis=None, initial=-_FARTHEST) for a in (x, y))
         return cls(*map(float, low), *map(float, high))
@@ -55,7 +55,7 @@ class Box(NamedTuple):
         return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
     def outline(self) -> tuple[Floats, Floats]:
-        """Enough places to bound the box's image in another CRS."""
+        """Enough points to bound the box's image in another CRS."""
         return np.linspace(self.x0, self.x1, 17), np.linspace(self.y0, self.y1, 17)[:, None]
 
 
@@ -65,7 +65,7 @@ NOWHERE = Box(_FARTHEST, _FARTHEST, -_FARTHEST, -_FARTHEST)
 
 @dataclass(frozen=True)
 class Space:
-    """x, z in metres without a `crs`; otherwise x, y in it."""
+    """The asset's coordinates: x, y in `crs`, or x, z in metres for a game terrain, which has none."""
 
     crs: str | None = None
     middle: float = field(default=0.0, repr=False)  # Longitudes are turned to lie within 180° of this x.
@@ -78,11 +78,11 @@ class Space:
 
     @property
     def turn(self) -> float:
-        """x once round the globe, if x is a longitude; else 0."""
+        """Units of x in a full circle if x is a longitude; else 0."""
         return system_of(self.crs).turn if self.crs else 0.0
 
     def scale(self, y: Any) -> tuple[Any, Any]:
-        """Metres in one unit of x and of y, at places with this y."""
+        """Metres in one unit of x and of y, at points with this y."""
         table = self.crs and _scales(self.crs)
         if not table:
             unit = system_of(self.crs).unit if self.crs else 1.0
@@ -90,7 +90,7 @@ class Space:
         return np.interp(y, table[0], table[1]), np.interp(y, table[0], table[2])
 
     def grow(self, boxes: Floats, metres: Any) -> Floats:
-        """Boxes, as rows, that hold every place within `metres` of `boxes`."""
+        """Boxes, as rows, that hold every point within `metres` of `boxes`."""
         x0, y0, x1, y1 = boxes.T
         metres = metres + TOUCH
         dx = dy = 0.0
@@ -111,7 +111,7 @@ class Space:
         return _scaled(shapely.buffer(_scaled(geometries, scales), metres, quad_segs=16), 1 / scales)
 
     def adopt(self, x: Floats, y: Floats, crs: str | None) -> tuple[Floats, Floats]:
-        """Places of another CRS in these coordinates; NaN for those that have no image."""
+        """Convert points from `crs` to these coordinates; NaN for those that cannot be converted."""
         if crs is None or self.crs is None:
             return x, y
         x, y = convert(x, y, crs, self.crs)
@@ -124,7 +124,7 @@ class Space:
 
 @dataclass(frozen=True)
 class GridView:
-    """One grid's lattice, seen in the asset's own coordinates."""
+    """Converts between one grid's indices and the asset's coordinates."""
 
     transform: GeoTransform
     space: Space
@@ -180,8 +180,16 @@ def indices(window: Window) -> tuple[Floats, Floats]:
     return np.arange(window.left, window.right, dtype=float), rows[:, None]
 
 
+def blocks_over(window: Window, side: int) -> Iterator[Window]:
+    """Yield the aligned squares of `side` samples that overlap `window`."""
+    if not window.empty:
+        for top in range(window.top - window.top % side, window.bottom, side):
+            for left in range(window.left - window.left % side, window.right, side):
+                yield Window(top, top + side, left, left + side)
+
+
 def known_crs(name: str) -> str:
-    """The spelling that lattices use for a CRS that a user named."""
+    """Return the canonical spelling of a CRS that a user named."""
     try:
         if system := describe(name):
             return system.crs
@@ -191,7 +199,7 @@ def known_crs(name: str) -> str:
 
 
 def convert(x: Floats, y: Floats, source: str, target: str) -> tuple[Floats, Floats]:
-    """Places of one CRS in another; NaN for those that have no image."""
+    """Points of one CRS in another; NaN for those that have no image."""
     x, y = np.broadcast_arrays(x, y)
     if source == target:
         return x, y
@@ -201,7 +209,7 @@ def convert(x: Floats, y: Floats, source: str, target: str) -> tuple[Floats, Flo
 
 
 def _with_bulge(box: Box) -> Box:
-    """Lines bend between the places of an `outline`."""
+    """Grow a box made from an `outline`, whose sides may curve between the sampled points."""
     margin = max(box.x1 - box.x0, box.y1 - box.y0) / 64
     return Box(box.x0 - margin, box.y0 - margin, box.x1 + margin, box.y1 + margin)
 
@@ -213,9 +221,9 @@ def _scaled(geometries: Any, scales: Floats) -> Any:
 
 @functools.cache
 def _scales(crs: str) -> tuple[Floats, Floats, Floats] | None:
-    """Values of y, with the metres in a unit of x and of y there; None where units are true to scale.
+    """Return a table of y and the metres per unit of x and of y; None where the scale is constant.
 
-    A projection is taken at its word, as surveyors take it, except Mercator, which is far from true.
+    A projection's units count as true lengths, as in surveying, except for Mercator.
     """
     system, latitude = system_of(crs), np.radians(np.linspace(-89.99, 89.99, 3601))
     eccentricity = _EARTH_ECCENTRICITY_SQUARED if system.on_earth else 0

@@ -1,54 +1,52 @@
-"""One step of a recipe, laid on a terrain and ready to apply to any window."""
+"""A prepared step: its settings, its located target and mask, and its effect on heights."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cook.arrays import Floats
-from cook.editing.masks import Filter
+from cook.editing.masks import LocatedMask
 from cook.editing.patch import HeightPatch
 from cook.editing.space import Box
 from cook.editing.targets import Region
-
-if TYPE_CHECKING:
-    from cook.editing.tool import Tool
+from cook.recipe.values import Table
 
 
 class Effect(ABC):
-    """What a height tool does. A sample's result may depend only on its place and on the margin round it."""
+    """What a height tool does. A sample's result may depend only on its position and on its `margin`."""
 
     @abstractmethod
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
-        """The new heights. They are taken only where there is ground and the weight is above 0."""
+        """Return the new heights. They are used only where there is ground and the weight is above 0."""
 
     def margin(self, spacing: tuple[float, float]) -> tuple[int, int]:
         """How many rows and columns it reads on each side of a sample."""
         return 0, 0
 
     def bounds(self) -> Box | None:
-        """Where it acts, if not everywhere."""
+        """Return a box outside which it changes nothing; None if there is no such box."""
         return None
 
     def digest(self, box: Box) -> str | None:
-        """A key of all it depends on within `box`, the tool's settings apart; None if it is idle there."""
+        """Return a hash of its inputs in `box`, other than the tool's settings; None if it does nothing."""
         return ""
 
 
 def blend(old: Floats, new: Floats | float, weight: Floats) -> Floats:
-    """Part of the way from `old` to `new`; exactly `new` at weight 1."""
+    """Interpolate from `old` to `new` by `weight`, giving exactly `new` at 1."""
     return np.where(weight >= 1, new, old + (new - old) * weight)
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
     index: int  # In the recipe's `steps`.
-    tool: "Tool"
+    tool: Table  # The `[[steps]]` entry.
     region: Region
     box: Box  # The target's bounds; for `whole`, the terrain's.
-    filter: Filter | None
+    filter: LocatedMask | None
     key: str  # Of the tool's settings, the target and the mask.
+    sampled: bool  # Whether it acts on samples alone, and so does nothing between them.
     effect: Effect | None = None  # None if it leaves the heights alone.
 
     def margin(self, spacing: tuple[float, float]) -> tuple[int, int]:
@@ -63,14 +61,14 @@ class Step:
         return weight * self.filter.weight(patch) if self.filter else weight
 
     def apply(self, patch: HeightPatch) -> Floats:
-        """The patch's heights after this step. No ground stays no ground."""
+        """Return the patch's heights after this step. NaN stays NaN."""
         weight = self.weight(patch)
         if self.effect is None or not (acts := (weight > 0) & ~np.isnan(patch.heights)).any():
             return patch.heights
         return np.where(acts, self.effect.apply(patch, weight), patch.heights)
 
     def digest(self, box: Box) -> str | None:
-        """A key of what it does within `box`; None if that is nothing."""
+        """A content hash of what it does within `box`; None if that is nothing."""
         if not self.region.meets(box):
             return None
         local = self.effect.digest(box) if self.effect else ""

@@ -1,4 +1,4 @@
-"""Where a step acts, and how strongly at each place."""
+"""Targets: where a step acts, and with what weight."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from cook.arrays import Floats
 from cook.editing.nearby import Area
-from cook.editing.segments import Segments
+from cook.editing.segments import LineDistance
 from cook.editing.shapes import Shapes, arrays_of, geometry_of
 from cook.editing.space import TOUCH, Box, Space
 from cook.errors import InputError
@@ -35,13 +35,13 @@ _CURVES: dict[str, Callable[[Floats], Floats]] = {
 
 
 class Region:
-    """A target laid on a terrain. This one is everywhere; its subclasses are bounded."""
+    """A target located on a terrain. The base class covers everything; its subclasses are bounded."""
 
     box: Box | None = None
     key = "whole"
 
     def weight(self, x: Floats, y: Floats) -> Floats:
-        """From 0 to 1 at each place; `x` and `y` have one shape."""
+        """Return values from 0 to 1 at each point; `x` and `y` have one shape."""
         return np.ones(x.shape)
 
     def meets(self, box: Box) -> bool:
@@ -77,9 +77,9 @@ class _Rectangle(Region):
 
 
 class _Stroke(Region):
-    def __init__(self, lines: list[Floats], brush: "Brush", space: Space) -> None:
+    def __init__(self, lines: list[Floats], brush: "BrushTarget", space: Space) -> None:
         self._lines, self._brush, self._space = lines, brush, space
-        self._segments = Segments(lines, brush.radius, space)
+        self._segments = LineDistance(lines, brush.radius, space)
         x, y = np.concatenate([line[:, :2] for line in lines]).T
         kx, ky = space.scale(y)
         dx, dy = brush.radius / kx, brush.radius / ky
@@ -95,7 +95,7 @@ class _Stroke(Region):
         return np.where(distance < radius, self._brush.strength * _CURVES[self._brush.curve](t), 0)
 
     def meets(self, box: Box) -> bool:
-        return self._segments.reach(box)
+        return self._segments.is_near(box)
 
     def area(self) -> Any:
         lines = np.array([geometry_of(line) for line in self._lines])
@@ -105,7 +105,7 @@ class _Stroke(Region):
 class _Polygons(Region):
     def __init__(self, area: Any, feather: float, space: Space) -> None:
         rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapely.get_parts(area))]
-        self._area, self._border, self._feather = Area(area), Segments(rings, feather, space), feather
+        self._area, self._border, self._feather = Area(area), LineDistance(rings, feather, space), feather
         self.box = Box(*area.bounds)
         self.key = digest("polygon", feather, *rings)
 
@@ -122,7 +122,7 @@ class _Polygons(Region):
         return self._area.geometry
 
 
-class Target(Table):
+class StepTarget(Table):
     @classmethod
     def variant(cls, table: Mapping[str, Any]) -> type[Table]:
         return chosen(table, "mode", TARGETS)
@@ -131,7 +131,7 @@ class Target(Table):
     def locate(self, space: Space, inputs: Inputs) -> Region: ...
 
 
-class Whole(Target):
+class WholeTarget(StepTarget):
     """All the ground there is."""
 
     mode: Literal["whole"] = "whole"
@@ -140,7 +140,7 @@ class Whole(Target):
         return Region()
 
 
-class Rect(Target):
+class RectTarget(StepTarget):
     """A rectangle, its border included. Corners may come in either order."""
 
     mode: Literal["rect"] = "rect"
@@ -167,7 +167,7 @@ class Rect(Target):
         return _Rectangle(Box.around(xs + space.turns_to_middle(xs.mean()), ys), self.feather, space)
 
 
-class Brush(Shapes, Target):
+class BrushTarget(Shapes, StepTarget):
     """A round stamp at one point, or a stroke along several."""
 
     mode: Literal["brush"] = "brush"
@@ -185,7 +185,7 @@ class Brush(Shapes, Target):
         return _Stroke(lines, self, space)
 
 
-class Polygon(Shapes, Target):
+class PolygonTarget(Shapes, StepTarget):
     """Polygons, their borders included."""
 
     mode: Literal["polygon"] = "polygon"
@@ -201,5 +201,10 @@ class Polygon(Shapes, Target):
         return _Polygons(self.area(space, inputs), self.feather, space)
 
 
-TARGETS: dict[str, type[Target]] = {"whole": Whole, "rect": Rect, "brush": Brush, "polygon": Polygon}
-AnyTarget = Annotated[Target, BeforeValidator(as_variant(Target))]
+TARGETS: dict[str, type[StepTarget]] = {
+    "whole": WholeTarget,
+    "rect": RectTarget,
+    "brush": BrushTarget,
+    "polygon": PolygonTarget,
+}
+AnyTarget = Annotated[StepTarget, BeforeValidator(as_variant(StepTarget))]

@@ -1,11 +1,12 @@
-"""What a tool is. To add one, put a subclass in a module of `cook.editing.tools`; it is found there."""
+"""The base class of tools. A subclass in any module of `cook.editing.tools` is registered by itself."""
 
 import functools
 import importlib
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
 
@@ -14,28 +15,23 @@ from cook.editing.masks import Mask
 from cook.editing.shapes import Zone
 from cook.editing.space import Box, Space
 from cook.editing.step import Effect, Step
-from cook.editing.targets import AnyTarget, Whole
+from cook.editing.targets import AnyTarget, WholeTarget
 from cook.recipe.values import Table, as_variant, chosen
+from cook.sources.grid import Grid
+from cook.sources.mosaic import Mosaic
 from cook.workspace import Workspace
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from pathlib import Path
-
-    from cook.sources.grid import Grid
-    from cook.sources.mosaic import Mosaic
 
 
 @dataclass
 class EditContext:
-    """The terrain while its steps are laid on it: what a tool may look at, and what it may add to."""
+    """The terrain while its steps are prepared: what a tool may read, and the lists it may append to."""
 
-    mosaic: "Mosaic"  # The sources, with the chunks that steps create.
+    mosaic: Mosaic  # The sources, with the chunks that steps create.
     ground: EditedSurface
     box: Box  # Of the samples that exist so far.
     workspace: Workspace
-    open_asset: "Callable[[Path], Grid]"
-    steps: list[Step] = field(default_factory=list)  # Those laid so far.
+    open_asset: Callable[[Path], Grid]
+    steps: list[Step] = field(default_factory=list)  # Those prepared so far.
     holes: list[Any] = field(default_factory=list)
     zones: list[Zone] = field(default_factory=list)
 
@@ -53,7 +49,7 @@ class Tool(Table):
 
     tool: str
     target: AnyTarget = Field(
-        default_factory=Whole, description="Where the step acts. Default: the whole terrain."
+        default_factory=WholeTarget, description="Where the step acts. Default: the whole terrain."
     )
     mask: Mask | None = Field(None, description="Narrows the target by height, by slope or by an image.")
 
@@ -62,9 +58,9 @@ class Tool(Table):
         return chosen(table, "tool", registry())
 
     def prepare(self, step: Step, context: EditContext) -> Effect | None:
-        """Work out all that is not local, and return what the step does to heights, if anything.
+        """Compute whatever depends on more than a window, and return the effect on heights, if any.
 
-        A tool that needs nothing worked out is its own `Effect`. Faults are raised as `InputError`.
+        A tool with nothing to prepare can be its own `Effect`. Raises `InputError` for bad input.
         """
         return self if isinstance(self, Effect) else None
 

@@ -23,7 +23,7 @@ _SEA_SLACK = 0.05  # Metres by which a geoid may bend between the samples that i
 
 
 class WaterSettings(Shapes):
-    """The water mask. A place is water if any of the polygons, the raster or the sea level says so."""
+    """The water mask. A point is water if any of the polygons, the raster or the sea level says so."""
 
     raster: File | None = Field(
         None, description="A raster that is 0 on land. One with no CRS is stretched over the terrain."
@@ -62,7 +62,7 @@ class Water:
     crs: str | None = None
 
     def mask(self, x: Floats, y: Floats, heights: Floats) -> Bools:
-        """Which places are water. The arrays broadcast; `heights` are the ground's there."""
+        """Which points are water. The arrays broadcast; `heights` are the ground's there."""
         x, y, heights = np.broadcast_arrays(x, y, heights)
         if self.geoid and self.sea_level is not None:
             sea = self.geoid.at(x.ravel(), y.ravel(), self.crs).reshape(x.shape)
@@ -75,7 +75,7 @@ class Water:
         return wet
 
     def digest(self, box: tuple[float, float, float, float]) -> str:
-        """A key of all that shapes the mask within (x0, y0, x1, y1), the heights apart."""
+        """A content hash of all that shapes the mask within (x0, y0, x1, y1), the heights apart."""
         box = Box(*box)
         near = b""
         if self.area and self.area.meets(box):

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from cook.editing.space import Box, Space
-from cook.editing.targets import TARGETS, Region, Target
+from cook.editing.targets import TARGETS, Region, StepTarget
 from cook.editing.tool import Tool, registry
 from cook.errors import InputError
 from cook.recipe.errors import RecipeErrors
@@ -90,7 +90,7 @@ class Drafter:
             step["points"] = step.pop("target")["points"]  # A corridor follows the stroke itself.
         answer: dict[str, Any] = {"text": step_text(step), "fault": None, "mask": None}
         try:
-            region = _validate(Target, target).locate(Space(self.crs, points[0][0]), Inputs())
+            region = _validate(StepTarget, target).locate(Space(self.crs, points[0][0]), Inputs())
             answer["mask"] = self._picture(region)
             _validate(Tool, step)
         except InputError as error:
@@ -139,12 +139,12 @@ class Drafter:
 
 
 def _validate(base: type[Table], table: dict[str, Any]) -> Any:
-    faults = RecipeErrors(lambda keys: ".".join(map(str, keys)) or "step")
+    errors = RecipeErrors(lambda keys: ".".join(map(str, keys)) or "step")
     try:
         model = base.variant(table)
         return model.model_validate(table)
     except ValidationError as error:
-        faults.add_invalid(error, model, table)
+        errors.add_invalid(error, model, table)
     except ValueError as error:
-        faults.add((), str(error))
-    faults.raise_any()
+        errors.add((), str(error))
+    errors.raise_any()

@@ -1,4 +1,4 @@
-"""From the paths on a command line to the assets they mean. Light enough for a build with nothing to do."""
+"""Finds the assets that the paths on a command line name. It imports nothing heavy."""
 
 import os
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from cook.errors import InputError, reading
 from cook.sources.archives import members
 from cook.workspace import Inputs
 
-# What is taken from a folder. A file named outright may be anything that GDAL reads.
+# The suffixes searched for in a folder. A file named directly may be anything that GDAL reads.
 _DEMS = (".tif", ".tiff", ".hgt", ".asc", ".dt0", ".dt1", ".dt2", ".img", ".dem")
 _RASTERS = (*_DEMS, ".bil", ".vrt", ".png", ".r16", ".r32", ".raw", ".npy")
 _GZIPPED = tuple(f"{suffix}.gz" for suffix in _DEMS)
@@ -28,7 +28,7 @@ class AssetSource(NamedTuple):
 
 
 class Overrides(NamedTuple):
-    """What a command adds to every asset's recipe, weakest first."""
+    """What a command adds to every asset's recipe, in rising order of precedence."""
 
     recipe: Path | None = None
     settings: tuple[str, ...] = ()  # "table.key=value"
@@ -119,7 +119,7 @@ def _is_raster(file: Path, present: set[str]) -> bool:
     stem, suffix = os.path.splitext(name)
     if suffix == ".flt":  # Without a header it is an OpenFlight model.
         return f"{stem}.hdr" in present
-    if suffix == ".nc":  # Machine tools have this suffix too.
+    if suffix == ".nc":  # CNC programs have this suffix too.
         with reading(file), file.open("rb") as stream:
             return stream.read(3) in _NETCDF
     if suffix == ".zip":
@@ -141,9 +141,9 @@ def _refuse_clashes(assets: list[AssetSource]) -> None:
     """Two tilesets may not share a folder, even where letter case does not count, nor lie one in another."""
     owners: dict[Path, AssetSource] = {}
     for asset in sorted(assets, key=lambda asset: len(asset.name)):
-        place = Path(asset.name.lower())
-        for other in filter(None, map(owners.get, (place, *place.parents))):
+        position = Path(asset.name.lower())
+        for other in filter(None, map(owners.get, (position, *position.parents))):
             raise InputError(
                 f"{other.paths[0]} and {asset.paths[0]} would both be cooked into {other.name}/; rename one"
             )
-        owners[place] = asset
+        owners[position] = asset

@@ -1,4 +1,4 @@
-"""What is wrong with a recipe, in the words of someone who writes TOML."""
+"""Collects a recipe's errors, and words pydantic's errors in terms of TOML."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -22,7 +22,7 @@ _LIMITS = {"ge": "at least", "gt": "more than", "le": "at most", "lt": "less tha
 
 
 class RecipeErrors:
-    """Gathers a recipe's faults, so that one run lists them all."""
+    """Gathers a recipe's errors, so that one run lists them all."""
 
     def __init__(self, where: Callable[[Keys], str]) -> None:
         self.where = where  # Gives the file, line and name of a part of the recipe.
@@ -41,7 +41,7 @@ class RecipeErrors:
 
     @contextmanager
     def at(self, *keys: str | int) -> Iterator[None]:
-        """Charge an `InputError` to this part of the recipe, and go on after the block."""
+        """Record an `InputError` raised in the block as an error at `keys`, and continue."""
         try:
             yield
         except InputError as error:
@@ -52,7 +52,7 @@ class RecipeErrors:
         if len(messages) > _MOST_SHOWN:
             messages[_MOST_SHOWN:] = [f"and {len(messages) - _MOST_SHOWN:,} more"]
         if len(messages) > 1:
-            messages.insert(0, f"the recipe has {len(self):,} faults")
+            messages.insert(0, f"the recipe has {len(self):,} errors")
         return InputError("\n  ".join(messages))
 
     def raise_any(self) -> None:

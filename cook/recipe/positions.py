@@ -1,10 +1,10 @@
-"""The line that each key of a TOML text is on, which the parser does not tell."""
+"""Finds the line of each key in a TOML text, which `tomllib` does not report."""
 
 import functools
 import re
 import tomllib
 
-Keys = tuple[str | int, ...]  # The way to a value: names in tables, and indices in lists.
+Keys = tuple[str | int, ...]  # The path to a value: names in tables, and indices in lists.
 
 _TOKEN = re.compile(
     r'''"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^"\\])*+"'''
@@ -14,7 +14,7 @@ _TOKEN = re.compile(
 
 
 def line_of(text: str, keys: Keys) -> int:
-    """The line of the value at `keys` in valid TOML, or of the nearest thing round it that is written."""
+    """Return the line of the value at `keys` in valid TOML, or else of its nearest written parent."""
     lines = _lines(text)
     return next((lines[keys[:n]] for n in range(len(keys), 0, -1) if keys[:n] in lines), 1)
 

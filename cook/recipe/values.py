@@ -1,4 +1,4 @@
-"""What a recipe's tables are made of: strict numbers, files, and the base of every table."""
+"""The value types of a recipe (strict numbers, points, files), and the base class of its tables."""
 
 import difflib
 import os
@@ -15,7 +15,7 @@ MAX_POINTS = 1_000_000  # In one `points` list.
 
 
 class Text(str):
-    """A string from a recipe file. It remembers the folder that it starts from, should it be a path."""
+    """A string from a recipe file, with the folder that it is relative to if it is a path."""
 
     folder = Path()
 
@@ -52,7 +52,7 @@ def existing_file(value: object) -> Path:
 
 
 def suggest(word: object, known: Iterable[str]) -> str:
-    """The end of a message about a word that is not among the `known`."""
+    """Return "did you mean...?", or else a list of the `known` words, to end an error message."""
     known = list(known)
     nearest = difflib.get_close_matches(str(word)[:100].lower(), known, n=1, cutoff=0.55)
     return f"did you mean `{nearest[0]}`?" if nearest else f"expected one of {', '.join(known)}"
@@ -96,12 +96,11 @@ Flag = Annotated[bool, Field(strict=True)]
 Pair = tuple[Number, Number]
 Range = Annotated[Pair, AfterValidator(_ordered)]
 Point = Annotated[list[Number], Field(min_length=2, max_length=3)]
-Points = Annotated[
-    list[Point], Field(min_length=1, max_length=MAX_POINTS), BeforeValidator(_listed), AfterValidator(_alike)
-]
+_PointList = Annotated[list[Point], Field(min_length=1, max_length=MAX_POINTS)]
+Points = Annotated[_PointList, BeforeValidator(_listed, Point | _PointList), AfterValidator(_alike)]
 File = Annotated[Path, BeforeValidator(existing_file)]
 FileOrAsset = Annotated[Path, BeforeValidator(existing_path)]
-Crs = Annotated[str, BeforeValidator(_crs_name)]
+Crs = Annotated[str, BeforeValidator(_crs_name, int | str)]
 
 
 def integer(low: int, high: int) -> Any:
@@ -120,7 +119,7 @@ class Table(BaseModel):
         return cls
 
     def settings(self, *leaving_out: str) -> str:
-        """The values as text for a content key. Files are left out: their place does not count."""
+        """Return the values as text for a content hash. Paths are left out: files are hashed by content."""
         return repr(
             [(key, value) for key, value in self if key not in leaving_out and not isinstance(value, Path)]
         )
@@ -137,7 +136,7 @@ def chosen(table: Mapping[str, Any], key: str, variants: Mapping[str, type[Table
 
 
 class WrongKey(ValueError):
-    """A fault that a check of a whole table finds in one key, whose line the message should give."""
+    """An error in one key, raised by a validator of the whole table so that the key's line is reported."""
 
     def __init__(self, key: str, message: str) -> None:
         super().__init__(message)

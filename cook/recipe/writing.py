@@ -1,24 +1,17 @@
-"""From values back to the text of a recipe."""
+"""Writes steps as TOML."""
 
-import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import tomlkit
 from pydantic import BaseModel
 
 
 def to_toml(value: object) -> str:
     """A value on one line."""
-    if isinstance(value, dict):
-        pairs = (
-            f"{key if key.isidentifier() else to_toml(key)} = {to_toml(one)}" for key, one in value.items()
-        )
-        return f"{{ {', '.join(pairs)} }}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(to_toml, value))}]"
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, str | bool) else str(value)
+    return tomlkit.item(value, _parent=tomlkit.array()).as_string()  # In an array, tables are inline.
 
 
 def step_text(keys: Mapping[str, object]) -> str:
@@ -27,7 +20,7 @@ def step_text(keys: Mapping[str, object]) -> str:
 
 
 def given(value: Any, folder: Path) -> Any:
-    """A table as plain data: the keys that were given, with paths that start at `folder`."""
+    """Return a table as plain data: only the keys that the user gave, with paths relative to `folder`."""
     if isinstance(value, BaseModel):
         keys = value.model_fields_set
         return {key: given(one, folder) for key, one in value if key in keys and one is not None}

@@ -23,8 +23,10 @@ def _no_boolean(value: Any) -> Any:
 Number = Annotated[float, BeforeValidator(_no_boolean), Field(ge=-1e9, le=1e9)]
 Length = Annotated[float, BeforeValidator(_no_boolean), Field(ge=1e-9, le=1e9)]
 Count = Annotated[int, BeforeValidator(_no_boolean), Field(ge=2)]
-Lengths = Annotated[tuple[Length, Length], BeforeValidator(_paired)]
-Values = Annotated[tuple[Annotated[float, BeforeValidator(_no_boolean)], ...], BeforeValidator(_listed)]
+Lengths = Annotated[tuple[Length, Length], BeforeValidator(_paired, Length | tuple[Length, Length])]
+Values = Annotated[
+    tuple[Annotated[float, BeforeValidator(_no_boolean)], ...], BeforeValidator(_listed, float | list[float])
+]
 Encoding = Literal["terrain-rgb", "terrarium"]
 
 
@@ -33,7 +35,7 @@ class SourceGroup(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    files: Annotated[tuple[str, ...], BeforeValidator(_listed)] = Field(
+    files: Annotated[tuple[str, ...], BeforeValidator(_listed, str | list[str])] = Field(
         min_length=1, description="Rasters, heightmaps or other assets; patterns may hold * and **."
     )
 
@@ -91,7 +93,7 @@ class SourceGroup(BaseModel):
         None, description="A raster of geoid heights, added to turn heights above sea level into ellipsoidal."
     )
 
-    @field_validator("crs", mode="before")
+    @field_validator("crs", mode="before", json_schema_input_type=int | str)
     @classmethod
     def _accept_epsg_number(cls, value: Any) -> Any:
         return f"EPSG:{value:.0f}" if type(value) in (int, float) and value % 1 == 0 else value

@@ -7,13 +7,13 @@ from cook.arrays import Bools, Floats
 from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, Rect
 
-_CLEARANCE = 2  # Lattice units: more than an outline or a crease is moved by snapping.
+_CLEARANCE = 2  # Quantisation units: more than an outline or a crease is moved by snapping.
 _AROUND = _CLEARANCE * np.array([(1, 0), (0, 1), (1, 1), (1, -1)]).T[:, None, :, None] * [[[1]], [[-1]]]
 _JUMP = 1 / 3  # Of a height step. Rounding takes half of one.
 
 
 def is_open_bed(terrain: Terrain, rect: Rect, u: Floats, v: Floats, step: float) -> Bools:
-    """Which places in a tile are on a bed that lies as it was laid, and clear of what the lattice blurs.
+    """Which points in a tile are on a bed that lies as it was laid, and clear of what the lattice blurs.
 
     That is its edges, its sharp folds, and the foot of a step up or down to a later bed.
     """

@@ -1,4 +1,4 @@
-"""One tile against the source's lines: breaklines, the outlines of beds, and rims."""
+"""Checks one tile against the source's breaklines, bed outlines and ground boundary."""
 
 import numpy as np
 import shapely
@@ -28,7 +28,7 @@ class Constraints:
         self._lines, self._owners = source.lines.clipped(rect, SNAP)
 
     def among(self, edges: Ints) -> Ints:
-        """Those of the half-edges that lie on a line or a rim."""
+        """Those of the half-edges that lie on a line or a boundary."""
         if not len(edges):
             return edges
         rim = self._rim[0], SNAP
@@ -105,9 +105,9 @@ class Constraints:
         return terrain.bed_heights(*rect.from_uv(u, v), SNAP * unit)
 
     def check_holes(self) -> RecipeErrors:
-        """The mesh ends only where the ground does, and covers no hole.
+        """Check that the mesh ends only where the ground does, and covers no hole.
 
-        If the first holds, no rim crosses the deep part of a hole, so one probe speaks for all of it.
+        If the first holds, no open edge crosses the inside of a hole, so one point tests the whole hole.
         """
         if len(rim := self._mesh.segments(self._mesh.rim())):
             exits = Sleeves(self._rim).exits(rim)
@@ -125,7 +125,7 @@ class Constraints:
                 )
 
     def _deep_in_holes(self) -> Floats:
-        """The u, v of a place in each part of the tile that is further from ground than rims may move."""
+        """Return the u, v of a point in each hole, further from the ground than its boundary may move."""
         rect, ground, slack = self._rect, self._source.terrain.ground, self._rim[1]
         if not len(self._rim[0]):
             on_ground = shapely.intersects_xy(ground, rect.west, rect.south)

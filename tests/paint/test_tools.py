@@ -146,7 +146,7 @@ def test_layers_come_from_vxlayer_files(tmp_path):
     ("layers", "steps", "message"),
     [
         ([], [paint("a")], r"step 1 \(paint\): there are no layers"),
-        ([{"name": "rock"}], [paint("rok"), paint("x")], "(?s)2 faults.*did you mean `rock`.*step 2"),
+        ([{"name": "rock"}], [paint("rok"), paint("x")], "(?s)2 errors.*did you mean `rock`.*step 2"),
         ([{"name": "a"}, {"name": "a"}], [], r'\[\[layers\]\] 2: another layer is called "a"'),
         ([{"name": "a", "overlay": True}], [], "every layer is an overlay"),
         ([{"overlay": True}], [], "`name` or `file` is missing"),
@@ -158,7 +158,7 @@ def test_layers_come_from_vxlayer_files(tmp_path):
         ([{"name": "a"}], [paint("a", beside=1)], "beside: it widens"),
     ],
 )
-def test_faults_are_named(tmp_path, layers, steps, message):
+def test_errors_are_named(tmp_path, layers, steps, message):
     (tmp_path / "bad.vxlayer").write_text("blend: Height\n")
     with pytest.raises(InputError, match=message):
         painted(tmp_path, FLAT, *steps, layers=layers)

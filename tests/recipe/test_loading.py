@@ -56,7 +56,7 @@ def with_text(folder, text):
     return asset
 
 
-def test_all_faults_are_listed_in_one_run(tmp_path):
+def test_all_errors_are_listed_in_one_run(tmp_path):
     asset, line = with_text(tmp_path, BAD), [[0, 0], [9, 9]]
     write_features(
         asset / "roads.geojson",
@@ -66,7 +66,7 @@ def test_all_faults_are_listed_in_one_run(tmp_path):
     )
     write_features(asset / "broken.geojson", ("LineString", line), ("LineString", [[1, 1]], {"name": "Stub"}))
     assert refusal(asset).replace("recipe.toml: ", "").splitlines() == [
-        "the recipe has 8 faults",
+        "the recipe has 8 errors",
         "  line 3: mesh.max_eror: unknown key; did you mean `max_error`?",
         '  line 6: step 1 (rase): tool: unknown tool "rase"; did you mean `raise`?',
         '  line 10: step 2 (raise): amount: expected a number, found "3"',
@@ -160,7 +160,7 @@ def test_later_settings_win_and_steps_add_up(tmp_path):
     assert [tool.amount for tool in recipe.steps] == [1, 2, 3]
 
 
-def test_paths_and_faults_belong_to_the_file_that_has_them(tmp_path):
+def test_paths_and_errors_belong_to_the_file_that_has_them(tmp_path):
     base = write_recipe(tmp_path / "studio" / "base.toml", mesh={}, breaklines=[{"file": "a.json"}])
     write_features(tmp_path / "studio" / "a.json", ("LineString", [[0, 0], [9, 9]]))
     asset = write_asset(tmp_path, FLAT, extends="../studio/base.toml")
@@ -207,7 +207,7 @@ def test_a_recipe_needs_a_source_and_cannot_be_its_own(tmp_path):
     assert "in a cycle" in refusal(write_recipe(tmp_path / "a.toml", source=[{"files": "a.toml"}]))
 
 
-def test_a_bad_source_is_listed_with_the_other_faults(tmp_path):
+def test_a_bad_source_is_listed_with_the_other_errors(tmp_path):
     recipe = write_dem(tmp_path, FLAT, "EPSG:4326", 7, 46, 0.01, steps=[step("flat"), step("raise")])
     (tmp_path / "dem.tif").write_bytes(b"II*\0")
     first, second = refusal(recipe).splitlines()[1:]

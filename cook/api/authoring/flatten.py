@@ -9,8 +9,8 @@ import shapely
 
 from cook.arrays import Bools, Bytes, Floats
 from cook.editing.asset import Asset
-from cook.editing.paint.stored import blocks_over
-from cook.editing.space import Box, GridView, Space, indices
+from cook.editing.paint.stored import BLOCK
+from cook.editing.space import Box, GridView, Space, blocks_over, indices
 from cook.errors import InputError
 from cook.sources import sampling
 from cook.sources.grid import Window
@@ -77,7 +77,7 @@ class Flattened:
         for hole in shapely.get_parts(self.asset.holes):
             if hole.area and self._view.box(self._source).meets(hole.bounds):
                 window = self._view.window(Box(*hole.bounds)).clipped(self._source)
-                parts = (block.clipped(window) for block in blocks_over(window))
+                parts = (block.clipped(window) for block in blocks_over(window, BLOCK))
                 if not any(self._test(shapely.contains_xy, hole, part).any() for part in parts):
                     yield hole.representative_point().coords[0]
 

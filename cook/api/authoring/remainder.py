@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from cook.api.authoring.flatten import Flattened
-from cook.editing.paint.stored import blocks_over, write_block
+from cook.editing.paint.stored import BLOCK, write_block
+from cook.editing.space import blocks_over
 from formats import vxlayer
 
 _PLACES = {"anchor", "clip", "crs", "origin", "tiling", "max_level"}  # Of [tiles]: they hang on the frame.
@@ -46,7 +47,7 @@ def _write_paint(folder: Path, flat: Flattened) -> list[dict[str, Any]]:
     (folder / "paint").mkdir()
     for stem, layer in zip(stems, paint.layers, strict=True):
         (folder / f"{stem}.vxlayer").write_bytes(vxlayer.encode(layer))
-    for block in sorted({block for patch in flat.patches for block in blocks_over(patch)}):
+    for block in sorted({block for patch in flat.patches for block in blocks_over(patch, BLOCK)}):
         window = block._replace(
             bottom=min(block.bottom, flat.extent.bottom), right=min(block.right, flat.extent.right)
         )

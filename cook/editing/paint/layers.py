@@ -19,7 +19,7 @@ def _folder(value: object) -> object:
 
 
 class PaintLayer(Table):
-    """A material to paint with. The first that is no overlay covers the ground to begin with."""
+    """A material to paint with. The first that is not an overlay covers the ground to begin with."""
 
     name: str | None = Field(
         None, min_length=1, description="What steps call it. Default: the name in `file`, else the file's."

@@ -5,7 +5,7 @@ from typing import Any
 
 from cook.editing.paint.layers import PaintLayer
 from cook.editing.paint.painted import Paint, base_of
-from cook.editing.paint.stored import Stored, find_blocks
+from cook.editing.paint.stored import StoredWeights, find_blocks
 from cook.editing.paint.tool import PaintTool
 from cook.editing.tool import EditContext
 from cook.errors import InputError
@@ -14,22 +14,22 @@ from formats.text import show
 
 
 def open_paint(layers: Sequence[PaintLayer], context: EditContext, errors: RecipeErrors) -> Paint | None:
-    """None for a terrain with no layers, or with faulty ones; their faults are added to `errors`."""
+    """Return the paint; None if there are no layers or some are invalid, which adds to `errors`."""
     table = _table(layers, context, errors)
     if len(table) < len(layers):
-        return None  # Steps would be blamed for naming the layers that could not be read.
+        return None  # Otherwise every step that names an unreadable layer would report an error too.
     names = [layer["name"] for layer in table]
-    coats = []
+    paint_steps = []
     for step in context.steps:
         if isinstance(step.tool, PaintTool):
             with errors.at("steps", step.index):
-                coats.append(step.tool.coat(step, context, names))
+                paint_steps.append(step.tool.paint_step(step, context, names))
     if not table:
         return None
     if not base_of(table):
         errors.add(("layers", 0), "every layer is an overlay; add one that is not, for the ground under them")
         return None
-    return Paint(table, context.ground.grids, coats, _stored(layers, table, context, errors))
+    return Paint(table, context.ground.grids, paint_steps, _stored(layers, table, context, errors))
 
 
 def _table(layers: Sequence[PaintLayer], context: EditContext, errors: RecipeErrors) -> list[dict[str, Any]]:
@@ -45,9 +45,9 @@ def _table(layers: Sequence[PaintLayer], context: EditContext, errors: RecipeErr
 
 def _stored(
     layers: Sequence[PaintLayer], table: list[dict[str, Any]], context: EditContext, errors: RecipeErrors
-) -> Stored:
+) -> StoredWeights:
     folders = {index: layer.weights for index, layer in enumerate(layers) if layer.weights}
-    stored = Stored({}, base_of(table))
+    stored = StoredWeights({}, base_of(table))
     for index, folder in folders.items():
         with errors.at("layers", index, "weights"):
             if len(context.ground.grids) > 1 or context.space.crs:

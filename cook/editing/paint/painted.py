@@ -1,4 +1,4 @@
-"""An asset's paint, worked out a window at a time."""
+"""An asset's paint weights, computed by window."""
 
 import uuid
 from collections.abc import Sequence
@@ -8,15 +8,16 @@ import numpy as np
 
 from cook.arrays import Bools, Bytes
 from cook.editing.edited import EditedGrid
-from cook.editing.paint.coat import Coat
-from cook.editing.paint.stored import Stored, blocks_over
+from cook.editing.paint.step import PaintStep
+from cook.editing.paint.stored import StoredWeights
 from cook.editing.paint.weights import blank
+from cook.editing.space import blocks_over
 from cook.sources.cache import DECODED
 from cook.sources.grid import Window
 from cook.sources.pages import hull
 from cook.workspace import digest
 
-_PAGE = 256  # Samples across what is painted at once, and kept: a tile asks for its weights several times.
+_PAGE = 256  # Samples across a cached page. A tile asks for its weights several times.
 
 
 class Paint:
@@ -26,13 +27,20 @@ class Paint:
     """
 
     def __init__(
-        self, layers: list[dict[str, Any]], grids: Sequence[EditedGrid], coats: Sequence[Coat], stored: Stored
+        self,
+        layers: list[dict[str, Any]],
+        grids: Sequence[EditedGrid],
+        paint_steps: Sequence[PaintStep],
+        stored: StoredWeights,
     ) -> None:
         self.layers = layers  # The table: `name`, `overlay` and the keys of a .vxlayer.
         self.base = base_of(layers)
-        self.grids, self._coats, self._stored = grids, coats, stored
-        self._windows = [np.reshape([grid.window_of(coat.step) for coat in coats], (-1, 4)) for grid in grids]
-        self._identity = uuid.uuid4()  # Among the pages in memory; it reaches no file.
+        self.grids, self._steps, self._stored = grids, paint_steps, stored
+        self._windows = [
+            np.reshape([grid.window_of(paint_step.step) for paint_step in paint_steps], (-1, 4))
+            for grid in grids
+        ]
+        self._identity = uuid.uuid4()  # Keys its pages in the memory cache. Never written to disk.
 
     def weights(self, source: int, window: Window) -> Bytes:
         """Any window, as a new array of [layers, rows, columns]."""
@@ -48,39 +56,41 @@ class Paint:
         return weights
 
     def has_height(self, source: int, window: Window) -> Bools:
-        """Where there is ground. Steps change heights, but never that."""
+        """Return which samples have a height. No step changes that."""
         return ~np.isnan(self.grids[source].source.read(window))
 
     def compute(self, source: int, window: Window) -> Bytes:
-        """`weights`, from nothing that was kept."""
+        """Return the same weights as `weights`, bypassing the page cache."""
         tasks, held = self._plan(source, window)
         weights = blank(len(self.layers), self.base, held.shape)
-        self._stored.lay(weights, held)
+        self._stored.write_into(weights, held)
         ground = self.has_height(source, held)
-        for coat, part in tasks:
-            around = part.grown(coat.pigment.margin, coat.pigment.margin).within(held)
-            coat.apply(self.grids[source], part, weights[:, *around], ground[around], self.base)
+        for paint_step, part in tasks:
+            around = part.grown(paint_step.function.margin, paint_step.function.margin).within(held)
+            paint_step.apply(self.grids[source], part, weights[:, *around], ground[around], self.base)
         return weights[:, *window.within(held)].copy()
 
     def digest(self, source: int, window: Window) -> str:
-        """A key that changes if the window's weights do, and not for a step that does not reach it."""
+        """Return a hash that changes with the window's weights, and ignores steps that miss the window."""
         grid = self.grids[source]
         tasks, held = self._plan(source, window)
-        steps = [coat.digest(grid, part) for coat, part in tasks]
+        steps = [paint_step.digest(grid, part) for paint_step, part in tasks]
         ground = grid.source.digest(held)
         return digest(len(self.layers), self.base, grid.view, steps, ground, self._stored.digest(held))
 
-    def _plan(self, source: int, window: Window) -> tuple[list[tuple[Coat, Window]], Window]:
-        """The coats that make `window`, in order, each with its part; and the window they start from."""
+    def _plan(self, source: int, window: Window) -> tuple[list[tuple[PaintStep, Window]], Window]:
+        """Return the steps that affect `window`, each with its part, and the window they start from."""
         grid, tasks = self.grids[source], []
-        candidates = self._meeting(source, window, len(self._coats))
+        candidates = self._meeting(source, window, len(self._steps))
         while candidates:
-            coat = self._coats[position := candidates.pop()]
+            paint_step = self._steps[position := candidates.pop()]
             part = window.clipped(Window(*self._windows[source][position].tolist()))
-            if part.empty or coat.step.digest(grid.box_of(part)) is None:
+            if part.empty or paint_step.step.digest(grid.box_of(part)) is None:
                 continue
-            tasks.append((coat, part))
-            if (wider := hull([window, part.grown(coat.pigment.margin, coat.pigment.margin)])) != window:
+            tasks.append((paint_step, part))
+            if (
+                wider := hull([window, part.grown(paint_step.function.margin, paint_step.function.margin)])
+            ) != window:
                 window, candidates = wider, self._meeting(source, wider, position)
         return tasks[::-1], window
 
@@ -91,5 +101,5 @@ class Paint:
 
 
 def base_of(layers: list[dict[str, Any]]) -> list[int]:
-    """The indices of the layers that are no overlays."""
+    """The indices of the layers that are not overlays."""
     return [index for index, layer in enumerate(layers) if not layer["overlay"]]

@@ -26,7 +26,7 @@ BLOCK = 1024
 _NAME = re.compile(r"(0|-?[1-9][0-9]{0,14})_(0|-?[1-9][0-9]{0,14})")
 
 
-class Block(NamedTuple):
+class WeightImage(NamedTuple):
     path: Path
     hash: str
 
@@ -40,14 +40,14 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredWeights:
     """The weights that a terrain starts with. Where no base layer has an image, the ground is unpainted."""
 
-    layers: dict[int, dict[Window, Block]]  # For the index of each layer that has any: its images.
+    layers: dict[int, dict[Window, WeightImage]]  # For the index of each layer that has any: its images.
     base: list[int]
 
-    def lay(self, weights: Bytes, window: Window) -> None:
-        """Write them into the unpainted `weights` of a window."""
+    def write_into(self, weights: Bytes, window: Window) -> None:
+        """Copy the stored weights of `window` into its unpainted `weights`."""
         images = [
             (index, pixels, Window(at.top, at.top + len(pixels), at.left, at.left + pixels.shape[1]))
             for index, at, block in self._meeting(window)
@@ -69,27 +69,19 @@ class Stored:
         for at in sorted({at for blocks in self.layers.values() for at in blocks}):
             if (key := digest("weights sum", self.base, self.digest(at))) in store:
                 continue
-            self.lay(weights := blank(len(names), self.base, at.shape), at)
-            if fault := find_broken_sum(weights, self.base, names, at.top, at.left):
+            self.write_into(weights := blank(len(names), self.base, at.shape), at)
+            if error := find_broken_sum(weights, self.base, names, at.top, at.left):
                 raise InputError(
-                    f"the stored weights are broken at {fault}; mend the images, or bake them again"
+                    f"the stored weights are broken at {error}; fix the images, or bake them again"
                 )
             store.put(key, {})
 
-    def _meeting(self, window: Window) -> Iterator[tuple[int, Window, Block]]:
+    def _meeting(self, window: Window) -> Iterator[tuple[int, Window, WeightImage]]:
         for index, blocks in self.layers.items():
             yield from ((index, at, block) for at, block in blocks.items() if not at.clipped(window).empty)
 
 
-def blocks_over(window: Window, side: int = BLOCK) -> Iterator[Window]:
-    """The aligned squares that `window` meets."""
-    if not window.empty:
-        for top in range(window.top - window.top % side, window.bottom, side):
-            for left in range(window.left - window.left % side, window.right, side):
-                yield Window(top, top + side, left, left + side)
-
-
-def find_blocks(folder: Path, inputs: Inputs) -> dict[Window, Block]:
+def find_blocks(folder: Path, inputs: Inputs) -> dict[Window, WeightImage]:
     """The images in one layer's folder."""
     blocks = {}
     for path in inputs.glob(folder, "*.[pP][nN][gG]"):
@@ -97,7 +89,7 @@ def find_blocks(folder: Path, inputs: Inputs) -> dict[Window, Block]:
         left, top = map(int, match.groups()) if match else (1, 1)
         if left % BLOCK or top % BLOCK:
             raise InputError(f"{path}: expected the name X_Z.png, where X and Z are multiples of {BLOCK}")
-        blocks[Window(top, top + BLOCK, left, left + BLOCK)] = Block(path, inputs.hash(path))
+        blocks[Window(top, top + BLOCK, left, left + BLOCK)] = WeightImage(path, inputs.hash(path))
     if not blocks:
         raise InputError(f"{folder}: expected a folder of weights such as 0_0.png, found none")
     return blocks

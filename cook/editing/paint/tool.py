@@ -9,12 +9,13 @@ from pydantic import Field, model_validator
 
 from cook.arrays import Floats
 from cook.editing.nearby import Area
-from cook.editing.paint.coat import Coat, Pigment
+from cook.editing.paint.step import PaintFunction, PaintStep
 from cook.editing.roads.beds import Beds
 from cook.editing.space import Box
 from cook.editing.step import Step
 from cook.editing.targets import Region
 from cook.editing.tool import EditContext, Tool
+from cook.editing.tools.corridor import Corridor
 from cook.errors import InputError
 from cook.recipe.values import Distance, WrongKey, suggest
 from cook.workspace import digest
@@ -38,12 +39,12 @@ class PaintTool(Tool):
             raise WrongKey("beside", 'it widens a corridor\'s paint, and needs `along = "last-corridor"`')
         return self
 
-    def pigment(self, step: Step, context: EditContext) -> Pigment:
-        """Work out all that is not local. A tool that needs nothing worked out is its own `Pigment`."""
-        assert isinstance(self, Pigment)
+    def function(self, step: Step, context: EditContext) -> PaintFunction:
+        """Compute whatever depends on more than a window. A tool with none is its own `PaintFunction`."""
+        assert isinstance(self, PaintFunction)
         return self
 
-    def coat(self, step: Step, context: EditContext, names: list[str]) -> Coat:
+    def paint_step(self, step: Step, context: EditContext, names: list[str]) -> PaintStep:
         """The step, ready to paint on a terrain whose layers have these names."""
         if not names:
             raise InputError(
@@ -54,10 +55,10 @@ class PaintTool(Tool):
         if self.along:
             region = _Within(step.region, self._beds(step.index, context))
             step = replace(step, region=region, key=step.key + region.key)
-        return Coat(step, names.index(self.layer), self.pigment(step, context))
+        return PaintStep(step, names.index(self.layer), self.function(step, context))
 
     def _beds(self, index: int, context: EditContext) -> Any:
-        corridors = [step for step in context.steps if step.index < index and step.tool.tool == "corridor"]
+        corridors = [step for step in context.steps if step.index < index and isinstance(step.tool, Corridor)]
         if not corridors:
             raise InputError("`along` needs a corridor step before this one")
         beds = Beds.of(corridors[-1:] if self.along == "last-corridor" else corridors, context.ground, None)

@@ -1,6 +1,6 @@
 """The arithmetic of weights: bytes in arrays of [layers, ...], whose base layers sum to 255 at every sample.
 
-The base layers are those that are no overlays; `base` lists their indices in order.
+The base layers are those that are not overlays; `base` lists their indices in order.
 """
 
 from collections.abc import Sequence
@@ -20,9 +20,9 @@ def blank(layers: int, base: Sequence[int], shape: tuple[int, ...]) -> Bytes:
 
 
 def set_layer(weights: Bytes, base: Sequence[int], layer: int, values: Array) -> None:
-    """The one way that weights change: set `layer` to whole `values`, and scale the other base layers to fit.
+    """Set `layer` to whole `values`, and scale the other base layers so that the sum stays 255.
 
-    Values are clamped to bytes. An overlay moves nothing else, and a sole base layer stays full.
+    Values are clamped to bytes. An overlay changes no other layer, and a sole base layer stays full.
     """
     values = np.clip(values, 0, FULL).astype(np.uint8)
     rest = [index for index in base if index != layer]

@@ -1,1 +1,1 @@
-"""Road and track beds: their profiles, their surfaces, the banks beside them and their outlines."""
+"""Road and track beds: centre lines, height profiles, bed surfaces, banks, and outlines for the mesher."""

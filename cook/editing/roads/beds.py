@@ -10,7 +10,7 @@ from cook.arrays import Bools, Floats
 from cook.editing.ground import EditedSurface
 from cook.editing.nearby import pairs
 from cook.editing.roads.earthworks import Earthworks
-from cook.editing.roads.outlines import Corridor, Outliner
+from cook.editing.roads.outlines import Footprint, Outliner
 from cook.editing.shapes import Breakline
 from cook.editing.space import EVERYWHERE, Box
 from cook.editing.step import Step, blend
@@ -25,10 +25,10 @@ class Beds:
     def __init__(self, steps: list[Step], ground: EditedSurface, tile_cells: int | None) -> None:
         """`steps` begin with a corridor, and hold every later step that moves the ground."""
         self._steps, self._ground, self._tile_cells = steps, ground, tile_cells
-        self._boxes = np.array([_reach(step, ground) for step in steps])
+        self._boxes = np.array([_bounds_of(step, ground) for step in steps])
         self._moved = self._boxes[[_bends_beds(step) for step in steps]]
         self._corridors = [
-            Corridor.of(step, step.effect, ground, tile_cells)
+            Footprint.of(step, step.effect, ground, tile_cells)
             for step in steps
             if isinstance(step.effect, Earthworks)
         ]
@@ -54,9 +54,9 @@ class Beds:
         return outliner.outlines(self._moved)
 
     def heights(self, x: Floats, y: Floats, slack: float) -> Floats:
-        """The height of the latest bed within `slack` metres of each place, its plane extended; else NaN.
+        """The height of the latest bed within `slack` metres of each point, its plane extended; else NaN.
 
-        A later bed wins even over one that holds the place: a vertex of its edge, once rounded, is often just
+        A later bed wins even over one that holds the point: a vertex of its edge, once rounded, is often just
         outside it. Earlier outlines keep further away than that.
         """
         shape, x, y = np.broadcast(x, y).shape, *(values.ravel() for values in np.broadcast_arrays(x, y))
@@ -67,14 +67,14 @@ class Beds:
         return heights.reshape(shape)
 
     def may_be_moved(self, x: Floats, y: Floats, slack: float) -> Bools:
-        """Which places are within `slack` metres of the reach of a later step, a target or a mask."""
+        """Return which points are within `slack` metres of the bounds of a later step, a target or a mask."""
         moved = np.zeros(x.size, bool)
-        for places, _ in pairs(x, y, self._ground.space.grow(self._moved, slack)):
-            moved[places] = True
+        for xy, _ in pairs(x, y, self._ground.space.grow(self._moved, slack)):
+            moved[xy] = True
         return moved
 
     def digest(self, box: tuple[float, float, float, float]) -> str:
-        """A key of the beds that meet (x0, y0, x1, y1), and of the steps that move them, samples apart."""
+        """Mask of the points within `slack` metres of the bounds of a later step, target or mask."""
         box, gap, keys = Box(*box), self.gap, list[object]()
         around = self._ground.space.grown(box, 2 * gap)
         for step, _ in self._near(box, 2 * gap):
@@ -93,17 +93,19 @@ class Beds:
         if not isinstance(step.effect, Earthworks):
             if (on := ~np.isnan(heights)).any():
                 reads_ground = step.filter or step.margin(self._ground.grids[0].spacing) != (0, 0)
-                places = self._ashore(step, x[on], y[on], slack) if reads_ground else (x[on], y[on])
-                heights[on] = self._ground.carry(step, *places, heights[on])
+                xy = self._nudged_onto_ground(step, x[on], y[on], slack) if reads_ground else (x[on], y[on])
+                heights[on] = self._ground.carry(step, *xy, heights[on])
             return heights
         bed = step.effect.pavement.heights(x, y, slack)
         on = ~np.isnan(bed)
         if step.region.box or step.filter:
-            bed[on] = self._blended(step, *self._ashore(step, x[on], y[on], slack), heights[on], bed[on])
+            bed[on] = self._blended(
+                step, *self._nudged_onto_ground(step, x[on], y[on], slack), heights[on], bed[on]
+            )
         return np.where(np.isnan(bed), heights, bed)
 
-    def _ashore(self, step: Step, x: Floats, y: Floats, slack: float) -> tuple[Floats, Floats]:
-        """The places, with those that rounding took just off the ground put back on it."""
+    def _nudged_onto_ground(self, step: Step, x: Floats, y: Floats, slack: float) -> tuple[Floats, Floats]:
+        """The points, with those that rounding took just off the ground put back on it."""
         x, y = x.copy(), y.copy()
         off = np.flatnonzero(np.isnan(self._ground.heights(step.index, x, y)))
         for dx, dy in slack * _BESIDE:
@@ -127,7 +129,7 @@ def _bends_beds(step: Step) -> bool:
     return not isinstance(step.effect, Earthworks) or bool(step.region.box or step.filter)
 
 
-def _reach(step: Step, ground: EditedSurface) -> Box:
+def _bounds_of(step: Step, ground: EditedSurface) -> Box:
     """A box outside which a step lays or moves no bed."""
     if isinstance(step.effect, Earthworks):
         return step.effect.pavement.box

@@ -1,8 +1,8 @@
 """Lines inside a bed that its mesh needs besides the edges.
 
-A bed folds along the rung between two quads, and a quad on a sloping bend is warped. A triangle across a
-fold, or across all of a warped quad, would cut into the bed. So folds become lines, and warped quads are cut
-lengthwise into lanes, along which heights are exactly linear.
+A bed folds where two quads join, and a quad on a sloping bend is warped. A triangle across a fold, or across
+all of a warped quad, would cut into the bed. So folds become lines, and warped quads are cut lengthwise into
+lanes, along which heights are exactly linear.
 """
 
 from typing import Any, NamedTuple
@@ -33,13 +33,13 @@ def find_creases(pavement: Pavement, tolerance: Floats, narrowest: float) -> Cre
 
     folds = np.hypot(*np.diff(normals[:, :2].T)) * width[1:] / 4 > tolerance[1:]
     quad = 1 + np.flatnonzero(folds & ~pavement.starts[1:])
-    rungs = shapely.linestrings(pavement.corners[quad][:, ::3, :2])
+    sections = shapely.linestrings(pavement.corners[quad][:, ::3, :2])
 
     warps = np.abs((normals * corners[:, 1]).sum(axis=1)) / 2  # Half the gap between the diagonals.
     wanted = 2 ** np.ceil(np.log2(np.maximum(warps / tolerance, 1)))
     fitting = 2 ** np.floor(np.log2(np.clip(width / narrowest, 1, _MOST_LANES)))
     lanes, piece = _lanes(pavement, np.minimum(wanted, fitting).astype(np.intp))
-    return Creases(np.append(rungs, lanes), np.append(pavement.pieces[quad], piece))
+    return Creases(np.append(sections, lanes), np.append(pavement.pieces[quad], piece))
 
 
 def _lanes(pavement: Pavement, counts: Ints) -> Creases:

@@ -19,7 +19,7 @@ from cook.workspace import digest
 _MIRROR = np.array([1, 1, -1])  # A cutting is an embankment upside down.
 
 
-class Laid(NamedTuple):
+class EarlierBeds(NamedTuple):
     """The beds of an earlier step, which exist only in its target."""
 
     pavement: Pavement
@@ -34,7 +34,7 @@ class Earthworks(Effect):
     bank_width: float
     shoulder: float  # Metres. Tiles cannot hold a cliff this near an edge, so samples there count as bed.
     levels: int
-    earlier: list[Laid]  # Beds that the banks might reach, and must leave alone.
+    earlier: list[EarlierBeds]  # Beds that the banks might reach, and must leave alone.
 
     def bounds(self) -> Box:
         return self.pavement.space.grown(self.pavement.box, self.bank_width + self.shoulder)
@@ -44,14 +44,14 @@ class Earthworks(Effect):
         if not (own := self.pavement.digest(space.grown(box, self.bank_width + self.shoulder))):
             return None
         near = space.grown(box, self.shoulder)
-        beside = ((laid.pavement.digest(near), laid.region.key) for laid in self.earlier)
+        beside = ((earlier.pavement.digest(near), earlier.region.key) for earlier in self.earlier)
         return digest(own, self.shoulder, [keys for keys in beside if keys[0]])
 
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
         old = np.where(weight > 0, patch.heights, np.nan)
         new = self._banked(*patch.positions, old).ravel()
         x, y, old = (values.ravel() for values in (*patch.positions, old))
-        for _, group in groupby(self.earlier, lambda laid: laid.region.key):
+        for _, group in groupby(self.earlier, lambda earlier: earlier.region.key):
             pavements, (region, *_) = zip(*group, strict=True)
             moved = np.flatnonzero(np.abs(new - old) > 0)
             moved = moved[is_paved(pavements, x[moved], y[moved], self.shoulder)]
@@ -75,8 +75,8 @@ class Earthworks(Effect):
         for i, j, least, _ in blocks.near(start, end):
             binds = (tops[j] - least * self.bank_slope > lowest[i]) & (least <= self.bank_width)
             a, b = start[j[binds]], end[j[binds]]
-            for some, places, metres, along in blocks.measure(i[binds], a, b):
+            for some, indices, metres, along in blocks.measure(i[binds], a, b):
                 bank = a[some, 2:] + along * (b[some, 2:] - a[some, 2:]) - metres * self.bank_slope
-                within = (metres <= self.bank_width) & (bank > ground.take(places))
-                np.maximum.at(ground.reshape(-1), places[within], bank[within])
+                within = (metres <= self.bank_width) & (bank > ground.take(indices))
+                np.maximum.at(ground.reshape(-1), indices[within], bank[within])
         return ground

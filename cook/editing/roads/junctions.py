@@ -14,7 +14,7 @@ _CONTACT = 0.02  # Metres.
 
 
 class Junctions(NamedTuple):
-    """Each is a place on one line and a place on another, or elsewhere on the same."""
+    """Each is a point on one line and a point on another, or elsewhere on the same."""
 
     lines: Ints  # [n, 2]
     along: Floats  # [n, 2] chainages
@@ -41,7 +41,7 @@ def find_junctions(lines: Lines, half_widths: Floats, count: int, space: Space) 
 
 
 def _crossings(points: Floats, a: Ints, b: Ints) -> tuple[Ints, Floats]:
-    """As for the two below: the vertex before the place on each side, and how far past it the place is."""
+    """As for the two below: the vertex before the point on each side, and how far past it the point is."""
     (ux, uy), (vx, vy), (wx, wy) = ((points[q] - points[p]).T for p, q in ((a, a + 1), (b, b + 1), (a, b)))
     with np.errstate(divide="ignore", invalid="ignore"):
         fractions = np.stack([wx * vy - wy * vx, wx * uy - wy * ux]) / (ux * vy - uy * vx)

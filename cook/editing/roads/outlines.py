@@ -12,19 +12,19 @@ from cook.editing.ground import EditedSurface
 from cook.editing.roads.creases import Creases, find_creases
 from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.overlaps import Overlaps
-from cook.editing.roads.polylines import Lines, thinned
+from cook.editing.roads.polylines import Lines, simplified
 from cook.editing.shapes import Breakline
 from cook.editing.step import Step
 from cook.tiling import QUANT_MAX
 
-_GAP = 4  # Lattice units of a finest tile between a step's foot and its top: two on the level above.
+_GAP = 4  # Quantisation units of a finest tile between a step's foot and its top: two on the level above.
 _LONGEST_EDGE = 4  # Cells. Longer ones make fans of slivers, which shade badly.
 _TILE_CELLS = 16, 128  # The fewest and the most, by default.
 _LEAST_RELIEF = 8.0  # Metres. Flatter tiles are taken to have this much.
 _AROUND = np.mgrid[-1:2, -1:2].reshape(2, 1, 9)
 
 
-class Corridor(NamedTuple):
+class Footprint(NamedTuple):
     """A corridor step, as its outlines need it."""
 
     step: Step
@@ -35,7 +35,7 @@ class Corridor(NamedTuple):
     gap: float  # Metres between the foot and the top of a step in a bed.
 
     @classmethod
-    def of(cls, step: Step, works: Earthworks, ground: EditedSurface, tile_cells: int | None) -> "Corridor":
+    def of(cls, step: Step, works: Earthworks, ground: EditedSurface, tile_cells: int | None) -> "Footprint":
         polygons, spacing = works.pavement.polygons, ground.spacing(works.pavement.box)
         if (area := step.region.area()) is not None:
             area = ground.space.buffer(np.array([area]), -works.shoulder)[0] if area.area else area
@@ -55,7 +55,7 @@ class Corridor(NamedTuple):
 
 @dataclass(frozen=True)
 class Outliner:
-    corridors: list[Corridor]
+    corridors: list[Footprint]
     ground: EditedSurface
     tile_cells: int | None
     heights: Callable[[Floats, Floats, float], Floats]  # Of the finished beds.
@@ -72,7 +72,7 @@ class Outliner:
         creases, tolerances = zip(*map(self._creases, self.corridors, firsts), strict=True)
         tolerance = np.concatenate(tolerances)
         beyond = gaps * 2 * np.ceil(4 * np.maximum(*scales) / np.minimum(*scales)) / 4
-        guards = overlaps.guards(lambda places, over: self._steps(places, beyond[over], tolerance[over]))
+        guards = overlaps.guards(lambda xy, over: self._steps(xy, beyond[over], tolerance[over]))
         edges = shapely.boundary(polygons), np.arange(len(polygons))
         lines, piece = map(np.concatenate, zip(edges, guards, *creases, strict=True))
         first_crease = len(polygons) + len(guards[0])
@@ -90,7 +90,7 @@ class Outliner:
             Breakline(line, n, labels[i]) for line, n, i in zip(lines, levels.tolist(), piece, strict=True)
         ]
 
-    def _creases(self, corridor: Corridor, first: int) -> tuple[Creases, Floats]:
+    def _creases(self, corridor: Footprint, first: int) -> tuple[Creases, Floats]:
         """A corridor's creases, with pieces counted from `first`; and each piece's tolerance."""
         pavement, area = corridor.works.pavement, corridor.area
         tolerance = self._height_steps(corridor) / 3  # Rounding takes half a step, and this is a guess.
@@ -98,7 +98,7 @@ class Outliner:
         creases = Creases(lines if area is None else shapely.intersection(lines, area), piece + first)
         return creases, np.minimum.reduceat(tolerance, np.flatnonzero(pavement.starts))
 
-    def _height_steps(self, corridor: Corridor) -> Floats:
+    def _height_steps(self, corridor: Footprint) -> Floats:
         """At each quad, an estimate of a finest tile's height step, from the relief around it.
 
         It is rounded down to a power of two, so that an edit nearby seldom changes it.
@@ -112,11 +112,11 @@ class Outliner:
         relief = np.fmax(np.fmax.reduce(heights, axis=1) - np.fmin.reduce(heights, axis=1), _LEAST_RELIEF)
         return 2 ** np.floor(np.log2(relief))[node] / QUANT_MAX
 
-    def _steps(self, places: Floats, beyond: Floats, tolerance: Floats) -> Bools:
-        """At which places a later bed within `beyond` metres differs in height from their own."""
-        rise = np.zeros(len(places))
+    def _steps(self, xy: Floats, beyond: Floats, tolerance: Floats) -> Bools:
+        """At which points a later bed within `beyond` metres differs in height from their own."""
+        rise = np.zeros(len(xy))
         for slack in np.unique(beyond):
-            x, y = places[some := beyond == slack].T
+            x, y = xy[some := beyond == slack].T
             rise[some] = self.heights(x, y, slack) - self.heights(x, y, 0)
         return np.abs(rise) > tolerance
 
@@ -129,5 +129,5 @@ class Outliner:
         dense, corners = plan.with_vertices(*plan.between(spacings[bent][plan.owner[plan.segments]] / 2))
         heights = np.nan_to_num(self.heights(dense.points[:, 0], dense.points[:, 1], 0))
         dense = dense._replace(points=np.column_stack([dense.points, heights]))
-        kept = thinned(dense, tolerance[bent], self.ground.space, corners)
+        kept = simplified(dense, tolerance[bent], self.ground.space, corners)
         lines[bent] = [shapely.linestrings(line[:, :2]) for line in kept]

@@ -9,7 +9,7 @@ import shapely
 from cook.arrays import Bools, Floats, Ints, runs
 from cook.editing.space import Box
 
-_SPECK = 1e-3  # Of a gap. Shorter lines are what rounding leaves of edges that coincide.
+_SHORTEST = 1e-3  # Of a gap. Shorter lines are what rounding leaves of edges that coincide.
 
 
 class Overlaps:
@@ -27,7 +27,7 @@ class Overlaps:
     def guards(self, steps: Callable[[Floats, Ints], Bools]) -> tuple[Any, Ints]:
         """Lines a gap away from where a later bed makes a step in an earlier one, and the polygon of each.
 
-        With those the mesh keeps both heights. `steps` is given places on such lines and the later polygon of
+        With those the mesh keeps both heights. `steps` is given points on such lines and the later polygon of
         each, and says at which there is a step.
         """
         polygons, tops = self._polygons, np.unique(self._over)
@@ -35,8 +35,8 @@ class Overlaps:
         grown = shapely.buffer(polygons[tops], self._gaps[tops], join_style="mitre", mitre_limit=1.5)
         fences[tops] = shapely.boundary(grown)
         guards = shapely.intersection(fences[self._over], polygons[self._under])
-        places, pair = shapely.get_coordinates(guards, return_index=True)
-        needed = np.unique(pair[steps(places, self._over[pair])])
+        xy, pair = shapely.get_coordinates(guards, return_index=True)
+        needed = np.unique(pair[steps(xy, self._over[pair])])
         return shapely.line_merge(guards[needed]), self._under[needed]
 
     def visible(self, lines: Any, owner: Ints) -> tuple[Any, Ints]:
@@ -55,5 +55,5 @@ class Overlaps:
         broken = cut[shapely.get_num_geometries(lines[cut]) > 1]
         lines[broken] = shapely.line_merge(lines[broken])
         parts, line = shapely.get_parts(lines, return_index=True)
-        shows = shapely.length(parts) > self._gaps[owner[line]] * _SPECK
+        shows = shapely.length(parts) > self._gaps[owner[line]] * _SHORTEST
         return parts[shows], line[shows]

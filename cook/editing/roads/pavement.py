@@ -1,4 +1,4 @@
-"""The beds of one corridor as a surface: their exact height at any place."""
+"""The beds of one corridor as a surface: their exact height at any point."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,14 +8,17 @@ import shapely
 
 from cook.arrays import Bools, Floats, Ints, runs
 from cook.editing.nearby import Boxes, pairs
-from cook.editing.noise import stir
+from cook.editing.noise import mix_bits
 from cook.editing.roads.quads import Quads
 from cook.editing.space import TOUCH, Box, Space
 from cook.workspace import digest
 
 
 class Pavement:
-    """Quads, each bilinear in height, in *pieces*: runs that do not overlap themselves. The later wins."""
+    """Quads with bilinear heights, grouped in *pieces*: runs of quads that do not overlap themselves.
+
+    Where pieces overlap, the later one gives the height.
+    """
 
     def __init__(self, quads: Quads, space: Space) -> None:
         self.corners, self.space = quads.corners, space
@@ -33,12 +36,12 @@ class Pavement:
         return self.boxes.meeting(self.space.grown(box, metres))
 
     def digest(self, box: Box) -> str:
-        """A key of the quads that may meet a box; empty if there are none."""
+        """A content hash of the quads that may meet a box; empty if there are none."""
         near = self.boxes.meeting(box)
         return digest(self._hashes[near]) if near.size else ""
 
     def heights(self, x: Floats, y: Floats, slack: float = 0) -> Floats:
-        """At flat arrays of places, the height of the last piece within `slack` metres; else NaN."""
+        """At flat arrays of points, the height of the last piece within `slack` metres; else NaN."""
         heights, found = np.full(x.size, np.nan), []
         if not (quads := self.near(Box.around_known(x, y), slack)).size:
             return heights
@@ -62,7 +65,7 @@ class Pavement:
 
 
 def is_paved(pavements: Sequence[Pavement], x: Floats, y: Floats, slack: float) -> Bools:
-    """Which places are within `slack` metres of any of them. Asking each in turn is slow if they are many."""
+    """Which points are within `slack` metres of any of them. Asking each in turn is slow if they are many."""
     space, paved = pavements[0].space, np.zeros(x.size, bool)
     boxes = np.concatenate([pavement.boxes.each for pavement in pavements])
     near = space.grown(Box.around_known(x, y), slack).meets(boxes)
@@ -74,7 +77,7 @@ def is_paved(pavements: Sequence[Pavement], x: Floats, y: Floats, slack: float) 
 
 
 def _locate(x: Floats, y: Floats, corners: Floats, slack: float, space: Space) -> tuple[Floats, Floats]:
-    """For each place and its own quad: the height, with the quad extended by `slack`, and the metres off it.
+    """For each point and its own quad: the height, with the quad extended by `slack`, and the metres off it.
 
     The quad is origin + t·ahead + s·(across + t·skew). The place is on the line across it at t, which makes
     a quadratic in t.
@@ -82,7 +85,7 @@ def _locate(x: Floats, y: Floats, corners: Floats, slack: float, space: Space) -
     origin, right_end, left_end, left_start = np.ascontiguousarray(corners.transpose(1, 2, 0))
     ahead, across = right_end - origin, left_start - origin
     skew = left_end - right_end - across
-    place, (kx, ky) = np.stack([x - origin[0], y - origin[1]]), space.scale(y)
+    position, (kx, ky) = np.stack([x - origin[0], y - origin[1]]), space.scale(y)
 
     def cross(u: Floats, v: Floats) -> Floats:
         return u[0] * v[1] - u[1] * v[0]
@@ -90,14 +93,14 @@ def _locate(x: Floats, y: Floats, corners: Floats, slack: float, space: Space) -
     def metres(u: Floats) -> Floats:
         return np.sqrt((u[0] * kx) ** 2 + (u[1] * ky) ** 2)
 
-    a, b, c = cross(skew, ahead), cross(place, skew) - cross(ahead, across), cross(place, across)
+    a, b, c = cross(skew, ahead), cross(position, skew) - cross(ahead, across), cross(position, across)
     with np.errstate(all="ignore"):
         t = np.nan_to_num(2 * c / (np.sqrt(np.maximum(b * b - 4 * a * c, 0)) - b))
     inner = t.clip(0, 1)
-    rung, rest = across + inner * skew, place - inner * ahead[:2]
-    width = metres(rung)
-    s = (rest[0] * rung[0] * kx * kx + rest[1] * rung[1] * ky * ky) / (width * width)
-    distance = metres(rest - s.clip(0, 1) * rung[:2])
+    section, rest = across + inner * skew, position - inner * ahead[:2]
+    width = metres(section)
+    s = (rest[0] * section[0] * kx * kx + rest[1] * section[1] * ky * ky) / (width * width)
+    distance = metres(rest - s.clip(0, 1) * section[:2])
     overhang = np.minimum(distance, slack) / np.maximum(metres(ahead + skew / 2), TOUCH)
     t = t.clip(-overhang, 1 + overhang)
     return origin[2] + t * ahead[2] + s * (across[2] + t * skew[2]), distance
@@ -107,7 +110,7 @@ def _hashes(rows: Floats) -> Ints:
     """64 bits for each row, so that a key of many quads is quick to make."""
     hashes: Ints = np.zeros(len(rows), np.uint64)
     for column in rows.view(np.uint64).T:
-        hashes = stir(hashes ^ column)
+        hashes = mix_bits(hashes ^ column)
         hashes ^= hashes >> np.uint64(32)
     return hashes
 
@@ -132,7 +135,7 @@ def _outlines(corners: Floats, first: Ints, counts: Ints) -> Any:
     """The polygons of runs: along the right side, and back along the left."""
     run, nth = runs(2 * counts + 2)
     left = nth > counts[run]
-    rung = np.where(left, 2 * counts[run] + 1 - nth, nth)
-    corner = np.where(rung == 0, 3 * left, 1 + left)
-    places = corners[first[run] + np.maximum(rung - 1, 0), corner, :2]
-    return shapely.polygons(shapely.linearrings(places, indices=run))
+    section = np.where(left, 2 * counts[run] + 1 - nth, nth)
+    corner = np.where(section == 0, 3 * left, 1 + left)
+    xy = corners[first[run] + np.maximum(section - 1, 0), corner, :2]
+    return shapely.polygons(shapely.linearrings(xy, indices=run))

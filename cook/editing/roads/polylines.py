@@ -1,4 +1,4 @@
-"""Measuring, clipping and thinning lines. A line is an array of x, y and maybe a height."""
+"""Measures, clips and simplifies polylines. A line is an array of x, y and optionally a height."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from cook.editing.segments import spans
 from cook.editing.space import TOUCH, Box, Space
 
 _STRAIGHT = 2e-4  # Metres. A vertex this near the line through its neighbours is no corner.
-_FAIR_ROUNDS = 16
+_FAIR_ROUNDS = 16  # After this many rounds a span is split in the middle, which bounds the worst case.
 
 
 def steps_of(start: Floats, end: Floats, space: Space) -> tuple[Floats, Floats]:
@@ -24,7 +24,7 @@ def lengths(line: Floats, space: Space) -> Floats:
 
 
 class Lines(NamedTuple):
-    """Many lines in flat arrays. What is worked out for one never depends on another, not by a bit."""
+    """Many lines in flat arrays. No result for one line depends on another, even in its last bit."""
 
     points: Floats
     owner: Ints  # The line of each vertex, in order.
@@ -55,7 +55,7 @@ class Lines(NamedTuple):
         return first[np.searchsorted(_keys(self.owner[first], starts), _keys(line, along), "right") - 1]
 
     def at(self, line: Ints, along: Floats) -> "Lines":
-        """The places at these chainages."""
+        """The points at these chainages."""
         a = self.segment_at(line, along)
         t = ((along - self.along[a]) / np.maximum(self.along[a + 1] - self.along[a], 1e-12))[:, None]
         start, end = self.points[a], self.points[a + 1]
@@ -71,18 +71,18 @@ class Lines(NamedTuple):
 
     def with_vertices(self, line: Ints, along: Floats) -> tuple["Lines", Bools]:
         """With vertices added at chainages, and which of the vertices are the old ones."""
-        more = self.at(*unique_places(line, along))
+        more = self.at(*unique_chainages(line, along))
         before = self.segment_at(more.owner, more.along) + 1
         columns = (np.insert(old, before, new, axis=0) for old, new in zip(self, more, strict=True))
         return Lines(*columns), np.insert(np.ones(len(self.owner), bool), before, False)
 
 
 def _keys(line: Ints, along: Floats) -> Array:
-    """Complex numbers sort by their real part first."""
+    """Return sort keys for (line, chainage): complex numbers sort by their real part first."""
     return line + 1j * along
 
 
-def unique_places(line: Ints, along: Floats) -> tuple[Ints, Floats]:
+def unique_chainages(line: Ints, along: Floats) -> tuple[Ints, Floats]:
     keys = np.sort(_keys(line, along), kind="stable")
     keys = keys[np.diff(keys, prepend=-1) != 0]
     return keys.real.astype(np.intp), keys.imag
@@ -91,7 +91,7 @@ def unique_places(line: Ints, along: Floats) -> tuple[Ints, Floats]:
 def running_sum(steps: Floats, owner: Ints) -> Floats:
     """At each vertex, the sum of the steps from the start of its line."""
     steps = np.append(0, np.where(owner[1:] == owner[:-1], steps, 0))
-    return np.concatenate([part.cumsum() for part in parted(steps, owner)])
+    return np.concatenate([part.cumsum() for part in split_by_owner(steps, owner)])
 
 
 def parts_within(lines: list[Floats], boxes: Floats, space: Space) -> list[list[Floats]]:
@@ -101,7 +101,7 @@ def parts_within(lines: list[Floats], boxes: Floats, space: Space) -> list[list[
     repeats = np.append((lengths(points, space) <= TOUCH) & (owner[1:] == owner[:-1]), False)
     parts = [[line] for line in lines]
     for index in np.unique(owner[outside | repeats]):
-        tidy = (_without_stutter(part, space) for part in _clipped(lines[index], Box(*boxes[index])))
+        tidy = (_without_repeats(part, space) for part in _clipped(lines[index], Box(*boxes[index])))
         parts[index] = [part for part in tidy if len(part) > 1]
     return parts
 
@@ -116,7 +116,7 @@ def _clipped(line: Floats, box: Box) -> list[Floats]:
     return [np.vstack([entries[stay[0]], exits[stay]]) for stay in stays if stay.size]
 
 
-def _without_stutter(line: Floats, space: Space) -> Floats:
+def _without_repeats(line: Floats, space: Space) -> Floats:
     while not (moves := lengths(line, space) > TOUCH).all():
         line = line[np.append(True, moves)]
     return line
@@ -127,37 +127,38 @@ def joined(lines: list[Floats]) -> tuple[Floats, Ints]:
     return np.concatenate(lines), np.repeat(np.arange(len(lines)), [len(line) for line in lines])
 
 
-def parted(points: Floats, owner: Ints) -> list[Floats]:
+def split_by_owner(points: Floats, owner: Ints) -> list[Floats]:
     """The inverse of `joined`."""
     ends = [0, *(np.flatnonzero(np.diff(owner)) + 1).tolist(), len(owner)]
     return [points[a:b] for a, b in pairwise(ends)]
 
 
-def thinned(lines: Lines, tolerance: Floats, space: Space, keep: Bools | None = None) -> list[Floats]:
-    """Lines with heights, less the vertices that are no corners and move the height by under its `tolerance`.
+def simplified(lines: Lines, tolerance: Floats, space: Space, keep: Bools | None = None) -> list[Floats]:
+    """Simplify lines with heights by the Douglas-Peucker algorithm, all at once.
 
-    It is Douglas and Peucker's method, on all lines at once. `keep` marks vertices that must stay.
+    Each line's heights move by at most its `tolerance` in metres, and its plan by `_STRAIGHT`. `keep` marks
+    vertices that must stay.
     """
     points, owner, along = lines
     scale = np.column_stack(np.broadcast_arrays(*space.scale(points[:, 1]), _STRAIGHT / tolerance[owner]))
 
     def error(i: Ints, a: Ints, b: Ints) -> Floats:
         t = (along[i] - along[a]) / np.maximum(along[b] - along[a], 1e-12)
-        stray = points[i] - points[a] - t[:, None] * (points[b] - points[a])
-        return np.abs(stray * scale[i]).max(axis=1)
+        offset = points[i] - points[a] - t[:, None] * (points[b] - points[a])
+        return np.abs(offset * scale[i]).max(axis=1)
 
     kept = lines.tips if keep is None else lines.tips | keep
-    doubtful = np.flatnonzero(~kept)
-    kept[doubtful] = error(doubtful, doubtful - 1, doubtful + 1) > _STRAIGHT
+    undecided = np.flatnonzero(~kept)
+    kept[undecided] = error(undecided, undecided - 1, undecided + 1) > _STRAIGHT
     rounds = 0
-    while (doubtful := doubtful[~kept[doubtful]]).size:
+    while (undecided := undecided[~kept[undecided]]).size:
         ends = np.flatnonzero(kept)
-        span = np.searchsorted(ends, doubtful)
-        errors = error(doubtful, ends[span - 1], ends[span])
+        span = np.searchsorted(ends, undecided)
+        errors = error(undecided, ends[span - 1], ends[span])
         order = np.lexsort((errors, span))
         worst = order[np.diff(span[order], append=-1) != 0]
         worst = worst[errors[worst] > _STRAIGHT]
-        middles = (ends[span[worst] - 1] + ends[span[worst]]) // 2  # These bound the rounds on a staircase.
-        kept[doubtful[worst] if (rounds := rounds + 1) <= _FAIR_ROUNDS else middles] = True
-        doubtful = doubtful[np.isin(span, span[worst])]
-    return parted(points[kept], owner[kept])
+        middles = (ends[span[worst] - 1] + ends[span[worst]]) // 2
+        kept[undecided[worst] if (rounds := rounds + 1) <= _FAIR_ROUNDS else middles] = True
+        undecided = undecided[np.isin(span, span[worst])]
+    return split_by_owner(points[kept], owner[kept])

@@ -14,11 +14,11 @@ import numpy as np
 
 from cook.arrays import Floats, Ints
 from cook.editing.roads.junctions import Junctions, find_junctions
-from cook.editing.roads.polylines import Lines, lengths, running_sum, steps_of, thinned
+from cook.editing.roads.polylines import Lines, lengths, running_sum, simplified, steps_of
 from cook.editing.space import Space
 from cook.errors import InputError
 
-MAX_STATIONS = 4_000_000  # Places at which one corridor reads the ground.
+MAX_STATIONS = 4_000_000  # Points at which one corridor reads the ground.
 _SNAP = 0.02  # Metres. Stations are no closer.
 
 
@@ -76,10 +76,10 @@ class Grading:
             heights = np.minimum(np.maximum(heights, floor), ceiling)
         points[:, 2] = heights
         joins = np.isin(np.arange(len(points)), nodes)
-        return thinned(stations, np.full(len(routes), max(0.01, self.spacing / 500)), self.space, joins)
+        return simplified(stations, np.full(len(routes), max(0.01, self.spacing / 500)), self.space, joins)
 
     def _stations(self, lines: Lines, half_widths: Floats, junctions: Junctions) -> tuple[Lines, Ints]:
-        """The places at which lines get a height, and which of them each junction joins, or −1."""
+        """The points at which lines get a height, and which of them each junction joins, or −1."""
         if lines.along[lines.tips].sum() > MAX_STATIONS * self.spacing / 2:
             limit = MAX_STATIONS * self.spacing / 2000
             raise InputError(f"the lines are longer than the limit of {limit:,.0f} km; use several steps")
@@ -125,7 +125,9 @@ class Grading:
         """A span ends at a station, or else at a node of its own, where other spans may go on."""
         if not spans:
             return _Edges(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))
-        node_at = {place: node for node, place in enumerate(map(tuple, stations.points[:, :2].tolist()))}
+        node_at = {
+            position: node for node, position in enumerate(map(tuple, stations.points[:, :2].tolist()))
+        }
         tips = (tuple(line[end, :2].tolist()) for line in spans for end in (0, -1))
         nodes = np.array([node_at.setdefault(tip, len(stations.owner) + n) for n, tip in enumerate(tips)])
         return _Edges(nodes[::2], nodes[1::2], np.array([lengths(line, self.space).sum() for line in spans]))

@@ -70,12 +70,12 @@ class _Legs(NamedTuple):
 
 
 def pave(routes: list[Route], twist: Floats, space: Space) -> Quads:
-    """The quads of routes that have heights. Each may leave its cross-section by `twist` metres."""
+    """The quads of routes that have heights. A corner may tilt each by `twist` metres."""
     points, owner = joined([route.line for route in routes])
     legs = _Legs.of(points, owner, routes, space)
     legs = _Legs.of(*_squared(legs, twist[legs.route], points, owner), routes, space)
     head, tail, mitred = legs.mitres()
-    starts, ends = _rung(legs, legs.start, head, space), _rung(legs, legs.end, -tail, space)
+    starts, ends = _cross_section(legs, legs.start, head, space), _cross_section(legs, legs.end, -tail, space)
     ends[legs.previous[mitred]] = starts[mitred]  # The same but for rounding.
     strip = np.stack([starts[:, 0], ends[:, 0], ends[:, 1], starts[:, 1]], axis=1)
 
@@ -102,7 +102,7 @@ def _squared(legs: _Legs, twist: Floats, points: Floats, owner: Ints) -> tuple[F
     return np.insert(points, before, added, axis=0), np.insert(owner, before, legs.route[leg])
 
 
-def _rung(legs: _Legs, centre: Floats, mitre: Floats, space: Space) -> Floats:
+def _cross_section(legs: _Legs, centre: Floats, mitre: Floats, space: Space) -> Floats:
     """The right and left ends of a line across each leg."""
     offset = _offset(centre, legs.heading, legs.half_width, mitre, legs.cant, space)
     return np.stack([centre - offset, centre + offset], axis=1)
@@ -117,22 +117,22 @@ def _offset(
 
 
 def _fans(legs: _Legs, square: Ints, starts: Floats, ends: Floats, space: Space) -> tuple[Floats, Ints]:
-    """Triangles, as quads, round the outside of the turns into the `square` legs; and the leg of each."""
+    """Triangles, as quads, around the outside of the turns into the `square` legs; and the leg of each."""
     turns = legs.turn
     square = square[np.abs(turns[square]) * legs.half_width[square] > TOUCH]
     counts = np.ceil(np.abs(turns[square]) / _FAN_ANGLE).astype(np.intp)
     leg, count = np.repeat(square, counts), np.repeat(counts, counts)
     number = np.arange(len(leg)) - np.repeat(np.cumsum(counts) - counts, counts)
     centre, turn = legs.start[leg], turns[leg]
-    outer = (turn < 0).astype(np.intp)  # Which end of a rung.
+    outer = (turn < 0).astype(np.intp)  # Which end of a cross-section.
 
-    def rim(spoke: Ints) -> Floats:
+    def outer_point(spoke: Ints) -> Floats:
         heading, left = legs.heading[leg] - turn * (1 - spoke / count), legs.half_width[leg] * (2 * outer - 1)
-        places = centre + _offset(centre, heading, left, 0.0, legs.cant[leg], space)
-        places[spoke == 0] = ends[legs.previous[leg], outer][spoke == 0]
-        places[spoke == count] = starts[leg, outer][spoke == count]
-        return places
+        xy = centre + _offset(centre, heading, left, 0.0, legs.cant[leg], space)
+        xy[spoke == 0] = ends[legs.previous[leg], outer][spoke == 0]
+        xy[spoke == count] = starts[leg, outer][spoke == count]
+        return xy
 
-    a, b = rim(number), rim(number + 1)
+    a, b = outer_point(number), outer_point(number + 1)
     on_left, on_right = np.stack([centre, centre, b, a], axis=1), np.stack([a, b, centre, centre], axis=1)
     return np.where(outer[:, None, None], on_left, on_right), leg

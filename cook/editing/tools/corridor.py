@@ -12,9 +12,9 @@ from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, model_v
 from cook.arrays import Floats
 from cook.editing.outlines import Levels
 from cook.editing.patch import HeightPatch
-from cook.editing.roads.earthworks import Earthworks, Laid
+from cook.editing.roads.earthworks import EarlierBeds, Earthworks
 from cook.editing.roads.pavement import Pavement
-from cook.editing.roads.polylines import Lines, joined, parted, parts_within, thinned
+from cook.editing.roads.polylines import Lines, joined, parts_within, simplified, split_by_owner
 from cook.editing.roads.profiles import Grading, Route
 from cook.editing.roads.quads import pave
 from cook.editing.shapes import Shapes, Zone, lines_of
@@ -29,7 +29,7 @@ from formats.text import is_number, show
 _LIMITS = {"width": (0.001, 10_000.0), "cant": (-1.0, 1.0)}
 _MEASURE = re.compile(r"\s*([-+]?\d{1,9}(?:\.\d+|,\d{1,2})?)\s*m?\s*")  # As OpenStreetMap has them: "7,5 m".
 _KEPT = 2e-4  # Metres by which a line's own heights may change.
-_SHOULDER = 1 / 80  # Of a cell: over three lattice units of a finest tile.
+_SHOULDER = 1 / 80  # Of a cell: over three quantisation units of a finest tile.
 _TWIST = 1e-3  # Metres by which a corner may tilt a bed. A draped one may tilt by a typical height step.
 
 
@@ -106,22 +106,22 @@ class Corridor(Shapes, Tool):
     def prepare(self, step: Step, context: EditContext) -> Effect:
         routes, spans = self._read(context)
         if not routes:
-            return _Nothing()
+            return _NoEffect()
         box = _box_of(routes)
         spacing = context.ground.spacing(box)
         draped = np.array([not route.has_heights for route in routes])
         routes = self._with_heights(routes, spans, step, context, spacing)
         grounded = [not np.isnan(route.line).any() for route in routes]
         if not (routes := list(compress(routes, grounded))):
-            return _Nothing()
+            return _NoEffect()
         sunk = [route._replace(line=route.line - (0, 0, self.depth)) for route in routes]
         twist = np.where(draped[grounded], max(_TWIST, spacing / 1500), _TWIST)
         pavement = Pavement(pave(sunk, twist, context.space), context.space)
         if self.refine:
             context.zones.append(_strip(routes, self.refine, step, context))
         shoulder = spacing * _SHOULDER
-        reach = context.space.grown(pavement.box, self.bank_width + 2 * shoulder)
-        earlier = [Laid(works.pavement, other.region) for other, works in _corridors(context, reach)]
+        near = context.space.grown(pavement.box, self.bank_width + 2 * shoulder)
+        earlier = [EarlierBeds(works.pavement, other.region) for other, works in _corridors(context, near)]
         return Earthworks(routes, pavement, self.bank_slope, self.bank_width, shoulder, self.levels, earlier)
 
     def _read(self, context: EditContext) -> tuple[list[Route], list[Floats]]:
@@ -185,7 +185,7 @@ class Corridor(Shapes, Tool):
     ) -> list[Route]:
         own, bare = ([route for route in routes if route.has_heights == has] for has in (True, False))
         kept = iter(
-            thinned(
+            simplified(
                 Lines.of([route.line for route in own], context.space),
                 np.full(len(own), _KEPT),
                 context.space,
@@ -206,7 +206,7 @@ class Corridor(Shapes, Tool):
         return [route._replace(line=next(kept if route.has_heights else draped)) for route in routes]
 
 
-class _Nothing(Effect):
+class _NoEffect(Effect):
     """Of a corridor whose lines all miss the ground."""
 
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
@@ -243,7 +243,8 @@ def _earlier_routes(context: EditContext, box: Box) -> list[Route]:
             if moves and step.region.meets(works.pavement.box):
                 points[:, 2] = context.ground.carry(step, *points.T.copy())
         routes += [
-            route._replace(line=line) for route, line in zip(works.routes, parted(points, owner), strict=True)
+            route._replace(line=line)
+            for route, line in zip(works.routes, split_by_owner(points, owner), strict=True)
         ]
     return routes
 

@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from cook.editing.edited import EditedGrid
 from cook.editing.step import Step
-from cook.editing.targets import Region, Whole
+from cook.editing.targets import Region, WholeTarget
 from cook.editing.tool import EditContext, Tool
 from cook.recipe.values import WrongKey
 
@@ -18,7 +18,7 @@ from cook.recipe.values import WrongKey
 class Hole(Tool):
     """Leave no ground in the target, for a cave, a shaft or a tunnel mouth. Local tiling only.
 
-    The target's outline becomes the rim of the mesh, even between samples. A hole has no soft edge: a
+    The target's outline becomes the mesh's boundary, even between samples. A hole has no soft edge: a
     brush cuts at its radius, a mask where it is at least a half, and `feather` is not used.
     """
 
@@ -30,7 +30,7 @@ class Hole(Tool):
 
     @model_validator(mode="after")
     def _check_outline(self) -> Self:
-        if isinstance(self.target, Whole) and not self.mask:
+        if isinstance(self.target, WholeTarget) and not self.mask:
             raise WrongKey(
                 "target", "a hole in the whole terrain leaves nothing; give a `target` or a `mask`"
             )
@@ -47,7 +47,7 @@ class Hole(Tool):
 
 
 def _masked(step: Step, grid: EditedGrid) -> Iterator[Any]:
-    """The squares round the samples whose mask is at least a half."""
+    """The squares around the samples whose mask is at least a half."""
     unbounded = replace(step, region=Region())
     for window in grid.blocks(grid.window_of(step).grown(1, 1)):
         passes = np.pad(grid.weight(unbounded, window) >= 0.5, ((0, 0), (1, 1)))

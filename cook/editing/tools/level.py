@@ -67,16 +67,16 @@ class Flatten(Tool):
 
     def prepare(self, step: Step, context: EditContext) -> Effect:
         if self.height is not None:
-            return _Pull(self.height, self.strength)
+            return _Flattening(self.height, self.strength)
         x, y = step.box.centre
         height = float(context.ground.heights(step.index, np.array([x]), np.array([y]))[0])
         if np.isnan(height) and context.ground.is_reached(step):
             raise InputError(f"there is no ground at the target's centre ({x:.10g}, {y:.10g}); give `height`")
-        return _Pull(height, 0 if np.isnan(height) else self.strength)
+        return _Flattening(height, 0 if np.isnan(height) else self.strength)
 
 
 @dataclass(frozen=True)
-class _Pull(Effect):
+class _Flattening(Effect):
     height: float
     strength: float
 

@@ -26,11 +26,11 @@ class Noise(Fractal, Tool):
     amplitude: Number = Field(1, description="The most metres added or taken away.")
 
     def prepare(self, step: Step, context: EditContext) -> Effect:
-        return _Roughen(self, noise_scale(context.space, step.box))
+        return _AddedNoise(self, noise_scale(context.space, step.box))
 
 
 @dataclass(frozen=True)
-class _Roughen(Effect):
+class _AddedNoise(Effect):
     tool: Noise
     scale: tuple[float, float]
 

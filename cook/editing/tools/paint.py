@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from cook.arrays import Floats
+from cook.editing.image import GreyImage
 from cook.editing.noise import Fractal, noise_scale
-from cook.editing.paint.coat import Pigment, Spot
+from cook.editing.paint.step import PaintFunction, PaintSamples
 from cook.editing.paint.tool import PaintTool
 from cook.editing.paint.weights import FULL
-from cook.editing.picture import Picture
 from cook.editing.step import Step
 from cook.editing.tool import EditContext
 from cook.recipe.values import File, Finite, Fraction
@@ -19,7 +19,7 @@ from cook.recipe.values import File, Finite, Fraction
 Amount = Annotated[Finite, Field(ge=-FULL, le=FULL)]
 
 
-class PaintAdd(PaintTool, Pigment):
+class PaintAdd(PaintTool, PaintFunction):
     """Add to a layer's weight, or erase it: rock where it is steep, snow above a height, a path.
 
     The other layers shrink or grow in proportion, so that the weights still sum to 255.
@@ -30,14 +30,14 @@ class PaintAdd(PaintTool, Pigment):
     tool: Literal["paint"] = "paint"
     amount: Amount = Field(FULL, description="What to add, from −255 to 255.")
 
-    def change(self, spot: Spot) -> float:
+    def change(self, samples: PaintSamples) -> float:
         return self.amount
 
 
-class PaintSmooth(PaintTool, Pigment):
+class PaintSmooth(PaintTool, PaintFunction):
     """Soften a layer's edges, by moving each weight toward the mean of the 3 × 3 samples around it.
 
-    It reads the weights as they were before the step, and leaves out samples that are no ground.
+    It reads the weights as they were before the step, and leaves out samples that have no height.
     """
 
     example: ClassVar[str] = 'layer = "rock"'
@@ -45,14 +45,14 @@ class PaintSmooth(PaintTool, Pigment):
 
     tool: Literal["paint-smooth"] = "paint-smooth"
 
-    def change(self, spot: Spot) -> Floats:
-        both = np.stack([spot.layer * spot.ground, spot.ground])
+    def change(self, samples: PaintSamples) -> Floats:
+        both = np.stack([samples.layer * samples.ground, samples.ground])
         rows = both[:, :-2] + both[:, 1:-1] + both[:, 2:]
         total, count = rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]
-        return total / np.maximum(count, 1) - spot.layer[1:-1, 1:-1]
+        return total / np.maximum(count, 1) - samples.layer[1:-1, 1:-1]
 
 
-class PaintFlatten(PaintTool, Pigment):
+class PaintFlatten(PaintTool, PaintFunction):
     """Move a layer toward an even share of the ground."""
 
     example: ClassVar[str] = 'layer = "sand"\ncoverage = 0.4'
@@ -60,8 +60,8 @@ class PaintFlatten(PaintTool, Pigment):
     tool: Literal["paint-flatten"] = "paint-flatten"
     coverage: Fraction = Field(1, description="The share, from 0 to 1.")
 
-    def change(self, spot: Spot) -> Floats:
-        return FULL * self.coverage - spot.layer
+    def change(self, samples: PaintSamples) -> Floats:
+        return FULL * self.coverage - samples.layer
 
 
 class PaintNoise(Fractal, PaintTool):
@@ -72,12 +72,12 @@ class PaintNoise(Fractal, PaintTool):
     tool: Literal["paint-noise"] = "paint-noise"
     amount: Amount = Field(FULL, description="The most that is added or taken away.")
 
-    def pigment(self, step: Step, context: EditContext) -> Pigment:
-        return _Mottle(self, noise_scale(context.space, step.box))
+    def function(self, step: Step, context: EditContext) -> PaintFunction:
+        return _NoisePaint(self, noise_scale(context.space, step.box))
 
 
 @dataclass(frozen=True)
-class _Mottle(Pigment):
+class _NoisePaint(PaintFunction):
     tool: PaintNoise
     scale: tuple[float, float]
 
@@ -85,8 +85,8 @@ class _Mottle(Pigment):
     def key(self) -> str:
         return repr(self.scale)
 
-    def change(self, spot: Spot) -> Floats:
-        return self.tool.fractal(spot.x * self.scale[0], spot.y * self.scale[1]) * self.tool.amount
+    def change(self, samples: PaintSamples) -> Floats:
+        return self.tool.fractal(samples.x * self.scale[0], samples.y * self.scale[1]) * self.tool.amount
 
 
 class PaintImport(PaintTool):
@@ -100,17 +100,17 @@ class PaintImport(PaintTool):
     tool: Literal["paint-import"] = "paint-import"
     file: File = Field(description="The image.")
 
-    def pigment(self, step: Step, context: EditContext) -> Pigment:
-        return _Copy(Picture.open(self.file, step.box, context.space, context.workspace.inputs))
+    def function(self, step: Step, context: EditContext) -> PaintFunction:
+        return _ImagePaint(GreyImage.open(self.file, step.box, context.space, context.workspace.inputs))
 
 
 @dataclass(frozen=True)
-class _Copy(Pigment):
-    picture: Picture
+class _ImagePaint(PaintFunction):
+    image: GreyImage
 
     @property
     def key(self) -> str:
-        return self.picture.key
+        return self.image.key
 
-    def change(self, spot: Spot) -> Floats:
-        return FULL * self.picture.at(spot.x, spot.y) - spot.layer
+    def change(self, samples: PaintSamples) -> Floats:
+        return FULL * self.image.at(samples.x, samples.y) - samples.layer

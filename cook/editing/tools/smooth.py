@@ -13,14 +13,14 @@ from cook.errors import InputError
 from cook.recipe.values import Fraction, Length
 
 MAX_RADIUS = 1024  # Samples.
-_ROUNDING = 1e-13  # A relative change this small is an error of the sum: a lake stays level to the bit.
+_ROUNDING = 1e-13  # A relative change this small is rounding error, and ignored so that lakes stay level.
 
 
 class Smooth(Tool, Effect):
     """Blur the ground, to soften it or take out noise.
 
     The blur is a bell curve along rows and columns. It reads the heights as they were before the step, and
-    leaves out samples that are no ground.
+    leaves out samples that have no height.
     """
 
     example: ClassVar[str] = "radius = 3"
@@ -42,7 +42,7 @@ class Smooth(Tool, Effect):
         return rows, columns
 
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
-        from scipy.ndimage import correlate1d  # It sums each sample anew, so the window leaves no trace.
+        from scipy.ndimage import correlate1d  # No running sums, so results do not depend on the window.
 
         margins = self.margin(patch.view.spacing)
         around = patch.with_margin(*margins)

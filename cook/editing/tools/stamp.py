@@ -46,17 +46,17 @@ class Stamp(Tool):
         heights = {"height_range": self.height_range} if self.height_range else {"encoding": self.encoding}
         grid = open_grid(self.file, context.workspace, context.open_asset, **heights)
         if grid.transform.crs and context.space.crs and not (self.at or self.size or self.rotation):
-            return _Press(self, Overlay.in_place(grid, context.space))
+            return _Stamped(self, Overlay.in_place(grid, context.space))
         rows, columns = grid.extent.shape
         own = (columns - 1) * grid.spacing[0], (rows - 1) * grid.spacing[1]
         size = self.size or (own if self.at else size_of(step.box, context.space))
-        return _Press(
+        return _Stamped(
             self, Overlay.fitted(grid, context.space, self.at or step.box.centre, size, self.rotation)
         )
 
 
 @dataclass(frozen=True)
-class _Press(Effect):
+class _Stamped(Effect):
     tool: Stamp
     overlay: Overlay
 

@@ -1,4 +1,4 @@
-"""From recipe files, `--set` and flags to one checked `Recipe` that knows where each value was written."""
+"""Merges recipe files, `--set` and flags, and validates them, remembering where each value was written."""
 
 import os
 import re
@@ -6,44 +6,44 @@ import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
-from cook.editing.schema import Recipe
-from cook.editing.tool import Tool
 from cook.errors import InputError, reading
 from cook.recipe.discover import Overrides
 from cook.recipe.errors import RecipeErrors
 from cook.recipe.positions import Keys, line_of
-from cook.recipe.values import Text, existing_file
+from cook.recipe.values import Table, Text, existing_file
 from cook.workspace import Inputs
 from formats.errors import FormatError
 from formats.text import MAX_NESTING, check_size, decode_text, show
 
+Model = TypeVar("Model", bound=Table)
+
 MAX_BYTES = 1 << 24
 MAX_EXTENDS = 32
 _LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MAX_NESTING}}}""")
-_TOML_PLACE = re.compile(r"(.*) \(at (?:line (\d+), column (\d+)|end of document)\)", re.DOTALL)
+_TOML_POSITION = re.compile(r"(.*) \(at (?:line (\d+), column (\d+)|end of document)\)", re.DOTALL)
 
 
-class _Document(NamedTuple):
+class _TomlDocument(NamedTuple):
     name: str  # A file's path, or an argument as it was typed.
     data: dict[str, Any]
     text: str | None = None  # Of a file.
 
-    def place(self, keys: Keys) -> str:
+    def position(self, keys: Keys) -> str:
         return self.name if self.text is None else f"{self.name}: line {line_of(self.text, keys)}"
 
 
 @dataclass
 class Merged:
-    """Documents laid over one another. Tables merge by key, lists add up, and sources replace sources."""
+    """Merged documents. Tables merge by key, lists are appended, and `[[source]]` replaces earlier ones."""
 
     data: dict[str, Any] = field(default_factory=dict)
-    origins: dict[Keys, tuple[_Document, Keys]] = field(default_factory=dict)  # Whose, and where in it.
+    origins: dict[Keys, tuple[_TomlDocument, Keys]] = field(default_factory=dict)  # Document, and keys in it.
 
-    def add(self, document: _Document) -> None:
+    def add(self, document: _TomlDocument) -> None:
         for key, value in document.data.items():
             old = self.data.get(key)
             if isinstance(old, dict) and isinstance(value, dict):
@@ -58,7 +58,7 @@ class Merged:
                 self.origins[key,] = document, (key,)
 
     def set(self, name: str, dotted: str, value: object) -> None:
-        """Lay one value over the rest; `name` is the argument that gave it."""
+        """Override one value. `name` is the command-line argument that gave it, for error messages."""
         table, *keys = dotted.split(".")
         if not keys or not all([table, *keys]) or len(keys) > MAX_NESTING:
             raise InputError(f"{name}: expected TABLE.KEY=VALUE, such as mesh.max_error=0.5")
@@ -76,7 +76,7 @@ class Merged:
                 holder[keys[-1]] = value
             elif len(keys) > 1:
                 raise InputError(f"{name}: {dotted.rpartition('.')[0]} is not a table")
-            origin = _Document(name, {})
+            origin = _TomlDocument(name, {})
             self.origins[*start, *keys] = origin, (table, *keys)
             for depth in range(len(keys)):
                 if depth or (table,) not in self.origins:
@@ -88,27 +88,27 @@ class Merged:
             return _dotted(keys)
         document, own = origin
         if len(own) < 2 or not isinstance(own[1], int):
-            return f"{document.place(own)}: {_dotted(own)}"
+            return f"{document.position(own)}: {_dotted(own)}"
         entry = f"[[{own[0]}]] {own[1] + 1}"
         if own[0] == "steps":
             step = self.data["steps"][keys[1]]
             tool = step.get("tool") if isinstance(step, dict) else None
             entry = f"step {own[1] + 1}" + (f" ({tool[:40]})" if isinstance(tool, str) else "")
-        return ": ".join(filter(None, (document.place(own), entry, _dotted(own[2:]))))
+        return ": ".join(filter(None, (document.position(own), entry, _dotted(own[2:]))))
 
-    def drop(self, places: Iterable[Keys]) -> None:
-        """Take out the tables and list entries that hold these places. The rest keep their numbers."""
-        faulty = {keys[:2] if keys[1:] and isinstance(keys[1], int) else keys[:1] for keys in places}
+    def drop(self, locations: Iterable[Keys]) -> None:
+        """Remove the tables and list entries that contain `locations`. The rest keep their numbers."""
+        invalid = {keys[:2] if keys[1:] and isinstance(keys[1], int) else keys[:1] for keys in locations}
         for key, value in list(self.data.items()):
-            if (key,) in faulty:
+            if (key,) in invalid:
                 del self.data[key]
             elif isinstance(value, list) and key != "source":
-                kept = [index for index in range(len(value)) if (key, index) not in faulty]
+                kept = [index for index in range(len(value)) if (key, index) not in invalid]
                 origins = [self._origin((key, index)) for index in kept]
                 self.data[key] = [value[index] for index in kept]
                 self.origins |= {(key, index): origin for index, origin in enumerate(origins) if origin}
 
-    def _origin(self, keys: Keys) -> tuple[_Document, Keys] | None:
+    def _origin(self, keys: Keys) -> tuple[_TomlDocument, Keys] | None:
         for depth in range(len(keys), 0, -1):
             if origin := self.origins.get(keys[:depth]):
                 return origin[0], (*origin[1], *keys[depth:])
@@ -116,18 +116,19 @@ class Merged:
 
 
 def load_recipe(
+    model: type[Model],
     path: Path | None,
     overrides: Overrides,
     inputs: Inputs,
     files: Sequence[Path] = (),
     *,
     named: bool = False,
-) -> tuple[Recipe, RecipeErrors]:
-    """The recipe at `path` with the overrides, and its faults, which the caller must raise.
+) -> tuple[Model, RecipeErrors]:
+    """Return the recipe at `path` with the overrides applied, and its errors, which the caller must raise.
 
-    Faulty parts are left out, so that opening the rest can add to the list.
-    `files` are the asset's own heights, which a `[[source]]` group without `files` applies to. If there is
-    no such group they are used unless other groups stand in for them, or always if the user `named` them.
+    Invalid parts are dropped, so that opening the rest can find more errors. `files` are the asset's own
+    heights: they go to any `[[source]]` group without `files`. Otherwise they form a group of their own, if
+    there is no other group or the user `named` them.
     """
     merged = Merged()
     for document in [*_with_bases(path, inputs), *_with_bases(overrides.recipe, inputs)]:
@@ -141,30 +142,30 @@ def load_recipe(
             merged.set("--" + key.rpartition(".")[2].replace("_", "-"), key, value)
     errors = RecipeErrors(merged.where)
     try:
-        return Recipe.model_validate(merged.data), errors
+        return model.model_validate(merged.data), errors
     except ValidationError as error:
-        errors.add_invalid(error, Recipe, merged.data)
-        places = [detail["loc"] for detail in error.errors()]
-    if any(not keys or keys[0] in ("source", "layers") for keys in places):  # The rest depends on these.
+        errors.add_invalid(error, model, merged.data)
+        locations = [detail["loc"] for detail in error.errors()]
+    if any(not keys or keys[0] in ("source", "layers") for keys in locations):  # The rest depends on these.
         raise errors.error()
-    merged.drop(places)
-    return Recipe.model_validate(merged.data), errors
+    merged.drop(locations)
+    return model.model_validate(merged.data), errors
 
 
-def read_step(keys: Mapping[str, Any]) -> tuple[Tool, RecipeErrors]:
-    """One step from Python, and a place to gather the faults that laying it finds."""
+def read_step(model: type[Model], keys: Mapping[str, Any]) -> tuple[Model, RecipeErrors]:
+    """Validate a step given from Python. Return a recipe of that step, and a collector for later errors."""
     data = {"steps": [_plain(keys)]}
     name = f"step ({tool[:40]})" if isinstance(tool := keys.get("tool"), str) else "step"
-    errors = RecipeErrors(lambda place: ": ".join(filter(None, (name, _dotted(place[2:])))))
+    errors = RecipeErrors(lambda position: ": ".join(filter(None, (name, _dotted(position[2:])))))
     try:
-        return Recipe.model_validate(data).steps[0], errors
+        return model.model_validate(data), errors
     except ValidationError as error:
-        errors.add_invalid(error, Recipe, data)
+        errors.add_invalid(error, model, data)
         raise errors.error() from None
 
 
 def _plain(value: Any) -> Any:
-    """Tuples and numpy's values as the lists and numbers that a file gives."""
+    """Convert tuples and numpy values to the lists and numbers that a TOML file would give."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -184,9 +185,9 @@ def _add_own_files(merged: Merged, files: Sequence[Path], named: bool) -> None:
         merged.data["source"] = [*groups, {"files": patterns}]
 
 
-def _with_bases(path: Path | None, inputs: Inputs) -> list[_Document]:
-    """A recipe file and those it extends, the furthest first."""
-    documents: list[_Document] = []
+def _with_bases(path: Path | None, inputs: Inputs) -> list[_TomlDocument]:
+    """Return a recipe file and those that it `extends`, the base first."""
+    documents: list[_TomlDocument] = []
     seen: list[str] = []
     while path is not None:
         seen.append(os.path.realpath(path))
@@ -201,20 +202,20 @@ def _with_bases(path: Path | None, inputs: Inputs) -> list[_Document]:
             if len(documents) > MAX_EXTENDS:
                 raise ValueError(f"recipes extend one another deeper than the limit of {MAX_EXTENDS}")
         except ValueError as error:
-            raise InputError(f"{document.place(('extends',))}: extends: {error}") from None
+            raise InputError(f"{document.position(('extends',))}: extends: {error}") from None
     return documents
 
 
-def _read(path: Path, inputs: Inputs) -> _Document:
+def _read(path: Path, inputs: Inputs) -> _TomlDocument:
     with reading(path):
         if not path.is_file():
             raise FormatError("is not a file" if path.exists() else "no such file")
         check_size(path.stat().st_size, MAX_BYTES)
         text = decode_text(inputs.read(path))
-        document = _Document(str(path), _rooted(_parse(text), path.absolute().parent), text)
+        document = _TomlDocument(str(path), _with_folder(_parse(text), path.absolute().parent), text)
     version = document.data.pop("version", 1)
     if version != 1 or version is True:  # Checked first: another version's keys may all be unknown.
-        raise InputError(f"{document.place(('version',))}: version: expected 1, found {show(version)}")
+        raise InputError(f"{document.position(('version',))}: version: expected 1, found {show(version)}")
     return document
 
 
@@ -237,7 +238,9 @@ def _too_deep() -> FormatError:
 
 def _describe(error: tomllib.TOMLDecodeError, text: str) -> str:
     lines = text.split("\n")
-    cause, line, column = match.groups() if (match := _TOML_PLACE.fullmatch(str(error))) else (error, "", "")
+    cause, line, column = (
+        match.groups() if (match := _TOML_POSITION.fullmatch(str(error))) else (error, "", "")
+    )
     number = int(line or text.rstrip().count("\n") + 1)
     written, hint = lines[number - 1], ""
     if "\\" in written:
@@ -248,18 +251,18 @@ def _describe(error: tomllib.TOMLDecodeError, text: str) -> str:
         hint = f"; remove the invisible character U+{ord(unseen[0]):04X}"
     elif re.search(r"=\s*[A-Za-z]", written) and cause == "Invalid value":
         hint = "; text goes in quotes, and true and false in lower case"
-    place = f"line {number}, column {column}" if column else f"line {number}"
-    return f"{place}: not valid TOML: {str(cause)[:1].lower()}{str(cause)[1:200]}{hint}"
+    position = f"line {number}, column {column}" if column else f"line {number}"
+    return f"{position}: not valid TOML: {str(cause)[:1].lower()}{str(cause)[1:200]}{hint}"
 
 
-def _rooted(value: Any, folder: Path, depth: int = 0) -> Any:
+def _with_folder(value: Any, folder: Path, depth: int = 0) -> Any:
     """`value` with every string made a `Text` of `folder`."""
     if depth > MAX_NESTING:
         raise _too_deep()
     if isinstance(value, dict):
-        return {key: _rooted(item, folder, depth + 1) for key, item in value.items()}
+        return {key: _with_folder(item, folder, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
-        return [_rooted(item, folder, depth + 1) for item in value]
+        return [_with_folder(item, folder, depth + 1) for item in value]
     if isinstance(value, str):
         value = Text(value)
         value.folder = folder
@@ -269,10 +272,10 @@ def _rooted(value: Any, folder: Path, depth: int = 0) -> Any:
 
 
 def _parse_setting(text: str) -> object:
-    """A TOML value. A shell eats quotes and dislikes brackets, so text and lists may go without."""
+    """Parse the value of `--set` as TOML. Strings may lack their quotes, and lists their brackets."""
     for written in (text, f"[{text}]") if text else ():
         try:
-            return _rooted(_parse(f"value = {written}")["value"], Path())
+            return _with_folder(_parse(f"value = {written}")["value"], Path())
         except FormatError:
             continue
     if text.startswith("[") and text.endswith("]"):

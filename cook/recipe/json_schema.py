@@ -1,36 +1,38 @@
-"""The JSON Schema of a recipe, from the classes that read one. It is draft 7, which most editors know."""
+"""Generates a recipe's JSON Schema from its pydantic models. It is draft 7, which most editors know."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 
-from cook.editing.schema import Recipe
-from cook.editing.targets import TARGETS
-from cook.editing.tool import registry
-
 REFERENCE = "#/definitions/"
 
 _FILE_KEYS = {  # The loader reads these itself.
     "version": {"const": 1, "description": "The version of the recipe format."},
-    "extends": {"type": "string", "format": "path", "description": "A recipe that this one is laid over."},
+    "extends": {
+        "type": "string",
+        "format": "path",
+        "description": "A recipe whose settings this one overrides.",
+    },
 }
 
 
-def json_schema() -> dict[str, Any]:
-    """Its `definitions` are named after the classes."""
-    models: list[type[BaseModel]] = [Recipe, *registry().values(), *TARGETS.values()]
+def schema_of(root: type[BaseModel], unions: Mapping[str, tuple[str, Mapping[str, Any]]]) -> dict[str, Any]:
+    """Return the schema of `root`, with `definitions` named after the classes.
+
+    `unions` maps the name of a base class to the key that selects a subclass, and the subclasses by name.
+    """
+    models = [root, *(model for _, variants in unions.values() for model in variants.values())]
     definitions = models_json_schema(
         [(model, "validation") for model in models],
         ref_template=REFERENCE + "{model}",
         schema_generator=_ForToml,
     )[1]["$defs"]
-    definitions["Tool"] = _chosen_by("tool", registry())
-    definitions["Target"] = _chosen_by("mode", TARGETS)
+    definitions |= {name: _chosen_by(*union) for name, union in unions.items()}
     del definitions["SourceGroup"]["required"]  # A group without `files` is the asset's own heights.
-    recipe = definitions.pop("Recipe")
+    recipe = definitions.pop(root.__name__)
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "cook recipe",
@@ -59,11 +61,6 @@ class _ForToml(GenerateJsonSchema):
                 found.setdefault(keyword, found.pop(limit))
         return found
 
-    def function_before_schema(self, schema: Any) -> JsonSchemaValue:
-        full = super().function_before_schema(schema)
-        short = list(_short_forms(schema["function"]["function"], full))
-        return {"anyOf": [*short, full]} if short else full
-
     def nullable_schema(self, schema: Any) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
 
@@ -86,22 +83,3 @@ class _ForToml(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
-
-
-def _short_forms(expand: Callable[[Any], Any], full: JsonSchemaValue) -> Iterator[JsonSchemaValue]:
-    """The forms that a validator expands into the `full` one, found by offering it a sample of each."""
-
-    def turns(sample: object, kind: type) -> bool:
-        try:
-            return isinstance(result := expand(sample), kind) and result is not sample
-        except ValueError:
-            return False
-
-    if turns(1.0, list) or turns([1.0, 1.0], list):
-        yield full["items"]
-    if turns(4326, str):
-        yield {"type": "integer"}
-    if turns("name", dict):
-        yield {"type": "string", "format": "path"}
-    if turns(True, float):
-        yield {"type": "boolean"}

@@ -16,7 +16,7 @@ MAX_PIXELS = 8193**2
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class GreyImage:
     """Its corner pixels lie on the corners of `box`, and its first row to the north."""
 
     pixels: Array  # Rows in order of y.
@@ -25,12 +25,12 @@ class Picture:
     key: str
 
     @classmethod
-    def open(cls, path: Path, box: Box, space: Space, inputs: Inputs) -> "Picture":
+    def open(cls, path: Path, box: Box, space: Space, inputs: Inputs) -> "GreyImage":
         pixels, white = _decode(path, inputs.read(path))
         return cls(pixels[::-1] if space.crs else pixels, white, box, digest(inputs.hash(path), box))
 
     def at(self, x: Floats, y: Floats) -> Floats:
-        """From 0 for black to 1 for white."""
+        """Return values from 0 for black to 1 for white."""
         (x0, y0, x1, y1), (rows, columns) = self.box, self.pixels.shape
         column, row = (x - x0) * (columns - 1) / (x1 - x0 or 1), (y - y0) * (rows - 1) / (y1 - y0 or 1)
         return np.minimum(
@@ -39,7 +39,7 @@ class Picture:
 
 
 def _interpolate(pixels: Array, column: Floats, row: Floats) -> Floats:
-    """Bilinear, and level beyond the border."""
+    """Return bilinear values, clamped to the edge outside the image."""
     column, row = np.clip(column, 0, pixels.shape[1] - 1), np.clip(row, 0, pixels.shape[0] - 1)
     left, top = column.astype(np.intp), row.astype(np.intp)
     s, t = column - left, row - top
