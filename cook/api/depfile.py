@@ -1,4 +1,4 @@
-"""A depfile, for Make and Ninja: every file that was read, and every folder where a new one counts."""
+"""A depfile, for Make and Ninja: every file that was read, and every folder that was searched."""
 
 import glob
 import os
@@ -32,7 +32,7 @@ def _shorter(path: str) -> str:
 
 
 def _escape(path: str) -> str:
-    if set(path) & set(";|=%\t\n"):  # Make has no way to spell these. A file that never exists is safe.
+    if set(path) & set(";|=%\t\n"):  # Make cannot escape these. A missing input always reruns.
         return "cook-runs-every-time"
     for special, escaped in ((" ", "\\ "), ("#", "\\#"), ("$", "$$"), (":", "\\:")):
         path = path.replace(special, escaped)

@@ -11,10 +11,10 @@ from cook.runtime.opening import is_tile
 from cook.runtime.tileset import Tileset, find_tilesets
 from cook.verify.changes import parse_changes
 from cook.verify.cross_check import require_triangle
-from cook.verify.findings import Fault, Finding, Report, TilesetReport
+from cook.verify.findings import Finding, Report, TilesetReport, Violation
 from cook.verify.junit import to_junit
 from cook.verify.tile import check_lone_tile
-from cook.verify.tileset import TILE_CHECKS, Run, check_tileset
+from cook.verify.tileset import TILE_CHECKS, Checks, check_tileset
 from cook.workspace import Inputs, Threads, write_atomically
 
 __all__ = ["Finding", "Report", "verify"]
@@ -45,7 +45,7 @@ def verify(
         require_triangle()
     assets = find_assets(sources, Inputs()) if sources else []
     overrides = as_overrides(recipe, settings)
-    run = Run(Threads(jobs), cross_check, None, progress or (lambda *_: None))
+    run = Checks(Threads(jobs), cross_check, None, progress or (lambda *_: None))
     if path.is_file() and path.name != "layer.json":
         if only is not None:
             raise InputError(f"{path}: --only needs a tileset or a folder, not one tile")
@@ -59,8 +59,8 @@ def verify(
     return report
 
 
-def _verify_tile(path: Path, assets: list[AssetSource], overrides: Overrides, run: Run) -> TilesetReport:
-    """A tile of a tileset is checked in its place, with its seams."""
+def _verify_tile(path: Path, assets: list[AssetSource], overrides: Overrides, run: Checks) -> TilesetReport:
+    """Check one tile. If it belongs to a tileset, its position and seams are checked too."""
     file = Path(os.path.abspath(path))
     for folder in file.parents[:4]:
         if (folder / "layer.json").is_file() and _holds(Tileset(folder), file):
@@ -72,9 +72,9 @@ def _verify_tile(path: Path, assets: list[AssetSource], overrides: Overrides, ru
         )
     if assets:
         raise InputError(f"{path}: belongs to no tileset, so nothing says where it lies on the source")
-    report = TilesetReport(str(path.parent), [*TILE_CHECKS, *["cross-check"] * run.second_opinion])
-    report.notes.append(f"{path.name} belongs to no tileset, so its place, seams and lines are unknown")
-    report.add(path.name, check_lone_tile(path, second_opinion=run.second_opinion))
+    report = TilesetReport(str(path.parent), [*TILE_CHECKS, *["cross-check"] * run.use_triangle])
+    report.notes.append(f"{path.name} belongs to no tileset, so its position, seams and lines are unknown")
+    report.add(path.name, check_lone_tile(path, use_triangle=run.use_triangle))
     return report
 
 
@@ -83,14 +83,14 @@ def _holds(tileset: Tileset, file: Path) -> bool:
 
 
 def _verify_folder(
-    root: Path, assets: list[AssetSource], overrides: Overrides, only: StrPath | None, run: Run
+    root: Path, assets: list[AssetSource], overrides: Overrides, only: StrPath | None, run: Checks
 ) -> Report:
     folders = find_tilesets(root) or [Tileset(root).folder]  # The second explains what is wrong.
     matched = match_sources(root, folders, assets)
-    strays = TilesetReport(str(root))  # What belongs to no tileset that is there.
+    others = TilesetReport(str(root))  # Findings that belong to no tileset.
     for folder, asset in matched.items():
         if folder not in folders:
-            strays.add(asset.subfolder, [Fault("source", f"no tileset was cooked from {asset.paths[0]}")])
+            others.add(asset.subfolder, [Violation("source", f"no tileset was cooked from {asset.paths[0]}")])
     if only is not None:
         with reading(only):
             changes = parse_changes(Path(only).read_bytes(), root)
@@ -99,7 +99,7 @@ def _verify_folder(
                 message = (
                     f"{only} lists it, but it is missing" if expected else "it was removed, but is there"
                 )
-                strays.add(file.relative_to(root.absolute()).as_posix(), [Fault("availability", message)])
+                others.add(file.relative_to(root.absolute()).as_posix(), [Violation("availability", message)])
         touched = {folder for file in changes for folder in file.parents}
         folders = [folder for folder in folders if folder == root or folder.absolute() in touched]
         run = replace(run, only=changes)
@@ -111,19 +111,19 @@ def _verify_folder(
         except _UnreadableError as error:
             if folder == root:
                 raise
-            strays.add(folder.relative_to(root).as_posix(), [Fault("availability", str(error))])
+            others.add(folder.relative_to(root).as_posix(), [Violation("availability", str(error))])
             continue
         if assets and folder not in matched:
             reports[-1].notes.append("no source given is this tileset's, so its error was not measured")
-    return Report(reports + [strays] * bool(strays.findings))
+    return Report(reports + [others] * bool(others.findings))
 
 
-def _named(run: Run, name: str) -> Run:
+def _named(run: Checks, name: str) -> Checks:
     return replace(run, progress=lambda task, done, total: run.progress(f"{name}: {task}", done, total))
 
 
 def match_sources(root: Path, folders: list[Path], assets: list[AssetSource]) -> dict[Path, AssetSource]:
-    """Where a build of the assets into `root` puts each. Failing that, the one tileset that has its name."""
+    """The tileset of each asset: where a build into `root` puts it, or else the only one with its name."""
     if folders == [root] and len(assets) == 1:
         return {root: assets[0]}
     matched: dict[Path, AssetSource] = {}
@@ -144,10 +144,12 @@ class _UnreadableError(InputError):
     """A layer.json that cannot be used. In a folder of tilesets, it does not stop the others."""
 
 
-def _verify_tileset(folder: Path, asset: AssetSource | None, overrides: Overrides, run: Run) -> TilesetReport:
+def _verify_tileset(
+    folder: Path, asset: AssetSource | None, overrides: Overrides, run: Checks
+) -> TilesetReport:
     report = TilesetReport(str(folder), ["commit"])
     if (folder / "UNFINISHED").exists():
-        report.add("UNFINISHED", [Fault("commit", "a build left its commit unfinished; run it again")])
+        report.add("UNFINISHED", [Violation("commit", "a build left its commit unfinished; run it again")])
         if not (folder / "layer.json").exists():
             return report
     try:
@@ -157,10 +159,10 @@ def _verify_tileset(folder: Path, asset: AssetSource | None, overrides: Override
     if asset is None:
         check_tileset(tileset, None, run, report)
         return report
-    from cook.verify.source import Source, place_source
+    from cook.verify.source import Reference, open_source
 
-    with place_source(asset, overrides, tileset, run.runner) as terrain:
-        check_tileset(tileset, Source(terrain), run, report)
+    with open_source(asset, overrides, tileset, run.runner) as terrain:
+        check_tileset(tileset, Reference(terrain), run, report)
     return report
 
 

@@ -1,4 +1,4 @@
-"""Settings for a process that is cook's alone. The Python API leaves its host's as they are."""
+"""Tuning for the `cook` process. The Python API leaves its host process alone."""
 
 import atexit
 import ctypes
@@ -10,7 +10,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def tune() -> None:
-    atexit.register(gc.freeze)  # Spare the last collection, of all that is about to go anyway.
+    atexit.register(gc.freeze)  # Skip the garbage collection at exit.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and we have our own.
     gc.set_threshold(100_000)  # Importing numba makes many objects and no garbage.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):

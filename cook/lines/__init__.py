@@ -1,1 +1,1 @@
-"""Breaklines and rims, noded onto a level's lattice and cut into tiles."""
+"""Breaklines and ground boundaries: snapped to a level's quantised coordinates, and cut into tiles."""

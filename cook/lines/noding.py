@@ -1,7 +1,7 @@
-"""Lines as segments on a whole level's lattice, and dealt out to its tiles.
+"""Lines as segments in a whole level's quantised coordinates, binned by tile.
 
-A level's lattice runs on across tiles, with a border at every multiple of 32767. Noding there, and not tile
-by tile, gives both sides of a border the same vertices on it.
+Those coordinates continue across tiles, with a border at every multiple of 32767. Noding in them, rather
+than tile by tile, gives both sides of a border the same vertices.
 """
 
 from collections.abc import Container
@@ -23,7 +23,7 @@ def segments_of(lines: Any) -> Floats:
 
 
 def deal(rows: Array, reach: float, tiles: Container[tuple[int, int]]) -> dict[tuple[int, int], Array]:
-    """For each of `tiles`, the segments whose box comes within `reach` of it, measured from its corner."""
+    """For each of `tiles`, the segments whose box comes within `reach` of it, in that tile's u and v."""
     low = np.ceil((np.minimum(rows[:, :2], rows[:, 2:]) - reach) / QUANT_MAX).astype(np.int64) - 1
     high = np.floor((np.maximum(rows[:, :2], rows[:, 2:]) + reach) / QUANT_MAX).astype(np.int64)
     shape = high - low + 1

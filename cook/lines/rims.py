@@ -1,4 +1,4 @@
-"""The outline of the ground, simplified for a coarse level."""
+"""The ground's boundary, simplified by Douglas-Peucker for a coarse level."""
 
 from typing import Any
 
@@ -7,14 +7,12 @@ import shapely
 
 from cook.tin.mesh import QUANT_MAX
 
-_MOST_MOVED = QUANT_MAX / 128 / 2  # Half of what is allowed, since a rim may move diagonally.
+_TOLERANCE = QUANT_MAX / 128 / 2  # Half of what is allowed, since a boundary may move diagonally.
 
 
 def coarsen(ground: Any) -> Any:
-    """Polygons on a level's lattice with their small holes closed, and fewer vertices."""
+    """Close the small holes of polygons in a level's quantised coordinates, and simplify them."""
     rings, owner = shapely.get_rings(shapely.get_parts(ground), return_index=True)
     west, south, east, north = shapely.bounds(rings).T
-    keep = (np.diff(owner, prepend=-1) != 0) | (np.maximum(east - west, north - south) > _MOST_MOVED)
-    return shapely.simplify(
-        shapely.union_all(shapely.polygons(rings[keep], indices=owner[keep])), _MOST_MOVED
-    )
+    keep = (np.diff(owner, prepend=-1) != 0) | (np.maximum(east - west, north - south) > _TOLERANCE)
+    return shapely.simplify(shapely.union_all(shapely.polygons(rings[keep], indices=owner[keep])), _TOLERANCE)

@@ -15,8 +15,8 @@ from cook.errors import InputError
 from cook.preview.colours import Colour, height_colours, paint_picture, ramp
 from cook.runtime.tileset import Tileset
 from cook.tiling import QUANT_MAX, Rect, TileId
-from cook.verify.scatter import Scatter, Surface
-from cook.verify.topology import Mesh
+from cook.verify.point_index import PointIndex, TileArrays
+from cook.verify.topology import HalfEdges
 
 if TYPE_CHECKING:
     from cook.surface.terrain import Terrain
@@ -97,8 +97,8 @@ class Map:
         return values
 
     def _heights_in(self, tile: TileId, x: Floats, y: Floats) -> Floats:
-        surface, rect = Surface.of(self._tileset.read(tile)), self._tileset.tiling.rect(tile)
-        return Scatter(x.ravel(), y.ravel()).heights(surface, rect).reshape(x.shape)
+        surface, rect = TileArrays.of(self._tileset.read(tile)), self._tileset.tiling.rect(tile)
+        return PointIndex(x.ravel(), y.ravel()).heights(surface, rect).reshape(x.shape)
 
     def _paint_in(self, tile: TileId, x: Floats, y: Floats) -> Array:
         from scipy.ndimage import map_coordinates
@@ -166,10 +166,10 @@ def error_map(tileset: Tileset, terrain: "Terrain", rect: Rect) -> tuple[Image.I
         x, y, heights, *_ = terrain.samples(piece)
         if not len(x):
             continue
-        scatter, found = Scatter(x, y), np.full(len(x), np.nan)
+        index, found = PointIndex(x, y), np.full(len(x), np.nan)
         for tile in _tiles_over(tileset, Rect(x.min(), y.min(), x.max(), y.max()), lambda _: True):
             with suppress(InputError):
-                finer = scatter.heights(Surface.of(tileset.read(tile)), tileset.tiling.rect(tile))
+                finer = index.heights(TileArrays.of(tileset.read(tile)), tileset.tiling.rect(tile))
                 np.copyto(found, finer, where=np.isfinite(finer))
         column, row = canvas.to_pixels(x + 360 * (rect.east > 180 and tileset.tiling.is_globe) * (x < 0), y)
         pixel = row.astype(int).clip(0, canvas.rows - 1), column.astype(int).clip(0, canvas.columns - 1)
@@ -201,7 +201,7 @@ def wireframe(tileset: Tileset, level: int, rect: Rect) -> tuple[Image.Image, li
     draw = ImageDraw.Draw(image)
     for tile in tiles:
         with suppress(InputError):
-            mesh = Mesh(tileset.read(tile))
+            mesh = HalfEdges(tileset.read(tile))
             for edges, shade, width in ((mesh.edges(), 50, 2), (mesh.open, 0, 5)):
                 u, v = mesh.segments(edges).reshape(-1, 2).T
                 ends = np.column_stack(canvas.to_pixels(*tiling.rect(tile).from_uv(u, v))) + 1

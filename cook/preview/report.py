@@ -132,10 +132,10 @@ def _materials(tileset: Tileset, view: Map) -> Iterator[str]:
 def _errors(
     tileset: Tileset, rect: Rect, sources: Sequence[StrPath], overrides: Overrides, runner: Runner
 ) -> str:
-    from cook.verify.source import place_source
+    from cook.verify.source import open_source
 
     [asset] = match_sources(tileset.folder, [tileset.folder], find_assets(sources, Inputs())).values()
-    with place_source(asset, overrides, tileset, runner) as terrain:
+    with open_source(asset, overrides, tileset, runner) as terrain:
         image, largest = error_map(tileset, terrain, rect)
     return _figure(image, "Error map", _scale(ERROR_RAMP, 0, largest))
 

@@ -155,12 +155,12 @@ class Preview:
         @functools.cache
         def make() -> "Drafter":
             from cook.preview.steps import Drafter
-            from cook.verify.source import place_source
+            from cook.verify.source import open_source
 
             folder = self._path if self._path.is_dir() else self._path.parent
             if asset is None or is_game:
                 return Drafter(Scaling((1.0, -1.0)), None, folder)
-            with place_source(asset, self._overrides, tileset, Threads(self._jobs)) as terrain:
+            with open_source(asset, self._overrides, tileset, Threads(self._jobs)) as terrain:
                 return Drafter(terrain.projection, terrain.asset.crs, folder)
 
         return make if asset or is_game else None

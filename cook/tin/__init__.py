@@ -1,1 +1,1 @@
-"""The mesher's compiled kernels: arrays in, arrays out; no files, no geography."""
+"""Compiled kernels that fit a triangulated irregular network (TIN) to samples. Start at mesher.py."""

@@ -1,7 +1,7 @@
-"""A grid of cells that stands in for the samples under it, and what it proves about a mesh.
+"""A conservative bound on a mesh's error, from a min/max grid in place of the samples themselves.
 
-Each cell has the least and greatest height of its samples, and how far they stray below and above the
-bilinear patch between its four nodes. The first bounds the error on rough ground, the second on slopes.
+Each cell stores its samples' lowest and highest height, and their largest offset below and above the
+bilinear patch through its four nodes. The first pair is tighter on rough ground, the second on slopes.
 """
 
 import math
@@ -10,7 +10,7 @@ import numpy as np
 
 from cook.arrays import Array, Floats
 from cook.jit import inline, inner, kernel, raw
-from cook.tin.mesh import NONE, TRIANGLES, Mesh
+from cook.tin.mesh import NONE, TRIANGLES, Tin
 from cook.tin.samples import Plane, plane
 
 # The layers of a `ranges` array. Lows are negated, so that every layer is a maximum, and −∞ means no sample.
@@ -22,9 +22,9 @@ BELOW = 3
 
 @kernel
 def add_to_ranges(nodes: Floats, frame: Floats, x: Floats, y: Floats, height: Floats, ranges: Floats) -> None:
-    """Widen `ranges` to hold samples. One in a cell with a NaN node strays without limit.
+    """Widen `ranges` to include samples. In a cell with a NaN node, their offset is infinite.
 
-    `frame` is the first node's x and y, and the cells in a unit of each.
+    `frame` is the first node's x and y, then the cells per unit of x and of y.
     """
     last = ranges.shape[1] - 1
     for k in range(height.size):
@@ -33,8 +33,8 @@ def add_to_ranges(nodes: Floats, frame: Floats, x: Floats, y: Floats, height: Fl
         s, t = column - j, row - i
         south = nodes[i, j] + (nodes[i, j + 1] - nodes[i, j]) * s
         north = nodes[i + 1, j] + (nodes[i + 1, j + 1] - nodes[i + 1, j]) * s
-        stray = height[k] - (south + (north - south) * t)
-        above, below = (np.inf, np.inf) if np.isnan(stray) else (stray, -stray)
+        offset = height[k] - (south + (north - south) * t)
+        above, below = (np.inf, np.inf) if np.isnan(offset) else (offset, -offset)
         ranges[HIGH, i, j] = _greater(ranges[HIGH, i, j], height[k])
         ranges[LOW, i, j] = _greater(ranges[LOW, i, j], -height[k])
         ranges[ABOVE, i, j] = _greater(ranges[ABOVE, i, j], above)
@@ -43,11 +43,11 @@ def add_to_ranges(nodes: Floats, frame: Floats, x: Floats, y: Floats, height: Fl
 
 @kernel
 def bound_errors(
-    mesh: Mesh, wanted: Array, nodes: Floats, ranges: Floats, frame: Array, errors: Floats
+    mesh: Tin, wanted: Array, nodes: Floats, ranges: Floats, frame: Array, errors: Floats
 ) -> None:
-    """Raise `errors` to a ceiling on how far each cell's samples lie from the `wanted` triangles.
+    """Raise each cell's `errors` to an upper bound, in metres, on its error under the `wanted` triangles.
 
-    `frame` is the first node's u and v, a cell's width and height, and the metres at z = 0 and in a step.
+    `frame` is the first node's u and v, a cell's width and height, and the metres at z = 0 and per step.
     """
     m = raw(mesh)
     west, south, width, height = frame[0], frame[1], frame[2], frame[3]
@@ -77,12 +77,12 @@ def bound_errors(
 
 @inline
 def _span(low: float, high: float, size: int) -> tuple[int, int]:
-    """The cells, of `size`, that an interval touches."""
+    """The half-open range of cells, out of `size`, that an interval touches."""
     return math.floor(min(max(low - 1e-6, 0.0), size)), math.ceil(min(max(high + 1e-6, 0.0), size))
 
 
 @inner
-def _cross_section(m: Mesh, t: int, south: float, north: float) -> tuple[float, float]:
+def _cross_section(m: Tin, t: int, south: float, north: float) -> tuple[float, float]:
     """The least and greatest u of a triangle between two values of v."""
     low, high = np.inf, -np.inf
     for k in range(3):
@@ -99,12 +99,12 @@ def _cross_section(m: Mesh, t: int, south: float, north: float) -> tuple[float, 
 def _bound_row(
     nodes: Floats, ranges: Floats, facet: Plane, i: int, start: int, stop: int, errors: Floats
 ) -> None:
-    """A plane less a bilinear patch is extreme at a corner. This loop is vectorised."""
+    """Bound cells `start` to `stop` of row `i`. A plane minus a bilinear patch is extreme at a corner."""
     column, row, z, per_column, per_row = facet
     highest = max(per_column, 0.0) + max(per_row, 0.0)
     lowest = min(per_column, 0.0) + min(per_row, 0.0)
     one = np.uint64(1)
-    for j in range(np.uint64(start), np.uint64(stop)):  # Unsigned, to spare the test for negative indices.
+    for j in range(np.uint64(start), np.uint64(stop)):  # Unsigned indices let the loop vectorise.
         mesh = z + per_column * (j - column) + per_row * (i - row)
         a, b = nodes[i, j] - mesh, nodes[i, j + one] - mesh - per_column
         c, d = nodes[i + 1, j] - mesh - per_row, nodes[i + 1, j + one] - mesh - per_row - per_column

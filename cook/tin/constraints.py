@@ -1,7 +1,7 @@
-"""The starting mesh, and the edges that it must keep.
+"""The initial triangulation, and the insertion of constrained edges by flipping the edges that cross them.
 
-A segment is forced in by flipping the edges that cross it: Sloan, "A fast algorithm for generating
-constrained Delaunay triangulations", 1993.
+Sloan, "A fast algorithm for generating constrained Delaunay triangulations", Computers & Structures,
+1993.
 """
 
 import math
@@ -14,14 +14,14 @@ from cook.tin.mesh import (
     QUANT_MAX,
     TOUCHED,
     VERTICES,
-    Mesh,
+    Tin,
     after,
     before,
     next_spoke,
     turn,
 )
 from cook.tin.topology import (
-    doubt,
+    exit_edge,
     first_spoke,
     fix,
     flip,
@@ -29,18 +29,18 @@ from cook.tin.topology import (
     is_convex,
     legalise,
     new_triangle,
+    queue_edge,
     set_edge,
-    way_to,
 )
 
-_SNAP = 0.75  # A chain of lattice points runs within √½ of its line.
+_SNAP = 0.75  # A line snapped to integer points moves by at most √½.
 
 
 @kernel
-def triangulate(mesh: Mesh, points: Array, ids: Array, segments: Array) -> bool:
+def triangulate(mesh: Tin, points: Array, ids: Array, segments: Array) -> bool:
     """Start a mesh from rows of u, v, z and kind, and segments between them; False if two segments cross.
 
-    The tile's corners must be among the points. Of points at one place, the first counts.
+    The tile's corners must be among the points. Of coincident points, the first wins.
     """
     m = raw(mesh)
     _make_square(m)
@@ -58,7 +58,7 @@ def triangulate(mesh: Mesh, points: Array, ids: Array, segments: Array) -> bool:
 
 
 @inner
-def _make_square(m: Mesh) -> None:
+def _make_square(m: Tin) -> None:
     m.n[VERTICES] = 4
     for p in range(4):
         m.u[p], m.v[p] = QUANT_MAX * (p & 1), QUANT_MAX * (p >> 1)
@@ -70,16 +70,16 @@ def _make_square(m: Mesh) -> None:
 
 
 @inner
-def _join(m: Mesh, a: int, b: int) -> bool:
-    """Fix a straight chain of edges from `a` to `b`; False if a constraint is in the way."""
+def _join(m: Tin, a: int, b: int) -> bool:
+    """Constrain a straight chain of edges from `a` to `b`; False if another constraint crosses it."""
     while a != b and a != NONE:
         a = _constrain(m, a, b)
     return a == b
 
 
 @inner
-def _constrain(m: Mesh, a: int, b: int) -> int:
-    """Fix an edge from `a` to the first vertex on the way to `b`, and return that vertex."""
+def _constrain(m: Tin, a: int, b: int) -> int:
+    """Constrain the edge from `a` to the first vertex on the line to `b`. Returns that vertex, or NONE."""
     edge = first_spoke(m, a)
     while True:
         right, left = m.origin[after(edge)], m.origin[before(edge)]
@@ -102,11 +102,11 @@ def _constrain(m: Mesh, a: int, b: int) -> int:
 
 
 @inner
-def _list_crossings(m: Mesh, a: int, b: int, edge: int) -> tuple[int, int]:
-    """List in `loose` the ends of the edges crossed, up to the next vertex on the line."""
+def _list_crossings(m: Tin, a: int, b: int, edge: int) -> tuple[int, int]:
+    """List in `scratch` the crossed edges' ends. Returns the next vertex on the line, and their count."""
     count = 0
     while not m.fixed[edge]:
-        m.loose[2 * count], m.loose[2 * count + 1] = m.origin[edge], m.origin[after(edge)]
+        m.scratch[2 * count], m.scratch[2 * count + 1] = m.origin[edge], m.origin[after(edge)]
         count += 1
         twin = m.twin[edge]
         apex = m.origin[before(twin)]
@@ -118,24 +118,24 @@ def _list_crossings(m: Mesh, a: int, b: int, edge: int) -> tuple[int, int]:
 
 
 @inner
-def _flip_crossings(m: Mesh, a: int, b: int, count: int) -> None:
+def _flip_crossings(m: Tin, a: int, b: int, count: int) -> None:
     while count:
         remaining = 0
         for k in range(count):
-            p, q = m.loose[2 * k], m.loose[2 * k + 1]
+            p, q = m.scratch[2 * k], m.scratch[2 * k + 1]
             edge = _find_edge(m, p, q)
             if is_convex(m, edge):
                 p, q = m.origin[before(edge)], m.origin[before(m.twin[edge])]
                 flip(m, edge)
-                doubt(m, before(edge))
+                queue_edge(m, before(edge))
             if turn(m, a, b, p) * turn(m, a, b, q) < 0:
-                m.loose[2 * remaining], m.loose[2 * remaining + 1] = p, q
+                m.scratch[2 * remaining], m.scratch[2 * remaining + 1] = p, q
                 remaining += 1
         count = remaining
 
 
 @inner
-def _find_edge(m: Mesh, a: int, b: int) -> int:
+def _find_edge(m: Tin, a: int, b: int) -> int:
     """The half-edge from `a` to `b`, which must not lie on the border."""
     edge = first_spoke(m, a)
     while m.origin[after(edge)] != b:
@@ -144,40 +144,40 @@ def _find_edge(m: Mesh, a: int, b: int) -> int:
 
 
 @inner
-def bend(m: Mesh, p: int, u: float, v: float, reach: float) -> None:
-    """Lead the constraint that runs by a place through the inner vertex `p`, if within `reach` of it."""
-    wall = _wall_before(m, p, u, v)
-    if wall == NONE and m.kind[p] != LOCKED:
-        wall = _nearest_wall(m, p, u, v)
-    if wall == NONE or not _distance_to_wall(m, wall, float(m.u[p]), float(m.v[p])) < reach:
+def bend(m: Tin, p: int, u: float, v: float, reach: float) -> None:
+    """Reroute the constraint that passes (u, v) through interior vertex `p`, if it is within `reach`."""
+    near = _blocking_constraint(m, p, u, v)
+    if near == NONE and m.kind[p] != LOCKED:
+        near = _nearest_constraint(m, p, u, v)
+    if near == NONE or not _constraint_distance(m, near, float(m.u[p]), float(m.v[p])) < reach:
         return
-    a, b = m.origin[wall], m.origin[after(wall)]
+    a, b = m.origin[near], m.origin[after(near)]
     if _join(m, a, p) and _join(m, b, p):
-        m.kind[p], wall = LOCKED, _find_edge(m, a, b)
-        fix(m, wall, False)
-        doubt(m, wall)
+        m.kind[p], near = LOCKED, _find_edge(m, a, b)
+        fix(m, near, False)
+        queue_edge(m, near)
         legalise(m)
 
 
 @inner
-def _wall_before(m: Mesh, p: int, u: float, v: float) -> int:
-    """A constraint that hides a place from the vertex beside it."""
+def _blocking_constraint(m: Tin, p: int, u: float, v: float) -> int:
+    """The constrained half-edge between (u, v) and the adjacent vertex `p`; NONE if there is none."""
     t = m.spoke[p] >> 2
     while True:
-        edge = way_to(m, t, u, v)
+        edge = exit_edge(m, t, u, v)
         if edge == NONE:
             return NONE
-        if m.origin[edge] != p and m.origin[after(edge)] != p and _distance_to_wall(m, edge, u, v) < _SNAP:
+        if m.origin[edge] != p and m.origin[after(edge)] != p and _constraint_distance(m, edge, u, v) < _SNAP:
             return edge
         t = m.twin[edge] >> 2
 
 
 @inner
-def _nearest_wall(m: Mesh, p: int, u: float, v: float) -> int:
-    """Of the constraints that face `p`, the nearest to a place."""
+def _nearest_constraint(m: Tin, p: int, u: float, v: float) -> int:
+    """Of the constrained half-edges opposite `p`, the nearest to (u, v); NONE if none is within `_SNAP`."""
     nearest, least, edge = NONE, _SNAP, m.spoke[p]
     while True:
-        distance = _distance_to_wall(m, after(edge), u, v)
+        distance = _constraint_distance(m, after(edge), u, v)
         if distance < least:
             nearest, least = after(edge), distance
         edge = next_spoke(m, edge)
@@ -186,8 +186,8 @@ def _nearest_wall(m: Mesh, p: int, u: float, v: float) -> int:
 
 
 @inner
-def _distance_to_wall(m: Mesh, edge: int, u: float, v: float) -> float:
-    """Infinite unless `edge` is an inner constraint that passes by the place."""
+def _constraint_distance(m: Tin, edge: int, u: float, v: float) -> float:
+    """Distance from (u, v) to `edge`; infinite unless it is an interior constraint alongside the point."""
     a, b = m.origin[edge], m.origin[after(edge)]
     au, av, bu, bv = m.u[a] - u, m.v[a] - v, m.u[b] - u, m.v[b] - v
     if not (m.fixed[edge] and au * bu + av * bv < 0) or m.twin[edge] == NONE:

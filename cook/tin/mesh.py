@@ -1,8 +1,8 @@
-"""The arrays that hold a triangulation and its samples, and the exact predicates on them.
+"""A half-edge triangulation and its samples as flat arrays, with exact orientation and in-circle tests.
 
-Vertices lie on the tile's own 0..32767 lattice, and heights count steps of the tile's own quantisation.
-So the mesh that is tested is the mesh that is written, and orientation and in-circle tests are exact
-in 64 bits.
+Vertices use the tile format's own quantisation: u and v are integers from 0 to 32767 ("units"), and z
+counts height steps. So the mesh that is tested is the mesh that is written, and the predicates are exact
+in 64-bit integers.
 
 Triangle t owns half-edges 4t, 4t + 1 and 4t + 2, counter-clockwise.
 """
@@ -17,36 +17,36 @@ from cook.jit import inline
 QUANT_MAX = 32767
 NONE = -1
 
-# What may happen to a vertex.
-FREE = 0  # Anything.
-PINNED = 1  # Its height may change.
-LOCKED = 2  # Nothing.
+# Kinds of vertex.
+FREE = 0  # May be moved or removed.
+PINNED = 1  # Only its height may change.
+LOCKED = 2  # May not change.
 REMOVED = 3
 
-# The entries of `Mesh.n`.
+# The counters in `Tin.n`.
 VERTICES = 0
 TRIANGLES = 1
 SAMPLES = 2
 MAX_VERTICES = 3
-SLOTS = 4  # Used in `Mesh.slots`...
-MAX_SLOTS = 5  # ...and its size.
+SLOTS = 4  # Entries of `Tin.slots` in use.
+MAX_SLOTS = 5
 TOUCHED = 6
-DOUBTED = 7
+PENDING = 7
 SAVED = 8  # Rows in the journal, or NONE while changes are final.
 TOP_BUCKET = 9
-DICE = 10
+RANDOM = 10  # The state of the point-location walk's random generator.
 MOVES = 11
-SUSPECTS = 12
+UNCHECKED = 12
 COUNTERS = 13
 
 
-class Mesh(NamedTuple):
+class Tin(NamedTuple):
     n: Array
 
     # By vertex.
     u: Array
     v: Array
-    z: Array  # A float, but always whole.
+    z: Array  # Whole numbers, stored as floats.
     kind: Array
     spoke: Array  # A half-edge that leaves it.
 
@@ -54,33 +54,33 @@ class Mesh(NamedTuple):
     origin: Array  # NONE in a removed triangle.
     twin: Array  # NONE on the border.
     fixed: Array  # Whether it is a constraint.
-    in_doubt: Array  # Whether it is listed in `doubted`.
+    is_pending: Array  # Whether it is listed in `pending`.
 
     # By triangle.
     first: Array  # Its samples are slots[first : first + held].
-    held: Array
+    size: Array
     is_touched: Array
     links: Array  # Its bucket, and its neighbours there: see queue.py.
 
     # By sample.
     sample: Array  # u, v, height and tolerance.
-    on_line: Array  # Whether it was taken along a constraint.
-    limit: Array  # The tolerance that will do where the lattice is too coarse for its own.
+    on_line: Array  # Whether it lies on a breakline.
+    limit: Array  # The maximum error: the fallback where quantisation cannot meet the tolerance.
     attempts: Array  # How often a vertex has failed to satisfy it.
 
     # Lists.
-    slots: Array
-    touched: Array  # Triangles whose samples must be dealt out again.
-    doubted: Array  # Half-edges that may not be Delaunay.
-    journal: Array  # Triangles as they were, while a change may be undone...
-    moves: Array  # ...and vertices.
-    suspects: Array  # Triangles that such a change may have pushed out of tolerance.
-    buckets: Array
-    loose: Array  # Room for an index of every sample, or two of every edge.
-    loose_u: Array  # The places of the loose samples...
-    loose_v: Array
-    unclaimed: Array  # ...and a bit for each.
-    terms: Array  # Room for a few numbers of every sample.
+    slots: Array  # Sample indices, grouped by triangle.
+    touched: Array  # Triangles whose samples must be binned again.
+    pending: Array  # Half-edges that may not be Delaunay.
+    journal: Array  # The undo log of triangles.
+    moves: Array  # The undo log of vertices.
+    unchecked: Array  # Triangles that a tentative change may have put out of tolerance.
+    buckets: Array  # The first triangle of each bucket: see queue.py.
+    scratch: Array  # Holds an index for every sample, or two for every edge.
+    scratch_u: Array  # The positions of the samples being binned.
+    scratch_v: Array
+    unbinned: Array  # A bit for each of those, set until a triangle takes it.
+    terms: Array  # Scratch rows for `heights.gather`.
 
 
 @inline
@@ -94,24 +94,24 @@ def before(edge: int) -> int:
 
 
 @inline
-def next_spoke(m: Mesh, edge: int) -> int:
+def next_spoke(m: Tin, edge: int) -> int:
     """The next half-edge counter-clockwise that leaves the same vertex; NONE at the border."""
     return m.twin[before(edge)]
 
 
 @inline
-def side(m: Mesh, a: int, b: int, u: int, v: int) -> int:
-    """Twice the area of a, b and a lattice point: positive if that lies left of a to b."""
+def side(m: Tin, a: int, b: int, u: int, v: int) -> int:
+    """Twice the area of a, b and the point (u, v): positive if that lies left of a to b."""
     return (m.u[b] - m.u[a]) * (v - m.v[a]) - (m.v[b] - m.v[a]) * (u - m.u[a])
 
 
 @inline
-def turn(m: Mesh, a: int, b: int, c: int) -> int:
+def turn(m: Tin, a: int, b: int, c: int) -> int:
     return side(m, a, b, m.u[c], m.v[c])
 
 
 @inline
-def in_circle(m: Mesh, a: int, b: int, c: int, d: int) -> bool:
+def in_circle(m: Tin, a: int, b: int, c: int, d: int) -> bool:
     """Whether d lies strictly inside the circle through a, b and c, which run counter-clockwise."""
     au, av = m.u[a] - m.u[d], m.v[a] - m.v[d]
     bu, bv = m.u[b] - m.u[d], m.v[b] - m.v[d]
@@ -124,12 +124,12 @@ def in_circle(m: Mesh, a: int, b: int, c: int, d: int) -> bool:
 
 
 @inline
-def inside(coordinate: int) -> int:
-    """The nearest coordinate off the border, on which only a tile's shared edges put vertices."""
+def interior(coordinate: int) -> int:
+    """Clamp a coordinate off the border, whose vertices are shared with a neighbour and so are fixed."""
     return min(max(coordinate, 1), QUANT_MAX - 1)
 
 
 @inline
-def whole_height(z: float) -> float:
+def round_height(z: float) -> float:
     """The nearest height that a tile can hold."""
     return min(max(np.rint(z), 0.0), float(QUANT_MAX))

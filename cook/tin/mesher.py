@@ -1,4 +1,4 @@
-"""A mesh under construction: it owns the arrays, and calls the kernels."""
+"""The Python interface to the kernels: it allocates their arrays, and grows them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,69 +10,69 @@ from cook.tin import mesh as layout
 from cook.tin.cells import bound_errors
 from cook.tin.constraints import triangulate
 from cook.tin.heights import TERMS, polish
-from cook.tin.mesh import NONE, Mesh
+from cook.tin.mesh import NONE, Tin
 from cook.tin.order import label_regions, number_by_first_use, write_out
 from cook.tin.queue import BUCKETS
 from cook.tin.refine import refine
-from cook.tin.samples import TOLERANCE, deal_all, deal_from, load, measure
+from cook.tin.rollback import MAX_MOVES, MAX_SAVED
+from cook.tin.samples import TOLERANCE, bin_all, bin_from, load, measure
 from cook.tin.section import cross_edges, interpolate
 from cook.tin.simd import LANES
-from cook.tin.thin import Pass, thin
+from cook.tin.thin import Pass, decimate
 from cook.tin.topology import JOURNAL_ROW
-from cook.tin.trial import MOST_MOVES, MOST_SAVED
 
-_FIRST_ROOM = 8192  # Vertices; there is three times as much room whenever it runs out.
+_INITIAL_VERTICES = 8192  # The capacity triples whenever it runs out.
 _SPARE_SAMPLES = 512
 
 Batch = tuple[Floats, Floats, Floats, Floats, Floats, Bools]  # See `load`.
 
 
 class Mesher:
-    """A constrained Delaunay triangulation of one tile. Places are in lattice units and heights in steps."""
+    """A constrained Delaunay triangulation of one tile, in quantised u, v and z (see mesh.py)."""
 
     def __init__(self, points: Ints, segments: Ints) -> None:
         """Start from rows of u, v, z and kind, and pairs of them that must be joined by edges.
 
         The points include the corners and all that will lie on the border. Segments may not cross.
         """
-        self._mesh = _allocate(len(points) + _FIRST_ROOM, 0)
+        self._mesh = _allocate(len(points) + _INITIAL_VERTICES, 0)
         points, segments = (np.ascontiguousarray(a, np.int64) for a in (points, segments))
         if not triangulate(self._mesh, points, np.empty(len(points), np.int64), segments):
             raise ValueError("two segments cross")
 
     def set_samples(self, batches: Sequence[Batch], low: float, step: float) -> None:
         """Replace the samples, whose heights and tolerances are in metres: z counts steps up from `low`."""
-        room = sum(batch[0].size for batch in batches) + _SPARE_SAMPLES
-        m = self._mesh = self._mesh._replace(**_for_samples(room, self._mesh.u.size))
+        capacity = sum(batch[0].size for batch in batches) + _SPARE_SAMPLES
+        m = self._mesh = self._mesh._replace(**_for_samples(capacity, self._mesh.u.size))
         m.n[layout.SAMPLES], m.n[layout.MAX_SLOTS] = 0, m.slots.size
         for batch in batches:
             load(m, *batch, low, step)
-        deal_all(m)
+        bin_all(m)
 
     def add_samples(self, batches: Sequence[Batch], low: float, step: float) -> bool:
-        """Add a few samples to those there are; False if they are too many."""
+        """Append a few samples. Returns False, adding none, if the spare capacity cannot hold them."""
         m, known = self._mesh, int(self._mesh.n[layout.SAMPLES])
         if known + sum(batch[0].size for batch in batches) > m.on_line.size:
             return False
         for batch in batches:
             load(m, *batch, low, step)
-        deal_from(m, known)
+        bin_from(m, known)
         return True
 
     @property
     def tolerances(self) -> Floats:
-        """The samples' own, which may be changed."""
+        """A writable view of the samples' tolerances, in height steps."""
         return self._mesh.sample[TOLERANCE : 4 * self._mesh.n[layout.SAMPLES] : 4]
 
     def refine(self) -> None:
-        """Add vertices until every sample is within its tolerance, or as near as the lattice allows."""
+        """Add vertices until every sample is within its tolerance, or as near as quantisation allows."""
         self._mesh.attempts[:] = 0
         while not refine(self._mesh):
             self._grow()
 
     def thin(self, effort: Pass, bound: float) -> None:
-        """Remove the vertices that the samples can do without. `bound` is their typical tolerance."""
-        thin(self._mesh, effort, bound)
+        """Run one decimation pass. `bound` is the samples' typical tolerance, in height steps."""
+        decimate(self._mesh, effort, bound)
 
     def polish(self) -> None:
         """Lower the squared error by moving heights, within the tolerances."""
@@ -85,20 +85,20 @@ class Mesher:
         return errors
 
     def interpolate(self, u: Floats, v: Floats) -> Floats:
-        """The mesh's height at any places."""
+        """The mesh's z at each point."""
         z = np.empty(u.size)
         interpolate(self._mesh, np.ascontiguousarray(u), np.ascontiguousarray(v), z)
         return z
 
     def cross_edges(self, segments: Floats) -> Floats:
-        """The u and the v of each place where rows of u0, v0, u1, v1 cross an edge."""
-        places, segments = np.empty((2, 8 * len(segments))), np.ascontiguousarray(segments)
-        while (count := cross_edges(self._mesh, segments, places)) > places.shape[1]:
-            places = np.empty((2, count))
-        return places[:, :count]
+        """The u and the v of each point where rows of u0, v0, u1, v1 cross an edge."""
+        points, segments = np.empty((2, 8 * len(segments))), np.ascontiguousarray(segments)
+        while (count := cross_edges(self._mesh, segments, points)) > points.shape[1]:
+            points = np.empty((2, count))
+        return points[:, :count]
 
     def bound_errors(self, wanted: Bools, nodes: Floats, ranges: Floats, frame: Floats) -> Floats:
-        """A ceiling on the error of the `wanted` triangles in each cell of a summary: see cells.py."""
+        """An upper bound on the `wanted` triangles' error in each cell of a min/max grid: see cells.py."""
         errors = np.zeros(ranges.shape[1:])
         bound_errors(self._mesh, wanted, nodes, ranges, frame, errors)
         return errors
@@ -122,7 +122,7 @@ class Mesher:
 
     @property
     def kinds(self) -> Ints:
-        """Of each of the `vertices`."""
+        """FREE, PINNED, LOCKED or REMOVED, for each of the `vertices`."""
         return self._mesh.kind[: self._mesh.n[layout.VERTICES]]
 
     @property
@@ -139,40 +139,40 @@ class Mesher:
     def write_out(self, wanted: Bools) -> tuple[Ints, Ints]:
         """The vertices that the `wanted` triangles use, and those triangles, both in the order to write."""
         count = self._mesh.n[layout.VERTICES]
-        waiting, corners = np.zeros(count, np.int64), np.empty(3 * np.count_nonzero(wanted), np.int64)
-        write_out(self._mesh, wanted.copy(), waiting, np.zeros_like(waiting), np.empty_like(corners), corners)
+        live, corners = np.zeros(count, np.int64), np.empty(3 * np.count_nonzero(wanted), np.int64)
+        write_out(self._mesh, wanted.copy(), live, np.zeros_like(live), np.empty_like(corners), corners)
         vertices = np.empty(count, np.int64)
         used = number_by_first_use(corners, np.full(count, NONE), vertices)
         return vertices[:used], corners.reshape(-1, 3)
 
     def _grow(self) -> None:
         larger = _allocate(3 * self._mesh.u.size, self._mesh.on_line.size)
-        for name, old, new in zip(Mesh._fields, self._mesh, larger, strict=True):
-            if name not in ("journal", "loose", "terms", "doubted", "touched"):  # These are empty now.
+        for name, old, new in zip(Tin._fields, self._mesh, larger, strict=True):
+            if name not in ("journal", "scratch", "terms", "pending", "touched"):  # These are empty now.
                 new[: old.size] = old
         larger.n[layout.MAX_VERTICES] = larger.u.size
         self._mesh = larger
 
 
-def _room(count: int, kind: Any = np.int32) -> Array:
+def _empty(count: int, kind: Any = np.int32) -> Array:
     return np.empty(count, kind)
 
 
-def _allocate(vertices: int, samples: int) -> Mesh:
+def _allocate(vertices: int, samples: int) -> Tin:
     triangles = 2 * vertices
     counters = np.zeros(layout.COUNTERS, np.int64)
     counters[layout.MAX_VERTICES], counters[layout.SAVED] = vertices, NONE
-    return Mesh(
+    return Tin(
         n=counters,
-        **{name: _room(vertices) for name in ("u", "v", "kind", "spoke")},
-        z=_room(vertices, float),
-        **{name: _room(4 * triangles) for name in ("origin", "twin", "doubted")},
-        **{name: _room(4 * triangles, np.int8) for name in ("fixed", "in_doubt")},
-        **{name: _room(triangles) for name in ("first", "held", "touched", "suspects")},
-        is_touched=_room(triangles, np.int8),
-        links=_room(3 * triangles),
-        journal=_room(JOURNAL_ROW * (triangles + MOST_SAVED)),
-        moves=_room(4 * MOST_MOVES),
+        **{name: _empty(vertices) for name in ("u", "v", "kind", "spoke")},
+        z=_empty(vertices, float),
+        **{name: _empty(4 * triangles) for name in ("origin", "twin", "pending")},
+        **{name: _empty(4 * triangles, np.int8) for name in ("fixed", "is_pending")},
+        **{name: _empty(triangles) for name in ("first", "size", "touched", "unchecked")},
+        is_touched=_empty(triangles, np.int8),
+        links=_empty(3 * triangles),
+        journal=_empty(JOURNAL_ROW * (triangles + MAX_SAVED)),
+        moves=_empty(4 * MAX_MOVES),
         buckets=np.full(BUCKETS, NONE, np.int32),
         **_for_samples(samples, vertices),
     )
@@ -180,14 +180,14 @@ def _allocate(vertices: int, samples: int) -> Mesh:
 
 def _for_samples(samples: int, vertices: int) -> dict[str, Array]:
     return {
-        "sample": _room(4 * samples, float),
-        "limit": _room(samples, float),
-        "on_line": _room(samples, np.int8),
-        "attempts": _room(samples, np.int8),
-        "slots": _room(7 * samples + 1),
-        "loose": _room(max(samples, 6 * vertices)),
-        "loose_u": _room(samples + LANES, float),
-        "loose_v": _room(samples + LANES, float),
-        "unclaimed": _room(samples // LANES + 1, np.int64),
-        "terms": _room(TERMS * samples, float),
+        "sample": _empty(4 * samples, float),
+        "limit": _empty(samples, float),
+        "on_line": _empty(samples, np.int8),
+        "attempts": _empty(samples, np.int8),
+        "slots": _empty(7 * samples + 1),
+        "scratch": _empty(max(samples, 6 * vertices)),
+        "scratch_u": _empty(samples + LANES, float),
+        "scratch_v": _empty(samples + LANES, float),
+        "unbinned": _empty(samples // LANES + 1, np.int64),
+        "terms": _empty(TERMS * samples, float),
     }

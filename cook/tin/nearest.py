@@ -1,7 +1,7 @@
-"""The nearest of many points that come in runs along a curve.
+"""Nearest-neighbour search in a bounding volume hierarchy, for points that are ordered along curves.
 
-A k-d tree's cells are far looser than a curve, which makes distant queries slow. Here each node is the tight
-box of a run of points, and the tree is a heap.
+Each node is the tight box of a run of points, and node k has children 2k and 2k + 1. A k-d tree's cells
+fit a curve far more loosely, which makes distant queries slow.
 """
 
 import numpy as np
@@ -31,7 +31,7 @@ def find_nearest(
 ) -> tuple[Ints, Floats]:
     """For each query, the nearest point and its distance. Of equally near ones, the lowest `rank` wins.
 
-    If none is within `reach`, the point is any, and the distance is `reach`.
+    If none is within `reach`, the point is arbitrary, and the distance is `reach`.
     """
     nearest, squares = np.zeros(len(queries), np.int64), np.full(len(queries), reach * reach)
     _search(points, boxes, rank, np.ascontiguousarray(queries), np.empty(64, np.int64), nearest, squares)
@@ -65,9 +65,7 @@ def _search(
 ) -> None:
     leaves, best = boxes.shape[0] // 2, 0
     for k in range(queries.shape[0]):
-        least = min(
-            _square_to_point(points, best, queries, k), squares[k]
-        )  # The last answer is a good guess.
+        least = min(_square_to_point(points, best, queries, k), squares[k])  # Start from the last answer.
         stack[0], length = 1, 1
         while length:
             length -= 1
@@ -75,9 +73,8 @@ def _search(
             if _square_to_box(boxes, node, queries, k) > least:
                 continue
             if node < leaves:
-                swap = _square_to_box(boxes, 2 * node, queries, k) < _square_to_box(
-                    boxes, 2 * node + 1, queries, k
-                )
+                left = _square_to_box(boxes, 2 * node, queries, k)
+                swap = left < _square_to_box(boxes, 2 * node + 1, queries, k)  # Visit the nearer first.
                 stack[length], stack[length + 1] = 2 * node + swap, 2 * node + 1 - swap
                 length += 2
                 continue

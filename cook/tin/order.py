@@ -1,57 +1,55 @@
-"""The order in which triangles are written, and the regions that constraints divide them into.
+"""Triangle order by Tipsify (Sander, Nehab and Barczak, 2007), and flood fill between constraints.
 
-The order is Tipsify's (Sander, Nehab and Barczak, 2007): finish the fan round one vertex, then move to a
-neighbour that is still in the vertex cache. Numbered by first use, vertices then differ by small deltas.
+Tipsify emits the fan around one vertex, then moves to a neighbour that is still in the vertex cache. With
+vertices numbered by first use, the deltas that the tile format stores are then small.
 """
 
 from cook.arrays import Array
 from cook.jit import inner, kernel, raw
-from cook.tin.mesh import NONE, TRIANGLES, VERTICES, Mesh, after, before, next_spoke
+from cook.tin.mesh import NONE, TRIANGLES, VERTICES, Tin, after, before, next_spoke
 from cook.tin.topology import first_spoke
 
 _CACHE = 20
 
 
 @kernel
-def write_out(
-    mesh: Mesh, wanted: Array, waiting: Array, cached_at: Array, trail: Array, corners: Array
-) -> None:
+def write_out(mesh: Tin, wanted: Array, live: Array, cached_at: Array, stack: Array, corners: Array) -> None:
     """List the `corners` of the `wanted` triangles, clearing that array as it goes.
 
-    `waiting` and `cached_at` (zeroed, by vertex) and `trail` are room to work.
+    `live` and `cached_at` (zeroed, by vertex) and `stack` are scratch.
     """
     m = raw(mesh)
     for t in range(wanted.size):
         for edge in range(4 * t, 4 * t + 3 * wanted[t]):
-            waiting[m.origin[edge]] += 1
+            live[m.origin[edge]] += 1
     written = length = unvisited = 0
     clock, p = _CACHE + 1, 0
     while written < corners.size:
         fan = written
         written = _write_fan(m, p, wanted, corners, written)
         for k in range(fan, written):
-            q = trail[length] = corners[k]
+            q = stack[length] = corners[k]
             length += 1
-            waiting[q] -= 1
+            live[q] -= 1
             if clock - cached_at[q] > _CACHE:
                 cached_at[q] = clock
                 clock += 1
         p, oldest = NONE, -1
         for k in range(fan, written):
             q = corners[k]
-            age = clock - cached_at[q] if clock - cached_at[q] + 2 * waiting[q] <= _CACHE else 0
-            if waiting[q] and age > oldest:
+            age = clock - cached_at[q] if clock - cached_at[q] + 2 * live[q] <= _CACHE else 0
+            if live[q] and age > oldest:
                 p, oldest = q, age
-        while p == NONE and length:  # A dead end: go back along the trail, or failing that, anywhere.
+        while p == NONE and length:  # A dead end: take a recent vertex, or failing that, any.
             length -= 1
-            p = trail[length] if waiting[trail[length]] else NONE
+            p = stack[length] if live[stack[length]] else NONE
         while p == NONE and unvisited < m.n[VERTICES]:
-            p = unvisited if waiting[unvisited] else NONE
+            p = unvisited if live[unvisited] else NONE
             unvisited += 1
 
 
 @inner
-def _write_fan(m: Mesh, p: int, wanted: Array, corners: Array, written: int) -> int:
+def _write_fan(m: Tin, p: int, wanted: Array, corners: Array, written: int) -> int:
     """Write the wanted triangles round `p`, starting next to one that is written already."""
     start = edge = first_spoke(m, p)
     while m.twin[start] != NONE and wanted[m.twin[start] >> 2]:
@@ -72,7 +70,7 @@ def _write_fan(m: Mesh, p: int, wanted: Array, corners: Array, written: int) -> 
 
 @kernel
 def number_by_first_use(corners: Array, number: Array, vertices: Array) -> int:
-    """Renumber `corners`, listing the old numbers in `vertices`. `number` is room to work, full of NONE."""
+    """Renumber `corners`, listing the old numbers in `vertices`. `number` is scratch, full of NONE."""
     count = 0
     for k in range(corners.size):
         p = corners[k]
@@ -84,7 +82,7 @@ def number_by_first_use(corners: Array, number: Array, vertices: Array) -> int:
 
 
 @kernel
-def label_regions(mesh: Mesh, region: Array, stack: Array) -> None:
+def label_regions(mesh: Tin, region: Array, stack: Array) -> None:
     """Give triangles that no constraint separates the same `region`, which starts full of NONE."""
     m = raw(mesh)
     for seed in range(m.n[TRIANGLES]):

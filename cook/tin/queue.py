@@ -1,12 +1,12 @@
-"""Triangles that miss a sample, worst first.
+"""A bucket queue (Dial, 1969) of the triangles that have a sample out of tolerance, worst first.
 
-Buckets of nearly equal excess give the same meshes as a heap, in constant time.
+Buckets of nearly equal excess error give meshes as good as a heap's, in constant time.
 """
 
 import math
 
 from cook.jit import inline, inner
-from cook.tin.mesh import NONE, TOP_BUCKET, Mesh
+from cook.tin.mesh import NONE, TOP_BUCKET, Tin
 from cook.tin.samples import worst
 
 BUCKETS = 1024
@@ -18,8 +18,8 @@ _PREVIOUS = 2
 
 
 @inner
-def requeue(m: Mesh, t: int) -> None:
-    """File a triangle under its present excess, or under none."""
+def requeue(m: Tin, t: int) -> None:
+    """Move a triangle to the bucket of its current excess error, or out of the queue if it has none."""
     _unlink(m, t)
     s, excess = worst(m, t)
     if s == NONE:
@@ -34,7 +34,7 @@ def requeue(m: Mesh, t: int) -> None:
 
 
 @inline
-def peek(m: Mesh) -> int:
+def peek(m: Tin) -> int:
     """One of the worst triangles; NONE if every sample fits."""
     while m.n[TOP_BUCKET] > 0 and m.buckets[m.n[TOP_BUCKET]] == NONE:
         m.n[TOP_BUCKET] -= 1
@@ -42,7 +42,7 @@ def peek(m: Mesh) -> int:
 
 
 @inline
-def _unlink(m: Mesh, t: int) -> None:
+def _unlink(m: Tin, t: int) -> None:
     bucket, following, previous = m.links[3 * t + _BUCKET], m.links[3 * t + _NEXT], m.links[3 * t + _PREVIOUS]
     if bucket == NONE:
         return

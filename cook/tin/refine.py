@@ -19,25 +19,25 @@ from cook.tin.mesh import (
     TOUCHED,
     TRIANGLES,
     VERTICES,
-    Mesh,
-    inside,
-    whole_height,
+    Tin,
+    interior,
+    round_height,
 )
 from cook.tin.queue import peek, requeue
-from cook.tin.samples import HEIGHT, TOLERANCE, U, V, compact, deal, has_room, worst
+from cook.tin.samples import HEIGHT, TOLERANCE, U, V, compact, has_room, rebin, worst
 from cook.tin.topology import insert, legalise, touch_star
 
 _BEND = 1.42  # A line's vertices each lie within √½ of it, so within this of an edge between two others.
-_URGENT_BEND = 0.79  # With √½, no more than the unit and a half that a line may move.
-_MOST_ATTEMPTS = 12
+_FORCED_BEND = 0.79  # Plus √½, this stays under the 1.5 units that a line may move.
+_MAX_ATTEMPTS = 12
 
 
 @kernel
-def refine(mesh: Mesh) -> bool:
-    """Satisfy every sample that the lattice can. False if it stopped for want of room for vertices."""
+def refine(mesh: Tin) -> bool:
+    """Insert vertices until all samples fit, as far as quantisation allows. False if the arrays are full."""
     m = raw(mesh)
     for t in range(m.n[TRIANGLES]):
-        if m.held[t]:
+        if m.size[t]:
             requeue(m, t)
     while peek(m) != NONE:
         if m.n[VERTICES] + 4 > m.n[MAX_VERTICES]:
@@ -49,38 +49,38 @@ def refine(mesh: Mesh) -> bool:
         known = m.n[VERTICES]
         _add(m, t, s, round(m.sample[4 * s + U]), round(m.sample[4 * s + V]), m.attempts[s] > 1)
         if m.n[VERTICES] == known:
-            _insist(m, t, s)
-        _settle(m)
+            _fit_cliff_sample(m, t, s)
+        _requeue_touched(m)
     return True
 
 
 @inner
-def _add(m: Mesh, t: int, s: int, u: int, v: int, urgent: bool) -> None:
-    """Put a vertex at a place, unless one is there, with the height of sample `s`.
+def _add(m: Tin, t: int, s: int, u: int, v: int, forced: bool) -> None:
+    """Insert a vertex at (u, v), unless one is there, with the height of sample `s`.
 
-    A constraint beside it bends through it if the sample was taken along one, or if it is `urgent`.
+    A constraint beside it is rerouted through it if the sample lies on a breakline, or if `forced`.
     """
-    p = insert(m, t, inside(u), inside(v), whole_height(m.sample[4 * s + HEIGHT]), FREE)
-    if m.on_line[s] or urgent:
-        bend(m, p, m.sample[4 * s + U], m.sample[4 * s + V], _BEND if m.on_line[s] else _URGENT_BEND)
+    p = insert(m, t, interior(u), interior(v), round_height(m.sample[4 * s + HEIGHT]), FREE)
+    if m.on_line[s] or forced:
+        bend(m, p, m.sample[4 * s + U], m.sample[4 * s + V], _BEND if m.on_line[s] else _FORCED_BEND)
 
 
 @inner
-def _settle(m: Mesh) -> None:
-    for k in range(deal(m)):
+def _requeue_touched(m: Tin) -> None:
+    for k in range(rebin(m)):
         requeue(m, m.touched[k])
 
 
 @inner
-def _insist(m: Mesh, t: int, s: int) -> None:
-    """Try ever harder to satisfy a sample whose nearest lattice point is a vertex already.
+def _fit_cliff_sample(m: Tin, t: int, s: int) -> None:
+    """Take the next measure for a sample that is out of tolerance though a vertex is at its nearest point.
 
-    That takes a cliff: fit heights, settle for its limit, box it in, then bend constraints and move their
-    heights too. What still fails is let go, and shows in the measured error.
+    In order: fit the heights around it, relax its tolerance to its limit, surround it with vertices, then
+    reroute constraints and change their heights. A sample that still fails shows in the measured error.
     """
     m.attempts[s] += 1
     attempt = m.attempts[s]
-    if attempt > _MOST_ATTEMPTS:
+    if attempt > _MAX_ATTEMPTS:
         m.sample[4 * s + TOLERANCE] = np.inf
     elif attempt == 2 and m.limit[s] > m.sample[4 * s + TOLERANCE]:
         m.sample[4 * s + TOLERANCE] = m.limit[s]
@@ -88,7 +88,7 @@ def _insist(m: Mesh, t: int, s: int) -> None:
         u, v = math.floor(m.sample[4 * s + U]), math.floor(m.sample[4 * s + V])
         for corner in range(4):
             _add(m, t, s, u + (corner & 1), v + (corner >> 1), attempt > 3)
-    elif not m.n[TOUCHED]:  # Else a bend has just changed things, and may be enough.
+    elif not m.n[TOUCHED]:  # Otherwise a constraint was just rerouted, which may be enough.
         a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
         for p in (a, b, c):
             if _is_inner(m, p) and (m.kind[p] != LOCKED or attempt > 6):
@@ -97,10 +97,10 @@ def _insist(m: Mesh, t: int, s: int) -> None:
             if _is_inner(m, p):
                 touch_star(m, p)
         legalise(m)
-    _settle(m)
+    _requeue_touched(m)
     requeue(m, t)
 
 
 @inline
-def _is_inner(m: Mesh, p: int) -> bool:
+def _is_inner(m: Tin, p: int) -> bool:
     return 0 < m.u[p] < QUANT_MAX and 0 < m.v[p] < QUANT_MAX

@@ -1,25 +1,25 @@
-"""Which samples lie in which triangle, and how far they are from it.
+"""Binning of samples by triangle, and their vertical errors.
 
-Samples keep their true places, so one mesher serves any CRS, holes and mosaics. Each triangle owns a slice
-of `slots`. A change deals the samples of the triangles it touched into new slices at the end, and leaves
-the old ones as they were, which makes undoing it cheap.
+Samples keep their true positions, so one mesher serves any CRS, holes and mosaics. Each triangle owns a
+slice of `slots`. After an edit, the touched triangles get new slices at the end and the old slices stay
+intact, which makes undo cheap.
 
-Places are multiples of 2⁻²⁰ of a lattice unit: every product below is then exact in a float64, and no
-sample can fall between two triangles.
+Positions are multiples of 2⁻²⁰ of a unit: every product below is then exact in a float64, and no sample
+can fall between two triangles.
 """
 
 import numpy as np
 
 from cook.arrays import Array
 from cook.jit import inline, inner, kernel, raw
-from cook.tin.mesh import MAX_SLOTS, NONE, QUANT_MAX, SAMPLES, SLOTS, TOUCHED, TRIANGLES, Mesh
+from cook.tin.mesh import MAX_SLOTS, NONE, QUANT_MAX, SAMPLES, SLOTS, TOUCHED, TRIANGLES, Tin
 from cook.tin.simd import LANES, at_least, load_lanes, lowest_bit
 from cook.tin.topology import locate
 
-MARGIN = 1 / 32  # Steps by which a place's rounding can change its error, on the steepest face there can be.
-LEAST_TOLERANCE = 0.53  # Steps. A vertex at a sample is within half a step of it...
-_LEAST_WISH = 0.75  # ...but near that, a plane takes a vertex at almost every sample.
-_GRAIN = 2.0**-20
+MARGIN = 1 / 32  # Height steps by which rounding a position can change an error, on the steepest face.
+LEAST_TOLERANCE = 0.53  # Height steps. A vertex on a sample is within half a step of it.
+_MIN_TARGET = 0.75  # Height steps. Below this, even a plane needs a vertex at almost every sample.
+_RESOLUTION = 2.0**-20
 _WORD = 7 * LANES  # Samples whose flags share an integer.
 
 # A sample's four numbers.
@@ -29,18 +29,16 @@ HEIGHT = 2
 TOLERANCE = 3
 
 Plane = tuple[float, float, float, float, float]  # u, v and z of a point on it; its slopes along u and v.
-Outline = tuple[
-    float, float, float, float, float, float, float
-]  # A corner, the ways to the others, twice the area.
+Triangle = tuple[float, float, float, float, float, float, float]  # A corner, two edges, twice the area.
 
 
 @inline
-def plane(m: Mesh, t: int) -> Plane:
+def plane(m: Tin, t: int) -> Plane:
     return plane_through(m, m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2])
 
 
 @inline
-def plane_through(m: Mesh, a: int, b: int, c: int) -> Plane:
+def plane_through(m: Tin, a: int, b: int, c: int) -> Plane:
     bu, bv, bz = m.u[b] - m.u[a], m.v[b] - m.v[a], m.z[b] - m.z[a]
     cu, cv, cz = m.u[c] - m.u[a], m.v[c] - m.v[a], m.z[c] - m.z[a]
     scale = 1.0 / (bu * cv - bv * cu)
@@ -48,18 +46,18 @@ def plane_through(m: Mesh, a: int, b: int, c: int) -> Plane:
 
 
 @inline
-def residual(m: Mesh, s: int, facet: Plane) -> float:
+def residual(m: Tin, s: int, facet: Plane) -> float:
     """How far sample `s` lies above a `plane`."""
     u, v, z, du, dv = facet
     return m.sample[4 * s + HEIGHT] - z - du * (m.sample[4 * s + U] - u) - dv * (m.sample[4 * s + V] - v)
 
 
 @inline
-def worst(m: Mesh, t: int) -> tuple[int, float]:
+def worst(m: Tin, t: int) -> tuple[int, float]:
     """The sample of `t` that most exceeds its tolerance, and by how much; NONE if all fit."""
     facet = plane(m, t)
     found, most = NONE, 0.0
-    for slot in range(m.first[t], m.first[t] + m.held[t]):
+    for slot in range(m.first[t], m.first[t] + m.size[t]):
         s = m.slots[slot]
         excess = abs(residual(m, s, facet)) - m.sample[4 * s + TOLERANCE]
         found = s if excess > most else found
@@ -68,79 +66,80 @@ def worst(m: Mesh, t: int) -> tuple[int, float]:
 
 
 @inner
-def deal(m: Mesh) -> int:
-    """Give the touched triangles their samples. Returns how many are live; they lead `touched`."""
-    held = live = 0
+def rebin(m: Tin) -> int:
+    """Reassign the touched triangles' samples. Returns how many triangles remain; they lead `touched`."""
+    total = live = 0
     for k in range(m.n[TOUCHED]):
         t = m.touched[k]
-        for slot in range(m.first[t], m.first[t] + m.held[t]):
+        for slot in range(m.first[t], m.first[t] + m.size[t]):
             s = m.slots[slot]
-            m.loose[held], m.loose_u[held], m.loose_v[held] = s, m.sample[4 * s + U], m.sample[4 * s + V]
-            held += 1
-        m.is_touched[t], m.held[t] = False, 0
+            m.scratch[total] = s
+            m.scratch_u[total], m.scratch_v[total] = m.sample[4 * s + U], m.sample[4 * s + V]
+            total += 1
+        m.is_touched[t], m.size[t] = False, 0
         if m.origin[4 * t] != NONE:
             m.touched[live] = t
             live += 1
     m.n[TOUCHED] = 0
-    for start in range(0, held, _WORD):
-        m.unclaimed[start // _WORD] = (1 << min(held - start, _WORD)) - 1
+    for start in range(0, total, _WORD):
+        m.unbinned[start // _WORD] = (1 << min(total - start, _WORD)) - 1
     for k in range(live):
-        _claim(m, m.touched[k], held)
+        _fill_bin(m, m.touched[k], total)
     return live
 
 
 @inline
-def _claim(m: Mesh, t: int, held: int) -> None:
-    """Give `t` a new slice with the unclaimed loose samples that lie in it."""
-    au, av, bu, bv, cu, cv, area = outline(m, t)
+def _fill_bin(m: Tin, t: int, total: int) -> None:
+    """Give `t` a new slice with those of the `total` scratch samples that are unbinned and lie in it."""
+    au, av, bu, bv, cu, cv, area = triangle_of(m, t)
     m.first[t] = end = m.n[SLOTS]
     word = start = 0
-    while start < held:
+    while start < total:
         mine = lane = 0
-        while lane < min(held - start, _WORD):
-            u, v = load_lanes(m.loose_u, start + lane) - au, load_lanes(m.loose_v, start + lane) - av
+        while lane < min(total - start, _WORD):
+            u, v = load_lanes(m.scratch_u, start + lane) - au, load_lanes(m.scratch_v, start + lane) - av
             of_b, of_c = u * cv - v * cu, v * bu - u * bv
             mine |= (
                 at_least(of_b, 0.0) & at_least(of_c, 0.0) & at_least((of_b + of_c) * -1.0, -area)
             ) << lane
             lane += LANES
-        mine &= m.unclaimed[word]
-        m.unclaimed[word] ^= mine
+        mine &= m.unbinned[word]
+        m.unbinned[word] ^= mine
         while mine:
-            m.slots[end] = m.loose[start + lowest_bit(mine)]
+            m.slots[end] = m.scratch[start + lowest_bit(mine)]
             end += 1
             mine &= mine - 1
         word, start = word + 1, start + _WORD
-    m.held[t], m.n[SLOTS] = end - m.first[t], end
+    m.size[t], m.n[SLOTS] = end - m.first[t], end
 
 
 @inline
-def has_room(m: Mesh, deals: int) -> bool:
-    """Whether `slots` can take that many deals of every sample."""
-    return m.n[SLOTS] + deals * m.n[SAMPLES] < m.n[MAX_SLOTS]
+def has_room(m: Tin, times: int) -> bool:
+    """Whether `slots` has space to bin every sample that many more `times`."""
+    return m.n[SLOTS] + times * m.n[SAMPLES] < m.n[MAX_SLOTS]
 
 
 @inner
-def compact(m: Mesh) -> None:
+def compact(m: Tin) -> None:
     """Drop the slices that no triangle owns. Nothing can be undone across this."""
     end = 0
     for t in range(m.n[TRIANGLES]):
-        for k in range(m.held[t]):
-            m.loose[end + k] = m.slots[m.first[t] + k]
+        for k in range(m.size[t]):
+            m.scratch[end + k] = m.slots[m.first[t] + k]
         m.first[t] = end
-        end += m.held[t]
+        end += m.size[t]
     for slot in range(end):
-        m.slots[slot] = m.loose[slot]
+        m.slots[slot] = m.scratch[slot]
     m.n[SLOTS] = end
 
 
 @kernel
 def load(
-    mesh: Mesh,
+    mesh: Tin,
     u: Array,
     v: Array,
     height: Array,
-    wish: Array,
+    target: Array,
     limit: Array,
     on_line: Array,
     low: float,
@@ -148,28 +147,28 @@ def load(
 ) -> None:
     """Append samples, converting metres to steps. Each of the last three arrays may be one value for all.
 
-    A sample is fitted within its `wish`, or on a cliff at least its `limit`. One that is `on_line` bends the
-    constraint beside it if it becomes a vertex.
+    A sample is fitted within `target`, or on a cliff at least within `limit`. If one that is `on_line`
+    becomes a vertex, the constraint beside it is rerouted through it.
     """
     m, first, scale = raw(mesh), mesh.n[SAMPLES], 1 / step
     for k in range(u.size):
         s = first + k
         most = m.limit[s] = limit[min(k, limit.size - 1)] * scale - MARGIN
-        least = min(max(most, LEAST_TOLERANCE), _LEAST_WISH)
-        m.sample[4 * s + U], m.sample[4 * s + V] = on_grain(u[k]), on_grain(v[k])
+        least = min(max(most, LEAST_TOLERANCE), _MIN_TARGET)
+        m.sample[4 * s + U], m.sample[4 * s + V] = to_fixed_point(u[k]), to_fixed_point(v[k])
         m.sample[4 * s + HEIGHT] = (height[k] - low) * scale
-        m.sample[4 * s + TOLERANCE] = max(wish[min(k, wish.size - 1)] * scale - MARGIN, least)
+        m.sample[4 * s + TOLERANCE] = max(target[min(k, target.size - 1)] * scale - MARGIN, least)
         m.on_line[s] = on_line[min(k, on_line.size - 1)]
     m.n[SAMPLES] += u.size
 
 
 @inline
-def on_grain(place: float) -> float:
-    return np.rint(min(max(place, 0.0), QUANT_MAX) * (1 / _GRAIN)) * _GRAIN
+def to_fixed_point(at: float) -> float:
+    return np.rint(min(max(at, 0.0), QUANT_MAX) * (1 / _RESOLUTION)) * _RESOLUTION
 
 
 @inline
-def outline(m: Mesh, t: int) -> Outline:
+def triangle_of(m: Tin, t: int) -> Triangle:
     a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
     au, av = float(m.u[a]), float(m.v[a])
     bu, bv, cu, cv = m.u[b] - au, m.v[b] - av, m.u[c] - au, m.v[c] - av
@@ -177,39 +176,39 @@ def outline(m: Mesh, t: int) -> Outline:
 
 
 @inline
-def holds(triangle: Outline, u: float, v: float) -> bool:
+def contains(triangle: Triangle, u: float, v: float) -> bool:
     au, av, bu, bv, cu, cv, area = triangle
     of_b, of_c = (u - au) * cv - (v - av) * cu, (v - av) * bu - (u - au) * bv
     return min(of_b, of_c, area - (of_b + of_c)) >= 0
 
 
 @kernel
-def deal_all(mesh: Mesh) -> None:
+def bin_all(mesh: Tin) -> None:
     """Find every sample's triangle. Quick if each sample lies near the one before."""
     m = raw(mesh)
     for t in range(m.n[TRIANGLES]):
-        m.held[t] = 0
+        m.size[t] = 0
     t = m.spoke[0] >> 2
-    triangle = outline(m, t)
+    triangle = triangle_of(m, t)
     for s in range(m.n[SAMPLES]):
-        if not holds(triangle, m.sample[4 * s + U], m.sample[4 * s + V]):
+        if not contains(triangle, m.sample[4 * s + U], m.sample[4 * s + V]):
             t = locate(m, t, m.sample[4 * s + U], m.sample[4 * s + V])
-            triangle = outline(m, t)
-        m.loose[s] = t
-        m.held[t] += 1
+            triangle = triangle_of(m, t)
+        m.scratch[s] = t
+        m.size[t] += 1
     end = 0
     for t in range(m.n[TRIANGLES]):
-        end += m.held[t]
+        end += m.size[t]
         m.first[t] = end
     for s in range(m.n[SAMPLES] - 1, -1, -1):
-        m.first[m.loose[s]] -= 1
-        m.slots[m.first[m.loose[s]]] = s
+        m.first[m.scratch[s]] -= 1
+        m.slots[m.first[m.scratch[s]]] = s
     m.n[SLOTS] = end
 
 
 @kernel
-def deal_from(mesh: Mesh, first: int) -> None:
-    """Give each of the latest samples to its triangle, whose slice moves to the end to take it."""
+def bin_from(mesh: Tin, first: int) -> None:
+    """Bin the samples from index `first` on. Each one's triangle gets a new, longer slice at the end."""
     m = raw(mesh)
     t = m.spoke[0] >> 2
     for s in range(first, m.n[SAMPLES]):
@@ -217,19 +216,19 @@ def deal_from(mesh: Mesh, first: int) -> None:
             compact(m)
         t = locate(m, t, m.sample[4 * s + U], m.sample[4 * s + V])
         end = m.n[SLOTS]
-        for k in range(m.held[t]):
+        for k in range(m.size[t]):
             m.slots[end + k] = m.slots[m.first[t] + k]
-        m.slots[end + m.held[t]] = s
-        m.first[t], m.held[t], m.n[SLOTS] = end, m.held[t] + 1, end + m.held[t] + 1
+        m.slots[end + m.size[t]] = s
+        m.first[t], m.size[t], m.n[SLOTS] = end, m.size[t] + 1, end + m.size[t] + 1
 
 
 @kernel
-def measure(mesh: Mesh, step: float, errors: Array) -> None:
+def measure(mesh: Tin, step: float, errors: Array) -> None:
     """Write how far each sample lies from the mesh, in metres."""
     m = raw(mesh)
     for t in range(m.n[TRIANGLES]):
-        if m.held[t]:
+        if m.size[t]:
             facet = plane(m, t)
-            for slot in range(m.first[t], m.first[t] + m.held[t]):
+            for slot in range(m.first[t], m.first[t] + m.size[t]):
                 s = m.slots[slot]
                 errors[np.uint64(s)] = abs(residual(m, s, facet)) * step

@@ -1,32 +1,32 @@
-"""The mesh at places that are not its samples."""
+"""Interpolation and cross-sections of the mesh, by walking from triangle to triangle."""
 
 import numpy as np
 
 from cook.arrays import Floats
 from cook.jit import inline, inner, kernel, raw
-from cook.tin.mesh import Mesh, after
-from cook.tin.samples import holds, on_grain, outline, plane
+from cook.tin.mesh import Tin, after
+from cook.tin.samples import contains, plane, to_fixed_point, triangle_of
 from cook.tin.topology import locate
 
-_NUDGE = 1e-3  # Lattice units past an edge at which a walk looks for its next triangle.
+_NUDGE = 1e-3  # Units past an edge at which a walk looks for its next triangle.
 
 
 @kernel
-def interpolate(mesh: Mesh, u: Floats, v: Floats, z: Floats) -> None:
-    """Write the mesh's heights. Quick if each place lies near the one before."""
+def interpolate(mesh: Tin, u: Floats, v: Floats, z: Floats) -> None:
+    """Write the mesh's z at each point. It is fastest if each point lies near the one before."""
     m = raw(mesh)
     t = m.spoke[0] >> 2
-    triangle, (u0, v0, z0, du, dv) = outline(m, t), plane(m, t)
+    triangle, (u0, v0, z0, du, dv) = triangle_of(m, t), plane(m, t)
     for k in range(np.uint64(u.size)):
-        if not holds(triangle, u[k], v[k]):
+        if not contains(triangle, u[k], v[k]):
             t = _find(m, t, u[k], v[k])
-            triangle, (u0, v0, z0, du, dv) = outline(m, t), plane(m, t)
+            triangle, (u0, v0, z0, du, dv) = triangle_of(m, t), plane(m, t)
         z[k] = z0 + du * (u[k] - u0) + dv * (v[k] - v0)
 
 
 @kernel
-def cross_edges(mesh: Mesh, segments: Floats, places: Floats) -> int:
-    """Count where rows of u0, v0, u1, v1 cross the mesh's edges, listing as many as `places` holds."""
+def cross_edges(mesh: Tin, segments: Floats, points: Floats) -> int:
+    """Count where rows of u0, v0, u1, v1 cross the mesh's edges, listing as many as `points` holds."""
     m = raw(mesh)
     t, count = m.spoke[0] >> 2, 0
     for k in range(segments.shape[0]):
@@ -36,23 +36,23 @@ def cross_edges(mesh: Mesh, segments: Floats, places: Floats) -> int:
         while share < 1:
             share += nudge / (abs(du) + abs(dv))
             t = _find(m, t, u + du * share, v + dv * share)
-            ahead = _way_out(m, t, u + du * share, v + dv * share, du, dv)
+            ahead = _steps_to_exit(m, t, u + du * share, v + dv * share, du, dv)
             share, nudge = share + ahead, _NUDGE if ahead else 2 * nudge  # Do not crawl along an edge.
             if share < 1:
-                if count < places.shape[1]:
-                    places[0, count], places[1, count] = u + du * share, v + dv * share
+                if count < points.shape[1]:
+                    points[0, count], points[1, count] = u + du * share, v + dv * share
                 count += 1
     return count
 
 
 @inner
-def _find(m: Mesh, t: int, u: float, v: float) -> int:
-    return locate(m, t, on_grain(u), on_grain(v))
+def _find(m: Tin, t: int, u: float, v: float) -> int:
+    return locate(m, t, to_fixed_point(u), to_fixed_point(v))
 
 
 @inline
-def _way_out(m: Mesh, t: int, u: float, v: float, du: float, dv: float) -> float:
-    """How many steps of (du, dv) lead from a place in `t` to its boundary."""
+def _steps_to_exit(m: Tin, t: int, u: float, v: float, du: float, dv: float) -> float:
+    """How many steps of (du, dv) lead from a point in `t` to its boundary."""
     steps = np.inf
     for edge in range(4 * t, 4 * t + 3):
         a, b = m.origin[edge], m.origin[after(edge)]

@@ -1,7 +1,7 @@
-"""Eight floats at once. LLVM turns these into the widest vector instructions that the processor has.
+"""SIMD on eight float64 lanes, which LLVM maps to the widest vector instructions of the processor.
 
-Its own vectoriser does well on long loops only, and most of ours are short. Each lane computes exactly what
-scalar code would. Without the compiler, the functions run on numpy arrays.
+Its auto-vectoriser only pays off on long loops, and most of ours are short. Each lane computes exactly what
+scalar code would. With NUMBA_DISABLE_JIT, the functions run on numpy arrays.
 """
 
 import operator
@@ -43,7 +43,7 @@ register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind
 
 
 def _spread(builder: Any, value: Any) -> Any:
-    """A float in every lane; a vector as it is."""
+    """Broadcast a float to every lane; return a vector unchanged."""
     if value.type == _VECTOR:
         return value
     first = builder.insert_element(_VECTOR(ir.Undefined), value, _WORD(0))

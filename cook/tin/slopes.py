@@ -1,4 +1,4 @@
-"""Slopes from a grid of heights that may have gaps."""
+"""Slopes by finite differences on a grid of heights that may have NaNs, interpolated bilinearly."""
 
 import numpy as np
 
@@ -8,10 +8,10 @@ from cook.jit import inline, kernel
 
 @kernel
 def interpolate_slopes(nodes: Floats, column: Floats, row: Floats, slopes: Floats) -> None:
-    """Write the rise per column and per row at places; NaN where no node near has a height.
+    """Write the rise per column and per row at each point; NaN where no adjacent node has a height.
 
-    `nodes` has a margin of one, which places do not count. A place on a grid line uses that line alone,
-    so tiles that share one agree.
+    `nodes` has a margin of one, which `column` and `row` do not count. A point on a grid line uses that
+    line alone, so tiles that share the line agree.
     """
     last = nodes.shape[0] - 4
     for k in range(column.size):
@@ -30,7 +30,7 @@ def interpolate_slopes(nodes: Floats, column: Floats, row: Floats, slopes: Float
 
 @inline
 def _difference(before: float, here: float, after: float) -> float:
-    """Central where it can be, else one-sided."""
+    """The central difference, or a one-sided one beside a NaN."""
     if np.isnan(before):
         return 0.0 if np.isnan(after) else after - here
     return here - before if np.isnan(after) else (after - before) / 2

@@ -1,4 +1,7 @@
-"""Thinning: take each vertex out, move its neighbours until every sample fits again, or else put it back."""
+"""Decimation by half-edge collapse and local optimisation, after Hoppe et al., "Mesh optimization", 1993.
+
+Each vertex is removed and its neighbours are moved until every sample fits; failing that, it is restored.
+"""
 
 from typing import NamedTuple
 
@@ -11,17 +14,17 @@ from cook.tin.mesh import (
     MOVES,
     NONE,
     SAVED,
-    SUSPECTS,
+    UNCHECKED,
     VERTICES,
-    Mesh,
+    Tin,
     after,
-    inside,
+    interior,
     next_spoke,
 )
-from cook.tin.moves import lift, slide
-from cook.tin.samples import compact, deal, has_room, worst
+from cook.tin.relocate import optimise_height, relocate
+from cook.tin.rollback import MAX_MOVES, MAX_SAVED, mark, move, queue_check, roll_back
+from cook.tin.samples import compact, has_room, rebin, worst
 from cook.tin.topology import can_move, collapse, legalise, touch_star
-from cook.tin.trial import MOST_MOVES, MOST_SAVED, mark, move, roll_back, suspect
 
 _PROGRESS = 0.9  # A repair step must shrink the squared excess by this much to count.
 
@@ -30,14 +33,14 @@ class Pass(NamedTuple):
     """How hard one pass over the vertices tries."""
 
     hopeless: float  # Give up at once if removal leaves a root-sum-square excess of this many bounds.
-    steps: int  # Repair steps at most...
-    patience: int  # ...and in a row without progress.
+    steps: int  # The most repair steps for one removal.
+    patience: int  # The most steps in a row without progress.
     slides: bool  # Whether neighbours may move sideways too.
-    midpoint: bool  # Whether the neighbour that takes the vertex's place meets it halfway.
+    midpoint: bool  # Whether the edge collapses to its midpoint rather than onto the neighbour.
 
 
 @kernel
-def thin(mesh: Mesh, effort: Pass, bound: float) -> None:
+def decimate(mesh: Tin, effort: Pass, bound: float) -> None:
     """One pass, last inserted first. Samples that were within tolerance stay so."""
     m = raw(mesh)
     for p in range(m.n[VERTICES] - 1, -1, -1):
@@ -48,7 +51,7 @@ def thin(mesh: Mesh, effort: Pass, bound: float) -> None:
             continue
         if not has_room(m, 5):
             compact(m)
-        m.n[SAVED] = m.n[MOVES] = m.n[SUSPECTS] = 0
+        m.n[SAVED] = m.n[MOVES] = m.n[UNCHECKED] = 0
         start = mark(m)
         _remove(m, spoke, effort.midpoint)
         if not _repair(m, effort, bound):
@@ -58,7 +61,7 @@ def thin(mesh: Mesh, effort: Pass, bound: float) -> None:
 
 
 @inner
-def _shortest_collapse(m: Mesh, p: int) -> int:
+def _shortest_collapse(m: Tin, p: int) -> int:
     """The shortest spoke along which `p` can collapse; NONE if there is none."""
     found, shortest = NONE, np.inf
     edge = m.spoke[p]
@@ -73,54 +76,54 @@ def _shortest_collapse(m: Mesh, p: int) -> int:
 
 
 @inner
-def _remove(m: Mesh, spoke: int, midpoint: bool) -> None:
+def _remove(m: Tin, spoke: int, midpoint: bool) -> None:
     p, q = m.origin[spoke], m.origin[after(spoke)]
     collapse(m, spoke)
-    u, v = inside((m.u[p] + m.u[q]) >> 1), inside((m.v[p] + m.v[q]) >> 1)
+    u, v = interior((m.u[p] + m.u[q]) >> 1), interior((m.v[p] + m.v[q]) >> 1)
     if midpoint and m.kind[q] == FREE and can_move(m, q, u, v, NONE):
         touch_star(m, q)
         move(m, q, u, v, np.rint((m.z[p] + m.z[q]) / 2))
         legalise(m)
-    for k in range(deal(m)):
-        suspect(m, m.touched[k])
+    for k in range(rebin(m)):
+        queue_check(m, m.touched[k])
 
 
 @inner
-def _repair(m: Mesh, effort: Pass, bound: float) -> bool:
-    """Move the corners of the worst triangle, again and again. True once no sample is missed."""
+def _repair(m: Tin, effort: Pass, bound: float) -> bool:
+    """Repeatedly optimise the worst triangle's corners. True once every sample is within tolerance."""
     least, idle = np.inf, 0
     for step in range(effort.steps + 1):
-        t, excess = _review(m)
+        t, excess = _recheck(m)
         if t == NONE:
             return True
         if step == 0 and excess > (effort.hopeless * bound) ** 2:
             break
         least, idle = (excess, 0) if excess < _PROGRESS * least else (least, idle + 1)
-        exhausted = m.n[SAVED] > MOST_SAVED or m.n[MOVES] + 3 > MOST_MOVES or not has_room(m, 3)
+        exhausted = m.n[SAVED] > MAX_SAVED or m.n[MOVES] + 3 > MAX_MOVES or not has_room(m, 3)
         if step == effort.steps or idle == effort.patience or exhausted:
             break
         for p in (m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]):
-            if m.kind[p] == LOCKED or m.n[SAVED] > MOST_SAVED:
+            if m.kind[p] == LOCKED or m.n[SAVED] > MAX_SAVED:
                 continue
-            if not (effort.slides and m.kind[p] == FREE and slide(m, p, bound)):
-                lift(m, p)
+            if not (effort.slides and m.kind[p] == FREE and relocate(m, p, bound)):
+                optimise_height(m, p)
             if worst(m, t)[0] == NONE:
                 break
     return False
 
 
 @inner
-def _review(m: Mesh) -> tuple[int, float]:
-    """Clear the suspects that fit. Returns the worst of the rest, and their summed squared excess."""
+def _recheck(m: Tin) -> tuple[int, float]:
+    """Drop the `unchecked` triangles that fit. Returns the worst one left, and the summed squared excess."""
     found, most, total, kept = NONE, 0.0, 0.0, 0
-    for k in range(m.n[SUSPECTS]):
-        t = m.suspects[k]
+    for k in range(m.n[UNCHECKED]):
+        t = m.unchecked[k]
         excess = worst(m, t)[1]
         if excess > 0:
-            m.suspects[kept] = t
+            m.unchecked[kept] = t
             kept += 1
             total += excess * excess
             if excess > most:
                 found, most = t, excess
-    m.n[SUSPECTS] = kept
+    m.n[UNCHECKED] = kept
     return found, total

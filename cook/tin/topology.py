@@ -1,21 +1,21 @@
-"""Changes to a constrained Delaunay triangulation: flip, insert, collapse, move, and undo.
+"""Edits to a constrained Delaunay triangulation: flip, insert, collapse and undo.
 
-Each change lists the triangles it alters in `touched`, and leaves their samples to `samples.deal`.
-Delaunay order is restored by Lawson's flips.
+The Delaunay property is restored by flips (Lawson, "Software for C¹ surface interpolation", 1977). Each
+edit lists the triangles it alters in `touched`; `samples.rebin` then reassigns their samples.
 """
 
 from cook.jit import inline, inner
 from cook.tin.mesh import (
-    DICE,
-    DOUBTED,
     LOCKED,
     NONE,
+    PENDING,
+    RANDOM,
     REMOVED,
     SAVED,
     TOUCHED,
     TRIANGLES,
     VERTICES,
-    Mesh,
+    Tin,
     after,
     before,
     in_circle,
@@ -28,8 +28,8 @@ JOURNAL_ROW = 12
 
 
 @inner
-def touch(m: Mesh, t: int) -> None:
-    """Announce a change to triangle `t`, saving it first if changes may be undone."""
+def touch(m: Tin, t: int) -> None:
+    """Mark triangle `t` as about to change, and log it for `undo` if the journal is on."""
     if m.is_touched[t]:
         return
     m.is_touched[t] = True
@@ -38,7 +38,7 @@ def touch(m: Mesh, t: int) -> None:
     if m.n[SAVED] != NONE:
         row = JOURNAL_ROW * m.n[SAVED]
         m.n[SAVED] += 1
-        m.journal[row], m.journal[row + 1], m.journal[row + 2] = t, m.first[t], m.held[t]
+        m.journal[row], m.journal[row + 1], m.journal[row + 2] = t, m.first[t], m.size[t]
         for k in range(3):
             m.journal[row + 3 + k] = m.origin[4 * t + k]
             m.journal[row + 6 + k] = m.twin[4 * t + k]
@@ -46,13 +46,13 @@ def touch(m: Mesh, t: int) -> None:
 
 
 @inner
-def undo(m: Mesh, saved: int) -> None:
+def undo(m: Tin, saved: int) -> None:
     """Restore the triangles to when the journal had `saved` rows. Vertices are the caller's to restore."""
     while m.n[SAVED] > saved:
         m.n[SAVED] -= 1
         row = JOURNAL_ROW * m.n[SAVED]
         t = m.journal[row]
-        m.first[t], m.held[t] = m.journal[row + 1], m.journal[row + 2]
+        m.first[t], m.size[t] = m.journal[row + 1], m.journal[row + 2]
         for k in range(3):
             set_edge(
                 m, 4 * t + k, m.journal[row + 3 + k], m.journal[row + 6 + k], m.journal[row + 9 + k] != 0
@@ -60,7 +60,7 @@ def undo(m: Mesh, saved: int) -> None:
 
 
 @inline
-def set_edge(m: Mesh, edge: int, origin: int, twin: int, fixed: bool) -> None:
+def set_edge(m: Tin, edge: int, origin: int, twin: int, fixed: bool) -> None:
     m.origin[edge], m.twin[edge], m.fixed[edge] = origin, twin, fixed
     m.spoke[origin] = edge
     if twin != NONE:
@@ -68,22 +68,22 @@ def set_edge(m: Mesh, edge: int, origin: int, twin: int, fixed: bool) -> None:
 
 
 @inline
-def fix(m: Mesh, edge: int, fixed: bool) -> None:
+def fix(m: Tin, edge: int, fixed: bool) -> None:
     m.fixed[edge] = fixed
     if m.twin[edge] != NONE:
         m.fixed[m.twin[edge]] = fixed
 
 
 @inline
-def doubt(m: Mesh, edge: int) -> None:
-    if not m.in_doubt[edge]:
-        m.in_doubt[edge] = True
-        m.doubted[m.n[DOUBTED]] = edge
-        m.n[DOUBTED] += 1
+def queue_edge(m: Tin, edge: int) -> None:
+    if not m.is_pending[edge]:
+        m.is_pending[edge] = True
+        m.pending[m.n[PENDING]] = edge
+        m.n[PENDING] += 1
 
 
 @inner
-def flip(m: Mesh, ab: int) -> None:
+def flip(m: Tin, ab: int) -> None:
     """Replace the edge between triangles abc and bad by the one from c to d."""
     ba = m.twin[ab]
     bc, ca, ad, db = after(ab), before(ab), after(ba), before(ba)
@@ -95,19 +95,19 @@ def flip(m: Mesh, ab: int) -> None:
     set_edge(m, ca, c, db, False)
     set_edge(m, db, d, ca, False)
     m.spoke[a], m.spoke[b] = ad, bc
-    doubt(m, ab)
-    doubt(m, bc)
-    doubt(m, ba)
-    doubt(m, ad)
+    queue_edge(m, ab)
+    queue_edge(m, bc)
+    queue_edge(m, ba)
+    queue_edge(m, ad)
 
 
 @inner
-def legalise(m: Mesh) -> None:
-    """Flip until no doubted edge breaks the Delaunay condition."""
-    while m.n[DOUBTED]:
-        m.n[DOUBTED] -= 1
-        edge = m.doubted[m.n[DOUBTED]]
-        m.in_doubt[edge] = False
+def legalise(m: Tin) -> None:
+    """Flip until no pending edge breaks the Delaunay condition."""
+    while m.n[PENDING]:
+        m.n[PENDING] -= 1
+        edge = m.pending[m.n[PENDING]]
+        m.is_pending[edge] = False
         twin = m.twin[edge]
         if twin == NONE or m.fixed[edge]:
             continue
@@ -116,34 +116,34 @@ def legalise(m: Mesh) -> None:
 
 
 @inline
-def locate(m: Mesh, t: int, u: float, v: float) -> int:
-    """Walk from triangle `t` to one that holds a place."""
+def locate(m: Tin, t: int, u: float, v: float) -> int:
+    """Walk from triangle `t` to the one that contains (u, v)."""
     while True:
-        edge = way_to(m, t, u, v)
+        edge = exit_edge(m, t, u, v)
         if edge == NONE:
             return t
         t = m.twin[edge] >> 2
 
 
 @inline
-def way_to(m: Mesh, t: int, u: float, v: float) -> int:
-    """The edge by which to leave `t` for a place; NONE if it is there. Dice choose: a rule could circle."""
+def exit_edge(m: Tin, t: int, u: float, v: float) -> int:
+    """The edge from `t` toward (u, v); NONE if it is inside. Ties are random, or a walk could cycle."""
     a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
     ways = _is_right(m, a, b, u, v) + 2 * _is_right(m, b, c, u, v) + 4 * _is_right(m, c, a, u, v)
     if ways & (ways - 1):
-        m.n[DICE] = (m.n[DICE] * 1103515245 + 12345) & 0x7FFFFFFF
-        ways &= ways - 1 if m.n[DICE] >> 30 else -ways
+        m.n[RANDOM] = (m.n[RANDOM] * 1103515245 + 12345) & 0x7FFFFFFF
+        ways &= ways - 1 if m.n[RANDOM] >> 30 else -ways
     return 4 * t + (ways >> 1) if ways else NONE
 
 
 @inline
-def _is_right(m: Mesh, a: int, b: int, u: float, v: float) -> bool:
+def _is_right(m: Tin, a: int, b: int, u: float, v: float) -> bool:
     return (m.u[b] - m.u[a]) * (v - m.v[a]) < (m.v[b] - m.v[a]) * (u - m.u[a])
 
 
 @inner
-def insert(m: Mesh, near: int, u: int, v: int, z: float, kind: int) -> int:
-    """The vertex at a lattice point: a new one, unless it is there already. `near` is any live triangle."""
+def insert(m: Tin, near: int, u: int, v: int, z: float, kind: int) -> int:
+    """The vertex at (u, v): a new one, unless it is there already. `near` is any live triangle."""
     t = locate(m, near, float(u), float(v))
     on_edge = NONE
     for edge in range(4 * t, 4 * t + 3):
@@ -164,41 +164,41 @@ def insert(m: Mesh, near: int, u: int, v: int, z: float, kind: int) -> int:
 
 
 @inner
-def new_triangle(m: Mesh) -> int:
+def new_triangle(m: Tin) -> int:
     """The first half-edge of a triangle that has no corners and no samples yet."""
     t = m.n[TRIANGLES]
     m.n[TRIANGLES] += 1
-    m.held[t], m.is_touched[t], m.links[3 * t] = 0, False, NONE
+    m.size[t], m.is_touched[t], m.links[3 * t] = 0, False, NONE
     for edge in range(4 * t, 4 * t + 3):
-        m.in_doubt[edge] = False
+        m.is_pending[edge] = False
     touch(m, t)
     return 4 * t
 
 
 @inner
-def _fan(m: Mesh, edge: int, p: int) -> int:
+def _fan(m: Tin, edge: int, p: int) -> int:
     """Move `edge` into a new triangle whose third corner is `p`; its other sides are left unlinked."""
     new = new_triangle(m)
     set_edge(m, new, m.origin[edge], m.twin[edge], m.fixed[edge])
     set_edge(m, new + 1, m.origin[after(edge)], NONE, False)
     set_edge(m, new + 2, p, NONE, False)
-    doubt(m, new)
+    queue_edge(m, new)
     return new
 
 
 @inner
-def _split_triangle(m: Mesh, t: int, p: int) -> None:
+def _split_triangle(m: Tin, t: int, p: int) -> None:
     touch(m, t)
     ab = 4 * t
     bc, ca = _fan(m, ab + 1, p), _fan(m, ab + 2, p)
     set_edge(m, ab + 1, m.origin[bc], bc + 2, False)
     set_edge(m, ab + 2, p, ca + 1, False)
     set_edge(m, bc + 1, m.origin[ca], ca + 2, False)
-    doubt(m, ab)
+    queue_edge(m, ab)
 
 
 @inner
-def _split_edge(m: Mesh, ab: int, p: int) -> None:
+def _split_edge(m: Tin, ab: int, p: int) -> None:
     ba = m.twin[ab]
     if m.fixed[ab]:
         m.kind[p] = LOCKED
@@ -209,19 +209,19 @@ def _split_edge(m: Mesh, ab: int, p: int) -> None:
 
 
 @inner
-def _split_side(m: Mesh, ab: int, p: int) -> int:
+def _split_side(m: Tin, ab: int, p: int) -> int:
     """Split triangle abc into apc and pbc. Returns the half-edge from p to b."""
     touch(m, ab >> 2)
     bc = _fan(m, after(ab), p)
     set_edge(m, after(ab), p, bc + 1, False)
     m.fixed[bc + 2] = m.fixed[ab]
-    doubt(m, before(ab))
+    queue_edge(m, before(ab))
     return bc + 2
 
 
 @inner
-def can_move(m: Mesh, p: int, u: int, v: int, merge: int) -> bool:
-    """Whether no triangle round the inner vertex `p` turns over if it moves to a place.
+def can_move(m: Tin, p: int, u: int, v: int, merge: int) -> bool:
+    """Whether no triangle round the inner vertex `p` is inverted if it moves to (u, v).
 
     `merge` is the neighbour that lies there, or NONE.
     """
@@ -236,20 +236,20 @@ def can_move(m: Mesh, p: int, u: int, v: int, merge: int) -> bool:
 
 
 @inner
-def touch_star(m: Mesh, p: int) -> None:
-    """Touch the triangles round an inner vertex, and doubt their edges."""
+def touch_star(m: Tin, p: int) -> None:
+    """Touch the triangles round an inner vertex, and queue their edges for `legalise`."""
     edge = m.spoke[p]
     while True:
         touch(m, edge >> 2)
-        doubt(m, edge)
-        doubt(m, after(edge))
+        queue_edge(m, edge)
+        queue_edge(m, after(edge))
         edge = next_spoke(m, edge)
         if edge == m.spoke[p]:
             return
 
 
 @inner
-def collapse(m: Mesh, pq: int) -> None:
+def collapse(m: Tin, pq: int) -> None:
     """Remove the free vertex p by merging it into its neighbour q, where `can_move` allows."""
     qp = m.twin[pq]
     p, q = m.origin[pq], m.origin[qp]
@@ -258,24 +258,24 @@ def collapse(m: Mesh, pq: int) -> None:
     while edge != pq:
         m.origin[edge] = q
         edge = next_spoke(m, edge)
-    _close_over(m, after(pq), m.twin[before(pq)])
-    _close_over(m, before(qp), m.twin[after(qp)])
+    _remove_triangle(m, after(pq), m.twin[before(pq)])
+    _remove_triangle(m, before(qp), m.twin[after(qp)])
     m.kind[p] = REMOVED
     legalise(m)
 
 
 @inner
-def _close_over(m: Mesh, outer: int, heir: int) -> None:
-    """Remove the triangle of `outer`, whose place the half-edge `heir` takes."""
-    set_edge(m, heir, m.origin[heir], m.twin[outer], m.fixed[outer])
-    m.spoke[m.origin[after(heir)]] = after(heir)
-    doubt(m, heir)
+def _remove_triangle(m: Tin, outer: int, kept: int) -> None:
+    """Remove the triangle of half-edge `outer`, and link `kept` to the twin of `outer`."""
+    set_edge(m, kept, m.origin[kept], m.twin[outer], m.fixed[outer])
+    m.spoke[m.origin[after(kept)]] = after(kept)
+    queue_edge(m, kept)
     for edge in range(outer & ~3, (outer & ~3) + 3):
         m.origin[edge], m.twin[edge] = NONE, NONE
 
 
 @inner
-def first_spoke(m: Mesh, p: int) -> int:
+def first_spoke(m: Tin, p: int) -> int:
     """The half-edge from which `next_spoke` reaches all that leave `p`, even on the border."""
     edge = m.spoke[p]
     while m.twin[edge] != NONE:
@@ -286,7 +286,7 @@ def first_spoke(m: Mesh, p: int) -> int:
 
 
 @inline
-def is_convex(m: Mesh, edge: int) -> bool:
+def is_convex(m: Tin, edge: int) -> bool:
     """Whether `edge` can be flipped."""
     twin = m.twin[edge]
     c, d = m.origin[before(edge)], m.origin[before(twin)]

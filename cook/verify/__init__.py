@@ -1,1 +1,1 @@
-"""Checks on written tiles. They share no code with the mesher, so that they can catch it."""
+"""Checks on written tiles. They share no code with the mesher, so they do not repeat its bugs."""

@@ -12,7 +12,7 @@ _LINE = re.compile(r"(?:([AMD])\s+)?([^#].*)")
 def parse_changes(data: bytes, folder: Path) -> dict[Path, bool]:
     """Each file's absolute path, and whether it should exist.
 
-    A line is a path from `folder`, alone or after A, M or D. Blank lines and comments are passed over.
+    A line is a path from `folder`, alone or after A, M or D. Blank lines and comments are skipped.
     """
     folder = folder.absolute()
     files = {}

@@ -6,13 +6,13 @@ import shapely
 from cook.arrays import Array, Floats, Ints
 from cook.surface.beds import is_open_bed
 from cook.tiling import QUANT_MAX, Rect
-from cook.verify.findings import Fault, RecipeErrors, count
+from cook.verify.findings import Violation, Violations, count
 from cook.verify.listing import ROUNDING
-from cook.verify.scatter import Scatter, Surface
-from cook.verify.segments import Sleeves, along, dots
-from cook.verify.source import SNAP, Source, rim_slack
-from cook.verify.structure import WHOLE_LATTICE
-from cook.verify.topology import Mesh
+from cook.verify.point_index import PointIndex, TileArrays
+from cook.verify.segments import SegmentBuffer, along, point_segments
+from cook.verify.source import SNAP, Reference, boundary_slack
+from cook.verify.structure import UV_RECT
+from cook.verify.topology import HalfEdges
 from cook.verify.volumes import height_step
 from formats.quantized_mesh import Tile
 
@@ -22,9 +22,9 @@ _AROUND = SNAP * np.array([(i, j) for i in (0, -1, 1) for j in (0, -1, 1)]).T[:,
 class Constraints:
     """The lines in a tile that has `below` finer levels under it."""
 
-    def __init__(self, source: Source, tile: Tile, mesh: Mesh, rect: Rect, below: int) -> None:
+    def __init__(self, source: Reference, tile: Tile, mesh: HalfEdges, rect: Rect, below: int) -> None:
         self._source, self._tile, self._mesh, self._rect, self._below = source, tile, mesh, rect, below
-        self._rim = source.rim(rect, rim_slack(below))
+        self._rim = source.boundary(rect, boundary_slack(below))
         self._lines, self._owners = source.lines.clipped(rect, SNAP)
 
     def among(self, edges: Ints) -> Ints:
@@ -32,9 +32,9 @@ class Constraints:
         if not len(edges):
             return edges
         rim = self._rim[0], SNAP
-        return edges[Sleeves((self._lines, SNAP), rim).hold(self._mesh.segments(edges))]
+        return edges[SegmentBuffer((self._lines, SNAP), rim).contains(self._mesh.segments(edges))]
 
-    def check_lines(self) -> RecipeErrors:
+    def check_lines(self) -> Violations:
         """Each line that the level keeps is followed from end to end by edges that lie on lines."""
         source = self._source
         kept = source.levels[self._owners] > self._below
@@ -42,27 +42,29 @@ class Constraints:
             return
         vertices, edges = self._chains(self._lines[kept])
         mesh = self._mesh
-        chains = Sleeves((mesh.segments(edges), SNAP), (dots(mesh.u, mesh.v)[vertices], SNAP), self._rim)
-        wanted, owners = source.grounded_lines.clipped(self._rect)
+        chains = SegmentBuffer(
+            (mesh.segments(edges), SNAP), (point_segments(mesh.u, mesh.v)[vertices], SNAP), self._rim
+        )
+        wanted, owners = source.clipped_lines.clipped(self._rect)
         exits = chains.exits(wanted)
         broken = np.flatnonzero(np.isfinite(exits) & (source.levels[owners] > self._below))
         for owner, first, total in zip(*np.unique(owners[broken], True, False, True), strict=True):
             place = self._describe(*along(wanted[broken[first]], exits[broken[first]]))
             message = f"no chain of edges follows {count(total, 'segment')} of {source.labels[owner]}"
-            yield Fault("breaklines", f"{message}, from {place}", total)
+            yield Violation("breaklines", f"{message}, from {place}", total)
         if (outlines := kept & source.is_bed[self._owners]).any():
             yield from self._check_beds(self._chains(self._lines[outlines])[0])
 
     def _chains(self, lines: Floats) -> tuple[Ints, Ints]:
         """The vertices and half-edges that lie on `lines`."""
-        mesh, sleeves = self._mesh, Sleeves((lines, SNAP))
-        near = sleeves.hold(dots(mesh.u, mesh.v))
+        mesh, buffer = self._mesh, SegmentBuffer((lines, SNAP))
+        near = buffer.contains(point_segments(mesh.u, mesh.v))
         edges = mesh.edges()
         a, b = mesh.ends(edges)
         edges = edges[near[a] & near[b]]
-        return np.flatnonzero(near), edges[sleeves.hold(mesh.segments(edges))]
+        return np.flatnonzero(near), edges[buffer.contains(mesh.segments(edges))]
 
-    def _check_beds(self, vertices: Ints) -> RecipeErrors:
+    def _check_beds(self, vertices: Ints) -> Violations:
         """A vertex on an outline has a bed's height to one step: there, or where it was snapped from."""
         u, v, heights = self._mesh.u[vertices], self._mesh.v[vertices], self._tile.heights()[vertices]
         step = height_step(self._tile.header) + ROUNDING
@@ -73,7 +75,7 @@ class Constraints:
         if wrong := int(np.count_nonzero(gaps > step)):
             yield self._off_the_bed(count(wrong, "vertex", "vertices"), u, v, gaps)
 
-    def check_bed_surfaces(self) -> RecipeErrors:
+    def check_bed_surfaces(self) -> Violations:
         """A finest triangle on a bed has its height to one step, at its centre and its sides' middles."""
         terrain, rect, tile = self._source.terrain, self._rect, self._tile
         if self._below or terrain.asset.beds is None:
@@ -86,17 +88,17 @@ class Constraints:
         middles = np.rint((corners[:, paved] + np.roll(corners[:, paved], 1, axis=2)) / 2)
         places = np.unique(np.hstack([centres[:, paved], middles.reshape(2, -1)]).T @ (2**16, 1))
         u, v = np.divmod(places, 2**16)
-        heights = Scatter(u, v).heights(Surface.of(tile), WHOLE_LATTICE)
+        heights = PointIndex(u, v).heights(TileArrays.of(tile), UV_RECT)
         gaps = np.abs(terrain.bed_heights(*rect.from_uv(u, v), 0) - heights)
         step = height_step(tile.header)
         off = np.flatnonzero((gaps > step + ROUNDING) & (u % QUANT_MAX != 0) & (v % QUANT_MAX != 0))
         if (off := off[is_open_bed(terrain, rect, u[off], v[off], step)]).size:
             yield self._off_the_bed(count(off.size, "place"), u[off], v[off], gaps[off])
 
-    def _off_the_bed(self, what: str, u: Array, v: Array, gaps: Floats) -> Fault:
+    def _off_the_bed(self, what: str, u: Array, v: Array, gaps: Floats) -> Violation:
         worst, step = np.nanargmax(gaps), height_step(self._tile.header)
         message = f"{what} off the bed, by {gaps[worst]:.4g} m at {self._describe(u[worst], v[worst])}"
-        return Fault("beds", f"{message}; a height step is {step:.4g} m", gaps[worst])
+        return Violation("beds", f"{message}; a height step is {step:.4g} m", gaps[worst])
 
     def _bed_heights(self, u: Array, v: Array) -> Floats:
         rect, terrain = self._rect, self._source.terrain
@@ -104,23 +106,23 @@ class Constraints:
         unit = float(max(rect.width * east, rect.height * north)) / QUANT_MAX
         return terrain.bed_heights(*rect.from_uv(u, v), SNAP * unit)
 
-    def check_holes(self) -> RecipeErrors:
+    def check_holes(self) -> Violations:
         """Check that the mesh ends only where the ground does, and covers no hole.
 
         If the first holds, no open edge crosses the inside of a hole, so one point tests the whole hole.
         """
-        if len(rim := self._mesh.segments(self._mesh.rim())):
-            exits = Sleeves(self._rim).exits(rim)
+        if len(rim := self._mesh.segments(self._mesh.inner_boundary())):
+            exits = SegmentBuffer(self._rim).exits(rim)
             if len(stray := np.flatnonzero(np.isfinite(exits))):
                 place = self._describe(*along(rim[stray[0]], exits[stray[0]]))
                 message = f"{count(len(stray), 'open edge')} where the ground goes on, as at {place}"
-                yield Fault("holes", message, len(stray))
+                yield Violation("holes", message, len(stray))
         if len(probes := self._deep_in_holes()):
             u, v = probes.T
-            heights = Scatter(u, v).heights(Surface.of(self._tile), WHOLE_LATTICE)
+            heights = PointIndex(u, v).heights(TileArrays.of(self._tile), UV_RECT)
             if len(covered := np.flatnonzero(np.isfinite(heights))):
                 place = self._describe(u[covered[0]], v[covered[0]])
-                yield Fault(
+                yield Violation(
                     "holes", f"triangles cover {count(len(covered), 'hole')}, as at {place}", len(covered)
                 )
 

@@ -1,4 +1,4 @@
-"""The pyramid reaches down wherever the source has samples. No other check misses a tile never listed."""
+"""Check that the pyramid is as deep as the source needs. Only this finds a tile that was never listed."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 import shapely
 
 from cook.tiling import Rect, TileId
-from cook.verify.findings import Fault, count
-from cook.verify.listing import Listing, Placed
-from cook.verify.source import Source, rim_slack
+from cook.verify.findings import Violation, count
+from cook.verify.listing import LAYER, Listing, Located
+from cook.verify.source import Reference, boundary_slack
 
 
-def check_depth(source: Source, listing: Listing) -> Placed:
+def check_depth(source: Reference, listing: Listing) -> Located:
     tileset = listing.tileset
     last = len(tileset.levels) - 1
     if not tileset.tiling.is_globe:
@@ -21,18 +21,18 @@ def check_depth(source: Source, listing: Listing) -> Placed:
         if tile not in listing.below and tileset.tiling.holds(tile) and not tileset.has(tile):
             due = [(area, depth) for area, depth in areas if depth >= tile.level]
             if lost := _count_samples(source, tile, tileset.tiling.rect(tile), due):
-                yield tile, Fault("uncovered", f"there is no such tile, for {count(lost, 'sample')}", lost)
+                yield tile, Violation("uncovered", f"no such tile, for {count(lost, 'sample')}", lost)
 
 
-def _check_bounds(source: Source, bounds: Rect) -> Placed:
+def _check_bounds(source: Reference, bounds: Rect) -> Located:
     west, south, east, north = source.terrain.box
     beyond = max(bounds.west - west, bounds.south - south, east - bounds.east, north - bounds.north)
     if beyond > 1e-6 * max(bounds.width, bounds.height):
-        yield "layer.json", Fault("uncovered", f"the ground reaches {beyond:.6g} m beyond `bounds`", beyond)
+        yield LAYER, Violation("uncovered", f"the ground reaches {beyond:.6g} m beyond `bounds`", beyond)
 
 
-def _won_areas(source: Source, last: int) -> Iterator[tuple[Any, int]]:
-    """Where each of a mosaic's grids wins, and the level it is owed if the finest of them is owed `last`."""
+def _won_areas(source: Reference, last: int) -> Iterator[tuple[Any, int]]:
+    """The area in which each grid of a mosaic is used, and the level it needs if the finest needs `last`."""
     terrain = source.terrain
     taken = shapely.Polygon()
     won = []
@@ -46,13 +46,13 @@ def _won_areas(source: Source, last: int) -> Iterator[tuple[Any, int]]:
     return ((area, last - (finest - level)) for area, level in won)
 
 
-def _count_samples(source: Source, tile: TileId, rect: Rect, due: list[tuple[Any, int]]) -> int:
-    """The samples that a missing tile would answer for, in the first piece that has any."""
-    inside = rect.grown(-1e-6 * rect.width, -1e-6 * rect.height)  # Its neighbours answer for its borders.
+def _count_samples(source: Reference, tile: TileId, rect: Rect, due: list[tuple[Any, int]]) -> int:
+    """How many samples lie in a missing tile. Only the first piece that has any is counted."""
+    inside = rect.grown(-1e-6 * rect.width, -1e-6 * rect.height)  # Its neighbours cover its borders.
     for area, depth in due:
         for piece in source.terrain.pieces(inside) if area.intersects(shapely.box(*inside)) else ():
             x, y, *_ = source.terrain.samples(piece)
-            owed = shapely.contains_xy(area, x, y)
-            if lost := int(source.is_inland(x[owed], y[owed], rect, rim_slack(depth - tile.level)).sum()):
+            own, slack = shapely.contains_xy(area, x, y), boundary_slack(depth - tile.level)
+            if lost := int(source.is_interior(x[own], y[own], rect, slack).sum()):
                 return lost
     return 0

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 
-class Fault(NamedTuple):
-    """What a check says of the thing it was shown. `figure` is the count or the metres in `message`."""
+class Violation(NamedTuple):
+    """A failed check, without its location. `figure` is the count or the metres in `message`."""
 
     check: str
     message: str
@@ -14,7 +14,7 @@ class Fault(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """A fault and its place: `tile` is "level/x/y", or the name of a file that is no tile."""
+    """A violation and its location: `tile` is "level/x/y", or the name of a file that is no tile."""
 
     tileset: str
     tile: str
@@ -49,10 +49,8 @@ class TilesetReport:
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def add(self, place: object, faults: Iterable[Fault]) -> None:
-        self.findings += [
-            Finding(self.path, str(place), check, message, float(figure)) for check, message, figure in faults
-        ]
+    def add(self, place: object, found: Iterable[Violation]) -> None:
+        self.findings += [Finding(self.path, str(place), v.check, v.message, float(v.figure)) for v in found]
 
 
 @dataclass
@@ -70,7 +68,7 @@ class Report:
         return not self.findings
 
 
-RecipeErrors = Iterator[Fault]
+Violations = Iterator[Violation]
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

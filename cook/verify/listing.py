@@ -1,4 +1,4 @@
-"""What layer.json and the manifest say of a tileset, against each other and against its files."""
+"""Check layer.json and the manifest against each other, and against the tileset's files."""
 
 import hashlib
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from pathlib import Path
 from cook.errors import InputError, reading
 from cook.runtime.tileset import Tileset
 from cook.tiling import Globe, TileId
-from cook.verify.findings import Fault, RecipeErrors, count
+from cook.verify.findings import Violation, Violations, count
 from formats import manifest
 from formats.layer_json import MAX_LEVELS
 from formats.manifest import Row
@@ -18,11 +18,11 @@ LAYER, MANIFEST = "layer.json", "manifest.parquet"
 ROUNDING = 1e-6  # Metres by which two correct computations of one height may differ.
 _MOST_NAMED = 1000  # Missing files on a level. A layer.json can list trillions.
 
-Placed = Iterator[tuple[object, Fault]]
+Located = Iterator[tuple[object, Violation]]
 
 
 class Listing:
-    """`present` holds, level by level, the tiles that are both listed and stored."""
+    """A tileset's contents. `present` has the tiles both listed and stored; `ours` means cook wrote it."""
 
     def __init__(self, tileset: Tileset) -> None:
         self.tileset = tileset
@@ -50,101 +50,100 @@ class Listing:
             self._unreadable = str(error).removeprefix(f"{MANIFEST}: ")
 
     def bound(self, tile: TileId) -> float | None:
-        """The error that the tile promises; None in another tool's tileset."""
+        """The tile's maximum error in metres; None in another tool's tileset."""
         if tile in self.rows:
             return self.rows[tile].bound
         return self.tileset.error(tile.level) if self.ours else None
 
-    def check(self) -> Placed:
-        yield from ((LAYER, fault) for fault in self._check_layer())
+    def check(self) -> Located:
+        yield from ((LAYER, violation) for violation in self._check_layer())
         yield from self._check_files()
         if self._unreadable:
-            yield MANIFEST, Fault("manifest", self._unreadable)
+            yield MANIFEST, Violation("manifest", self._unreadable)
         elif self.ours:
             yield from self._check_rows()
-            yield from ((LAYER, fault) for fault in self._check_errors())
+            yield from ((LAYER, violation) for violation in self._check_errors())
 
-    def _check_layer(self) -> RecipeErrors:
+    def _check_layer(self) -> Violations:
         tileset, layer = self.tileset, self.tileset.layer
         if not layer.available and not layer.metadata_availability:
-            yield Fault("availability", "no tile is listed, so CesiumJS loads none", 0)
+            yield Violation("availability", "no tile is listed, so CesiumJS loads none", 0)
         if layer.max_zoom is not None and layer.max_zoom < len(tileset.levels) - 1:
             message = f"maxzoom {layer.max_zoom} hides the levels down to {tileset.levels[-1]}"
-            yield Fault("availability", message, layer.max_zoom)
+            yield Violation("availability", message, layer.max_zoom)
         for level, ranges in enumerate(layer.available if self.ours else []):
             corners = (TileId(level, *corner) for one in ranges for corner in (one[:2], one[2:]))
             if not all(map(tileset.tiling.holds, corners)):
-                yield Fault("availability", f"level {level} lists tiles outside the tiling", level)
+                yield Violation("availability", f"level {level} lists tiles outside the tiling", level)
 
-    def _check_files(self) -> Placed:
+    def _check_files(self) -> Located:
         tileset = self.tileset
         for tile in self._unlisted:
-            yield tile, Fault("availability", "the file is there, but is not listed")
+            yield tile, Violation("availability", "the file is there, but is not listed")
         for level in tileset.levels:
             missing = (tile for tile in tileset.tiles(level) if tile not in self.below)
             for tile in islice(missing, _MOST_NAMED):
-                yield tile, Fault("availability", "it is listed, but its file is missing")
+                yield tile, Violation("availability", "it is listed, but its file is missing")
             if next(missing, None):
                 total = tileset.count(level) - sum(tile.level == level for tile in self.present)
-                yield (
-                    LAYER,
-                    Fault("availability", f"level {level} lacks {count(total, 'file')} in all", total),
-                )
+                message = f"level {level} lacks {count(total, 'file')} in all"
+                yield LAYER, Violation("availability", message, total)
         if tileset.layer.parent_url:
             return  # Ancestors may be in that other tileset.
         roots = {TileId(0, x, 0) for x in range(tileset.tiling.shape(0)[0])}
         for tile in sorted(roots | {tile.parent for tile in self.present if tile.level}):
             if tile not in self.below and not tileset.has(tile):
                 reason = "every root must be" if tile.level == 0 else "a tile below it is"
-                yield tile, Fault("availability", f"it is not listed, but {reason}")
+                yield tile, Violation("availability", f"it is not listed, but {reason}")
 
-    def _check_rows(self) -> Placed:
+    def _check_rows(self) -> Located:
         if twice := len(self._rows) - len(self.rows):
-            yield MANIFEST, Fault("manifest", f"{count(twice, 'row')} for a tile that has one already", twice)
+            yield MANIFEST, Violation("manifest", f"{count(twice, 'row')} repeating a tile", twice)
         for tile in self.present:
             if tile not in self.rows:
-                yield tile, Fault("manifest", "it has no row")
+                yield tile, Violation("manifest", "it has no row")
         for tile, row in self.rows.items():
             if tile not in self.below and not self.tileset.has(tile):
-                yield tile, Fault("manifest", "it has a row, but is not listed")
+                yield tile, Violation("manifest", "it has a row, but is not listed")
             elif not 0 <= row.error <= row.bound < float("inf"):
+                message = f"error {row.error:.6g} m with bound {row.bound:.6g} m"
+                yield tile, Violation("manifest", message, row.error)
+            elif not 0 <= row.rms <= row.error + ROUNDING:
                 yield (
                     tile,
-                    Fault("manifest", f"error {row.error:.6g} m with bound {row.bound:.6g} m", row.error),
+                    Violation("manifest", f"rms {row.rms:.6g} m with error {row.error:.6g} m", row.rms),
                 )
-            elif not 0 <= row.rms <= row.error + ROUNDING:
-                yield tile, Fault("manifest", f"rms {row.rms:.6g} m with error {row.error:.6g} m", row.rms)
 
-    def _check_errors(self) -> RecipeErrors:
+    def _check_errors(self) -> Violations:
         errors, levels = self.tileset.properties.get("errors") or [], len(self.tileset.levels)
         if len(errors) != levels:
-            yield Fault("manifest", f"cook.errors has {len(errors)} entries for {levels} levels", len(errors))
+            yield Violation("manifest", f"cook.errors lists {len(errors)} of {levels} levels", len(errors))
         largest: dict[int, float] = {}
         for row in self._rows:
             largest[row.level] = max(row.bound, largest.get(row.level, 0))
         for level, error in enumerate(errors):
             if (bound := largest.get(level, error)) != error:
                 message = f"cook.errors gives level {level} {error:.9g} m; its largest bound is {bound:.9g} m"
-                yield Fault("manifest", message, error)
+                yield Violation("manifest", message, error)
 
 
-def check_row(row: Row, tile: Tile, data: bytes) -> RecipeErrors:
-    """The manifest's figures are the file's."""
+def check_row(row: Row, tile: Tile, data: bytes) -> Violations:
+    """Check the manifest's counts and hash against the file."""
     for name, real in (("vertices", len(tile.u)), ("triangles", len(tile.triangles)), ("bytes", len(data))):
         if (said := getattr(row, name)) != real:
-            yield Fault("manifest", f"it has {real:,} {name}; the manifest says {said:,}", real)
+            yield Violation("manifest", f"it has {real:,} {name}; the manifest says {said:,}", real)
     if (digest := hashlib.sha256(data).hexdigest()) != row.sha256:
-        yield Fault("hash", f"its SHA-256 is {digest[:16]}…; the manifest says {row.sha256[:16]}…")
+        yield Violation("hash", f"its SHA-256 is {digest[:16]}…; the manifest says {row.sha256[:16]}…")
 
 
-def check_extensions(tile: Tile, tileset: Tileset) -> RecipeErrors:
-    """The tile carries what layer.json announces, and nothing that clients choke on."""
+def check_extensions(tile: Tile, tileset: Tileset) -> Violations:
+    """Check that the tile has the extensions that layer.json announces, and none that clients reject."""
     layer = tileset.layer
     if tile.normals is None and {"octvertexnormals", "vertexnormals"} & set(layer.extensions):
-        yield Fault("extensions", "layer.json announces normals, but the tile has none")
+        yield Violation("extensions", "layer.json announces normals, but the tile has none")
     if tile.metadata is not None and isinstance(tileset.tiling, Globe) and not layer.metadata_availability:
-        yield Fault("extensions", "it has metadata, which CesiumJS fails without metadataAvailability")
+        yield Violation("extensions", "it has metadata, which CesiumJS fails without metadataAvailability")
     if tile.materials is not None:
         layers, highest = len(tileset.properties.get("layers") or ()), int(tile.materials.max(initial=0))
         if highest >= max(layers, 1):
-            yield Fault("extensions", f"material {highest} with {count(layers, 'layer')} listed", highest)
+            yield Violation("extensions", f"material {highest} with {count(layers, 'layer')} listed", highest)

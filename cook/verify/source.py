@@ -1,4 +1,4 @@
-"""A source as the checks see it: its ground, rims and lines, ready to be asked about one tile."""
+"""The source that tiles are checked against: its ground, boundaries and lines, indexed by tile."""
 
 import tempfile
 from collections.abc import Iterator
@@ -17,25 +17,25 @@ from cook.runtime.tileset import Tileset
 from cook.surface.placement import Placement
 from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, Rect
-from cook.verify.segments import Segments, Sleeves, dots
+from cook.verify.segments import SegmentBuffer, SegmentIndex, point_segments
 from cook.workspace import Runner, Store, Workspace
 
-SNAP = 1.5 + 1e-6  # Lattice units between a line and its chain: one along each axis, and a little.
-COARSE_RIM = QUANT_MAX / 128 + SNAP  # How far a rim may move above the finest level.
+SNAP = 1.5 + 1e-6  # Units of u, v by which snapping may move a line: one along each axis, and a little.
+COARSE_SNAP = QUANT_MAX / 128 + SNAP  # How far the ground's boundary may move above the finest level.
 
 
-def rim_slack(below: int) -> float:
-    """How far a rim may move in a tile that has `below` finer levels under it."""
-    return COARSE_RIM if below else SNAP
+def boundary_slack(below: int) -> float:
+    """Units by which the ground's boundary may move in a tile that has `below` finer levels under it."""
+    return COARSE_SNAP if below else SNAP
 
 
 @contextmanager
-def place_source(
+def open_source(
     source: AssetSource, overrides: Overrides, tileset: Tileset, runner: Runner
 ) -> Iterator[Terrain]:
-    """Open a source where the tileset has it.
+    """Open a source in the tileset's tiling and position.
 
-    What is prepared goes to a folder of its own: memory stays bounded, and no build's cache is trusted.
+    Prepared data goes to a temporary folder, so memory stays bounded and no build's cache is trusted.
     """
     with tempfile.TemporaryDirectory(prefix="cook-", ignore_cleanup_errors=True) as folder:
         asset = open_asset(source, overrides, Workspace(store=Store(Path(folder)), runner=runner))
@@ -58,39 +58,39 @@ def _find_placement(asset: Asset, tileset: Tileset) -> Placement:
     return Placement.from_json(tileset.tiling.name, record)
 
 
-class Source:
-    """Safe among threads. `lines` has the breaklines, then the beds' outlines."""
+class Reference:
+    """A source's geometry, indexed. `lines` has the breaklines, then the beds' outlines. Thread-safe."""
 
     def __init__(self, terrain: Terrain) -> None:
         self.terrain = terrain
-        self.rims = Segments([terrain.ground.boundary])
+        self.boundaries = SegmentIndex([terrain.ground.boundary])
         every = [*terrain.breaklines, *terrain.bed_outlines]
         self.labels = [line.label for line in every]
         self.levels = np.array([line.levels for line in every], np.int64)
         self.is_bed: Bools = np.arange(len(every)) >= len(terrain.breaklines)
-        self.lines = Segments([line.geometry for line in every])
-        self.grounded_lines = self._on_the_ground(np.array([line.geometry for line in every], object))
+        self.lines = SegmentIndex([line.geometry for line in every])
+        self.clipped_lines = self._clip_to_ground(np.array([line.geometry for line in every], object))
         self._zones = shapely.STRtree([zone.geometry for zone in terrain.zones])
 
-    def _on_the_ground(self, lines: Any) -> Segments:
+    def _clip_to_ground(self, lines: Any) -> SegmentIndex:
         leaving = ~shapely.covers(self.terrain.ground, lines)
         if not leaving.any():
             return self.lines
         lines[leaving] = shapely.intersection(lines[leaving], self.terrain.ground)
-        return Segments(list(lines))
+        return SegmentIndex(list(lines))
 
-    def rim(self, rect: Rect, slack: float) -> tuple[Floats, float]:
-        """The ground's outline in and around a tile, as a group for `Sleeves`."""
-        return self.rims.clipped(rect, slack)[0], slack
+    def boundary(self, rect: Rect, slack: float) -> tuple[Floats, float]:
+        """The ground's outline in and around a tile, as a group for `SegmentBuffer`."""
+        return self.boundaries.clipped(rect, slack)[0], slack
 
-    def is_inland(self, x: Floats, y: Floats, rect: Rect, slack: float) -> Bools:
-        """Which places in a tile are ground, and more than `slack` lattice units from its end."""
-        inland = ~Sleeves(self.rim(rect, slack)).hold(dots(*rect.to_uv(x, y)))
-        inland[inland] = shapely.intersects_xy(self.terrain.ground, x[inland], y[inland])
-        return inland
+    def is_interior(self, x: Floats, y: Floats, rect: Rect, slack: float) -> Bools:
+        """Which points in a tile are on the ground, more than `slack` units of u, v from its boundary."""
+        interior = ~SegmentBuffer(self.boundary(rect, slack)).contains(point_segments(*rect.to_uv(x, y)))
+        interior[interior] = shapely.intersects_xy(self.terrain.ground, x[interior], y[interior])
+        return interior
 
     def refined(self, x: Floats, y: Floats, rect: Rect) -> Floats:
-        """The least bound that a zone asks for at each place in `rect`; infinity where none does."""
+        """The least bound that a zone asks for at each point in `rect`; infinity where none does."""
         bounds = np.full(len(x), np.inf)
         for index in self._zones.query(shapely.box(*rect)):
             area, bound = self.terrain.zones[index]
@@ -100,7 +100,7 @@ class Source:
         return bounds
 
     def describe(self, x: float, y: float) -> str:
-        """A place in the frame, as `cook query --at` takes it."""
+        """A point of the tiling, as `cook query --at` takes it."""
         placement = self.terrain.placement
         if placement.tiling == "globe":
             return f"{x:.7f},{y:.7f}"

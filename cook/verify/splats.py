@@ -6,17 +6,17 @@ from cook.errors import InputError
 from cook.runtime.splats import read_weights
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
-from cook.verify.findings import Fault, RecipeErrors, count
+from cook.verify.findings import Violation, Violations, count
 
 
-def check_splats(tileset: Tileset, tile: TileId) -> RecipeErrors:
+def check_splats(tileset: Tileset, tile: TileId) -> Violations:
     """Check that the weights of the layers that are not overlays sum to 255 at every pixel."""
     if not tileset.splat_paths(tile):
         return
     try:
         weights = read_weights(tileset, tile)
     except InputError as error:
-        yield Fault("splats", str(error))
+        yield Violation("splats", str(error))
         return
     layers = tileset.properties.get("layers") or []
     summed = [index for index, layer in enumerate(layers) if not layer.get("overlay")]
@@ -27,4 +27,4 @@ def check_splats(tileset: Tileset, tile: TileId) -> RecipeErrors:
         shares = zip(summed, weights[row, column], strict=True)
         there = ", ".join(f"{layers[index]['name']} {weight}" for index, weight in shares if weight)
         message = f"weights do not sum to 255 at {count(len(broken), 'pixel')}"
-        yield Fault("splats", f"{message}; column {column}, row {row} has {there or 'none'}", len(broken))
+        yield Violation("splats", f"{message}; column {column}, row {row} has {there or 'none'}", len(broken))

@@ -3,66 +3,67 @@
 import numpy as np
 
 from cook.tiling import QUANT_MAX, Rect
-from cook.verify.findings import Fault, RecipeErrors, count
-from cook.verify.scatter import Scatter, Surface
-from cook.verify.topology import Mesh
+from cook.verify.findings import Violation, Violations, count
+from cook.verify.point_index import PointIndex, TileArrays
+from cook.verify.topology import HalfEdges
 from formats.errors import FormatError
 from formats.quantized_mesh import EDGE_NAMES, Tile, decompress, encode
 
-WHOLE_LATTICE = Rect(0, 0, QUANT_MAX, QUANT_MAX)
-_WHOLE_AREA = 2 * QUANT_MAX**2  # Doubled, like `Mesh.areas`.
+UV_RECT = Rect(0, 0, QUANT_MAX, QUANT_MAX)
+_WHOLE_AREA = 2 * QUANT_MAX**2  # Doubled, like `HalfEdges.areas`.
 
 
-def check_encoding(tile: Tile, data: bytes) -> RecipeErrors:
-    """`tile`, decoded from `data`, encodes to the same bytes."""
+def check_encoding(tile: Tile, data: bytes) -> Violations:
+    """Check that `tile`, decoded from `data`, encodes to the same bytes."""
     try:
         again = encode(tile)
     except FormatError as error:
-        yield Fault("decode", str(error))
+        yield Violation("decode", str(error))
         return
     if again != (plain := decompress(data)):
         at = next((i for i, (a, b) in enumerate(zip(again, plain, strict=False)) if a != b), len(again))
-        yield Fault("decode", f"encoding it again gives other bytes from byte {at:,}", at)
+        yield Violation("decode", f"encoding it again gives other bytes from byte {at:,}", at)
 
 
-def check_order(tile: Tile) -> RecipeErrors:
+def check_order(tile: Tile) -> Violations:
     """High-water-mark coding needs vertices numbered by first use."""
     highest = np.maximum.accumulate(tile.triangles.ravel()).astype(np.int64)
     if early := int(np.count_nonzero(np.diff(highest, prepend=-1) > 1)):
-        yield Fault("order", f"{count(early, 'vertex', 'vertices')} not numbered by first use", early)
+        yield Violation("order", f"{count(early, 'vertex', 'vertices')} not numbered by first use", early)
     elif unused := len(tile.u) - 1 - int(highest[-1]):
-        yield Fault("order", f"{count(unused, 'vertex', 'vertices')} in no triangle", unused)
+        yield Violation("order", f"{count(unused, 'vertex', 'vertices')} in no triangle", unused)
 
 
-def check_winding(mesh: Mesh) -> RecipeErrors:
+def check_winding(mesh: HalfEdges) -> Violations:
     if clockwise := int(np.count_nonzero(mesh.areas < 0)):
-        yield Fault("winding", f"{clockwise:,} of {len(mesh.areas):,} triangles clockwise", clockwise)
+        yield Violation("winding", f"{clockwise:,} of {len(mesh.areas):,} triangles clockwise", clockwise)
     if flat := int(np.count_nonzero(mesh.areas == 0)):
-        yield Fault("winding", f"{flat:,} of {len(mesh.areas):,} triangles without area", flat)
+        yield Violation("winding", f"{flat:,} of {len(mesh.areas):,} triangles without area", flat)
 
 
-def check_coverage(tile: Tile, mesh: Mesh, *, holes: bool, welded: bool) -> RecipeErrors:
-    """Triangles cover the tile once, or at most once if it may have `holes`.
+def check_coverage(tile: Tile, mesh: HalfEdges, *, holes: bool, welded: bool) -> Violations:
+    """Check that triangles cover the tile once, or at most once if it may have `holes`.
 
-    Counter-clockwise triangles cover a place as often as their open edges wind round it. So if those all lie
+    Counter-clockwise triangles cover a point as often as their open edges wind round it. So if those all lie
     on the border, the sum of areas settles the matter. A mesh that need not be `welded` may repeat vertices.
     """
     area = int(np.abs(mesh.areas).sum())
     share = area / _WHOLE_AREA
     if area > _WHOLE_AREA or (area < _WHOLE_AREA and not holes):
-        yield Fault("coverage", f"the triangles add up to {100 * share:.9g}% of the tile", share)
+        yield Violation("coverage", f"the triangles add up to {100 * share:.9g}% of the tile", share)
     elif mesh.areas.min() <= 0 or not welded:
         return
     elif mesh.repeats:
-        yield Fault("coverage", f"triangles overlap at {count(mesh.repeats, 'edge')}", mesh.repeats)
-    elif rim := len(mesh.rim()):
+        yield Violation("coverage", f"triangles overlap at {count(mesh.repeats, 'edge')}", mesh.repeats)
+    elif boundary := len(mesh.inner_boundary()):
         if not holes:
-            yield Fault("coverage", f"{count(rim, 'open edge')} inside the tile", rim)
+            yield Violation("coverage", f"{count(boundary, 'open edge')} inside the tile", boundary)
         elif not _is_single_cover(tile, mesh):
-            yield Fault("coverage", f"triangles overlap or crack along a rim of {count(rim, 'edge')}", rim)
+            message = f"triangles overlap or leave a crack along {count(boundary, 'open edge')}"
+            yield Violation("coverage", message, boundary)
 
 
-def _is_single_cover(tile: Tile, mesh: Mesh) -> bool:
+def _is_single_cover(tile: Tile, mesh: HalfEdges) -> bool:
     """Whether open edges meet only at their ends, and the covered faces add up to the triangles."""
     import shapely
 
@@ -71,15 +72,15 @@ def _is_single_cover(tile: Tile, mesh: Mesh) -> bool:
         return False
     faces = shapely.get_parts(shapely.polygonize(edges))
     x, y = shapely.get_coordinates(shapely.point_on_surface(faces)).T
-    covered = np.isfinite(Scatter(x, y).heights(Surface.of(tile), WHOLE_LATTICE))
+    covered = np.isfinite(PointIndex(x, y).heights(TileArrays.of(tile), UV_RECT))
     return round(2 * shapely.area(faces[covered]).sum()) == mesh.areas.sum()
 
 
-def check_edge_lists(tile: Tile, mesh: Mesh) -> RecipeErrors:
+def check_edge_lists(tile: Tile, mesh: HalfEdges) -> Violations:
     for side, listed in enumerate(tile.edges):
         there = np.flatnonzero(mesh.on_side(side))
         if not np.array_equal(np.sort(listed), there):
             missing = len(np.setdiff1d(there, listed))
             extra = len(listed) - (len(there) - missing)
             message = f"the {EDGE_NAMES[side]} list lacks {missing} of {len(there)} vertices"
-            yield Fault("edges", f"{message} and names {extra} too many", missing + extra)
+            yield Violation("edges", f"{message} and names {extra} too many", missing + extra)

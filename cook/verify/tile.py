@@ -10,79 +10,80 @@ from cook.errors import InputError, reading
 from cook.tiling import Globe, TileId
 from cook.verify import structure, volumes
 from cook.verify.cross_check import cross_check
-from cook.verify.findings import Fault, RecipeErrors, count
+from cook.verify.findings import Violation, Violations, count
 from cook.verify.listing import Listing, check_extensions, check_row
 from cook.verify.seams import Border
 from cook.verify.splats import check_splats
-from cook.verify.topology import Mesh
+from cook.verify.topology import HalfEdges
 from formats import quantized_mesh
 from formats.errors import FormatError
 from formats.quantized_mesh import Tile
 
 if TYPE_CHECKING:
-    from cook.verify.source import Source
+    from cook.verify.source import Reference
 
 
-class Verdict(NamedTuple):
-    faults: list[Fault]
+class TileResult(NamedTuple):
+    violations: list[Violation]
     triangles: int = 0
     borders: tuple[Border, ...] = ()  # West, south, east, north; none if the tile cannot be read.
 
 
-def check_lone_tile(path: Path, *, second_opinion: bool) -> RecipeErrors:
-    """Check a tile of no tileset. Nothing says where it is, or what it promises."""
+def check_lone_tile(path: Path, *, use_triangle: bool) -> Violations:
+    """Check a tile that belongs to no tileset, so that its position and bound are unknown."""
     try:
         tile, data = _load(path)
     except InputError as error:
-        yield Fault("decode", str(error))
+        yield Violation("decode", str(error))
         return
-    mesh, is_local = Mesh(tile), ".qm" in path.name.lower()
+    mesh, is_local = HalfEdges(tile), ".qm" in path.name.lower()
     yield from _check_bytes(tile, mesh, data)
     if not is_local:
         yield from volumes.check_horizon_alone(tile.header)
-    yield from (faults := list(_check_shape(tile, mesh, holes=is_local, welded=False)))
-    if second_opinion and not faults:
+    yield from (violations := list(_check_shape(tile, mesh, holes=is_local, welded=False)))
+    if use_triangle and not violations:
         yield from cross_check(tile, mesh, np.empty(0, np.int64))
 
 
 @dataclass(frozen=True)
 class TileChecker:
     listing: Listing
-    source: "Source | None"
-    second_opinion: bool
+    source: "Reference | None"
+    use_triangle: bool
 
     @property
     def constrained(self) -> bool:
         """Whether the tiles may have edges and holes that only the source can account for."""
         return bool(self.listing.tileset.properties.get("constrained"))
 
-    def check(self, name: TileId) -> Verdict:
+    def check(self, name: TileId) -> TileResult:
         listing, tileset = self.listing, self.listing.tileset
         try:
             tile, data = _load(tileset.path(name))
         except InputError as error:
-            return Verdict([Fault("decode", str(error))])
-        mesh = Mesh(tile)
-        faults = [*_check_bytes(tile, mesh, data), *check_extensions(tile, tileset)]
+            return TileResult([Violation("decode", str(error))])
+        mesh = HalfEdges(tile)
+        violations = [*_check_bytes(tile, mesh, data), *check_extensions(tile, tileset)]
         if row := listing.rows.get(name):
-            faults += check_row(row, tile, data)
-        if not any(fault.check == "header" for fault in faults):
-            faults += self._check_place(name, tile)
-        faults += [*self._check_mesh(name, tile, mesh), *check_splats(tileset, name)]
-        return Verdict(faults, len(tile.triangles), tuple(Border.of(tile, mesh, side) for side in range(4)))
+            violations += check_row(row, tile, data)
+        if not any(violation.check == "header" for violation in violations):
+            violations += self._check_position(name, tile)
+        violations += [*self._check_mesh(name, tile, mesh), *check_splats(tileset, name)]
+        borders = tuple(Border.of(tile, mesh, side) for side in range(4))
+        return TileResult(violations, len(tile.triangles), borders)
 
-    def _check_place(self, name: TileId, tile: Tile) -> RecipeErrors:
+    def _check_position(self, name: TileId, tile: Tile) -> Violations:
         tiling = self.listing.tileset.tiling
         yield from volumes.check_in_space(tile, tiling, tiling.rect(name), exact=self.listing.ours)
         if isinstance(tiling, Globe) and (bound := self.listing.bound(name)) is not None:
             yield from volumes.check_sag(tile, tiling.rect(name), bound)
 
-    def _check_mesh(self, name: TileId, tile: Tile, mesh: Mesh) -> RecipeErrors:
+    def _check_mesh(self, name: TileId, tile: Tile, mesh: HalfEdges) -> Violations:
         ours, tiling = self.listing.ours, self.listing.tileset.tiling
         holes = not tiling.is_globe and (self.constrained or not ours or self.source is not None)
-        faults = list(_check_shape(tile, mesh, holes=holes, welded=ours))
-        yield from faults
-        if faults or not (ours or self.second_opinion):
+        violations = list(_check_shape(tile, mesh, holes=holes, welded=ours))
+        yield from violations
+        if violations or not (ours or self.use_triangle):
             return  # What follows means nothing on a mesh that folds or overlaps.
         suspects = mesh.not_delaunay()
         excused = suspects if self.constrained else suspects[:0]
@@ -94,11 +95,11 @@ class TileChecker:
             yield from lines.check_bed_surfaces()
             yield from () if tiling.is_globe else lines.check_holes()
             excused = lines.among(suspects)
-        if ours and len(stray := np.setdiff1d(suspects, excused, assume_unique=True)):
-            where = "({:.0f}, {:.0f}) to ({:.0f}, {:.0f})".format(*mesh.segments(stray[:1])[0])
-            message = f"{count(len(stray), 'edge')} neither Delaunay nor on a line, as {where}"
-            yield Fault("delaunay", message, len(stray))
-        if self.second_opinion:
+        if ours and len(unexplained := np.setdiff1d(suspects, excused, assume_unique=True)):
+            where = "({:.0f}, {:.0f}) to ({:.0f}, {:.0f})".format(*mesh.segments(unexplained[:1])[0])
+            message = f"{count(len(unexplained), 'edge')} neither Delaunay nor on a line, as {where}"
+            yield Violation("delaunay", message, len(unexplained))
+        if self.use_triangle:
             yield from cross_check(tile, mesh, excused)
 
 
@@ -115,13 +116,13 @@ def _load(path: Path) -> tuple[Tile, bytes]:
     return tile, data
 
 
-def _check_bytes(tile: Tile, mesh: Mesh, data: bytes) -> RecipeErrors:
+def _check_bytes(tile: Tile, mesh: HalfEdges, data: bytes) -> Violations:
     yield from structure.check_encoding(tile, data)
     yield from structure.check_order(tile)
     yield from structure.check_edge_lists(tile, mesh)
     yield from volumes.check_header(tile.header)
 
 
-def _check_shape(tile: Tile, mesh: Mesh, *, holes: bool, welded: bool) -> RecipeErrors:
+def _check_shape(tile: Tile, mesh: HalfEdges, *, holes: bool, welded: bool) -> Violations:
     yield from structure.check_winding(mesh)
     yield from structure.check_coverage(tile, mesh, holes=holes, welded=welded)

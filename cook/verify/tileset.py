@@ -10,35 +10,33 @@ from typing import TYPE_CHECKING
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
 from cook.verify.findings import Level, TilesetReport
-from cook.verify.listing import Listing, Placed
+from cook.verify.listing import Listing, Located
 from cook.verify.seams import Border, check_seam
 from cook.verify.tile import TileChecker
 from cook.workspace import Runner
 
 if TYPE_CHECKING:
-    from cook.verify.source import Source
+    from cook.verify.source import Reference
 
 TILE_CHECKS = ("decode", "order", "winding", "coverage", "edges", "header")
 
 
 @dataclass(frozen=True)
-class Run:
+class Checks:
     """How to check. `only` holds absolute paths; `progress` takes a task, the work done and the total."""
 
     runner: Runner
-    second_opinion: bool
+    use_triangle: bool
     only: Collection[Path] | None
     progress: Callable[[str, int, int], None]
 
 
-def check_tileset(tileset: Tileset, source: "Source | None", run: Run, report: TilesetReport) -> None:
+def check_tileset(tileset: Tileset, source: "Reference | None", run: Checks, report: TilesetReport) -> None:
     listing = Listing(tileset)
-    checker = TileChecker(listing, source, run.second_opinion)
+    checker = TileChecker(listing, source, run.use_triangle)
     report.checks += _names(checker)
     if checker.constrained and not source:
-        report.notes.append(
-            "it has lines or holes, so only --source can tell whether it is Delaunay and whole"
-        )
+        report.notes.append("it has lines or holes, so the Delaunay and hole checks need --source")
     report.levels = [
         Level(level, bound=tileset.error(level) if listing.ours else None) for level in tileset.levels
     ]
@@ -57,7 +55,7 @@ def _names(checker: TileChecker) -> list[str]:
         "sag": ours and tileset.tiling.is_globe,
         "delaunay": ours and (sourced or not checker.constrained),
         "splats": tileset.properties.get("splats"),
-        "cross-check": checker.second_opinion,
+        "cross-check": checker.use_triangle,
         "uncovered": sourced,
         "error breaklines beds refine": ours and sourced,
         "holes": ours and sourced and not tileset.tiling.is_globe,
@@ -65,9 +63,9 @@ def _names(checker: TileChecker) -> list[str]:
     return [*TILE_CHECKS, *(name for names, runs in applies.items() if runs for name in names.split())]
 
 
-def _add(report: TilesetReport, placed: Placed) -> None:
-    for place, fault in placed:
-        report.add(place, [fault])
+def _add(report: TilesetReport, found: Located) -> None:
+    for where, violation in found:
+        report.add(where, [violation])
 
 
 def _choose(listing: Listing, only: Collection[Path] | None) -> list[TileId]:
@@ -81,22 +79,24 @@ def _choose(listing: Listing, only: Collection[Path] | None) -> list[TileId]:
     ]
 
 
-def _check_tiles(checker: TileChecker, tiles: list[TileId], run: Run, report: TilesetReport) -> list[TileId]:
-    """Check `tiles` and all their seams, holding a column of borders. Returns those that can be read."""
+def _check_tiles(
+    checker: TileChecker, tiles: list[TileId], run: Checks, report: TilesetReport
+) -> list[TileId]:
+    """Check `tiles` and their seams, keeping one column's borders in memory. Returns the readable ones."""
     listing, tiling = checker.listing, checker.listing.tileset.tiling
     chosen = set(tiles)
     beside = {tiling.neighbour(tile, side) for tile in tiles for side in range(4)}
     visited = sorted(chosen | (listing.below.keys() & beside))
     waiting: dict[tuple[TileId, int], Border] = {}
     readable = []
-    verdicts = run.runner.map(TileChecker.check, checker, visited)
-    for done, (tile, verdict) in enumerate(zip(visited, verdicts, strict=True), 1):
-        if tile in chosen or not verdict.borders:
-            report.add(tile, verdict.faults)
+    results = run.runner.map(TileChecker.check, checker, visited)
+    for done, (tile, result) in enumerate(zip(visited, results, strict=True), 1):
+        if tile in chosen or not result.borders:
+            report.add(tile, result.violations)
             report.levels[tile.level].tiles += 1
-            report.levels[tile.level].triangles += verdict.triangles
-            readable += [tile] if verdict.borders else []
-        for side, border in enumerate(verdict.borders):
+            report.levels[tile.level].triangles += result.triangles
+            readable += [tile] if result.borders else []
+        for side, border in enumerate(result.borders):
             other = tiling.neighbour(tile, side)
             if other is None or other not in listing.below or not chosen & {tile, other}:
                 continue
@@ -109,24 +109,24 @@ def _check_tiles(checker: TileChecker, tiles: list[TileId], run: Run, report: Ti
 
 
 def _measure(
-    source: "Source", listing: Listing, tiles: list[TileId], run: Run, report: TilesetReport
+    source: "Reference", listing: Listing, tiles: list[TileId], run: Checks, report: TilesetReport
 ) -> None:
-    from cook.verify.accuracy import SAMPLES, Accuracy, Demand, Measure
+    from cook.verify.accuracy import SAMPLES, Accuracy, ErrorStats, Requirement
     from cook.verify.depth import check_depth
 
     if listing.ours:
         _add(report, check_depth(source, listing))
     accuracy = Accuracy(source, listing, tiles)
     pieces = accuracy.pieces()
-    measures: dict[tuple[TileId, Demand], Measure] = defaultdict(Measure)
+    measures: dict[tuple[TileId, Requirement], ErrorStats] = defaultdict(ErrorStats)
     for done, found in enumerate(run.runner.map(Accuracy.measure, accuracy, pieces), 1):
-        for tile, demand, measure in found:
-            measures[tile, demand].add(measure)
+        for tile, required, measure in found:
+            measures[tile, required].add(measure)
         run.progress("measuring the source", done, len(pieces))
-    totals = [Measure() for _ in report.levels]
-    for (tile, demand), measure in sorted(measures.items(), key=lambda item: item[0][0]):
-        report.add(tile, accuracy.judge(tile, demand, measure))
-        if demand == SAMPLES:
+    totals = [ErrorStats() for _ in report.levels]
+    for (tile, required), measure in sorted(measures.items(), key=lambda item: item[0][0]):
+        report.add(tile, accuracy.check(tile, required, measure))
+        if required == SAMPLES:
             totals[tile.level].add(measure)
     for level, total in zip(report.levels, totals, strict=True):
         if total.covered:

@@ -1,4 +1,4 @@
-"""A tile's triangles on its lattice, where every test is exact in 64-bit integers.
+"""A tile's half-edge structure in its integer u and v, where every test is exact in 64 bits.
 
 Half-edge `e` runs from corner `e` of the flat triangle list to the next corner of the same triangle.
 """
@@ -13,7 +13,7 @@ from formats.quantized_mesh import Tile
 NO_TWIN = -1
 
 
-class Mesh:
+class HalfEdges:
     """A decoded tile with its half-edges paired."""
 
     def __init__(self, tile: Tile) -> None:
@@ -49,7 +49,7 @@ class Mesh:
         there = self.on_side(side)
         return there[a] & there[b]
 
-    def rim(self) -> Ints:
+    def inner_boundary(self) -> Ints:
         """The open half-edges that lie on no border."""
         return self.open[~np.logical_or.reduce([self.along_side(side) for side in range(4)])]
 
@@ -73,7 +73,7 @@ def _measure_areas(u: Array, v: Array, corners: Array, areas: Array) -> None:
 
 @kernel
 def _pair(corners: Array, table: Array, twins: Array) -> int:
-    """Fill `twins` through a hash table of the edges. Returns how many half-edges came once too often."""
+    """Fill `twins` through a hash table of the edges. Returns how many half-edges repeat another."""
     mask, repeats = len(table) - 1, 0
     for edge in range(len(corners)):
         a, b = corners[edge], corners[_next(edge)]

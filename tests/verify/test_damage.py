@@ -11,7 +11,7 @@ from cook.api.verify import verify
 from cook.runtime.tileset import Tileset
 from cook.tiling import QUANT_MAX, TileId
 from cook.tiling.ellipsoid import WGS84
-from cook.verify.topology import Mesh
+from cook.verify.topology import HalfEdges
 from formats import quantized_mesh as qm
 from tests.verify.support import (
     cook,
@@ -54,7 +54,7 @@ def turn_a_triangle_over(tile):
 
 
 def inner_triangle(tile):
-    return np.flatnonzero((Mesh(tile).twins.reshape(-1, 3) >= 0).all(axis=1))[0]
+    return np.flatnonzero((HalfEdges(tile).twins.reshape(-1, 3) >= 0).all(axis=1))[0]
 
 
 def drop_a_triangle(tile):
@@ -76,13 +76,13 @@ def list_an_inner_vertex(tile):
 
 def flip_an_edge(tile):
     """The first that leaves a sound mesh which is not Delaunay."""
-    before, sound = Mesh(tile), tile.triangles
+    before, sound = HalfEdges(tile), tile.triangles
     for edge in np.flatnonzero(before.twins >= 0):
         (near, i), (far, j) = divmod(edge, 3), divmod(before.twins[edge], 3)
         (a, b, c), d = np.roll(sound[near], -i), sound[far, (j + 2) % 3]
         tile.triangles = sound.copy()
         tile.triangles[[near, far]] = (a, d, c), (d, b, c)
-        if (after := Mesh(tile)).areas.min() > 0 and len(after.not_delaunay()):
+        if (after := HalfEdges(tile)).areas.min() > 0 and len(after.not_delaunay()):
             return renumber(tile)
 
 
@@ -135,7 +135,7 @@ def header(**changes):
         ("globe", header(centre=lambda _: (0, 0, 0)), "header"),
         ("globe", header(horizon_point=lambda _: (0, 0, 0)), "horizon"),
         ("globe", header(horizon_point=lambda point: point / np.linalg.norm(point)), "horizon"),
-        ("globe", header(horizon_point=lambda point: point * WGS84.radii), "horizon"),
+        ("globe", header(horizon_point=lambda point: np.array(point) * WGS84.radii), "horizon"),
     ],
 )
 def test_a_damaged_tile(cooked, kind, damage, check):
@@ -149,11 +149,11 @@ def mid_west(tile):
     return next(vertex for vertex in tile.edges[0] if 0 < tile.v[vertex] < QUANT_MAX)
 
 
-def lift_a_border_vertex(tile):
+def raise_a_border_vertex(tile):
     tile.height[mid_west(tile)] ^= 64
 
 
-def slide_a_border_vertex(tile):
+def move_a_border_vertex(tile):
     tile.v[mid_west(tile)] += 1
 
 
@@ -166,8 +166,8 @@ def tilt_a_border_normal(tile):
 @pytest.mark.parametrize(
     ("damage", "words"),
     [
-        (lift_a_border_vertex, "a gap of"),
-        (slide_a_border_vertex, "2 vertices on one side only"),
+        (raise_a_border_vertex, "a gap of"),
+        (move_a_border_vertex, "2 vertices not shared"),
         (tilt_a_border_normal, "1 normal unlike"),
     ],
 )

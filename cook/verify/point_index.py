@@ -1,7 +1,7 @@
-"""Ask a mesh for its height at many scattered places.
+"""A mesh's height at many scattered points, by a uniform grid index and scan conversion.
 
-The places are sorted once into a grid of cells; then each triangle scans the cells under it. That needs no
-adjacency, so it also serves meshes with holes, overlaps or either winding.
+The points are counting-sorted into cells once; each triangle then scans the cells under it. That needs no
+adjacency, so it also works on meshes with holes, overlaps or either winding.
 """
 
 import math
@@ -14,11 +14,11 @@ from cook.jit import inline, kernel
 from cook.tiling import QUANT_MAX, Rect
 from formats.quantized_mesh import Tile
 
-_TOUCH = 1e-6  # Lattice units by which rounding may put a place outside the triangle or tile it is in.
-_PLACES_PER_CELL = 2
+_EPSILON = 1e-6  # Units of u, v by which rounding may put a point outside the triangle or tile it is in.
+_POINTS_PER_CELL = 2
 
 
-class Surface(NamedTuple):
+class TileArrays(NamedTuple):
     """A tile as the kernels read it."""
 
     u: Floats
@@ -27,23 +27,23 @@ class Surface(NamedTuple):
     corners: Array
 
     @classmethod
-    def of(cls, tile: Tile) -> "Surface":
+    def of(cls, tile: Tile) -> "TileArrays":
         u, v = tile.u.astype(np.float64), tile.v.astype(np.float64)
         return cls(u, v, tile.heights(), tile.triangles.astype(np.uint32).ravel())
 
 
-class Tally(NamedTuple):
-    """How a surface compares with the places in its tile."""
+class Comparison(NamedTuple):
+    """How a surface compares with the points in its tile."""
 
     covered: int
     squares: float  # The sum of squared errors.
     error: float
-    worst: int  # The place with that error.
-    uncovered: Array  # The places under no triangle.
+    worst: int  # The index of the point with that error.
+    uncovered: Array  # The indices of the points under no triangle.
 
 
 class _Cells(NamedTuple):
-    """Places by row of cells, then by column. Cell `i` holds `starts[i]` up to `starts[i + 1]`."""
+    """Points by row of cells, then by column. Cell `i` holds `starts[i]` up to `starts[i + 1]`."""
 
     x: Floats
     y: Floats
@@ -55,12 +55,12 @@ class _Cells(NamedTuple):
     per_y: float
 
 
-class Scatter:
-    """Finite places in a frame. `x`, `y` and all results are in sorted order: place `i` was `order[i]`."""
+class PointIndex:
+    """An index of finite points. `x`, `y` and `compare` use sorted order: point `i` was `order[i]`."""
 
     def __init__(self, x: Floats, y: Floats) -> None:
         x, y = np.ascontiguousarray(x, np.float64), np.ascontiguousarray(y, np.float64)
-        side = max(1, math.isqrt(len(x) // _PLACES_PER_CELL))
+        side = max(1, math.isqrt(len(x) // _POINTS_PER_CELL))
         west, south = float(x.min()), float(y.min())
         per_x, per_y = side / (float(x.max()) - west or 1), side / (float(y.max()) - south or 1)
         self.x, self.y, self.order = np.empty_like(x), np.empty_like(y), np.empty(len(x), np.int64)
@@ -69,25 +69,25 @@ class Scatter:
         _sort(x, y, self._cells, self.order)
         self._found, self._uncovered = np.full(len(x), np.nan), np.empty(len(x), np.int64)
 
-    def heights(self, surface: Surface, rect: Rect) -> Floats:
+    def heights(self, surface: TileArrays, rect: Rect) -> Floats:
         """The heights of the tile over `rect`, in the order given; NaN where it has no triangle."""
-        _drape(self._cells, surface, _floats(rect), self._found)
+        _rasterise(self._cells, surface, _floats(rect), self._found)
         heights = np.empty_like(self._found)
         heights[self.order] = self._found
         self._found[:] = np.nan
         return heights
 
     def compare(
-        self, surface: Surface, rect: Rect, heights: Floats, ends: tuple[float, float] = (np.inf, np.inf)
-    ) -> Tally:
-        """Measure the tile over `rect` against `heights`, at the places in `rect`.
+        self, surface: TileArrays, rect: Rect, heights: Floats, ends: tuple[float, float] = (np.inf, np.inf)
+    ) -> Comparison:
+        """Measure the tile over `rect` against `heights`, at the points in `rect`.
 
-        Only those short of `ends`, an x and a y, add to `covered` and `squares`.
+        Only those below the x and the y of `ends` add to `covered` and `squares`.
         """
         rect = _floats(rect)
-        _drape(self._cells, surface, rect, self._found)
-        *figures, missed = _tally(self._cells, rect, ends, self._found, heights, self._uncovered)
-        return Tally._make([*figures, self._uncovered[:missed].copy()])
+        _rasterise(self._cells, surface, rect, self._found)
+        *figures, missed = _accumulate(self._cells, rect, ends, self._found, heights, self._uncovered)
+        return Comparison._make([*figures, self._uncovered[:missed].copy()])
 
 
 def _floats(rect: Rect) -> Rect:
@@ -119,9 +119,9 @@ def _sort(x: Array, y: Array, cells: _Cells, order: Array) -> None:
 
 @inline
 def _half_plane(u0: float, v0: float, u1: float, v1: float) -> tuple[float, float, float]:
-    """a, b, c such that a·u + b·v + c ≥ 0 on the left of an edge, and a touch to its right."""
+    """a, b, c such that a·u + b·v + c ≥ 0 on the left of an edge, and up to `_EPSILON` to its right."""
     a, b = v0 - v1, u1 - u0
-    return a, b, _TOUCH * (abs(a) + abs(b)) - a * u0 - b * v0
+    return a, b, _EPSILON * (abs(a) + abs(b)) - a * u0 - b * v0
 
 
 @inline
@@ -135,8 +135,8 @@ def _narrow(
 
 
 @kernel
-def _drape(cells: _Cells, surface: Surface, rect: Rect, found: Array) -> None:
-    """Write the surface's height into `found` at every place that a triangle covers."""
+def _rasterise(cells: _Cells, surface: TileArrays, rect: Rect, found: Array) -> None:
+    """Write the surface's height into `found` at every point that a triangle covers."""
     u, v, heights, corners = surface
     unit_x, unit_y = (rect.east - rect.west) / QUANT_MAX, (rect.north - rect.south) / QUANT_MAX
     per_x, per_y = 1 / unit_x, 1 / unit_y
@@ -145,8 +145,8 @@ def _drape(cells: _Cells, surface: Surface, rect: Rect, found: Array) -> None:
     u_max, v_max = u_min + cells.side * per_x / cells.per_x, v_min + cells.side * band
     for t in range(0, len(corners), 3):
         a, b, c = corners[t], corners[t + 1], corners[t + 2]
-        bottom, top = min(v[a], v[b], v[c]) - _TOUCH, max(v[a], v[b], v[c]) + _TOUCH
-        left, right = min(u[a], u[b], u[c]) - _TOUCH, max(u[a], u[b], u[c]) + _TOUCH
+        bottom, top = min(v[a], v[b], v[c]) - _EPSILON, max(v[a], v[b], v[c]) + _EPSILON
+        left, right = min(u[a], u[b], u[c]) - _EPSILON, max(u[a], u[b], u[c]) + _EPSILON
         if (top < v_min) | (bottom > v_max) | (right < u_min) | (left > u_max):
             continue
         area = (u[b] - u[a]) * (v[c] - v[a]) - (v[b] - v[a]) * (u[c] - u[a])
@@ -165,7 +165,7 @@ def _drape(cells: _Cells, surface: Surface, rect: Rect, found: Array) -> None:
         ):
             low, high = left, right
             if is_wide:
-                v0, v1 = v_min + row * band - _TOUCH, v_min + (row + 1) * band + _TOUCH
+                v0, v1 = v_min + row * band - _EPSILON, v_min + (row + 1) * band + _EPSILON
                 low, high = _narrow(p, v0, v1, low, high)
                 low, high = _narrow(q, v0, v1, low, high)
                 low, high = _narrow(r, v0, v1, low, high)
@@ -181,14 +181,12 @@ def _drape(cells: _Cells, surface: Surface, rect: Rect, found: Array) -> None:
 
 
 @kernel
-def _tally(
+def _accumulate(
     cells: _Cells, rect: Rect, ends: tuple[float, float], found: Array, heights: Array, uncovered: Array
 ) -> tuple[int, float, float, int, int]:
-    """Compare what `_drape` found with `heights`, and set it back to NaN."""
-    reach_x, reach_y = (
-        (rect.east - rect.west) * _TOUCH / QUANT_MAX,
-        (rect.north - rect.south) * _TOUCH / QUANT_MAX,
-    )
+    """Compare what `_rasterise` found with `heights`, and set it back to NaN."""
+    reach_x = (rect.east - rect.west) * _EPSILON / QUANT_MAX
+    reach_y = (rect.north - rect.south) * _EPSILON / QUANT_MAX
     left, right = _column(cells, rect.west - 2 * reach_x), _column(cells, rect.east + 2 * reach_x)
     covered, squares, largest, worst, missed = 0, 0.0, 0.0, 0, 0
     for row in range(_row(cells, rect.south - 2 * reach_y), _row(cells, rect.north + 2 * reach_y) + 1):

@@ -1,0 +1,127 @@
+"""Vertex optimisation by Newton and Gauss-Newton steps: of the height alone, or of u, v and z together.
+
+Both lower a penalty: the sum of squares by which errors exceed `_AIM` times their tolerance. Aiming below
+the full tolerance leaves room for the neighbours to move.
+"""
+
+from cook.jit import inline, inner
+from cook.tin.heights import ALLOWED, RESIDUAL, SLOPE_U, SLOPE_V, TERMS, WEIGHT, gather, overshoot
+from cook.tin.mesh import NONE, QUANT_MAX, SAVED, Tin, after, before, interior, next_spoke, round_height, turn
+from cook.tin.rollback import mark, move, queue_check, roll_back
+from cook.tin.samples import TOLERANCE, Plane, plane, plane_through, rebin, residual
+from cook.tin.topology import JOURNAL_ROW, can_move, legalise, touch_star
+
+_AIM = 0.7
+_DAMPING = 0.01
+_SLACK_WEIGHT = 0.1  # How much a sample within tolerance damps a relocation.
+
+
+@inner
+def optimise_height(m: Tin, p: int) -> None:
+    """Change the height of `p` by two Newton steps on the penalty."""
+    end = gather(m, p)
+    rise = 0.0
+    for _ in range(2):
+        pull, weight = 0.0, _DAMPING
+        for k in range(0, end, TERMS):
+            share = m.terms[k + WEIGHT]
+            offset = overshoot(m.terms[k + RESIDUAL] - share * rise, _AIM * m.terms[k + ALLOWED])
+            pull += share * offset
+            weight += share * share * (offset != 0)
+        rise += pull / weight
+    rise = round_height(m.z[p] + rise) - m.z[p]
+    if rise == 0:
+        return
+    move(m, p, m.u[p], m.v[p], m.z[p] + rise)
+    edge, k = m.spoke[p], 0
+    while k < end:  # The terms are in the order of the spokes.
+        exceeded = False
+        for _ in range(m.size[edge >> 2]):
+            exceeded |= abs(m.terms[k + RESIDUAL] - m.terms[k + WEIGHT] * rise) > m.terms[k + ALLOWED]
+            k += TERMS
+        if exceeded:
+            queue_check(m, edge >> 2)
+        edge = next_spoke(m, edge)
+
+
+@inner
+def relocate(m: Tin, p: int, bound: float) -> bool:
+    """Move the free vertex `p` in all three directions, if that lowers the penalty. True if it moved."""
+    end = gather(m, p)
+    du, dv, dz = _best_step(m, end, 0.5 * bound * bound / _mean_area(m, p))
+    if not (abs(du) < QUANT_MAX and abs(dv) < QUANT_MAX):
+        return False
+    u, v = interior(m.u[p] + round(du)), interior(m.v[p] + round(dv))
+    if (u == m.u[p] and v == m.v[p]) or not can_move(m, p, u, v, NONE):
+        return False
+
+    start = mark(m)
+    touch_star(m, p)
+    first_flipped = m.n[SAVED]
+    move(m, p, u, v, round_height(m.z[p] + dz))
+    legalise(m)
+    change = 0.0
+    for k in range(0, end, TERMS):
+        change -= overshoot(m.terms[k + RESIDUAL], _AIM * m.terms[k + ALLOWED]) ** 2
+    for row in range(JOURNAL_ROW * first_flipped, JOURNAL_ROW * m.n[SAVED], JOURNAL_ROW):
+        was = plane_through(m, m.journal[row + 3], m.journal[row + 4], m.journal[row + 5])
+        change -= _penalty(m, was, m.journal[row + 1], m.journal[row + 2])[0]
+    for k in range(rebin(m)):
+        t = m.touched[k]
+        penalty, exceeded = _penalty(m, plane(m, t), m.first[t], m.size[t])
+        change += penalty
+        if exceeded:
+            queue_check(m, t)
+    if change >= 0:
+        roll_back(m, start)
+    return change < 0
+
+
+@inline
+def _mean_area(m: Tin, p: int) -> float:
+    """Twice the mean area of the triangles round `p`."""
+    total = count = 0
+    edge = m.spoke[p]
+    while count == 0 or edge != m.spoke[p]:
+        total += turn(m, p, m.origin[after(edge)], m.origin[before(edge)])
+        count += 1
+        edge = next_spoke(m, edge)
+    return total / count
+
+
+@inner
+def _best_step(m: Tin, end: int, stiffness: float) -> tuple[float, float, float]:
+    """Two damped Gauss-Newton steps in u, v and z. Moving a vertex uphill lowers its triangles."""
+    du = dv = dz = 0.0
+    for _ in range(2):
+        zz, uu, vv = _DAMPING, stiffness, stiffness
+        zu = zv = uv = 0.0
+        pull_z, pull_u, pull_v = -zz * dz, -uu * du, -vv * dv
+        for k in range(0, end, TERMS):
+            z = m.terms[k + WEIGHT]
+            u, v = -z * m.terms[k + SLOPE_U], -z * m.terms[k + SLOPE_V]
+            offset = overshoot(m.terms[k + RESIDUAL] - z * dz - u * du - v * dv, _AIM * m.terms[k + ALLOWED])
+            pull_z, pull_u, pull_v = pull_z + z * offset, pull_u + u * offset, pull_v + v * offset
+            weight = 1.0 if offset != 0 else _SLACK_WEIGHT
+            zz, zu, zv = zz + weight * z * z, zu + weight * z * u, zv + weight * z * v
+            uu, uv, vv = uu + weight * u * u, uv + weight * u * v, vv + weight * v * v
+        # Eliminate z, then solve the 2×2 system.
+        per_u, per_v = zu / zz, zv / zz
+        uu, uv, vv = uu - per_u * zu, uv - per_u * zv, vv - per_v * zv
+        pull_u, pull_v = pull_u - per_u * pull_z, pull_v - per_v * pull_z
+        scale = 1.0 / (uu * vv - uv * uv)
+        step_u, step_v = (pull_u * vv - pull_v * uv) * scale, (pull_v * uu - pull_u * uv) * scale
+        du, dv, dz = du + step_u, dv + step_v, dz + pull_z / zz - per_u * step_u - per_v * step_v
+    return du, dv, dz
+
+
+@inner
+def _penalty(m: Tin, facet: Plane, first: int, count: int) -> tuple[float, bool]:
+    """The penalty of a slice of samples against a plane, and whether any is out of tolerance."""
+    penalty, exceeded = 0.0, False
+    for slot in range(first, first + count):
+        s = m.slots[slot]
+        error, allowed = abs(residual(m, s, facet)), m.sample[4 * s + TOLERANCE]
+        penalty += max(error - _AIM * allowed, 0.0) ** 2
+        exceeded |= error > allowed
+    return penalty, exceeded
