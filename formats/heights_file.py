@@ -9,12 +9,12 @@ import bisect
 import itertools
 import os
 import threading
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from formats.errors import FormatError
@@ -24,7 +24,7 @@ FilePath = str | os.PathLike[str]
 
 MAX_PART = 1 << 26  # Values in one row group or record batch.
 _PART = 1 << 18  # What we write.
-_KEPT_BYTES = 96 << 20
+_KEPT = 12 << 20  # Values kept in memory, or two parts if that is more.
 
 
 @contextmanager
@@ -46,7 +46,6 @@ class HeightsFile:
     def __init__(self, path: FilePath, width: int, depth: int) -> None:
         self.path, self.width, self.depth = os.path.abspath(path), width, depth
         self._lock = threading.Lock()
-        self._kept: OrderedDict[int, Heights] = OrderedDict()
         with _parsing():
             schema, lengths = self._open()
             self._column, self._by_rows = _find_column(schema)
@@ -60,6 +59,7 @@ class HeightsFile:
                 f"has {max(counts):,} heights in one row group or batch; the limit is {MAX_PART:,}, "
                 "so write it in smaller ones"
             )
+        self._kept: LRUCache[int, Heights] = LRUCache(max(_KEPT, 2 * max(counts)), len)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return HeightsFile, (self.path, self.width, self.depth)
@@ -95,13 +95,9 @@ class HeightsFile:
         return window
 
     def _part(self, index: int) -> Heights:
-        with self._lock:
+        with self._lock, _parsing():
             if index not in self._kept:
-                with _parsing():
-                    self._kept[index] = self._load(index)
-                while len(self._kept) > 2 and sum(part.nbytes for part in self._kept.values()) > _KEPT_BYTES:
-                    self._kept.popitem(last=False)
-            self._kept.move_to_end(index)
+                self._kept[index] = self._load(index)
             return self._kept[index]
 
     def _load(self, index: int) -> Heights:

@@ -1,4 +1,4 @@
-"""A table of places, as people type it and spreadsheets save it."""
+"""A table of points, as people type it and spreadsheets save it."""
 
 import csv
 import io
@@ -25,7 +25,7 @@ _NUMBERS = {  # By decimal mark. Digits may be grouped in threes.
 }
 
 
-class _Layout(NamedTuple):
+class _Columns(NamedTuple):
     delimiter: str
     first_line: int  # Of the data.
     columns: tuple[int, int]
@@ -69,7 +69,7 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         raise FormatError(f"line {reader.line_num}: not a table: {error}") from error
 
 
-def _find_layout(text: str, second: str) -> _Layout:
+def _find_layout(text: str, second: str) -> _Columns:
     heads = {delimiter: list(islice(_rows(text, delimiter), _LINES_TO_SEARCH)) for delimiter in _DELIMITERS}
     for delimiter, rows in heads.items():
         for line, row in rows:
@@ -81,7 +81,7 @@ def _find_layout(text: str, second: str) -> _Layout:
                     continue
                 if east[0] == "x" and north[0] in _NORTH:  # Both pairs may be there: do not mix them.
                     east = east[1:] or east
-                return _Layout(delimiter, line + 1, (names.index(east[0]), names.index(north[0])), len(row))
+                return _Columns(delimiter, line + 1, (names.index(east[0]), names.index(north[0])), len(row))
     for delimiter, rows in heads.items():
         numeric = ((line, row) for line, row in rows if sum(bool(_marks(cell)) for cell in row) >= 2)
         for line, row in islice(numeric, 1):
@@ -89,8 +89,8 @@ def _find_layout(text: str, second: str) -> _Layout:
             if len(filled) > 2:
                 raise FormatError(f"line {line}: has {len(filled)} columns; add a header that names x and z")
             damaged = (n for n, cells in rows if n < line and any(map(_marks, cells)))
-            return _Layout(delimiter, next(damaged, line), (filled[0], filled[1]), filled[1] + 1)
-    raise FormatError("holds no places; expected rows of two numbers, or a header such as x,z or lon,lat")
+            return _Columns(delimiter, next(damaged, line), (filled[0], filled[1]), filled[1] + 1)
+    raise FormatError("holds no points; expected rows of two numbers, or a header such as x,z or lon,lat")
 
 
 def _marks(cell: str) -> list[str]:

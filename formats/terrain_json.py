@@ -9,15 +9,17 @@ import contextlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BeforeValidator, Field
 
 from formats import terrain_legacy
 from formats.errors import FormatError
+from formats.fields import Fields, Whole
 from formats.terrain_legacy import KIND
-from formats.text import as_integer, as_list, as_number, as_object, expected, is_number, parse_json, show
+from formats.text import as_list, as_object, expected, is_number, parse_json, show
 
 Heights = NDArray[np.float64]
 Coord = tuple[int, int]  # x, z
@@ -29,13 +31,55 @@ SPACINGS = (1e-6, 1e7)  # Metres between samples.
 HEIGHTS_SUFFIXES = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
 
 
-@dataclass(frozen=True, eq=False)
-class _Document:
-    fields: dict[str, Any]
+_Positive = Annotated[float, Field(gt=0)]
+_PAIR = Field(min_length=2, max_length=2)
 
-    def __post_init__(self) -> None:
-        _check_version(self.fields)
-        _check_properties(self.fields)
+
+class _Transform(Fields):
+    position: list[float] = Field([0, 0, 0], min_length=3, max_length=3)
+    rotation: list[float] = Field([1, 0, 0, 0], min_length=4, max_length=4)
+
+
+class _Appearance(Fields):
+    opacity: float = Field(1, ge=0, le=1)
+
+
+class _Physics(Fields):
+    enabled: Annotated[bool, BeforeValidator(lambda flag: bool(flag) if flag in (0, 1) else flag)] = True
+
+
+class _Properties(Fields):
+    version: float = 1
+    name: str = ""
+    material: str = ""
+    transform: _Transform | None = None
+    appearance: _Appearance | None = None
+    physics: _Physics | None = None
+
+
+class _GridFields(Fields):
+    width: Whole = Field(ge=2, le=MAX_SIDE)
+    depth: Whole = Field(ge=2, le=MAX_SIDE)
+    sizeX: _Positive | None = None
+    sizeZ: _Positive | None = None
+    originY: float = 0.0
+
+
+class _Domain(Fields):
+    spacing: Annotated[list[_Positive], _PAIR] = Field([1.0, 1.0], alias="sample-spacing")
+    samples: Annotated[list[Annotated[Whole, Field(ge=2, le=MAX_CHUNK_SIDE)]], _PAIR] = Field(
+        [33, 33], alias="chunk-samples"
+    )
+    height: float = Field(0.0, alias="default-height")
+
+
+class _ChunkFields(Fields):
+    coord: Annotated[list[Annotated[Whole, Field(ge=-MAX_COORD, le=MAX_COORD)]], _PAIR]
+
+
+@dataclass(frozen=True, eq=False)
+class _TerrainDocument:
+    fields: dict[str, Any]
 
     @property
     def name(self) -> str | None:
@@ -49,13 +93,12 @@ class _Document:
 
 
 @dataclass(frozen=True, eq=False)
-class GridDocument(_Document):
+class GridDocument(_TerrainDocument):
     heights: Heights | str  # [depth, width], or the name of a file beside this one: see `heights_file`.
 
     def __post_init__(self) -> None:
         _check_spacing(self.spacing, "sizeX and sizeZ")
-        _ = self.origin_y
-        super().__post_init__()
+        _check_properties(self.fields)
         if isinstance(self.heights, str):
             _check_file_name(self.heights)
         else:
@@ -63,27 +106,26 @@ class GridDocument(_Document):
 
     @property
     def width(self) -> int:
-        return _side(self.fields, "width")
+        return _GridFields.read(self.fields).width
 
     @property
     def depth(self) -> int:
-        return _side(self.fields, "depth")
+        return _GridFields.read(self.fields).depth
 
     @property
     def spacing(self) -> tuple[float, float]:
         """Metres between samples along x and along z."""
-        across, down = self.width - 1, self.depth - 1
-        size_x = as_number(_get(self.fields, "sizeX", across), "sizeX", positive=True)
-        size_z = as_number(_get(self.fields, "sizeZ", down), "sizeZ", positive=True)
-        return size_x / across, size_z / down
+        grid = _GridFields.read(self.fields)
+        across, down = grid.width - 1, grid.depth - 1
+        return (grid.sizeX or across) / across, (grid.sizeZ or down) / down
 
     @property
     def origin_y(self) -> float:
-        return as_number(_get(self.fields, "originY", 0), "originY")
+        return _GridFields.read(self.fields).originY
 
 
 @dataclass(frozen=True, eq=False)
-class ChunkedDocument(_Document):
+class ChunkedDocument(_TerrainDocument):
     """Chunk (x, z) starts at the global sample (x, z) * (`chunk_samples` − 1): neighbours share a border."""
 
     chunks: dict[Coord, Heights]  # Each [along z, along x].
@@ -91,8 +133,7 @@ class ChunkedDocument(_Document):
 
     def __post_init__(self) -> None:
         _check_spacing(self.spacing, "sample-spacing")
-        _ = self.default_height
-        super().__post_init__()
+        _check_properties(self.fields)
         shape = self.chunk_samples[::-1]
         for coord, heights in self.chunks.items():
             _check_heights(heights, shape, f"chunk {list(coord)}")
@@ -101,17 +142,18 @@ class ChunkedDocument(_Document):
     @property
     def spacing(self) -> tuple[float, float]:
         """Metres between samples along x and along z."""
-        x, z = as_list(_get(_domain(self.fields), "sample-spacing", [1, 1]), "sample-spacing", 2)
-        return as_number(x, "sample-spacing", positive=True), as_number(z, "sample-spacing", positive=True)
+        x, z = _domain(self.fields).spacing
+        return x, z
 
     @property
     def chunk_samples(self) -> tuple[int, int]:
         """Samples across a chunk, along x and along z."""
-        return _chunk_samples(self.fields)
+        x, z = _domain(self.fields).samples
+        return x, z
 
     @property
     def default_height(self) -> float:
-        return as_number(_get(_domain(self.fields), "default-height", 0), "default-height")
+        return _domain(self.fields).height
 
 
 Document = GridDocument | ChunkedDocument
@@ -120,112 +162,87 @@ Document = GridDocument | ChunkedDocument
 def decode(data: bytes, pick: str | None = None) -> Document:
     """Read either shape. The older shape is upgraded; `pick` is a name or id among a world file's records."""
     record = terrain_legacy.choose(as_object(parse_json(data), "the file"), pick)
+    _check_version(record)  # First, since another version may have other keys.
     if "heights" in record or not record.keys() & {"chunks", "kind", "domain", "options"}:
         return _decode_grid(record)
     return _decode_chunked(terrain_legacy.upgrade(record))
 
 
 def _decode_grid(record: dict[str, Any]) -> GridDocument:
-    _check_version(record)
     if not record.keys() & {"width", "depth", "heights"}:
         raise FormatError('is no terrain: expected "width", "depth" and "heights", or "chunks"')
-    shape = _side(record, "depth"), _side(record, "width")
+    grid = _GridFields.read(record)
+    shape = grid.depth, grid.width
     heights = record.pop("heights", None)
     return GridDocument(record, heights if isinstance(heights, str) else _to_array(heights, shape, "heights"))
 
 
 def _decode_chunked(record: dict[str, Any]) -> ChunkedDocument:
-    _check_version(record)
-    if _get(record, "kind", KIND) != KIND:
+    if record.get("kind") not in (None, KIND):
         raise expected(show(KIND), record["kind"], "kind")
-    samples = _chunk_samples(record)
+    samples = _domain(record).samples
     chunks: dict[Coord, Heights] = {}
     chunk_fields = {}
-    for index, entry in enumerate(as_list(record.pop("chunks", None), "chunks")):
-        chunk, place = as_object(entry, f"chunks[{index}]"), f"chunks[{index}].coord"
-        x, z = (
-            as_integer(n, place, -MAX_COORD, MAX_COORD) for n in as_list(chunk.pop("coord", None), place, 2)
-        )
+    for index, chunk in enumerate(as_list(record.pop("chunks", None), "chunks")):
+        x, z = _ChunkFields.read(chunk, f"chunks[{index}]").coord
+        del chunk["coord"]
         if (x, z) in chunks:
-            raise FormatError(f"{place}: chunk {[x, z]} is given twice; keep one")
-        if (size := chunk.pop("size", None)) not in (None, list(samples)):
-            raise expected(f"chunk-samples, {list(samples)}", size, f"chunk {[x, z]}: size")
-        chunks[x, z] = _to_array(chunk.pop("heights", None), samples[::-1], f"chunk {[x, z]}: heights")
+            raise FormatError(f"chunks[{index}]: chunk {[x, z]} is given twice; keep one")
+        if (size := chunk.pop("size", None)) not in (None, samples):
+            raise expected(f"chunk-samples, {samples}", size, f"chunk {[x, z]}: size")
+        chunks[x, z] = _to_array(
+            chunk.pop("heights", None), (samples[1], samples[0]), f"chunk {[x, z]}: heights"
+        )
         if chunk:
             chunk_fields[x, z] = chunk
     return ChunkedDocument(record, chunks, chunk_fields)
 
 
-def _to_array(values: object, shape: tuple[int, int], place: str) -> Heights:
+def _to_array(values: object, shape: tuple[int, int], where: str) -> Heights:
     rows, columns = shape
     wanted = f"{columns:,} × {rows:,} = {rows * columns:,} numbers"
     if not isinstance(values, list):
-        raise expected(f"a list of {wanted}", values, place)
+        raise expected(f"a list of {wanted}", values, where)
     if values and isinstance(values[0], list):
-        raise FormatError(f"{place}: expected one flat list of {wanted}, found lists; join the rows")
+        raise FormatError(f"{where}: expected one flat list of {wanted}, found lists; join the rows")
     if len(values) != rows * columns:
-        raise FormatError(f"{place}: expected {wanted}, found {len(values):,}")
+        raise FormatError(f"{where}: expected {wanted}, found {len(values):,}")
     if set(map(type, values)) <= {float, int, type(None)}:
         with contextlib.suppress(OverflowError):
             heights = np.array(values, dtype=np.float64).reshape(shape)
             if not np.isinf(heights).any():
                 return heights
     index = next(i for i, value in enumerate(values) if value is not None and not is_number(value))
-    where = f"{place}[{index}] (row {index // columns}, column {index % columns})"
+    where += f"[{index}] (row {index // columns}, column {index % columns})"
     raise expected("a finite number or null", values[index], where)
 
 
-def _get(fields: dict[str, Any], key: str, default: object) -> Any:
-    return default if fields.get(key) is None else fields[key]
-
-
-def _side(fields: dict[str, Any], key: str) -> int:
-    return as_integer(fields.get(key), key, 2, MAX_SIDE)
-
-
-def _domain(fields: dict[str, Any]) -> dict[str, Any]:
-    return as_object(_get(fields, "domain", {}), "domain")
-
-
-def _chunk_samples(fields: dict[str, Any]) -> tuple[int, int]:
-    pair = as_list(_get(_domain(fields), "chunk-samples", [33, 33]), "chunk-samples", 2)
-    x, z = (as_integer(n, "chunk-samples", 2, MAX_CHUNK_SIDE) for n in pair)
-    return x, z
+def _domain(fields: dict[str, Any]) -> _Domain:
+    return _Domain.read({} if fields.get("domain") is None else fields["domain"], "domain")
 
 
 def _check_version(fields: dict[str, Any]) -> None:
-    version = _get(fields, "version", 1)
-    if as_number(version, "version") != 1:
-        raise FormatError(f"version: {show(version)} is unknown; this program reads version 1")
+    if _Properties.read({"version": fields.get("version")}).version != 1:
+        raise FormatError(f"version: {show(fields['version'])} is unknown; this program reads version 1")
 
 
 def _check_properties(fields: dict[str, Any]) -> None:
-    for key in ("name", "material"):
-        if not isinstance(_get(fields, key, ""), str):
-            raise expected("a string", fields[key], key)
-    transform, appearance, physics = (
-        as_object(_get(fields, key, {}), key) for key in ("transform", "appearance", "physics")
-    )
-    for key, default in (("position", [0, 0, 0]), ("rotation", [1, 0, 0, 0])):
-        place = f"transform.{key}"
-        numbers = [as_number(n, place) for n in as_list(_get(transform, key, default), place, len(default))]
-        if key == "rotation" and not any(numbers):
-            raise expected("a quaternion w, x, y, z that is not all zero", transform[key], place)
-    if not 0 <= as_number(_get(appearance, "opacity", 1), "appearance.opacity") <= 1:
-        raise expected("a number from 0 to 1", appearance["opacity"], "appearance.opacity")
-    if _get(physics, "enabled", True) not in (True, False):
-        raise expected("true or false", physics["enabled"], "physics.enabled")
+    _check_version(fields)
+    if (transform := _Properties.read(fields).transform) and not any(transform.rotation):
+        raise expected(
+            "a quaternion w, x, y, z that is not all zero", transform.rotation, "transform.rotation"
+        )
     try:
         json.dumps(fields, allow_nan=False)
     except ValueError:
         raise FormatError("holds a number too large for a 64-bit float") from None
 
 
-def _check_spacing(spacing: tuple[float, float], place: str) -> None:
+def _check_spacing(spacing: tuple[float, float], where: str) -> None:
     low, high = SPACINGS
     for metres in spacing:
         if not low <= metres <= high:
-            raise FormatError(f"{place}: samples lie {metres:g} m apart; the limits are {low:g} and {high:g}")
+            raise FormatError(f"{where}: samples lie {metres:g} m apart; the limits are {low:g} and {high:g}")
 
 
 def _check_file_name(name: str) -> None:
@@ -235,11 +252,11 @@ def _check_file_name(name: str) -> None:
         )
 
 
-def _check_heights(heights: Heights, shape: tuple[int, ...], place: str) -> None:
+def _check_heights(heights: Heights, shape: tuple[int, ...], where: str) -> None:
     if heights.shape != shape:
-        raise FormatError(f"{place}: expected an array of shape {shape}, found {heights.shape}")
+        raise FormatError(f"{where}: expected an array of shape {shape}, found {heights.shape}")
     if np.isinf(heights).any():
-        raise FormatError(f"{place}: a height is infinite")
+        raise FormatError(f"{where}: a height is infinite")
 
 
 def _check_borders(chunks: dict[Coord, Heights]) -> None:

@@ -1,6 +1,5 @@
-"""Text and JSON as editors save them, and checks on JSON values whose errors name the place."""
+"""Text and JSON as editors save them, and checks on JSON values whose errors say where."""
 
-import codecs
 import json
 import re
 import sys
@@ -11,14 +10,6 @@ from formats.errors import FormatError
 MAX_BYTES = 1 << 29
 MAX_NESTING = 64
 
-_MARKS = (  # UTF-32's little-endian mark starts like UTF-16's, so it goes first.
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_WORTH_AN_IMPORT = 1 << 20  # Characters.
-_LONG_LIST = re.compile(r"(\[[-+.,0-9eEnul \t\n]{256,}+\])")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _NOT_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'"[]{}')
 
@@ -32,7 +23,7 @@ def check_size(size: int, limit: int = MAX_BYTES) -> None:
 def decode_text(data: bytes) -> str:
     """UTF-8, UTF-16 or UTF-32, with or without a byte order mark. Every line ending becomes a line feed."""
     check_size(len(data))
-    encoding = _encoding(data)
+    encoding = json.detect_encoding(data)  # It works for any text that starts with ASCII or a mark.
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -42,29 +33,18 @@ def decode_text(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if len(data) >= 2 and (data[0] == 0) != (data[1] == 0):  # Our formats all start with an ASCII character.
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8"
-
-
 def parse_json(data: bytes) -> Any:
     """The value of a JSON text. NaN, infinities and a key given two different values are refused."""
     text = decode_text(data)
     try:
-        value = _parse_long_lists_apart(text) or json.loads(
-            text, parse_constant=_refuse_constant, object_pairs_hook=_without_repeats
-        )
+        value = json.loads(text, parse_constant=_refuse_constant, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         raise FormatError(_describe(error)) from None
     except RecursionError:
         _refuse_nesting()
-    except _Unplaced as error:
+    except _HookError as error:
         cause, token = error.args
-        raise FormatError(f"{_place(text, text.rfind(token))}{cause}") from None
+        raise FormatError(f"{_line_and_column(text, text.rfind(token))}{cause}") from None
     except ValueError:
         raise FormatError("holds an integer with thousands of digits") from None
     if _nests_too_deeply(text):
@@ -72,37 +52,12 @@ def parse_json(data: bytes) -> Any:
     return value
 
 
-def _parse_long_lists_apart(text: str) -> Any:
-    """The value, or None if the plain parser should see the text: it is small, odd or faulty.
-
-    pydantic's parser reads numbers three times as fast as Python's, but does not notice repeated keys.
-    So it gets the long lists, and Python's gets the rest, with a NaN standing for each list.
-    """
-    if len(text) < _WORTH_AN_IMPORT:
-        return None
-    from pydantic_core import from_json
-
-    pieces = _LONG_LIST.split(text)
-    rest, lists = pieces[::2], pieces[-2::-2]
-    if not lists or any("NaN" in piece or "Infinity" in piece for piece in rest):
-        return None
-    try:
-        value = json.loads(
-            "NaN".join(rest),
-            parse_constant=lambda _: from_json(lists.pop()),
-            object_pairs_hook=_without_repeats,
-        )
-    except ValueError:
-        return None
-    return None if lists else value  # One that is left over was part of a string.
-
-
-class _Unplaced(Exception):
-    """A cause, and the text to look for: the parser's hooks are not told where they are."""
+class _HookError(Exception):
+    """A message, and the token to search for: the parser does not tell its hooks their position."""
 
 
 def _refuse_constant(name: str) -> NoReturn:
-    raise _Unplaced(f"{name} is not JSON; write a number, or null where there is none", name)
+    raise _HookError(f"{name} is not JSON; write a number, or null where there is none", name)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -110,11 +65,11 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(members) < len(pairs):
         for key, value in pairs:
             if members[key] != value:
-                raise _Unplaced(f"the key {show(key)} is given twice in one object; keep one", show(key))
+                raise _HookError(f"the key {show(key)} is given twice in one object; keep one", show(key))
     return members
 
 
-def _place(text: str, offset: int) -> str:
+def _line_and_column(text: str, offset: int) -> str:
     if offset < 0:
         return ""
     line, column = text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
@@ -133,7 +88,7 @@ def _describe(error: json.JSONDecodeError) -> str:
         cause = "JSON allows no comma before a closing bracket; remove it"
     else:
         cause = f"not valid JSON: {error.msg.removesuffix(' at').lower()}, at {show(after[:12])}"
-    return _place(error.doc, error.pos) + cause
+    return _line_and_column(error.doc, error.pos) + cause
 
 
 def _nests_too_deeply(text: str) -> bool:
@@ -160,11 +115,11 @@ def show(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def expected(what: str, value: object, place: str) -> FormatError:
+def expected(what: str, value: object, where: str) -> FormatError:
     """The error for a value that is not `what`."""
     quoted = "number" in what and isinstance(value, str) and _NUMBER.fullmatch(value)
     found = "nothing" if value is None else show(value)
-    return FormatError(f"{place}: expected {what}, found {found}{'; remove the quotes' if quoted else ''}")
+    return FormatError(f"{where}: expected {what}, found {found}{'; remove the quotes' if quoted else ''}")
 
 
 def is_number(value: object) -> TypeGuard[float]:
@@ -172,26 +127,13 @@ def is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= sys.float_info.max
 
 
-def as_number(value: object, place: str, *, positive: bool = False) -> float:
-    if is_number(value) and (value > 0 or not positive):
-        return float(value)
-    raise expected("a number above 0" if positive else "a number", value, place)
-
-
-def as_integer(value: object, place: str, low: int, high: int) -> int:
-    """A whole number from `low` to `high`, which may be written as 64.0."""
-    if is_number(value) and low <= value <= high and value == int(value):
-        return int(value)
-    raise expected(f"a whole number from {low:,} to {high:,}", value, place)
-
-
-def as_list(value: object, place: str, length: int | None = None) -> list[Any]:
+def as_list(value: object, where: str, length: int | None = None) -> list[Any]:
     if not isinstance(value, list) or length not in (None, len(value)):
-        raise expected("a list" if length is None else f"a list of {length}", value, place)
+        raise expected("a list" if length is None else f"a list of {length}", value, where)
     return value
 
 
-def as_object(value: object, place: str) -> dict[str, Any]:
+def as_object(value: object, where: str) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise expected("an object", value, place)
+        raise expected("an object", value, where)
     return value

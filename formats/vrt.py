@@ -19,14 +19,14 @@ _UNSUPPORTED = re.compile(
 )
 
 
-class Source(NamedTuple):
+class VrtSource(NamedTuple):
     name: str
     relative: bool  # To the VRT's folder, not to the working one.
     raw: bool  # Bare samples, which no driver opens.
 
 
 class Vrt(NamedTuple):
-    sources: list[Source]
+    sources: list[VrtSource]
     covered: list[Rectangle] | None  # None if it does not say.
 
 
@@ -82,13 +82,13 @@ def _check(key: str, value: str, descriptive: bool) -> None:
         raise FormatError("names a file of overviews, which is not supported; remove OVERVIEW_FILE")
 
 
-def _source(element: Element, raw: bool) -> Source:
+def _source(element: Element, raw: bool) -> VrtSource:
     if len(element) or not element.text:
         raise FormatError(f"<{element.tag}> must hold the name of a file")
     flag = _get(element, "relativetovrt") or ("1" if raw else "0")
     if flag not in ("0", "1"):
         raise FormatError(f"relativeToVRT is {flag!r:.40}; expected 0 or 1")
-    return Source(element.text.lstrip(), flag == "1", raw)
+    return VrtSource(element.text.lstrip(), flag == "1", raw)
 
 
 def _covered(root: Element) -> list[Rectangle] | None:

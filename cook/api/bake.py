@@ -11,7 +11,7 @@ import numpy as np
 from cook.api.authoring.flatten import Flattened
 from cook.api.authoring.folder import as_pair, asset_folder, creating, describe, readme
 from cook.api.authoring.heights import grid_fields, record_fields, write_grid, write_record
-from cook.api.authoring.remainder import write_remainder
+from cook.api.authoring.recipe import write_recipe
 from cook.arrays import Floats
 from cook.editing.asset import open_asset
 from cook.errors import InputError, reading, writing
@@ -60,7 +60,7 @@ def bake(
         flat = Flattened(asset, keep_indices=isinstance(asset.document, ChunkedDocument))
         with reading(folder), creating(folder) as staging:
             document = _write_heights(staging, folder.stem, flat, chunk_samples, parquet)
-            write_remainder(staging, flat, (0.0, 0.0) if asset.crs else flat.position(0, 0))
+            write_recipe(staging, flat, (0.0, 0.0) if asset.crs else flat.position(0, 0))
             (staging / "README.md").write_bytes(_readme(source, folder, document))
         _say_what_is_lost(flat, workspace)
     return Baked(folder, describe(document), workspace.warnings, workspace.notes)

@@ -36,7 +36,7 @@ def check(
     settings: Sequence[str] = (),
     strict: bool = False,
 ) -> list[Checked]:
-    """Open every asset as `build` would, and gather all their faults. With `strict`, warnings fail too."""
+    """Open every asset as `build` would, and gather all their errors. With `strict`, warnings fail too."""
     overrides = as_overrides(recipe, settings)
     return [_check(source, overrides, strict) for source in find_assets(as_paths(sources), Inputs())]
 
@@ -49,14 +49,14 @@ def _check(source: AssetSource, overrides: Overrides, strict: bool) -> Checked:
         try:
             Terrain(open_asset(source, overrides, workspace))
         except CookError as error:
-            errors = [str(error), *_unread_faults(folder / "terrain.json", workspace, str(error))]
+            errors = [str(error), *_terrain_json_errors(folder / "terrain.json", workspace, str(error))]
     failures = [warning for warning in workspace.warnings if strict or "has no README.md" in warning]
     warnings = [warning for warning in workspace.warnings if warning not in failures]
     return Checked(source.name, errors, failures, warnings, workspace.notes)
 
 
-def _unread_faults(path: Path, workspace: Workspace, known: str) -> list[str]:
-    """A faulty recipe stops an asset from opening before its terrain.json is looked at."""
+def _terrain_json_errors(path: Path, workspace: Workspace, known: str) -> list[str]:
+    """The error in terrain.json, unless already `known`. An invalid recipe stops it from being read."""
     try:
         if path.is_file():
             read_document(Path(os.path.abspath(path)), workspace)

@@ -8,14 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from cook.api.authoring.chunks import cut_into_chunks
 from cook.api.authoring.folder import as_pair
-from cook.arrays import Floats
-from cook.editing.chunks import chunk_window
 from cook.errors import InputError, reading, writing
-from cook.sources.grid import Window
+from cook.sources.assets import chunk_sheets, transform_of
+from cook.sources.sheet import Stack
 from cook.workspace import write_atomically
 from formats import terrain_json
 from formats.errors import FormatError
@@ -41,7 +38,7 @@ def set_properties(
     """Change the given properties in an asset's terrain.json, and return the keys that changed.
 
     All are checked first; the file is replaced atomically, and not touched if nothing changed. Every height
-    stays at its sample: `spacing` stretches the terrain, and `chunk_samples` only cuts it anew.
+    stays at its sample: `spacing` stretches the terrain, and `chunk_samples` only changes the chunks.
     An empty `material` removes it.
     """
     path = Path(asset, "terrain.json") if os.path.isdir(asset) else Path(asset)
@@ -118,20 +115,8 @@ def _rechunked(record: ChunkedDocument, samples: tuple[int, int]) -> ChunkedDocu
         raise FormatError(
             f"chunk {list(coord)} has keys that new chunks would lose: {', '.join(keys)}; remove them"
         )
-    old = record.chunk_samples
-
-    def read(window: Window) -> Floats:
-        heights = np.full(window.shape, np.nan)
-        for z in range((window.top - 1) // (old[1] - 1), (window.bottom - 1) // (old[1] - 1) + 1):
-            for x in range((window.left - 1) // (old[0] - 1), (window.right - 1) // (old[0] - 1) + 1):
-                if (x, z) in record.chunks:
-                    shared = window.clipped(own := chunk_window(record, (x, z)))
-                    heights[shared.within(window)] = record.chunks[x, z][shared.within(own)]
-        return heights
-
-    return ChunkedDocument(
-        fields, cut_into_chunks(empty, read, (chunk_window(record, c) for c in record.chunks))
-    )
+    stack = Stack(transform_of(record), chunk_sheets(record, ""))
+    return ChunkedDocument(fields, cut_into_chunks(empty, stack.read, (one.window for one in stack.sheets)))
 
 
 def _replace(path: Path, data: bytes) -> None:

@@ -1,7 +1,7 @@
-"""Put sheets whose samples line up on one lattice.
+"""Give sheets whose samples line up one shared geotransform.
 
-A file's own lattice starts at its corner. Its canonical one starts next to the origin of the CRS, so it
-is the same for every sheet of a survey, whichever of them are present.
+A file's geotransform starts at its own corner. The canonical one starts within a cell of the CRS's origin, so
+it is the same for every sheet of a data set, whichever of them are present.
 """
 
 import functools
@@ -14,15 +14,15 @@ from cook.sources.grid import GeoTransform
 from cook.sources.limits import MAX_INDEX
 from cook.sources.sheet import Sheet
 
-_NOISE = 1e-6  # In cells: rounding to a canonical lattice moves a sample no further.
-_SLACK = 2e-3  # In cells: a sheet this near another's lattice is on it, and its header lost digits.
+_ROUNDING = 1e-6  # In cells: the most that a canonical geotransform may move a sample.
+_SAME_GRID = 2e-3  # In cells: sheets that miss each other's grid by less have rounded headers.
 
 
 def align(sheets: Sequence[Sheet]) -> list[Sheet]:
-    """The same sheets in the same order, on as few lattices as hold them."""
+    """The same sheets in the same order, with as few distinct geotransforms as possible."""
     canonical = [_canonical(sheet) for sheet in sheets]
     transforms: list[GeoTransform] = []
-    for index in sorted(range(len(sheets)), key=lambda index: _plainness(canonical[index].transform)):
+    for index in sorted(range(len(sheets)), key=lambda index: _roundness_rank(canonical[index].transform)):
         sheet = canonical[index]
         for transform in transforms:
             if shift := _shift_onto(transform, sheet):
@@ -34,8 +34,8 @@ def align(sheets: Sequence[Sheet]) -> list[Sheet]:
 
 
 @functools.lru_cache(1024)
-def _plainness(transform: GeoTransform) -> tuple[object, ...]:
-    """Sorts first the lattices that were written without loss, for the others to join."""
+def _roundness_rank(transform: GeoTransform) -> tuple[object, ...]:
+    """A sort key that puts geotransforms with round steps and origins first; others snap to those."""
     numbers = (*transform.across, *transform.down, *transform.origin)
     phases = [2 * part % 1 != 0 for part in _index(transform, 0.0, 0.0)]
     return sum(_simple(step) is None for step in numbers[:4]), sum(phases), numbers
@@ -43,7 +43,7 @@ def _plainness(transform: GeoTransform) -> tuple[object, ...]:
 
 @functools.lru_cache(1024)
 def _simple(step: float) -> Fraction | None:
-    """The small fraction, such as 1/1200, that `step` was meant to be."""
+    """The small fraction, such as 1/1200, that `step` equals to nine digits; None if there is none."""
     fraction = Fraction(step).limit_denominator(max(1, int(min(1000 / abs(step or 1), 1e6))))
     return fraction if abs(fraction - step) <= abs(step) * 1e-9 else None
 
@@ -60,14 +60,14 @@ def _canonical(sheet: Sheet) -> Sheet:
 
 
 def _whole_and_phase(index: float) -> tuple[int, float]:
-    whole = math.floor(index + _NOISE)
+    whole = math.floor(index + _ROUNDING)
     phase = index - whole
     simple = float(Fraction(phase).limit_denominator(120))
-    return whole, simple if abs(simple - phase) <= _NOISE else round(phase, 6)
+    return whole, simple if abs(simple - phase) <= _ROUNDING else round(phase, 6)
 
 
 def _shift_onto(transform: GeoTransform, sheet: Sheet) -> tuple[int, int] | None:
-    """What to add to a sheet's rows and columns to put it on `transform`; None if its samples miss that."""
+    """What to add to a sheet's rows and columns to index `transform`; None if they do not line up."""
     own, (top, bottom, left, right) = sheet.transform, sheet.window
     if own == transform:
         return 0, 0
@@ -76,7 +76,7 @@ def _shift_onto(transform: GeoTransform, sheet: Sheet) -> tuple[int, int] | None
     shifts = set()
     for column, row in ((left, top), (right - 1, top), (left, bottom - 1), (right - 1, bottom - 1)):
         u, v = _index(transform, *own.position(column, row))  # type: ignore[arg-type]
-        if abs(u - round(u)) > _SLACK or abs(v - round(v)) > _SLACK:
+        if abs(u - round(u)) > _SAME_GRID or abs(v - round(v)) > _SAME_GRID:
             return None
         shifts.add((round(v) - row, round(u) - column))
     return shifts.pop() if len(shifts) == 1 else None

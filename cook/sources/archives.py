@@ -13,7 +13,7 @@ from cook.errors import InputError, reading
 
 
 class Member(NamedTuple):
-    """A file, or one in an archive."""
+    """A file on disk, or one in a zip archive."""
 
     path: Path
     inside: str = ""  # Its name in a zip archive.
@@ -47,7 +47,7 @@ class Member(NamedTuple):
 
 
 def members(path: Path) -> list[Member]:
-    """The files in a zip archive, less the litter that macOS adds; any other file is its own only member."""
+    """The files in a zip archive, without hidden ones. Any other file is its own only member."""
     if path.suffix.lower() != ".zip":
         return [Member(path)]
     with _unpacking(str(path)), zipfile.ZipFile(path) as archive:

@@ -20,7 +20,7 @@ from formats.text import check_size
 
 
 @dataclass(frozen=True)
-class _Stored:
+class _DocumentHeights:
     """The heights of a document, in memory or in a file beside it."""
 
     heights: Floats | HeightsFile
@@ -42,7 +42,7 @@ def read_document(path: Path, workspace: Workspace) -> Document:
 
 
 def transform_of(document: Document) -> GeoTransform:
-    """Its indices are the document's own: a grid's rows and columns, or a record's global ones."""
+    """The geotransform for a grid's rows and columns, or for a chunked record's global sample indices."""
     across, down = document.spacing
     return GeoTransform((0.0, 0.0), (across, 0.0), (0.0, down))
 
@@ -51,20 +51,27 @@ def document_sheets(document: Document, path: Path, workspace: Workspace) -> lis
     """A sheet for a grid, or one for each chunk."""
     name, transform = str(path), transform_of(document)
     if isinstance(document, ChunkedDocument):
-        return [
-            Sheet(name, digest(heights), transform, window, _Stored(heights), shift=(window.top, window.left))
-            for coord, heights in sorted(document.chunks.items())
-            for window in [_chunk_window(document, coord)]
-        ]
+        return chunk_sheets(document, name)
     if isinstance(document.heights, str):
         beside = path.parent / document.heights
         key = workspace.inputs.hash(beside)
         with reading(beside):
-            stored = _Stored(HeightsFile(beside, document.width, document.depth), document.origin_y)
+            stored = _DocumentHeights(HeightsFile(beside, document.width, document.depth), document.origin_y)
     else:
-        key, stored = digest(document.heights), _Stored(document.heights, document.origin_y)
+        key, stored = digest(document.heights), _DocumentHeights(document.heights, document.origin_y)
     window = Window(0, document.depth, 0, document.width)
     return [Sheet(name, digest(key, window, document.origin_y), transform, window, stored)]
+
+
+def chunk_sheets(record: ChunkedDocument, name: str) -> list[Sheet]:
+    whole = Window(0, record.chunk_samples[1], 0, record.chunk_samples[0])
+    transform, (rows, columns) = transform_of(record), whole.shape
+    return [
+        Sheet(name, digest(heights), transform, whole, _DocumentHeights(heights)).on(
+            transform, z * (rows - 1), x * (columns - 1)
+        )
+        for (x, z), heights in sorted(record.chunks.items())
+    ]
 
 
 def grid_sheets(grid: Grid, path: Path) -> list[Sheet]:
@@ -75,7 +82,7 @@ def grid_sheets(grid: Grid, path: Path) -> list[Sheet]:
 
 
 def add_chunks(document: ChunkedDocument, coords: Iterable[Coord]) -> ChunkedDocument:
-    """Add the chunks that are missing, at the default height but for the borders they share with old ones."""
+    """A copy with the missing chunks added: at the default height, except on borders with old ones."""
     chunks = dict(document.chunks)
     for x, z in sorted({(int(x), int(z)) for x, z in coords} - chunks.keys()):
         window = _chunk_window(document, (x, z))

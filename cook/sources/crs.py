@@ -1,7 +1,9 @@
-"""What sources need to know of coordinate reference systems. pyproj is imported when first needed."""
+"""Coordinate reference systems, and conversion between them. pyproj is imported when first needed."""
 
 import functools
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +11,16 @@ import numpy as np
 from cook.arrays import Floats
 from cook.errors import InputError
 from cook.sources.grid import GeoTransform, Window
+from cook.tiling import ellipsoid
 
 WGS84 = "EPSG:4326"
+_RADIUS = ellipsoid.WGS84.equatorial_radius
 
 
 class System(NamedTuple):
-    crs: str  # The horizontal part, spelt the same way however a file spelt it.
+    """The facts about a CRS that the rest of the program needs."""
+
+    crs: str  # The horizontal part, normalised: an EPSG code if it has one, else WKT.
     name: str
     geographic: bool
     unit: float  # Metres in a unit of x and y; for an angle, along the equator.
@@ -24,24 +30,41 @@ class System(NamedTuple):
     height_unit: float | None = None  # Metres in a unit of height, if it says; negative for depths.
 
 
-def _pyproj() -> Any:
+@contextmanager
+def offline_pyproj() -> Iterator[Any]:
+    """The pyproj module, with its download of datum grids turned off until the block ends."""
     import pyproj
 
-    pyproj.network.set_network_enabled(False)  # type: ignore[attr-defined]
-    return pyproj
+    network: Any = pyproj.network
+    if was_enabled := network.is_network_enabled():
+        network.set_network_enabled(False)
+    try:
+        yield pyproj
+    finally:
+        if was_enabled:
+            network.set_network_enabled(True)
+
+
+@functools.cache
+def parse(crs: str) -> Any:
+    """`crs` as a `pyproj.CRS`."""
+    import pyproj
+
+    try:
+        return pyproj.CRS(crs)
+    except pyproj.exceptions.CRSError as error:
+        raise InputError(f"unknown CRS {crs[:80]!r}; expected one such as EPSG:32632") from error
 
 
 @functools.cache
 def describe(text: str) -> System | None:
-    """None if `text` ties its coordinates to no planet. Raises ValueError if it is no CRS."""
+    """None unless `text` is a geographic or projected CRS."""
     if text == WGS84:
-        return System(WGS84, "WGS 84", True, 6378137 * math.pi / 180, 360.0, True)
-    pyproj = _pyproj()
+        return System(WGS84, "WGS 84", True, _RADIUS * math.pi / 180, 360.0, True)
     try:
-        whole = pyproj.CRS(text)
-        flat = whole.to_2d()
-    except pyproj.exceptions.CRSError as error:
-        raise ValueError(text) from error
+        flat = (whole := parse(text)).to_2d()
+    except InputError:
+        return None
     if not (flat.is_geographic or flat.is_projected) or flat.ellipsoid is None:
         return None
     radius, unit = flat.ellipsoid.semi_major_metre, flat.axis_info[0].unit_conversion_factor
@@ -51,7 +74,7 @@ def describe(text: str) -> System | None:
         geographic=flat.is_geographic,
         unit=radius * unit if flat.is_geographic else unit,
         turn=round(2 * math.pi / unit, 6) if flat.is_geographic else 0.0,
-        on_earth=abs(radius / 6378137 - 1) < 0.01,
+        on_earth=abs(radius / _RADIUS - 1) < 0.01,
     )
     for axis in whole.axis_info[2:]:
         vertical = whole.sub_crs_list[-1].name if whole.is_compound else "ellipsoidal height"
@@ -68,7 +91,7 @@ def _spelling(crs: Any) -> str:
 
 
 def system_of(crs: str) -> System:
-    """`describe` for the CRS of a lattice, which is known to be sound."""
+    """`describe` for the CRS of a geotransform, which is known to be valid."""
     system = describe(crs)
     assert system is not None
     return system
@@ -96,7 +119,8 @@ def stretch(transform: GeoTransform, extent: Window) -> float:
     """How much a projection enlarges lengths in the middle of `extent`: 2 for Mercator at 60° north."""
     if transform.crs is None or system_of(transform.crs).geographic:
         return 1.0
-    pyproj = _pyproj()
+    import pyproj
+
     try:
         projection = pyproj.Proj(transform.crs)
         area = projection.get_factors(*projection(*middle_of(transform, extent), inverse=True)).areal_scale
@@ -105,20 +129,34 @@ def stretch(transform: GeoTransform, extent: Window) -> float:
     return round(math.sqrt(area), 1) if 0.01 < area < math.inf else 1.0
 
 
+class Transformer(NamedTuple):
+    """A chain of pyproj transformers, each with whether it runs backwards."""
+
+    steps: tuple[tuple[Any, bool], ...]
+
+    def transform(self, x: Floats, y: Floats, inverse: bool = False) -> tuple[Floats, Floats]:
+        """Convert arrays of one shape, easting or longitude first. Infinite where there is no result."""
+        with offline_pyproj():
+            for step, backwards in self.steps[:: -1 if inverse else 1]:
+                x, y = step.transform(x, y, direction="FORWARD" if backwards == inverse else "INVERSE")
+        return x, y
+
+
 @functools.cache
-def _transformer(source: str, target: str) -> Any:
-    pyproj = _pyproj()
-    try:
-        return pyproj.Transformer.from_crs(source, target, always_xy=True)
-    except pyproj.exceptions.ProjError as error:
-        one, other = system_of(source).name, system_of(target).name
-        raise InputError(f"there is no way from the CRS {one} to {other}: {error}") from error
+def transformer(source: str, target: str) -> Transformer:
+    """The conversion from one CRS to another. Every reprojection in the program uses this."""
+    with offline_pyproj() as pyproj:
+        try:
+            return Transformer(((pyproj.Transformer.from_crs(source, target, always_xy=True), False),))
+        except pyproj.exceptions.ProjError as error:
+            names = f"{parse(source).name} to {parse(target).name}"
+            raise InputError(f"there is no way from the CRS {names}: {error}") from error
 
 
 def convert(x: Floats, y: Floats, source: str | None, target: str | None) -> tuple[Floats, Floats]:
-    """Places in another CRS; infinite where it cannot map them."""
+    """Points in another CRS; infinite where it cannot map them. A CRS of None changes nothing."""
     if source is None or target is None or source == target:
         return x, y
     if (system := system_of(source)).geographic:
         y = np.clip(y, -system.turn / 4, system.turn / 4)
-    return _transformer(source, target).transform(x, y)
+    return transformer(source, target).transform(x, y)

@@ -1,4 +1,4 @@
-"""Notice the damage that GDAL would read as heights, or would not name."""
+"""Detect damaged files that GDAL would read without an error, or with an unhelpful one."""
 
 import warnings
 from pathlib import Path
@@ -24,7 +24,7 @@ def check_start(path: Path) -> None:
 
 
 def check_length(dataset: Any, member: Member, dtype: np.dtype[Any]) -> None:
-    """The readers of these uncompressed formats make up the samples that a short file lacks."""
+    """Refuse a truncated file in one of the formats for which GDAL returns zeros past the end."""
     if member.address != str(member.path):
         return
     with reading(member.path):
@@ -42,7 +42,7 @@ def _check_netcdf(path: Path) -> None:
     from scipy.io import netcdf_file
 
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        if file.read(4) in (b"CDF\1", b"CDF\2"):  # The newer kind checks itself.
+        if file.read(4) in (b"CDF\1", b"CDF\2"):  # netCDF-4 detects truncation itself.
             file.seek(0)
             try:
                 netcdf_file(file, mmap=True).close()  # Maps every variable, and reads none.

@@ -1,4 +1,4 @@
-"""From a source's heights to the tileset's: a scale, an offset and a geoid."""
+"""The vertical datum: from a source's heights to the tileset's, by a scale, an offset and a geoid."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,13 +9,13 @@ from cook.arrays import Floats
 from cook.errors import InputError
 from cook.sources.crs import metres_between, system_of
 from cook.sources.grid import GeoTransform, Window
-from cook.sources.sampling import indices, interpolate, positions
+from cook.sources.sampling import indices, positions, sample
 from cook.sources.settings import SourceGroup
 from cook.sources.sheet import Sheet, Stack
 from cook.workspace import digest
 
 _MAX_UNDULATION = 200.0  # The Earth's geoid keeps within 110 m of the ellipsoid.
-_PROBES = 64  # The fewest places across a cell of a geoid at which it is looked up.
+_PROBES = 64  # The geoid is evaluated at least this many times across each of its cells.
 
 
 class Geoid:
@@ -38,19 +38,19 @@ class Geoid:
             self._rows = top, bottom - 1
 
     def at(self, x: Floats, y: Floats, crs: str | None) -> Floats:
-        """Its heights at places in `crs`, given as flat arrays; NaN where it has none."""
+        """Its heights in metres at points in `crs`, given as flat arrays; NaN where it has none."""
         column, row = indices(self._stack, x, y, crs)
         nearest = np.clip(row, *self._rows)  # A pole may lie half a cell past the last row.
-        return interpolate(self._stack, column, np.where(abs(nearest - row) <= 0.5, nearest, row))
+        return sample(self._stack, column, np.where(abs(nearest - row) <= 0.5, nearest, row))
 
     def add_to(self, heights: Floats, transform: GeoTransform, window: Window) -> Floats:
-        undulation = self._roughly(transform, window)
-        if (doubtful := ~(abs(undulation) <= _MAX_UNDULATION) & ~np.isnan(heights)).any():
-            undulation[doubtful] = self._exactly(*positions(transform, window, doubtful), transform.crs)
+        undulation = self._interpolated(transform, window)
+        if (missing := ~(abs(undulation) <= _MAX_UNDULATION) & ~np.isnan(heights)).any():
+            undulation[missing] = self._at_samples(*positions(transform, window, missing), transform.crs)
         return heights + undulation
 
-    def _roughly(self, transform: GeoTransform, window: Window) -> Floats:
-        """Its heights at every few samples of the lattice, and straight between: it hardly bends so soon."""
+    def _interpolated(self, transform: GeoTransform, window: Window) -> Floats:
+        """Its heights over a window: evaluated at every few samples, and bilinear between those."""
         stride = int(np.clip(_cell(self._stack.transform) / _cell(transform) / _PROBES, 1, 16))
         (i, down), (j, across) = (np.divmod(np.arange(*ends), stride) for ends in (window[:2], window[2:]))
         row, column = np.mgrid[i[0] : i[-1] + 2, j[0] : j[-1] + 2] * float(stride)
@@ -58,7 +58,8 @@ class Geoid:
         rows = known[:, j - j[0]] + np.diff(known)[:, j - j[0]] * (across / stride)
         return rows[i - i[0]] + np.diff(rows, axis=0)[i - i[0]] * (down[:, None] / stride)
 
-    def _exactly(self, xs: Floats, ys: Floats, crs: str | None) -> Floats:
+    def _at_samples(self, xs: Floats, ys: Floats, crs: str | None) -> Floats:
+        """`at`, but raising an error where it has no value or an impossible one."""
         undulation = self.at(xs, ys, crs)
         if len(wrong := np.flatnonzero(~(abs(undulation) <= _MAX_UNDULATION))):
             x, y = xs[wrong[0]], ys[wrong[0]]
@@ -79,7 +80,7 @@ def _cell(transform: GeoTransform) -> float:
 
 
 @dataclass(frozen=True)
-class _Change:
+class _VerticalShift:
     scale: float
     offset: float
     geoid: Geoid | None
@@ -93,13 +94,13 @@ def with_datum(sheet: Sheet, group: SourceGroup, geoid: Geoid | None) -> Sheet:
     """The sheet with its group's `height_scale`, `height_offset` and `geoid` applied."""
     if geoid and not (sheet.transform.crs and system_of(sheet.transform.crs).on_earth):
         raise InputError(
-            f"{sheet.name}: has no place on the Earth, so no `geoid` applies; use `height_offset`"
+            f"{sheet.name}: has no position on the Earth, so no `geoid` applies; use `height_offset`"
         )
     scale, offset = 1.0 if group.height_scale is None else group.height_scale, float(group.height_offset)
     if (scale, offset, geoid) == (1, 0, None):
         return sheet
     key = digest(sheet.key, scale, offset, geoid and geoid.key)
-    return replace(sheet, key=key, datum=_Change(scale, offset, geoid))
+    return replace(sheet, key=key, datum=_VerticalShift(scale, offset, geoid))
 
 
 def describe_datum(group: SourceGroup, stated: str | None) -> str:

@@ -16,7 +16,7 @@ from cook.sources.crs import WGS84
 from cook.sources.grid import GeoTransform, Window
 from cook.sources.limits import MAX_BLOCK_BYTES
 from cook.sources.offline import Guard
-from cook.sources.raster import Block, Raster
+from cook.sources.raster import PixelBlock, Raster
 from cook.sources.settings import SourceGroup, setting
 from cook.workspace import Workspace, digest
 from formats.vrt import Rectangle
@@ -37,29 +37,30 @@ class _GdalPixels:
     has_mask: bool  # ...or a mask that is.
     palette: Bytes | None  # [red green blue alpha, 256]
 
-    def read(self, window: Window) -> Block:
+    def read(self, window: Window) -> PixelBlock:
         ranges = window[:2], window[2:]
         with gdal.dataset(self.address, self.name, self.key, self.alone) as dataset:
             values = dataset.read(self.bands, window=ranges)
             if self.palette is not None:
-                return Block(self.palette[:3, values], self.palette[3, values] == 0)
+                return PixelBlock(self.palette[:3, values], self.palette[3, values] == 0)
             if self.alpha:
-                return Block(values, dataset.read(self.alpha, window=ranges) == 0)
+                return PixelBlock(values, dataset.read(self.alpha, window=ranges) == 0)
             if self.has_mask:
-                return Block(values, dataset.read_masks(int(np.min(self.bands)), window=ranges) == 0)
-        return Block(values)
+                return PixelBlock(values, dataset.read_masks(int(np.min(self.bands)), window=ranges) == 0)
+        return PixelBlock(values)
 
 
 @dataclass(frozen=True)
-class _Source:
+class _RasterFiles:
     """What is known of a raster before GDAL opens it."""
 
     member: Member
-    files: list[Path]  # That make it up, its own first.
+    files: list[Path]  # Its own file, then its side files and a VRT's sources.
     covered: list[Rectangle] | None  # The parts of a VRT that have sources.
 
     @property
     def alone(self) -> bool:
+        """Whether it is known to have no side files."""
         return len(self.files) == 1 and self.files[0].suffix.lower() in (".tif", ".tiff", ".hgt")
 
 
@@ -70,10 +71,10 @@ def open_dems(path: Path, group: SourceGroup, guard: Guard, workspace: Workspace
     if not found:
         raise InputError(f"{path}: holds no DEM: no file in it ends in {', '.join(_PACKED)}")
     covered = described.covered if described else None
-    return [_open(_Source(member, files, covered), group, workspace) for member in found]
+    return [_open(_RasterFiles(member, files, covered), group, workspace) for member in found]
 
 
-def _open(source: _Source, group: SourceGroup, workspace: Workspace) -> Raster:
+def _open(source: _RasterFiles, group: SourceGroup, workspace: Workspace) -> Raster:
     name = source.member.name
     with gdal.dataset(source.member.address, name, alone=source.alone) as dataset:
         if dataset.count:
@@ -97,7 +98,7 @@ def _choose_variable(dataset: Any, name: str, group: SourceGroup) -> str:
     return variables[group.variable]
 
 
-def _describe(dataset: Any, source: _Source, group: SourceGroup, workspace: Workspace) -> Raster:
+def _describe(dataset: Any, source: _RasterFiles, group: SourceGroup, workspace: Workspace) -> Raster:
     name, files, covered = source.member.name, source.files, source.covered
     bands = _choose_bands(dataset, name, group, workspace)
     first = int(np.min(bands)) - 1
@@ -127,7 +128,7 @@ def _describe(dataset: Any, source: _Source, group: SourceGroup, workspace: Work
         areas=tuple(area for area in areas if not area.empty),
         colour=palette is not None or isinstance(bands, tuple),
         bits=int(bits) if bits.isdigit() and palette is None and dtype.kind == "u" else None,
-        transform=_lattice(dataset, name),
+        transform=_geotransform(dataset, name),
         nodata=dataset.nodatavals[first] if palette is None else None,
         scale=dataset.scales[first],
         offset=dataset.offsets[first],
@@ -169,13 +170,13 @@ def _palette(dataset: Any, band: int) -> Bytes | None:
         return None
     try:
         colours = dataset.colormap(band)
-    except ValueError:  # It has none after all.
+    except ValueError:  # The band has no colour table.
         return None
     return np.array([colours.get(index, (0, 0, 0, 0)) for index in range(256)]).astype(np.uint8).T
 
 
-def _lattice(dataset: Any, name: str) -> GeoTransform | None:
-    """GDAL gives the outer corner of the first pixel, whether the file calls its pixels points or areas."""
+def _geotransform(dataset: Any, name: str) -> GeoTransform | None:
+    """The geotransform of the pixels' centres, or None. GDAL's own always refers to their corners."""
     if dataset.driver == "PNM" and len(dataset.files) == 1:  # With no world file, its geotransform is junk.
         return None
     a, c, x, b, d, y = tuple(dataset.transform)[:6]

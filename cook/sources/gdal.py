@@ -1,6 +1,5 @@
-"""The only door to GDAL: local formats, no network, bounded memory, and errors that are ours."""
+"""Every GDAL call goes through here: local formats only, no network, a small cache, and our errors."""
 
-import functools
 import os
 import threading
 import warnings
@@ -20,7 +19,7 @@ _DRIVERS = """
 """.split()  # noqa: SIM905
 
 _OPTIONS = {
-    # A second lock on the network, behind `offline`: no name is allowed, and curl knows no such proxy.
+    # In case `offline` misses an address: no remote name is allowed, and curl rejects this proxy.
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
     "GDAL_HTTP_PROXY": "offline://none",
     "GDAL_HTTPS_PROXY": "offline://none",
@@ -40,26 +39,50 @@ _CACHE_BYTES = 24 << 20
 _OPEN: Recent[tuple[Any, threading.Lock]] = Recent(48)
 
 
-@functools.cache
-def _rasterio() -> Any:
-    os.environ["PROJ_NETWORK"] = "OFF"  # Conda turns it on, and a warped VRT would then fetch datum grids.
-    import rasterio
+class _ProcessSettings:
+    """Applies the two settings that GDAL keeps per process, while any thread is inside a `with` block."""
 
-    rasterio.env.set_gdal_config("GDAL_CACHEMAX", _CACHE_BYTES)
-    return rasterio
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:  # Conda turns PROJ_NETWORK on, and a warped VRT would then fetch datum grids.
+                self._saved = self._swap(_CACHE_BYTES, "OFF")
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._swap(*self._saved)
+
+    @staticmethod
+    def _swap(cache_bytes: int, network: str) -> tuple[int, str]:
+        from rasterio.env import get_gdal_config, set_gdal_config
+
+        before = get_gdal_config("GDAL_CACHEMAX"), os.environ.get("PROJ_NETWORK", "")
+        set_gdal_config("GDAL_CACHEMAX", cache_bytes)
+        if before[1]:
+            os.environ["PROJ_NETWORK"] = network
+        return before
+
+
+_SETTINGS = _ProcessSettings()
 
 
 @contextmanager
 def dataset(address: str, name: str, key: str | None = None, alone: bool = False) -> Iterator[Any]:
-    """Lend a rasterio dataset to one thread. With the `key` of its content, it stays open for the next use.
+    """Open a rasterio dataset for this thread's sole use. Given its content's `key`, it stays open.
 
-    `address` is GDAL's name for it, which `offline` must have passed, and `name` is the user's. If it is
-    known to be `alone`, with no sidecar in any letter case, GDAL is spared listing its folder.
+    `address` is GDAL's name for it, which `offline.Guard` must have checked, and `name` is the user's.
+    `alone` says that it has no side files, so GDAL need not list its folder.
     """
-    rasterio = _rasterio()
+    import rasterio
+
     listing = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE" if alone else "FALSE"}
     try:
-        with rasterio.Env(rasterio.session.DummySession(), **_OPTIONS, **listing):
+        with _SETTINGS, rasterio.Env(rasterio.session.DummySession(), **_OPTIONS, **listing):
             if key is None:
                 _OPEN.clear()  # While a file is open, the netCDF library goes on reading its old content.
                 with _open(address, name) as opened:
@@ -79,7 +102,8 @@ def dataset(address: str, name: str, key: str | None = None, alone: bool = False
 
 
 def _open(address: str, name: str) -> Any:
-    rasterio = _rasterio()
+    import rasterio
+
     warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
     opened = rasterio.io.DatasetReader(address, driver=_DRIVERS, sharing=False)
     if opened.get_tag_item("OVERVIEW_FILE", "OVERVIEWS"):  # GDAL would open it with any driver.

@@ -1,4 +1,4 @@
-"""What every source of heights answers: windows of a regular grid."""
+"""The interface of every source of heights: a regular grid that is read by window."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -51,7 +51,7 @@ class Window(NamedTuple):
 class GeoTransform:
     """Where samples are: sample (column, row) lies at `origin + column * across + row * down`.
 
-    Places are x, y in `crs`. Without a CRS the terrain is a game's, and they are x, z in metres.
+    Positions are x, y in `crs`. Without a CRS the terrain is a game's, and they are x, z in metres.
     """
 
     origin: tuple[float, float]
@@ -65,23 +65,23 @@ class GeoTransform:
         return self.across[1] == 0 and self.down[0] == 0
 
     def position(self, column: Floats, row: Floats) -> tuple[Floats, Floats]:
-        """The places of fractional indices. If `upright`, x has the shape of `column` and y that of `row`."""
+        """x and y of fractional indices. If `upright`, x has the shape of `column` and y that of `row`."""
         x, y = self.origin[0] + column * self.across[0], self.origin[1] + row * self.down[1]
         return (x, y) if self.upright else (x + row * self.down[0], y + column * self.across[1])
 
     def index(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """The fractional column and row of places: the inverse of `place`."""
+        """The fractional column and row of points: the inverse of `position`."""
         dx, dy = x - self.origin[0], y - self.origin[1]
         (a, b), (c, d) = self.across, self.down
         if self.upright:
             return dx / a, dy / d
         determinant = a * d - b * c
-        with np.errstate(invalid="ignore"):  # A place that a CRS cannot map is infinite.
+        with np.errstate(invalid="ignore"):  # A point that a CRS cannot map is infinite.
             return (dx * d - dy * c) / determinant, (dy * a - dx * b) / determinant
 
 
 class Grid(Protocol):
-    """Heights on one lattice, possibly in patches far apart. Picklable, and safe to share among threads."""
+    """Heights with one geotransform, possibly in patches far apart. Picklable and thread-safe."""
 
     @property
     def transform(self) -> GeoTransform: ...
@@ -92,7 +92,7 @@ class Grid(Protocol):
 
     @property
     def spacing(self) -> tuple[float, float]:
-        """Metres between columns and between rows, at a typical place."""
+        """Metres between columns and between rows, in the middle of its extent."""
 
     def patches(self, window: Window) -> list[Window]:
         """The parts of `window` that may have ground. They may share border samples, or overlap."""

@@ -1,4 +1,4 @@
-"""One `[[source]]` group: from its patterns to sheets, placed and on the tileset's datum."""
+"""Open one `[[source]]` group: find its files, and make sheets of them with its settings applied."""
 
 import os
 import re
@@ -23,7 +23,7 @@ from formats.terrain_json import Document
 OpenAsset = Callable[[Path], Grid]
 
 # What a wide pattern such as dem/* finds beside the rasters.
-_COMPANIONS = (".prj", ".xml", ".aux", ".ovr", ".msk", ".hdr", ".wld", ".tfw", ".tifw", ".pgw", ".stx", ".md")
+_SIDE_FILES = (".prj", ".xml", ".aux", ".ovr", ".msk", ".hdr", ".wld", ".tfw", ".tifw", ".pgw", ".stx", ".md")
 _FOR_ANY_SOURCE = {
     "files", "max_error", "priority", "blend", "offset", "height_scale", "height_offset", "geoid",
 }  # fmt: skip
@@ -96,7 +96,7 @@ def _matches(pattern: str, inputs: Inputs) -> list[Path]:
     if re.search(r"[*?[]", re.sub(r"\[[*?[]\]", "", pattern)):
         stem, suffix = os.path.splitext(pattern)
         found = map(Path, inputs.match(stem + any_case(suffix)))
-        paths = [path for path in found if _is_source(path) and path.suffix.lower() not in _COMPANIONS]
+        paths = [path for path in found if _is_source(path) and path.suffix.lower() not in _SIDE_FILES]
         if not paths:
             raise InputError(f"{pattern}: no source matches this pattern in `files`")
         return paths

@@ -1,4 +1,4 @@
-"""Hashes of small blocks of samples that add up, so that any window's hash takes four look-ups a page."""
+"""Summed-area tables of hashes of 8 × 8 blocks, which give any window's hash in four look-ups a page."""
 
 import numpy as np
 
@@ -30,8 +30,8 @@ def summed_hashes(page: Page, heights: Floats) -> Array:
 
     A sample without a height adds nothing, so a page that is empty and one that is absent look alike.
     """
-    place = scramble(np.array([((page[0] << 32) + page[1]) % 2**64], np.uint64))
-    words = scramble(heights.view(np.uint64) ^ (_SALTS + place))
+    seed = scramble(np.array([((page[0] << 32) + page[1]) % 2**64], np.uint64))
+    words = scramble(heights.view(np.uint64) ^ (_SALTS + seed))
     words[np.isnan(heights)] = 0
     blocks = words.reshape(_BLOCKS, BLOCK, PAGE).sum(axis=1).reshape(_BLOCKS, _BLOCKS, BLOCK).sum(axis=2)
     table = np.zeros((_BLOCKS + 1, _BLOCKS + 1), np.uint64)

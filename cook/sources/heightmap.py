@@ -9,7 +9,7 @@ import numpy as np
 from cook.arrays import Array, Floats
 from cook.errors import InputError, reading
 from cook.sources.grid import Window
-from cook.sources.raster import Block, Raster
+from cook.sources.raster import PixelBlock, Raster
 from cook.sources.settings import SourceGroup, setting
 from cook.workspace import Inputs, digest
 from formats import heightmap
@@ -21,16 +21,16 @@ RAW_TYPES = {".r8": "uint8", ".r16": "uint16", ".raw": "uint16", ".r32": "float3
 @dataclass(frozen=True)
 class _ArrayFile:
     path: Path
-    layout: heightmap.Layout
+    layout: heightmap.ArrayLayout
 
-    def read(self, window: Window) -> Block:
+    def read(self, window: Window) -> PixelBlock:
         with reading(self.path), self.path.open("rb") as file:
-            return Block(heightmap.read(file, self.layout, *window))
+            return PixelBlock(heightmap.read(file, self.layout, *window))
 
 
 def open_npy(path: Path, inputs: Inputs) -> Raster:
     with reading(path), path.open("rb") as file:
-        layout = heightmap.npy_layout(file.read(heightmap.NPY_HEAD_BYTES), path.stat().st_size)
+        layout = heightmap.npy_layout(file, path.stat().st_size)
     return _raster(path, "NPY", layout, inputs)
 
 
@@ -46,7 +46,7 @@ def open_raw(path: Path, group: SourceGroup, inputs: Inputs) -> Raster:
     return _raster(path, "RAW", layout, inputs)
 
 
-def _raster(path: Path, driver: str, layout: heightmap.Layout, inputs: Inputs) -> Raster:
+def _raster(path: Path, driver: str, layout: heightmap.ArrayLayout, inputs: Inputs) -> Raster:
     key, whole = digest(inputs.hash(path), layout), Window(0, layout.shape[0], 0, layout.shape[1])
     return Raster(str(path), key, driver, layout.shape, layout.dtype, _ArrayFile(path, layout), (whole,))
 
@@ -60,8 +60,8 @@ def _remedy(size: int, group: SourceGroup) -> str:
     return f"if the file is whole, give its {setting('width', 'COLUMNS')}, `depth` and `sample_type`"
 
 
-def doubt_layout(raster: Raster, group: SourceGroup) -> str | None:
-    """Advice, if the middle of a RAW file looks far more like ground when it is read another way."""
+def layout_warning(raster: Raster, group: SourceGroup) -> str | None:
+    """A warning if a RAW file is far smoother with another byte order, signedness or row length."""
     if raster.driver != "RAW":
         return None
     values = raster.pixels.read(raster.middle).values
@@ -84,7 +84,7 @@ def _is_swapped(values: Array) -> bool:
 
 
 def _other_sign(values: Array) -> str | None:
-    """The type of the other signedness, if neighbours leap across this one's range and not across that."""
+    """The type of the other signedness, if neighbouring values wrap round in this one but not in that."""
     if values.dtype.kind == "f" or len(np.unique(values)) < 16:
         return None
     other = values.view(values.dtype.str.translate(str.maketrans("iu", "ui")))
@@ -94,11 +94,11 @@ def _other_sign(values: Array) -> str | None:
 
 
 def _other_width(raster: Raster) -> int | None:
-    """A row length that also divides the file, at which each row follows far better from the one above."""
+    """Another row length that divides the file and makes its columns far smoother, if there is one."""
     rows, columns = raster.shape
-    count, reach = rows * columns, max(8, (1 << 17) // columns)
-    band = Window(max(0, rows // 2 - reach), min(rows, rows // 2 + reach), 0, columns)
-    run = _tamed(raster.pixels.read(band).values).ravel()
+    count, half = rows * columns, max(8, (1 << 17) // columns)
+    band = Window(max(0, rows // 2 - half), min(rows, rows // 2 + half), 0, columns)
+    run = _finite(raster.pixels.read(band).values).ravel()
 
     def bending(width: int) -> float:
         return float(np.abs(run[: -2 * width] - 2 * run[width:-width] + run[2 * width :]).mean())
@@ -112,13 +112,13 @@ def _other_width(raster: Raster) -> int | None:
     return best if 8 * bending(best) < bending(columns) else None
 
 
-def _tamed(values: Array) -> Floats:
+def _finite(values: Array) -> Floats:
     with np.errstate(invalid="ignore"):
         return np.nan_to_num(values.astype(np.float64)).clip(-1e10, 1e10)
 
 
 def _absurd_share(values: Array) -> float:
-    """The share of samples that no one would write as a height or as nodata."""
+    """The fraction of samples too large or too tiny to be a height or a nodata value."""
     with np.errstate(invalid="ignore"):
         size = np.abs(values.astype(np.float64))
     absurd = ((size > 1e10) & (size < 1e38)) | ((size > 0) & (size < 1e-20))
@@ -126,7 +126,7 @@ def _absurd_share(values: Array) -> float:
 
 
 def _roughness(values: Array) -> float:
-    """The usual step between neighbours over the usual distance from the middle: about 1 for noise."""
-    heights = _tamed(values)
+    """The mean step between neighbours over the mean distance from the median: about 1 for noise."""
+    heights = _finite(values)
     steps = np.abs(np.diff(heights, axis=0)).mean() + np.abs(np.diff(heights, axis=1)).mean()
     return float(steps / 2 / (np.abs(heights - np.median(heights)).mean() or 1.0))

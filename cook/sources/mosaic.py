@@ -1,4 +1,4 @@
-"""Open the sources of an asset as layers: one for each lattice, the winner first. Nothing is resampled."""
+"""Open an asset's sources as layers, one for each geotransform, the winner first. Nothing is resampled."""
 
 import math
 from collections import defaultdict
@@ -38,9 +38,9 @@ class MosaicLayer:
 class Mosaic:
     layers: list[MosaicLayer]  # The winner first.
     crs: str | None  # The asset's own coordinates: those of its first source. None for a game's x, z.
-    document: Document | None  # If a terrain.json is the only source. Its indices are then the lattice's.
+    document: Document | None  # If a terrain.json is the only source. The grid then has its indices.
     datum: str  # What was assumed of the heights, for people to read.
-    geoid: Geoid | None = None  # The first that a source names: where the sea is.
+    geoid: Geoid | None = None  # The first that a source names. Sea level is measured from it.
     _origin: tuple[Path, SourceGroup] | None = field(default=None, repr=False)  # Of `document`.
 
     def with_chunks(self, coords: Iterable[Coord], workspace: Workspace) -> "Mosaic":
@@ -75,7 +75,7 @@ def open_mosaic(
     sheets = [sheet for group in opened for sheet in group.sheets]
     if not sheets:
         raise InputError(f"{opened[0].paths[0]}: has no ground")
-    _refuse_mixed_worlds(sheets)
+    _refuse_mixed_crs(sheets)
     layers: list[MosaicLayer] = []
     for kind, stack in _stacks(opened, workspace):  # From the bottom up, since a blend needs what is beneath.
         grid, name = PagedGrid(stack, workspace), _name(stack)
@@ -112,7 +112,7 @@ def _of_document(
     return Mosaic(layers, None, document, _GAME_DATUM, _origin=(path, settings))
 
 
-def _refuse_mixed_worlds(sheets: list[Sheet]) -> None:
+def _refuse_mixed_crs(sheets: list[Sheet]) -> None:
     example = {sheet.transform.crs is None: sheet.name for sheet in reversed(sheets)}
     if len(example) == 2:
         raise InputError(
@@ -122,7 +122,7 @@ def _refuse_mixed_worlds(sheets: list[Sheet]) -> None:
 
 
 def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stack]]:
-    """The sheets of each layer, the weakest layer first."""
+    """The sheets of each layer, starting with the layer that loses to all others."""
     numbers = [number for number, group in enumerate(groups) for _ in group.sheets]
     sheets = align([sheet for group in groups for sheet in group.sheets])
     members: dict[_Kind, list[Sheet]] = defaultdict(list)
@@ -131,19 +131,19 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
         settings = groups[number].settings
         kind = _Kind(sheet.transform, settings.priority, settings.blend, settings.max_error)
         if latest.get(kind) == number:
-            _doubt_twins(members[kind][-1], sheet, workspace)
+            _warn_of_same_ground(members[kind][-1], sheet, workspace)
         members[kind].append(sheet)
         latest[kind] = number
     stacks = {kind: Stack(kind.transform, sheets) for kind, sheets in members.items()}
     several_crs = len({kind.transform.crs for kind in stacks}) > 1
 
-    def strength(kind: _Kind) -> tuple[object, ...]:
+    def rank(kind: _Kind) -> tuple[object, ...]:
         transform, extent = kind.transform, stacks[kind].extent
         scale = stretch(transform, extent) if several_crs else 1.0
         fine, coarse = sorted(float(f"{metres / scale:.4g}") for metres in metres_between(transform, extent))
         return kind.priority, -coarse, latest[kind], -fine, repr(transform)
 
-    return [(kind, stacks[kind]) for kind in sorted(stacks, key=strength)]
+    return [(kind, stacks[kind]) for kind in sorted(stacks, key=rank)]
 
 
 def _precedence(numbered: tuple[int, Sheet]) -> tuple[object, ...]:
@@ -152,7 +152,7 @@ def _precedence(numbered: tuple[int, Sheet]) -> tuple[object, ...]:
     return number, -math.prod(sheet.window.shape), sheet.window, sheet.key
 
 
-def _doubt_twins(one: Sheet, other: Sheet, workspace: Workspace) -> None:
+def _warn_of_same_ground(one: Sheet, other: Sheet, workspace: Workspace) -> None:
     if one.window == other.window and one.key != other.key and one.name != other.name:
         workspace.warn(
             f"{other.name} covers just the same ground as {one.name}, and hides it; "

@@ -18,7 +18,7 @@ from formats import vrt
 
 _HEAD_BYTES = 1 << 16
 
-# What GDAL looks for beside a raster. The arrival of one can change the raster's meaning.
+# The side files that GDAL looks for. Adding one can change how a raster is read.
 _SIDECARS = ("prj", "aux", "aux.xml", "hdr", "msk", "ovr", "tab", "wld", "?[!a]w", "???w")
 
 # Descriptions of services and catalogues, and labels that hand their samples to another driver.
@@ -41,7 +41,7 @@ def any_case(pattern: str) -> str:
 
 
 class Guard:
-    """Passes files for GDAL, and records all that it will read for them."""
+    """Checks files before GDAL opens them, and lists every file that GDAL will read for each."""
 
     def __init__(self, inputs: Inputs) -> None:
         self._inputs = inputs
@@ -85,7 +85,7 @@ class Guard:
         self._passed[path] = list(dict.fromkeys(files)), opened
         return self._passed[path]
 
-    def _admit_source(self, source: vrt.Source, above: tuple[Path, ...]) -> tuple[list[Path], int]:
+    def _admit_source(self, source: vrt.VrtSource, above: tuple[Path, ...]) -> tuple[list[Path], int]:
         wrapped = _IN_ARCHIVE.fullmatch(source.name) or _VARIABLE.fullmatch(source.name)
         start, end = wrapped.span(wrapped.lastindex or 0) if wrapped else (0, len(source.name))
         name = source.name[start:end]
@@ -105,7 +105,7 @@ class Guard:
         return files, count
 
     def _beside(self, path: Path) -> list[Path]:
-        if path.parent not in self._sidecars:  # One look serves a folder: one a raster would be quadratic.
+        if path.parent not in self._sidecars:  # Listing the folder for each raster would be quadratic.
             self._sidecars[path.parent] = self._find_sidecars(path.parent)
         found = self._sidecars[path.parent]
         near = [*found.get(path.name.lower(), ()), *found.get(path.stem.lower(), ())]
@@ -147,6 +147,6 @@ def _refuse_indirect_overviews(member: Member) -> None:
     if member.name.lower().endswith((".msk", ".ovr")):
         with member.open() as file:
             if file.read(3) not in (b"II*", b"II+", b"MM\0"):
-                raise InputError(f"{member.name}: is not the TIFF file that its name promises; remove it")
+                raise InputError(f"{member.name}: is not the TIFF file that its suffix implies; remove it")
         with gdal.dataset(member.address, member.name):
             pass

@@ -1,8 +1,8 @@
 """The `Grid` over a stack of sheets.
 
-Opening it prepares each page once, for all builds to come: the fills of its voids, the hashes of its
-blocks and the outline of its ground go into the store, under a key of the sheets that can reach it.
-Reading a page then takes only its own samples and that record.
+Opening it prepares a record for each page: the heights that fill its voids, the hashes of its blocks and the
+outline of its ground. Records are cached under a key of the sheets near the page, so later builds reuse them.
+Reading a page then needs only its own samples and its record.
 """
 
 from collections.abc import Iterable
@@ -25,13 +25,13 @@ from cook.workspace import Store, Workspace, digest
 if TYPE_CHECKING:
     import shapely
 
-_VERSION = 3  # Of a page's record, and of all that goes into it.
+_VERSION = 3  # Increase it when the content of a page's record changes.
 
 Record = dict[str, Array]
 
 
-class _Summary(NamedTuple):
-    """The little that stays in memory of a page's record."""
+class _PageInfo(NamedTuple):
+    """The part of a page's record that stays in memory."""
 
     key: str
     hash: int  # Of all its samples; 0 if none has a height.
@@ -40,7 +40,7 @@ class _Summary(NamedTuple):
 
 
 def _prepare(stack: Stack, page: Page) -> Record:
-    """Arrays that most pages do without are left out, since each costs time to load."""
+    """Compute a page's record. Arrays with their usual value are left out, since each is slow to load."""
     window = corners_of(page)
     heights = stack.read(window)
     missing = np.isnan(heights[:PAGE, :PAGE])
@@ -65,7 +65,7 @@ def _record(stack: Stack, store: Store, page: Page, key: str) -> Record:
     return record
 
 
-def _summarise(context: tuple[Stack, Store], job: tuple[Page, str]) -> _Summary:
+def _page_info(context: tuple[Stack, Store], job: tuple[Page, str]) -> _PageInfo:
     page, key = job
     record = _record(*context, page, key)
     DECODED.put((key, "hashes"), record["hashes"], record["hashes"].nbytes)
@@ -75,7 +75,7 @@ def _summarise(context: tuple[Stack, Store], job: tuple[Page, str]) -> _Summary:
     elif "rectangle" in record:
         outline = Window(*record["rectangle"].tolist())
     voids = len(record.get("fills", ())), int(record.get("left", 0))
-    return _Summary(key, record["hashes"].item(-1), outline, voids)
+    return _PageInfo(key, record["hashes"].item(-1), outline, voids)
 
 
 class PagedGrid:
@@ -89,22 +89,22 @@ class PagedGrid:
         summaries = self._open(workspace)
         self.filled, self.unfilled = (sum(one.voids[i] for one in summaries.values()) for i in (0, 1))
         self._pages = {page: one for page, one in summaries.items() if one.hash}
-        self._places = np.array(list(self._pages), np.int64).reshape(-1, 2)
+        self._indices = np.array(list(self._pages), np.int64).reshape(-1, 2)
         self._patches = joined(
             [hull([part for _, part in stack.meeting(corners_of(p))]) for p in self._pages]
         )
         self._patch_sides = np.array(self._patches, np.int64).reshape(-1, 4).T.copy()
 
-    def _open(self, workspace: Workspace) -> dict[Page, _Summary]:
+    def _open(self, workspace: Workspace) -> dict[Page, _PageInfo]:
         stack, context = self._stack, (self._stack, self._store)
-        reach = MAX_VOID if any(sheet.fills for sheet in stack.sheets) else 0
-        jobs = [(page, f"page{_VERSION}-{self._key(page, reach)}") for page in stack.pages]
+        halo = MAX_VOID if any(sheet.fills for sheet in stack.sheets) else 0
+        jobs = [(page, f"page{_VERSION}-{self._key(page, halo)}") for page in stack.pages]
         new = [job for job in jobs if job[1] not in self._store]
-        made = dict(zip(new, workspace.runner.map(_summarise, context, new), strict=True))
-        return {job[0]: made.get(job) or _summarise(context, job) for job in jobs}
+        made = dict(zip(new, workspace.runner.map(_page_info, context, new), strict=True))
+        return {job[0]: made.get(job) or _page_info(context, job) for job in jobs}
 
-    def _key(self, page: Page, reach: int) -> str:
-        return self._stack.key(corners_of(page).grown(reach, reach))
+    def _key(self, page: Page, halo: int) -> str:
+        return self._stack.key(corners_of(page).grown(halo, halo))
 
     def patches(self, window: Window) -> list[Window]:
         near = self._patches
@@ -141,8 +141,8 @@ class PagedGrid:
         pages = span(window)
         if pages.shape[0] * pages.shape[1] <= 64:
             return filter(self._pages.__contains__, pages_in(window))
-        first, last = np.searchsorted(self._places[:, 0], pages[:2])
-        rows = self._places[first:last]
+        first, last = np.searchsorted(self._indices[:, 0], pages[:2])
+        rows = self._indices[first:last]
         return map(tuple, rows[(rows[:, 1] >= pages.left) & (rows[:, 1] < pages.right)].tolist())
 
     def _hashes(self, page: Page) -> Array:

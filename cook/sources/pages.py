@@ -1,4 +1,4 @@
-"""Fixed squares of a lattice. Heights are prepared and cached by page, whichever files they come from."""
+"""Pages: fixed squares of a grid. Heights are prepared and cached by page, whichever files hold them."""
 
 from collections.abc import Iterator
 from itertools import product

@@ -12,15 +12,15 @@ from cook.sources.grid import GeoTransform, Window
 from cook.sources.limits import MAX_SAMPLES, MAX_SIDE
 
 
-class Block(NamedTuple):
+class PixelBlock(NamedTuple):
     values: Array  # [rows, columns], or [red green blue, rows, columns].
     masked: Bools | None = None  # What an alpha band or a mask hides.
 
 
-class Pixels(Protocol):
+class PixelReader(Protocol):
     """Picklable, and safe to share among threads."""
 
-    def read(self, window: Window) -> Block: ...
+    def read(self, window: Window) -> PixelBlock: ...
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Raster:
     driver: str  # GDAL's name for the format, or RAW or NPY.
     shape: tuple[int, int]
     dtype: np.dtype[Any]
-    pixels: Pixels
+    pixels: PixelReader
     areas: tuple[Window, ...]  # The parts that may have data: all of it, but for a VRT.
     colour: bool = False
     bits: int | None = None  # If it uses fewer than its type has.
@@ -39,7 +39,7 @@ class Raster:
     scale: float = 1.0
     offset: float = 0.0
     unit: str | None = None
-    seek_cost: str = "none"  # What reading a window decodes besides: "none", its "rows", or "all" above it.
+    seek_cost: str = "none"  # What else a read decodes: "none", the window's whole "rows", or "all".
     check: Callable[[], None] | None = None  # Reads its file through, and refuses it if it is damaged.
 
     def __post_init__(self) -> None:
@@ -57,7 +57,7 @@ class Raster:
 
     @property
     def middle(self) -> Window:
-        """Enough of it to judge it by."""
+        """The central 512 × 512 samples, for checks that need not read it all."""
         rows, columns = self.shape
         centre = Window(rows // 2, rows // 2, columns // 2, columns // 2)
         return centre.grown(256, 256).clipped(Window(0, rows, 0, columns))

@@ -1,4 +1,4 @@
-"""Sheets from a group's rasters and heightmaps: open, place, survey and scale each."""
+"""Make sheets from a group's rasters and heightmaps: open, georeference, scan and scale each."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 from cook.errors import InputError
 from cook.sources.alignment import align
+from cook.sources.band import Band
+from cook.sources.band_statistics import BandScan, BandStatistics, scan_bands, sentinels
+from cook.sources.block_cache import with_block_cache
 from cook.sources.damage import check_start
 from cook.sources.dem import open_dems
+from cook.sources.georeference import Georeference, Oriented, georeference
 from cook.sources.heightmap import RAW_TYPES, open_npy, open_raw
-from cook.sources.metres import GIVE_RANGE, Metres, Scale, Warn, check_heights, choose_scale
 from cook.sources.offline import Guard
-from cook.sources.placing import Placed, Placing, place
 from cook.sources.raster import Raster
+from cook.sources.scaling import GIVE_RANGE, HeightScale, ScaledBand, Warn, check_heights, choose_scale
 from cook.sources.settings import SourceGroup, setting
 from cook.sources.sheet import Sheet
-from cook.sources.spool import spooled
-from cook.sources.stored import Stored
-from cook.sources.survey import Job, Survey, survey, suspects
 from cook.workspace import Workspace, digest
 
 _BARE = ("", ".bin", ".dat", ".bytes")  # RAW files, if `sample_type` says so.
@@ -31,7 +31,7 @@ class Opened(NamedTuple):
     applied: set[str]  # The settings that meant something for at least one file.
 
 
-class _Doubts:
+class _Warnings:
     """Warnings about files, each given once however many files it is true of."""
 
     def __init__(self) -> None:
@@ -47,42 +47,44 @@ class _Doubts:
 
 def open_rasters(paths: Sequence[Path], group: SourceGroup, guard: Guard, workspace: Workspace) -> Opened:
     rasters = [
-        spooled(one, workspace.store) for path in paths for one in _open(path, group, guard, workspace)
+        with_block_cache(one, workspace.store)
+        for path in paths
+        for one in _open(path, group, guard, workspace)
     ]
-    doubts = _Doubts()
-    placings = [place(raster, group, doubts.about(raster)) for raster in rasters]
+    warnings = _Warnings()
+    georeferences = [georeference(raster, group, warnings.about(raster)) for raster in rasters]
     _check_heightmaps(
-        [one for one, at in zip(rasters, placings, strict=True) if at.by_settings], group, workspace
+        [one for one, at in zip(rasters, georeferences, strict=True) if at.by_settings], group, workspace
     )
     jobs = [_job(raster, group) for raster in rasters]
-    surveys = survey(jobs, workspace)
+    statistics = scan_bands(jobs, workspace)
     sheets, scales = [], []
-    for (raster, stored, _), placing, found in zip(jobs, placings, surveys, strict=True):
-        scales.append(scale := choose_scale(raster, group, placing.system, doubts.about(raster)))
-        check_heights(raster, group, placing.system, found, scale, doubts.about(raster))
+    for (raster, band, _), where, found in zip(jobs, georeferences, statistics, strict=True):
+        scales.append(scale := choose_scale(raster, group, where.system, warnings.about(raster)))
+        check_heights(raster, group, where.system, found, scale, warnings.about(raster))
         if group.nodata is None:
-            stored = replace(stored, nodata=(*stored.nodata, *found.markers))
+            band = replace(band, nodata=(*band.nodata, *found.undeclared))
         if found.low <= found.high:
-            sheets += _sheets(raster, Metres(stored, scale), placing, fills=True)
-    doubts.report(workspace)
-    _check_range(rasters[0], surveys, scales, group, workspace)
-    verticals = sorted({at.system.vertical for at in placings if at.system and at.system.vertical})
-    return Opened(sheets, " or ".join(verticals) or None, _applied(rasters, placings))
+            sheets += _sheets(raster, ScaledBand(band, scale), where, fills=True)
+    warnings.report(workspace)
+    _check_range(rasters[0], statistics, scales, group, workspace)
+    verticals = sorted({at.system.vertical for at in georeferences if at.system and at.system.vertical})
+    return Opened(sheets, " or ".join(verticals) or None, _applied(rasters, georeferences))
 
 
 def open_as_stored(path: Path, guard: Guard, workspace: Workspace, crs: str | None = None) -> list[Sheet]:
-    """The sheets of a raster that is not ground, such as a geoid. It is not surveyed, and not filled.
+    """The sheets of a raster that is not ground, such as a geoid. Its values are not checked or filled.
 
     `crs` is taken to be its own if it has coordinates and states none.
     """
-    group, doubts = SourceGroup.model_validate({"files": str(path)}), _Doubts()
+    group, warnings = SourceGroup.model_validate({"files": str(path)}), _Warnings()
     sheets = []
     for raster in _open(path, group, guard, workspace):
         if raster.transform and not raster.transform.crs:
             group = group.model_copy(update={"crs": crs})
-        metres = Metres(Stored.of(raster, group), choose_scale(raster, group, None, doubts.about(raster)))
-        sheets += _sheets(raster, metres, place(raster, group, doubts.about(raster)), fills=False)
-    doubts.report(workspace)
+        metres = ScaledBand(Band.of(raster, group), choose_scale(raster, group, None, warnings.about(raster)))
+        sheets += _sheets(raster, metres, georeference(raster, group, warnings.about(raster)), fills=False)
+    warnings.report(workspace)
     return align(sheets)
 
 
@@ -97,18 +99,16 @@ def _open(path: Path, group: SourceGroup, guard: Guard, workspace: Workspace) ->
     return open_dems(path, group, guard, workspace)
 
 
-def _job(raster: Raster, group: SourceGroup) -> Job:
-    stored = Stored.of(raster, group)
+def _job(raster: Raster, group: SourceGroup) -> BandScan:
+    band = Band.of(raster, group)
     is_dem = raster.transform is not None and group.height_range is None
-    return Job(raster, stored, () if group.nodata == () else suspects(stored, is_dem))
+    return BandScan(raster, band, () if group.nodata == () else sentinels(band, is_dem))
 
 
-def _sheets(raster: Raster, metres: Metres, placing: Placing, fills: bool) -> list[Sheet]:
-    key = digest(raster.key, metres.stored.key, metres.scale, placing.flips)
-    samples = Placed(metres, placing)
-    return [
-        Sheet(raster.name, key, placing.transform, placing.flipped(a), samples, fills) for a in raster.areas
-    ]
+def _sheets(raster: Raster, metres: ScaledBand, where: Georeference, fills: bool) -> list[Sheet]:
+    key = digest(raster.key, metres.band.key, metres.scale, where.flips)
+    samples = Oriented(metres, where)
+    return [Sheet(raster.name, key, where.transform, where.flipped(a), samples, fills) for a in raster.areas]
 
 
 def _check_heightmaps(heightmaps: list[Raster], group: SourceGroup, workspace: Workspace) -> None:
@@ -124,16 +124,20 @@ def _check_heightmaps(heightmaps: list[Raster], group: SourceGroup, workspace: W
 
 
 def _check_range(
-    first: Raster, surveys: list[Survey], scales: list[Scale], group: SourceGroup, workspace: Workspace
+    first: Raster,
+    statistics: list[BandStatistics],
+    scales: list[HeightScale],
+    group: SourceGroup,
+    workspace: Workspace,
 ) -> None:
-    """What only a whole group shows: one of its sheets may well be empty, or all at sea level."""
-    low, high = min(found.low for found in surveys), max(found.high for found in surveys)
+    """Check the range of the whole group, since a single sheet may well be empty or all at sea level."""
+    low, high = min(found.low for found in statistics), max(found.high for found in statistics)
     if low > high:
         advice = setting("nodata", "[]")
         raise InputError(
             f"{first.name}: every sample is nodata; if its nodata value is a real height, give {advice}"
         )
-    as_stored = set(scales) == {Scale()} and group.height_scale is None and group.units is None
+    as_stored = set(scales) == {HeightScale()} and group.height_scale is None and group.units is None
     if as_stored and low >= 0 and 0 < high <= 1:
         workspace.warn(
             f"{first.name}: all its heights lie in 0..1, so they may be fractions of a range; "
@@ -146,9 +150,9 @@ def _check_range(
         )
 
 
-def _applied(rasters: list[Raster], placings: list[Placing]) -> set[str]:
+def _applied(rasters: list[Raster], georeferences: list[Georeference]) -> set[str]:
     applied = {"crs", "band", "variable", "encoding", "nodata", "height_range", "units"}
-    if any(placing.by_settings for placing in placings):
+    if any(where.by_settings for where in georeferences):
         applied |= {"size", "spacing", "flip"}
     if any(raster.driver == "RAW" for raster in rasters):
         applied |= {"width", "depth", "sample_type", "byte_order"}

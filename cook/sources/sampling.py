@@ -1,5 +1,6 @@
-"""Heights of one source at the samples of another."""
+"""Bilinear sampling of a grid at scattered points."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -9,7 +10,9 @@ from cook.sources.crs import convert, system_of
 from cook.sources.grid import GeoTransform, Window
 from cook.sources.pages import PAGE
 
-_ON_A_SAMPLE = 1e-6  # In cells.
+_ON_A_SAMPLE = 1e-6  # In cells. A point this near a sample ignores its neighbours, which may have no height.
+
+Read = Callable[[Window], Floats]
 
 
 class Readable(Protocol):
@@ -29,7 +32,7 @@ def positions(transform: GeoTransform, window: Window, wanted: Bools) -> tuple[F
 
 
 def indices(source: Readable, x: Floats, y: Floats, crs: str | None) -> tuple[Floats, Floats]:
-    """The source's fractional columns and rows at places in `crs`."""
+    """The source's fractional columns and rows at points in `crs`."""
     own = source.transform
     x, y = convert(x, y, crs, own.crs)
     with np.errstate(invalid="ignore"):
@@ -37,28 +40,40 @@ def indices(source: Readable, x: Floats, y: Floats, crs: str | None) -> tuple[Fl
             west = own.origin[0] + (source.extent.left - _ON_A_SAMPLE) * own.across[0]
             x = x - turn * np.floor((x - west) / turn)
         column, row = own.index(x, y)
-        column, row = (np.where(abs(a - np.rint(a)) < _ON_A_SAMPLE, np.rint(a), a) for a in (column, row))
-    return column, row
+        return _snapped(column), _snapped(row)
 
 
-def interpolate(source: Readable, column: Floats, row: Floats) -> Floats:
-    """Bilinear heights at fractional indices, NaN off the ground. It reads a page at a time."""
+def sample(source: Readable, column: Floats, row: Floats, read: Read | None = None) -> Floats:
+    """Bilinear heights at fractional indices, which are broadcast together; NaN off the ground.
+
+    `read` replaces `source.read`, to sample other values on the same grid. One page is read at a time.
+    """
     top, bottom, left, right = source.extent
+    shape = np.broadcast_shapes(np.shape(column), np.shape(row))
+    column, row = (_snapped(np.broadcast_to(index, shape).ravel()) for index in (column, row))
     heights = np.full(column.shape, np.nan)
     inside = np.flatnonzero((column >= left) & (column <= right - 1) & (row >= top) & (row <= bottom - 1))
     pages = (row[inside] // PAGE).astype(np.int64) << 32 | (column[inside] - left).astype(np.int64) // PAGE
     order = np.argsort(pages, kind="stable")
     for some in np.split(inside[order], np.flatnonzero(np.diff(pages[order])) + 1):
         if len(some):
-            heights[some] = _bilinear(source, column[some], row[some])
-    return heights
+            heights[some] = _bilinear(read or source.read, column[some], row[some])
+    return heights.reshape(shape)
 
 
-def _bilinear(source: Readable, column: Floats, row: Floats) -> Floats:
+def _snapped(index: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.where(abs(index - np.rint(index)) < _ON_A_SAMPLE, np.rint(index), index)
+
+
+def _bilinear(read: Read, column: Floats, row: Floats) -> Floats:
     # Floor and ceiling agree on a sample, so its neighbours do not count there.
     left, right, top, bottom = (f(a).astype(np.int64) for a in (column, row) for f in (np.floor, np.ceil))
     window = Window(int(top.min()), int(bottom.max()) + 1, int(left.min()), int(right.max()) + 1)
-    known = source.read(window)
+    known = read(window)
     a, b, c, d = (known[i - window.top, j - window.left] for i in (top, bottom) for j in (left, right))
     upper, lower = a + (b - a) * (column - left), c + (d - c) * (column - left)
     return upper + (lower - upper) * (row - top)
+
+
+interpolate = sample  # Until cook/editing uses the new name.

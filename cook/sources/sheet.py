@@ -1,4 +1,4 @@
-"""Sheets: rectangles of heights, such as a file or a chunk, and stacks of them on one lattice."""
+"""A sheet is a rectangle of heights, such as a file or a chunk. A stack is sheets with one geotransform."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from cook.sources.pages import Page, hull, moved, pages_in
 from cook.workspace import digest
 
 
-class Samples(Protocol):
+class HeightReader(Protocol):
     """Where a sheet's heights come from. Picklable, and safe to share among threads."""
 
     def read(self, window: Window) -> Floats:
@@ -26,7 +26,7 @@ class Sheet:
     key: str  # Changes whenever the heights do.
     transform: GeoTransform
     window: Window
-    samples: Samples
+    samples: HeightReader
     fills: bool = False  # Whether its missing heights are voids to fill, or holes to keep.
     shift: tuple[int, int] = (0, 0)  # The row and column on `transform` of the `samples`' own (0, 0).
     datum: Callable[[Floats, GeoTransform, Window], Floats] | None = None  # Applied to what is read.
@@ -36,13 +36,13 @@ class Sheet:
         return self.datum(heights, self.transform, window) if self.datum else heights
 
     def on(self, transform: GeoTransform, rows: int, columns: int) -> "Sheet":
-        """The same samples on a lattice whose indices are greater by `rows` and `columns`."""
+        """The same samples on a geotransform whose indices are greater by `rows` and `columns`."""
         shift = self.shift[0] + rows, self.shift[1] + columns
         return replace(self, transform=transform, window=moved(self.window, rows, columns), shift=shift)
 
 
 class Stack:
-    """Sheets on one lattice. Where they overlap, the last that has a height wins."""
+    """Sheets with one geotransform. Where they overlap, the last that has a height wins."""
 
     def __init__(self, transform: GeoTransform, sheets: Sequence[Sheet]) -> None:
         self.transform, self.sheets = transform, tuple(sheets)
@@ -54,7 +54,7 @@ class Stack:
         self.pages: dict[Page, list[int]] = dict(sorted(by_page.items()))
 
     def meeting(self, window: Window) -> list[tuple[Sheet, Window]]:
-        """The sheets that have part of a window of a few pages, each with that part."""
+        """The sheets that overlap a small window, each with the overlap."""
         near = sorted({index for page in pages_in(window) for index in self.pages.get(page, ())})
         parts = ((self.sheets[index], self.sheets[index].window.clipped(window)) for index in near)
         return [(sheet, part) for sheet, part in parts if not part.empty]
@@ -68,13 +68,13 @@ class Stack:
         return heights
 
     def fillable(self, window: Window) -> Bools:
-        """Where a missing height is a void, not a hole or a place outside every sheet."""
+        """Where a missing height is a void, not a hole or outside every sheet."""
         inside = np.zeros(window.shape, bool)
         for sheet, part in sorted(self.meeting(window), key=lambda met: not met[0].fills):
             inside[part.within(window)] = sheet.fills
         return inside
 
     def key(self, window: Window) -> str:
-        """A key of all that shapes the heights in `window`."""
+        """A hash of everything that decides the heights in `window`."""
         sheets = [(sheet.key, sheet.shift, sheet.fills, *part) for sheet, part in self.meeting(window)]
         return digest(self.transform, window, sheets)

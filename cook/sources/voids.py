@@ -1,7 +1,7 @@
-"""Fill small voids with the smoothest surface that meets their rims.
+"""Fill small voids by Laplace interpolation.
 
-Each filled height is the mean of its four neighbours. Such a surface has its highest and lowest points on
-the rim, so a void never becomes a pit or a spike, and a plane is mended exactly.
+Each filled height is the mean of its four neighbours. Such a surface has its highest and lowest points on the
+void's boundary, so a void never becomes a pit or a spike, and a plane is restored exactly.
 """
 
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from cook.sources.grid import Window
 from cook.sources.limits import MAX_VOID
 from cook.sources.sheet import Stack
 
-_HALOS = (24, MAX_VOID)  # Most voids are tiny, so a narrow look comes first.
+_HALOS = (24, MAX_VOID)  # Most voids are tiny, so a narrow halo is tried first.
 
 
 class _Voids(NamedTuple):
@@ -23,7 +23,7 @@ class _Voids(NamedTuple):
 
 
 def fill_voids(stack: Stack, window: Window, heights: Floats) -> None:
-    """Fill the small voids in `heights`, which is `stack.read(window)`, each from its whole rim."""
+    """Fill the small voids in `heights`, which is `stack.read(window)`, each from its whole boundary."""
     missing = np.isnan(heights)
     if not missing.any() or not (missing & stack.fillable(window)).any():
         return
@@ -41,7 +41,7 @@ def fill_voids(stack: Stack, window: Window, heights: Floats) -> None:
 
 
 def _find(missing: Bools, fillable: Bools, inner: tuple[slice, slice]) -> _Voids:
-    """The voids that reach `inner`, and are neither too wide nor open to the outside."""
+    """The voids that overlap `inner`, and are neither too wide nor open to the outside."""
     from scipy import ndimage
 
     labels, count = ndimage.label(missing)
@@ -63,23 +63,23 @@ def _solve(heights: Floats, labels: Ints, unknown: Bools) -> None:
 
     at = np.flatnonzero(unknown)
     beside = at[:, None] + np.array([-heights.shape[1], -1, 1, heights.shape[1]])
-    rim = heights.ravel()[beside]  # NaN where the neighbour is unknown too.
-    row, side = np.nonzero(np.isnan(rim))
+    boundary = heights.ravel()[beside]  # NaN where the neighbour is unknown too.
+    row, side = np.nonzero(np.isnan(boundary))
     links = sparse.csc_array(
         (np.ones(len(row)), (row, np.searchsorted(at, beside[row, side]))), (len(at),) * 2
     )
     laplacian = 4 * sparse.eye_array(len(at), format="csc") - links
     solver = splu(laplacian, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    solution = solver.solve(np.nansum(rim, axis=1))
+    solution = solver.solve(np.nansum(boundary, axis=1))
     # Rounding to float32 hides the solver's noise, which depends on the other voids solved with this one.
     rounded = np.round(solution * 2.0**20) / 2.0**20
     void = labels.ravel()[at]
-    low, high = _extreme(np.fmin, rim, void), _extreme(np.fmax, rim, void)
+    low, high = _extreme(np.fmin, boundary, void), _extreme(np.fmax, boundary, void)
     heights.flat[at] = np.clip(rounded.astype(np.float32).astype(np.float64) + 0.0, low, high)
 
 
-def _extreme(choose: np.ufunc, rim: Floats, void: Ints) -> Array:
-    """For each unknown sample, the lowest or the highest point on its void's rim."""
+def _extreme(choose: np.ufunc, boundary: Floats, void: Ints) -> Array:
+    """For each unknown sample, the lowest or the highest point on its void's boundary."""
     extremes = np.full(int(void.max()) + 1, np.nan)
-    choose.at(extremes, void, choose.reduce(rim, axis=1))
+    choose.at(extremes, void, choose.reduce(boundary, axis=1))
     return extremes[void]

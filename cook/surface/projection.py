@@ -10,12 +10,13 @@ import shapely
 
 from cook.arrays import Floats
 from cook.errors import InputError
+from cook.sources.crs import parse, transformer
 from cook.surface.pages import Paged
 from cook.surface.placement import Placement
 from cook.tiling import WGS84
 
-_SLACK_CELLS = 1e-7  # How far a paged map may move a place...
-_SLACK_METRES = 5e-8  # ...but PROJ's own rounding is a good part of this.
+_TOLERANCE_CELLS = 1e-7  # The most that the approximation in `paged` may move a point...
+_TOLERANCE_METRES = 5e-8  # ...or this, if it is more: PROJ's own rounding is nearly as large.
 _PAGED_LATITUDE = 86.0  # Beyond it, a page of degrees is too narrow to be worth fitting.
 
 
@@ -35,7 +36,7 @@ class Scaling:
 
 @dataclass(frozen=True)
 class Reprojection:
-    """From one CRS to another, between two scalings. Places that have no image become infinite."""
+    """From one CRS to another, between two scalings. Points that it cannot map become infinite."""
 
     source: str
     target: str
@@ -43,18 +44,19 @@ class Reprojection:
     after: Scaling = Scaling()
 
     def forward(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        places = np.broadcast_arrays(*self.before.forward(x, y))
-        return self.after.forward(*_transformer(self.source, self.target).transform(*places))
+        x, y = np.broadcast_arrays(*self.before.forward(x, y))
+        return self.after.forward(*transformer(self.source, self.target).transform(x, y))
 
     def inverse(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        places = np.broadcast_arrays(*self.after.inverse(x, y))
-        return self.before.inverse(
-            *_transformer(self.source, self.target).transform(*places, direction="INVERSE")
-        )
+        x, y = np.broadcast_arrays(*self.after.inverse(x, y))
+        return self.before.inverse(*transformer(self.source, self.target).transform(x, y, inverse=True))
+
+    def __post_init__(self) -> None:
+        transformer(self.source, self.target)  # Fail now if there is no such conversion.
 
     @property
     def from_degrees(self) -> bool:
-        return bool(_parse(self.source).is_geographic)
+        return bool(parse(self.source).is_geographic)
 
 
 Projection = Scaling | Reprojection
@@ -62,12 +64,14 @@ Projection = Scaling | Reprojection
 
 @functools.lru_cache(256)  # Equal projections then share their pages.
 def paged(how: Reprojection, cell: float) -> tuple[Paged, Paged]:
-    """`forward` and `inverse` made cheap, for a grid whose samples are `cell` apart in its own units."""
+    """Fast piecewise approximations of `forward` and `inverse`. `cell` is the grid's spacing in its units."""
     own, frame = _unit(how.source) * how.before.scale[0], _unit(how.target) / how.after.scale[0]
     metres = cell * own
-    slack = max(_SLACK_CELLS * metres, _SLACK_METRES)
-    limit = _PAGED_LATITUDE if _parse(how.target).is_geographic else math.inf
-    return Paged(how.forward, cell, slack / own), Paged(how.inverse, metres / frame, slack / frame, limit)
+    tolerance = max(_TOLERANCE_CELLS * metres, _TOLERANCE_METRES)
+    limit = _PAGED_LATITUDE if parse(how.target).is_geographic else math.inf
+    return Paged(how.forward, cell, tolerance / own), Paged(
+        how.inverse, metres / frame, tolerance / frame, limit
+    )
 
 
 def projection(crs: str | None, placement: Placement, centre: tuple[float, float]) -> Projection:
@@ -76,28 +80,26 @@ def projection(crs: str | None, placement: Placement, centre: tuple[float, float
         if placement.anchor is None:
             return Scaling((1.0, -1.0))
         longitude, latitude = placement.anchor
-        plane = (
-            f"+proj=stere +lon_0={longitude!r} +lat_0={latitude!r} +datum=WGS84"  # True to 1 ppm at 10 km.
-        )
+        plane = f"+proj=stere +lon_0={longitude!r} +lat_0={latitude!r} +datum=WGS84"  # 1 ppm off at 10 km.
         return Reprojection(plane, "EPSG:4326", before=Scaling((1.0, -1.0), (-centre[0], centre[1])))
     if placement.tiling == "globe":
-        if crs == "EPSG:4326" or _parse(crs).equals("EPSG:4326", ignore_axis_order=True):
+        if crs == "EPSG:4326" or parse(crs).equals("EPSG:4326", ignore_axis_order=True):
             return Scaling()
-        if abs(getattr(_parse(crs).ellipsoid, "semi_major_metre", 0) / WGS84.equatorial_radius - 1) > 0.01:
-            raise InputError(f"its CRS, {_parse(crs).name}, is not on the Earth; cook it with --tiling local")
-        return _checked(Reprojection(crs, "EPSG:4326"))
+        if abs(getattr(parse(crs).ellipsoid, "semi_major_metre", 0) / WGS84.equatorial_radius - 1) > 0.01:
+            raise InputError(f"its CRS, {parse(crs).name}, is not on the Earth; cook it with --tiling local")
+        return Reprojection(crs, "EPSG:4326")
 
     target = placement.crs or crs
-    if _parse(target).is_geographic:
+    if parse(target).is_geographic:
         raise InputError(
-            f"a local tiling needs a projected CRS, and {_parse(target).name} is in degrees; "
+            f"a local tiling needs a projected CRS, and {parse(target).name} is in degrees; "
             "name one, such as --set tiles.crs=EPSG:32632"
         )
     unit = _unit(target)
     to_metres = Scaling((unit, unit), (-placement.origin[0] * unit, -placement.origin[1] * unit))
-    if _parse(crs).equals(_parse(target), ignore_axis_order=True):
+    if parse(crs).equals(parse(target), ignore_axis_order=True):
         return to_metres
-    return _checked(Reprojection(crs, target, after=to_metres))
+    return Reprojection(crs, target, after=to_metres)
 
 
 def project_lines(lines: Any, how: Projection, longest: float, is_globe: bool) -> Any:
@@ -155,38 +157,8 @@ def _fill(ring: Any, is_globe: bool) -> Any:
     return onto_globe(inside) if is_globe and not inside.is_empty else inside
 
 
-def _checked(how: Reprojection) -> Reprojection:
-    from pyproj.exceptions import ProjError
-
-    try:
-        _transformer(how.source, how.target)
-    except ProjError as error:
-        source, target = _parse(how.source).name, _parse(how.target).name
-        raise InputError(f"there is no way from its CRS, {source}, to {target}: {error}") from error
-    return how
-
-
 def _unit(crs: str) -> float:
     """The metres in a unit of `crs`; for an angle, along a meridian."""
-    parsed = _parse(crs)
-    return float(parsed.axis_info[0].unit_conversion_factor) * (
-        WGS84.equatorial_radius if parsed.is_geographic else 1
-    )
-
-
-@functools.cache
-def _parse(crs: str) -> Any:
-    import pyproj
-
-    try:
-        return pyproj.CRS(crs)
-    except pyproj.exceptions.CRSError as error:
-        raise InputError(f"unknown CRS {crs!r}; expected one such as EPSG:32632") from error
-
-
-@functools.cache
-def _transformer(source: str, target: str) -> Any:
-    import pyproj
-
-    pyproj.network.set_network_enabled(False)  # type: ignore[attr-defined]
-    return pyproj.Transformer.from_crs(source, target, always_xy=True)
+    parsed = parse(crs)
+    radius = WGS84.equatorial_radius if parsed.is_geographic else 1
+    return float(parsed.axis_info[0].unit_conversion_factor) * radius

@@ -50,7 +50,7 @@ def test_a_record_has_whole_chunks_with_the_grids_heights(tmp_path):
         ("--height nan", "height and amplitude"),
         ("--wavelength 0", "wavelength: "),
         ("--flat --seed 3", "flat ground has none"),
-        ("--chunk-samples 1", "chunk-samples: expected"),
+        ("--chunk-samples 1", "chunk-samples[0]: expected at least 2"),
         ("--samples 9000 --chunk-samples 2", "too many"),
     ],
 )

@@ -62,7 +62,7 @@ def test_new_chunks_hold_the_same_samples_and_can_be_cut_back(quarry, samples):
     [
         (QUARRY, "--rotation 0,0,0,0", "not all zero"),
         (QUARRY, "--position 1,2", "X,Y,Z"),
-        (QUARRY, "--opacity 1.5", "from 0 to 1"),
+        (QUARRY, "--opacity 1.5", "opacity: expected at most 1"),
         (QUARRY, "--spacing -1", "sample-spacing"),
         (QUARRY, "--chunk-size 1", "chunk-samples"),
         (QUARRY, "--origin-y 1", "has no originY"),

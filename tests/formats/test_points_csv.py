@@ -33,7 +33,7 @@ def test_on_a_map_z_is_a_height():
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"", "no places"),
+        (b"", "no points"),
         (b"1,2,3\n", "line 1: has 3 columns"),
         (b"x,z\n1,5,2,5\n", "line 2: .* decimal comma"),
         (b"x,z\n1,2\n3\n", "line 3: .* empty cell"),

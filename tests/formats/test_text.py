@@ -7,7 +7,6 @@ from formats import text
 from formats.errors import FormatError
 
 SAMPLE = '{\n"name": "Café 山"\n}'
-LONG = json.dumps([0.1] * 300_000)
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
@@ -53,23 +52,3 @@ def test_errors_give_place_and_cause(data, message):
 def test_brackets_in_strings_are_not_nesting():
     value = ["\\", '"' + "[" * 99 + "]" * 99, json.loads("[" * 63 + "]" * 63)]
     assert text.parse_json(json.dumps(value).encode()) == value
-
-
-@pytest.mark.parametrize("form", ['{"a": %s, "b": [%s, [1]]}', '{"a": "%s", "b": %s}', '["NaN", %s, %s]'])
-def test_long_lists_parse_as_in_plain_json(form):
-    source = form % (LONG, json.dumps([None, -0.0, 1e-320, 10**30] * 50))
-    assert repr(text.parse_json(source.encode())) == repr(json.loads(source))
-
-
-@pytest.mark.parametrize(
-    ("form", "message"),
-    [
-        ('{"a": %s,\n"a": 1}', "line 2, column 1: the key"),
-        ('["%s",\nNaN]', "line 2, column 1: NaN"),
-        ("[%s,\n[" + "1, " * 200 + "1 1]]", "line 2, column 604"),
-    ],
-    ids=["repeat", "nan", "comma"],
-)
-def test_long_lists_hide_no_fault(form, message):
-    with pytest.raises(FormatError, match=message):
-        text.parse_json((form % LONG).encode())

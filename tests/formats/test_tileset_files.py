@@ -37,7 +37,7 @@ def test_a_layer_survives_and_has_the_keys_that_every_client_needs():
         ({"rootSize": [10, 64]}, "must cover"),
         ({"bounds": [0, 0, 0, 5]}, "enclose"),
         ({"available": [[{"startX": 0.5}]]}, r"available\[0\]"),
-        ({"available": [[]] * 100}, "limit"),
+        ({"available": [[]] * 100}, "at most 48"),
         ({"metadataAvailability": 0}, "at least 1"),
         ({"cook": {"version": 2}}, "version 2"),
         ({"cook": {"version": 1, "errors": ["a"]}}, "cook.errors"),

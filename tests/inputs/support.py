@@ -95,7 +95,7 @@ class Read(NamedTuple):
         return self.grid.read(self.grid.extent)
 
     @property
-    def first_place(self):
+    def first_position(self):
         """Where `heights[0, 0]` lies."""
         return self.grid.transform.position(self.grid.extent.left, self.grid.extent.top)
 

@@ -18,7 +18,7 @@ def test_heightmap(form, tmp_path):
     path, settings = HEIGHTMAPS[form](tmp_path)
     found = read(path, size=[470, 320], **settings)
     np.testing.assert_array_equal(found.heights, SURFACE)
-    assert (found.first_place, found.grid.spacing, found.mosaic.crs) == ((0, 0), (10, 10), None)
+    assert (found.first_position, found.grid.spacing, found.mosaic.crs) == ((0, 0), (10, 10), None)
     assert not found.warnings
 
 
@@ -27,7 +27,11 @@ def test_dem(form, tmp_path):
     path, settings = DEMS[form](tmp_path)
     found = read(glob.escape(str(path)), **settings)
     np.testing.assert_allclose(found.heights, SURFACE, rtol=1e-14)
-    assert (found.first_place, found.grid.spacing, found.mosaic.crs) == ((500_000, 5_000_000), (10, 10), UTM)
+    assert (found.first_position, found.grid.spacing, found.mosaic.crs) == (
+        (500_000, 5_000_000),
+        (10, 10),
+        UTM,
+    )
     assert not found.warnings
 
     DECODED.clear()
@@ -57,7 +61,7 @@ def test_srtm(name, tmp_path):
     )
     found = read(zipped(tmp_path / name, path) if name.endswith(".zip") else path)
     np.testing.assert_array_equal(found.heights, heights)
-    assert found.first_place == pytest.approx((6, 46), abs=1e-12)
+    assert found.first_position == pytest.approx((6, 46), abs=1e-12)
 
 
 def test_dted(tmp_path):
@@ -66,7 +70,7 @@ def test_dted(tmp_path):
     rasterio.shutil.copy(master, tmp_path / "n45.dt0", driver="DTED")
     found = read(tmp_path / "n45.dt0")
     np.testing.assert_array_equal(found.heights, heights)
-    assert found.first_place == pytest.approx((6, 46), abs=1e-12)
+    assert found.first_position == pytest.approx((6, 46), abs=1e-12)
     assert found.mosaic.crs == WGS84
 
 

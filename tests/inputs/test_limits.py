@@ -49,7 +49,7 @@ def mutations(data, count):
 
 
 def read_npy(data):
-    layout = heightmap.npy_layout(data[: heightmap.NPY_HEAD_BYTES], len(data))
+    layout = heightmap.npy_layout(io.BytesIO(data), len(data))
     return heightmap.read(io.BytesIO(data), layout, 0, layout.shape[0], 0, layout.shape[1])
 
 

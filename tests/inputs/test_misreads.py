@@ -89,7 +89,7 @@ def test_a_picture_is_no_heightmap(tmp_path):
 def test_degrees_without_a_crs_are_not_taken_for_metres(tmp_path):
     path = write(tmp_path / "t.asc", ascii_of(SURFACE, "xllcenter 6\nyllcenter 45", "cellsize 0.001"))
     assert 'crs = "EPSG:4326"' in refusal(path)
-    assert read(path, crs=WGS84).first_place == pytest.approx((6, 45.032))
+    assert read(path, crs=WGS84).first_position == pytest.approx((6, 45.032))
     assert "look like degrees" in read(path, crs=UTM).warnings
 
 

@@ -115,7 +115,7 @@ def test_heightmaps_are_placed_by_offset(tmp_path):
     west, east = npy(tmp_path / "w.npy", world[:, :17]), npy(tmp_path / "e.npy", world[:, 16:])
     found = read_groups(group(west, size=8, offset=[-8, 3]), group(east, size=8, offset=[0, 3]))
     np.testing.assert_array_equal(found.heights, world)
-    assert found.first_place == (-8, 3)
+    assert found.first_position == (-8, 3)
     with pytest.raises(InputError, match="a \\[\\[source\\]\\] of its own, with `offset"):
         read(west, east)
 

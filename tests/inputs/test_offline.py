@@ -3,6 +3,8 @@
 import gzip
 import os
 import socket
+import subprocess
+import sys
 import threading
 import zipfile
 
@@ -138,3 +140,29 @@ def test_reading_writes_nothing_and_records_every_file(tmp_path):
     found = read(path)
     np.testing.assert_array_equal(found.heights, np.tile(HEIGHTS, 3))
     assert sorted(found.workspace.inputs.files) == before == sorted(map(str, tmp_path.iterdir()))
+
+
+def test_the_host_process_keeps_its_own_gdal_and_proj_settings(tmp_path):
+    script = """
+import os, sys, pyproj, rasterio
+from cook.sources import crs, gdal
+
+def settings():
+    cache = rasterio.env.get_gdal_config("GDAL_CACHEMAX") >> 20
+    print(os.environ["PROJ_NETWORK"], pyproj.network.is_network_enabled(), cache)
+
+with gdal.dataset(sys.argv[1], "t.tif"), crs.offline_pyproj():
+    settings()
+crs.convert(500_000.0, 0.0, "EPSG:32632", crs.WGS84)
+settings()
+"""
+    env = os.environ | {
+        "PROJ_NETWORK": "ON",
+        "PROJ_NETWORK_ENDPOINT": "offline://none",
+        "GDAL_CACHEMAX": "300",
+    }
+    command = [sys.executable, "-c", script, save(tmp_path / "t.tif", HEIGHTS)]
+    assert subprocess.check_output(command, env=env, text=True).splitlines() == [
+        "OFF False 24",
+        "ON True 300",
+    ]

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from cook.sources import paged, spool
+from cook.sources import block_cache, paged
 from cook.sources.cache import DECODED, Recent
 from cook.sources.grid import Window
 from cook.sources.hashes import BLOCK
@@ -82,11 +82,11 @@ def test_a_damaged_store_is_made_anew(tmp_path):
     np.testing.assert_array_equal(read_stored(path, store).heights, expected)
 
 
-def test_a_sequential_format_is_spooled_in_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(spool, "_WORTHWHILE_BYTES", 0)
+def test_a_sequential_format_is_cached_in_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(block_cache, "_WORTHWHILE_BYTES", 0)
     heights, store = hills(300, 600), tmp_path / "store"
     found = read_stored(picture(tmp_path / "t.png", heights.astype(np.uint16)), store, units="m")
-    blocks = sorted(store.glob("spool-*"))
+    blocks = sorted(store.glob("block-*"))
     assert len(blocks) == 4
     blocks[1].unlink()
     np.testing.assert_array_equal(found.heights, heights)

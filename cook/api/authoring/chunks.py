@@ -25,7 +25,7 @@ def check_chunk_count(count: int, samples: tuple[int, int]) -> None:
 def cut_into_chunks(
     record: ChunkedDocument, read: Callable[[Window], Floats], patches: Iterable[Window]
 ) -> dict[Coord, Floats]:
-    """Chunks of the record's size that hold the heights in `patches`, less those with none of their own."""
+    """Cut `patches` into chunks of the record's size, without those that hold only shared borders."""
     samples = record.chunk_samples
     coords: set[Coord] = set()
     for patch in patches:

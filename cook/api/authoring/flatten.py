@@ -21,7 +21,7 @@ MAX_SAMPLES = 1 << 33
 
 
 class Flattened:
-    """The asset on the lattice of its finest source, with holes and clipping as missing heights.
+    """The asset on the grid of its finest source, with holes and clipping as missing heights.
 
     Only the other sources of a mosaic are resampled. Column 0 is west and row 0 is north, but a chunked
     record keeps its own indices.
@@ -73,7 +73,7 @@ class Flattened:
         return float(x[0]), float(y[0])
 
     def lost_holes(self) -> Iterator[tuple[float, float]]:
-        """A place in each hole that holds no sample, and so leaves no trace."""
+        """A point in each hole that holds no sample, and so leaves no trace."""
         for hole in shapely.get_parts(self.asset.holes):
             if hole.area and self._view.box(self._source).meets(hole.bounds):
                 window = self._view.window(Box(*hole.bounds)).clipped(self._source)
@@ -107,7 +107,7 @@ class Flattened:
         return weights[:, :: self._steps[0], :: self._steps[1]]
 
     def _winners(self, window: Window) -> Iterator[tuple[int, Bools, Floats, Floats | None]]:
-        """For each source: its index, the samples where it wins, their heights, and their places in it."""
+        """For each source: its index, the samples where it wins, their heights, and their indices in it."""
         open_ = np.ones(window.shape, bool)
         for index, layer in enumerate(self.asset.layers):
             if index == self._finest:
@@ -115,7 +115,7 @@ class Flattened:
             else:
                 x, y = sampling.positions(self._view.transform, window, open_)
                 at = np.array(sampling.indices(layer.grid, x, y, self._view.transform.crs))
-                values = sampling.interpolate(layer.grid, at[0], at[1])
+                values = sampling.sample(layer.grid, at[0], at[1])
             known = ~np.isnan(values)
             found = np.zeros(window.shape, bool)
             found[open_] = known

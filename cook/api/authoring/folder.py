@@ -1,4 +1,4 @@
-"""Making an asset's folder: whole or not at all, and never over anything."""
+"""Create an asset's folder atomically, without overwriting anything."""
 
 import os
 import shutil
@@ -36,7 +36,7 @@ def asset_folder(path: str | os.PathLike[str]) -> Path:
 
 @contextmanager
 def creating(folder: Path) -> Iterator[Path]:
-    """Yield a hidden folder to fill, which becomes `folder` if the block ends well."""
+    """Yield a hidden folder to fill, which becomes `folder` unless the block raises."""
     staging = folder.with_name(f".{uuid.uuid4().hex[:8]}.tmp")
     with writing(folder):
         try:

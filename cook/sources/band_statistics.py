@@ -1,4 +1,4 @@
-"""Read each raster through once, for its range and for nodata that it does not declare."""
+"""Scan each raster once, for its range and for nodata values that it does not declare."""
 
 from collections.abc import Iterator, Sequence
 from itertools import compress
@@ -7,67 +7,67 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Floats
+from cook.sources.band import BLACK, Band
 from cook.sources.grid import Window
 from cook.sources.raster import Raster
-from cook.sources.stored import BLACK, Stored
 from cook.workspace import Store, Workspace, digest
 
 _VERSION = 2
 
-_MARKERS = (-999_999.0, -99_999.0, -32_768.0, -32_767.0, -9_999.0, -999.0)
-_HIGH_MARKERS = (32_767.0, 65_535.0)  # In a game's heightmap these are only the highest peak.
-_NEAR = 500  # Real ground at a marker's height has more samples this near to it than exactly at it.
+_SENTINELS = (-999_999.0, -99_999.0, -32_768.0, -32_767.0, -9_999.0, -999.0)
+_HIGH_SENTINELS = (32_767.0, 65_535.0)  # In a game's heightmap these are only the highest peak.
+_NEAR = 500  # Real ground at a sentinel's height has more samples this near to it than exactly at it.
 
 
-class Survey(NamedTuple):
-    low: float  # Of the stored values that count; above `high` if there are none.
+class BandStatistics(NamedTuple):
+    low: float  # Of the valid stored values; above `high` if there are none.
     next_low: float  # The lowest but one; infinite if all are alike.
     high: float
-    markers: tuple[float, ...]  # Values that must mean nodata. They do not count.
+    undeclared: tuple[float, ...]  # Sentinels found to mean nodata. The range leaves them out.
 
 
-class Job(NamedTuple):
+class BandScan(NamedTuple):
     raster: Raster
-    stored: Stored
-    suspects: tuple[float, ...]
+    band: Band
+    sentinels: tuple[float, ...]
 
     @property
     def key(self) -> str:
-        reads = self.raster.key, self.stored.key, self.suspects
-        return f"survey{_VERSION}-{digest(reads)}"
+        reads = self.raster.key, self.band.key, self.sentinels
+        return f"statistics{_VERSION}-{digest(reads)}"
 
 
-def suspects(stored: Stored, is_dem: bool) -> tuple[float, ...]:
+def sentinels(band: Band, is_dem: bool) -> tuple[float, ...]:
     """The values that people use for nodata, and forget to declare."""
-    if stored.encoding:
-        return (BLACK[stored.encoding],)
-    return _MARKERS + _HIGH_MARKERS if is_dem else _MARKERS
+    if band.encoding:
+        return (BLACK[band.encoding],)
+    return _SENTINELS + _HIGH_SENTINELS if is_dem else _SENTINELS
 
 
-def survey(jobs: Sequence[Job], workspace: Workspace) -> list[Survey]:
+def scan_bands(jobs: Sequence[BandScan], workspace: Workspace) -> list[BandStatistics]:
     store = workspace.store
     new = [job for job in jobs if job.key not in store]
-    made = dict(zip((job.key for job in new), workspace.runner.map(_survey, store, new), strict=True))
-    return [made.get(job.key) or _survey(store, job) for job in jobs]
+    made = dict(zip((job.key for job in new), workspace.runner.map(_statistics, store, new), strict=True))
+    return [made.get(job.key) or _statistics(store, job) for job in jobs]
 
 
-def _survey(store: Store, job: Job) -> Survey:
+def _statistics(store: Store, job: BandScan) -> BandStatistics:
     if (record := store.get(job.key)) is None:
         store.put(job.key, record := {"figures": _measure(job)})
     low, next_low, high, *counts = record["figures"].tolist()
-    return Survey(low, next_low, high, tuple(compress(job.suspects, counts)))
+    return BandStatistics(low, next_low, high, tuple(compress(job.sentinels, counts)))
 
 
-def _measure(job: Job) -> Floats:
-    """The two lowest values and the highest, then for each suspect whether it proves to be a marker."""
+def _measure(job: BandScan) -> Floats:
+    """The two lowest values and the highest, then for each sentinel whether it means nodata."""
     if job.raster.check:
         job.raster.check()
     lowest, high = (np.inf, np.inf), -np.inf
-    exact, near = np.zeros((2, len(job.suspects)))
+    exact, near = np.zeros((2, len(job.sentinels)))
     for window in _pieces(job.raster):
-        values = job.stored.read(window).ravel()
+        values = job.band.read(window).ravel()
         least, most = np.fmin.reduce(values), np.fmax.reduce(values)
-        close = [(i, value) for i, value in enumerate(job.suspects) if least - _NEAR < value < most + _NEAR]
+        close = [(i, value) for i, value in enumerate(job.sentinels) if least - _NEAR < value < most + _NEAR]
         for index, value in close:
             exact[index] += np.count_nonzero(equal := values == value)
             values[equal] = np.nan
@@ -75,7 +75,7 @@ def _measure(job: Job) -> Floats:
             near[index] += np.count_nonzero(np.abs(values - value) < _NEAR)
         lowest = _two_lowest(np.array([*lowest, *_two_lowest(values)]))
         high = np.fmax.reduce(values, initial=high)
-    real = np.array(job.suspects)[(exact > 0) & (exact <= near)]
+    real = np.array(job.sentinels)[(exact > 0) & (exact <= near)]
     low, next_low = _two_lowest(np.array([*lowest, *real]))
     return np.array([low, next_low, real.max(initial=high), *(exact > near)])
 

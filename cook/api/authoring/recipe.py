@@ -1,34 +1,39 @@
-"""What a baked asset keeps beside its heights: its paint, and the settings that are not steps."""
+"""Write a baked asset's recipe: its paint, and the settings that are not steps."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
+
+import tomlkit
 
 from cook.api.authoring.flatten import Flattened
 from cook.editing.paint.stored import BLOCK, write_block
 from cook.editing.space import blocks_over
 from formats import vxlayer
 
-_PLACES = {"anchor", "clip", "crs", "origin", "tiling", "max_level"}  # Of [tiles]: they hang on the frame.
+_GEOREFERENCED = {
+    "anchor",
+    "clip",
+    "crs",
+    "origin",
+    "tiling",
+    "max_level",
+}  # Keys of [tiles] that need the CRS.
 
 
-def write_remainder(folder: Path, flat: Flattened, offset: tuple[float, float]) -> None:
+def write_recipe(folder: Path, flat: Flattened, offset: tuple[float, float]) -> None:
     """Write recipe.toml and paint/, unless they would be empty. `offset` is where sample (0, 0) lies."""
     recipe = flat.asset.recipe
-    tables = [
-        ("[[source]]", {"offset": offset} if any(offset) else {}),
-        ("[mesh]", recipe.mesh.model_dump(exclude_unset=True)),
-        (
-            "[tiles]",
-            recipe.tiles.model_dump(exclude_unset=True, exclude=_PLACES if flat.asset.crs else {"clip"}),
-        ),
-        ("[water]", _sea(flat)),
-        *(("[[layers]]", layer) for layer in _write_paint(folder, flat)),
-    ]
-    text = "".join(_table(header, keys) for header, keys in tables if keys)
-    if text:
-        (folder / "recipe.toml").write_bytes(f"version = 1\n{text}".encode())
+    dropped = _GEOREFERENCED if flat.asset.crs else {"clip"}
+    tables = {
+        "source": [{"offset": offset}] if any(offset) else [],
+        "mesh": recipe.mesh.model_dump(exclude_unset=True, exclude_none=True),
+        "tiles": recipe.tiles.model_dump(exclude_unset=True, exclude_none=True, exclude=dropped),
+        "water": _sea(flat),
+        "layers": [{key: value for key, value in one.items() if value} for one in _write_paint(folder, flat)],
+    }
+    if tables := {name: table for name, table in tables.items() if table}:
+        (folder / "recipe.toml").write_bytes(tomlkit.dumps({"version": 1, **tables}).encode())
 
 
 def _sea(flat: Flattened) -> dict[str, Any]:
@@ -57,18 +62,8 @@ def _write_paint(folder: Path, flat: Flattened) -> list[dict[str, Any]]:
     return [
         {
             "file": f"{stem}.vxlayer",
-            "overlay": layer["overlay"] or None,
+            "overlay": layer["overlay"],
             "weights": stem if (folder / stem).exists() else None,
         }
         for stem, layer in zip(stems, paint.layers, strict=True)
     ]
-
-
-def _table(header: str, keys: dict[str, Any]) -> str:
-    """Numbers, flags, lists and these strings are spelt the same in JSON and in TOML."""
-    lines = [
-        f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
-        for key, value in keys.items()
-        if value is not None
-    ]
-    return f"\n{header}\n{''.join(lines)}"

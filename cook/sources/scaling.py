@@ -1,4 +1,4 @@
-"""From a raster's stored values to metres, refusing or doubting what cannot be right."""
+"""Convert a raster's stored values to metres, and check that the resulting heights are plausible."""
 
 import math
 from collections.abc import Callable
@@ -8,14 +8,14 @@ import numpy as np
 
 from cook.arrays import Floats
 from cook.errors import InputError
+from cook.sources.band import EARTH, Band, advise_encoding
+from cook.sources.band_statistics import BandStatistics
 from cook.sources.crs import System
 from cook.sources.grid import Window
-from cook.sources.heightmap import doubt_layout
+from cook.sources.heightmap import layout_warning
 from cook.sources.limits import MAX_HEIGHT
 from cook.sources.raster import Raster
 from cook.sources.settings import SourceGroup, setting
-from cook.sources.stored import EARTH, Stored, advise_encoding
-from cook.sources.survey import Survey
 
 Warn = Callable[[str], None]
 
@@ -29,19 +29,19 @@ _UNITS = {
     **dict.fromkeys(("ft", "foot", "feet", "internationalfoot", "internationalfeet", "footintl"), 0.3048),
     **dict.fromkeys(("usft", "ftus", "footus", "usfoot", "usfeet", "ussurveyfoot", "ussurveyfeet"), _US_FOOT),
 }
-_PIT = 1000  # Metres between the lowest ground and the next lowest, past which it is doubted.
+_PIT = 1000  # Metres. A lowest value this far below the next lowest is probably nodata.
 GIVE_RANGE = setting("height_range", "[LOW, HIGH]")
 
 
 @dataclass(frozen=True)
-class Scale:
+class HeightScale:
     """Height = (`offset` + stored × `factor` / `full`) × `unit`."""
 
     factor: float = 1.0
     offset: float = 0.0
     unit: float = 1.0
     full: float = 1.0
-    top: float | None = None  # The height of a stored `full`, which the sum may miss by a bit.
+    top: float | None = None  # The height of a stored `full`, which the formula may miss by rounding.
 
     @property
     def step(self) -> float:
@@ -49,7 +49,7 @@ class Scale:
         return self.factor / self.full * self.unit
 
     def __call__(self, stored: Floats) -> Floats:
-        if self == Scale():
+        if self == HeightScale():
             return stored
         heights = self.offset + stored * self.factor / self.full
         if self.top is not None:
@@ -58,21 +58,21 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class Metres:
-    stored: Stored
-    scale: Scale
+class ScaledBand:
+    band: Band
+    scale: HeightScale
 
     def read(self, window: Window) -> Floats:
-        return self.scale(self.stored.read(window))
+        return self.scale(self.band.read(window))
 
 
-def choose_scale(raster: Raster, group: SourceGroup, system: System | None, warn: Warn) -> Scale:
+def choose_scale(raster: Raster, group: SourceGroup, system: System | None, warn: Warn) -> HeightScale:
     given = _unit_named(group.units or "m") or 1.0
     if group.height_range:
         low, high = group.height_range
-        return Scale(high - low, low, given, raster.full_scale, high)
+        return HeightScale(high - low, low, given, raster.full_scale, high)
     if group.encoding:
-        return Scale(unit=given)
+        return HeightScale(unit=given)
     if not (math.isfinite(raster.scale + raster.offset) and raster.scale):
         raise InputError(
             f"{raster.name}: its scale is {raster.scale} and its offset {raster.offset}; give {GIVE_RANGE}"
@@ -80,7 +80,7 @@ def choose_scale(raster: Raster, group: SourceGroup, system: System | None, warn
     unit = given if group.units else _stated_unit(raster, system, warn)
     # A BAG holds elevations, though its CRS speaks of depth.
     depths = system is not None and (system.height_unit or 1) < 0 and raster.driver != "BAG"
-    return Scale(raster.scale, raster.offset, -unit if depths else unit)
+    return HeightScale(raster.scale, raster.offset, -unit if depths else unit)
 
 
 def _unit_named(name: str) -> float | None:
@@ -104,11 +104,16 @@ def _stated_unit(raster: Raster, system: System | None, warn: Warn) -> float:
 
 
 def check_heights(
-    raster: Raster, group: SourceGroup, system: System | None, found: Survey, scale: Scale, warn: Warn
+    raster: Raster,
+    group: SourceGroup,
+    system: System | None,
+    found: BandStatistics,
+    scale: HeightScale,
+    warn: Warn,
 ) -> None:
-    """Refuse heights that cannot be meant, and warn of those that probably are not."""
-    _warn_of_markers(found.markers, group, warn)
-    if layout := doubt_layout(raster, group):
+    """Refuse impossible heights, and warn of improbable ones."""
+    _warn_of_undeclared(found.undeclared, group, warn)
+    if layout := layout_warning(raster, group):
         warn(layout)
     if found.low > found.high:
         return
@@ -116,7 +121,7 @@ def check_heights(
         low, high = sorted(scale(np.array([found.low, found.high])).tolist())
     heights = f"its heights would run from {low:.6g} to {high:.6g} m"
     earthly = EARTH[0] <= low and high <= EARTH[1]
-    give_nodata = setting("nodata", _exactly(found.low if -low > high else found.high))
+    give_nodata = setting("nodata", _shortest(found.low if -low > high else found.high))
     if group.encoding and not earthly:
         advice = advise_encoding(raster.pixels.read(raster.middle).values)
         raise InputError(f"{raster.name}: as {group.encoding}, {heights}, which is impossible; {advice}")
@@ -141,17 +146,17 @@ def check_heights(
                 f"its CRS has depths, so {heights}; if it holds heights, give {setting('height_scale', '-1')}"
             )
         elif system and group.nodata != () and _PIT < (found.next_low - found.low) * scale.step < math.inf:
-            advice = setting("nodata", _exactly(found.low))
+            advice = setting("nodata", _shortest(found.low))
             warn(
                 f"its lowest value lies over {_PIT:,} m below all others; if it means no data, give {advice}"
             )
 
 
-def _warn_of_markers(markers: tuple[float, ...], group: SourceGroup, warn: Warn) -> None:
-    if not markers:
+def _warn_of_undeclared(undeclared: tuple[float, ...], group: SourceGroup, warn: Warn) -> None:
+    if not undeclared:
         return
-    values = " and ".join(map(_exactly, markers))
-    advice = setting("nodata", f"[{', '.join(map(_exactly, (*(group.nodata or ()), *markers)))}]")
+    values = " and ".join(map(_shortest, undeclared))
+    advice = setting("nodata", f"[{', '.join(map(_shortest, (*(group.nodata or ()), *undeclared)))}]")
     if group.nodata:
         warn(f"holds {values}, which `nodata` leaves a height; if it means no data, give {advice}")
     else:
@@ -161,16 +166,16 @@ def _warn_of_markers(markers: tuple[float, ...], group: SourceGroup, warn: Warn)
         )
 
 
-def _exactly(value: float) -> str:
+def _shortest(value: float) -> str:
     return repr(value).removesuffix(".0")
 
 
-def _lacks_range(raster: Raster, group: SourceGroup, scale: Scale) -> bool:
+def _lacks_range(raster: Raster, group: SourceGroup, scale: HeightScale) -> bool:
     """Whether it is a game's heightmap, and nothing says what its levels mean."""
     explained = group.encoding or group.height_range or group.units or group.height_scale is not None
     return (
         raster.transform is None
         and raster.dtype.kind == "u"
-        and scale == Scale()
+        and scale == HeightScale()
         and not (explained or raster.unit)
     )

@@ -1,4 +1,4 @@
-"""Where a raster's samples lie."""
+"""Work out where a raster's samples lie, from the file's georeference or from the settings."""
 
 from dataclasses import dataclass, replace
 
@@ -8,14 +8,14 @@ from cook.arrays import Floats
 from cook.errors import InputError
 from cook.sources.crs import System, describe
 from cook.sources.grid import GeoTransform, Window
-from cook.sources.metres import Warn
 from cook.sources.raster import Raster
+from cook.sources.scaling import Warn
 from cook.sources.settings import SourceGroup, setting
-from cook.sources.sheet import Samples
+from cook.sources.sheet import HeightReader
 
 
 @dataclass(frozen=True)
-class Placing:
+class Georeference:
     transform: GeoTransform  # Of the samples once flipped: if it is upright, they run east and south.
     system: System | None
     shape: tuple[int, int]
@@ -23,7 +23,7 @@ class Placing:
     by_settings: bool  # Whether it is laid out as a heightmap, not by a georeference.
 
     def flipped(self, window: Window) -> Window:
-        """The file's window for the lattice's, and the other way round."""
+        """Convert a window between the file's indices and those of `transform`, in either direction."""
         (rows, columns), (top, bottom, left, right) = self.shape, window
         if self.flips[0]:
             top, bottom = rows - bottom, rows - top
@@ -33,21 +33,25 @@ class Placing:
 
 
 @dataclass(frozen=True)
-class Placed:
-    samples: Samples
-    placing: Placing
+class Oriented:
+    """Reads a raster in the row and column order of its `Georeference`."""
+
+    samples: HeightReader
+    where: Georeference
 
     def read(self, window: Window) -> Floats:
-        rows, columns = (-1 if flip else 1 for flip in self.placing.flips)
-        return self.samples.read(self.placing.flipped(window))[::rows, ::columns]
+        rows, columns = (-1 if flip else 1 for flip in self.where.flips)
+        return self.samples.read(self.where.flipped(window))[::rows, ::columns]
 
 
-def place(raster: Raster, group: SourceGroup, warn: Warn) -> Placing:
-    """All but the group's `offset`."""
+def georeference(raster: Raster, group: SourceGroup, warn: Warn) -> Georeference:
+    """The raster's position, before the group's `offset` is added."""
     system = _system(raster, group, warn)
     own = raster.transform
     if own is None or (system is None and (group.size or group.spacing)):
-        return Placing(_as_heightmap(raster, group, system), system, raster.shape, (group.flip, False), True)
+        return Georeference(
+            _as_heightmap(raster, group, system), system, raster.shape, (group.flip, False), True
+        )
     flips = own.upright and own.down[1] > 0, own.upright and own.across[0] < 0
     transform = GeoTransform(own.origin, own.across, own.down, system and system.crs)
     if any(flips):
@@ -62,14 +66,14 @@ def place(raster: Raster, group: SourceGroup, warn: Warn) -> Placing:
         _check_angles(raster, transform, system)
     elif _looks_like_degrees(raster, transform, 0.002):
         warn(f"its coordinates look like degrees, but its CRS, {system.name}, is projected; check the `crs`")
-    return Placing(transform, system, raster.shape, flips, False)
+    return Georeference(transform, system, raster.shape, flips, False)
 
 
 def _system(raster: Raster, group: SourceGroup, warn: Warn) -> System | None:
-    stated = _describe(raster.transform.crs) if raster.transform and raster.transform.crs else None
+    stated = describe(raster.transform.crs) if raster.transform and raster.transform.crs else None
     if group.crs is None:
         return stated
-    if (given := _describe(group.crs)) is None:
+    if (given := describe(group.crs)) is None:
         raise InputError(
             f"{raster.name}: `crs` is {group.crs!r:.80}; "
             'expected a geographic or projected CRS, such as "EPSG:4326"'
@@ -78,13 +82,6 @@ def _system(raster: Raster, group: SourceGroup, warn: Warn) -> System | None:
         warn(f"states its own CRS, {stated.name}, which is used: `crs` only supplies a missing one")
         return stated
     return stated if stated and stated.vertical else given
-
-
-def _describe(text: str) -> System | None:
-    try:
-        return describe(text)
-    except ValueError:
-        return None
 
 
 def _as_heightmap(raster: Raster, group: SourceGroup, system: System | None) -> GeoTransform:

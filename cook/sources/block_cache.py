@@ -1,4 +1,4 @@
-"""Keep a large raster in the store, in blocks, if its own format is slow to read by window."""
+"""Cache a large raster in decoded blocks, if its own format is slow to read by window."""
 
 from dataclasses import dataclass, replace
 from itertools import product
@@ -7,7 +7,7 @@ import numpy as np
 
 from cook.arrays import Array
 from cook.sources.grid import Window
-from cook.sources.raster import Block, Pixels, Raster
+from cook.sources.raster import PixelBlock, PixelReader, Raster
 from cook.workspace import Store
 
 _WORTHWHILE_BYTES = 32 << 20  # A smaller raster stays in GDAL's cache.
@@ -16,14 +16,14 @@ _COLUMNS = 512
 
 
 @dataclass(frozen=True)
-class _Spool:
-    pixels: Pixels
+class _CachedPixels:
+    pixels: PixelReader
     key: str
     whole: Window
     rows: int  # In a band: a row of blocks, which is decoded in one go.
     store: Store
 
-    def read(self, window: Window) -> Block:
+    def read(self, window: Window) -> PixelBlock:
         arrays: dict[str, Array] = {}
         for part in self.parts(window):
             inside = part.clipped(window)
@@ -31,7 +31,7 @@ class _Spool:
                 if name not in arrays:
                     arrays[name] = np.empty((*array.shape[:-2], *window.shape), array.dtype)
                 arrays[name][..., *inside.within(window)] = array[..., *inside.within(part)]
-        return Block(**arrays)
+        return PixelBlock(**arrays)
 
     def parts(self, window: Window) -> list[Window]:
         tops = range(window.top - window.top % self.rows, window.bottom, self.rows)
@@ -41,12 +41,12 @@ class _Spool:
         ]
 
     def key_of(self, part: Window) -> str:
-        return f"spool-{self.key}-{part.top}-{part.bottom}-{part.left}"
+        return f"block-{self.key}-{part.top}-{part.bottom}-{part.left}"
 
     def _load(self, part: Window) -> dict[str, Array]:
-        return self.store.get(self.key_of(part)) or self._spool(part)
+        return self.store.get(self.key_of(part)) or self._decode_band(part)
 
-    def _spool(self, wanted: Window) -> dict[str, Array]:
+    def _decode_band(self, wanted: Window) -> dict[str, Array]:
         band = wanted._replace(left=0, right=self.whole.right)
         block = self.pixels.read(band)._asdict()
         for part in self.parts(band):
@@ -57,14 +57,16 @@ class _Spool:
         return found
 
 
-def spooled(raster: Raster, store: Store) -> Raster:
-    """The same raster. Its blocks are made as it is first read through, and again if one goes missing."""
+def with_block_cache(raster: Raster, store: Store) -> Raster:
+    """The raster, read through the cache if that is worthwhile. Blocks are decoded on first use."""
     rows, columns = raster.shape
     row_bytes = columns * raster.dtype.itemsize * (3 if raster.colour else 1)
     slow = raster.seek_cost == "all" or (raster.seek_cost == "rows" and store.folder is not None)
     if not slow or rows * row_bytes < _WORTHWHILE_BYTES:
         return raster
     whole = Window(0, rows, 0, columns)
-    spool = _Spool(raster.pixels, raster.key, whole, min(256, max(16, _BAND_BYTES // row_bytes)), store)
-    store.used.update(map(spool.key_of, spool.parts(whole)))
-    return replace(raster, pixels=spool)
+    cached = _CachedPixels(
+        raster.pixels, raster.key, whole, min(256, max(16, _BAND_BYTES // row_bytes)), store
+    )
+    store.used.update(map(cached.key_of, cached.parts(whole)))
+    return replace(raster, pixels=cached)

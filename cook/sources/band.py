@@ -7,25 +7,25 @@ import numpy as np
 from cook.arrays import Array, Floats
 from cook.errors import InputError
 from cook.sources.grid import Window
-from cook.sources.raster import Pixels, Raster
+from cook.sources.raster import PixelReader, Raster
 from cook.sources.settings import Encoding, SourceGroup, setting
 
 EARTH = (-11_500.0, 9_000.0)  # No ground lies lower or higher.
 BLACK: dict[Encoding, float] = {"terrain-rgb": -10_000.0, "terrarium": -32_768.0}
 
-_HUGE = 1e30  # The ends of float32's range are used for nodata, and rounded in every way.
+_HUGE = 1e30  # Files use the limits of float32 as nodata, rounded to any number of digits.
 
 
 @dataclass(frozen=True)
-class Stored:
+class Band:
     name: str
-    pixels: Pixels
+    pixels: PixelReader
     encoding: Encoding | None
     nodata: tuple[float, ...]
     masks: bool  # Whether an alpha band or a mask counts.
 
     @classmethod
-    def of(cls, raster: Raster, group: SourceGroup) -> "Stored":
+    def of(cls, raster: Raster, group: SourceGroup) -> "Band":
         if group.encoding and not (raster.colour and raster.dtype == np.uint8):
             raise InputError(
                 f"{raster.name}: is not an 8-bit colour image, so remove `encoding` from its [[source]]"
@@ -45,7 +45,7 @@ class Stored:
 
     @property
     def key(self) -> tuple[object, ...]:
-        """What shapes the values, besides the file."""
+        """The settings that decide the values, for cache keys."""
         return self.encoding, self.nodata, self.masks
 
     def read(self, window: Window) -> Floats:
