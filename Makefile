@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= ../shared
 
-.PHONY: demo test lint test-cesium conformance bench lock clean
+.PHONY: demo test test-shipped lint test-cesium conformance bench lock clean
 
 demo: .venv/ready
 	$(BIN)/cook build fixtures -o out
@@ -12,6 +12,10 @@ demo: .venv/ready
 
 test: .venv/ready
 	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+# `test` compiles the kernels with bounds checks. This runs them as they ship.
+test-shipped: .venv/ready
+	NUMBA_BOUNDSCHECK=0 $(BIN)/pytest -q tests/tin tests/verify/test_geometry.py tests/pipeline/test_promises.py
 
 lint: .venv/ready
 	$(BIN)/ruff check

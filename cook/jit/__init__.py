@@ -1,7 +1,9 @@
-"""How kernels are compiled.
+"""Decorators that compile functions with numba.
 
-`kernel` marks a function that Python calls; `inner` marks one that only compiled code calls.
-Neither may allocate: callers pass in every array, so there is no reference counting, and the GIL is free.
+`kernel` marks a function that Python calls; `inner` marks one that only compiled code calls. Neither may
+allocate: callers pass in every array, so there is no reference counting, and the GIL is released.
+
+This package alone uses private parts of numba, which is why pyproject.toml caps its version.
 """
 
 from collections.abc import Callable
@@ -11,13 +13,12 @@ import numba
 from numba.extending import intrinsic, overload
 
 from cook.jit.cache import Cache, cache_root
-from cook.jit.fragments import FragmentCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 A = TypeVar("A")
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": FragmentCompiler}
+_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
 OVERLOAD_OPTIONS = {"_nrt": False, "forceinline": True}
 
 

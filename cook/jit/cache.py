@@ -1,4 +1,4 @@
-"""Where machine code is kept.
+"""The on-disk cache of compiled kernels.
 
 numba's own cache lives beside the source and misses edits to functions called from other files.
 Ours is one folder per version of a package's kernels, under `COOK_COMPILE_CACHE` or the user's cache
@@ -39,7 +39,7 @@ def cache_root() -> Path | None:
 
 @functools.cache
 def _sources_hash(folder: Path) -> str:
-    """A hash of all that shapes the kernels in `folder`, which call no others."""
+    """A hash of everything that affects the kernels in `folder`. They may call no other folder's."""
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK} {sys.version}".encode())
     for source in [*sorted(Path(__file__).parent.glob("*.py")), *sorted(folder.glob("*.py"))]:
         text = source.read_bytes()
