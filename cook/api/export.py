@@ -1,16 +1,15 @@
 """Write a terrain in another format, chosen by the output's suffix."""
 
 import importlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from cook.api import side_files
 from cook.api.exports import Exported, Request
-from cook.errors import InputError, OutputError, writing
+from cook.errors import InputError
 from cook.recipe.discover import StrPath
 from cook.runtime.lod import ByDistance, ByScreenError
-from cook.workspace import write_atomically
 
 _KINDS = {".glb": "mesh", ".png": "images", ".r16": "images", ".raw": "images"}  # Modules of `exports`.
 _FLAGS = {
@@ -53,12 +52,9 @@ def export(
             raise InputError(f"{output}: {flag} does not apply to a {suffix} file")
     exported: Exported = kind.write(request)
     for file in exported.files:
-        if _is_input(file, request):
-            raise OutputError(f"{file}: is an input of {path}; write to another file")
+        side_files.protect_inputs(file, [path, recipe], request.workspace.inputs)
     for file, data in exported.files.items():
-        with writing(file):
-            file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(file, data)
+        side_files.write(file, data)
     return {
         "file": str(output),
         "bytes": sum(map(len, exported.files.values())),
@@ -67,14 +63,3 @@ def export(
         "warnings": request.workspace.warnings,
         "notes": request.workspace.notes,
     }
-
-
-def _is_input(file: Path, request: Request) -> bool:
-    """Whether `file` exists and was read, or lies in a level's folder of the tileset being exported."""
-    if not file.exists():
-        return False
-    folder = request.path.parent if request.path.suffix == ".json" else request.path
-    in_level = any(p.name.isdigit() and p.parent == folder.resolve() for p in file.resolve().parents)
-    return in_level or any(
-        os.path.exists(one) and file.samefile(one) for one in request.workspace.inputs.files
-    )

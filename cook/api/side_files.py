@@ -1,4 +1,4 @@
-"""The files that a build writes for other programs. A slip in naming one must not cost a source or a tile."""
+"""Writing single files (reports, exports, stamps, depfiles) without overwriting a command's own inputs."""
 
 import os
 import re
@@ -6,31 +6,51 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cook.errors import OutputError, writing
-from cook.workspace import write_atomically
+from cook.recipe.discover import StrPath
+from cook.workspace import Inputs, write_atomically
 
-_OURS = re.compile(rb"$|[AMD]\t|[^\n]*: \\\n")  # How a stamp, a list of changes or a depfile begins.
+_SIDE_FILE = re.compile(rb"$|[AMD]\t|[^\n]*: \\\n")  # How a stamp, a list of changes or a depfile begins.
+_CONTENTS = re.compile(  # The paths that make up a tileset or an asset.
+    r"(?i)(.*/)?(\.cook/.*|\d+/\d+/\d+\.[^/]*|(layer|tiles(et)?|terrain).json|manifest.parquet|recipe.toml)"
+)
 
 
-def refuse_precious(file: Path, precious: Iterable[str | os.PathLike[str]]) -> None:
-    """Raise if `file` is, or lies in, any of those paths, and holds something that no build put there."""
+def protect_inputs(file: Path, named: Iterable[StrPath | None], read: Inputs) -> None:
+    """Raise if `file` was `named` or `read` as an input, or belongs to a tileset or asset that was named."""
+    if not os.path.isfile(file):
+        return
+    real = file.resolve()
+    for path in map(Path, filter(None, named)):
+        folder = (path.parent if path.is_file() and _CONTENTS.fullmatch(path.name) else path).resolve()
+        inside = real.is_relative_to(folder) and _CONTENTS.fullmatch(real.relative_to(folder).as_posix())
+        if inside or (path.exists() and file.samefile(path)):
+            raise OutputError(f"{file}: is an input of this command; write to another file")
+    found = (match for matches in read.patterns.values() for match in matches)
+    if any(os.path.exists(path) and file.samefile(path) for path in {*read.files, *found}):
+        raise OutputError(f"{file}: is an input that the source names; write to another file")
+
+
+def refuse_precious(file: Path, protected: Iterable[StrPath]) -> None:
+    """Raise if `file` is, or lies in, a `protected` path, unless it is a stamp, change list or depfile."""
     with writing(file):
         if file.is_dir():
             raise OutputError(f"{file}: is a folder, where the name of a file is needed")
         if not file.is_file():
             return
         with open(file, "rb") as opened:
-            ours = _OURS.match(opened.read(4096))
-    if not ours and any(file.resolve().is_relative_to(os.path.realpath(path)) for path in precious):
+            ours = _SIDE_FILE.match(opened.read(4096))
+    if not ours and any(file.resolve().is_relative_to(os.path.realpath(path)) for path in protected):
         raise OutputError(f"{file}: is a source or an output of this build, or may be; choose another name")
 
 
-def write(file: Path, text: str) -> None:
+def write(file: Path, content: str | bytes) -> None:
+    """Write `file` atomically, making its folder. A link or a pipe is written through."""
     with writing(file):
         file.parent.mkdir(parents=True, exist_ok=True)
-        if file.is_symlink() or (file.exists() and not file.is_file()):  # Such as a pipe.
-            file.write_bytes(os.fsencode(text))
+        if file.is_symlink() or (file.exists() and not file.is_file()):
+            file.write_bytes(os.fsencode(content))
         else:
-            write_atomically(file, os.fsencode(text))
+            write_atomically(file, os.fsencode(content))
 
 
 def touch(file: Path) -> None:
@@ -38,4 +58,4 @@ def touch(file: Path) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         if not file.exists():
             file.touch()
-        os.utime(file)  # After creating it, which touched its folder: that may be an input.
+        os.utime(file)  # Creating it touched its folder, which may be an input: it must not be older.

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cook.errors import InputError, reading, writing
+from cook.api import side_files
+from cook.errors import InputError, reading
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, find_assets
 from cook.runtime.opening import is_tile
 from cook.runtime.tileset import Tileset, find_tilesets
@@ -15,7 +16,7 @@ from cook.verify.findings import Finding, Report, TilesetReport, Violation
 from cook.verify.junit import to_junit
 from cook.verify.tile import check_lone_tile
 from cook.verify.tileset import TILE_CHECKS, Checks, check_tileset
-from cook.workspace import Inputs, Threads, write_atomically
+from cook.workspace import Inputs, Threads
 
 __all__ = ["Finding", "Report", "verify"]
 
@@ -45,7 +46,7 @@ def verify(
         require_triangle()
     assets = find_assets(sources, Inputs()) if sources else []
     overrides = as_overrides(recipe, settings)
-    run = Checks(Threads(jobs), cross_check, None, progress or (lambda *_: None))
+    run = Checks(Threads(jobs), cross_check, None, progress or (lambda *_: None), Inputs())
     if path.is_file() and path.name != "layer.json":
         if only is not None:
             raise InputError(f"{path}: --only needs a tileset or a folder, not one tile")
@@ -53,9 +54,9 @@ def verify(
     else:
         report = _verify_folder(path.parent if path.is_file() else path, assets, overrides, only, run)
     if junit is not None:
-        with writing(junit):
-            Path(junit).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(Path(junit), to_junit(report))
+        named = [path, recipe, only, *(file for asset in assets for file in asset.paths)]
+        side_files.protect_inputs(Path(junit), named + [one.path for one in report.tilesets], run.inputs)
+        side_files.write(Path(junit), to_junit(report))
     return report
 
 
@@ -161,7 +162,7 @@ def _verify_tileset(
         return report
     from cook.verify.source import Reference, open_source
 
-    with open_source(asset, overrides, tileset, run.runner) as terrain:
+    with open_source(asset, overrides, tileset, run.runner, run.inputs) as terrain:
         check_tileset(tileset, Reference(terrain), run, report)
     return report
 

@@ -20,6 +20,20 @@ COMMANDS = (
 )  # fmt: skip
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"cook {version('terrain-cook')}")
+        raise typer.Exit
+
+
+def _global_options(
+    _: bool = typer.Option(False, "--version", callback=_print_version, help="Show the version and exit."),
+) -> None:
+    pass
+
+
 def make_app() -> typer.Typer:
     app = typer.Typer(
         help="Cook heightfields and DEMs into quantized-mesh LOD tiles with a true error bound.",
@@ -29,7 +43,7 @@ def make_app() -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    app.callback()(lambda: None)
+    app.callback()(_global_options)
     for name in COMMANDS:
         app.command(name)(importlib.import_module(f"cook.cli.{name}").run)
     return app

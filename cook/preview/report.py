@@ -9,17 +9,18 @@ from pathlib import Path
 
 from PIL import Image
 
+from cook.api import side_files
 from cook.api.verify import Report, match_sources, verify
-from cook.errors import InputError, writing
+from cook.errors import InputError
 from cook.preview.colours import Colour, layer_colours, to_css
 from cook.preview.overview import data_rect, name_of, read_rows
 from cook.preview.pictures import ERROR_RAMP, Map, error_map, wireframe
-from cook.recipe.discover import Overrides, StrPath, as_overrides, find_assets
+from cook.recipe.discover import Overrides, StrPath, as_overrides, as_paths, find_assets
 from cook.runtime.ground import layer_table
 from cook.runtime.tileset import Tileset
 from cook.tiling import Rect
 from cook.verify.findings import TilesetReport, count
-from cook.workspace import Inputs, Runner, Threads, write_atomically
+from cook.workspace import Inputs, Runner, Threads
 
 _MOST_FINDINGS = 200
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -46,8 +47,10 @@ def write_report(
         _figure(view.hillshade(), "Hillshade", _scale(view.stops, *view.range)),
         *_materials(tileset, view),
     ]
+    inputs = Inputs()
     if sources:
-        maps.append(_errors(tileset, rect, sources, as_overrides(recipe, settings), Threads(jobs)))
+        maps.append(_errors(tileset, rect, sources, as_overrides(recipe, settings), Threads(jobs), inputs))
+    side_files.protect_inputs(Path(output), [path, recipe, *as_paths(sources)], inputs)
     rows, columns = view.heights.shape
     parts = [
         *_summary(tileset, rect, checked.tilesets[0]),
@@ -58,9 +61,7 @@ def write_report(
         _grid("meshes", _wireframes(tileset, rect)),
     ]
     page = _page(name_of(tileset), parts)
-    with writing(output):
-        Path(output).parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(Path(output), page.encode(errors="replace"))
+    side_files.write(Path(output), page.encode(errors="replace"))
     return checked
 
 
@@ -130,12 +131,17 @@ def _materials(tileset: Tileset, view: Map) -> Iterator[str]:
 
 
 def _errors(
-    tileset: Tileset, rect: Rect, sources: Sequence[StrPath], overrides: Overrides, runner: Runner
+    tileset: Tileset,
+    rect: Rect,
+    sources: Sequence[StrPath],
+    overrides: Overrides,
+    runner: Runner,
+    inputs: Inputs,
 ) -> str:
     from cook.verify.source import open_source
 
     [asset] = match_sources(tileset.folder, [tileset.folder], find_assets(sources, Inputs())).values()
-    with open_source(asset, overrides, tileset, runner) as terrain:
+    with open_source(asset, overrides, tileset, runner, inputs) as terrain:
         image, largest = error_map(tileset, terrain, rect)
     return _figure(image, "Error map", _scale(ERROR_RAMP, 0, largest))
 

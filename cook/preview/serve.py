@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from cook.api.watch import wait_for_change, watch
 from cook.errors import CookError, InputError
 from cook.preview.scene import Scene
 from cook.preview.server import Server
@@ -112,8 +113,6 @@ class Preview:
             raise InputError(f"port {last}: {error.strerror}; choose another with --port") from None
 
     def _builds(self) -> Iterator[str | CookError]:
-        from cook.api.watch import watch
-
         recipe, settings, _ = self._overrides
         started = 0.0
 
@@ -134,12 +133,14 @@ class Preview:
                 yield "\n".join([summary, *(f"warning: {warning}" for warning in asset.warnings)])
 
     def _commits(self) -> Iterator[str]:
+        while wait_for_change(self._last_commit, self._seen, self._stopped):
+            self._seen = self._last_commit()
+            yield f"tileset changed at {time.strftime('%X')}"
+
+    def _last_commit(self) -> list[int] | None:
+        """The signature of layer.json, which counts only once the build has finished its commit."""
         folder = self._session.folder
-        while not self._stopped.wait(_POLL_SECONDS):
-            now = signature(folder / "layer.json")
-            if now != self._seen and not (folder / "UNFINISHED").exists():
-                self._seen = now
-                yield f"tileset changed at {time.strftime('%X')}"
+        return self._seen if (folder / "UNFINISHED").exists() else signature(folder / "layer.json")
 
     def _show(self, status: str) -> None:
         scene = Scene(self._session.folder)

@@ -18,7 +18,7 @@ from cook.surface.placement import Placement
 from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, Rect
 from cook.verify.segments import SegmentBuffer, SegmentIndex, point_segments
-from cook.workspace import Runner, Store, Workspace
+from cook.workspace import Inputs, Runner, Store, Workspace
 
 SNAP = 1.5 + 1e-6  # Units of u, v by which snapping may move a line: one along each axis, and a little.
 COARSE_SNAP = QUANT_MAX / 128 + SNAP  # How far the ground's boundary may move above the finest level.
@@ -31,14 +31,14 @@ def boundary_slack(below: int) -> float:
 
 @contextmanager
 def open_source(
-    source: AssetSource, overrides: Overrides, tileset: Tileset, runner: Runner
+    source: AssetSource, overrides: Overrides, tileset: Tileset, runner: Runner, inputs: Inputs | None = None
 ) -> Iterator[Terrain]:
     """Open a source in the tileset's tiling and position.
 
     Prepared data goes to a temporary folder, so memory stays bounded and no build's cache is trusted.
     """
     with tempfile.TemporaryDirectory(prefix="cook-", ignore_cleanup_errors=True) as folder:
-        asset = open_asset(source, overrides, Workspace(store=Store(Path(folder)), runner=runner))
+        asset = open_asset(source, overrides, Workspace(inputs or Inputs(), Store(Path(folder)), runner))
         placement = _find_placement(asset, tileset)
         was_georeferenced = placement.anchor is None if tileset.tiling.is_globe else placement.crs is not None
         if was_georeferenced != (asset.crs is not None):

@@ -13,7 +13,7 @@ from cook.verify.findings import Level, TilesetReport
 from cook.verify.listing import Listing, Located
 from cook.verify.seams import Border, check_seam
 from cook.verify.tile import TileChecker
-from cook.workspace import Runner
+from cook.workspace import Inputs, Runner
 
 if TYPE_CHECKING:
     from cook.verify.source import Reference
@@ -29,6 +29,7 @@ class Checks:
     use_triangle: bool
     only: Collection[Path] | None
     progress: Callable[[str, int, int], None]
+    inputs: Inputs  # Records the source files that are read.
 
 
 def check_tileset(tileset: Tileset, source: "Reference | None", run: Checks, report: TilesetReport) -> None:

@@ -1,4 +1,4 @@
-"""The kernels alone, with bounds checks on."""
+"""The kernels alone."""
 
 import numpy as np
 import pytest

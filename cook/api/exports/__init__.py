@@ -58,5 +58,6 @@ class Request:
         with tempfile.TemporaryDirectory(prefix="cook-") as scratch:
             report = build([self.path], scratch, recipe=self.recipe, settings=self.settings)
             report.raise_errors()
+            self.workspace.inputs.files |= report.inputs.files
             self.workspace.warnings += report.assets[0].warnings
             yield open_finished(scratch, self.level)
