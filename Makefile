@@ -14,8 +14,8 @@ test: .venv/ready
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 
 # `test` compiles the kernels with bounds checks. This runs them as they ship.
-test-shipped: .venv/ready
-	NUMBA_BOUNDSCHECK=0 $(BIN)/pytest -q tests/tin tests/verify/test_geometry.py tests/pipeline/test_promises.py
+test-shipped: demo
+	NUMBA_BOUNDSCHECK=0 $(BIN)/pytest -q tests/tin tests/verify/test_geometry.py
 
 lint: .venv/ready
 	$(BIN)/ruff check
