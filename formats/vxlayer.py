@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,27 +11,32 @@ from formats.text import check_size, decode_text, show
 
 MAX_BYTES = 1 << 16
 BLENDS = ("Weight", "Height", "Alpha")
-DEFAULTS = {"tilingMetres": 4.0, "blend": "Weight"}
+DEFAULTS: dict[str, Any] = {"tilingMetres": 4.0, "blend": "Weight"}
+HEIGHT_CONTRAST = 0.5  # Where `heightContrast` is not given.
+IMAGES = ("albedo", "normal", "surface")
 
-_KEYS = ("name", "albedo", "normal", "surface", "tilingMetres", "blend", "heightContrast", "physicsMaterial")
+_KEYS = ("name", *IMAGES, "tint", "tilingMetres", "blend", "heightContrast", "physicsMaterial")
+_NUMBER = re.compile(r"[-+]?(\d{1,15}|(\d+\.\d*|\.\d+)([eE][-+]?\d{1,2})?|\d+[eE][-+]?\d{1,2})", re.ASCII)
+_LIKELY_TYPO = 0.8  # The similarity to a known key, as difflib measures it.
 
 
 def decode(data: bytes) -> dict[str, Any]:
-    """The keys that are given, over `DEFAULTS`. An error lists every problem."""
+    """The keys that are given, over `DEFAULTS`; unknown keys come last. An error lists every problem."""
     check_size(len(data), MAX_BYTES)
     layer: dict[str, Any] = {}
     lines: dict[str, int] = {}
     problems = []
-    for line, key, text in _entries(decode_text(data)):
+    for line, key, text, quoted in _entries(decode_text(data)):
         try:
-            if key not in _KEYS:
-                nearest = difflib.get_close_matches(key, _KEYS, 1)
-                hint = f"did you mean {nearest[0]}?" if nearest else f"expected one of {', '.join(_KEYS)}"
-                raise FormatError(f"unknown key {show(key)}; {hint}")
-            if lines.setdefault(key, line) != line:
+            if key in lines:
                 raise FormatError(f"{key} is given on line {lines[key]} too; keep one")
-            if text is not None:
-                layer[key] = _value(key, text)
+            lines[key] = line
+            if key == "overlay":
+                raise FormatError("`overlay` belongs in the recipe's [[layers]]; move it there")
+            if key == "tint":
+                layer[key] = check_tint(text)
+            elif text and (quoted or text.lower() not in ("~", "null")):
+                layer[key] = _value(key, text) if key in _KEYS else text if quoted else _scalar(text)
         except FormatError as error:
             problems.append(f"line {line}: {error}")
     if layer.get("blend") == "Height" and "surface" not in layer:
@@ -40,8 +46,42 @@ def decode(data: bytes) -> dict[str, Any]:
         )
     if problems or not lines:
         raise FormatError("\n  ".join(problems) or "is empty; expected lines such as `name: Grass`")
-    layer = DEFAULTS | layer
-    return {key: layer[key] for key in _KEYS if key in layer}
+    return _in_order(DEFAULTS | layer)
+
+
+def likely_typos(layer: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield each unknown key that resembles a known one, with that one."""
+    known = {key.lower(): key for key in _KEYS}
+    for key in layer:
+        if key not in _KEYS and (nearest := difflib.get_close_matches(key.lower(), known, 1, _LIKELY_TYPO)):
+            yield key, known[nearest[0]]
+
+
+def parse_tint(text: str) -> tuple[int, int, int] | None:
+    """The sRGB bytes of "#rrggbb", whose # may be left out; None for any other text."""
+    if not re.fullmatch("#?[0-9a-fA-F]{6}", text):
+        return None
+    red, green, blue = bytes.fromhex(text[-6:])
+    return red, green, blue
+
+
+def check_tint(text: str) -> str:
+    """A tint, spelt "#rrggbb"."""
+    if not parse_tint(text):
+        found = show(text) if text else "nothing (without quotes, # starts a comment)"
+        raise FormatError(f'expected a tint in quotes, such as "#74994e", found {found}')
+    return f"#{text[-6:].lower()}"
+
+
+def _in_order(layer: dict[str, Any]) -> dict[str, Any]:
+    return {key: layer[key] for key in _KEYS if key in layer} | layer
+
+
+def _scalar(text: str) -> str | float | bool:
+    """The unquoted value of an unknown key, typed as in YAML 1.2."""
+    if _NUMBER.fullmatch(text) and math.isfinite(float(text)):
+        return int(text) if text.lstrip("+-").isdigit() else float(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def _value(key: str, text: str) -> str | float:
@@ -61,8 +101,8 @@ def _value(key: str, text: str) -> str | float:
     return number
 
 
-def _entries(text: str) -> Iterator[tuple[int, str, str | None]]:
-    """Line, key and value. Works on events, so nothing nested is built, and `name: No` stays a name."""
+def _entries(text: str) -> Iterator[tuple[int, str, str, bool]]:
+    """Yield line, key, value and whether it is quoted. Parser events keep `name: No` from being false."""
     import yaml
 
     key = None
@@ -76,8 +116,7 @@ def _entries(text: str) -> Iterator[tuple[int, str, str | None]]:
                 if key is None:
                     key = (line, event.value)
                     continue
-                is_null = event.style is None and event.value.lower() in ("~", "null")
-                yield *key, None if is_null or not event.value else event.value
+                yield *key, event.value, event.style is not None
                 key = None
             elif isinstance(event, yaml.NodeEvent):
                 raise FormatError(f"line {line}: expected flat `key: value` lines, with nothing nested")
@@ -91,8 +130,8 @@ def _entries(text: str) -> Iterator[tuple[int, str, str | None]]:
 
 
 def encode(layer: dict[str, Any]) -> bytes:
-    """The keys of `layer` that the format has."""
+    """Every key of `layer` but `overlay`, which belongs to a recipe."""
     import yaml
 
-    known = {key: layer[key] for key in _KEYS if key in layer}
-    return yaml.safe_dump(known, sort_keys=False, allow_unicode=True, encoding="utf-8")
+    keys = {key: value for key, value in _in_order(layer).items() if key != "overlay"}
+    return yaml.safe_dump(keys, sort_keys=False, allow_unicode=True, encoding="utf-8")

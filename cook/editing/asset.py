@@ -2,12 +2,14 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 import shapely
 
 from cook.editing.applying import apply_steps, describe_miss, new_context
+from cook.editing.members import member_shapes
 from cook.editing.overlay import only_grid
 from cook.editing.paint.opening import open_paint
 from cook.editing.paint.painted import Paint
@@ -66,28 +68,39 @@ def open_context(
     """
     users = _with_user(users, source.paths[0])
 
-    def open_other(other: Path) -> Grid:
+    members: dict[str, Asset] = {}
+
+    def open_other(other: Path, *, is_source: bool = False) -> Grid:
         asset = _open(AssetSource(other.stem, (other,)), Overrides(), workspace, users)
-        if asset.holes or asset.clip or asset.breaklines or asset.beds:
+        if is_source:
+            members[str(other)] = asset
+        if not is_source and (asset.holes or asset.clip or asset.breaklines or asset.beds):
             workspace.warn(
                 f"{other}: gives only its heights to {source.name}; "
                 "repeat its holes, clip, breaklines and corridors in the recipe that names it"
             )
+        elif asset.clip:
+            workspace.warn(f"{other}: its tiles.clip does not apply within {source.name}; clip that instead")
         return only_grid([layer.grid for layer in asset.layers], other)
 
     recipe, errors = _find_recipe(source, overrides, workspace)
     if not recipe.has_shapes:  # Opening the sources is slow, and would find no more recipe errors.
         errors.raise_any()
     try:
-        mosaic = open_mosaic(recipe.source, workspace, open_other)
+        mosaic = open_mosaic(recipe.source, workspace, partial(open_other, is_source=True))
     except InputError as error:
         _raise_source_error(error, recipe, workspace, errors)
-    return recipe, apply_steps(new_context(mosaic, workspace, open_other), recipe.steps, errors), errors
+    context = replace(new_context(mosaic, workspace, open_other), members=members)
+    return recipe, apply_steps(context, recipe.steps, errors), errors
 
 
 def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users: tuple[Path, ...]) -> Asset:
     recipe, context, errors = open_context(source, overrides, workspace, users)
-    mosaic = context.mosaic
+    mosaic, inherited = context.mosaic, member_shapes(context.members, context)
+    if inherited.holes and _is_for_globe(recipe, mosaic.crs):
+        workspace.warn(f"{source.name}: the globe can have no holes, so those of its sources are filled")
+        inherited.holes.clear()
+    holes = context.holes + inherited.holes
     asset = Asset(
         name=source.name.rpartition("/")[2],
         crs=mosaic.crs,
@@ -98,16 +111,22 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
             replace(layer, grid=grid) for layer, grid in zip(mosaic.layers, context.ground.grids, strict=True)
         ],
         steps=context.steps,
-        breaklines=_breaklines(recipe, context, errors),
-        holes=shapely.union_all(context.holes) if context.holes else None,
+        breaklines=_breaklines(recipe, context, errors) + inherited.breaklines,
+        holes=shapely.union_all(holes) if holes else None,
         clip=_clip(recipe, context, errors),
-        zones=context.zones + _zones(recipe, context, errors),
+        zones=context.zones + _zones(recipe, context, errors) + inherited.zones,
         beds=Beds.of(context.steps, context.ground, recipe.tiles.tile_cells),
         water=_water(recipe, context, errors),
         paint=open_paint(recipe.layers, context, errors),
     )
     errors.raise_any()
     return asset
+
+
+def _is_for_globe(recipe: Recipe, crs: str | None) -> bool:
+    tiles = recipe.tiles
+    by_default = bool(crs or tiles.anchor) and tiles.crs is None and tiles.origin is None
+    return tiles.tiling == "globe" if tiles.tiling else by_default
 
 
 def _raise_source_error(

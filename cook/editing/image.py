@@ -14,6 +14,8 @@ from cook.workspace import Inputs, digest
 
 MAX_PIXELS = 8193**2
 
+_GREY_NOISE = 8  # Lossy compression can set the channels of a grey pixel this far apart.
+
 
 @dataclass(frozen=True, eq=False)
 class GreyImage:
@@ -23,11 +25,14 @@ class GreyImage:
     white: float
     box: Box
     key: str
+    is_colour: bool  # Whether the file's colours were reduced to brightness.
 
     @classmethod
-    def open(cls, path: Path, box: Box, space: Space, inputs: Inputs) -> "GreyImage":
-        pixels, white = _decode(path, inputs.read(path))
-        return cls(pixels[::-1] if space.crs else pixels, white, box, digest(inputs.hash(path), box))
+    def open(cls, path: Path, box: Box, space: Space, inputs: Inputs, band: str = "") -> "GreyImage":
+        """`band` is one of R, G, B and A. Without it, the value is brightness times opacity."""
+        pixels, white, is_colour = _decode(path, inputs.read(path), band)
+        key = digest(inputs.hash(path), box, band)
+        return cls(pixels[::-1] if space.crs else pixels, white, box, key, is_colour)
 
     def at(self, x: Floats, y: Floats) -> Floats:
         """Return values from 0 for black to 1 for white."""
@@ -52,8 +57,12 @@ def _interpolate(pixels: Array, column: Floats, row: Floats) -> Floats:
     return upper + (across(top + (t > 0)) - upper) * t
 
 
-def _decode(path: Path, data: bytes) -> tuple[Array, float]:
-    """The pixels and the value of white. Colours count by their brightness, and transparency as black."""
+def _has_colour(rgb: Array) -> bool:
+    return bool(np.ptp(rgb, axis=2).max() > _GREY_NOISE)
+
+
+def _decode(path: Path, data: bytes, band: str) -> tuple[Array, float, bool]:
+    """Return the pixels, the value of white, and whether colours were reduced to brightness."""
     from PIL import Image
 
     too_large = InputError(f"{path}: has more than the limit of {MAX_PIXELS:,} pixels")
@@ -62,14 +71,19 @@ def _decode(path: Path, data: bytes) -> tuple[Array, float]:
             image = Image.open(io.BytesIO(data), formats=["PNG", "TIFF", "JPEG", "BMP", "TGA", "WEBP"])
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
+            if band == "A" and not image.has_transparency_data:
+                raise InputError(f"{path}: has no alpha channel; choose another `channel`")
             if image.mode == "F":
-                return np.nan_to_num(np.asarray(image)).clip(0, 1), 1
+                return np.nan_to_num(np.asarray(image)).clip(0, 1), 1, False
             if image.mode.startswith("I"):
-                return np.asarray(image).clip(0, 65535).astype(np.uint16), 65535
+                return np.asarray(image).clip(0, 65535).astype(np.uint16), 65535, False
+            if band:
+                return np.asarray(image.convert("RGBA").getchannel(band)), 255, False
+            is_colour = image.mode not in ("1", "L", "LA") and _has_colour(np.asarray(image.convert("RGB")))
             if not image.has_transparency_data:
-                return np.asarray(image.convert("L")), 255
-            return np.asarray(image.convert("LA")).prod(axis=2, dtype=np.uint16), 255 * 255
+                return np.asarray(image.convert("L")), 255, is_colour
+            return np.asarray(image.convert("LA")).prod(axis=2, dtype=np.uint16), 255 * 255, is_colour
     except Image.DecompressionBombError:
         raise too_large from None
     except (OSError, ValueError, SyntaxError, EOFError, TypeError):
-        raise InputError(f"{path}: is damaged, or no image; expected a grey PNG or TIFF") from None
+        raise InputError(f"{path}: is damaged, or not an image; expected a grey PNG or TIFF") from None

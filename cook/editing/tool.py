@@ -6,7 +6,7 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
 
@@ -21,6 +21,9 @@ from cook.sources.grid import Grid
 from cook.sources.mosaic import Mosaic
 from cook.workspace import Workspace
 
+if TYPE_CHECKING:
+    from cook.editing.asset import Asset
+
 
 @dataclass
 class EditContext:
@@ -34,6 +37,7 @@ class EditContext:
     steps: list[Step] = field(default_factory=list)  # Those prepared so far.
     holes: list[Any] = field(default_factory=list)
     zones: list[Zone] = field(default_factory=list)
+    members: "dict[str, Asset]" = field(default_factory=dict)  # The sources that are assets, by path.
 
     @property
     def space(self) -> Space:

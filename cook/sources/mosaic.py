@@ -32,6 +32,7 @@ class MosaicLayer:
     grid: Grid
     max_error: float | None
     name: str
+    stack: Stack | None = None  # The sheets that it is made of; None for a lone terrain.json.
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def open_mosaic(
         _note_voids(grid, name, workspace)
         if kind.blend and layers:
             grid = PagedGrid(blended(grid, [layer.grid for layer in layers], kind.blend, name), workspace)
-        layers.insert(0, MosaicLayer(grid, kind.max_error, name))
+        layers.insert(0, MosaicLayer(grid, kind.max_error, name, stack))
     datum = "; ".join(dict.fromkeys(group.datum for group in opened if group.datum)) or _GAME_DATUM
     geoid = next((group.geoid for group in opened if group.geoid), None)
     return Mosaic(layers, sheets[0].transform.crs, None, datum, geoid)

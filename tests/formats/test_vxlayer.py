@@ -18,12 +18,22 @@ def test_keys_are_read_over_the_defaults():
     }
 
 
+def test_unknown_keys_pass_through_with_their_types():
+    layer = vxlayer.decode(b"roughness: 0.8\ntriplanar: true\nsteps: 3\nlabel: '3'\ntint: 11AA00\nalbdeo: a")
+    unknown = {"roughness": 0.8, "triplanar": True, "steps": 3, "label": "3", "albdeo": "a"}
+    assert layer == vxlayer.DEFAULTS | {"tint": "#11aa00"} | unknown
+    assert vxlayer.decode(vxlayer.encode(layer)) == layer
+    assert list(vxlayer.likely_typos(layer)) == [("albdeo", "albedo")]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "is empty"),
         ("name: a\nblend: Height\nsurface:", "line 2: Height blend reads heights from a surface"),
-        ("tilingMeters: 2\nblend: Add", "(?s)line 1: .*did you mean tilingMetres.*line 2: blend: expected"),
+        ("tint: #aabbcc\nblend: Add", "(?s)line 1: .*# starts a comment.*line 2: blend: expected"),
+        ("tint: green", 'such as "#74994e", found "green"'),
+        ("overlay: true", "belongs in the recipe"),
         ("tilingMetres: 0", "expected a number above 0"),
         ("tilingMetres: 2,5", 'such as 2.5, found "2,5"'),
         ("name: a\nname: b", "line 2: name is given on line 1 too"),

@@ -99,18 +99,6 @@ def test_a_world_of_assets_has_no_crack(east_cells, tmp_path):
     assert world.height(-64, 10) == pytest.approx(hills(33, 33, 4)[0, 0] / 20, abs=0.2)
 
 
-def test_a_world_says_what_it_leaves_of_an_asset(tmp_path):
-    (asset := tmp_path / "Cave.terrain").mkdir()
-    document(asset).rename(asset / "terrain.json")
-    write(
-        asset / "recipe.toml",
-        'steps = [{tool = "hole", target = {mode = "brush", points = [[90, 90]], radius = 30}}]',
-    )
-    assert (
-        "gives only its heights" in cook(tmp_path / "out", source(asset), tiles=ONE_TILE).report.warnings[-1]
-    )
-
-
 def test_clip_keeps_a_polygon_or_a_strip(tmp_path):
     path = source(npy(tmp_path / "t.npy", hills(65, 65) / 10))
     triangle = cook(tmp_path / "a", path, tiles={"clip": {"points": [[2, 2], [60, 2], [2, 60]]}}).verified()

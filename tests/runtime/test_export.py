@@ -1,5 +1,5 @@
+import io
 import json
-import struct
 import subprocess
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from PIL import Image
 from cook.api.export import export
 from cook.errors import OutputError
 from cook.runtime import ByDistance, HeightSurface
+from formats import gltf
 from tests.authoring.support import ISLAND, QUARRY, copy_of, document_of
 from tests.paint.support import all_weights, opened
 from tests.runtime.synthetic import ground_areas
@@ -22,20 +23,9 @@ require("gltf-validator").validateBytes(bytes).then((report) => console.log(JSON
 
 def read_glb(path):
     """The node, and the arrays by name."""
-    data = path.read_bytes()
-    (length,) = struct.unpack_from("<I", data, 12)
-    document, arrays = json.loads(data[20 : 20 + length]), {}
-    primitive = document["meshes"][0]["primitives"][0]
-    for name, index in (primitive["attributes"] | {"indices": primitive["indices"]}).items():
-        view = document["bufferViews"][document["accessors"][index]["bufferView"]]
-        values = np.frombuffer(
-            data,
-            "<u4" if name == "indices" else "<f4",
-            view["byteLength"] // 4,
-            28 + length + view["byteOffset"],
-        )
-        arrays[name] = values if name == "_MATERIAL" else values.reshape(-1, 3)
-    return document["nodes"][0], arrays
+    node, [primitive], image = gltf.decode(path.read_bytes())
+    colour = np.array(Image.open(io.BytesIO(image)))
+    return node, primitive.attributes | {"indices": primitive.triangles, "colour": colour}
 
 
 def pixels(path):
@@ -51,7 +41,7 @@ def test_the_finest_level_is_the_default_and_lies_on_the_ground(cli, island, tmp
     np.testing.assert_allclose(y, HeightSurface.open(island).height(x, z), atol=0.01)
     areas = ground_areas(mesh["POSITION"].astype(float), mesh["indices"])
     assert areas.min() > 0 and areas.sum() == pytest.approx(256**2)
-    assert node["extras"]["layers"][int(mesh["_MATERIAL"][y.argmax()])] == "snow"
+    assert node["extras"]["layers"][int(mesh["_MATERIAL"][y.argmax(), 0])] == "snow"
 
 
 def test_a_cameras_view_is_finer_near_it(island, tmp_path):

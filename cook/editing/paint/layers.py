@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from cook.errors import reading
 from cook.recipe.values import File, Flag, Table, folder_of, local_name
-from cook.workspace import Inputs
+from cook.workspace import Workspace
 from formats import vxlayer
-from formats.text import check_size
+from formats.text import check_size, show
 
 MAX_LAYERS = 255
 
@@ -25,6 +25,9 @@ class PaintLayer(Table):
         None, min_length=1, description="What steps call it. Default: the name in `file`, else the file's."
     )
     file: File | None = Field(None, description="A .vxlayer file, which says how to shade it.")
+    tint: Annotated[str, AfterValidator(vxlayer.check_tint)] | None = Field(
+        None, description='Its colour if it has no albedo image, such as "#74994e". Default: by its name.'
+    )
     overlay: Flag = Field(
         False, description="It lies over the others, like snow, and is left out of their sum."
     )
@@ -38,12 +41,15 @@ class PaintLayer(Table):
             raise ValueError("`name` or `file` is missing")
         return self
 
-    def entry(self, inputs: Inputs) -> dict[str, Any]:
+    def entry(self, workspace: Workspace) -> dict[str, Any]:
         """Its row of the layer table: `name`, `overlay` and the keys of a .vxlayer."""
+        tint = {"tint": self.tint} if self.tint else {}
         if self.file is None:
-            return {"name": str(self.name), "overlay": self.overlay, **vxlayer.DEFAULTS}
+            return {"name": str(self.name), "overlay": self.overlay, **vxlayer.DEFAULTS, **tint}
         with reading(self.file):
             check_size(self.file.stat().st_size, vxlayer.MAX_BYTES)
-            shading = vxlayer.decode(inputs.read(self.file))
+            shading = vxlayer.decode(workspace.inputs.read(self.file))
+        for key, known in vxlayer.likely_typos(shading):
+            workspace.warn(f"{self.file}: unknown key {show(key)} is passed through; did you mean {known}?")
         name = shading.pop("name", self.file.stem)
-        return {"name": str(self.name or name), "overlay": self.overlay, **shading}
+        return {"name": str(self.name or name), "overlay": self.overlay, **shading, **tint}

@@ -2,12 +2,14 @@
 
 import uuid
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cook.arrays import Bools, Bytes
 from cook.editing.edited import EditedGrid
+from cook.editing.paint.inherited import InheritedWeights
 from cook.editing.paint.step import PaintStep
 from cook.editing.paint.stored import StoredWeights
 from cook.editing.paint.weights import blank
@@ -32,8 +34,12 @@ class Paint:
         grids: Sequence[EditedGrid],
         paint_steps: Sequence[PaintStep],
         stored: StoredWeights,
+        inherited: InheritedWeights,
+        files: list[Path | None],
     ) -> None:
         self.layers = layers  # The table: `name`, `overlay` and the keys of a .vxlayer.
+        self.files = files  # Each layer's .vxlayer, from which the names of its images start.
+        self._inherited = inherited
         self.base = base_of(layers)
         self.grids, self._steps, self._stored = grids, paint_steps, stored
         self._windows = [
@@ -63,6 +69,7 @@ class Paint:
         """Return the same weights as `weights`, bypassing the page cache."""
         tasks, held = self._plan(source, window)
         weights = blank(len(self.layers), self.base, held.shape)
+        self._inherited.write_into(weights, source, held)
         self._stored.write_into(weights, held)
         ground = self.has_height(source, held)
         for paint_step, part in tasks:
@@ -76,7 +83,8 @@ class Paint:
         tasks, held = self._plan(source, window)
         steps = [paint_step.digest(grid, part) for paint_step, part in tasks]
         ground = grid.source.digest(held)
-        return digest(len(self.layers), self.base, grid.view, steps, ground, self._stored.digest(held))
+        start = self._stored.digest(held), *self._inherited.digest(source, held)
+        return digest(len(self.layers), self.base, grid.view, steps, ground, *start)
 
     def _plan(self, source: int, window: Window) -> tuple[list[tuple[PaintStep, Window]], Window]:
         """Return the steps that affect `window`, each with its part, and the window they start from."""

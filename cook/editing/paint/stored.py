@@ -47,7 +47,7 @@ class StoredWeights:
     base: list[int]
 
     def write_into(self, weights: Bytes, window: Window) -> None:
-        """Copy the stored weights of `window` into its unpainted `weights`."""
+        """Copy the stored weights of `window` over those in `weights`."""
         images = [
             (index, pixels, Window(at.top, at.top + len(pixels), at.left, at.left + pixels.shape[1]))
             for index, at, block in self._meeting(window)
@@ -56,7 +56,7 @@ class StoredWeights:
         images = [(index, pixels, own) for index, pixels, own in images if not own.clipped(window).empty]
         for index, _, own in images:
             if index in self.base:
-                weights[self.base[0], *own.clipped(window).within(window)] = 0
+                weights[self.base, *own.clipped(window).within(window)] = 0
         for index, pixels, own in images:
             shared = own.clipped(window)
             weights[index, *shared.within(window)] = pixels[shared.within(own)]

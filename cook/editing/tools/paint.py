@@ -90,7 +90,7 @@ class _NoisePaint(PaintFunction):
 
 
 class PaintImport(PaintTool):
-    """Set a layer's weights from a grey image, in which white is 255.
+    """Set a layer's weights from a grey image, or one channel of a colour one, in which white is 255.
 
     The image is stretched bilinearly, corner to corner, over the target's bounds. Its first row is north.
     """
@@ -99,9 +99,19 @@ class PaintImport(PaintTool):
 
     tool: Literal["paint-import"] = "paint-import"
     file: File = Field(description="The image.")
+    channel: Literal["red", "green", "blue", "alpha", "r", "g", "b", "a", "grey"] | None = Field(
+        None, description="The channel of a colour image to use; grey is its brightness."
+    )
 
     def function(self, step: Step, context: EditContext) -> PaintFunction:
-        return _ImagePaint(GreyImage.open(self.file, step.box, context.space, context.workspace.inputs))
+        band = "" if self.channel in (None, "grey") else str(self.channel)[0].upper()
+        image = GreyImage.open(self.file, step.box, context.space, context.workspace.inputs, band)
+        if image.is_colour and self.channel is None:
+            context.workspace.warn(
+                f"{self.file}: is in colour, so its brightness is used, and pure red gives 76; "
+                'set `channel` to "red", "green", "blue", "alpha" or "grey"'
+            )
+        return _ImagePaint(image)
 
 
 @dataclass(frozen=True)
