@@ -1,19 +1,17 @@
-"""What every reader of sources is handed: a record of the files it reads, a cache, workers and a log."""
+"""What every reader of sources is given: a record of the files it reads, a cache, workers and a log."""
 
 import glob
 import hashlib
 import os
 import time
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
-from cook.errors import reading, writing
-
-if TYPE_CHECKING:
-    from cook.arrays import Array
+from cook.errors import reading
+from cook.files import Signature, signature
+from cook.store import Store as Store
 
 C = TypeVar("C")
 T = TypeVar("T")
@@ -34,34 +32,19 @@ def digest(*parts: object) -> str:
     return hasher.hexdigest()
 
 
-def signature(path: str | Path) -> list[int] | None:
-    """What changes whenever a file's content does; None if there is no such file."""
-    try:
-        stat = os.stat(path)
-    except OSError:
-        return None
-    return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """Write `path` so that a reader, or a crash, sees the old content or the new."""
-    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
-    with writing(path):
-        try:
-            temporary.write_bytes(data)
-            os.replace(temporary, path)
-        finally:
-            temporary.unlink(missing_ok=True)
-
-
 class Inputs:
     """Everything a build looked at. If none of it changed, there is nothing to do."""
 
-    def __init__(self, known: dict[str, Any] | None = None) -> None:
-        """`known` is the `files` of an earlier run: a file with the same signature is not hashed again."""
-        self._known = known or {}
-        self.files: dict[str, tuple[list[int] | None, str]] = {}  # path: signature, content hash
-        self.patterns: dict[str, list[str]] = {}  # absolute pattern: matches
+    def __init__(
+        self, known: dict[str, Any] | None = None, log: Callable[[str, Any], None] | None = None
+    ) -> None:
+        """`known` is the `files` of an earlier run: a file with the same signature is not hashed again.
+
+        `log` is called with each file's path and signature, before the file is read.
+        """
+        self._known, self._log = known or {}, log
+        self.files: dict[str, tuple[Signature | None, str]] = {}  # Path: signature, content hash.
+        self.patterns: dict[str, list[str]] = {}  # Absolute pattern: matches.
         self.folders: set[str] = set()  # Searched for assets, which every build does anew.
 
     def hash(self, path: str | Path) -> str:
@@ -69,6 +52,8 @@ class Inputs:
         name = os.path.abspath(path)
         if name not in self.files:
             now = signature(name)
+            if self._log:
+                self._log(name, now)
             before, content = self._known.get(name, (None, ""))
             if now is None or now != before:
                 if now and abs(time.time_ns() - now[2]) < _CLOCK_TICK_NS:
@@ -103,57 +88,6 @@ class Inputs:
         if pattern not in self.patterns:
             self.patterns[pattern] = sorted(map(os.path.abspath, glob.glob(pattern, recursive=True)))
         return self.patterns[pattern]
-
-
-class Store:
-    """Prepared arrays by content key, in a folder that workers share, or in memory without one.
-
-    It is only a cache: any entry may be missing, and whoever wants it makes it again.
-    """
-
-    def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder
-        self.used: set[str] = set()  # Keys asked for in this process; a build removes the others.
-        self._memory: dict[str, dict[str, Array]] = {}
-
-    def __contains__(self, key: str) -> bool:
-        self.used.add(key)
-        return key in self._memory or (self.folder is not None and (self.folder / key).exists())
-
-    def get(self, key: str) -> "dict[str, Array] | None":
-        """The arrays kept under `key`; None if they are missing or damaged."""
-        import numpy as np
-
-        self.used.add(key)
-        if self.folder is None:
-            return self._memory.get(key)
-        try:
-            with np.load(self.folder / key) as arrays:
-                return dict(arrays)
-        except Exception:  # A cut or altered zip file fails in many ways.
-            return None
-
-    def put(self, key: str, arrays: "dict[str, Array]") -> None:
-        import io
-
-        import numpy as np
-
-        self.used.add(key)
-        if self.folder is None:
-            self._memory[key] = arrays
-            return
-        buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, **arrays)
-        with writing(self.folder):
-            self.folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(self.folder / key, buffer.getvalue())
-
-    def prune(self) -> None:
-        """Remove the entries that nobody asked for."""
-        if self.folder is not None and self.folder.is_dir():
-            with writing(self.folder):
-                for name in set(os.listdir(self.folder)) - self.used:
-                    (self.folder / name).unlink(missing_ok=True)
 
 
 class Runner(Protocol):
@@ -194,7 +128,7 @@ class Threads:
 
 @dataclass
 class Workspace:
-    """Used while sources are opened and prepared. What goes to workers may keep its `store`, nothing else."""
+    """Used while sources are opened and prepared. Only its `store` may be sent to workers."""
 
     inputs: Inputs = field(default_factory=Inputs)
     store: Store = field(default_factory=Store)

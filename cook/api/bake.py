@@ -17,7 +17,8 @@ from cook.editing.asset import open_asset
 from cook.errors import InputError, reading, writing
 from cook.recipe.discover import AssetSource, StrPath, as_overrides, as_paths, find_assets
 from cook.sources.grid import Window
-from cook.workspace import Store, Workspace
+from cook.store import Store
+from cook.workspace import Workspace
 from formats import terrain_json
 from formats.terrain_json import ChunkedDocument, Document, GridDocument
 from formats.text import check_size

@@ -9,12 +9,14 @@ from pathlib import Path
 
 from cook.api import side_files
 from cook.api.depfile import format_depfile
+from cook.encoders import INDEX_FILES
 from cook.errors import InputError
-from cook.pipeline.folder import Folder
-from cook.pipeline.order import Order
-from cook.pipeline.publish import format_changes
+from cook.pipeline import cache as build_cache
+from cook.pipeline.commit import format_changes
+from cook.pipeline.folder import FolderBuild
+from cook.pipeline.options import BuildOptions
 from cook.pipeline.report import AssetReport
-from cook.pipeline.target import Target
+from cook.pipeline.tileset import TilesetBuild
 from cook.recipe.discover import StrPath, as_overrides, as_paths, find_assets
 from cook.workspace import Inputs, Runner, Threads
 
@@ -29,14 +31,14 @@ class BuildReport:
 
     @property
     def ok(self) -> bool:
-        return not any(self._faults())
+        return not any(self._errors())
 
     def raise_errors(self) -> None:
         """Raise an `InputError` for the assets that were not cooked, if there are any."""
-        if faults := list(self._faults()):
-            raise InputError("\n".join(faults))
+        if errors := list(self._errors()):
+            raise InputError("\n".join(errors))
 
-    def _faults(self) -> Iterator[str]:
+    def _errors(self) -> Iterator[str]:
         for asset in self.assets:
             yield from [asset.error] if asset.error else asset.warnings if self.strict else []
 
@@ -53,6 +55,7 @@ def build(
     anchor: tuple[float, float] | None = None,
     max_level: int | None = None,
     gzip: bool | None = None,
+    format: str | None = None,
     jobs: int | None = None,
     strict: bool = False,
     force: bool = False,
@@ -76,6 +79,7 @@ def build(
         "tiles.anchor": anchor and list(anchor),
         "tiles.max_level": max_level,
         "tiles.gzip": gzip,
+        "tiles.format": format,
     }
     given = tuple((key, value) for key, value in flags.items() if value is not None)
     overrides = as_overrides(recipe, settings)._replace(flags=given)
@@ -84,32 +88,37 @@ def build(
     output, cache = Path(output), _absolute(cache_dir) if cache_dir else None
     side = [Path(file) for file in (depfile, stamp, changes) if file is not None]
     for file in side:
-        side_files.refuse_precious(file, [*paths, output, *filter(None, [recipe])])
+        side_files.refuse_protected(file, [*paths, output, *filter(None, [recipe])])
     own_files = tuple(map(_absolute, filter(None, (*side, cache))))
     with ExitStack() as stack:
         runner = _runners(scheduler, jobs, stack)
         progress = progress or (lambda *_: None)
-        order = Order(overrides, runner, progress, cache, strict, force, dry_run, bool(changes), own_files)
-        folder = Folder(output, order)
+        options = BuildOptions(
+            overrides, runner, progress, cache, strict, force, dry_run, bool(changes), own_files
+        )
+        folder = FolderBuild(output, options)
         if assets[0].subfolder:
-            targets = folder.build(assets, [_absolute(path) for path in paths if path.is_dir()])
+            tilesets = folder.build(assets, [_absolute(path) for path in paths if path.is_dir()])
         else:
-            targets = [Target(assets[0].name, output, order)]
-            targets[0].build(assets[0])
+            tilesets = [TilesetBuild(assets[0].name, output, options)]
+            tilesets[0].build(assets[0])
 
-    for target in targets:
-        inputs.files |= target.inputs.files
-        inputs.patterns |= target.inputs.patterns
-    report = BuildReport([target.report for target in targets], inputs, strict)
+    committed = [_absolute(tileset.report.output) for tileset in tilesets if tileset.committed]
+    for each in committed[:1] if cache else committed:  # One `cache_dir` has one store.
+        build_cache.prune(each, cache)
+    for tileset in tilesets:
+        inputs.files |= tileset.inputs.files
+        inputs.patterns |= tileset.inputs.patterns
+    report = BuildReport([tileset.report for tileset in tilesets], inputs, strict)
     if dry_run:
         return report
     for file in side:  # A build that failed may have stopped short of any of its sources.
-        side_files.refuse_precious(file, inputs.files if report.ok else [file])
+        side_files.refuse_protected(file, inputs.files if report.ok else [file])
     if changes:
-        _list_changes(Path(changes), output, folder, targets)
+        _list_changes(Path(changes), output, folder, tilesets)
     if depfile and report.ok:
         side_files.write(
-            Path(depfile), format_depfile(Path(stamp or output / "layer.json"), inputs, _absolute(output))
+            Path(depfile), format_depfile(Path(stamp or _index_file(output)), inputs, _absolute(output))
         )
     if stamp and report.ok:
         side_files.touch(Path(stamp))
@@ -118,6 +127,10 @@ def build(
 
 def _absolute(path: StrPath) -> Path:
     return Path(os.path.abspath(path))
+
+
+def _index_file(output: Path) -> Path:
+    return next((output / name for name in INDEX_FILES if (output / name).exists()), output / INDEX_FILES[0])
 
 
 def _runners(scheduler: str | None, jobs: int | None, stack: ExitStack) -> Callable[[Path], Runner]:
@@ -130,13 +143,13 @@ def _runners(scheduler: str | None, jobs: int | None, stack: ExitStack) -> Calla
     return lambda folder: Cluster(client(), folder)
 
 
-def _list_changes(file: Path, output: Path, folder: Folder, targets: list[Target]) -> None:
+def _list_changes(file: Path, output: Path, folder: FolderBuild, tilesets: list[TilesetBuild]) -> None:
     changes = {
-        (target.report.output.relative_to(output) / name).as_posix(): kind
-        for target in targets
-        for name, kind in target.changes.items()
+        (tileset.report.output.relative_to(output) / name).as_posix(): kind
+        for tileset in tilesets
+        for name, kind in tileset.changes.items()
     }
     side_files.write(file, format_changes(folder.removals | changes))
     folder.forget_changes()
-    for target in targets:
-        target.forget_changes()
+    for tileset in tilesets:
+        tileset.forget_changes()

@@ -10,8 +10,9 @@ from cook.editing.asset import open_asset
 from cook.errors import CookError, InputError
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, as_paths, find_assets
 from cook.sources.assets import read_document
+from cook.store import Store
 from cook.surface.terrain import Terrain
-from cook.workspace import Inputs, Store, Workspace
+from cook.workspace import Inputs, Workspace
 
 
 @dataclass

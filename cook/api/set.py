@@ -11,9 +11,9 @@ from typing import Any
 from cook.api.authoring.chunks import cut_into_chunks
 from cook.api.authoring.folder import as_pair
 from cook.errors import InputError, reading, writing
+from cook.files import write_atomically
 from cook.sources.assets import chunk_sheets, transform_of
 from cook.sources.sheet import Stack
-from cook.workspace import write_atomically
 from formats import terrain_json
 from formats.errors import FormatError
 from formats.terrain_json import ChunkedDocument, Document, GridDocument

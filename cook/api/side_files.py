@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cook.errors import OutputError, writing
+from cook.files import write_atomically
 from cook.recipe.discover import StrPath
-from cook.workspace import Inputs, write_atomically
+from cook.workspace import Inputs
 
 _SIDE_FILE = re.compile(rb"$|[AMD]\t|[^\n]*: \\\n")  # How a stamp, a list of changes or a depfile begins.
 _CONTENTS = re.compile(  # The paths that make up a tileset or an asset.
@@ -30,7 +31,7 @@ def protect_inputs(file: Path, named: Iterable[StrPath | None], read: Inputs) ->
         raise OutputError(f"{file}: is an input that the source names; write to another file")
 
 
-def refuse_precious(file: Path, protected: Iterable[StrPath]) -> None:
+def refuse_protected(file: Path, protected: Iterable[StrPath]) -> None:
     """Raise if `file` is, or lies in, a `protected` path, unless it is a stamp, change list or depfile."""
     with writing(file):
         if file.is_dir():

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from cook.api.build import BuildReport, build
 from cook.errors import CookError
+from cook.files import signature
 from cook.recipe.discover import AssetSource, StrPath, find_assets
-from cook.workspace import Inputs, signature
+from cook.workspace import Inputs
 
 _POLL_SECONDS = 0.05
 _RETRY_SECONDS = 0.5

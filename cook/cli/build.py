@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option
 from cook.cli import options
 from cook.cli.numbers import parse_numbers
 from cook.cli.output import complain, print_json, print_table, progress
+from cook.encoders import FORMATS
 from cook.errors import CookError
 
 if TYPE_CHECKING:
@@ -38,6 +39,9 @@ def run(
     ] = None,
     max_level: Annotated[int | None, Option(metavar="N", help="The deepest level to write.")] = None,
     gzip: Annotated[bool, Option("--gzip", help="Compress the tiles.")] = False,
+    format: Annotated[
+        str | None, Option("--format", metavar="|".join(FORMATS), help="[default: quantized-mesh]")
+    ] = None,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
     jobs: options.Jobs = None,
@@ -71,6 +75,7 @@ def run(
         "anchor": None if anchor is None else parse_numbers("--anchor", anchor, "LON,LAT"),
         "max_level": max_level,
         "gzip": gzip or None,
+        "format": format,
         "jobs": jobs,
         "strict": strict,
         "force": force,

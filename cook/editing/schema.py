@@ -52,6 +52,7 @@ def _file_for_name(value: object) -> object:
 class TileSettings(Table):
     """How the terrain is cut into tiles, and what they carry."""
 
+    format: Literal["quantized-mesh"] = Field("quantized-mesh", description="What kind of tiles to write.")
     tiling: Literal["local", "globe"] | None = Field(
         None, description="Default: globe if the terrain is georeferenced or anchored, else local."
     )

@@ -4,7 +4,6 @@ Those coordinates continue across tiles, with a border at every multiple of 3276
 than tile by tile, gives both sides of a border the same vertices.
 """
 
-from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -22,10 +21,10 @@ def segments_of(lines: Any) -> Floats:
     return np.hstack([points[:-1], points[1:]])[(np.diff(owner) == 0) & np.diff(points, axis=0).any(axis=1)]
 
 
-def deal(rows: Array, reach: float, tiles: Container[tuple[int, int]]) -> dict[tuple[int, int], Array]:
-    """For each of `tiles`, the segments whose box comes within `reach` of it, in that tile's u and v."""
-    low = np.ceil((np.minimum(rows[:, :2], rows[:, 2:]) - reach) / QUANT_MAX).astype(np.int64) - 1
-    high = np.floor((np.maximum(rows[:, :2], rows[:, 2:]) + reach) / QUANT_MAX).astype(np.int64)
+def bin_by_tile(rows: Array, halo: float) -> dict[tuple[int, int], Array]:
+    """For each tile, the segments whose box comes within `halo` of it, in that tile's u and v."""
+    low = np.ceil((np.minimum(rows[:, :2], rows[:, 2:]) - halo) / QUANT_MAX).astype(np.int64) - 1
+    high = np.floor((np.maximum(rows[:, :2], rows[:, 2:]) + halo) / QUANT_MAX).astype(np.int64)
     shape = high - low + 1
     row, nth = runs(shape.prod(axis=1))
     places = low[row] + np.column_stack(np.divmod(nth, shape[row, 1]))
@@ -33,7 +32,7 @@ def deal(rows: Array, reach: float, tiles: Container[tuple[int, int]]) -> dict[t
     row, places = row[order], places[order]
     first = np.flatnonzero(np.diff(places, axis=0, prepend=places[:1] - 1).any(axis=1))
     found = zip(map(tuple, places[first].tolist()), np.split(row, first)[1:], strict=True)
-    return {tile: rows[some] - np.tile(tile, 2) * QUANT_MAX for tile, some in found if tile in tiles}
+    return {tile: rows[some] - np.tile(tile, 2) * QUANT_MAX for tile, some in found}
 
 
 def lines_of(geometry: Any) -> Any:

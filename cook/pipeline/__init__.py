@@ -1,1 +1,1 @@
-"""Plan the tiles, cook each one, and publish them."""
+"""The build system: options, cache keys, executors, staging and the commit. It knows no tile format."""

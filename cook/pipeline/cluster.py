@@ -10,11 +10,12 @@ import pickle
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from cook.errors import CookError, InputError, writing
-from cook.workspace import write_atomically
+from cook.files import write_atomically
 
 C = TypeVar("C")
 T = TypeVar("T")
@@ -29,7 +30,7 @@ def connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler needs Dask; install terrain-cook[cluster]") from None
+        raise InputError("--scheduler needs Dask; in a clone, run: pip install '.[cluster]'") from None
     try:
         return Client(address, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -41,8 +42,24 @@ class Cluster:
         self._client, self._folder = client, folder
 
     def map(self, function: Callable[[C, T], R], context: C, items: Sequence[T]) -> Iterator[R]:
-        if not items:
-            return
+        from distributed import KilledWorker
+
+        try:
+            yield from self._map(function, context, items) if items else ()
+        except Exception as error:
+            lost = (
+                isinstance(error, KilledWorker | CancelledError | OSError) or self._client.status != "running"
+            )
+            if isinstance(error, CookError) or not lost:
+                raise
+            cause = (
+                str(error).partition("\n")[0] if self._client.status == "running" else "the scheduler is gone"
+            )
+            raise CookError(
+                f"the cluster failed: {cause}; run again, and the finished tiles are kept"
+            ) from None
+
+    def _map(self, function: Callable[[C, T], R], context: C, items: Sequence[T]) -> Iterator[R]:
         with writing(self._folder):
             self._folder.mkdir(parents=True, exist_ok=True)
         write_atomically(path := self._folder / uuid.uuid4().hex, pickle.dumps(context))
@@ -67,19 +84,31 @@ class Cluster:
         return max(1, sum(self._client.nthreads().values()))
 
 
+class _Failure(NamedTuple):
+    kind: type[CookError]
+    message: str
+
+
 class _Batch:
     """Opaque to Dask, which would otherwise search the jobs for tasks."""
 
     def __init__(self, function: Callable[[Any, Any], Any], context: Path, items: Sequence[Any]) -> None:
         self._function, self._context, self._items = function, context, items
 
-    def run(self) -> list[Any]:
-        context = _load(self._context)
-        return [self._function(context, item) for item in self._items]
+    def run(self) -> list[Any] | _Failure:
+        """The results, or the message of an error in the input. Dask may fail to pickle the error itself."""
+        try:
+            context = _load(self._context)
+            return [self._function(context, item) for item in self._items]
+        except CookError as error:
+            return _Failure(type(error), str(error))
 
 
 @functools.lru_cache(2)
 def _load(path: Path) -> Any:
+    from cook.sources.cache import DECODED
+
+    DECODED.clear()  # An earlier build may have read a file while it was being saved.
     try:
         return pickle.loads(path.read_bytes())
     except FileNotFoundError:
@@ -89,11 +118,6 @@ def _load(path: Path) -> Any:
 
 
 def _result(future: Any) -> list[Any]:
-    from concurrent.futures import CancelledError
-
-    from distributed import KilledWorker
-
-    try:
-        return future.result()
-    except (KilledWorker, CancelledError, OSError) as error:
-        raise CookError(f"the cluster failed: {error}; run again, and the finished tiles are kept") from error
+    if isinstance(result := future.result(), _Failure):
+        raise result.kind(result.message)
+    return result

@@ -1,108 +1,87 @@
-"""From an asset to the jobs that cook it, and the layer.json that will list them."""
+"""Finding the tiles to cook, by walking the tree of tiles and comparing keys with the last build's."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 
-from cook.editing.asset import Asset
-from cook.pipeline.constraints import LineWork, TileLines
-from cook.pipeline.job import Job, Kitchen
-from cook.pipeline.keys import tile_key
-from cook.pipeline.materials import layer_table, splat_count
-from cook.pipeline.pyramid import Pyramid
-from cook.pipeline.tile import SPLAT
-from cook.surface.terrain import Terrain
+from cook import store
+from cook.encoders.encoder import Encoder
+from cook.errors import InputError
+from cook.lod.tree import TileTree
+from cook.pipeline.keys import CONTENTS, TileKey, explain, hash_contents
+from cook.pipeline.records import Records, TileRecord
+from cook.pipeline.stages import TileTask
 from cook.tiling import TileId
-from cook.workspace import Workspace
-from formats.layer_json import Layer, to_ranges
-from formats.manifest import Row
+from cook.workspace import digest
 
-_KEYS_A_BATCH = 2048  # Keys are Python's work: threads that share a few would only take turns.
+MAX_TILES = 50_000_000
 
 
 class Plan:
-    """`jobs` are in depth-first order, so that each finds its samples still cached from the one before."""
+    """`records` has the tiles that are up to date, and `tasks` the others, each with its reason in `reasons`.
 
-    def __init__(self, asset: Asset, workspace: Workspace) -> None:
-        self._runner, self._store = workspace.runner, workspace.store
-        terrain = Terrain(asset)
-        pyramid = Pyramid(terrain)
-        self._lines = LineWork(pyramid)
-        self.kitchen = Kitchen(terrain, workspace.store)
-        jobs = {job.tile: job for tiles in pyramid.list_tiles() for job in self._level(pyramid, tiles)}
-        self.jobs = [job for root in list(jobs) if root.level == 0 for job in _depth_first(jobs, root)]
-        self._store.used.add(self.kitchen.rim_key)
-        batches = [
-            self.jobs[start : start + _KEYS_A_BATCH] for start in range(0, len(self.jobs), _KEYS_A_BATCH)
-        ]
-        self.keys = [key for keys in self._runner.map(_keys, self.kitchen, batches) for key in keys]
+    Tasks are in depth-first order, so that each finds its samples still in memory from the one before.
+    """
 
-    def _level(self, pyramid: Pyramid, tiles: Sequence[TileId]) -> Iterator[Job]:
-        level = tiles[0].level
-        final, beds = pyramid.final(level), self._lines.keeps_beds(level)
-        lines = self._lines.cut(tiles) if self._lines.any else {}
-        for tile in tiles:
-            sparse = any(tier.finest < level for tier in pyramid.tiers_in(tile))
-            bounds = pyramid.bound(tile), pyramid.edge_bounds(tile), pyramid.is_explicit(tile)
-            yield Job(tile, *bounds, sparse, final, beds, lines.get(tile, TileLines()))
-
-    def summarise(self) -> Iterator[tuple[int, int]]:
-        """Make the block summaries that the store lacks, finest first. Yields (done, total)."""
-        summaries, missing = self.kitchen.summaries, defaultdict(list)
-        pending = [job.tile for job in self.jobs if job.tile.level == 0 and not summaries.is_leaf(job.tile)]
-        while pending:
-            if summaries.has_samples(block := pending.pop()):
-                if summaries.key(block) not in self._store:
-                    missing[block.level].append(block)
-                pending += [] if summaries.is_leaf(block) else block.children
-        done, total = 0, sum(map(len, missing.values()))
-        for level in sorted(missing, reverse=True):
-            for _ in self._runner.map(_summarise, self.kitchen, missing[level]):
-                yield (done := done + 1), total
-
-    def layer(self, rows: Sequence[Row], version: str) -> Layer:
-        terrain = self.kitchen.terrain
-        asset, tiling = terrain.asset, terrain.tiling
-        levels: dict[int, list[Row]] = defaultdict(list)
-        for row in sorted(rows):
-            levels[row.level].append(row)
-        properties = {
-            "version": 1,
-            "errors": [max(row.bound for row in level) for level in levels.values()],
-            "name": asset.name,
-            "placement": terrain.placement.to_json(),
-            "constrained": self._lines.any,
-            "cell": min((view.cell for view in terrain.views), key=lambda cell: cell[0] * cell[1]),
-            **(asset.document.properties if asset.document else {}),
+    def __init__(
+        self,
+        tree: TileTree,
+        encoder: Encoder,
+        last: Records,
+        staged: Records,
+        is_intact: Callable[[TileRecord], bool],
+    ) -> None:
+        """`last` are the records of the last commit, and `staged` those of a later build that was killed."""
+        self._tree, self._encoder = tree, digest(encoder)
+        self._last, self._staged, self._is_intact = last, staged, is_intact
+        self._damaged = {
+            above for tile, record in last.items() if not is_intact(record) for above in _ancestry(tile)
         }
-        if asset.paint:
-            properties |= {
-                "layers": layer_table(asset),
-                "splats": [SPLAT % k for k in range(splat_count(asset))],
-            }
-        extensions = {"octvertexnormals": asset.recipe.tiles.normals, "watermask": asset.water is not None}
-        return Layer(
-            projection="EPSG:4326" if tiling.is_globe else "local",
-            bounds=terrain.box if tiling.is_globe else tiling.bounds,
-            tiles="{z}/{x}/{y}" + tiling.suffix,
-            available=[to_ranges((row.x, row.y) for row in level) for level in levels.values()],
-            extensions=[name for name, present in extensions.items() if present],
-            version=version,
-            name=asset.name,
-            root_size=None if tiling.is_globe else tiling.root_size,
-            cook=properties,
+        self.records: Records = {}
+        self.tasks: list[TileTask] = []
+        self.reasons: dict[str, str] = {}
+        self.subtrees: dict[TileId, str] = {}  # Of the tiles that were visited.
+        for root in tree.roots():
+            self._visit(root, ())
+
+    def _visit(self, tile: TileId, unchanged: tuple[str, ...]) -> None:
+        """`unchanged` are the `CONTENTS` that are as they were in the parent's region, and so in this one."""
+        tree, last = self._tree, self._last.get(tile)
+        known = {part: getattr(last.key, part) for part in unchanged} if last else {}
+        contents = hash_contents(tree.context.terrain, tree.region(tile), known)
+        job, children = tree.job(tile), tree.children(tile)
+        key = TileKey(store.OUTPUT_VERSION, self._encoder, *tree.job_digests(job), **contents)
+        subtree = self.subtrees[tile] = tree.subtree_digest(tile) if children else ""
+        if last and (last.key, last.subtree) == (key, subtree) and tile not in self._damaged:
+            self._keep_subtree(tile)
+            return
+        self._add(TileTask(job, key))
+        comparable = last and (last.key.version, last.key.encoder, last.key.settings) == key[:3]
+        unchanged = tuple(
+            part for part in CONTENTS if last and comparable and getattr(last.key, part) == contents[part]
         )
+        for child in children:
+            self._visit(child, unchanged)
+
+    def _keep_subtree(self, tile: TileId) -> None:
+        if record := self._last.get(tile):
+            self.records[tile] = record
+            for child in tile.children if record.subtree else ():
+                self._keep_subtree(child)
+
+    def _add(self, task: TileTask) -> None:
+        tile = task.job.tile
+        known = [records[tile] for records in (self._last, self._staged) if tile in records]
+        if found := next((each for each in known if each.key == task.key and self._is_intact(each)), None):
+            self.records[tile] = found
+            return
+        if len(self.tasks) == MAX_TILES:
+            raise InputError(f"needs over {MAX_TILES:,} tiles; set --max-level")
+        self.tasks.append(task)
+        reason = explain(known[0].key, task.key) if known else "it is new"
+        self.reasons[str(tile)] = reason or "its file is missing or damaged"
 
 
-def _depth_first(jobs: dict[TileId, Job], tile: TileId) -> Iterator[Job]:
-    if tile in jobs:
-        yield jobs[tile]
-        for child in tile.children:
-            yield from _depth_first(jobs, child)
-
-
-def _keys(kitchen: Kitchen, jobs: Sequence[Job]) -> list[str]:
-    return [tile_key(kitchen, job) for job in jobs]
-
-
-def _summarise(kitchen: Kitchen, block: TileId) -> None:
-    kitchen.summaries.get(block)
+def _ancestry(tile: TileId) -> Iterator[TileId]:
+    """A tile and its ancestors."""
+    while tile.level >= 0:
+        yield tile
+        tile = tile.parent

@@ -26,6 +26,7 @@ class AssetReport:
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     reasons: dict[str, str] = field(default_factory=dict)  # Why each tile was cooked.
+    meshed: int = 0  # How many of the cooked tiles had no mesh in the cache.
     error: str | None = None  # Why the asset was not cooked.
 
     @property

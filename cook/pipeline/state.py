@@ -2,15 +2,13 @@
 
 import hashlib
 import json
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from cook.errors import InputError
-from cook.workspace import Inputs, signature, write_atomically
-
-OUTPUT_VERSION = 1  # Raise it with any change that gives other bytes for the same input.
+from cook.files import file_hash, signature, write_atomically
+from cook.workspace import Inputs
 
 
 @dataclass
@@ -25,15 +23,20 @@ class State:
     @classmethod
     def load(cls, cache: Path) -> "State":
         try:
-            return cls(**read_record(cache / "state.json"))
+            return cls(**read_json(cache / "state.json"))
         except TypeError:
             return cls()
 
     def save(self, cache: Path) -> None:
-        write_record(cache / "state.json", vars(self))
+        write_json(cache / "state.json", vars(self))
+
+    def forget_signatures(self) -> None:
+        """Make every input and output be read again, whatever its size and times."""
+        self.files = {}
+        self.outputs = {name: (None, content) for name, (_, content) in self.outputs.items()}
 
     def inputs_unchanged(self, inputs: Inputs) -> bool:
-        """Look at all that the last build did, recording it in `inputs`."""
+        """Whether every input of the last build is as it was. Each is recorded in `inputs`."""
         if any(inputs.match(pattern) != matches for pattern, matches in self.patterns.items()):
             return False
         try:
@@ -50,16 +53,8 @@ class State:
         return content if then and signature(f"{folder}/{name}") == then else file_hash(folder / name)
 
 
-def file_hash(path: Path) -> str | None:
-    try:
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None
-
-
-def read_record(path: Path) -> dict[str, Any]:
-    """One of the cache's own files. If it is missing or damaged, the build only has more to do."""
+def read_json(path: Path) -> dict[str, Any]:
+    """One of the cache's own files; empty if it is missing or damaged, which only costs time."""
     try:
         check, _, data = path.read_bytes().partition(b"\n")
     except OSError:
@@ -67,18 +62,10 @@ def read_record(path: Path) -> dict[str, Any]:
     return json.loads(data) if check == _check(data) else {}
 
 
-def write_record(path: Path, record: dict[str, Any]) -> None:
+def write_json(path: Path, record: dict[str, Any]) -> None:
     data = json.dumps(record).encode()
     write_atomically(path, _check(data) + b"\n" + data)
 
 
 def _check(data: bytes) -> bytes:
     return hashlib.sha256(data).hexdigest().encode()
-
-
-def cache_folder(output: Path, cache_dir: Path | None) -> Path:
-    """Where the private files for `output` go. Many outputs may share one `cache_dir`."""
-    if cache_dir is None:
-        return output / ".cook"
-    way = os.path.relpath(output, cache_dir)
-    return cache_dir / f"{output.name}-{hashlib.sha256(os.fsencode(way)).hexdigest()[:12]}"

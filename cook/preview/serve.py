@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from cook.api.watch import wait_for_change, watch
 from cook.errors import CookError, InputError
+from cook.files import signature
 from cook.preview.scene import Scene
 from cook.preview.server import Server
 from cook.preview.session import Session
@@ -18,7 +19,7 @@ from cook.recipe.discover import StrPath, as_overrides
 from cook.runtime.opening import find_source
 from cook.runtime.tileset import Tileset
 from cook.surface.projection import Scaling
-from cook.workspace import Threads, signature
+from cook.workspace import Threads
 
 if TYPE_CHECKING:
     from cook.preview.steps import Drafter

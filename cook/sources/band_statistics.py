@@ -10,7 +10,8 @@ from cook.arrays import Floats
 from cook.sources.band import BLACK, Band
 from cook.sources.grid import Window
 from cook.sources.raster import Raster
-from cook.workspace import Store, Workspace, digest
+from cook.store import Store
+from cook.workspace import Workspace, digest
 
 _VERSION = 2
 

@@ -8,7 +8,7 @@ import numpy as np
 from cook.arrays import Array
 from cook.sources.grid import Window
 from cook.sources.raster import PixelBlock, PixelReader, Raster
-from cook.workspace import Store
+from cook.store import Store
 
 _WORTHWHILE_BYTES = 32 << 20  # A smaller raster stays in GDAL's cache.
 _BAND_BYTES = 16 << 20

@@ -20,7 +20,8 @@ from cook.sources.outline import Outline, trace, unite
 from cook.sources.pages import PAGE, Page, corners_of, hull, joined, pages_in, span, window_of
 from cook.sources.sheet import Stack
 from cook.sources.voids import fill_voids
-from cook.workspace import Store, Workspace, digest
+from cook.store import Store
+from cook.workspace import Workspace, digest
 
 if TYPE_CHECKING:
     import shapely

@@ -24,12 +24,12 @@ class PaintedWindow:
     """One view's paint in a window. The terrain must have paint."""
 
     def __init__(self, terrain: Terrain, view: View, part: Part, winners: list["PaintedWindow"]) -> None:
-        assert terrain.asset.paint is not None
+        assert terrain.paint is not None
         self._winners = winners
         self.view, self.part, self.window = view, part, part.window
         source = terrain.views.index(view)
-        self.weights = terrain.asset.paint.weights(source, part.window)
-        self.has_height = terrain.asset.paint.has_height(source, part.window)
+        self.weights = terrain.paint.weights(source, part.window)
+        self.has_height = terrain.paint.has_height(source, part.window)
 
     @cached_property
     def materials(self) -> Bytes:
@@ -84,7 +84,7 @@ def cells_across(terrain: Terrain, rect: Rect) -> tuple[int, int]:
 
 def materials_at(terrain: Terrain, x: Floats, y: Floats) -> Bytes:
     """The layer underfoot at finite places, given as flat arrays. Off the data it is the first base layer."""
-    if (paint := terrain.asset.paint) is None:
+    if (paint := terrain.paint) is None:
         return np.zeros(x.size, np.uint8)
     materials = np.full(x.size, paint.base[0], np.uint8)
     for window, places, rows, columns in _cells(terrain, x, y):
@@ -94,7 +94,7 @@ def materials_at(terrain: Terrain, x: Floats, y: Floats) -> Bytes:
 
 def weights_at(terrain: Terrain, x: Floats, y: Floats) -> Floats:
     """Bilinear weights from 0 to 255, as [layers, places]. Off the data the first base layer is full."""
-    if (paint := terrain.asset.paint) is None:
+    if (paint := terrain.paint) is None:
         return blank(1, [0], x.shape).astype(float)
     weights = blank(len(paint.layers), paint.base, x.shape).astype(float)
     for window, places, i, j in _cells(terrain, x, y):

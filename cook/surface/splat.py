@@ -34,7 +34,7 @@ def weights_over(terrain: Terrain, rect: Rect, cells: int) -> Bytes:
     There are `cells` + 1 pixels a side, or one for each sample if those are fewer. A pixel larger than a cell
     is a mean of the samples around it, up to `rect`'s size over `cells` outside. The base layers sum to 255.
     """
-    paint = terrain.asset.paint
+    paint = terrain.paint
     assert paint is not None
     across, down = cells_across(terrain, rect)
     image = _Image(rect, min(across, cells), min(down, cells))

@@ -36,6 +36,8 @@ class Terrain:
 
     def __init__(self, asset: Asset, placement: Placement | None = None) -> None:
         self.asset = asset
+        self.paint, self.water, self.beds = asset.paint, asset.water, asset.beds
+        self.base_height = asset.recipe.tiles.base_height
         self.placement = placement or Placement.of(asset)
         self._is_globe = self.placement.tiling == "globe"
         try:
@@ -119,13 +121,13 @@ class Terrain:
 
     def bed_heights(self, x: Floats, y: Floats, slack: float) -> Floats:
         """The exact height of a corridor's bed, within `slack` metres of one; NaN elsewhere."""
-        if self.asset.beds is None or not x.size:
+        if self.beds is None or not x.size:
             return np.full(x.shape, np.nan)
-        return self.asset.beds.heights(*self.to_own(x, y), slack)
+        return self.beds.heights(*self.to_own(x, y), slack)
 
     def near_bed(self, x: Floats, y: Floats, cells: float) -> Bools:
         """Which places lie within that many of the coarsest source's cells of a bed."""
-        if self.asset.beds is None:
+        if self.beds is None:
             return np.zeros(x.shape, bool)
         return ~np.isnan(self.bed_heights(x, y, cells * self.coarsest_spacing))
 
@@ -151,6 +153,21 @@ class Terrain:
                 samples += [grid.transform, view.projection, turn, grid.source.digest(each)]
                 steps.append(grid.steps_digest(each))
         return digest(*samples), digest(*steps)
+
+    def paint_digest(self, rect: Rect) -> str:
+        """A key for the paint in `rect` and within a splat pixel of it."""
+        if self.paint is None:
+            return ""
+        keys: list[object] = [self.tile_cells, len(self.paint.layers), self.paint.base]
+        for view, (window, turn) in self.parts(
+            rect.grown(rect.width / self.tile_cells, rect.height / self.tile_cells)
+        ):
+            keys += [view.projection, turn, self.paint.digest(self.views.index(view), window)]
+        return digest(*keys)
+
+    def water_digest(self, rect: Rect) -> str:
+        """A key for all that decides the water in `rect`, other than the heights."""
+        return digest(self.projection, self.water.digest(self.own_box(rect))) if self.water else ""
 
     def to_own(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Places of the frame in the asset's own coordinates."""

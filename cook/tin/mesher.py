@@ -9,6 +9,7 @@ from cook.arrays import Array, Bools, Floats, Ints
 from cook.tin import mesh as layout
 from cook.tin.cells import bound_errors
 from cook.tin.constraints import triangulate
+from cook.tin.decimate import DecimationPass, decimate
 from cook.tin.heights import TERMS, polish
 from cook.tin.mesh import NONE, Tin
 from cook.tin.order import label_regions, number_by_first_use, write_out
@@ -18,7 +19,6 @@ from cook.tin.rollback import MAX_MOVES, MAX_SAVED
 from cook.tin.samples import TOLERANCE, bin_all, bin_from, load, measure
 from cook.tin.section import cross_edges, interpolate
 from cook.tin.simd import LANES
-from cook.tin.thin import Pass, decimate
 from cook.tin.topology import JOURNAL_ROW
 
 _INITIAL_VERTICES = 8192  # The capacity triples whenever it runs out.
@@ -70,7 +70,7 @@ class Mesher:
         while not refine(self._mesh):
             self._grow()
 
-    def thin(self, effort: Pass, bound: float) -> None:
+    def decimate(self, effort: DecimationPass, bound: float) -> None:
         """Run one decimation pass. `bound` is the samples' typical tolerance, in height steps."""
         decimate(self._mesh, effort, bound)
 

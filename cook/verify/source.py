@@ -14,11 +14,12 @@ from cook.editing.asset import Asset, open_asset
 from cook.errors import InputError
 from cook.recipe.discover import AssetSource, Overrides
 from cook.runtime.tileset import Tileset
+from cook.store import Store
 from cook.surface.placement import Placement
 from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, Rect
 from cook.verify.segments import SegmentBuffer, SegmentIndex, point_segments
-from cook.workspace import Inputs, Runner, Store, Workspace
+from cook.workspace import Inputs, Runner, Workspace
 
 SNAP = 1.5 + 1e-6  # Units of u, v by which snapping may move a line: one along each axis, and a little.
 COARSE_SNAP = QUANT_MAX / 128 + SNAP  # How far the ground's boundary may move above the finest level.

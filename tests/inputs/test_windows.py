@@ -10,7 +10,8 @@ from cook.sources.cache import DECODED, Recent
 from cook.sources.grid import Window
 from cook.sources.hashes import BLOCK
 from cook.sources.pages import moved
-from cook.workspace import Store, Threads, Workspace
+from cook.store import Store
+from cook.workspace import Threads, Workspace
 from tests.inputs.forms import npy, picture
 from tests.inputs.support import at, group, hills, read, read_groups, save
 

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from cook.attributes.paint import splat_images
 from cook.editing.paint.weights import cell_materials
-from cook.pipeline.materials import border_points, paint_digest, splat_images, vertex_materials
+from cook.surface.materials import materials_at
+from cook.surface.paint_borders import border_points
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect, TileId
 from tests.paint.support import BASE, all_weights, hills, paint, painted, random_step, rect
@@ -42,9 +44,9 @@ def test_a_place_has_its_cells_material(mottled):
     expected = cell_materials(all_weights(mottled.asset))[:30]
     x, y = frame(mottled, np.arange(64) + 0.3, np.arange(30)[:, None] + 0.8)
     assert len(np.unique(expected)) >= 3
-    np.testing.assert_array_equal(vertex_materials(mottled, x, y), expected.ravel())
+    np.testing.assert_array_equal(materials_at(mottled, x, y), expected.ravel())
     for one in (5, 700, 1900):
-        assert vertex_materials(mottled, x[one : one + 1], y[one : one + 1]) == expected.flat[one]
+        assert materials_at(mottled, x[one : one + 1], y[one : one + 1]) == expected.flat[one]
 
 
 def test_rims_take_the_material_beside_them(tmp_path):
@@ -52,7 +54,7 @@ def test_rims_take_the_material_beside_them(tmp_path):
     heights[4, 4] = np.nan
     terrain = Terrain(painted(tmp_path, heights, paint("sand")))
     x, z = np.array([[0, 0], [8, 8], [8, 0], [3, 3], [3.2, 4], [5, 5], [500, 0]]).T
-    assert vertex_materials(terrain, x, -z).tolist() == [3, 3, 3, 3, 3, 3, 0]
+    assert materials_at(terrain, x, -z).tolist() == [3, 3, 3, 3, 3, 3, 0]
 
 
 def test_the_nearest_border_point_has_the_right_material(tmp_path):
@@ -61,7 +63,7 @@ def test_the_nearest_border_point_has_the_right_material(tmp_path):
     x, y = border_points(terrain, terrain.tiling.bounds)
     cx, cy = frame(terrain, np.arange(32) + 0.5, np.arange(32)[:, None] + 0.5)
     nearest = np.hypot(cx[:, None] - x, cy[:, None] - y).argmin(axis=1)
-    np.testing.assert_array_equal(vertex_materials(terrain, x, y)[nearest], vertex_materials(terrain, cx, cy))
+    np.testing.assert_array_equal(materials_at(terrain, x, y)[nearest], materials_at(terrain, cx, cy))
     assert len(x) < 160
 
 
@@ -109,7 +111,9 @@ def test_a_coarse_splat_keeps_a_thin_paths_share(tmp_path):
 
 def test_the_digest_covers_what_a_splat_reads_beyond_its_tile(tmp_path):
     def key(*steps):
-        return paint_digest(Terrain(painted(tmp_path, np.zeros((9, 600)), *steps)), Rect(0, -8, 128, 0), 16)
+        return Terrain(painted(tmp_path, np.zeros((9, 600)), *steps, tiles={"tile_cells": 16})).paint_digest(
+            Rect(0, -8, 128, 0)
+        )
 
     assert key() != key(paint("rock", rect(135, 0, 135, 8)))
     assert key() == key(paint("rock", rect(150, 0, 160, 8)))

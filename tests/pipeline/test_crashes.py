@@ -11,7 +11,7 @@ import threading
 import pytest
 
 from cook.api.build import build
-from cook.pipeline.claim import hold, signed
+from cook.pipeline.lock import locked
 from tests.pipeline.support import COOK, contents, cook, findings, heights, write_asset
 
 TILES = "[tiles]\ntile_cells = 16\n"
@@ -130,12 +130,12 @@ def test_a_cache_on_another_file_system(tmp_path, change, monkeypatch):
     assert contents(tmp_path / "out") == contents(tmp_path / "clean")
 
 
-def test_a_second_build_says_who_holds_the_output_and_waits(tmp_path, change):
+def test_a_second_build_says_so_and_waits(tmp_path, change):
     output = tmp_path / "old"
     before = contents(output)
-    with hold(output, output / ".cook"), signed(output / ".cook"):
+    with locked(output, tmp_path / "another cache"):
         second = subprocess.Popen([*COOK, "build", change, "-o", output], stderr=subprocess.PIPE, text=True)
-        assert f"held by process {os.getpid()}" in second.stderr.readline()
+        assert "held by another build; waiting" in second.stderr.readline()
         assert contents(output) == before
     second.communicate()
     assert second.returncode == 0

@@ -5,7 +5,8 @@ import shutil
 import numpy as np
 import pytest
 
-from cook.pipeline import keys, summary
+from cook import store
+from cook.lod import quadtree
 from tests.pipeline.support import (
     COOK,
     contents,
@@ -67,7 +68,7 @@ def random_edit(random, grid, steps, settings, globe):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_any_edits_give_the_bytes_of_a_clean_build(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(summary, "PIECE", 1600)
+    monkeypatch.setattr(quadtree, "PIECE", 1600)
     random, globe = np.random.default_rng(seed), seed % 3 == 2
     grid, steps, settings = heights("hills", 49, 49, seed), [], {}
     for turn in range(8):
@@ -130,8 +131,7 @@ def test_force_and_a_lost_cache_recook_all_but_touch_nothing(tmp_path, asset):
 
 def test_a_new_output_version_recooks_all(tmp_path, asset, monkeypatch):
     cook(asset, tmp_path / "out")
-    monkeypatch.setattr(keys, "OUTPUT_VERSION", 0)
-    monkeypatch.setattr("cook.pipeline.target.OUTPUT_VERSION", 0)
+    monkeypatch.setattr(store, "OUTPUT_VERSION", 0)
     assert (
         list(cook(asset, tmp_path / "out").reasons.values()) == ["the cooker's output version changed"] * 21
     )
@@ -149,7 +149,7 @@ def test_missing_and_damaged_files_are_restored(tmp_path, asset):
 
 
 def test_a_damaged_cache_costs_only_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(summary, "PIECE", 1600)
+    monkeypatch.setattr(quadtree, "PIECE", 1600)
     grid = heights("hills", 70, 70)
     grid[30:33, 30:33] = np.nan
     dem = write_dem(tmp_path / "a.tif", grid)

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from cook.pipeline import summary
+from cook.lod import quadtree
 from cook.runtime import Tileset
 from formats import manifest
 from tests.pipeline.support import (
@@ -26,7 +26,7 @@ TRIANGLE = importlib.util.find_spec("triangle") is not None
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Send the coarse tiles of small terrains the way of huge ones: through block summaries."""
-    monkeypatch.setattr(summary, "PIECE", 1600)
+    monkeypatch.setattr(quadtree, "PIECE", 1600)
 
 
 def rows(output):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cook.pipeline.effort import EFFORTS
+from cook.meshing.effort import EFFORTS
 from cook.tin.mesh import LOCKED, NONE, QUANT_MAX
 from cook.tin.mesher import Mesher
 from cook.tin.nearest import build_boxes, find_nearest
@@ -54,7 +54,7 @@ def test_each_effort_keeps_the_tolerance_with_fewer_triangles(seed):
     for effort in EFFORTS.values():
         mesher, u, v, z = fitted(seed, 3000, 100.0)
         for each in effort.passes:
-            mesher.thin(each, 100.0)
+            mesher.decimate(each, 100.0)
         mesher.polish()
         check_delaunay(mesher)
         assert np.abs(mesher.interpolate(u, v) - z).max() <= 100.001

@@ -372,7 +372,7 @@ def test_a_bed_a_little_too_low(cooked, tmp_path):
 
 
 def test_a_bed_that_is_true_only_along_its_lines(tmp_path, monkeypatch):
-    monkeypatch.setattr("cook.pipeline.strategy.follow_beds", lambda site, fitting: None)
+    monkeypatch.setattr("cook.meshing.strategy.follow_beds", lambda site, fitting: None)
     corner = '[[steps]]\ntool = "corridor"\npoints = [[5, 5, 8], [40, 20, 14], [45, 55, 8]]\nwidth = 6\n'
     source = write_asset(tmp_path / "Hills.terrain", corner)
     report = verify(cook(source, tmp_path / "out", effort="fast"), source)

@@ -1,0 +1,27 @@
+"""What an attribute is."""
+
+from typing import ClassVar, Protocol
+
+from cook.arrays import Array
+from cook.lod.context import TileInput
+from cook.meshing.tile_mesh import TileMesh
+
+
+class TileData(Protocol):
+    """One tile's stages, each computed on first use or taken from the cache."""
+
+    @property
+    def input(self) -> TileInput: ...
+
+    @property
+    def mesh(self) -> TileMesh: ...
+
+    def get(self, attribute: "Attribute") -> dict[str, Array]: ...
+
+
+class Attribute(Protocol):
+    """A frozen dataclass of settings. Its `repr` and the hashes of what it `reads` are its cache key."""
+
+    reads: ClassVar[tuple[str, ...]]  # Any of "mesh", "ground", "water" and "paint".
+
+    def compute(self, tile: TileData) -> dict[str, Array]: ...

@@ -1,0 +1,51 @@
+"""Files as the build system needs them: signatures, hashes, atomic writes and relative paths."""
+
+import hashlib
+import os
+import uuid
+from pathlib import Path
+
+from cook.errors import writing
+
+Signature = list[int]
+
+
+def signature(path: str | Path) -> Signature | None:
+    """A file's size, modification time and status change time; None if there is no such file.
+
+    Unlike the modification time, the last cannot be set back. Windows does not report it.
+    """
+    try:
+        stat = os.stat(path)
+    except OSError:
+        return None
+    return [stat.st_size, stat.st_mtime_ns, stat.st_mtime_ns if os.name == "nt" else stat.st_ctime_ns]
+
+
+def file_hash(path: str | Path) -> str | None:
+    """The SHA-256 of a file; None if it cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Write `path` so that a reader, or a crash, sees the old content or the new."""
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    with writing(path):
+        try:
+            temporary.write_bytes(data)
+            os.replace(temporary, path)
+        except BaseException:
+            temporary.unlink(missing_ok=True)
+            raise
+
+
+def relative_path(path: str | Path, start: str | Path) -> str:
+    """`path` relative to `start`, or absolute if they are on different Windows drives."""
+    try:
+        return os.path.relpath(path, start)
+    except ValueError:
+        return os.path.abspath(path)

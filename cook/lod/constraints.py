@@ -1,0 +1,134 @@
+"""The lines that each tile must contain: breaklines, bed outlines, and the boundaries of holes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+
+from cook.arrays import Floats, Ints
+from cook.editing.asset import Breakline
+from cook.lines.boundaries import coarsen
+from cook.lines.crossings import shorten, split_at_grid
+from cook.lines.noding import bin_by_tile, lines_of, segments_of
+from cook.lines.snapping import snap_round
+from cook.lod.curvature import max_vertex_spacing
+from cook.lod.job import TileLines
+from cook.lod.pyramid import Pyramid
+from cook.surface.projection import polygons_of
+from cook.tiling import QUANT_MAX, Rect, TileId, Tiling
+from cook.workspace import digest
+
+_NO_LINES = TileLines()
+_PRECISION = 2.0**-16  # Coordinates are rounded to this, so that their last bits never recook a tile.
+
+
+class _Level(NamedTuple):
+    """The lines of one level, by the x and y of the tile that they are in."""
+
+    segments: dict[tuple[int, int], Ints]
+    traces: dict[tuple[int, int], Floats]
+    ground: Any
+
+
+class LevelLines:
+    """A terrain's lines, clipped to its ground, then snapped and cut into tiles a level at a time."""
+
+    def __init__(self, pyramid: Pyramid) -> None:
+        terrain = pyramid.terrain
+        self._pyramid, self._tiling = pyramid, pyramid.tiling
+        self._draped = self._on_ground(terrain.breaklines)
+        self._exact = self._on_ground(terrain.bed_outlines)
+        bounds = self._tiling.bounds
+        inside = shapely.box(*bounds.grown(-bounds.width * 1e-12, -bounds.height * 1e-12))
+        self._levels: dict[int, _Level] = {}
+        self._ground = None if self._tiling.is_globe or terrain.ground.covers(inside) else terrain.ground
+
+    @property
+    def any(self) -> bool:
+        return bool(len(self._draped[0]) or len(self._exact[0]) or self._ground)
+
+    def keeps_beds(self, level: int) -> bool:
+        return bool((self._exact[1] <= level).any())
+
+    def in_tile(self, tile: TileId) -> TileLines:
+        if not self.any:
+            return _NO_LINES
+        if tile.level not in self._levels:
+            self._levels[tile.level] = self._cut(tile.level)
+        segments, traces, ground = self._levels[tile.level]
+        at = tile.x, tile.y
+        return TileLines(
+            segments.get(at, _NO_LINES.segments), traces.get(at, _NO_LINES.traces), _ground_in(ground, tile)
+        )
+
+    def digest(self, rect: Rect) -> str:
+        """A key for the lines of all the tiles in `rect`."""
+        parts: list[object] = [self._ground and self._ground.wkb]
+        for lines, first in (self._draped, self._exact):
+            near = shapely.intersects(shapely.box(*rect), lines)
+            parts += [first[near], *shapely.to_wkb(lines[near])]
+        return digest(*parts)
+
+    def _cut(self, level: int) -> _Level:
+        longest = max_vertex_spacing(self._tiling, level, self._pyramid.least_bound(level))
+        longest = longest if longest < QUANT_MAX else np.inf
+        draped, exact = (
+            shorten(segments_of(_to_level(self._tiling, level, lines[first <= level])), longest)
+            for lines, first in (self._draped, self._exact)
+        )
+        ground, boundaries = (None, np.empty((0, 4))) if self._ground is None else self._boundaries(level)
+        every = np.vstack([draped, exact, boundaries])
+        segments = bin_by_tile(snap_round(every), 0) if len(every) else {}
+        return _Level(
+            segments, bin_by_tile(np.unique(np.round(draped / _PRECISION), axis=0) * _PRECISION, 1), ground
+        )
+
+    def _on_ground(self, lines: list[Breakline]) -> tuple[Any, Ints]:
+        """The parts of lines that have ground under them, and the coarsest level that keeps each."""
+        ground = self._pyramid.terrain.ground
+        geometries = np.array([line.geometry for line in lines], object)
+        leaving = ~shapely.covers(ground, geometries)
+        geometries[leaving] = shapely.intersection(geometries[leaving], ground)
+        finest = np.full(len(lines), self._pyramid.deepest)
+        for source in self._pyramid.sources:
+            finest[shapely.intersects(source.area, geometries) & (source.finest < finest)] = source.finest
+        return geometries, finest + 1 - np.array([line.levels for line in lines], int)
+
+    def _boundaries(self, level: int) -> tuple[Any, Floats]:
+        """The ground in a level's quantisation units, and the segments of its boundary."""
+        rings, owner = shapely.get_rings(polygons_of(self._ground), return_index=True)
+        points, ring = shapely.get_coordinates(_to_level(self._tiling, level, rings), return_index=True)
+        rings = shapely.linearrings(points, indices=ring)
+        ground = shapely.multipolygons(
+            polygons_of(shapely.make_valid(shapely.polygons(rings, indices=owner)))
+        )
+        finest = any(self._pyramid.is_final(source, level) for source in self._pyramid.sources)
+        ground = shapely.simplify(ground, _PRECISION) if finest else coarsen(ground)
+        shapely.prepare(ground)
+        return ground, segments_of(shapely.get_rings(polygons_of(ground)))
+
+
+def _ground_in(ground: Any, tile: TileId) -> Any:
+    """The part of the ground in a tile, in its u and v; None if that is all of it."""
+    corner = np.array([tile.x, tile.y]) * QUANT_MAX
+    if ground is None or ground.covers(shapely.box(*(corner + 0.25), *(corner + QUANT_MAX - 0.25))):
+        return None
+    part = shapely.multipolygons(
+        polygons_of(shapely.intersection(ground, shapely.box(*corner, *(corner + QUANT_MAX))))
+    )
+    return shapely.normalize(
+        shapely.transform(part, lambda p: np.round((p - corner) / _PRECISION) * _PRECISION)
+    )
+
+
+def _to_level(tiling: Tiling, level: int, lines: Any) -> Any:
+    """Lines of the frame in a level's quantisation units, which are smaller in tiles that `bounds` clips."""
+    points, owner = shapely.get_coordinates(lines_of(lines), return_index=True)
+    if not len(points):
+        return np.empty(0, object)
+    corner, span = np.array(tiling.bounds[:2]), np.array(tiling.span(level))
+    end = (np.array(tiling.bounds[2:]) - corner) / span * QUANT_MAX
+    last = (np.array(tiling.shape(level)) - 1) * QUANT_MAX
+    points, owner = split_at_grid((points - corner) / span * QUANT_MAX, owner, QUANT_MAX)
+    points = np.where(points > last, last + (points - last) * (QUANT_MAX / (end - last)), points)
+    return shapely.linestrings(np.clip(points, 0, last + QUANT_MAX), indices=owner)

@@ -1,0 +1,86 @@
+"""What the stages of a tile read: the ground of the whole build, and the part of it under one tile."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cook.arrays import Floats
+from cook.lod.quadtree import Block, MinMaxQuadtree
+from cook.store import Store
+from cook.surface.falloff import Falloff, trace_boundary
+from cook.surface.patch import Patch
+from cook.surface.terrain import Terrain
+from cook.tiling import TileId
+from cook.workspace import digest
+
+_TRACING = threading.Lock()
+
+
+@dataclass
+class BuildContext:
+    """What all the tiles of a build share. It is sent to each worker once."""
+
+    terrain: Terrain
+    store: Store
+
+    @cached_property
+    def quadtree(self) -> MinMaxQuadtree:
+        return MinMaxQuadtree(self.terrain, self.store)
+
+    @cached_property
+    def falloff(self) -> Falloff:
+        terrain = self.terrain
+        with _TRACING:
+            traced = self.store.fetch(self.boundary_key, lambda: {"boundary": trace_boundary(terrain)})
+        return Falloff(terrain.tiling, terrain.base_height, traced["boundary"])
+
+    @cached_property
+    def boundary_key(self) -> str:
+        tiling = self.terrain.tiling
+        return digest("boundary", tiling, self.terrain.digests(tiling.bounds))
+
+
+class TileInput:
+    """The ground under one tile. Nothing is read until it is asked for."""
+
+    def __init__(self, context: BuildContext, tile: TileId) -> None:
+        self.context, self.terrain, self.tiling = context, context.terrain, context.terrain.tiling
+        self.id, self.rect = tile, self.tiling.rect(tile)
+        self.cells = context.quadtree.cells  # Of the overview grid, across an unclipped tile.
+        # A tile at the edge of a local tiling is clipped to this fraction of its level's width and height.
+        width, height = self.tiling.span(tile.level)
+        self.fractions = (_fraction(self.rect.width, width), _fraction(self.rect.height, height))
+
+    @cached_property
+    def patch(self) -> Patch | None:
+        """The samples under the tile and its halo; None if they are too many to read at once."""
+        quadtree = self.context.quadtree
+        return self.terrain.patch(quadtree.with_halo(self.id)) if quadtree.is_leaf(self.id) else None
+
+    @cached_property
+    def block(self) -> Block | None:
+        """The tile's block of the min/max quadtree, if it has no `patch`."""
+        return None if self.patch else self.context.quadtree.get(self.id)
+
+    @cached_property
+    def overview(self) -> Floats:
+        """The overview grid: heights at the level's scale, with one more node all round. NaN off the data."""
+        x, y = self.context.quadtree.node_positions(self.id, margin=1)
+        if self.block is None:
+            return self.terrain.clipped(self.data_heights(x, y[:, None]), x, y[:, None])
+        overview = np.pad(self.block.nodes, 1)
+        ring = np.pad(np.zeros(self.block.nodes.shape, bool), 1, constant_values=True)
+        x, y = (positions[ring] for positions in np.meshgrid(x, y))
+        overview[ring] = self.terrain.clipped(self.data_heights(x, y), x, y)
+        return overview
+
+    def data_heights(self, x: Floats, y: Floats) -> Floats:
+        """The bilinear surface of the samples, in holes too; NaN off the data."""
+        return (self.patch or self.terrain).heights(x, y)
+
+
+def _fraction(part: float, whole: float) -> float:
+    """`part` over `whole`, but exactly 1 where they differ only by rounding."""
+    return 1.0 if part > whole * (1 - 1e-6) else part / whole

@@ -1,0 +1,24 @@
+"""Limits that the Earth's curvature sets. A straight edge of length d sags d²/8R below the ellipsoid."""
+
+import math
+
+from cook.tiling import QUANT_MAX, Tiling
+
+MAX_DIVISIONS = 1024  # Of a tile's side, which makes a million vertices.
+
+
+def max_vertex_spacing(tiling: Tiling, level: int, bound: float) -> float:
+    """The widest grid of vertices, in quantisation units, whose triangles sag no more than `bound` metres."""
+    if tiling.ellipsoid is None:
+        return QUANT_MAX
+    diagonal = math.sqrt(8 * bound / tiling.ellipsoid.equatorial_radius) / math.radians(tiling.span(level)[0])
+    return QUANT_MAX if diagonal > 1.43 else 0.6 * diagonal * QUANT_MAX
+
+
+def min_bound(tiling: Tiling, level: int, divisions: int = MAX_DIVISIONS) -> float:
+    """The smallest bound on sag, in metres, that a tile can meet with a grid of so many divisions a side."""
+    if tiling.ellipsoid is None:
+        return 0.0
+    return (
+        (math.radians(tiling.span(level)[0]) / divisions / 0.6) ** 2 * tiling.ellipsoid.equatorial_radius / 8
+    )

@@ -1,0 +1,167 @@
+"""The plan stage: the tiles of a tileset, each with its settings and the hashes of what it reads."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
+
+from cook.lod.constraints import LevelLines
+from cook.lod.context import BuildContext
+from cook.lod.job import EdgeSettings, MeshJob
+from cook.lod.pyramid import Pyramid
+from cook.store import Store
+from cook.surface.areas import covers, meets, shape_in
+from cook.surface.terrain import Terrain
+from cook.tiling import Rect, TileId
+from cook.workspace import Runner, digest
+
+
+class Job(Protocol):
+    """A tile's settings, as a named tuple or a frozen dataclass."""
+
+    @property
+    def tile(self) -> TileId: ...
+
+    @property
+    def bound(self) -> float: ...
+
+
+class TileTree(Protocol):
+    """The tiles that an encoder writes. The build walks it from the roots, and skips unchanged subtrees."""
+
+    context: BuildContext
+
+    def roots(self) -> list[TileId]: ...
+
+    def children(self, tile: TileId) -> list[TileId]: ...
+
+    def region(self, tile: TileId) -> Rect:
+        """The part of the terrain that a tile reads. It holds the regions of the tile's descendants."""
+
+    def job(self, tile: TileId) -> Job: ...
+
+    def job_digests(self, job: Any) -> tuple[str, str, str]:
+        """Hashes of a job's settings, of its lines, beds and zones, and of the falloff in it."""
+
+    def subtree_digest(self, tile: TileId) -> str:
+        """A hash that changes if the set of a tile's descendants, or any of their `job_digests`, does."""
+
+    def prepare(self, tiles: Sequence[TileId], runner: Runner) -> Iterator[tuple[int, int]]:
+        """Put what these tiles share in the store, before they are cooked. Yields (done, total)."""
+
+    def entries(self, tile: TileId) -> list[str]:
+        """The keys of what `prepare` keeps in the store for one tile."""
+
+
+class MeshTree:
+    """The `TileTree` of every mesh format."""
+
+    def __init__(self, terrain: Terrain, store: Store, *, paint_borders: bool) -> None:
+        self.terrain, self.context = terrain, BuildContext(terrain, store)
+        self.pyramid = Pyramid(terrain)
+        self.lines = LevelLines(self.pyramid)
+        self._effort, self._paint_borders = terrain.asset.recipe.mesh.effort, paint_borders
+        store.used.add(self.context.boundary_key)
+
+    def roots(self) -> list[TileId]:
+        return [TileId(0, x, 0) for x in range(self.terrain.tiling.shape(0)[0])]
+
+    def children(self, tile: TileId) -> list[TileId]:
+        return self.pyramid.children(tile)
+
+    def region(self, tile: TileId) -> Rect:
+        return self.context.quadtree.with_halo(tile)
+
+    def job(self, tile: TileId) -> MeshJob:
+        pyramid, final = self.pyramid, self._final(tile)
+        return MeshJob(
+            tile,
+            effort=self._effort,
+            bound=pyramid.bound(tile),
+            explicit=pyramid.is_explicit(tile),
+            edges=tuple(self._edge(tile, side) for side in range(4)),
+            final=tuple(self.terrain.views[index].grid.transform for index in final),
+            sparse=any(source.finest < tile.level for source in pyramid.sources_in(tile)),
+            beds=self.lines.keeps_beds(tile.level) and bool(self._beds_digest(self.region(tile))),
+            paint_borders=self._paint_borders and bool(final),
+            lines=self.lines.in_tile(tile),
+        )
+
+    def job_digests(self, job: MeshJob) -> tuple[str, str, str]:
+        terrain, region = self.terrain, self.region(job.tile)
+        zones = self._zones_in(region) if job.final else []
+        beds = self._beds_digest(region) if job.beds or len(job.lines.traces) else ""
+        frame = terrain.tiling.name, terrain.tiling.rect(job.tile), region, terrain.tile_cells
+        # Unlike sheets are joined across slivers, whose vertices take the height of the nearest boundary.
+        has_gaps = job.lines.ground is not None or len(terrain.views) > 1
+        return (
+            digest(frame, job._replace(lines=None, beds=None)),  # type: ignore[arg-type]
+            digest(job.lines.digest(), zones, beds, job.beds),
+            self._falloff_digest(region, has_gaps),
+        )
+
+    def subtree_digest(self, tile: TileId) -> str:
+        terrain, region = self.terrain, self.region(tile)
+        around = region.grown(region.width, region.height)  # A tile's edges depend on its neighbours.
+        return digest(
+            (terrain.tiling, terrain.tile_cells, self._effort, self._paint_borders),
+            self.pyramid.digest(around),
+            self.lines.digest(region),
+            self._zones_in(region),
+            self._beds_digest(region),
+            self._falloff_digest(region, has_gaps=True),
+        )
+
+    def prepare(self, tiles: Sequence[TileId], runner: Runner) -> Iterator[tuple[int, int]]:
+        """Make the blocks of the min/max quadtree that these tiles need and the store lacks, finest first."""
+        quadtree, missing = self.context.quadtree, defaultdict(set)
+        pending = [tile for tile in tiles if not quadtree.is_leaf(tile)]
+        while pending:
+            tile = pending.pop()
+            if quadtree.has_samples(tile) and quadtree.key(tile) not in self.context.store:
+                missing[tile.level].add(tile)
+                pending += [] if quadtree.is_leaf(tile) else set(tile.children) - missing[tile.level + 1]
+        done, total = 0, sum(map(len, missing.values()))
+        for level in sorted(missing, reverse=True):
+            for _ in runner.map(_make_block, self.context, sorted(missing[level])):
+                yield (done := done + 1), total
+
+    def entries(self, tile: TileId) -> list[str]:
+        quadtree = self.context.quadtree
+        blocks = [] if quadtree.is_leaf(tile) else [tile, *tile.children]
+        return [quadtree.key(block) for block in blocks if quadtree.has_samples(block)]
+
+    def _final(self, tile: TileId) -> list[int]:
+        """The indices of the sources near a tile for which it is on the finest level."""
+        pyramid = self.pyramid
+        final = [
+            index for index, source in enumerate(pyramid.sources) if pyramid.is_final(source, tile.level)
+        ]
+        if len(pyramid.sources) == 1:
+            return final
+        return [index for index in final if meets(pyramid.sources[index].area, self.region(tile))]
+
+    def _edge(self, tile: TileId, side: int) -> EdgeSettings:
+        both = tile, self.terrain.tiling.neighbour(tile, side) or tile
+        return EdgeSettings(min(map(self.pyramid.bound, both)), all(map(self._final, both)))
+
+    def _zones_in(self, region: Rect) -> list[tuple[bytes, float]]:
+        return [(shape_in(area, region), bound) for area, bound in self.terrain.zones if meets(area, region)]
+
+    def _beds_digest(self, region: Rect) -> str:
+        """A hash of the beds in or within two cells of `region`; empty if there are none."""
+        terrain = self.terrain
+        if terrain.beds is None:
+            return ""
+        halo = (2 * max(sizes) for sizes in zip(*(view.cell for view in terrain.views), strict=True))
+        near = terrain.beds.digest(terrain.own_box(region.grown(*halo)))
+        return "" if near == digest([]) else digest(near, terrain.coarsest_spacing)
+
+    def _falloff_digest(self, region: Rect, has_gaps: bool) -> str:
+        terrain = self.terrain
+        if covers(terrain.ground, region) if terrain.tiling.is_globe else not has_gaps:
+            return ""
+        return self.context.falloff.key(region, terrain.ground)
+
+
+def _make_block(context: BuildContext, tile: TileId) -> None:
+    context.quadtree.get(tile)

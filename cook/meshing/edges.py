@@ -1,0 +1,141 @@
+"""The vertices on a tile's border.
+
+Two neighbouring tiles each compute their shared edge, from the same data and by the same arithmetic. So
+everything here must depend only on the edge's settings and on what lies within one quantisation unit of it,
+never on the side that asks.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cook.arrays import Array, Floats, Ints
+from cook.lod.curvature import max_vertex_spacing
+from cook.meshing.control_points import EXACT, ControlPoints
+from cook.meshing.draping import probe_lines
+from cook.meshing.effort import EFFORTS
+from cook.meshing.input import MeshInput
+from cook.surface.paint_borders import border_points
+from cook.tiling import QUANT_MAX, Rect
+from cook.tin.profile import simplify_profile
+
+# Fractions of the bound. The rest is for quantising heights, which each side does in its own way. Where it
+# can, an edge leaves more, or it would show as a crease and cost its tiles more vertices than it saves.
+_COARSE_FRACTION = 7 / 8
+_FINEST_FRACTION = 0.7
+_PROBE_FRACTION = 0.6
+
+_EDGE_ZONE = 1.0007  # Quantisation units. Not exactly 1, where rounding would decide for many grids.
+_CORNERS = np.array([0, QUANT_MAX])
+
+
+class Profile(NamedTuple):
+    along: Floats
+    height: Floats
+    tolerance: Floats
+
+
+_NO_PROFILE = Profile(np.empty(0), np.empty(0), np.empty(0))
+
+
+class Edge:
+    """One of `SIDES`. A position `along` it is a u or a v."""
+
+    def __init__(self, tile: MeshInput, side: int) -> None:
+        self._tile, (self._bound, self._finest) = tile, tile.job.edges[side]
+        self._across, self._along = side % 2, 1 - side % 2  # Axes.
+        self._at = 0 if side < 2 else QUANT_MAX
+        self._longest = max_vertex_spacing(tile.tiling, tile.id.level, self._bound)
+        corners = list(tile.rect)
+        corners[self._across] = corners[self._across + 2] = tile.rect[side]
+        self._rect = Rect(*corners)
+
+    def vertices(self, samples: ControlPoints | None) -> Floats:
+        """Rows of u, v and height. `samples` are those near the tile's border, if it has read them."""
+        tile, fixed_at = self._tile, self._fixed_positions()
+        near = self._near(samples) if samples else self._read()
+        probes = self._probes(near.along)
+        ground = tile.ground(*self._positions(np.concatenate([fixed_at, probes])))
+        controls = Profile(
+            probes,
+            ground.height[fixed_at.size :],
+            ground.tolerance(_PROBE_FRACTION * self._bound)[fixed_at.size :],
+        )
+        along, height, tolerance = map(np.concatenate, zip(near, controls, self._under_lines(), strict=True))
+        freedom = EFFORTS[tile.job.effort].freedom * tolerance * (tolerance > EXACT * self._bound)
+        fixed = fixed_at, ground.height[: fixed_at.size]
+        positions, height = simplify_profile(along, height, tolerance, *fixed, freedom, self._longest)
+        return np.column_stack([*self._positions(positions), height])
+
+    def _positions(self, along: Array) -> tuple[Floats, Floats]:
+        at, positions = np.full(along.size, float(self._at)), along.astype(float)
+        return (positions, at) if self._across else (at, positions)
+
+    def _fixed_positions(self) -> Ints:
+        """Where there must be a vertex: at corners, at the ends of constraints and at paint borders."""
+        tile = self._tile
+        ends = tile.job.lines.segments.reshape(-1, 2)
+        painted = self._finest and tile.job.paint_borders
+        if not (painted or ends.size):
+            return _CORNERS
+        fixed_at = [_CORNERS, ends[ends[:, self._across] == self._at, self._along]]
+        if painted:
+            positions = tile.rect.to_uv(*border_points(tile.terrain, self._rect))
+            fixed_at.append(np.rint(positions[self._along]).astype(np.int64))
+        return np.unique(np.clip(np.concatenate(fixed_at), 0, QUANT_MAX))
+
+    def _read(self) -> Profile:
+        tile = self._tile
+        pieces = tile.terrain.pieces(self._rect.grown(2 * tile.unit[0], 2 * tile.unit[1]))
+        found = _NO_PROFILE
+        for piece in pieces:
+            more = self._near(tile.samples(piece))
+            found = self._reduced(Profile(*map(np.concatenate, zip(found, more, strict=True))))
+        return found
+
+    def _near(self, samples: ControlPoints) -> Profile:
+        """The samples within a unit of the edge. No inner vertex can lie between them and it."""
+        zone = _EDGE_ZONE / self._tile.fractions[self._across]
+        near = (np.abs(samples[self._across] - self._at) <= zone).nonzero()[0]
+        along = samples[self._along][near]
+        if not (near := near[(along >= 0) & (along <= QUANT_MAX)]).size:
+            return _NO_PROFILE
+        return self._reduced(self._heights(samples.where(near).under(self._bound)))
+
+    def _heights(self, points: ControlPoints) -> Profile:
+        fraction = _FINEST_FRACTION if self._finest else _COARSE_FRACTION
+        return Profile(points[self._along], points.height, np.full(points.u.size, points.target * fraction))
+
+    def _reduced(self, heights: Profile) -> Profile:
+        """On a coarse level, only the highest and lowest sample in each unit, as there may be millions."""
+        if self._finest or not heights.along.size:
+            return heights
+        units = np.floor(heights.along)
+        order = np.lexsort((heights.along, heights.height, units))
+        change = np.diff(units[order]) != 0
+        order = order[np.append(True, change) | np.append(change, True)]
+        return Profile(*(column[order] for column in heights))
+
+    def _probes(self, samples: Floats) -> Floats:
+        """Positions at which to keep the edge on the ground, in the gaps between samples."""
+        tile = self._tile
+        count = math.ceil(tile.cells * tile.fractions[self._along] - 1e-6)
+        count = max(count, math.ceil(4 * QUANT_MAX / self._longest) if self._longest < QUANT_MAX else 1)
+        free = np.ones(count + 1, bool)
+        free[np.rint(samples * (count / QUANT_MAX)).astype(np.int64)] = False
+        return np.rint(np.flatnonzero(free) * (QUANT_MAX / count))
+
+    def _under_lines(self) -> Profile:
+        """The ground on the edge, wherever a breakline runs within a unit of it."""
+        if not len(traces := self._tile.job.lines.traces):
+            return _NO_PROFILE
+        across, along = traces[:, self._across :: 2] - self._at, traces[:, self._along :: 2]
+        near = (np.abs(across).min(axis=1) < 1) & (along.max(axis=1) > 0) & (along.min(axis=1) < QUANT_MAX)
+        across, along = across[near], along[near]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            slant = np.diff(along) / np.diff(across)
+            cut = np.where(np.abs(across) > 1, along + (np.clip(across, -1, 1) - across) * slant, along)
+        traces = np.full((len(cut), 4), float(self._at))
+        traces[:, self._along :: 2] = np.clip(cut, 0, QUANT_MAX)
+        return self._heights(probe_lines(self._tile, traces[np.abs(cut[:, 1] - cut[:, 0]) > 2], self._bound))

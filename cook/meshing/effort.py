@@ -1,0 +1,34 @@
+"""How hard the mesher tries."""
+
+from typing import NamedTuple
+
+from cook.tin.decimate import DecimationPass
+
+
+class Effort(NamedTuple):
+    freedom: float  # The fraction of its tolerance by which a vertex on a tile's border may leave the ground.
+    loose: float  # Insert to this many tolerances first, then let a least-squares fit do some of the rest.
+    passes: tuple[DecimationPass, ...]  # Of decimation.
+    crowded: tuple[
+        DecimationPass, ...
+    ]  # Used in place of `passes` where there are only a few samples a vertex.
+
+    @property
+    def on_overview(self) -> "Effort":
+        """The effort for an overview grid, which relocating vertices would only overfit."""
+        passes = (_ADJUST,) * min(len(self.crowded), 2)
+        return Effort(self.freedom, 1.0, passes, passes)
+
+
+_ADJUST = DecimationPass(give_up=0.6, steps=3, patience=2, relocates=False, midpoint=False)
+_ADJUST_HARDER = _ADJUST._replace(give_up=1.0, steps=4)
+_RELOCATE = tuple(
+    DecimationPass(1 + 0.7 * k, steps=12, patience=3, relocates=True, midpoint=k % 2 == 1) for k in range(4)
+)
+
+EFFORTS = {
+    "fast": Effort(0.0, 1.0, (), ()),
+    # No relocation: vertices that stay on the grid of samples compress better, so tiles are smaller.
+    "balanced": Effort(1.0, 1.45, (_ADJUST_HARDER,) * 2, (_ADJUST,)),
+    "best": Effort(1.0, 1.45, _RELOCATE, _RELOCATE),
+}

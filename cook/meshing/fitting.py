@@ -1,0 +1,109 @@
+"""Fitting a triangulation to control points, in metres. `cook.tin` does the work, in height steps."""
+
+import numpy as np
+
+from cook.arrays import Floats, Ints
+from cook.meshing.control_points import ControlPoints
+from cook.meshing.effort import Effort
+from cook.tiling import QUANT_MAX
+from cook.tin.mesh import REMOVED
+from cook.tin.mesher import Mesher
+from cook.tin.samples import LEAST_TOLERANCE
+
+_MAX_RMS = 0.499  # Of the bound.
+_MAX_RMS_ROUNDS = 24
+_CROWDED = 4  # Samples a vertex.
+
+
+class Fitting:
+    """A mesh whose heights are quantised between `low` and `high`, and its control points."""
+
+    def __init__(self, points: Floats, segments: Ints, heights: list[Floats], bound: float) -> None:
+        """Start from an initial triangulation. The height range is made to hold all of `heights`."""
+        heights = [each for each in (points[:, 2], *heights) if each.size]
+        self.low, self.high = (
+            _round_outward(min(map(np.min, heights)), -1),
+            _round_outward(max(map(np.max, heights)), 1),
+        )
+        self.bound = bound
+        self.step = (self.high - self.low) / QUANT_MAX or bound / 256
+        points = points.copy()
+        points[:, 2] = np.rint((points[:, 2] - self.low) / self.step)
+        self.mesher = Mesher(points.astype(np.int64), segments)
+        self.points: list[ControlPoints] = []
+
+    @property
+    def vertex_count(self) -> int:
+        return int(np.count_nonzero(self.mesher.kinds != REMOVED))
+
+    def set_points(self, *points: ControlPoints) -> None:
+        self.points = [each for each in points if each.u.size]
+        self.mesher.set_samples(self.points, self.low, self.step)
+
+    def add(self, *points: ControlPoints) -> None:
+        """Add control points, and refine until the mesh fits them too."""
+        self.points += (more := [each for each in points if each.u.size])
+        if not self.mesher.add_samples(more, self.low, self.step):
+            self.set_points(*self.points)
+        self.mesher.refine()
+
+    def refine(self, scale: float = 1.0) -> None:
+        """Add vertices until every control point is within `scale` times its tolerance."""
+        if scale == 1:
+            self.mesher.refine()
+            return
+        own = self.mesher.tolerances.copy()
+        self.mesher.tolerances[:] *= scale
+        self.mesher.refine()
+        self.mesher.tolerances[:] = own
+
+    def simplify(self, effort: Effort) -> bool:
+        """Fit the points with as few vertices as `effort` can. Returns whether any were relocated."""
+        if effort.loose > 1:
+            self.refine(effort.loose)
+            self.mesher.polish()
+        self.refine()
+        crowded = self.mesher.tolerances.size < _CROWDED * self.mesher.kinds.size
+        passes = effort.crowded if crowded else effort.passes
+        for each in passes:
+            self.mesher.decimate(each, self.bound / self.step)
+        if passes:
+            self.mesher.polish()
+        return any(each.relocates for each in passes)
+
+    def lower_rms(self, count: int) -> None:
+        """Bring the RMS error of the first `count` points within half the bound.
+
+        Decimation spends the whole tolerance. Each round tightens it for a few of the worst points, spread
+        over the tile.
+        """
+        for turn in range(1, _MAX_RMS_ROUNDS):
+            errors = self.misses()[:count]
+            if (surplus := (rms(errors) / (_MAX_RMS * self.bound)) ** 2 - 1) <= 0:
+                return
+            worst = np.flatnonzero(errors > 0.8 * errors.max())
+            wanted = (0.3 * surplus + 0.002 * turn**2) * self.vertex_count
+            chosen = worst[:: max(1, int(worst.size / wanted))]
+            self.mesher.tolerances[chosen] = np.maximum(0.6 * errors[chosen] / self.step, LEAST_TOLERANCE)
+            self.refine()
+            self.mesher.polish()
+
+    def misses(self) -> Floats:
+        """How far each control point lies from the mesh, in metres, to within `MARGIN` steps."""
+        return self.mesher.measure(self.step)
+
+    def errors(self, points: ControlPoints) -> Floats:
+        """Exactly how far any points lie from the mesh, in metres."""
+        return np.abs(self.low + self.mesher.interpolate(points.u, points.v) * self.step - points.height)
+
+
+def rms(errors: Floats) -> float:
+    return float(np.sqrt(np.einsum("i,i", errors, errors) / errors.size)) if errors.size else 0.0
+
+
+def _round_outward(height: float, direction: int) -> float:
+    """The nearest float32 in `direction`, since a header stores the height range as float32."""
+    single = np.float32(height)
+    if (float(single) - height) * direction < 0:
+        single = np.nextafter(single, np.float32(direction * np.inf))
+    return float(single) + 0.0

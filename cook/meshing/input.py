@@ -1,0 +1,89 @@
+"""The ground under one tile, in the tile's u and v, with the settings to mesh it by."""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from cook.arrays import Bools, Floats
+from cook.lod.context import BuildContext, TileInput
+from cook.lod.job import MeshJob
+from cook.meshing.control_points import EXACT, ControlPoints
+from cook.surface.areas import meets
+from cook.surface.gather import CellMask
+from cook.tiling import QUANT_MAX, Rect
+
+_METRES_A_DEGREE = 111_320
+_SNAP = 1.5  # Quantisation units by which snap rounding may move a line.
+_FALLOFF_TOLERANCE = 1 / 200  # Of a tile's width...
+_FALLOFF_DROP_TOLERANCE = 1 / 4  # ...plus this much of the height lost since the boundary.
+
+
+class GroundPoints(NamedTuple):
+    height: Floats
+    in_bed: Bools
+    outside: Bools  # Of the data.
+    slack: Floats  # Outside the data: how far the mesh may stray, if that is more than the bound.
+
+    def tolerance(self, bound: float) -> Floats:
+        return np.where(self.in_bed, bound * EXACT, np.maximum(self.slack, bound))
+
+
+class MeshInput(TileInput):
+    """All that the mesher can read."""
+
+    def __init__(self, context: BuildContext, job: MeshJob) -> None:
+        super().__init__(context, job.tile)
+        self.job, self.is_finest = job, bool(job.final)
+        width, height = self.tiling.span(job.tile.level)
+        self.unit = (width / QUANT_MAX, height / QUANT_MAX)  # A quantisation unit of an unclipped tile.
+        self.unit_metres = self.unit[1] * _METRES_A_DEGREE if self.tiling.is_globe else max(self.unit)
+        self.slack = self.unit_metres * QUANT_MAX * _FALLOFF_TOLERANCE
+        self.around = self.rect.grown(2 * self.unit[0], 2 * self.unit[1])
+        self.zones = [
+            zone for zone in self.terrain.zones if self.is_finest and meets(zone.geometry, self.around)
+        ]
+
+    def ground(self, u: Floats, v: Floats) -> GroundPoints:
+        """The surface at any points: a corridor's bed, else the data, else the falloff outside it."""
+        x, y = self.rect.from_uv(u, v)
+        heights, slack, in_bed = self.data_heights(x, y), np.zeros(u.size), np.zeros(u.size, bool)
+        if self.tiling.is_globe:
+            heights = self.terrain.clipped(heights, x, y)
+        if self.job.beds:
+            beds = self.bed_heights(u, v)
+            np.copyto(heights, beds, where=(in_bed := ~np.isnan(beds)))
+        if (outside := np.isnan(heights)).any():
+            heights[outside], drop = self.context.falloff.heights(x[outside], y[outside])
+            slack[outside] = self.slack + drop * _FALLOFF_DROP_TOLERANCE
+        return GroundPoints(heights, in_bed, outside, slack)
+
+    def bed_heights(self, u: Floats, v: Floats) -> Floats:
+        """The heights of beds, extended as far as snapping may have moved their outlines; NaN elsewhere."""
+        x, y = self.rect.from_uv(u, v)
+        own = self.unit_metres if self.tiling.is_globe else max(np.multiply(self.unit, self.fractions))
+        heights = self.terrain.bed_heights(x, y, _SNAP * own)
+        if own < self.unit_metres:  # A clipped tile has smaller units, but must agree with its neighbours.
+            sides = enumerate((u == 0, v == 0, u == QUANT_MAX, v == QUANT_MAX))
+            seam = np.any(
+                [on & (self.tiling.neighbour(self.id, side) is not None) for side, on in sides], axis=0
+            )
+            heights[seam] = self.terrain.bed_heights(x[seam], y[seam], _SNAP * self.unit_metres)
+        return heights
+
+    def samples(self, rect: Rect, mask: CellMask | None = None) -> ControlPoints:
+        """The source samples in part of the tile, with the tolerances of zones and level ground, if any."""
+        keeps_level = self.is_finest and self.job.effort != "fast"  # Decimation would tilt a lake.
+        found = (self.patch or self.terrain.patch(rect)).samples(rect, mask, find_level=keeps_level)
+        target: Floats | float = np.inf
+        max_error: Floats | float = np.inf
+        if self.zones or found.level.any():
+            final = np.array([view.grid.transform in self.job.final for view in self.terrain.views])[
+                found.source
+            ]
+            target = np.where(found.level & final, 0, np.inf)
+            for area, bound in self.zones:
+                if meets(area, rect):
+                    inside = shapely.intersects_xy(area, found.x, found.y) & final
+                    max_error = np.minimum(max_error, np.where(inside, bound, np.inf))
+        return ControlPoints.of(*self.rect.to_uv(found.x, found.y), found.height, target, max_error)

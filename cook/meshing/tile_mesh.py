@@ -1,0 +1,143 @@
+"""The mesh stage's entry point, and its result."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from cook.arrays import Array, Floats, Ints
+from cook.meshing.control_points import NO_POINTS, ControlPoints
+from cook.meshing.holes import measure_triangles, on_ground, placeholder_triangle
+from cook.meshing.initial import initial_triangulation, within_tile
+from cook.meshing.input import MeshInput
+from cook.meshing.strategy import fit
+from cook.tiling import QUANT_MAX, TileId
+from cook.tin.mesh import PINNED
+
+_ON_THE_BORDER = 1e-4  # Quantisation units. A sample this near a border belongs to both tiles.
+_MISREAD_COUNT = 65536  # Of vertices. CesiumJS takes the wrong index width, so one more is added.
+_STEPS_THAT_FIT = 4.3  # An edge leaves an eighth of the bound for half a height step of rounding.
+
+
+class TileMesh(NamedTuple):
+    """A tile's triangles, counter-clockwise and in vertex cache order. Vertices are in order of first use."""
+
+    u: Ints  # From 0 at the west to `QUANT_MAX` at the east.
+    v: Ints  # From the south to the north.
+    z: Ints  # From `low` to `high`.
+    triangles: Ints
+    low: float  # This and the rest are metres. The two heights are exact in float32.
+    high: float
+    bound: float  # The job's, or a multiple if 16 bits cannot hold that.
+    error: float  # No sample is further from the mesh.
+    rms: float
+
+    def heights(self) -> Floats:
+        return self.low + self.z * ((self.high - self.low) / QUANT_MAX)
+
+    def edges(self) -> tuple[Ints, ...]:
+        """The vertices on the west, south, east and north sides, each in ascending u or v."""
+        sides = (
+            (self.u, 0, self.v),
+            (self.v, 0, self.u),
+            (self.u, QUANT_MAX, self.v),
+            (self.v, QUANT_MAX, self.u),
+        )
+        found = [(np.flatnonzero(across == at), along) for across, at, along in sides]
+        return tuple(edge[np.argsort(along[edge])] for edge, along in found)
+
+    def to_arrays(self) -> dict[str, Array]:
+        return {
+            "vertices": np.array(self[:3], np.uint16).ravel(),
+            "triangles": self.triangles.astype(np.uint32).ravel(),
+            "figures": np.array(self[4:]),
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array]) -> "TileMesh":
+        u, v, z = arrays["vertices"].astype(np.int64).reshape(3, -1)
+        return cls(u, v, z, arrays["triangles"].astype(np.int64).reshape(-1, 3), *arrays["figures"].tolist())
+
+
+class Refusal(NamedTuple):
+    """A tile that cannot hold a bound that the user set. Lengths are metres."""
+
+    tile: TileId
+    bound: float
+    fitting_bound: float  # One that it could hold.
+    step: float  # Between its quantised heights.
+    zone: bool  # Whether the bound is a zone's.
+
+
+class CannotHoldBound(Exception):
+    """Its argument is a `Refusal`."""
+
+
+def mesh_tile(tile: MeshInput) -> TileMesh:
+    """Mesh a tile to its bound. A default bound that cannot be held is doubled until it can."""
+    mesher = _TileMesher(tile)
+    mesh, excess = mesher.mesh(tile.job.bound)
+    while excess > 1:
+        if refusal := _refusal(tile, mesh, excess):
+            raise CannotHoldBound(refusal)
+        mesh, excess = mesher.mesh(2 * mesh.bound)
+    return mesh
+
+
+def _refusal(tile: MeshInput, mesh: TileMesh, excess: float) -> Refusal | None:
+    """None if the bound that the mesh misses may be doubled."""
+    job, relief = tile.job, mesh.high - mesh.low
+    if not (job.explicit or (tile.zones and mesh.bound > 2 * relief)):  # Then only a zone can be missed.
+        return None
+    bound, step = (
+        min(job.bound, min((zone.max_error for zone in tile.zones), default=math.inf)),
+        relief / QUANT_MAX,
+    )
+    return Refusal(
+        job.tile, bound, max(1.15 * excess * bound, _STEPS_THAT_FIT * step), step, bound < job.bound
+    )
+
+
+class _TileMesher:
+    """Meshes one tile to any bound, always with the same border."""
+
+    def __init__(self, tile: MeshInput) -> None:
+        self._tile = tile
+        self._samples, border = _read(tile) if tile.patch else (NO_POINTS, None)
+        self._initial = initial_triangulation(tile, border)
+        self._traces = within_tile(tile.job.lines.traces)
+        self._ground = tile.job.lines.ground
+
+    def mesh(self, bound: float) -> tuple[TileMesh, float]:
+        """The mesh, and its largest error as a fraction of what is allowed."""
+        fitting, achieved = fit(self._tile, self._initial, self._samples, self._traces, bound)
+        mesher = fitting.mesher
+        if not (wanted := on_ground(mesher, self._ground)).any():
+            self._use_placeholder()
+            return self.mesh(bound)
+        vertices, triangles = mesher.write_out(wanted)
+        u, v, z = (column[vertices].astype(np.int64) for column in mesher.vertices)
+        if vertices.size == _MISREAD_COUNT:
+            centres, widths = measure_triangles(u, v, triangles)
+            self._initial = self._initial.with_points(self._tile, np.rint([centres[widths.argmax()]]), PINNED)
+            return self.mesh(bound)
+        mesh = TileMesh(u, v, z, triangles, fitting.low, fitting.high, bound, achieved.error, achieved.rms)
+        return mesh, achieved.excess
+
+    def _use_placeholder(self) -> None:
+        """Give one triangle to a tile whose ground was snapped away, since its children need a parent."""
+        corners = placeholder_triangle(self._ground)
+        sides = np.hstack([corners, np.roll(corners, 1, axis=0)])
+        self._initial = self._initial.border().with_lines(self._tile, sides)
+        self._traces, self._ground = self._traces[:0], shapely.Polygon(corners)
+
+
+def _read(tile: MeshInput) -> tuple[ControlPoints, ControlPoints]:
+    """The samples in the tile, and those near its border on either side."""
+    samples = tile.samples(tile.around)
+    u, v, halo = samples.u, samples.v, 2 / min(tile.fractions)
+    near = np.flatnonzero((u < halo) | (v < halo) | (u > QUANT_MAX - halo) | (v > QUANT_MAX - halo))
+    border, middle = samples.where(near), QUANT_MAX / 2
+    outside = np.maximum(np.abs(border.u - middle), np.abs(border.v - middle)) > middle + _ON_THE_BORDER
+    return samples.where(np.delete(np.arange(u.size), near[outside])) if outside.any() else samples, border

@@ -1,0 +1,50 @@
+"""The ownership check: a build takes an output folder only if it is empty, or an earlier build wrote it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from cook.encoders import INDEX_FILES
+from cook.errors import OutputError
+
+UNFINISHED = "UNFINISHED"
+
+_IGNORED = {".cook", ".gitkeep", ".keep", ".gitignore", ".DS_Store", "Thumbs.db", "lost+found"}
+
+
+def is_tileset_of_ours(folder: Path) -> bool:
+    return (folder / UNFINISHED).is_file() or any(is_index_of_ours(folder / name) for name in INDEX_FILES)
+
+
+def is_index_of_ours(path: Path) -> bool:
+    """Whether a file has a `cook` object, indented, near its start."""
+    with suppress(OSError), open(path, "rb") as file:
+        return b'  "cook": {' in file.read(1 << 16)
+    return False
+
+
+def refuse_foreign_files(folder: Path, allowed: Iterable[Path], *, among_tilesets: bool = False) -> None:
+    """Raise if a folder holds anything that no build put there, other than the `allowed` paths."""
+    for path in _foreign_files(folder, allowed, among_tilesets):
+        kind = "a folder of tilesets" if among_tilesets else "a single tileset"
+        raise OutputError(
+            f"{folder}: is not empty, and not {kind} that cook wrote (it holds {path.relative_to(folder)}); "
+            "choose another -o, or empty it"
+        )
+
+
+def refuse_links(folder: Path, files: Iterable[str]) -> None:
+    """Raise if the path from `folder` to any of those files passes through a symbolic link."""
+    for inner in sorted({parent for name in files for parent in Path(name).parents[:-1]}):
+        if (folder / inner).is_symlink():
+            raise OutputError(f"{folder / inner}: is a link, and cook writes nothing outside -o; remove it")
+
+
+def _foreign_files(folder: Path, allowed: Iterable[Path], among_tilesets: bool) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
+        if path.name in _IGNORED or path in allowed:
+            continue
+        if path.is_symlink() or not path.is_dir():
+            yield path
+        elif not (among_tilesets and (is_tileset_of_ours(path) or (path / ".cook").is_dir())):
+            yield from _foreign_files(path, allowed, among_tilesets)

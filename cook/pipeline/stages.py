@@ -1,0 +1,82 @@
+"""Cooking one tile: its mesh and attributes come from the cache if they can, and are then encoded."""
+
+import hashlib
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from cook.attributes.attribute import Attribute
+from cook.encoders.encoder import Encoder
+from cook.lod.context import BuildContext, TileInput
+from cook.lod.job import MeshJob
+from cook.lod.tree import Job
+from cook.meshing.input import MeshInput
+from cook.meshing.tile_mesh import TileMesh, mesh_tile
+from cook.pipeline.keys import TileKey
+from cook.store import Arrays
+from cook.workspace import digest
+from formats.manifest import Row
+
+
+class TileTask(NamedTuple):
+    job: Job
+    key: TileKey
+
+    @property
+    def mesh_key(self) -> str | None:
+        """None for a tile that has no mesh."""
+        if not isinstance(self.job, MeshJob):
+            return None
+        key = self.key
+        return digest(key.settings, key.shapes, key.inputs("ground"), self.job.paint_borders and key.paint)
+
+
+class CookedTile(NamedTuple):
+    row: Row
+    files: dict[str, bytes]
+    details: Any
+    entries: list[str]  # The keys of its stages in the store.
+    meshed: bool  # Whether its mesh had to be made.
+
+
+def cook_tile(context: BuildContext, encoder: Encoder, task: TileTask) -> CookedTile:
+    stages = _Stages(context, task)
+    files, vertices, triangles, bound, error, rms, details = encoder.encode(stages)
+    data = next(iter(files.values()))
+    row = Row(
+        *task.job.tile, vertices, triangles, len(data), bound, error, rms, hashlib.sha256(data).hexdigest()
+    )
+    return CookedTile(row, files, details, sorted(stages.entries), stages.meshed)
+
+
+class _Stages:
+    """Implements `TileData`."""
+
+    def __init__(self, context: BuildContext, task: TileTask) -> None:
+        self._context, self._task = context, task
+        self.entries: set[str] = set()
+        self.meshed = False
+
+    @cached_property
+    def input(self) -> TileInput:
+        job = self._task.job
+        return (
+            MeshInput(self._context, job) if isinstance(job, MeshJob) else TileInput(self._context, job.tile)
+        )
+
+    @cached_property
+    def mesh(self) -> TileMesh:
+        key = self._task.mesh_key
+        assert key
+        self.entries.add(key)
+        return TileMesh.from_arrays(self._context.store.fetch(key, self._make_mesh))
+
+    def get(self, attribute: Attribute) -> Arrays:
+        task, terrain = self._task, self._context.terrain
+        inputs = (task.mesh_key if kind == "mesh" else task.key.inputs(kind) for kind in attribute.reads)
+        self.entries.add(key := digest(attribute, self.input.rect, terrain.tile_cells, *inputs))
+        return self._context.store.fetch(key, lambda: attribute.compute(self))
+
+    def _make_mesh(self) -> Arrays:
+        assert isinstance(self.input, MeshInput)
+        self.meshed = True
+        return mesh_tile(self.input).to_arrays()

@@ -1,0 +1,59 @@
+"""The staging folder, where a build's work waits for the commit.
+
+A build that is killed leaves it behind, and the next one goes on from there, provided that no input has been
+touched since it was read. A staged file counts only if it has the hash that its record gives.
+"""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cook.errors import writing
+from cook.files import signature
+
+
+class Staging(NamedTuple):
+    folder: Path
+
+    @property
+    def store(self) -> Path:
+        """The folder of the store's new entries."""
+        return self.folder / "store"
+
+    def path(self, name: str) -> Path:
+        """Where a file of the tileset waits."""
+        return self.folder / name
+
+    def put(self, name: str, data: bytes) -> None:
+        path = self.path(name)
+        with writing(path):
+            try:
+                path.write_bytes(data)
+            except FileNotFoundError:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(data)
+
+    def append(self, log: str, entry: Any) -> None:
+        """Add a line of JSON to a log: "inputs" has paths with their signatures, and "tiles" has records."""
+        with writing(path := self.folder / f"{log}.log"):
+            if not path.exists():
+                self.folder.mkdir(parents=True, exist_ok=True)
+            with open(path, "ab") as file:
+                file.write(b"\n" + json.dumps(entry).encode())
+
+    def read(self, log: str) -> Iterator[Any]:
+        """A log's entries, less any that a crash cut short."""
+        with suppress(OSError), open(self.folder / f"{log}.log", "rb") as file:
+            for line in file:
+                with suppress(ValueError):
+                    yield json.loads(line)
+
+    def touched_input(self) -> str | None:
+        """An input that has been written since it was logged, so that the staged work may be wrong."""
+        return next((path for path, then in self.read("inputs") if signature(path) != then), None)
+
+    def clear(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)

@@ -1,0 +1,144 @@
+"""The content-addressed cache of arrays that every stage shares."""
+
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cook.errors import writing
+from cook.files import write_atomically
+
+if TYPE_CHECKING:
+    from cook.arrays import Array
+
+Arrays = dict[str, "Array"]
+
+OUTPUT_VERSION = 1  # Raise it with any change that gives other bytes for the same input.
+EXPENDABLE = "edited-"  # Keys that start so are dropped first, to keep the store within its budget.
+
+
+class Store:
+    """Named arrays by key, in a folder that workers share, or in memory without one.
+
+    Any entry may be missing or damaged, and whoever wants it then makes it again. New entries go to `folder`.
+    Those of earlier builds are read from `shared`, and `share` moves the new ones there once the build knows
+    that its inputs did not change while they were read.
+    """
+
+    def __init__(self, folder: Path | None = None, shared: Path | None = None) -> None:
+        self.folder, self._shared = folder, shared
+        self.used: set[str] = set()  # The keys asked for in this process.
+        self._memory: dict[str, Arrays] = {}
+
+    def __contains__(self, key: str) -> bool:
+        self.used.add(key)
+        return key in self._memory or any(map(os.path.exists, self._paths(key)))
+
+    def get(self, key: str) -> Arrays | None:
+        self.used.add(key)
+        for path in self._paths(key):
+            try:
+                return _decode(path.read_bytes())
+            except (OSError, ValueError):
+                continue
+        return self._memory.get(key)
+
+    def put(self, key: str, arrays: Arrays) -> None:
+        self.used.add(key)
+        if self.folder is None:
+            self._memory[key] = arrays
+            return
+        if not self.folder.is_dir():
+            with writing(self.folder):
+                self.folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(self.folder / file_name(key), _encode(arrays))
+
+    def fetch(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
+        """The entry under `key`, which is computed and kept if there is none."""
+        if (arrays := self.get(key)) is None:
+            self.put(key, arrays := compute())
+        return arrays
+
+    def _paths(self, key: str) -> list[Path]:
+        return [folder / file_name(key) for folder in (self.folder, self._shared) if folder]
+
+
+def file_name(key: str) -> str:
+    return f"{key}.v{OUTPUT_VERSION}"
+
+
+def share(folder: Path, shared: Path) -> None:
+    """Move the entries of `folder` to `shared`."""
+    if folder.is_dir():
+        with writing(shared):
+            shared.mkdir(parents=True, exist_ok=True)
+            for name in os.listdir(folder):
+                os.replace(folder / name, shared / name)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def prune(shared: Path, keep: Collection[str]) -> None:
+    """Remove every entry but those whose file names are in `keep`."""
+    with writing(shared):
+        for name in os.listdir(shared) if shared.is_dir() else ():
+            if name not in keep:
+                (shared / name).unlink(missing_ok=True)
+
+
+def _encode(arrays: Arrays) -> bytes:
+    """A checksum, a line of JSON that describes the arrays, and their bytes, filtered and compressed."""
+    import pyarrow
+
+    data = b"".join(map(_filter, arrays.values()))
+    header = json.dumps([len(data), [(name, array.dtype.str, array.shape) for name, array in arrays.items()]])
+    body = header.encode() + b"\n" + pyarrow.compress(data, "zstd", asbytes=True)
+    return zlib.crc32(body).to_bytes(4) + body
+
+
+def _decode(entry: bytes) -> Arrays:
+    import numpy as np
+    import pyarrow
+
+    if len(entry) <= 4 or zlib.crc32(entry[4:]).to_bytes(4) != entry[:4]:
+        raise ValueError("damaged")
+    header, _, body = entry[4:].partition(b"\n")
+    size, layout = json.loads(header)
+    data, arrays = np.frombuffer(pyarrow.decompress(body, size, "zstd"), np.uint8), {}
+    for name, dtype, shape in layout:
+        array = arrays[name] = np.empty(shape, dtype)
+        _unfilter(data[: array.nbytes], array)
+        data = data[array.nbytes :]
+    return arrays
+
+
+def _filter(array: "Array") -> bytes:
+    """Zigzag-coded differences along the last two axes, with the bytes of like significance together.
+
+    Neighbouring heights share their leading bits, so this about halves what a grid compresses to.
+    """
+    import numpy as np
+
+    if array.itemsize == 1 or not array.ndim:
+        return array.tobytes()
+    words = np.ascontiguousarray(array).view(f"<i{array.itemsize}")
+    for axis in range(words.ndim)[-2:]:
+        words = np.diff(words, axis=axis, prepend=words.dtype.type(0))
+    words = (words << 1) ^ (words >> (8 * array.itemsize - 1))
+    return words.reshape(-1, 1).view(np.uint8).T.tobytes()
+
+
+def _unfilter(data: "Array", out: "Array") -> None:
+    import numpy as np
+
+    if out.itemsize == 1 or not out.ndim:
+        out.reshape(-1).view(np.uint8)[:] = data
+        return
+    words = out.view(f"<u{out.itemsize}")
+    for byte, plane in enumerate(data.reshape(out.itemsize, -1)):
+        words.reshape(-1).view(np.uint8)[byte :: out.itemsize] = plane
+    words[...] = (words >> 1) ^ -(words & 1)
+    for axis in range(words.ndim)[-2:]:
+        np.cumsum(words, axis=axis, out=words)

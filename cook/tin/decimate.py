@@ -1,0 +1,129 @@
+"""Decimation by half-edge collapse and local optimisation, after Hoppe et al., "Mesh optimization", 1993.
+
+Each vertex is removed and its neighbours are moved until every sample fits; failing that, it is restored.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cook.jit import inner, kernel, raw
+from cook.tin.mesh import (
+    FREE,
+    LOCKED,
+    MOVES,
+    NONE,
+    SAVED,
+    UNCHECKED,
+    VERTICES,
+    Tin,
+    after,
+    interior,
+    next_spoke,
+)
+from cook.tin.relocate import optimise_height, relocate
+from cook.tin.rollback import MAX_MOVES, MAX_SAVED, mark, move, queue_check, roll_back
+from cook.tin.samples import compact, has_room, rebin, worst
+from cook.tin.topology import can_move, collapse, legalise, touch_star
+
+_PROGRESS = 0.9  # A repair step must shrink the squared excess by this much to count.
+
+
+class DecimationPass(NamedTuple):
+    """How hard one pass over the vertices tries."""
+
+    give_up: float  # Give up at once if removal leaves a root-sum-square excess of this many bounds.
+    steps: int  # The most repair steps for one removal.
+    patience: int  # The most steps in a row without progress.
+    relocates: bool  # Whether neighbours may move sideways too.
+    midpoint: bool  # Whether the edge collapses to its midpoint rather than onto the neighbour.
+
+
+@kernel
+def decimate(mesh: Tin, effort: DecimationPass, bound: float) -> None:
+    """One pass, last inserted first. Samples that were within tolerance stay so."""
+    m = raw(mesh)
+    for p in range(m.n[VERTICES] - 1, -1, -1):
+        if m.kind[p] != FREE:
+            continue
+        spoke = _shortest_collapse(m, p)
+        if spoke == NONE:
+            continue
+        if not has_room(m, 5):
+            compact(m)
+        m.n[SAVED] = m.n[MOVES] = m.n[UNCHECKED] = 0
+        start = mark(m)
+        _remove(m, spoke, effort.midpoint)
+        if not _repair(m, effort, bound):
+            roll_back(m, start)
+            m.kind[p] = FREE
+    m.n[SAVED] = NONE
+
+
+@inner
+def _shortest_collapse(m: Tin, p: int) -> int:
+    """The shortest spoke along which `p` can collapse; NONE if there is none."""
+    found, shortest = NONE, np.inf
+    edge = m.spoke[p]
+    while True:
+        q = m.origin[after(edge)]
+        length = float((m.u[q] - m.u[p]) ** 2 + (m.v[q] - m.v[p]) ** 2)
+        if length < shortest and can_move(m, p, m.u[q], m.v[q], q):
+            found, shortest = edge, length
+        edge = next_spoke(m, edge)
+        if edge == m.spoke[p]:
+            return found
+
+
+@inner
+def _remove(m: Tin, spoke: int, midpoint: bool) -> None:
+    p, q = m.origin[spoke], m.origin[after(spoke)]
+    collapse(m, spoke)
+    u, v = interior((m.u[p] + m.u[q]) >> 1), interior((m.v[p] + m.v[q]) >> 1)
+    if midpoint and m.kind[q] == FREE and can_move(m, q, u, v, NONE):
+        touch_star(m, q)
+        move(m, q, u, v, np.rint((m.z[p] + m.z[q]) / 2))
+        legalise(m)
+    for k in range(rebin(m)):
+        queue_check(m, m.touched[k])
+
+
+@inner
+def _repair(m: Tin, effort: DecimationPass, bound: float) -> bool:
+    """Repeatedly optimise the worst triangle's corners. True once every sample is within tolerance."""
+    least, idle = np.inf, 0
+    for step in range(effort.steps + 1):
+        t, excess = _recheck(m)
+        if t == NONE:
+            return True
+        if step == 0 and excess > (effort.give_up * bound) ** 2:
+            break
+        least, idle = (excess, 0) if excess < _PROGRESS * least else (least, idle + 1)
+        exhausted = m.n[SAVED] > MAX_SAVED or m.n[MOVES] + 3 > MAX_MOVES or not has_room(m, 3)
+        if step == effort.steps or idle == effort.patience or exhausted:
+            break
+        for p in (m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]):
+            if m.kind[p] == LOCKED or m.n[SAVED] > MAX_SAVED:
+                continue
+            if not (effort.relocates and m.kind[p] == FREE and relocate(m, p, bound)):
+                optimise_height(m, p)
+            if worst(m, t)[0] == NONE:
+                break
+    return False
+
+
+@inner
+def _recheck(m: Tin) -> tuple[int, float]:
+    """Drop the `unchecked` triangles that fit. Returns the worst one left, and the summed squared excess."""
+    found, most, total, kept = NONE, 0.0, 0.0, 0
+    for k in range(m.n[UNCHECKED]):
+        t = m.unchecked[k]
+        excess = worst(m, t)[1]
+        if excess > 0:
+            m.unchecked[kept] = t
+            kept += 1
+            total += excess * excess
+            if excess > most:
+                found, most = t, excess
+    m.n[UNCHECKED] = kept
+    return found, total
