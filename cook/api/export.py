@@ -34,22 +34,25 @@ def export(
     height_range: Sequence[float] | None = None,
     recipe: StrPath | None = None,
     settings: Sequence[str] = (),
+    landscape: bool = False,
 ) -> dict[str, Any]:
     """Write `output` from a tileset or a source, in the format that its suffix names, and describe it.
 
     A .glb holds a `level`, the finest by default, or what a `camera` (x, height, z) sees at some `detail`.
     A .png, .r16 or .raw holds heights, with 0 and 65535 at the ends of `height_range`; a .png may hold the
-    weights of a `layer` instead. Images run corner to corner, north row first, and are `size` pixels.
+    weights of a `layer`, or of up to four, instead. Images run corner to corner, north row first, and are
+    `size` pixels. With `landscape`, `output` is a folder of images for an engine's own terrain system.
     """
     path, output = Path(path), Path(output)
     layers = [layer] if isinstance(layer, str) else layer or None
     request = Request(path, output, recipe, settings, level, camera, detail, layers, size, height_range)
-    if (suffix := output.suffix.lower()) not in _KINDS:
-        raise InputError(f"{output}: the suffix gives the format; use {', '.join(_KINDS)}")
-    kind = importlib.import_module(f"cook.api.exports.{_KINDS[suffix]}")
+    if (suffix := output.suffix.lower()) not in _KINDS and not landscape:
+        raise InputError(f"{output}: the suffix gives the format; use {', '.join(_KINDS)}, or --landscape")
+    kind = importlib.import_module(f"cook.api.exports.{'landscape' if landscape else _KINDS[suffix]}")
+    what = "a landscape" if landscape else f"a {suffix} file"
     for option, flag in _FLAGS.items():
         if getattr(request, option) is not None and option not in kind.OPTIONS:
-            raise InputError(f"{output}: {flag} does not apply to a {suffix} file")
+            raise InputError(f"{output}: {flag} does not apply to {what}")
     exported: Exported = kind.write(request)
     for file in exported.files:
         side_files.protect_inputs(file, [path, recipe], request.workspace.inputs)

@@ -39,11 +39,14 @@ def run(
     height_range: Annotated[
         str | None, Option(metavar="LO,HI", help="The heights of 0 and 65535.  [default: the terrain's]")
     ] = None,
+    landscape: Annotated[
+        bool, Option("--landscape", help="Write a folder of images for Unity, Unreal or Terrain3D.")
+    ] = False,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
     json: options.Json = False,
 ) -> None:
-    """Write a glTF mesh, a heightmap, or a layer's weights."""
+    """Write a glTF mesh, a heightmap, layers' weights, or a landscape for an engine."""
     from cook.api.export import export
     from cook.runtime.lod import ByDistance, ByScreenError
 
@@ -59,6 +62,7 @@ def run(
         layer=layer,
         size=None if size is None else parse_counts("--size", size),
         height_range=None if height_range is None else parse_numbers("--height-range", height_range, "LO,HI"),
+        landscape=landscape,
         recipe=recipe,
         settings=settings or (),
     )

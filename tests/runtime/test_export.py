@@ -12,7 +12,7 @@ from cook.errors import OutputError
 from cook.runtime import ByDistance, HeightSurface
 from formats import gltf
 from tests.authoring.support import ISLAND, QUARRY, copy_of, document_of
-from tests.paint.support import all_weights, opened
+from tests.paint.support import all_weights, opened, paint, rect, write_asset
 from tests.runtime.synthetic import ground_areas
 
 VALIDATE = """
@@ -57,6 +57,30 @@ def test_a_source_is_cooked_first(tmp_path):
     export(QUARRY, tmp_path / "a.glb", settings=["mesh.max_error=0.5"])
     mesh = read_glb(tmp_path / "a.glb")[1]
     assert mesh["POSITION"][:, ::2].min(axis=0).tolist() == [-64, -32] and "_MATERIAL" not in mesh
+
+
+def test_a_mesh_has_the_assets_transform(cli, tmp_path):
+    asset = write_asset(tmp_path, np.zeros((3, 3)))
+    cli("set", asset, "--position", "1,2,3", "--rotation", "0.6,0,0.8,0")
+    export(asset, tmp_path / "a.glb")
+    node, _ = read_glb(tmp_path / "a.glb")
+    assert node["translation"] == [1, 2, 3] and node["rotation"] == pytest.approx([0, 0.8, 0, 0.6])
+
+
+def test_the_colour_at_a_vertexs_uv_is_that_of_its_paint(tmp_path):
+    layers = [{"name": "a", "tint": "#ff0000"}, {"name": "b", "tint": "#0000ff"}]
+    asset = write_asset(tmp_path, np.zeros((9, 17)), layers=layers, steps=[paint("b", rect(0, 0, 4, 4))])
+    export(asset, tmp_path / "a.glb")
+    mesh = read_glb(tmp_path / "a.glb")[1]
+    np.testing.assert_allclose(mesh["TEXCOORD_0"], mesh["POSITION"][:, ::2] / (16, 8), atol=1e-6)
+    corners = mesh["colour"][[0, 0, -1, -1], [0, -1, 0, -1]]
+    np.testing.assert_allclose(corners, [(0, 0, 255), *[(255, 0, 0)] * 3], atol=3)
+
+
+def test_several_layers_are_packed_in_their_order(cli, tmp_path):
+    cli("export", ISLAND, "-o", tmp_path / "a.png", "--layer", "snow", "--layer", "grass", "--layer", "rock")
+    image, weights = pixels(tmp_path / "a.png").transpose(2, 0, 1), all_weights(opened(ISLAND))
+    np.testing.assert_array_equal(image, [*weights[[4, 0, 2]], 0 * weights[0]])
 
 
 def test_a_globe_mesh_stands_upright_at_its_origin(anchored, tmp_path):
@@ -110,6 +134,8 @@ def test_weights_exported_and_imported_change_nothing(island, tmp_path):
         ("a.glb --camera 0,0,0 --level 1", "does not apply"),
         ("a.glb --camera 0,0,0 --range -1", "above 0"),
         ("a.png --layer lava", "its layers are grass, sand"),
+        ("a.png" + " --layer rock" * 5, "holds four layers"),
+        ("a --landscape --layer rock", "does not apply to a landscape"),
         ("a.r16 --layer rock", "written as a .png"),
         ("a.png --size 1", "from 2×2"),
         ("a.png --height-range 5,5", "from low to high"),

@@ -2,9 +2,11 @@ import json
 import random
 import shutil
 
+import numpy as np
 import pytest
 
 from tests.authoring.support import ISLAND, QUARRY, document_of
+from tests.paint.support import write_asset
 
 
 def test_a_source_and_its_tileset_give_the_same_answer(cli, island):
@@ -32,6 +34,12 @@ def test_a_table_is_answered_row_for_row(cli, quarry, tmp_path):
         "-11.0,7.0,,,,,,",
         "-3.0,12.5,0.0,0.0,1.0,0.0,limestone,",
     ]
+
+
+def test_a_name_is_not_a_formula_in_the_table(cli, tmp_path):
+    asset = write_asset(tmp_path, np.zeros((2, 2)), layers=[{"name": "=1+1"}])
+    (table := tmp_path / "points.csv").write_text("x,z\n0.5,0.5\n")
+    assert cli("query", asset, "--points", table).out.splitlines()[1].endswith(",'=1+1,")
 
 
 def test_the_globe_takes_longitude_and_latitude(cli, anchored):

@@ -28,7 +28,7 @@ _TILE_CELLS = 128  # Taken to span a finest tile, in another tool's tileset.
 _WHITE = 65535
 
 
-class _Pixels(NamedTuple):
+class Pixels(NamedTuple):
     width: int
     height: int
     position: Callable[[Floats, Floats], tuple[Floats, Floats]]  # From fractions across and down.
@@ -37,7 +37,8 @@ class _Pixels(NamedTuple):
 def write(request: Request) -> Exported:
     output, is_png = request.output, request.output.suffix.lower() == ".png"
     if request.layer is None:
-        pixels, facts = height_pixels(request, request.ground(), request.size)
+        ground = request.ground()
+        pixels, facts = to_uint16(request, sample(ground, ground.heights, native_grid(ground), request.size))
         if facts["no_ground"]:
             request.workspace.warn(
                 f"{output}: {facts['no_ground']:,} pixels have no ground, and are written as 0"
@@ -51,7 +52,7 @@ def write(request: Request) -> Exported:
         raise InputError(f"{output}: an RGBA image holds four layers, not {len(request.layer)}")
     else:
         ground = request.ground()
-        planes = [weight_pixels(ground, name, request.size) for name in request.layer]
+        planes = [weight_pixels(ground, name, native_grid(ground), request.size) for name in request.layer]
         pixels = planes[0] if len(planes) == 1 else pack_rgba(planes)
         facts = {"layer": ", ".join(request.layer)}
         what = f"weights of {facts['layer']}"
@@ -60,13 +61,10 @@ def write(request: Request) -> Exported:
     return Exported({output: data}, {"size": (width, height), **facts}, f"{width}×{height} pixels, {what}")
 
 
-def height_pixels(
-    request: Request, ground: "AssetGround | TileGround", size: tuple[int, int] | None
-) -> tuple[Array, dict[str, Any]]:
-    """Heights as little-endian uint16, 0 where there is no ground, with facts about their range."""
+def to_uint16(request: Request, heights: Floats) -> tuple[Array, dict[str, Any]]:
+    """Heights as little-endian uint16, 0 for NaN, with facts about their range. Overwrites `heights`."""
     if (given := request.height_range) is not None and not -math.inf < given[0] < given[1] < math.inf:
         raise InputError(f"the height range must run from low to high, not {given}")
-    heights = _sample(ground, ground.heights, size)
     if (empty := int(np.isnan(heights).sum())) == heights.size:
         raise InputError("no pixel of the image falls on the ground; give it a larger --size")
     least, greatest = float(np.nanmin(heights)), float(np.nanmax(heights))
@@ -82,13 +80,15 @@ def height_pixels(
     return pixels, {"height_range": (low, high), "no_ground": empty, "clipped": clipped}
 
 
-def weight_pixels(ground: "AssetGround | TileGround", layer: str, size: tuple[int, int] | None) -> Array:
+def weight_pixels(
+    ground: "AssetGround | TileGround", layer: str, pixels: Pixels, size: tuple[int, int] | None
+) -> Array:
     """A layer's weights as uint8."""
     names = [one["name"] for one in ground.layers] if ground.painted else []
     if layer not in names:
         known = f"its layers are {', '.join(names)}" if names else "it is not painted"
         raise InputError(f"the terrain has no layer {layer!r}; {known}")
-    weights = _sample(ground, partial(ground.weights, names.index(layer)), size)
+    weights = sample(ground, partial(ground.weights, names.index(layer)), pixels, size)
     return np.rint(np.nan_to_num(weights, copy=False)).astype(np.uint8)
 
 
@@ -97,10 +97,13 @@ def pack_rgba(planes: Sequence[Array]) -> Array:
     return np.dstack([*planes, *[np.zeros_like(planes[0])] * (4 - len(planes))])
 
 
-def _sample(
-    ground: "AssetGround | TileGround", ask: Callable[[Floats, Floats], Floats], size: tuple[int, int] | None
+def sample(
+    ground: "AssetGround | TileGround",
+    query: Callable[[Floats, Floats], Floats],
+    pixels: Pixels,
+    size: tuple[int, int] | None,
 ) -> Floats:
-    pixels = _tileset_pixels(ground) if isinstance(ground, TileGround) else _asset_pixels(ground)
+    """The values of `query` at `pixels`, or at `size` pixels over the same area."""
     width, height = size or pixels[:2]
     if min(width, height) < 2 or width * height > _MAX_PIXELS:
         raise InputError(
@@ -111,30 +114,31 @@ def _sample(
     for top in range(0, height, rows):
         x, y = np.broadcast_arrays(*pixels.position(across, down[top : top + rows, None]))
         x = wrap_longitudes(x) if ground.frame.globe else x
-        values[top : top + rows] = ask(x.ravel(), y.ravel()).reshape(-1, width)
+        values[top : top + rows] = query(x.ravel(), y.ravel()).reshape(-1, width)
     return values
 
 
-def _asset_pixels(ground: "AssetGround") -> _Pixels:
-    """The samples of a single grid; for a mosaic, a grid as fine as its finest."""
-    views = ground.terrain.views
-    if len(views) > 1:
-        return _pixels_over(ground.box, min((view.cell for view in views), key=math.prod))
-    view = views[0]
+def native_grid(ground: "AssetGround | TileGround") -> Pixels:
+    """The samples of an asset that is a single grid; otherwise `regular_grid`."""
+    if isinstance(ground, TileGround) or len(ground.terrain.views) > 1:
+        return regular_grid(ground)[1]
+    view = ground.terrain.views[0]
     top, bottom, left, right = view.grid.extent
     columns, rows = np.array([left, right - 1.0]), np.array([top, bottom - 1.0])
     x, y = view.position(columns, rows)
     west, east = columns if x[0] < x[1] else columns[::-1]
     north, south = rows if y[0] > y[1] else rows[::-1]
-    return _Pixels(
+    return Pixels(
         right - left,
         bottom - top,
         lambda s, t: view.position(west + s * (east - west), north + t * (south - north)),
     )
 
 
-def _tileset_pixels(ground: TileGround) -> _Pixels:
-    """A grid over the tileset's bounds, as fine as its source, and half as fine for each level above."""
+def regular_grid(ground: "AssetGround | TileGround") -> tuple[Rect, Pixels]:
+    """The bounds, and a north-up grid over them: as fine as the finest source, or as the level in use."""
+    if not isinstance(ground, TileGround):
+        return _grid_over(ground.box, min((view.cell for view in ground.terrain.views), key=math.prod))
     tileset = ground.tileset
     finest = tileset.levels[-1]
     width, height = tileset.properties.get("cell") or (
@@ -142,12 +146,14 @@ def _tileset_pixels(ground: TileGround) -> _Pixels:
     )
     west, south, east, north = tileset.layer.bounds
     scale = 2 ** (finest - ground.depth)
-    return _pixels_over(Rect(west, south, east + 360 * (east < west), north), (width * scale, height * scale))
+    return _grid_over(Rect(west, south, east + 360 * (east < west), north), (width * scale, height * scale))
 
 
-def _pixels_over(rect: Rect, cell: tuple[float, float]) -> _Pixels:
+def _grid_over(rect: Rect, cell: tuple[float, float]) -> tuple[Rect, Pixels]:
     width, height = max(1, round(rect.width / cell[0])) + 1, max(1, round(rect.height / cell[1])) + 1
-    return _Pixels(width, height, lambda s, t: (rect.west + s * rect.width, rect.north - t * rect.height))
+    return rect, Pixels(
+        width, height, lambda s, t: (rect.west + s * rect.width, rect.north - t * rect.height)
+    )
 
 
 def as_png(pixels: Array, comment: str) -> bytes:
