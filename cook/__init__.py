@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from cook.api.export import export
     from cook.api.inspect import inspect
     from cook.api.new import new
+    from cook.api.publish import publish
     from cook.api.query import query
     from cook.api.set import set_properties
     from cook.api.tools import tools
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CookError", "Editor", "InputError", "OutputError", "bake", "build", "check", "diff", "export", "inspect",
-    "new", "query", "set_properties", "tools", "verify_tiles", "write_report",
+    "new", "publish", "query", "set_properties", "tools", "verify_tiles", "write_report",
 ]  # fmt: skip
 
 _ELSEWHERE = {  # Any other name is that of its module in `cook.api`.

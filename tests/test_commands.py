@@ -24,6 +24,8 @@ OVERWRITES = {
     "report out --source r.toml --recipe extra.html -o": "extra.html",
     "export r.toml -o": "link.png link.glb",
     "export painted -o": "SPLAT",
+    "publish out site --changes": "out/layer.json",
+    "publish out": "out out/0",
     "bake Hills.terrain -o": "Hills.terrain",
     "new": "Hills.terrain",
 }

@@ -8,6 +8,8 @@ from pathlib import Path
 from cook.api import side_files
 from cook.errors import InputError, reading
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, find_assets
+from cook.remote import is_url
+from cook.remote.files import INDEXES
 from cook.runtime.opening import is_tile
 from cook.runtime.tileset import Tileset, find_tilesets
 from cook.verify.changes import parse_changes
@@ -30,6 +32,8 @@ def verify(
     cross_check: bool = False,
     only: StrPath | None = None,
     junit: StrPath | None = None,
+    sample: int | None = None,
+    origin: str | None = None,
     jobs: int | None = None,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Report:
@@ -37,8 +41,9 @@ def verify(
 
     `sources`, `recipe` and `settings` are as for `build`; with them the true error is measured too.
     `only` is a file that lists the files to check, and `junit` a file to write the report to.
+    `path` may be a URL, as a string: then `sample` limits how many tiles are downloaded, and `origin` is that
+    of the page that CORS must allow.
     """
-    path = Path(path)
     sources = [sources] if isinstance(sources, str | os.PathLike) else sources
     if not sources and (recipe or settings):
         raise InputError("--recipe and --set apply to a source; name it with --source")
@@ -47,7 +52,17 @@ def verify(
     assets = find_assets(sources, Inputs()) if sources else []
     overrides = as_overrides(recipe, settings)
     run = Checks(Threads(jobs), cross_check, None, progress or (lambda *_: None), Inputs())
-    if path.is_file() and path.name != "layer.json":
+    if is_url(path):
+        if only is not None or (sample is not None and assets):
+            raise InputError(f"{path}: --only needs a folder, and --source all the tiles, with no --sample")
+        from cook.api.verify_url import verify_url
+
+        report = verify_url(
+            str(path), sample, origin, run, lambda copy: _verify_folder(copy, assets, overrides, None, run)
+        )
+    elif sample is not None or origin is not None:
+        raise InputError(f"{path}: --sample and --origin apply to a URL")
+    elif (path := Path(path)).is_file() and path.name not in INDEXES:
         if only is not None:
             raise InputError(f"{path}: --only needs a tileset or a folder, not one tile")
         report = Report([_verify_tile(path, assets, overrides, run)])

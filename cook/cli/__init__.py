@@ -16,7 +16,7 @@ from cook.errors import CookError
 
 COMMANDS = (
     "build", "verify", "check", "inspect", "tools", "new", "bake", "set", "query", "export", "diff", "report",
-    "serve",
+    "serve", "publish",
 )  # fmt: skip
 
 

@@ -16,7 +16,7 @@ _MOST_SHOWN = 20  # Findings of one check in one tileset.
 
 
 def run(
-    path: Annotated[Path, Argument(help="A tile, a tileset, or a folder of tilesets.")],
+    path: Annotated[str, Argument(help="A tile, a tileset, a folder of tilesets, or their URL.")],
     source: Annotated[
         list[Path] | None, Option(metavar="SRC", help="What it was cooked from: measure the true error too.")
     ] = None,
@@ -29,6 +29,10 @@ def run(
         Path | None, Option(metavar="FILE", help="Check only the files listed, as by `build --changes`.")
     ] = None,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write the report as JUnit XML.")] = None,
+    sample: Annotated[int | None, Option(min=1, metavar="N", help="Of a URL, check only N tiles.")] = None,
+    origin: Annotated[
+        str | None, Option(metavar="URL", help="The site that CORS must allow.  [default: any]")
+    ] = None,
     jobs: options.Jobs = None,
     json: options.Json = False,
 ) -> None:
@@ -44,6 +48,8 @@ def run(
             cross_check=cross_check,
             only=only,
             junit=junit,
+            sample=sample,
+            origin=origin,
             jobs=jobs,
             progress=advance,
         )

@@ -208,7 +208,7 @@ def find_tilesets(folder: str | os.PathLike[str]) -> list[Path]:
     """The tileset that `folder` is, or those below it at any depth, finished or not. Sorted."""
     found = []
     for here, folders, files in os.walk(folder):
-        if "layer.json" in files or "UNFINISHED" in files:
+        if {"layer.json", "tileset.json", "tiles.json", "UNFINISHED"} & set(files):
             found.append(Path(here))
             folders.clear()
         folders[:] = [name for name in folders if not name.startswith(".")]

@@ -1,0 +1,123 @@
+"""Bring one tileset at a destination up to date, so that a publish may stop at any moment.
+
+The ledger is a write-ahead log. Before any file is touched, its fingerprint there becomes `UNKNOWN` and its
+change `pending`. So the ledger never vouches for a file that may differ, and no change is forgotten.
+"""
+
+import hashlib
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from cook.errors import CookError, InputError, OutputError, reading
+from cook.remote.files import INDEXES, MANIFEST, LocalFile, cache_control, headers
+from cook.remote.ledger import LEDGER, UNKNOWN, Changes, read_ledger, write_ledger
+from cook.remote.stores import Bucket
+from cook.workspace import Runner
+
+_CHECKPOINT_SECONDS = 30  # A killed publish repeats at most this much of its uploading.
+
+
+class Sync:
+    """The plan for one tileset: `uploads` and `deletions`, in order. Making it writes nothing."""
+
+    def __init__(
+        self,
+        source: Path,
+        files: dict[str, LocalFile],
+        bucket: Bucket,
+        folder: str,
+        max_age: int,
+        prune: bool,
+    ) -> None:
+        """`files` are those of the tileset at `source`. It goes to `folder` of the bucket."""
+        self.folder, self.files = folder, files
+        self._source, self._bucket, self._max_age = source, bucket, max_age
+        self._ledger = ledger = read_ledger(bucket, folder)
+        self._saved = ledger.model_copy(deep=True)
+        self._sizes = sizes = bucket.sizes(folder)
+        if MANIFEST not in sizes:  # A tileset of cook's may be taken over, however it was copied there.
+            self._refuse_foreign_files()
+        self.uploads = [
+            name
+            for name, file in files.items()
+            if ledger.files.get(name) != self._fingerprint(name) or sizes.get(name) != file.size
+        ]
+        self.uploads.sort(key=_stage)
+        self.stale = sorted(ledger.files.keys() & sizes.keys() - files.keys(), key=_stage, reverse=True)
+        self.deletions = self.stale if prune else []
+
+    def changes(self, relist: bool) -> Changes:
+        """This publish's changes, with those of any that did not finish and, if `relist`, of the last."""
+        changes: Changes = {**(self._ledger.last if relist else {}), **self._ledger.pending}
+        for name in self.uploads:
+            changes[name] = "M" if name in self._sizes and changes.get(name) != "A" else "A"
+        absent = changes.keys() - self.files.keys() - self._sizes.keys()
+        return changes | dict.fromkeys([*self.deletions, *absent], "D")
+
+    def run(self, runner: Runner) -> Iterator[None]:
+        """Upload the tiles, then the index, then delete. Yields after each file."""
+        ledger = self._ledger
+        ledger.pending = self.changes(relist=False)  # type: ignore[assignment]
+        ledger.files |= dict.fromkeys([*self.uploads, *self.deletions], UNKNOWN)
+        self._save()
+        try:
+            for stage in sorted(set(map(_stage, self.uploads))):
+                names = [name for name in self.uploads if _stage(name) == stage]
+                for name in runner.map(Sync._upload, self, names):
+                    ledger.files[name] = self._fingerprint(name)
+                    if time.monotonic() > self._next_checkpoint:
+                        self._save()
+                    yield
+            yield from runner.map(
+                Bucket.delete, self._bucket, [self.folder + name for name in self.deletions]
+            )
+        except BaseException:
+            with suppress(CookError):  # It only saves the next run some work.
+                self._save()
+            raise
+
+    def finish(self) -> None:
+        """Record that the changes are complete, and have been reported."""
+        ledger = self._ledger
+        for name in ledger.files.keys() - self.files.keys() - (set(self.stale) - set(self.deletions)):
+            del ledger.files[name]
+        ledger.last, ledger.pending = ledger.pending or ledger.last, {}
+        if ledger.files:
+            self._save()
+        elif LEDGER in self._sizes:
+            self._bucket.delete(self.folder + LEDGER)
+
+    def _refuse_foreign_files(self) -> None:
+        for name in sorted(self.files.keys() & self._sizes.keys() - self._ledger.files.keys()):
+            raise OutputError(
+                f"{self._bucket.address}/{self.folder}{name}: is in the way, and cook did not write it; "
+                "publish to another path, or remove it"
+            )
+
+    def _fingerprint(self, name: str) -> str:
+        return f"{self.files[name].sha256} {cache_control(name, self._max_age)}"
+
+    def _upload(self, name: str) -> str:
+        with reading(path := self._source / name):
+            data = path.read_bytes()
+        if hashlib.sha256(data).hexdigest() != self.files[name].sha256:
+            raise InputError(f"{path}: changed during the publish; let the build finish, and publish again")
+        self._bucket.put(self.folder + name, data, headers(name, data, self._max_age))
+        return name
+
+    def _save(self) -> None:
+        if self._ledger != self._saved:
+            write_ledger(self._bucket, self.folder, self._ledger)
+            self._saved = self._ledger.model_copy(deep=True)
+        self._next_checkpoint = time.monotonic() + _CHECKPOINT_SECONDS
+
+
+def _stage(name: str) -> tuple[int, int]:
+    """A sort key that puts each file after all those it refers to: textures, tiles, subtrees, the index."""
+    if name in (MANIFEST, *INDEXES):
+        return 3, name != MANIFEST
+    if name.endswith(".json"):
+        return 2, -int(name.partition("/")[0]) if name[0].isdigit() else 0
+    return int(name[0].isdigit()), 0
