@@ -11,6 +11,7 @@ from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides
 from cook.runtime.frame import Frame
 from cook.runtime.opening import find_sources, is_tile, open_terrain, refuse_overrides
 from cook.runtime.tileset import Tileset, find_tilesets, read_tile
+from cook.sources.crs import unpinned
 from cook.tiling import Rect
 from cook.workspace import Workspace
 from formats import manifest, quantized_mesh
@@ -147,7 +148,7 @@ def _describe_asset(source: AssetSource, overrides: Overrides) -> Facts:
         "kind": "asset",
         "path": str(source.paths[0]),
         "name": asset.name,
-        "crs": asset.crs,
+        "crs": asset.crs and unpinned(asset.crs),
         "datum": asset.datum if asset.crs else None,
         "tiling": terrain.tiling.name,
         "placement": terrain.placement.to_json(),

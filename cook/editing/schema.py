@@ -26,6 +26,7 @@ from cook.recipe.values import (
     integer,
     local_name,
 )
+from cook.sources.datum import find_geoid
 from cook.sources.settings import SourceGroup
 
 MAX_ENTRIES = 100_000  # Of steps, and of each other list of tables.
@@ -91,10 +92,17 @@ def _with_absolute_paths(group: Any) -> Any:
         if isinstance(files := group.get(key), str | list):
             group[key] = [_pattern(name) for name in ([files] if isinstance(files, str) else files)]
         if (key := "geoid") in group:
-            group[key] = existing_file(group[key])
+            group[key] = _geoid(group[key])
     except ValueError as error:
         raise WrongKey(key, str(error)) from None
     return group
+
+
+def _geoid(name: object) -> Path:
+    """A file beside the recipe, or else a geoid that is known by name."""
+    if isinstance(name, str) and "/" not in local_name(name) and not os.path.isfile(folder_of(name) / name):
+        return find_geoid(name)
+    return existing_file(name)
 
 
 def _pattern(name: object) -> object:

@@ -1,7 +1,9 @@
 """Coordinate reference systems, and conversion between them. pyproj is imported when first needed."""
 
 import functools
+import json
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -56,13 +58,65 @@ def parse(crs: str) -> Any:
         raise InputError(f"unknown CRS {crs[:80]!r}; expected one such as EPSG:32632") from error
 
 
+def pinned(crs: str, pipeline: str) -> str:
+    """`crs` with the PROJ pipeline that `transformer` must use between it and WGS 84.
+
+    The result is PROJJSON with one extra key, so it is still a valid CRS for any other use.
+    """
+    return json.dumps({"pinned": [unpinned(crs), pipeline]} | parse(unpinned(crs)).to_json_dict())
+
+
+def unpinned(crs: str) -> str:
+    """The CRS alone, as users and output files should see it."""
+    return _unpack(crs)[0]
+
+
+@functools.cache
+def _unpack(crs: str) -> tuple[str, str | None]:
+    return tuple(json.loads(crs)["pinned"]) if crs.startswith('{"pinned": [') else (crs, None)
+
+
+def has_datum(crs: Any) -> bool:
+    """Whether a `pyproj.CRS` names a datum, and not only an ellipsoid."""
+    return not re.match(r"(d_)?(unknown|undefined|unnamed|not.specified)", crs.datum.name, re.IGNORECASE)
+
+
+def same_datum(one: str, other: str) -> bool:
+    """Whether converting between two CRSs needs no datum shift."""
+    if unpinned(one) == unpinned(other):
+        return True
+    a, b = parse(one), parse(other)
+    return not (a.is_bound or b.is_bound) and _equal_datums(a, b)
+
+
+def _equal_datums(a: Any, b: Any) -> bool:
+    return bool(
+        has_datum(a) == has_datum(b) and a.geodetic_crs.equals(b.geodetic_crs, ignore_axis_order=True)
+    )
+
+
+def adds_datum(stated: str, given: str) -> bool:
+    """Whether `given` is `stated` with a datum or a datum shift added."""
+    old, new = parse(stated), parse(given)
+    if not (new.is_bound or not has_datum(old)):
+        return False
+    a, b = (crs.source_crs if crs.is_bound else crs for crs in (old, new))
+    axes = [(crs.ellipsoid.semi_major_metre, crs.ellipsoid.semi_minor_metre) for crs in (a, b)]
+    same_unit = math.isclose(system_of(stated).unit, system_of(given).unit)
+    return same_unit and math.dist(*axes) < 0.01 and _projection(a) == _projection(b)
+
+
+def _projection(crs: Any) -> set[str]:
+    return set(crs.coordinate_operation.to_proj4().split()) if crs.is_projected else set()
+
+
 @functools.cache
 def describe(text: str) -> System | None:
     """None unless `text` is a geographic or projected CRS."""
     if text == WGS84:
         return System(WGS84, "WGS 84", True, _RADIUS * math.pi / 180, 360.0, True)
     try:
-        flat = (whole := parse(text)).to_2d()
+        flat = (whole := parse(unpinned(text))).to_2d()
     except InputError:
         return None
     if not (flat.is_geographic or flat.is_projected) or flat.ellipsoid is None:
@@ -86,8 +140,12 @@ def describe(text: str) -> System | None:
 def _spelling(crs: Any) -> str:
     if crs.equals(WGS84, ignore_axis_order=True):
         return WGS84
-    code = None if crs.is_bound else crs.to_epsg(min_confidence=70)  # Equivalent, whatever its name.
-    return f"EPSG:{code}" if code else crs.to_wkt()
+    if code := None if crs.is_bound else crs.to_epsg(min_confidence=70):  # Equivalent, whatever its name.
+        # A CRS with no datum matches every datum on its ellipsoid. Only WGS 84 is safe to assume.
+        match = parse(f"EPSG:{code}")
+        if _equal_datums(crs, match) or match.geodetic_crs.to_epsg() == 4326:
+            return f"EPSG:{code}"
+    return crs.to_wkt()
 
 
 def system_of(crs: str) -> System:
@@ -122,7 +180,7 @@ def stretch(transform: GeoTransform, extent: Window) -> float:
     import pyproj
 
     try:
-        projection = pyproj.Proj(transform.crs)
+        projection = pyproj.Proj(unpinned(transform.crs))
         area = projection.get_factors(*projection(*middle_of(transform, extent), inverse=True)).areal_scale
     except pyproj.exceptions.ProjError:
         return 1.0
@@ -145,9 +203,23 @@ class Transformer(NamedTuple):
 @functools.cache
 def transformer(source: str, target: str) -> Transformer:
     """The conversion from one CRS to another. Every reprojection in the program uses this."""
+    (one, first), (other, second) = _unpack(source), _unpack(target)
+    if one == other:
+        return Transformer(())
     with offline_pyproj() as pyproj:
+
+        def between(start: str, end: str, pipeline: str | None = None) -> Any:
+            if pipeline:
+                return pyproj.Transformer.from_pipeline(pipeline)
+            return pyproj.Transformer.from_crs(start, end, always_xy=True)
+
         try:
-            return Transformer(((pyproj.Transformer.from_crs(source, target, always_xy=True), False),))
+            if not (first or second) or same_datum(one, other):
+                return Transformer(((between(one, other), False),))
+            legs = (one, first, False), (other, second, True)
+            return Transformer(
+                tuple((between(crs, WGS84, own), back) for crs, own, back in legs if crs != WGS84)
+            )
         except pyproj.exceptions.ProjError as error:
             names = f"{parse(source).name} to {parse(target).name}"
             raise InputError(f"there is no way from the CRS {names}: {error}") from error

@@ -1,7 +1,10 @@
 """The vertical datum: from a source's heights to the tileset's, by a scale, an offset and a geoid."""
 
+import glob
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +12,42 @@ from cook.arrays import Floats
 from cook.errors import InputError
 from cook.sources.crs import metres_between, system_of
 from cook.sources.grid import GeoTransform, Window
+from cook.sources.offline import any_case
 from cook.sources.sampling import indices, positions, sample
-from cook.sources.settings import SourceGroup
+from cook.sources.settings import SourceGroup, setting
 from cook.sources.sheet import Sheet, Stack
 from cook.workspace import digest
 
 _MAX_UNDULATION = 200.0  # The Earth's geoid keeps within 110 m of the ellipsoid.
 _PROBES = 64  # The geoid is evaluated at least this many times across each of its cells.
+
+
+_EGM96 = Path(__file__).with_name("data") / "egm96.tif"
+_PROJ_NAMES = {"egm96_15": "us_nga_egm96_15", "egm2008": "us_nga_egm08_25", "egm08": "us_nga_egm08_25"}
+
+
+def find_geoid(name: str) -> Path:
+    """The grid for "egm96", or for a name in PROJ's data folders. Raises ValueError if there is none."""
+    if name.lower() == "egm96":
+        return _EGM96
+    import pyproj.datadir
+
+    datadir: Any = pyproj.datadir
+    lists = datadir.get_user_data_dir(), os.environ.get("PROJ_DATA", ""), datadir.get_data_dir()
+    folders = list(dict.fromkeys(Path(one) for some in lists for one in str(some).split(os.pathsep) if one))
+    stem = _PROJ_NAMES.get(name.lower(), name)
+    for pattern in ("{}", "{}.tif", "{}.gtx", "*_{}.tif"):  # PROJ's names start with a country and an agency.
+        for folder in folders:
+            for path in filter(
+                Path.is_file, sorted(folder.glob(any_case(pattern.format(glob.escape(stem)))))
+            ):
+                return path
+    if stem.removesuffix(".tif") == "us_nga_egm96_15":
+        return _EGM96
+    raise ValueError(
+        f"no such file: {stem}, here or in PROJ's data folders ({', '.join(map(str, folders))}); "
+        'put the grid in one of them, or use the built-in "egm96"'
+    )
 
 
 class Geoid:
@@ -106,9 +138,21 @@ def with_datum(sheet: Sheet, group: SourceGroup, geoid: Geoid | None) -> Sheet:
 def describe_datum(group: SourceGroup, stated: str | None) -> str:
     """What was assumed of a georeferenced group's heights. `stated` is the vertical CRS of its files."""
     if group.geoid:
-        text = f"{stated or 'above sea level'}, made ellipsoidal with {group.geoid.name}"
+        name = "EGM96" if group.geoid == _EGM96 else group.geoid.name
+        text = f"{stated or 'above sea level'}, made ellipsoidal with {name}"
     elif stated and "ellipsoidal" in stated:
         text = "ellipsoidal, as the source states"
     else:
         text = f"{stated or 'not stated'}, taken as ellipsoidal (no geoid given)"
     return f"{text}, plus {group.height_offset:g} m" if group.height_offset else text
+
+
+def sea_level_warning(path: Path, group: SourceGroup, stated: str | None) -> str | None:
+    """The warning for the globe, if the files say that they are above sea level and nothing corrects that."""
+    if not stated or "ellipsoidal" in stated or group.geoid or "height_offset" in group.model_fields_set:
+        return None
+    advice = setting("geoid", '"egm96"')
+    return (
+        f"{path}: its heights are above sea level ({stated}), but the globe's are above the ellipsoid, which "
+        f"is up to 107 m off; give {advice}, or `height_offset = 0` to keep them as they are"
+    )

@@ -6,7 +6,7 @@ import numpy as np
 
 from cook.arrays import Floats
 from cook.errors import InputError
-from cook.sources.crs import System, describe
+from cook.sources.crs import System, adds_datum, describe
 from cook.sources.grid import GeoTransform, Window
 from cook.sources.raster import Raster
 from cook.sources.scaling import Warn
@@ -79,6 +79,8 @@ def _system(raster: Raster, group: SourceGroup, warn: Warn) -> System | None:
             'expected a geographic or projected CRS, such as "EPSG:4326"'
         )
     if stated and stated.crs != given.crs:
+        if adds_datum(stated.crs, given.crs):
+            return stated._replace(crs=given.crs, name=given.name) if stated.vertical else given
         warn(f"states its own CRS, {stated.name}, which is used: `crs` only supplies a missing one")
         return stated
     return stated if stated and stated.vertical else given

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cook.errors import InputError
 from cook.sources.assets import document_sheets, grid_sheets, read_document
 from cook.sources.crs import WGS84
-from cook.sources.datum import Geoid, describe_datum, with_datum
+from cook.sources.datum import Geoid, describe_datum, sea_level_warning, with_datum
 from cook.sources.grid import GeoTransform, Grid
 from cook.sources.limits import MAX_FILES
 from cook.sources.offline import Guard, any_case
@@ -36,6 +36,7 @@ class Group(NamedTuple):
     document: Document | None  # If its one file is a terrain.json.
     datum: str | None  # None for a game's.
     geoid: Geoid | None
+    globe_warning: str | None  # Given only if it is cooked on the globe.
 
 
 def open_group(
@@ -65,8 +66,9 @@ def open_group(
     if geoid and vertical and "ellipsoidal" in vertical:
         workspace.warn(f"{paths[0]}: states that its heights are ellipsoidal already, yet a `geoid` is added")
     datum = describe_datum(settings, vertical) if any(sheet.transform.crs for sheet in sheets) else None
+    warning = sea_level_warning(paths[0], settings, vertical)
     only = document if len(paths) == 1 else None
-    return Group(settings, paths, adjusted(sheets, settings, geoid), only, datum, geoid)
+    return Group(settings, paths, adjusted(sheets, settings, geoid), only, datum, geoid, warning)
 
 
 def adjusted(sheets: list[Sheet], settings: SourceGroup, geoid: Geoid | None = None) -> list[Sheet]:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +11,9 @@ from cook.errors import InputError
 from cook.sources.alignment import align
 from cook.sources.assets import add_chunks, document_sheets, transform_of
 from cook.sources.blend import blended
-from cook.sources.crs import metres_between, stretch
+from cook.sources.crs import WGS84, describe, metres_between, stretch, system_of, unpinned
 from cook.sources.datum import Geoid
+from cook.sources.datum_shift import pin_operations, report_operations
 from cook.sources.grid import GeoTransform, Grid
 from cook.sources.group import Group, OpenAsset, adjusted, offset_transform, open_group
 from cook.sources.limits import MAX_VOID
@@ -43,6 +44,19 @@ class Mosaic:
     datum: str  # What was assumed of the heights, for people to read.
     geoid: Geoid | None = None  # The first that a source names. Sea level is measured from it.
     _origin: tuple[Path, SourceGroup] | None = field(default=None, repr=False)  # Of `document`.
+    _globe_warnings: tuple[str, ...] = ()
+
+    def report_datums(self, frame: str | None, workspace: Workspace) -> str:
+        """`datum`, with the horizontal datum shifts. Warns of what would misplace the ground.
+
+        `frame` is the CRS of a local tiling, or None for the globe.
+        """
+        if self.crs is None or not system_of(self.crs).on_earth or (frame and not describe(frame)):
+            return self.datum
+        for warning in () if frame else self._globe_warnings:
+            workspace.warn(warning)
+        shifts = report_operations([layer.grid for layer in self.layers], frame or WGS84, workspace)
+        return "; ".join([self.datum, *shifts])
 
     def with_chunks(self, coords: Iterable[Coord], workspace: Workspace) -> "Mosaic":
         """Give a chunked record those of `coords` that it lacks, at its default height."""
@@ -86,7 +100,10 @@ def open_mosaic(
         layers.insert(0, MosaicLayer(grid, kind.max_error, name, stack))
     datum = "; ".join(dict.fromkeys(group.datum for group in opened if group.datum)) or _GAME_DATUM
     geoid = next((group.geoid for group in opened if group.geoid), None)
-    return Mosaic(layers, sheets[0].transform.crs, None, datum, geoid)
+    first = _plain(sheets[0].transform).crs
+    crs = next(layer.grid.transform.crs for layer in layers if _plain(layer.grid.transform).crs == first)
+    warnings = tuple(group.globe_warning for group in opened if group.globe_warning)
+    return Mosaic(layers, crs, None, datum, geoid, _globe_warnings=warnings)
 
 
 def open_mask(path: Path, workspace: Workspace, crs: str | None) -> Grid:
@@ -125,7 +142,8 @@ def _refuse_mixed_crs(sheets: list[Sheet]) -> None:
 def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stack]]:
     """The sheets of each layer, starting with the layer that loses to all others."""
     numbers = [number for number, group in enumerate(groups) for _ in group.sheets]
-    sheets = align([sheet for group in groups for sheet in group.sheets])
+    plain = [replace(sheet, transform=_plain(sheet.transform)) for group in groups for sheet in group.sheets]
+    sheets = pin_operations(align(plain))
     members: dict[_Kind, list[Sheet]] = defaultdict(list)
     latest: dict[_Kind, int] = {}
     for number, sheet in sorted(zip(numbers, sheets, strict=True), key=_precedence):
@@ -145,6 +163,11 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
         return kind.priority, -coarse, latest[kind], -fine, repr(transform)
 
     return [(kind, stacks[kind]) for kind in sorted(stacks, key=rank)]
+
+
+def _plain(transform: GeoTransform) -> GeoTransform:
+    """Without the operation that was pinned to it, if it comes from another asset."""
+    return replace(transform, crs=transform.crs and unpinned(transform.crs))
 
 
 def _precedence(numbered: tuple[int, Sheet]) -> tuple[object, ...]:

@@ -90,7 +90,8 @@ class SourceGroup(BaseModel):
     height_scale: Number | None = Field(None, description="Multiplies every height.")
     height_offset: Number = Field(0, description="Metres added to every height, after `height_scale`.")
     geoid: Path | None = Field(
-        None, description="A raster of geoid heights, added to turn heights above sea level into ellipsoidal."
+        None,
+        description='Turns heights above sea level into ellipsoidal: "egm96", a grid of PROJ, or a raster.',
     )
 
     @field_validator("crs", mode="before", json_schema_input_type=int | str)

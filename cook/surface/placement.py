@@ -1,9 +1,12 @@
 """Where an asset goes: on the globe, or in a flat frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from cook.errors import InputError
+from cook.sources.crs import unpinned
+from cook.sources.datum_shift import pin_frame
+from cook.sources.grid import Grid
 
 if TYPE_CHECKING:
     from cook.editing.asset import Asset
@@ -36,13 +39,17 @@ class Placement:
             raise InputError(f"{asset.name}: is georeferenced, so it takes no anchor")
         if tiling == "globe":
             return cls(tiling)
-        return cls(tiling, crs=tiles.crs or asset.crs, origin=tiles.origin or (0.0, 0.0))
+        return cls(tiling, crs=tiles.crs or unpinned(asset.crs), origin=tiles.origin or (0.0, 0.0))
 
     @classmethod
     def from_json(cls, tiling: str, record: dict[str, Any]) -> "Placement":
         """The inverse of `to_json`; `tiling` is "local" or "globe"."""
         anchor, origin = record.get("anchor"), record.get("origin", (0.0, 0.0))
         return cls(tiling, anchor and (anchor[0], anchor[1]), record.get("crs"), (origin[0], origin[1]))
+
+    def pinned_for(self, grids: list[Grid]) -> "Placement":
+        """With one datum shift chosen for the frame's CRS, to suit where `grids` lie."""
+        return replace(self, crs=self.crs and pin_frame(self.crs, grids))
 
     def to_json(self) -> dict[str, Any]:
         if self.anchor:

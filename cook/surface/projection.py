@@ -10,7 +10,7 @@ import shapely
 
 from cook.arrays import Floats
 from cook.errors import InputError
-from cook.sources.crs import parse, transformer
+from cook.sources.crs import describe, parse, transformer, unpinned
 from cook.surface.pages import Paged
 from cook.surface.placement import Placement
 from cook.tiling import WGS84
@@ -75,7 +75,7 @@ def paged(how: Reprojection, cell: float) -> tuple[Paged, Paged]:
 
 
 def projection(crs: str | None, placement: Placement, centre: tuple[float, float]) -> Projection:
-    """The map from `crs` to the frame. `centre` is the x, z of a game terrain's middle."""
+    """The map from `crs` to the frame. `centre` is the terrain's middle, in its own coordinates."""
     if crs is None:
         if placement.anchor is None:
             return Scaling((1.0, -1.0))
@@ -85,21 +85,39 @@ def projection(crs: str | None, placement: Placement, centre: tuple[float, float
     if placement.tiling == "globe":
         if crs == "EPSG:4326" or parse(crs).equals("EPSG:4326", ignore_axis_order=True):
             return Scaling()
-        if abs(getattr(parse(crs).ellipsoid, "semi_major_metre", 0) / WGS84.equatorial_radius - 1) > 0.01:
-            raise InputError(f"its CRS, {parse(crs).name}, is not on the Earth; cook it with --tiling local")
+        if not _on_earth(crs):
+            remedy = _advise_frame(crs, centre) if parse(crs).is_geographic else "--tiling local"
+            raise InputError(f"its CRS, {parse(crs).name}, is not on the Earth; cook it with {remedy}")
         return Reprojection(crs, "EPSG:4326")
 
     target = placement.crs or crs
-    if parse(target).is_geographic:
+    if parse(target).is_geographic or _on_earth(crs) != _on_earth(target):
+        cause = "is in degrees" if parse(target).is_geographic else "is not on the same planet as the source"
         raise InputError(
-            f"a local tiling needs a projected CRS, and {parse(target).name} is in degrees; "
-            "name one, such as --set tiles.crs=EPSG:32632"
+            f"a local tiling needs a projected CRS, and {parse(target).name} {cause}; "
+            f"name one, such as {_advise_frame(crs, centre)}"
         )
     unit = _unit(target)
     to_metres = Scaling((unit, unit), (-placement.origin[0] * unit, -placement.origin[1] * unit))
-    if parse(crs).equals(parse(target), ignore_axis_order=True):
+    if unpinned(crs) == unpinned(target) or parse(crs).equals(parse(target), ignore_axis_order=True):
         return to_metres
     return Reprojection(crs, target, after=to_metres)
+
+
+def _on_earth(crs: str) -> bool:
+    return (system := describe(crs)) is not None and system.on_earth
+
+
+def _advise_frame(crs: str, centre: tuple[float, float]) -> str:
+    """The option for a local tiling that suits a source whose middle is `centre` in `crs`."""
+    if not parse(crs).is_geographic:
+        return "--tiling local and no tiles.crs"
+    longitude, latitude = (centre[0] + 180) % 360 - 180, min(max(centre[1], -89.0), 89.0)
+    if _on_earth(crs):
+        return f"--set tiles.crs=EPSG:{(32601 if latitude >= 0 else 32701) + int(longitude + 180) // 6}"
+    figure = parse(crs).ellipsoid
+    radii = f"+a={figure.semi_major_metre:.10g} +b={figure.semi_minor_metre:.10g}"
+    return f'--set "tiles.crs=+proj=eqc +lon_0={longitude:.2f} +lat_ts={latitude:.2f} {radii}"'
 
 
 def project_lines(lines: Any, how: Projection, longest: float, is_globe: bool) -> Any:

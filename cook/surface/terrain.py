@@ -48,9 +48,10 @@ class Terrain:
     def _place(self) -> None:
         asset = self.asset
         centre = _centre(asset)
-        self.projection = projection(asset.crs, self.placement, centre)  # From the asset's own coordinates.
+        placement = self.placement.pinned_for([layer.grid for layer in asset.layers])
+        self.projection = projection(asset.crs, placement, centre)  # From the asset's own coordinates.
         self.views = [
-            View(layer.grid, projection(layer.grid.transform.crs, self.placement, centre), self._is_globe)
+            View(layer.grid, projection(layer.grid.transform.crs, placement, centre), self._is_globe)
             for layer in asset.layers
         ]
         own = [view for view in self.views if view.grid.transform.crs == asset.crs] or self.views

@@ -1,10 +1,15 @@
-"""Geoids and offsets."""
+"""Vertical and horizontal datums."""
 
 import numpy as np
 import pyproj
 import pytest
 
+import cook
 from cook.errors import InputError
+from cook.sources.crs import convert
+from cook.sources.datum import find_geoid
+from cook.surface.placement import Placement
+from tests.inputs import cooking
 from tests.inputs.forms import npy
 from tests.inputs.support import UTM, WGS84, at, hills, read, save
 
@@ -76,3 +81,111 @@ def test_a_geoid_that_cannot_serve_is_refused(tmp_path):
     ]:
         with pytest.raises(InputError, match=cause):
             read(source, geoid=geoid)
+
+
+@pytest.mark.parametrize(("x", "y", "height"), [(0, 0, 17.16), (79, 4.75, -106.9), (0, 90, 13.61)])
+def test_egm96_is_built_in(x, y, height, tmp_path):
+    found = read(save(tmp_path / "t.tif", FLAT, at(x, y, 0.01), WGS84), geoid=find_geoid("EGM96"))
+    assert found.heights[0, 0] == pytest.approx(height, abs=0.1)
+
+
+def test_other_geoids_are_found_in_projs_folders(tmp_path, monkeypatch):
+    monkeypatch.setattr(pyproj.datadir, "get_user_data_dir", lambda: str(tmp_path))
+    with pytest.raises(ValueError, match=f"us_nga_egm08_25.*{tmp_path.name}"):
+        find_geoid("egm2008")
+    (grid := tmp_path / "us_nga_egm08_25.tif").touch()
+    assert {find_geoid(name) for name in ("egm2008", "EGM08_25", grid.stem, grid.name)} == {grid}
+
+
+def on_globe(*paths, **settings):
+    """The source as read, and the summary's line on datums."""
+    found = read(*paths, **settings)
+    return found, found.mosaic.report_datums(None, found.workspace)
+
+
+def degrees(found, x, y):
+    return np.array(convert(np.asarray(x, float), np.asarray(y, float), found.mosaic.crs, WGS84))
+
+
+def test_heights_above_sea_level_need_a_geoid_on_the_globe_only(tmp_path):
+    path = save(tmp_path / "t.tif", FLAT, crs=f"{UTM}+5782")
+    assert 'geoid = "egm96"' in on_globe(path)[0].warnings
+    assert not on_globe(path, geoid=find_geoid("egm96"))[0].warnings
+    assert not on_globe(path, height_offset=0)[0].warnings
+    local = read(path)
+    local.mosaic.report_datums(UTM, local.workspace)
+    assert not local.warnings
+
+
+def test_a_datum_is_never_invented_and_may_be_supplied(tmp_path):
+    bare = "+proj=utm +zone=19 +south +ellps=intl +units=m"
+    path = save(tmp_path / "t.tif", FLAT, at(350_000, 6_300_000, 30), bare)
+    for given in (None, "EPSG:24879", f"{bare} +towgs84=-300,270,-370"):
+        found, line = on_globe(path, crs=given)
+        wanted = pyproj.Transformer.from_crs(given or bare, WGS84, always_xy=True).transform(350e3, 6300e3)
+        np.testing.assert_allclose(degrees(found, 350e3, 6300e3), wanted, rtol=0, atol=1e-9)
+        assert (
+            ("but no datum" in found.warnings) == ("ballpark" in line) == bool(found.warnings) == (not given)
+        )
+    assert "states its own CRS" in read(path, crs="EPSG:24878").warnings  # Another zone.
+    modern = save(tmp_path / "u.tif", FLAT, crs="+proj=utm +zone=32 +ellps=WGS84")
+    assert on_globe(modern)[0].mosaic.crs == UTM
+
+
+def test_a_ballpark_shift_is_warned_of_with_advice_that_works(tmp_path):
+    path = save(tmp_path / "t.tif", FLAT, at(116, 40, 0.001), "EPSG:4214")
+    warning = on_globe(path)[0].warnings
+    assert "Beijing 1954" in warning
+    found, _ = on_globe(path, crs=warning.split('"')[1].replace("DX,DY,DZ", "15.8,-154.4,-82.3"))
+    assert not found.warnings
+    assert 0.0005 < degrees(found, 116, 40)[0] - 116 < 0.0008
+
+
+@pytest.mark.parametrize(("cell", "noted"), [(1, True), (50, False)])
+def test_the_operation_is_named_with_the_grid_that_would_improve_it(cell, noted, tmp_path):
+    found, line = on_globe(save(tmp_path / "t.tif", FLAT, at(400_000, 300_000, cell), "EPSG:27700"))
+    if "(9)" in line:
+        pytest.skip("OSTN15 is installed")
+    assert line.endswith("; OSGB36 to WGS 84 (6), accurate to 2 m") and not found.warnings
+    assert any("OSTN15" in note for note in found.workspace.notes) == noted
+
+
+def test_one_operation_serves_all_the_sheets_of_a_crs(tmp_path):
+    sheets = [save(tmp_path / f"{y}.tif", FLAT, at(-110, y, 0.1), "EPSG:4267") for y in (49, 50)]
+    latitudes = np.linspace(48, 50, 401)
+    shifts = degrees(read(*sheets), np.full(401, -110), latitudes) - [np.full(401, -110), latitudes]
+    assert abs(shifts).max() > 1e-4 and abs(np.diff(shifts)).max() < 1e-6  # A millionth of a degree is 0.1 m.
+    hawaii = save(tmp_path / "far.tif", FLAT, at(-157, 21, 0.1), "EPSG:4267")
+    assert "lies outside the area of NAD27" in on_globe(*sheets, hawaii)[0].warnings
+
+
+def test_users_see_the_plain_crs(tmp_path):
+    path = save(tmp_path / "t.tif", hills(9, 9), at(400_000, 300_000, 10), "EPSG:27700")
+    cooked = cooking.cook(tmp_path / "out", cooking.source(path), tiles={"tiling": "local"}).verified()
+    assert '"crs": "EPSG:27700"' in (cooked.folder / "layer.json").read_text()
+    assert cook.inspect(path)["crs"] == "EPSG:27700"
+
+
+@pytest.mark.parametrize("crs", ["+proj=longlat +R=1737400", WGS84])
+def test_the_advice_for_a_flat_frame_works_on_any_planet(crs, tmp_path):
+    path = save(tmp_path / "t.tif", hills(9, 9), at(-70, -33, 0.001), crs)
+    error = cook.build(path, tmp_path / "out", tiling="local" if crs == WGS84 else None).assets[0].error
+    advice = error.partition("--set ")[2].strip('"')
+    assert crs != WGS84 or advice == "tiles.crs=EPSG:32719"
+    assert cook.build(path, tmp_path / "out", settings=[advice], jobs=1).ok
+
+
+def test_a_build_reports_both_datums(tmp_path):
+    path = save(tmp_path / "t.tif", FLAT, at(400_000, 300_000, 10), "EPSG:27700+5701")
+    cooked = cooking.cook(tmp_path / "out", cooking.source(path, geoid="egm96")).verified()
+    assert cooked.report.datum.startswith("ODN height, made ellipsoidal with EGM96")
+    assert not cooked.report.warnings
+
+
+def test_a_frame_on_another_datum_has_one_operation_too(tmp_path):
+    grid = read(save(tmp_path / "t.tif", FLAT, at(-110, 49.5, 0.1), WGS84)).grid
+    frame, latitudes = (
+        Placement("local", crs="EPSG:26712").pinned_for([grid]).crs,
+        np.linspace(48.5, 49.5, 999),
+    )
+    assert abs(np.diff(convert(np.full(999, -110.0), latitudes, WGS84, frame), 2)).max() < 0.01
