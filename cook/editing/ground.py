@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 
 from cook.arrays import Floats
-from cook.editing.bilinear import sample
 from cook.editing.edited import EditedGrid
 from cook.editing.patch import HeightPatch
 from cook.editing.space import Box, Space, indices
 from cook.editing.step import Step
 from cook.sources.grid import Window
+from cook.sources.sampling import sample
 
 _SMALL_TARGET = 64**2  # Samples. A target up to this size may well lie between them.
 

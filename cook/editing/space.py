@@ -11,7 +11,7 @@ import shapely
 
 from cook.arrays import Floats
 from cook.errors import InputError
-from cook.sources.crs import describe, middle_of, system_of
+from cook.sources.crs import describe, middle_of, parse, system_of, transformer
 from cook.sources.grid import GeoTransform, Grid, Window
 
 TOUCH = 1e-4  # Metres within which a point counts as on a border: decimal degrees are rarely exact.
@@ -114,7 +114,10 @@ class Space:
         """Convert points from `crs` to these coordinates; NaN for those that cannot be converted."""
         if crs is None or self.crs is None:
             return x, y
-        x, y = convert(x, y, crs, self.crs)
+        x, y = np.broadcast_arrays(x, y)
+        if crs != self.crs:
+            both = np.reshape(transformer(crs, self.crs).transform(x.ravel(), y.ravel()), (2, *x.shape))
+            x, y = np.where(np.isfinite(both).all(axis=0), both, np.nan)
         return x + self.turns_to_middle(x), y
 
     def turns_to_middle(self, x: Any) -> Any:
@@ -190,22 +193,9 @@ def blocks_over(window: Window, side: int) -> Iterator[Window]:
 
 def known_crs(name: str) -> str:
     """Return the canonical spelling of a CRS that a user named."""
-    try:
-        if system := describe(name):
-            return system.crs
-    except ValueError:
-        pass
+    if system := describe(name):
+        return system.crs
     raise InputError(f"unknown CRS {name[:80]!r}; expected one such as EPSG:32632")
-
-
-def convert(x: Floats, y: Floats, source: str, target: str) -> tuple[Floats, Floats]:
-    """Points of one CRS in another; NaN for those that have no image."""
-    x, y = np.broadcast_arrays(x, y)
-    if source == target:
-        return x, y
-    x, y = np.reshape(_transformer(source, target).transform(x.ravel(), y.ravel()), (2, *x.shape))
-    mapped = np.isfinite(x) & np.isfinite(y)
-    return np.where(mapped, x, np.nan), np.where(mapped, y, np.nan)
 
 
 def _with_bulge(box: Box) -> Box:
@@ -233,23 +223,11 @@ def _scales(crs: str) -> tuple[Floats, Floats, Floats] | None:
         return latitude * system.turn / math.tau, east * system.unit, north * system.unit
     import pyproj
 
-    projection = pyproj.Proj(crs)
+    projection = pyproj.Proj(parse(crs))
     method = getattr(projection.crs.coordinate_operation, "method_name", "")
     if not method.startswith(("Mercator", "Popular Visualisation")):
         return None
-    step, radius, degrees = 1e-6, pyproj.CRS(crs).get_geod().a, np.degrees(latitude)  # type: ignore[union-attr]
+    step, radius, degrees = 1e-6, parse(crs).get_geod().a, np.degrees(latitude)
     x, y = projection(np.zeros_like(degrees), degrees)
     next_x, next_y = projection(np.degrees(step + 0 * degrees), degrees + np.degrees(step))
     return y, radius * east * step / (next_x - x), radius * north * step / (next_y - y)
-
-
-@functools.cache
-def _transformer(source: str, target: str) -> Any:
-    import pyproj
-
-    try:
-        return pyproj.Transformer.from_crs(source, target, always_xy=True)
-    except pyproj.exceptions.ProjError:
-        raise InputError(
-            f"there is no way from {system_of(source).name} to {system_of(target).name}"
-        ) from None

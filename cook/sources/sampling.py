@@ -74,6 +74,3 @@ def _bilinear(read: Read, column: Floats, row: Floats) -> Floats:
     a, b, c, d = (known[i - window.top, j - window.left] for i in (top, bottom) for j in (left, right))
     upper, lower = a + (b - a) * (column - left), c + (d - c) * (column - left)
     return upper + (lower - upper) * (row - top)
-
-
-interpolate = sample  # Until cook/editing uses the new name.
