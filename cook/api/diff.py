@@ -3,12 +3,15 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from cook.errors import InputError, reading
 from cook.recipe.discover import StrPath
 from cook.runtime.changes import Change, compare_ground
 from cook.runtime.opening import open_finished
 from cook.runtime.tileset import Tileset, find_tilesets
 from cook.tiling import TileId
+from formats.quantized_mesh import Tile
 
 
 @dataclass
@@ -49,12 +52,15 @@ def _tilesets(path: Path) -> dict[str, Tileset]:
 def _compare(old: Tileset | None, new: Tileset | None, prefix: str, difference: Difference) -> None:
     before, after = _listed(old), _listed(new)
     both = before & after
-    same = {tile for tile in both if old and new and _same(old, new, tile)}
+    same = {tile for tile in both if old and new and _same_files(old, new, tile)}
+    same_mesh = same | {
+        tile for tile in both - same if old and new and _same_mesh(old.read(tile), new.read(tile))
+    }
     difference.added += [f"{prefix}{tile}" for tile in sorted(after - both)]
     difference.removed += [f"{prefix}{tile}" for tile in sorted(before - both)]
     difference.changed += [f"{prefix}{tile}" for tile in sorted(both - same)]
     difference.unchanged += len(same)
-    largest, outline = compare_ground(old, new, same)
+    largest, outline = compare_ground(old, new, same_mesh)
     if largest and abs(largest.by) > abs(difference.largest.by if difference.largest else 0):
         difference.largest = largest._replace(tile=prefix + largest.tile)
     if outline and not difference.outline:
@@ -68,11 +74,13 @@ def _listed(tileset: Tileset | None) -> set[TileId]:
     return {tile for level in tileset.levels for tile in tileset.tiles(level) if tileset.outline(tile)}
 
 
-def _same(old: Tileset, new: Tileset, tile: TileId) -> bool:
-    if old.read_bytes(tile) != new.read_bytes(tile):
-        old.read(tile), new.read(tile)  # A damaged tile is an error, not a change.
-        return False
-    return _splats(old, tile) == _splats(new, tile)
+def _same_files(old: Tileset, new: Tileset, tile: TileId) -> bool:
+    return old.read_bytes(tile) == new.read_bytes(tile) and _splats(old, tile) == _splats(new, tile)
+
+
+def _same_mesh(old: Tile, new: Tile) -> bool:
+    arrays = ((tile.u, tile.v, tile.heights(), tile.triangles) for tile in (old, new))
+    return all(map(np.array_equal, *arrays))
 
 
 def _splats(tileset: Tileset, tile: TileId) -> list[bytes]:

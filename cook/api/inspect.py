@@ -49,7 +49,7 @@ def inspect(path: StrPath, *, recipe: StrPath | None = None, settings: Sequence[
 
 
 def _describe_tile(path: Path) -> Facts:
-    tile = read_tile(path)
+    tile, is_glb = read_tile(path), path.suffix.lower() == ".glb"
     header, water = tile.header, tile.water_mask
     with reading(f"{path}: metadata"):
         metadata = parse_json(tile.metadata) if tile.metadata else None
@@ -64,7 +64,7 @@ def _describe_tile(path: Path) -> Facts:
         "height_step": (header.max_height - header.min_height) / quantized_mesh.MAX_COORDINATE,
         "centre": _finite(header.centre),
         "bounding_sphere": _finite((*header.sphere_centre, header.sphere_radius)),
-        "horizon_point": _finite(header.horizon_point),
+        "horizon_point": None if is_glb else _finite(header.horizon_point),
         "edges": dict(zip(quantized_mesh.EDGE_NAMES, map(len, tile.edges), strict=True)),
         "extensions": [_EXTENSIONS.get(number, f"unknown {number}") for number in tile.layout.order],
         "water": None if water is None else float(water.mean() / 255),
@@ -92,6 +92,7 @@ def _describe_tileset(tileset: Tileset) -> Facts:
         "kind": "tileset",
         "path": str(tileset.folder),
         "name": layer.name,
+        "format": "3d-tiles" if tileset.tree else "quantized-mesh",
         "unfinished": tileset.unfinished,
         "version": layer.version,
         "tiling": tileset.tiling.name,

@@ -11,7 +11,7 @@ from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, 
 from cook.remote import is_url
 from cook.remote.files import INDEXES
 from cook.runtime.opening import is_tile
-from cook.runtime.tileset import Tileset, find_tilesets
+from cook.runtime.tileset import Tileset, find_index, find_tilesets
 from cook.verify.changes import parse_changes
 from cook.verify.cross_check import require_triangle
 from cook.verify.findings import Finding, Report, TilesetReport, Violation
@@ -79,12 +79,12 @@ def _verify_tile(path: Path, assets: list[AssetSource], overrides: Overrides, ru
     """Check one tile. If it belongs to a tileset, its position and seams are checked too."""
     file = Path(os.path.abspath(path))
     for folder in file.parents[:4]:
-        if (folder / "layer.json").is_file() and _holds(Tileset(folder), file):
+        if find_index(folder) and _holds(Tileset(folder), file):
             asset = match_sources(folder, [folder], assets).get(folder)
             return _verify_tileset(folder, asset, overrides, replace(run, only={file}))
     if not is_tile(path):
         raise InputError(
-            f"{path}: expected a tileset's folder, or a .terrain or .qm tile; a source goes after --source"
+            f"{path}: expected a tileset, or a .terrain, .qm or .glb tile; a source goes after --source"
         )
     if assets:
         raise InputError(f"{path}: belongs to no tileset, so nothing says where it lies on the source")
@@ -166,7 +166,7 @@ def _verify_tileset(
     report = TilesetReport(str(folder), ["commit"])
     if (folder / "UNFINISHED").exists():
         report.add("UNFINISHED", [Violation("commit", "a build left its commit unfinished; run it again")])
-        if not (folder / "layer.json").exists():
+        if not find_index(folder):
             return report
     try:
         tileset = Tileset(folder)

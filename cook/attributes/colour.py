@@ -5,11 +5,15 @@ examples/three/splat.js does the same blend in a shader, and docs/paint.md gives
 
 import io
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import ClassVar
 
 import numpy as np
 
 from cook.arrays import Array, Bytes, Floats
+from cook.attributes.attribute import TileData
+from cook.attributes.paint import Splats
 from cook.attributes.textures import Shading, Texture
 from cook.tiling import Rect, Tiling
 
@@ -19,6 +23,28 @@ _LEAST_SHARE = 1e-3  # Of a layer's weight, which height blending leaves it so t
 
 _BYTES = np.arange(256, dtype=np.float32) / 255
 _LINEAR = np.where(_BYTES <= 0.04045, _BYTES / 12.92, ((_BYTES + 0.055) / 1.055) ** 2.4)  # From sRGB.
+
+
+@dataclass(frozen=True)
+class BakedColour:
+    """`jpeg`: a tile's colour image, `size` pixels square, blended from its splat images."""
+
+    splats: Splats
+    shadings: tuple[Shading, ...]
+    scale: tuple[float, float]  # See `texture_scale`.
+    size: int
+    reads: ClassVar[tuple[str, ...]] = ("paint",)
+
+    def compute(self, tile: TileData) -> dict[str, Array]:
+        from PIL import Image
+
+        images = [np.asarray(Image.open(io.BytesIO(png.tobytes()))) for png in tile.get(self.splats).values()]
+        weights, metres = np.dstack(images).transpose(2, 0, 1), in_metres(tile.input.rect, self.scale)
+        return {
+            "jpeg": np.frombuffer(
+                bake_colour(self.shadings, weights, metres, (self.size, self.size)), np.uint8
+            )
+        }
 
 
 def bake_colour(shadings: Sequence[Shading], weights: Bytes, metres: Rect, size: tuple[int, int]) -> bytes:
@@ -71,10 +97,15 @@ def plain_colour() -> bytes:
     return file.getvalue()
 
 
-def in_metres(rect: Rect, tiling: Tiling, latitude: float) -> Rect:
-    """A rectangle of the frame, in metres east and north. On the globe the scale is true at `latitude`."""
-    east, north = map(float, tiling.metres(latitude))
-    return Rect(rect.west * east, rect.south * north, rect.east * east, rect.north * north)
+def texture_scale(tiling: Tiling, bounds: Rect) -> tuple[float, float]:
+    """Metres in a frame unit east and north. On the globe, at the whole degree nearest the bounds' middle."""
+    east, north = tiling.metres(float(np.clip(round((bounds.south + bounds.north) / 2), -89, 89)))
+    return float(east), float(north)
+
+
+def in_metres(rect: Rect, scale: tuple[float, float]) -> Rect:
+    """A rectangle of the frame in the plane over which textures repeat, given the `texture_scale`."""
+    return Rect(rect.west * scale[0], rect.south * scale[1], rect.east * scale[0], rect.north * scale[1])
 
 
 def _tiled(texture: Texture, repeats: Rect, across: Floats, down: Floats, *, srgb: bool) -> Array:

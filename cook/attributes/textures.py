@@ -139,7 +139,7 @@ def _decode(path: Path, data: bytes) -> tuple[Texture, bytes]:
         image.save(file := io.BytesIO(), "PNG")
         data, suffix = file.getvalue(), ".png"
     size = min(image.width, _KEPT_SIDE), min(image.height, _KEPT_SIDE)
-    pixels = np.dstack([band.resize(size, Image.Resampling.BOX) for band in image.split()])
+    pixels = np.dstack([np.asarray(band.resize(size, Image.Resampling.BOX)) for band in image.split()])
     return Texture(f"textures/{digest(data)[:16]}{suffix}", pixels), data
 
 

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from cook.editing.outlines import Breaklines, Clip, Refine
 from cook.editing.paint.layers import MAX_LAYERS, PaintLayer
@@ -50,10 +50,18 @@ def _file_for_name(value: object) -> object:
     return {"file": value} if isinstance(value, str) else value
 
 
+def _power_of_two(size: int) -> int:
+    if size.bit_count() != 1:
+        raise ValueError(f"expected a power of two, such as {1 << size.bit_length()}")
+    return size
+
+
 class TileSettings(Table):
     """How the terrain is cut into tiles, and what they carry."""
 
-    format: Literal["quantized-mesh"] = Field("quantized-mesh", description="What kind of tiles to write.")
+    format: Literal["quantized-mesh", "3d-tiles"] = Field(
+        "quantized-mesh", description="What kind of tiles to write."
+    )
     tiling: Literal["local", "globe"] | None = Field(
         None, description="Default: globe if the terrain is georeferenced or anchored, else local."
     )
@@ -79,7 +87,11 @@ class TileSettings(Table):
     normals: Flag = Field(True, description="Store a normal for each vertex.")
     materials: Flag | None = Field(
         None,
-        description="Store a material for each vertex of a painted terrain. Default: in a local tiling only.",
+        description="Store a material for each vertex, and add vertices along the borders of paint. "
+        "Default: in local quantized-mesh tiles only.",
+    )
+    texture_size: Annotated[int, *integer(16, 2048), AfterValidator(_power_of_two)] = Field(
+        256, description="In 3D Tiles: the pixels across each tile's baked colour image, a power of two."
     )
 
 

@@ -3,5 +3,8 @@
 MANIFEST = "manifest.parquet"
 
 # For each value of `tiles.format`: the module whose `open_encoder` gives its `Encoder`, and its index file.
-FORMATS = {"quantized-mesh": ("cook.encoders.quantized_mesh", "layer.json")}
+FORMATS = {
+    "quantized-mesh": ("cook.encoders.quantized_mesh", "layer.json"),
+    "3d-tiles": ("cook.encoders.tiles3d", "tileset.json"),
+}
 INDEX_FILES = tuple(dict.fromkeys(index for _, index in FORMATS.values()))

@@ -5,13 +5,20 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
+from cook.arrays import Bytes
 from cook.attributes.attribute import TileData
 from cook.attributes.paint import splat_suffixes
 from cook.editing.asset import Asset
 from cook.encoders import FORMATS
 from cook.lod.tree import MeshTree, TileTree
+from cook.meshing.input import MeshInput
 from cook.workspace import Workspace
+from formats.layer_json import Layer, to_ranges
 from formats.manifest import Row
+
+PAINT_VERTICES = "paint_vertices"
 
 
 class EncodedTile(NamedTuple):
@@ -23,7 +30,7 @@ class EncodedTile(NamedTuple):
     bound: float
     error: float
     rms: float
-    details: Any = None  # Plain JSON data that the index needs of the tile, such as its height range.
+    details: Any = None  # A plain JSON object of what the index needs of the tile, such as its height range.
 
 
 class Encoder(Protocol):
@@ -45,6 +52,30 @@ def by_level(rows: Sequence[Row]) -> list[list[Row]]:
     for row in sorted(rows):
         levels[row.level].append(row)
     return list(levels.values())
+
+
+def paint_border_vertices(tile: TileData, materials: Bytes | None) -> dict[str, int]:
+    """For `details`: if a tile was given vertices along paint borders, how many touch another material."""
+    if materials is None or not (isinstance(tile.input, MeshInput) and tile.input.job.paint_borders):
+        return {}
+    starts = tile.mesh.triangles
+    ends = np.roll(starts, 1, axis=1)
+    return {PAINT_VERTICES: np.unique(starts[materials[starts] != materials[ends]]).size}
+
+
+def describe_layer(tree: MeshTree, rows: Sequence[Row], version: str) -> Layer:
+    """What the index of a mesh tileset says of its tiling and its terrain."""
+    terrain, tiling = tree.terrain, tree.terrain.tiling
+    return Layer(
+        projection=tiling.crs or "local",
+        bounds=terrain.box if tiling.is_globe else tiling.bounds,
+        tiles="{z}/{x}/{y}" + tiling.suffix,
+        available=[to_ranges((row.x, row.y) for row in level) for level in by_level(rows)],
+        version=version,
+        name=terrain.asset.name,
+        root_size=None if tiling.is_globe else tiling.root_size,
+        cook=cook_properties(tree, rows),
+    )
 
 
 def cook_properties(tree: MeshTree, rows: Sequence[Row]) -> dict[str, Any]:

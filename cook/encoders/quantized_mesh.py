@@ -13,7 +13,7 @@ from cook.attributes.normals import Normals
 from cook.attributes.paint import Materials, Splats
 from cook.attributes.water import WaterMask
 from cook.editing.asset import Asset
-from cook.encoders.encoder import EncodedTile, by_level, cook_properties
+from cook.encoders.encoder import EncodedTile, describe_layer, paint_border_vertices
 from cook.lod.context import TileInput
 from cook.lod.tree import MeshTree
 from cook.meshing.tile_mesh import TileMesh
@@ -62,22 +62,13 @@ class QuantizedMesh:
         files = {tile.input.tiling.path(name): quantized_mesh.compress(data) if self.gzip else data}
         if self.splats:
             files |= {f"{name}{suffix}": image.tobytes() for suffix, image in tile.get(self.splats).items()}
-        return EncodedTile(files, mesh.u.size, len(mesh.triangles), mesh.bound, mesh.error, mesh.rms)
+        details = paint_border_vertices(tile, contents.materials) or None
+        return EncodedTile(files, mesh.u.size, len(mesh.triangles), mesh.bound, mesh.error, mesh.rms, details)
 
     def index(self, tree: MeshTree, tiles: Sequence[tuple[Row, Any]], version: str) -> dict[str, bytes]:
-        terrain, tiling, rows = tree.terrain, tree.terrain.tiling, [row for row, _ in tiles]
+        layer = describe_layer(tree, [row for row, _ in tiles], version)
         extensions = {"octvertexnormals": self.normals, "watermask": self.water}
-        layer = layer_json.Layer(
-            projection=tiling.crs or "local",
-            bounds=terrain.box if tiling.is_globe else tiling.bounds,
-            tiles="{z}/{x}/{y}" + tiling.suffix,
-            available=[layer_json.to_ranges((row.x, row.y) for row in level) for level in by_level(rows)],
-            extensions=[name for name, present in extensions.items() if present],
-            version=version,
-            name=terrain.asset.name,
-            root_size=None if tiling.is_globe else tiling.root_size,
-            cook=cook_properties(tree, rows),
-        )
+        layer.extensions = [name for name, present in extensions.items() if present]
         return {"layer.json": layer_json.encode(layer)}
 
 

@@ -21,6 +21,7 @@ from cook.pipeline.state import State
 from formats.errors import FormatError
 
 _TILE_FILE = re.compile(r"(\d+/\d+/\d+)\.(?:terrain|qm|glb|json|png|webp|splat\d+\.png)")
+_TEXTURE = re.compile(r"textures/[0-9a-f]{16}\.(?:png|jpg|webp)")  # Named by a hash of its content.
 
 Changes = dict[str, str]  # Path in the tileset: "A" if added, "M" if modified, "D" if deleted.
 
@@ -107,12 +108,13 @@ def _listed(folder: Path, state: State) -> list[str]:
     names = (path.relative_to(folder).as_posix() for path in folder.glob("[0-9]*/*/*"))
     found = (_TILE_FILE.fullmatch(name) for name in names)
     indices = [name for name in INDEX_FILES if is_index_of_ours(folder / name)]
-    return [MANIFEST, *indices, *(match[0] for match in found if match and match[1] in tiles)]
+    textures = filter(_TEXTURE.fullmatch, (f"textures/{path.name}" for path in folder.glob("textures/*")))
+    return [MANIFEST, *indices, *textures, *(match[0] for match in found if match and match[1] in tiles)]
 
 
 def _is_our_kind(name: str) -> bool:
     """Whether a name read from a file is one that a build could have written."""
-    return name in (MANIFEST, *INDEX_FILES) or bool(_TILE_FILE.fullmatch(name))
+    return name in (MANIFEST, *INDEX_FILES) or bool(_TILE_FILE.fullmatch(name) or _TEXTURE.fullmatch(name))
 
 
 def _is_plain_file(folder: Path, name: str) -> bool:

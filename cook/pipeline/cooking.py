@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from cook.editing.asset import Asset
 from cook.encoders import MANIFEST
-from cook.encoders.encoder import Encoder, open_encoder
+from cook.encoders.encoder import PAINT_VERTICES, Encoder, open_encoder
 from cook.errors import BoundError
 from cook.lod.context import BuildContext
 from cook.meshing.tile_mesh import CannotHoldBound, Refusal
@@ -55,7 +55,7 @@ class Cooking:
         records = [self.records[tile] for tile in sorted(self.records)]
         rows = [record.row for record in records]
         self._report.levels = self._by_level(rows)
-        self._report.notes += _note_doubled(records)
+        self._report.notes += _note_doubled(records) + _note_paint_borders(records)
         files = {name: content for record in records for name, content in record.files.items()}
         version = f"1.0.0-{digest(sorted(files.items()))[:16]}"
         index = self._encoder.index(self._tree, [(record.row, record.details) for record in records], version)
@@ -141,6 +141,17 @@ def _note_doubled(records: Sequence[TileRecord]) -> list[str]:
         f"16 bits cannot hold the default bound in {len(doubled):,} of the tiles, so it was doubled "
         f"until they could: at most, in tile {worst.tile}, "
         f"from {worst.planned_bound:.4g} m to {worst.row.bound:.4g} m"
+    ]
+
+
+def _note_paint_borders(records: Sequence[TileRecord]) -> list[str]:
+    """If they are a tenth of the tileset or more, say what the vertices along paint borders cost."""
+    added = 2 * sum((record.details or {}).get(PAINT_VERTICES, 0) for record in records)
+    if 10 * added <= (total := sum(record.row.triangles for record in records)):
+        return []
+    return [
+        f"vertices along paint borders account for about {min(added, total):,} of the {total:,} triangles; "
+        "if you shade from the splat images, tiles.materials = false leaves them out"
     ]
 
 

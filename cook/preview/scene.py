@@ -39,6 +39,7 @@ class Scene:
         return {
             "name": name_of(tileset),
             "globe": tiling.is_globe,
+            "provider": tiling.is_globe and not tileset.tree,  # Whether CesiumTerrainProvider reads it.
             "centre": to_drawing(tiling, tiling.to_space(*middle)).tolist(),
             "rect": rect,
             "extent": extent,

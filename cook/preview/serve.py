@@ -17,7 +17,7 @@ from cook.preview.server import Server
 from cook.preview.session import Session
 from cook.recipe.discover import StrPath, as_overrides
 from cook.runtime.opening import find_source
-from cook.runtime.tileset import Tileset
+from cook.runtime.tileset import Tileset, find_index
 from cook.surface.projection import Scaling
 from cook.workspace import Threads
 
@@ -72,7 +72,7 @@ class Preview:
                 self._session = Session(Path(folder))
             else:
                 self._session = Session(Tileset(self._path).folder)
-                self._seen = signature(self._session.folder / "layer.json")
+                self._seen = _index_signature(self._session.folder)
                 self._show("tileset")
             server = stack.enter_context(self._listen())
             threading.Thread(target=server.serve_forever, args=(_POLL_SECONDS,), daemon=True).start()
@@ -141,7 +141,7 @@ class Preview:
     def _last_commit(self) -> list[int] | None:
         """The signature of layer.json, which counts only once the build has finished its commit."""
         folder = self._session.folder
-        return self._seen if (folder / "UNFINISHED").exists() else signature(folder / "layer.json")
+        return self._seen if (folder / "UNFINISHED").exists() else _index_signature(folder)
 
     def _show(self, status: str) -> None:
         scene = Scene(self._session.folder)
@@ -166,6 +166,10 @@ class Preview:
                 return Drafter(terrain.projection, terrain.asset.crs, folder)
 
         return make if asset or is_game else None
+
+
+def _index_signature(folder: Path) -> list[int] | None:
+    return signature(index) if (index := find_index(folder)) else None
 
 
 def _find_cesium(folder: Path) -> Path:

@@ -28,6 +28,7 @@ _MESH = re.compile(r"mesh/([0-9]{1,2})/([0-9]{1,15})/([0-9]{1,15})")
 _QUANTIZED_MESH = "application/vnd.quantized-mesh"
 _TYPES = {  # The system's own table may be wrong about these, or lack them.
     ".css": "text/css; charset=utf-8",
+    ".glb": "model/gltf-binary",
     ".html": "text/html; charset=utf-8",
     ".js": "text/javascript; charset=utf-8",
     ".json": "application/json",
@@ -64,7 +65,7 @@ def _file(folder: Path, name: str) -> Reply:
     except (OSError, ValueError, RuntimeError):
         return _refusal(HTTPStatus.NOT_FOUND)
     kind = _TYPES.get(path.suffix.lower()) or mimetypes.guess_type(name)[0] or "application/octet-stream"
-    return Reply(body, kind, gzipped=kind == _QUANTIZED_MESH and _is_gzipped(body))
+    return Reply(body, kind, gzipped=kind in (_QUANTIZED_MESH, _TYPES[".glb"]) and _is_gzipped(body))
 
 
 def _is_gzipped(tile: bytes) -> bool:

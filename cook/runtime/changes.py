@@ -41,7 +41,7 @@ class Change(NamedTuple):
 def compare_ground(
     old: Tileset | None, new: Tileset | None, same: set[TileId]
 ) -> tuple[Change | None, Change | None]:
-    """The largest change of height, and a point that gained or lost ground. `same` tiles have equal bytes."""
+    """The largest change of height, and a point that gained or lost ground. `same` tiles have one mesh."""
     if old and new:
         _require_same_frame(old, new)
     before, after = (TileGround(tileset, budget=64 << 20) if tileset else None for tileset in (old, new))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from cook.errors import InputError
 from cook.recipe.discover import AssetSource, Overrides, StrPath, find_assets
-from cook.runtime.tileset import Tileset, find_tilesets
+from cook.runtime.tileset import MESH_INDEXES, Tileset, find_index, find_tilesets
 from cook.workspace import Inputs, Workspace
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ def find_sources(path: Path, overrides: Overrides) -> list[AssetSource]:
     """The assets at `path`; none if it is cooked output, to which a recipe cannot apply."""
     if is_tile(path):
         raise InputError(f"{path}: is one tile; name the folder of its tileset")
-    if path.name != "layer.json" and not (path / "layer.json").is_file():
+    if path.name not in MESH_INDEXES and not find_index(path):
         try:
             return find_assets([path], Inputs())
         except InputError:
@@ -34,7 +34,7 @@ def refuse_overrides(path: Path, overrides: Overrides) -> None:
 
 
 def is_tile(path: Path) -> bool:
-    return path.is_file() and path.name.lower().removesuffix(".gz").endswith((".terrain", ".qm"))
+    return path.is_file() and path.name.lower().removesuffix(".gz").endswith((".terrain", ".qm", ".glb"))
 
 
 def find_source(path: Path, overrides: Overrides) -> AssetSource | None:

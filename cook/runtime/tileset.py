@@ -1,4 +1,4 @@
-"""Reading a folder of tiles, written by `cook` or by another tool."""
+"""Reading a folder of tiles: quantized-mesh from any tool, or 3D Tiles from `cook`."""
 
 import glob
 import hashlib
@@ -16,10 +16,12 @@ from cook.runtime.availability import Availability
 from cook.tiling import Globe, Local, Rect, TileId, Tiling
 from cook.tiling.globe import assumed_error
 from cook.tiling.mercator import Mercator
-from formats import layer_json, manifest, quantized_mesh
+from formats import glb_tile, layer_json, manifest, quantized_mesh, tileset_json
 from formats.errors import FormatError
 from formats.layer_json import MAX_LEVELS, Layer, Range
 from formats.quantized_mesh import Tile
+
+MESH_INDEXES = ("layer.json", tileset_json.NAME)  # Of quantized-mesh, and of 3D Tiles.
 
 _AXES = ("{z}", "{x}", "{y}")
 _LARGEST_MANIFEST = 8 << 20  # Bytes, for about 150,000 tiles. A longer one is not worth reading for a query.
@@ -37,17 +39,20 @@ class Tileset:
     """Reads tiles by their `TileId`, whose y counts from the south under any scheme. Safe among threads."""
 
     def __init__(self, path: str | os.PathLike[str], *, check_hashes: bool = False) -> None:
-        """Open a tileset's folder, or its layer.json.
+        """Open a tileset's folder, or its layer.json or tileset.json.
 
         With `check_hashes`, tiles must match manifest.parquet, if there is one: some damage still decodes.
         """
         path = Path(path)
-        self.folder = path.parent if path.name == "layer.json" else path
-        file = self.folder / "layer.json"
-        if not file.is_file():
+        self.folder = path.parent if path.name in MESH_INDEXES else path
+        if (file := find_index(path)) is None:
             raise InputError(f"{self.folder}: {_why_no_tileset(self.folder)}")
+        self.index_file = file
+        self.tree: tileset_json.Index | None = None  # The volumes and errors of 3D Tiles.
         with reading(file):
-            self.layer = layer_json.decode(file.read_bytes())
+            if file.name == tileset_json.NAME:
+                self.tree = tileset_json.decode(file.read_bytes(), self._read_external)
+            self.layer = self.tree.layer if self.tree else layer_json.decode(file.read_bytes())
             self._check_template(self.layer.tiles)
             for template in self.properties.get("splats") or ():
                 self._check_template(template)
@@ -57,7 +62,7 @@ class Tileset:
 
     @property
     def properties(self) -> dict[str, Any]:
-        """The `cook` object of layer.json; empty for another tool's tileset."""
+        """The `cook` object of the index; empty for another tool's tileset."""
         return self.layer.cook or {}
 
     @property
@@ -129,8 +134,8 @@ class Tileset:
 
     def read(self, tile: TileId) -> Tile:
         """Decode a tile. If it is missing or damaged, the `InputError` names its file."""
-        with reading(self.path(tile)):
-            return quantized_mesh.decode(self.read_bytes(tile))
+        with reading(path := self.path(tile)):
+            return decode_tile(path, self.read_bytes(tile))
 
     def read_bytes(self, tile: TileId) -> bytes:
         """A tile's bytes, decompressed."""
@@ -141,12 +146,20 @@ class Tileset:
             return quantized_mesh.decompress(data)
 
     def outline(self, tile: TileId) -> TileExtent:
-        """A tile's least and greatest height, and its size. Only its header is read, and only once."""
+        """A tile's least and greatest height, and its size. The result is kept."""
         if tile not in self._outlines:
             with reading(path := self.path(tile)), _open(path) as file:
-                header, size = quantized_mesh.peek(file)
+                if self.tree:
+                    data = quantized_mesh.decompress(file.read())
+                    header, size = decode_tile(path, data).header, len(data)
+                else:
+                    header, size = quantized_mesh.peek(file)
             self._outlines[tile] = TileExtent(header.min_height, header.max_height, size)
         return self._outlines[tile]
+
+    def _read_external(self, name: str) -> bytes:
+        with reading(path := self.folder / name):
+            return path.read_bytes()
 
     def _read_hashes(self) -> dict[TileId, str]:
         with reading(path := self.folder / "manifest.parquet"):
@@ -190,7 +203,18 @@ class Tileset:
 def read_tile(path: Path) -> Tile:
     """Decode one tile's file."""
     with reading(path), _open(path) as file:
-        return quantized_mesh.decode(file.read())
+        return decode_tile(path, file.read())
+
+
+def decode_tile(path: Path, data: bytes) -> Tile:
+    """Decode the bytes of the tile at `path`, whose suffix gives the format."""
+    return glb_tile.decode(data).tile if path.suffix.lower() == ".glb" else quantized_mesh.decode(data)
+
+
+def find_index(path: Path) -> Path | None:
+    """The layer.json or tileset.json that `path` is, or that it holds; None if there is no such file."""
+    files = [path] if path.name in MESH_INDEXES else [path / name for name in MESH_INDEXES]
+    return next(filter(Path.is_file, files), None)
 
 
 def _open(path: Path) -> BinaryIO:
@@ -208,7 +232,7 @@ def find_tilesets(folder: str | os.PathLike[str]) -> list[Path]:
     """The tileset that `folder` is, or those below it at any depth, finished or not. Sorted."""
     found = []
     for here, folders, files in os.walk(folder):
-        if {"layer.json", "tileset.json", "tiles.json", "UNFINISHED"} & set(files):
+        if {*MESH_INDEXES, "tiles.json", "UNFINISHED"} & set(files):
             found.append(Path(here))
             folders.clear()
         folders[:] = [name for name in folders if not name.startswith(".")]
@@ -223,7 +247,7 @@ def _why_no_tileset(folder: Path) -> str:
         return "its first build is unfinished; run the build again"
     if found:
         return f"holds tilesets but is not one; name one of them, such as {found[0]}"
-    return "not a tileset: expected a folder with a layer.json, such as `cook build` writes"
+    return "not a tileset: expected a folder with a layer.json or tileset.json, such as `cook build` writes"
 
 
 def _tiling(layer: Layer) -> Tiling:

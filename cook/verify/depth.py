@@ -7,7 +7,7 @@ import shapely
 
 from cook.tiling import Rect, TileId
 from cook.verify.findings import Violation, count
-from cook.verify.listing import LAYER, Listing, Located
+from cook.verify.listing import Listing, Located
 from cook.verify.source import Reference, boundary_slack
 
 
@@ -15,7 +15,7 @@ def check_depth(source: Reference, listing: Listing) -> Located:
     tileset = listing.tileset
     last = len(tileset.levels) - 1
     if not tileset.tiling.is_globe:
-        yield from _check_bounds(source, tileset.tiling.bounds)
+        yield from _check_bounds(source, tileset.tiling.bounds, tileset.index_file.name)
     areas = list(_won_areas(source, last))
     for tile in (child for parent in listing.present if parent.level < last for child in parent.children):
         if tile not in listing.below and tileset.tiling.holds(tile) and not tileset.has(tile):
@@ -24,11 +24,11 @@ def check_depth(source: Reference, listing: Listing) -> Located:
                 yield tile, Violation("uncovered", f"no such tile, for {count(lost, 'sample')}", lost)
 
 
-def _check_bounds(source: Reference, bounds: Rect) -> Located:
+def _check_bounds(source: Reference, bounds: Rect, index: str) -> Located:
     west, south, east, north = source.terrain.box
     beyond = max(bounds.west - west, bounds.south - south, east - bounds.east, north - bounds.north)
     if beyond > 1e-6 * max(bounds.width, bounds.height):
-        yield LAYER, Violation("uncovered", f"the ground reaches {beyond:.6g} m beyond `bounds`", beyond)
+        yield index, Violation("uncovered", f"the ground reaches {beyond:.6g} m beyond `bounds`", beyond)
 
 
 def _won_areas(source: Reference, last: int) -> Iterator[tuple[Any, int]]:

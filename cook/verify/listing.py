@@ -14,7 +14,7 @@ from formats.layer_json import MAX_LEVELS
 from formats.manifest import Row
 from formats.quantized_mesh import Tile
 
-LAYER, MANIFEST = "layer.json", "manifest.parquet"
+MANIFEST = "manifest.parquet"
 ROUNDING = 1e-6  # Metres by which two correct computations of one height may differ.
 _MOST_NAMED = 1000  # Missing files on a level. A layer.json can list trillions.
 
@@ -56,13 +56,13 @@ class Listing:
         return self.tileset.error(tile.level) if self.ours else None
 
     def check(self) -> Located:
-        yield from ((LAYER, violation) for violation in self._check_layer())
+        yield from ((self.tileset.index_file.name, violation) for violation in self._check_layer())
         yield from self._check_files()
         if self._unreadable:
             yield MANIFEST, Violation("manifest", self._unreadable)
         elif self.ours:
             yield from self._check_rows()
-            yield from ((LAYER, violation) for violation in self._check_errors())
+            yield from ((self.tileset.index_file.name, violation) for violation in self._check_errors())
 
     def _check_layer(self) -> Violations:
         tileset, layer = self.tileset, self.tileset.layer
@@ -87,7 +87,7 @@ class Listing:
             if next(missing, None):
                 total = tileset.count(level) - sum(tile.level == level for tile in self.present)
                 message = f"level {level} lacks {count(total, 'file')} in all"
-                yield LAYER, Violation("availability", message, total)
+                yield self.tileset.index_file.name, Violation("availability", message, total)
         if tileset.layer.parent_url:
             return  # Ancestors may be in that other tileset.
         roots = {TileId(0, x, 0) for x in range(tileset.tiling.shape(0)[0])}

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from cook.errors import InputError, reading
+from cook.runtime.tileset import decode_tile
 from cook.tiling import Globe, TileId
-from cook.verify import structure, volumes
+from cook.verify import structure, tiles3d, volumes
 from cook.verify.cross_check import cross_check
 from cook.verify.findings import Violation, Violations, count
 from cook.verify.listing import Listing, check_extensions, check_row
@@ -37,10 +38,12 @@ def check_lone_tile(path: Path, *, use_triangle: bool) -> Violations:
         yield Violation("decode", str(error))
         return
     mesh, is_local = HalfEdges(tile), ".qm" in path.name.lower()
-    yield from _check_bytes(tile, mesh, data)
-    if not is_local:
+    is_glb = path.suffix.lower() == ".glb"  # It has no horizon point, and may be of either tiling.
+    yield from _check_decoded(tile, mesh)
+    yield from () if is_glb else structure.check_encoding(tile, data)
+    if not (is_local or is_glb):
         yield from volumes.check_horizon_alone(tile.header)
-    yield from (violations := list(_check_shape(tile, mesh, holes=is_local, welded=False)))
+    yield from (violations := list(_check_shape(tile, mesh, holes=is_local or is_glb, welded=False)))
     if use_triangle and not violations:
         yield from cross_check(tile, mesh, np.empty(0, np.int64))
 
@@ -63,7 +66,11 @@ class TileChecker:
         except InputError as error:
             return TileResult([Violation("decode", str(error))])
         mesh = HalfEdges(tile)
-        violations = [*_check_bytes(tile, mesh, data), *check_extensions(tile, tileset)]
+        violations = [*_check_decoded(tile, mesh), *check_extensions(tile, tileset)]
+        if tileset.tree:
+            violations += tiles3d.check_glb(listing, tileset.tree, name, mesh, data)
+        else:
+            violations += structure.check_encoding(tile, data)
         if row := listing.rows.get(name):
             violations += check_row(row, tile, data)
         if not any(violation.check == "header" for violation in violations):
@@ -74,7 +81,9 @@ class TileChecker:
 
     def _check_position(self, name: TileId, tile: Tile) -> Violations:
         tiling = self.listing.tileset.tiling
-        yield from volumes.check_in_space(tile, tiling, tiling.rect(name), exact=self.listing.ours)
+        found = volumes.check_in_space(tile, tiling, tiling.rect(name), exact=self.listing.ours)
+        is_glb = self.listing.tileset.tree is not None  # It has no sphere and no horizon point.
+        yield from (one for one in found if not is_glb or one.check == "normals")
         if isinstance(tiling, Globe) and (bound := self.listing.bound(name)) is not None:
             yield from volumes.check_sag(tile, tiling.rect(name), bound)
 
@@ -110,14 +119,13 @@ def _load(path: Path) -> tuple[Tile, bytes]:
         if not path.is_file():
             raise FormatError("not a file")
         data = path.read_bytes()
-        tile = quantized_mesh.decode(data)
+        tile = decode_tile(path, data)
         if not len(tile.triangles):
             raise FormatError("it has no triangle")
     return tile, data
 
 
-def _check_bytes(tile: Tile, mesh: HalfEdges, data: bytes) -> Violations:
-    yield from structure.check_encoding(tile, data)
+def _check_decoded(tile: Tile, mesh: HalfEdges) -> Violations:
     yield from structure.check_order(tile)
     yield from structure.check_edge_lists(tile, mesh)
     yield from volumes.check_header(tile.header)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
+from cook.verify import tiles3d
 from cook.verify.findings import Level, TilesetReport
 from cook.verify.listing import Listing, Located
 from cook.verify.seams import Border, check_seam
@@ -42,6 +43,8 @@ def check_tileset(tileset: Tileset, source: "Reference | None", run: Checks, rep
         Level(level, bound=tileset.error(level) if listing.ours else None) for level in tileset.levels
     ]
     _add(report, listing.check())
+    if tileset.tree:
+        _add(report, tiles3d.check_index(listing, tileset.tree))
     readable = _check_tiles(checker, _choose(listing, run.only), run, report)
     if source:
         _measure(source, listing, readable, run, report)
@@ -51,7 +54,8 @@ def _names(checker: TileChecker) -> list[str]:
     tileset, ours, sourced = checker.listing.tileset, checker.listing.ours, checker.source is not None
     applies = {
         "availability normals extensions seams": True,
-        "horizon": tileset.tiling.is_globe,
+        "horizon": tileset.tiling.is_globe and not tileset.tree,
+        tiles3d.CHECKS: tileset.tree,
         "manifest hash": ours,
         "sag": ours and tileset.tiling.is_globe,
         "delaunay": ours and (sourced or not checker.constrained),

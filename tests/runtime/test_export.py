@@ -1,7 +1,4 @@
 import io
-import json
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,13 +9,9 @@ from cook.errors import OutputError
 from cook.runtime import ByDistance, HeightSurface
 from formats import gltf
 from tests.authoring.support import ISLAND, QUARRY, copy_of, document_of
+from tests.cesium.browser import judge
 from tests.paint.support import all_weights, opened, paint, rect, write_asset
 from tests.runtime.synthetic import ground_areas
-
-VALIDATE = """
-const bytes = new Uint8Array(require("fs").readFileSync(process.argv[1]));
-require("gltf-validator").validateBytes(bytes).then((report) => console.log(JSON.stringify(report)));
-"""
 
 
 def read_glb(path):
@@ -157,7 +150,5 @@ def test_the_khronos_validator_passes_the_meshes(island, quarry, anchored, tmp_p
         (anchored[1], (7.66, 900, 45.98)),
     ):
         facts = export(tileset, file := tmp_path / "a.glb", camera=camera if view else None)
-        command = ["node", "-e", VALIDATE, file]
-        report = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[1] / "cesium"))
-        assert report["issues"]["messages"] == []
-        assert report["info"]["totalTriangleCount"] == facts["triangles"]
+        [report] = judge("validate.mjs", file)
+        assert (report["messages"], report["triangles"]) == ([], facts["triangles"])

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from cook.api.exports import Exported, Request
 from cook.arrays import Array
-from cook.attributes.colour import bake_colour, in_metres, plain_colour
+from cook.attributes.colour import bake_colour, in_metres, plain_colour, texture_scale
 from cook.attributes.textures import Appearance, find_images, open_appearance
 from cook.errors import InputError, reading
 from cook.runtime.asset_ground import AssetGround
@@ -97,11 +97,13 @@ def _bake(request: Request, tileset: Tileset, rect: Rect) -> bytes:
     coarser = max(0, math.ceil(math.log2((cells / (width, height)).max()) - 1e-6))
     ground = TileGround(tileset, max(0, tileset.levels[-1] - coarser))
     columns, rows = np.maximum(np.rint(cells / 2**coarser), 1).astype(int) + 1
-    x, y = np.meshgrid(np.linspace(rect.west, rect.east, columns), np.linspace(rect.north, rect.south, rows))
-    x, y = (wrap_longitudes(x) if ground.frame.globe else x).ravel(), y.ravel()
+    xs, ys = np.meshgrid(
+        np.linspace(rect.west, rect.east, columns), np.linspace(rect.north, rect.south, rows)
+    )
+    x, y = (wrap_longitudes(xs) if ground.frame.globe else xs).ravel(), ys.ravel()
     planes = (np.nan_to_num(ground.weights(layer, x, y)) for layer in range(len(ground.layers)))
     weights = np.array([np.rint(plane).astype(np.uint8).reshape(rows, columns) for plane in planes])
-    metres = in_metres(rect, tileset.tiling, (rect.south + rect.north) / 2)
+    metres = in_metres(rect, texture_scale(tileset.tiling, rect))
     return bake_colour(_appearance(request, tileset).shadings, weights, metres, (width, height))
 
 

@@ -10,10 +10,10 @@ function swatch(colour) {
   return node;
 }
 
-export function showDescription({ name, layers, globe }) {
+export function showDescription({ name, layers, provider }) {
   $("name").textContent = name;
   document.title = `${name} · cook`;
-  $("native-row").hidden = !globe;
+  $("native-row").hidden = !provider;
   $("shading").querySelector("[value=materials]").disabled = !layers.length;
   $("legend").replaceChildren(...layers.map((layer) => element("li", {}, swatch(layer.colour), layer.name)));
 }

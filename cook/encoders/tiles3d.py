@@ -1,0 +1,207 @@
+"""3D Tiles 1.1: a glTF file for each tile, with skirts and baked colour, and a tileset.json."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cook.arrays import Floats
+from cook.attributes.attribute import TileData
+from cook.attributes.colour import BakedColour, in_metres, plain_colour, texture_scale
+from cook.attributes.normals import Normals
+from cook.attributes.paint import Materials, Splats
+from cook.attributes.textures import Appearance, find_images, open_appearance
+from cook.editing.asset import Asset
+from cook.encoders.encoder import EncodedTile, describe_layer, paint_border_vertices
+from cook.lod.context import TileInput
+from cook.lod.pyramid import MAX_LEVELS
+from cook.lod.tree import MeshTree
+from cook.meshing.tile_mesh import TileMesh
+from cook.surface.terrain import Terrain
+from cook.tiling import SIDES, Rect, TileId, Tiling
+from cook.workspace import Workspace
+from formats import glb_tile, quantized_mesh, tileset_json
+from formats.manifest import Row
+from formats.quantized_mesh import Header, Tile
+from formats.tileset_json import TOP, Node
+
+_ERROR_SCALE = 8  # Clients refine at 16 pixels of geometric error, which is then 2 pixels of true error.
+_FLOAT32 = 2.0**-23  # Rounding moves a position by less than this share of its distance from the centre.
+
+
+def open_encoder(asset: Asset, workspace: Workspace) -> tuple["Tiles3D", MeshTree]:
+    terrain, tiles, paint = Terrain(asset), asset.recipe.tiles, asset.paint
+    materials = bool(tiles.materials and paint)
+    tree = MeshTree(terrain, workspace.store, paint_borders=materials)
+    pyramid, colour, appearance = tree.pyramid, None, None
+    bounds = (max(pyramid.source_bound(source, z) for source in pyramid.sources) for z in range(MAX_LEVELS))
+    if paint:
+        images = [find_images(*pair, workspace) for pair in zip(paint.layers, paint.files, strict=True)]
+        appearance = open_appearance(paint.layers, images, workspace)
+        scale = texture_scale(terrain.tiling, terrain.box)
+        colour = BakedColour(Splats(terrain.tile_cells), appearance.shadings, scale, tiles.texture_size)
+    if asset.water:
+        workspace.note(f"{asset.name}: 3D Tiles has no water mask, so [water] is left out")
+    return Tiles3D(tiles.gzip, tiles.normals, materials, tuple(bounds), colour, appearance), tree
+
+
+@dataclass(frozen=True)
+class Tiles3D:
+    gzip: bool
+    normals: bool
+    materials: bool
+    level_bounds: tuple[float, ...]  # The largest error bound of each level, for the depth of skirts.
+    colour: BakedColour | None
+    appearance: Appearance | None = field(repr=False)  # For the index alone.
+
+    def encode(self, tile: TileData) -> EncodedTile:
+        mesh, name, rect, tiling = tile.mesh, tile.input.id, tile.input.rect, tile.input.tiling
+        positions = tiling.to_space(*rect.from_uv(mesh.u.astype(float), mesh.v.astype(float)), mesh.heights())
+        centre = tuple(((positions.min(axis=0) + positions.max(axis=0)) / 2).tolist())
+        contents = Tile(
+            Header(centre, mesh.low, mesh.high, centre, 0, (0, 0, 0)),
+            mesh.u.astype(np.uint16),
+            mesh.v.astype(np.uint16),
+            mesh.z.astype(np.uint16),
+            mesh.triangles.astype(np.uint32),
+            (),
+            normals=tile.get(Normals())["normals"] if self.normals else None,
+            materials=tile.get(Materials())["materials"] if self.materials else None,
+        )
+        depths = [self._skirt_depth(tiling, name, side, mesh.bound) for side in range(4)]
+        skirts, bottom = _skirts(tile.input, mesh, depths)
+        extras: dict[str, Any] = {"tile": name}
+        image, splats = plain_colour(), {}
+        if self.colour:
+            image, extras["metres"] = (
+                tile.get(self.colour)["jpeg"].tobytes(),
+                in_metres(rect, self.colour.scale),
+            )
+            splats = {
+                f"{name}{suffix}": png.tobytes() for suffix, png in tile.get(self.colour.splats).items()
+            }
+        data = glb_tile.encode(contents, positions, skirts, image, curved=tiling.is_globe, extras=extras)
+
+        points = np.vstack([positions, skirts.positions])
+        rounding = _FLOAT32 * float(np.linalg.norm(points - centre, axis=1).max())
+        sag = _sag(tiling, positions, mesh)
+        if tiling.is_globe:
+            extent = [
+                rect.west,
+                rect.south,
+                bottom - sag - rounding,
+                rect.east,
+                rect.north,
+                mesh.high + rounding,
+            ]
+        else:
+            extent = [*(points.min(axis=0) - rounding).tolist(), *(points.max(axis=0) + rounding).tolist()]
+        details = {"extent": extent, "error": mesh.error + sag + rounding}
+        details |= paint_border_vertices(tile, contents.materials)
+        files = {f"{name}.glb": quantized_mesh.compress(data) if self.gzip else data, **splats}
+        return EncodedTile(files, mesh.u.size, len(mesh.triangles), mesh.bound, mesh.error, mesh.rms, details)
+
+    def _skirt_depth(self, tiling: Tiling, tile: TileId, side: int, bound: float) -> float:
+        """Metres that close the gap to any tile that can be drawn across a side, however coarse.
+
+        Each of the two is within its bound of the ground, and on the globe may sag by as much again.
+        """
+        coarsest, (dx, dy) = tile, SIDES[side]
+        if tiling.neighbour(tile, side):  # The side is also its parent's until a sibling lies across it.
+            while (
+                coarsest.level
+                and TileId(coarsest.level, coarsest.x + dx, coarsest.y + dy).parent != coarsest.parent
+            ):
+                coarsest = coarsest.parent
+        return 2 * (bound + max(bound, self.level_bounds[coarsest.level]))
+
+    def index(self, tree: MeshTree, tiles: Sequence[tuple[Row, Any]], version: str) -> dict[str, bytes]:
+        tiling = tree.terrain.tiling
+        layer = describe_layer(tree, [row for row, _ in tiles], version)
+        assert layer.cook
+        files, transform = {}, None if tiling.is_globe else layer.cook.get("transform")
+        if self.appearance:
+            files, layer.cook["images"] = self.appearance.files, self.appearance.images
+            layer.cook["colours"] = [
+                "#" + bytes(shading.colour).hex() for shading in self.appearance.shadings
+            ]
+        nodes, whole = _nodes(tiles, tiling)
+        index = tileset_json.Index(layer, nodes, whole, tileset_json.root_transform(transform or {}))
+        return files | tileset_json.encode(index)
+
+
+def _skirts(tile: TileInput, mesh: TileMesh, depths: Sequence[float]) -> tuple[glb_tile.Skirts, float]:
+    """Walls that face outward and hang `depths` metres from the four sides, and the tile's lowest height."""
+    starts, ends = mesh.triangles.ravel(), np.roll(mesh.triangles, -1, axis=1).ravel()
+    copies, drops, triangles, count = [], [], [], 0
+    for vertices, depth in zip(mesh.edges(), depths, strict=True):
+        on_side = np.zeros(mesh.u.size, bool)
+        on_side[vertices] = True
+        border = on_side[starts] & on_side[ends]
+        used, tops = np.unique([starts[border], ends[border]], return_inverse=True)
+        a, b = count + tops.reshape(2, -1)
+        triangles.append(
+            np.column_stack([b, a, a + len(used), b, a + len(used), b + len(used)]).reshape(-1, 3)
+        )
+        copies.append(np.tile(used, 2))
+        drops.append(np.repeat([0, depth], len(used)))
+        count += 2 * len(used)
+    which = np.concatenate(copies)
+    heights = mesh.heights()[which] - np.concatenate(drops)
+    x, y = tile.rect.from_uv(mesh.u[which].astype(float), mesh.v[which].astype(float))
+    skirts = glb_tile.Skirts(which, tile.tiling.to_space(x, y, heights), np.vstack(triangles))
+    return skirts, float(heights.min(initial=mesh.low))
+
+
+def _sag(tiling: Tiling, positions: Floats, mesh: TileMesh) -> float:
+    """At least the metres by which flat triangles fall below the curved ground between their corners."""
+    if (ellipsoid := tiling.ellipsoid) is None:
+        return 0.0
+    corners = positions[mesh.triangles]
+    longest_squared = float(np.square(corners - np.roll(corners, 1, axis=1)).sum(axis=2).max())
+    radius = ellipsoid.polar_radius**2 / ellipsoid.equatorial_radius + mesh.low  # Of the tightest curve.
+    return radius - math.sqrt(max(radius**2 - longest_squared / 3, 0))  # A circle of longest / √3 holds it.
+
+
+def _nodes(tiles: Sequence[tuple[Row, Any]], tiling: Tiling) -> tuple[dict[tileset_json.Key, Node], float]:
+    """The tree, whose volumes and errors hold those of all descendants, and the error of drawing nothing."""
+    nodes: dict[tileset_json.Key, Node] = {}
+    below: dict[TileId, tuple[list[float], float]] = {}  # The extent and largest error of a tile's children.
+    for row, details in reversed(tiles):
+        tile, extent, error = TileId(*row[:3]), details["extent"], max(row.bound, details["error"])
+        geometric_error = 0.0
+        if tile in below:
+            extent, error = _union(below.pop(tile), extent, error)
+            geometric_error = _round_up(_ERROR_SCALE * error)
+        nodes[tile] = Node(_volume(extent, tiling), geometric_error, _round_up(details["error"]), row.bound)
+        below[tile.parent] = _union(below.get(tile.parent, (extent, error)), extent, error)
+    extent, error = below[TileId(*TOP)]
+    size = 2 * tiling.ellipsoid.equatorial_radius if tiling.ellipsoid else math.dist(extent[:3], extent[3:])
+    whole = _round_up(_ERROR_SCALE * max(size, 2 * error))
+    if tiling.is_globe:
+        nodes[TOP] = Node(_volume(extent, tiling), whole / 2)
+    return nodes, whole
+
+
+def _union(known: tuple[list[float], float], extent: list[float], error: float) -> tuple[list[float], float]:
+    return [*map(min, known[0][:3], extent[:3]), *map(max, known[0][3:], extent[3:])], max(known[1], error)
+
+
+def _volume(extent: list[float], tiling: Tiling) -> dict[str, list[float]]:
+    """The bounding volume of an extent: the least x, y and height in the frame, and then the greatest."""
+    low = [math.floor(1000 * value) for value in extent[:3]]  # Whole millimetres keep the JSON short.
+    high = [math.floor(1000 * value) + 1 for value in extent[3:]]
+    if tiling.is_globe:
+        return {
+            "region": [*map(math.radians, Rect(*extent[:2], *extent[3:5])), low[2] / 1000, high[2] / 1000]
+        }
+    x, y, z = ((b - a) / 2000 for a, b in zip(low, high, strict=True))
+    return {"box": [*((a + b) / 2000 for a, b in zip(low, high, strict=True)), x, 0, 0, 0, y, 0, 0, 0, z]}
+
+
+def _round_up(value: float) -> float:
+    """A number of six digits that is no less than `value`."""
+    rounded = float(f"{value:.6g}")
+    return rounded if rounded >= value else float(f"{value * (1 + 1e-5):.6g}")

@@ -1,0 +1,189 @@
+"""3D Tiles: what is written, that every command reads it, and that `verify` sees each kind of damage."""
+
+import hashlib
+import json
+import shutil
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from cook.api.diff import diff
+from cook.api.export import export
+from cook.api.inspect import inspect
+from cook.api.verify import verify
+from cook.errors import InputError
+from cook.runtime import HeightSurface, TileId, Tileset
+from formats import FormatError, glb_tile, gltf, tileset_json
+from tests.authoring.support import ISLAND, copy_of
+from tests.paint.support import paint, write_asset
+from tests.pipeline.support import contents, cook, findings, heights, random_asset
+from tests.verify.support import edit_row
+
+FORMAT = {"format": "3d-tiles"}
+
+
+@pytest.fixture(scope="module")
+def painted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tiles3d") / "out"
+    cook(ISLAND, folder, settings=["tiles.texture_size=32"], effort="fast", **FORMAT)
+    return folder
+
+
+@pytest.mark.parametrize("seed", [2, 3, 4, 5, 6])
+def test_the_meshes_are_those_of_quantized_mesh_and_are_not_made_again(tmp_path, seed):
+    asset, shared = random_asset(tmp_path / "A.terrain", seed, lines=True), {"cache_dir": tmp_path / "cache"}
+    cook(asset, tmp_path / "qm", **shared)
+    assert cook(asset, tmp_path / "glb", gzip=seed == 2, **shared, **FORMAT).meshed == 0
+    assert findings(tmp_path / "glb", asset) == []
+    old, new = Tileset(tmp_path / "qm"), Tileset(tmp_path / "glb")
+    for name in (name for level in old.levels for name in old.tiles(level)):
+        one, other = old.read(name), new.read(name)
+        for field in ("u", "v", "triangles"):
+            np.testing.assert_array_equal(getattr(one, field), getattr(other, field))
+        np.testing.assert_array_equal(one.heights(), other.heights())
+    assert diff(tmp_path / "qm", tmp_path / "glb").within(0)
+
+
+def test_every_command_takes_it(cli, painted, tmp_path):
+    assert findings(painted, ISLAND) == [] and verify(painted / "2/1/1.glb").ok
+    facts = inspect(painted / "tileset.json")
+    assert (facts["format"], facts["tiles"], facts["layers"][2]) == ("3d-tiles", 21, "rock")
+    assert inspect(painted / "0/0/0.glb")["triangles"] == facts["levels"][0]["triangles"]
+    assert HeightSurface.open(painted).material(160, 142) == "path"
+    assert cli("report", painted, "-o", tmp_path / "report.html").status == 0
+    assert export(painted, tmp_path / "a.glb", size=(8, 8))["notes"] == []
+    assert "is an input" in cli("export", painted, "-o", painted / "0/0/0.glb", "--size", 8).err
+
+
+def test_a_texture_change_is_incremental_and_a_change_of_format_leaves_nothing_behind(tmp_path):
+    asset, out, options = copy_of(ISLAND, tmp_path), tmp_path / "out", {"effort": "fast", "max_level": 1}
+    options["settings"] = ["tiles.texture_size=32"]
+    cook(asset, out, **options, **FORMAT)
+    before = contents(out)
+    shutil.copy(asset / "layers/textures/sand_albedo.png", asset / "layers/textures/grass_albedo.png")
+    assert cook(asset, out, **options, **FORMAT).meshed == 0
+    cook(asset, tmp_path / "clean", **options, **FORMAT)
+    assert contents(out) == contents(tmp_path / "clean")
+    assert contents(out)["0/0/0.glb"] != before["0/0/0.glb"]
+    shutil.rmtree(out / ".cook")
+    cook(asset, out, **options)
+    assert {name.rpartition(".")[2] for name in contents(out)} == {"json", "parquet", "qm", "png"}
+    assert not (out / "tileset.json").exists() and not (out / "textures").exists()
+
+
+def test_paint_adds_vertices_only_on_request_and_then_says_what_they_cost(tmp_path):
+    noise = paint("rock") | {"tool": "paint-noise", "wavelength": 6}
+    asset = write_asset(
+        tmp_path,
+        np.zeros((33, 33)),
+        layers=[{"name": "grass"}, {"name": "rock"}],
+        steps=[paint("rock", amount=128), noise],
+    )
+    plain = cook(asset, tmp_path / "a", **FORMAT)
+    asked = cook(asset, tmp_path / "b", settings=["tiles.materials=true"], **FORMAT)
+    assert plain.notes == [] and asked.notes == cook(asset, tmp_path / "c").notes
+    said = int(asked.notes[0].split("about ")[1].split()[0].replace(",", ""))
+    assert said == pytest.approx(asked.triangles - plain.triangles, rel=0.25)
+
+
+def test_a_large_index_is_split_and_read_back(painted, monkeypatch):
+    tree = Tileset(painted).tree
+    monkeypatch.setattr(tileset_json, "MAX_FILE_BYTES", 1500)
+    files = tileset_json.encode(tree)
+    assert len(files) > 2 and all(len(files[name]) < 1600 for name in files.keys() - {"tileset.json"})
+    assert tileset_json.decode(files["tileset.json"], files.__getitem__) == tree
+
+
+def test_the_root_transform_moves_the_ground_as_the_assets_does():
+    point, position, rotation = np.array([3.0, 5, 7]), [10, 20, 30], [1, 2, 3, 4]
+    x, y, z = Rotation.from_quat(np.roll(rotation, -1)).apply(point) + position
+    matrix = np.reshape(tileset_json.root_transform({"position": position, "rotation": rotation}), (4, 4)).T
+    np.testing.assert_allclose(matrix @ [3, -7, 5, 1], [x, -z, y, 1])
+
+
+def test_skirts_cover_the_gap_between_the_finest_tiles_and_the_coarsest(tmp_path):
+    asset = write_asset(tmp_path, 9 * heights("hills", 65, 65), tiles={"tile_cells": 4})
+    cook(asset, tmp_path / "out", effort="fast", **FORMAT)
+    tileset, coarse = Tileset(tmp_path / "out"), HeightSurface.open(tmp_path / "out", level=1)
+    for y in range(16):
+        corners = glb_tile.decode(tileset.read_bytes(TileId(4, 7, y))).skirts
+        feet = corners[np.isclose(corners[..., 0], 32).all(axis=1)][:, 2]
+        assert len(feet) and (feet[:, 2] < coarse.height(32.001, -feet[:, 1])).all()
+
+
+def raise_ground(model):
+    model.primitives[0].attributes["POSITION"][:, 1] *= 0.9
+
+
+def move_vertex(model):
+    model.primitives[0].attributes["POSITION"][5, 0] += 0.01
+
+
+def shorten_skirts(model):
+    skirts = model.primitives[1]
+    rows, (_, top, foot) = skirts.attributes["POSITION"], skirts.triangles[::2].T
+    rows[foot] = rows[top] - (0, 0.01, 0)
+
+
+@pytest.mark.parametrize(
+    ("change", "check"),
+    [
+        (raise_ground, "error"),
+        (move_vertex, "positions"),
+        (shorten_skirts, "skirts"),
+        (lambda model: model._replace(primitives=model.primitives[:1]), "skirts"),
+        (lambda model: model._replace(image=model.image[:300]), "textures"),
+        (lambda model: model.node.update(scale=[1, 2, 1]), "decode"),
+    ],
+)
+def test_verify_sees_a_damaged_tile_whose_hash_is_right(painted, tmp_path, change, check):
+    path = shutil.copytree(painted, tmp_path / "out") / "2/1/1.glb"
+    model = gltf.decode(path.read_bytes())
+    for primitive in model.primitives:
+        primitive.attributes["POSITION"] = primitive.attributes["POSITION"].copy()
+    path.write_bytes(data := gltf.encode(change(model) or model))
+    edit_row(tmp_path / "out", (2, 1, 1), bytes=len(data), sha256=hashlib.sha256(data).hexdigest())
+    found = {
+        (one.tile, one.check) for one in verify(tmp_path / "out", ISLAND if check == "error" else ()).findings
+    }
+    assert ("2/1/1", check) in found and ("2/1/1", "hash") not in found
+
+
+@pytest.mark.parametrize(
+    ("change", "check"),
+    [
+        (lambda root: root["children"][0]["boundingVolume"]["box"].__setitem__(11, 1), "volumes"),
+        (lambda root: root["children"][0].update(geometricError=0.4), "refinement"),
+        (lambda root: root["children"][0].update(geometricError=99), "refinement"),
+        (lambda root: root["extras"].update(error=0.01), "refinement"),
+        (lambda root: root["children"][0]["children"].pop(), "availability"),
+        (lambda root: root.update(transform=np.eye(4).ravel().tolist()), "positions"),
+    ],
+)
+def test_verify_sees_a_damaged_index(painted, tmp_path, change, check):
+    path = shutil.copytree(painted, tmp_path / "out") / "tileset.json"
+    change((document := json.loads(path.read_text()))["root"])
+    path.write_text(json.dumps(document))
+    assert check in {finding.check for finding in verify(path).findings}
+
+
+def test_any_damage_to_the_bytes_is_a_format_error_or_nothing(painted):
+    random, refused = np.random.default_rng(0), 0
+    for name, decode in (
+        ("2/1/1.glb", glb_tile.decode),
+        ("tileset.json", lambda data: tileset_json.decode(data, bytes)),
+    ):
+        whole = (painted / name).read_bytes()
+        for at in random.integers(min(len(whole), 6000), size=300):
+            try:
+                decode(whole[:at] + random.choice([b"7", b"-", b"e", b"\xff"]) + whole[at + 1 :])
+            except FormatError:
+                refused += 1
+    assert refused > 200
+
+
+def test_another_tools_tileset_is_refused_by_name(tmp_path):
+    (tmp_path / "tileset.json").write_text('{"asset": {"version": "1.1"}, "root": {}}')
+    with pytest.raises(InputError, match=r"tileset\.json: .*only tilesets that cook wrote"):
+        Tileset(tmp_path)
