@@ -15,7 +15,7 @@ from cook.verify import accuracy
 from formats import manifest
 from formats.quantized_mesh import compress, encode
 from tests.verify.support import cook, edit_layer, edit_row, edit_tile, write_asset
-from tests.verify.test_damage import flip_an_edge, found, lift_a_border_vertex, turn_a_triangle_over
+from tests.verify.test_damage import flip_an_edge, found, raise_a_border_vertex, turn_a_triangle_over
 
 
 def test_a_pass_prints_the_levels(cli, cooked):
@@ -71,7 +71,7 @@ def test_a_folder_of_assets_is_matched_to_its_tilesets(tmp_path):
 
 def test_a_tile_is_checked_in_its_place_or_alone(cooked, tmp_path):
     _, folder = cooked("plain")
-    edit_tile(folder, TileId(2, 1, 1), lift_a_border_vertex)
+    edit_tile(folder, TileId(2, 1, 1), raise_a_border_vertex)
     assert found(verify(folder / "2/0/1.qm")) == {("2/1/1", "seams")}
     assert verify(folder / "2/3/3.qm").ok
     assert verify(shutil.copy(folder / "2/1/1.qm", tmp_path)).ok
@@ -94,7 +94,7 @@ def test_another_tools_tileset_is_held_to_the_format_alone(cooked):
 
 def test_only_checks_the_files_listed_and_their_seams(cooked, tmp_path):
     _, folder = cooked("plain")
-    edit_tile(folder, TileId(2, 1, 1), lift_a_border_vertex)
+    edit_tile(folder, TileId(2, 1, 1), raise_a_border_vertex)
     edit_row(folder, TileId(2, 3, 3), sha256="0" * 64)
 
     def check(text):
