@@ -24,7 +24,9 @@ from formats.terrain_json import ChunkedDocument, Coord
 def new_context(mosaic: Mosaic, workspace: Workspace, open_asset: Callable[[Path], Grid]) -> EditContext:
     """Return the edit context of a mosaic that has no steps yet."""
     space = Space.of([layer.grid for layer in mosaic.layers], mosaic.crs)
-    grids = [EditedGrid(layer.grid, GridView.of(layer.grid, space)) for layer in mosaic.layers]
+    grids = [
+        EditedGrid(layer.grid, GridView.of(layer.grid, space), workspace.store) for layer in mosaic.layers
+    ]
     boxes = [grid.view.box(grid.extent) for grid in grids if not grid.extent.empty]
     return EditContext(mosaic, EditedSurface(grids), _around([NOWHERE, *boxes]), workspace, open_asset)
 

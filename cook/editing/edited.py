@@ -17,6 +17,7 @@ from cook.editing.step import Step
 from cook.sources.cache import DECODED
 from cook.sources.grid import GeoTransform, Grid, Window
 from cook.sources.pages import hull
+from cook.store import EXPENDABLE, Store
 from cook.workspace import digest
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _BLOCK = 512
 _PAGE = 128
+_MAX_STORED = 8193**2  # Samples. Each build hashes every stored page, so a larger grid stores none.
 _WORTH_A_PAGE = 1024  # A read of fewer samples does not compute and cache whole pages.
 
 
@@ -49,8 +51,8 @@ class EditedGrid:
     them in order.
     """
 
-    def __init__(self, source: Grid, view: GridView) -> None:
-        self.source, self.view = source, view
+    def __init__(self, source: Grid, view: GridView, store: Store) -> None:
+        self.source, self.view, self._store = source, view, store
         self._original = source  # Without the chunks that steps create, which earlier steps must not see.
         self._edits: list[_Edit] = []
         self._windows = np.empty((16, 4), np.int64)  # Those of the edits, and room for more.
@@ -94,24 +96,42 @@ class EditedGrid:
         self._run(tasks, heights, held)
         return heights if held == window else heights[window.within(held)].copy()
 
-    def _page(self, page: Window, make: bool) -> Floats | None:
-        """Return an edited page; None if no edit affects it, or if it is not cached and `make` is false.
+    def keep_pages(self) -> None:
+        """Tell the store that the edited pages are in use, though this build may read only some of them."""
+        if self._count and math.prod(self.extent.shape) <= _MAX_STORED:
+            pages = (page.clipped(self.extent) for page in blocks_over(self.extent, _PAGE))
+            self._store.used.update(filter(None, map(self._page_key, pages)))
 
-        It resumes from a cached earlier state if there is one. Otherwise every step that reads the ground
-        would recompute all the steps before it.
-        """
+    def _page(self, page: Window, make: bool) -> Floats | None:
+        """Return an edited page; None if no edit affects it, or if it is not in memory and not to `make`."""
         if not (positions := self._meeting(page, self._count)):
             return None
         if (heights := DECODED.get(key := (self._identity, positions[-1], page))) is not None or not make:
             return heights
+        if stored := self._page_key(page):
+            heights = self._store.fetch(stored, lambda: {"heights": self._resume(page, positions)})["heights"]
+        else:
+            heights = self._resume(page, positions)
+        return DECODED.put(key, heights, heights.nbytes)
+
+    def _page_key(self, page: Window) -> str | None:
+        """Return a page's key in the store; None if it is not stored."""
+        if math.prod(self.extent.shape) > _MAX_STORED or not (steps := self.steps_digest(page)):
+            return None
+        return EXPENDABLE + digest(self.source.digest(page), steps)
+
+    def _resume(self, page: Window, positions: list[int]) -> Floats:
+        """Compute a page from its latest state in memory, if any. `positions` are the edits that affect it.
+
+        Without this, every step that reads the ground would recompute all the steps before it.
+        """
         for done, following in reversed(list(pairwise(positions))):
             if self._edits[following].margin != (0, 0):
                 break
             if (heights := DECODED.get((self._identity, done, page))) is not None:
                 self._run(self._plan(page, following)[0], heights := heights.copy(), page)
-                break
-        heights = self.compute(page) if heights is None else heights
-        return DECODED.put(key, heights, heights.nbytes)
+                return heights
+        return self.compute(page)
 
     def _run(self, tasks: list[_Task], heights: Floats, held: Window) -> None:
         for edit, part, _ in tasks:

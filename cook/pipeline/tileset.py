@@ -157,6 +157,7 @@ class TilesetBuild:
     def _cook(self, source: AssetSource, command: str) -> str | None:
         """Cook and commit. If an input was written meanwhile, returns its path and commits nothing."""
         from cook.editing.asset import open_asset
+        from cook.editing.edited import EditedGrid
 
         options, report, staging = self._options, self.report, self._staging
         self.inputs = Inputs(
@@ -175,11 +176,12 @@ class TilesetBuild:
         if touched := staging.touched_input():
             return touched
         store.share(staging.store, self._shared)
+        for layer in asset.layers:
+            assert isinstance(layer.grid, EditedGrid)
+            layer.grid.keep_pages()
         used = entries.used.union(*(record.entries for record in cooking.records.values()))
-        cache.record_use(self._folder, options.cache_dir, used, self._budget(asset, cooking))
-        commit(
-            self._folder, staging, self._state, files, lambda changes: self._save(cooking, command, changes)
-        )
+        commit(self._folder, staging, self._state, files, lambda changes: self._save(cooking, command, changes))
+        cache.record_use(self._folder, options.cache_dir, used, self._budget(asset))
         self.committed = True
         return None
 
@@ -190,14 +192,14 @@ class TilesetBuild:
         last = {} if self._options.force else load_records(self._cache)
         return Cooking(asset, workspace, self._options, self.report, self._staging, last, self._is_intact)
 
-    def _budget(self, asset: "Asset", cooking: "Cooking") -> int:
+    def _budget(self, asset: "Asset") -> int:
         """The bytes that the store may keep: at most the uncompressed source, and twice the tiles."""
         patches = (patch for layer in asset.layers for patch in layer.grid.patches(layer.grid.extent))
         samples = sum(patch.shape[0] * patch.shape[1] for patch in patches)
-        files = sum(then[0] for then, _ in self.inputs.files.values() if then)
-        return max(2 * samples, min(4 * samples, files)) + 2 * sum(
-            record.row.bytes for record in cooking.records.values()
+        read, written = (
+            sum(then[0] for then, _ in files.values() if then) for files in (self._state.files, self._state.outputs)
         )
+        return max(2 * samples, min(4 * samples, read)) + 2 * written
 
     def _clean_up_after(self, error: Exception) -> None:
         """Keep what the next build can use. Bad input to a first build leaves nothing behind."""

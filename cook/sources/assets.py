@@ -1,5 +1,6 @@
 """Sheets from assets: a `terrain.json` as it is, or any asset's grid with its recipe applied."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import product
@@ -15,8 +16,10 @@ from cook.sources.sheet import Sheet
 from cook.workspace import Workspace, digest
 from formats import terrain_json
 from formats.heights_file import HeightsFile
-from formats.terrain_json import ChunkedDocument, Coord, Document
+from formats.terrain_json import ChunkedDocument, Coord, Document, GridDocument
 from formats.text import check_size
+
+_SLOW_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,17 @@ class _DocumentHeights:
 
 
 def read_document(path: Path, workspace: Workspace) -> Document:
+    """Decode a terrain.json. The heights of a large grid are slow to parse, so they are kept in the store."""
     with reading(path):
-        check_size(path.stat().st_size)
-        return terrain_json.decode(workspace.inputs.read(path))
+        check_size(size := path.stat().st_size)
+        key = f"document-{workspace.inputs.hash(path)}"
+        if size >= _SLOW_BYTES and (kept := workspace.store.get(key)):
+            return GridDocument(json.loads(kept["fields"].tobytes()), kept["heights"])
+        document = terrain_json.decode(path.read_bytes())
+    if size >= _SLOW_BYTES and isinstance(document, GridDocument) and not isinstance(document.heights, str):
+        fields = np.frombuffer(json.dumps(document.fields).encode(), np.uint8)
+        workspace.store.put(key, {"fields": fields, "heights": document.heights})
+    return document
 
 
 def transform_of(document: Document) -> GeoTransform:
