@@ -1,4 +1,4 @@
-"""Names for the arrays that pass between modules, and an idiom that numpy lacks."""
+"""Names for the arrays that pass between modules, and idioms that numpy lacks."""
 
 from typing import Any
 
@@ -13,6 +13,13 @@ Array = NDArray[Any]
 
 
 def runs(lengths: Ints) -> tuple[Ints, Ints]:
-    """For runs of these lengths laid end to end: each element's run, and its place in that run."""
+    """For runs of these lengths laid end to end: each element's run, and its index in that run."""
     run = np.repeat(np.arange(len(lengths)), lengths)
     return run, np.arange(len(run)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
+def narrowed(values: Floats) -> Array:
+    """The values as float32 if that loses nothing, else as they are."""
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32)
+    return narrow if ((narrow == values) | np.isnan(narrow)).all() else values

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Arrays = dict[str, "Array"]
 
-OUTPUT_VERSION = 1  # Raise it with any change that gives other bytes for the same input.
+OUTPUT_VERSION = 2  # Raise it with any change that gives other bytes for the same input.
 EXPENDABLE = "edited-"  # Keys that start so are dropped first, to keep the store within its budget.
 
 
@@ -139,6 +139,8 @@ def _unfilter(data: "Array", out: "Array") -> None:
     words = out.view(f"<u{out.itemsize}")
     for byte, plane in enumerate(data.reshape(out.itemsize, -1)):
         words.reshape(-1).view(np.uint8)[byte :: out.itemsize] = plane
-    words[...] = (words >> 1) ^ -(words & 1)
+    signs = words & 1
+    words >>= 1
+    words ^= np.negative(signs, out=signs)
     for axis in range(words.ndim)[-2:]:
         np.cumsum(words, axis=axis, out=words)

@@ -32,7 +32,7 @@ def probe_lines(tile: MeshInput, traces: Floats, bound: float) -> ControlPoints:
         middles = (starts + ends) / 2
         chords, middles[2] = middles[2].copy(), tile.data_heights(*tile.rect.from_uv(*middles[:2]))
         bent = np.abs(middles[2] - chords) > _CHORD * bound
-        bent |= halving == 0 and tile.terrain.beds is not None  # To come close to the beds.
+        bent |= halving == 0  # Always once, so that probes come close to any bed on the line.
         if not bent.any():
             break
         found.append(middles := middles[:, bent])

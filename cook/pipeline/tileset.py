@@ -180,7 +180,9 @@ class TilesetBuild:
             assert isinstance(layer.grid, EditedGrid)
             layer.grid.keep_pages()
         used = entries.used.union(*(record.entries for record in cooking.records.values()))
-        commit(self._folder, staging, self._state, files, lambda changes: self._save(cooking, command, changes))
+        commit(
+            self._folder, staging, self._state, files, lambda changes: self._save(cooking, command, changes)
+        )
         cache.record_use(self._folder, options.cache_dir, used, self._budget(asset))
         self.committed = True
         return None
@@ -197,7 +199,8 @@ class TilesetBuild:
         patches = (patch for layer in asset.layers for patch in layer.grid.patches(layer.grid.extent))
         samples = sum(patch.shape[0] * patch.shape[1] for patch in patches)
         read, written = (
-            sum(then[0] for then, _ in files.values() if then) for files in (self._state.files, self._state.outputs)
+            sum(then[0] for then, _ in files.values() if then)
+            for files in (self._state.files, self._state.outputs)
         )
         return max(2 * samples, min(4 * samples, read)) + 2 * written
 

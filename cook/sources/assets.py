@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cook.arrays import Floats
+from cook.arrays import Floats, narrowed
 from cook.errors import InputError, reading
 from cook.sources.grid import GeoTransform, Grid, Window
 from cook.sources.pages import moved
@@ -44,11 +44,11 @@ def read_document(path: Path, workspace: Workspace) -> Document:
         check_size(size := path.stat().st_size)
         key = f"document-{workspace.inputs.hash(path)}"
         if size >= _SLOW_BYTES and (kept := workspace.store.get(key)):
-            return GridDocument(json.loads(kept["fields"].tobytes()), kept["heights"])
+            return GridDocument(json.loads(kept["fields"].tobytes()), kept["heights"].astype(float))
         document = terrain_json.decode(path.read_bytes())
     if size >= _SLOW_BYTES and isinstance(document, GridDocument) and not isinstance(document.heights, str):
         fields = np.frombuffer(json.dumps(document.fields).encode(), np.uint8)
-        workspace.store.put(key, {"fields": fields, "heights": document.heights})
+        workspace.store.put(key, {"fields": fields, "heights": narrowed(document.heights)})
     return document
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cook.arrays import Array, Floats
+from cook.arrays import Array, Floats, narrowed
 from cook.sources.cache import DECODED
 from cook.sources.crs import metres_between
 from cook.sources.grid import Window
@@ -161,7 +161,5 @@ class PagedGrid:
         heights = self._stack.read(window_of(page))
         if np.isnan(heights).any() and "fills" in (record := _record(self._stack, self._store, page, key)):
             heights[np.unpackbits(record["filled"]).view(bool).reshape(PAGE, PAGE)] = record["fills"]
-        with np.errstate(over="ignore"):
-            narrow = heights.astype(np.float32)
-        kept = narrow if ((narrow == heights) | np.isnan(narrow)).all() else heights
+        kept = narrowed(heights)
         return DECODED.put(key, kept, kept.nbytes)

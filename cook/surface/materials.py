@@ -1,4 +1,4 @@
-"""What the ground is made of, at places in a tiling's frame. No answer depends on the other places asked."""
+"""What the ground is made of, at points in a tiling's frame. No answer depends on the other points."""
 
 import itertools
 import math
@@ -9,6 +9,7 @@ import numpy as np
 
 from cook.arrays import Bools, Bytes, Floats, Ints
 from cook.editing.paint.weights import blank, cell_materials
+from cook.jit import kernel
 from cook.surface.bilinear import OVERHANG
 from cook.surface.terrain import PIECE, Terrain
 from cook.surface.view import Part, View
@@ -16,8 +17,8 @@ from cook.tiling import Rect
 
 NO_GROUND = 255  # Never a layer's index: there are at most 255 of them.
 
-_ON_THE_LINE = 1e-7  # In cells: a place this near a line of samples is in the cell that starts there.
-_BESIDE = 0.9  # In cells: a rim's vertex may stray off the ground, and takes the material beside it.
+_ON_THE_LINE = 1e-7  # In cells: a point this near a line of samples is in the cell that starts there.
+_BESIDE = 0.9  # In cells: a vertex on a boundary may stray off the ground, and takes the material beside it.
 
 
 class PaintedWindow:
@@ -38,29 +39,29 @@ class PaintedWindow:
         return np.where(pairs[1:] & pairs[:-1], cell_materials(self.weights), NO_GROUND)
 
     def position(self, column: Floats, row: Floats) -> tuple[Floats, Floats]:
-        """The places of fractional indices into the window."""
+        """The points of fractional indices into the window."""
         return self.view.position(column + self.window.left, row + self.window.top, self.part.turn)
 
-    def locate(self, x: Floats, y: Floats, reach: float) -> tuple[Bools, Ints, Ints]:
-        """Which places have a cell of ground within `reach` cells; and for those, its row and column."""
+    def locate(self, x: Floats, y: Floats, halo: float) -> tuple[Bools, Ints, Ints]:
+        """Which points have a cell of ground within `halo` cells; and for those, its row and column."""
         column, row = (
             np.nan_to_num(a, nan=1e15).clip(-1e15, 1e15) for a in self.view.index_in(self.part, x, y)
         )
         found = np.zeros(x.size, bool)
         rows, columns = np.zeros((2, x.size), np.int64)
         depth, width = self.materials.shape
-        for down, across in itertools.product((_ON_THE_LINE, -reach, reach), repeat=2):
-            if not len(open_ := np.flatnonzero(~found)):
+        for down, across in itertools.product((_ON_THE_LINE, -halo, halo), repeat=2):
+            if not len(missing := np.flatnonzero(~found)):
                 break
-            i = np.floor(row[open_] + down).astype(np.int64) - self.window.top
-            j = np.floor(column[open_] + across).astype(np.int64) - self.window.left
+            i = np.floor(row[missing] + down).astype(np.int64) - self.window.top
+            j = np.floor(column[missing] + across).astype(np.int64) - self.window.left
             hit = (i >= 0) & (i < depth) & (j >= 0) & (j < width)
             hit[hit] = self.materials[i[hit], j[hit]] != NO_GROUND
-            found[open_[hit]], rows[open_[hit]], columns[open_[hit]] = True, i[hit], j[hit]
+            found[missing[hit]], rows[missing[hit]], columns[missing[hit]] = True, i[hit], j[hit]
         return found, rows[found], columns[found]
 
     def owns(self, piece: Rect, x: Floats, y: Floats) -> Bools:
-        """Which places no better source covers, and lie in `piece`. Its east and north sides are left out."""
+        """Which points no better source covers, and lie in `piece`. Its east and north sides are left out."""
         owned = (x >= piece.west) & (x < piece.east) & (y >= piece.south) & (y < piece.north)
         for winner in self._winners:
             owned[owned] = ~winner.locate(x[owned], y[owned], 0.0)[0]
@@ -83,50 +84,59 @@ def cells_across(terrain: Terrain, rect: Rect) -> tuple[int, int]:
 
 
 def materials_at(terrain: Terrain, x: Floats, y: Floats) -> Bytes:
-    """The layer underfoot at finite places, given as flat arrays. Off the data it is the first base layer."""
+    """The layer underfoot at finite points, given as flat arrays. Off the data it is the first base layer."""
     if (paint := terrain.paint) is None:
         return np.zeros(x.size, np.uint8)
     materials = np.full(x.size, paint.base[0], np.uint8)
-    for window, places, rows, columns in _cells(terrain, x, y):
-        materials[places] = window.materials[rows, columns]
+    for window, points, rows, columns in _cells(terrain, x, y):
+        materials[points] = window.materials[rows, columns]
     return materials
 
 
 def weights_at(terrain: Terrain, x: Floats, y: Floats) -> Floats:
-    """Bilinear weights from 0 to 255, as [layers, places]. Off the data the first base layer is full."""
+    """Bilinear weights from 0 to 255, as [layers, points]. Off the data the first base layer is full."""
     if (paint := terrain.paint) is None:
         return blank(1, [0], x.shape).astype(float)
     weights = blank(len(paint.layers), paint.base, x.shape).astype(float)
-    for window, places, i, j in _cells(terrain, x, y):
-        column, row = window.view.index(x[places], y[places], window.part.turn)
+    for window, points, i, j in _cells(terrain, x, y):
+        column, row = window.view.index(x[points], y[points], window.part.turn)
         s, t = (column - (j + window.window.left)).clip(0, 1), (row - (i + window.window.top)).clip(0, 1)
-        w = window.weights
-        upper, lower = (w[:, k, j] * (1 - s) + w[:, k, j + 1] * s for k in (i, i + 1))
-        weights[:, places] = upper * (1 - t) + lower * t
+        _interpolate(window.weights, i, j, s, t, points, weights)
     return weights
 
 
+@kernel
+def _interpolate(grid: Bytes, i: Ints, j: Ints, s: Floats, t: Floats, chosen: Ints, out: Floats) -> None:
+    """Set the `chosen` columns of `out` to the weights at fractions `s`, `t` of the cells `i`, `j`."""
+    for layer in range(len(grid)):
+        w = grid[layer]
+        for k in range(chosen.size):
+            upper = w[i[k], j[k]] * (1 - s[k]) + w[i[k], j[k] + 1] * s[k]
+            lower = w[i[k] + 1, j[k]] * (1 - s[k]) + w[i[k] + 1, j[k] + 1] * s[k]
+            out[layer, chosen[k]] = upper * (1 - t[k]) + lower * t[k]
+
+
 def _cells(terrain: Terrain, x: Floats, y: Floats) -> Iterator[tuple[PaintedWindow, Ints, Ints, Ints]]:
-    """Each place's cell in the source that wins: a window, the places it answers, their rows and columns."""
-    for rect, places in _clusters(terrain, x, y, np.arange(x.size)):
-        for reach, window in itertools.product((OVERHANG, _BESIDE), painted_windows(terrain, rect)):
-            found, rows, columns = window.locate(x[places], y[places], reach)
-            yield window, places[found], rows, columns
-            if not len(places := places[~found]):
+    """Each point's cell in the source that wins: a window, the points it answers, their rows and columns."""
+    for rect, points in _clusters(terrain, x, y, np.arange(x.size)):
+        for halo, window in itertools.product((OVERHANG, _BESIDE), painted_windows(terrain, rect)):
+            found, rows, columns = window.locate(x[points], y[points], halo)
+            yield window, points[found], rows, columns
+            if not len(points := points[~found]):
                 break
 
 
-def _clusters(terrain: Terrain, x: Floats, y: Floats, places: Ints) -> Iterator[tuple[Rect, Ints]]:
-    """Split places into groups whose bounding rectangles are cheap to read."""
-    if not len(places):
+def _clusters(terrain: Terrain, x: Floats, y: Floats, points: Ints) -> Iterator[tuple[Rect, Ints]]:
+    """Split points into groups whose bounding rectangles are cheap to read."""
+    if not len(points):
         return
-    xs, ys = x[places], y[places]
+    xs, ys = x[points], y[points]
     rect = Rect(xs.min(), ys.min(), xs.max(), ys.max())
     first = (
         xs < (rect.west + rect.east) / 2 if rect.width >= rect.height else ys < (rect.south + rect.north) / 2
     )
-    if not first.any() or terrain.cost(rect) <= min(PIECE, 20_000 + 64 * len(places)):
-        yield rect, places
+    if not first.any() or terrain.cost(rect) <= min(PIECE, 20_000 + 64 * len(points)):
+        yield rect, points
     else:
-        yield from _clusters(terrain, x, y, places[first])
-        yield from _clusters(terrain, x, y, places[~first])
+        yield from _clusters(terrain, x, y, points[first])
+        yield from _clusters(terrain, x, y, points[~first])

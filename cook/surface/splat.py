@@ -6,11 +6,12 @@ import numpy as np
 
 from cook.arrays import Bytes, Floats, Ints
 from cook.editing.paint.weights import FULL, apportion
+from cook.jit import kernel
 from cook.surface.materials import PaintedWindow, cells_across, painted_windows, weights_at
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect
 
-_PARTS = 256  # Filters work in whole parts of this many, so that no sum depends on its order.
+_PARTS = 256  # The filter works in whole parts of this many, so that no sum depends on its order.
 _ENOUGH = 8  # Samples across a pixel. Where there are more, some are skipped...
 _LONGEST_STRIDE = 8  # ...but never so many that a small terrain is missed.
 
@@ -44,8 +45,10 @@ def weights_over(terrain: Terrain, rect: Rect, cells: int) -> Bytes:
         for piece in terrain.pieces(rect.grown(rect.width / cells, rect.height / cells)):
             for window in painted_windows(terrain, piece):
                 _spread(*_samples(window, piece, rect.width / cells, rect.height / cells), image, sums)
-    open_ = ~sums.any(axis=0)
-    sums[:, open_] = np.rint(weights_at(terrain, x[open_], y[open_]) * _PARTS)
+    if (empty := ~sums.any(axis=0)).all():
+        sums = np.rint(weights_at(terrain, x, y) * _PARTS).astype(np.int64)
+    elif empty.any():
+        sums[:, empty] = np.rint(weights_at(terrain, x[empty], y[empty]) * _PARTS)
 
     base = list(paint.base)
     total = sums[base].sum(axis=0)
@@ -55,33 +58,36 @@ def weights_over(terrain: Terrain, rect: Rect, cells: int) -> Bytes:
 
 
 def _samples(window: PaintedWindow, piece: Rect, *pixel: float) -> tuple[Floats, Floats, Bytes]:
-    """The places and weights of enough of the samples in `piece` for pixels of this size."""
+    """The positions and weights of enough of the samples in `piece` for pixels of this size."""
     cells = min(size / cell for size, cell in zip(pixel, window.view.cell, strict=True))
     stride = int(np.clip(cells / _ENOUGH + 1e-6, 1, _LONGEST_STRIDE))
-    top, left = -window.window.top % stride, -window.window.left % stride
-    rows, columns = np.nonzero(window.has_height[top::stride, left::stride])
-    rows, columns = rows * stride + top, columns * stride + left
-    x, y = window.position(columns.astype(float), rows.astype(float))
-    keep = window.owns(piece, x, y)
-    return x[keep], y[keep], window.weights[:, rows[keep], columns[keep]]
+    chosen = np.s_[-window.window.top % stride :: stride, -window.window.left % stride :: stride]
+    rows, columns = (
+        np.arange(size, dtype=float)[each] for size, each in zip(window.window.shape, chosen, strict=True)
+    )
+    x, y = (each.ravel() for each in np.broadcast_arrays(*window.position(columns, rows[:, None])))
+    keep = window.has_height[chosen].ravel() & window.owns(piece, x, y)
+    return (
+        x[keep],
+        y[keep],
+        window.weights[:, *chosen].reshape(len(window.weights), -1).compress(keep, axis=1),
+    )
 
 
 def _spread(x: Floats, y: Floats, weights: Bytes, image: _Image, sums: Ints) -> None:
     """Add each sample's weights to the four pixels around it, by a tent filter."""
     rect, across, down = image
-    columns = _tent((x - rect.west) / rect.width * across, across)
-    for row, row_share in _tent((rect.north - y) / rect.height * down, down):
-        for column, column_share in columns:
-            pixel, share = row * (across + 1) + column, row_share * column_share
-            for layer_sums, layer in zip(sums, weights, strict=True):
-                if layer.any():
-                    layer_sums += np.bincount(pixel, share * layer, layer_sums.size).astype(np.int64)
+    column, row = (x - rect.west) / rect.width * across, (rect.north - y) / rect.height * down
+    _add_tents(column, row, np.ascontiguousarray(weights), sums.reshape(-1, down + 1, across + 1))
 
 
-def _tent(position: Floats, last: int) -> list[tuple[Ints, Floats]]:
-    """The pixel before each position and the one after, each with its share; none goes off the image."""
-    before, part = np.divmod(np.rint(position * _PARTS).astype(np.int64), _PARTS)
-    return [
-        (pixel.clip(0, last), np.where((pixel >= 0) & (pixel <= last), share, 0.0))
-        for pixel, share in ((before, _PARTS - part), (before + 1, part))
-    ]
+@kernel
+def _add_tents(column: Floats, row: Floats, weights: Bytes, sums: Ints) -> None:
+    for k in range(column.size):
+        left, s = divmod(int(np.rint(column[k] * _PARTS)), _PARTS)
+        top, t = divmod(int(np.rint(row[k] * _PARTS)), _PARTS)
+        for i in range(max(top, 0), min(top + 2, sums.shape[1])):
+            for j in range(max(left, 0), min(left + 2, sums.shape[2])):
+                share = (t if i > top else _PARTS - t) * (s if j > left else _PARTS - s)
+                for layer in range(len(weights)):
+                    sums[layer, i, j] += share * weights[layer, k]

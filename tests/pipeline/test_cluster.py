@@ -41,7 +41,7 @@ def cluster(tmp_path):
         address = json.loads(file.read_text())["address"]
         with distributed.Client(address) as client:
             client.wait_for_workers(2, timeout=120)
-        yield address, processes[1:]
+        yield address, processes
     finally:
         for process in processes:
             process.kill()
@@ -49,7 +49,7 @@ def cluster(tmp_path):
 
 
 def test_the_same_bytes_as_threads_even_if_a_worker_dies(tmp_path, cluster):
-    address, workers = cluster
+    address, (_, *workers) = cluster
     grid = 20 * heights("hills", 600, 600)
     grid[100:120, 250:270] = np.nan
     write_dem(tmp_path / "a.tif", grid)
@@ -72,3 +72,22 @@ def test_an_address_that_is_no_scheduler(tmp_path):
     dem = write_dem(tmp_path / "a.tif", heights("flat", 2, 2))
     assert "--scheduler nonsense://" in build(dem, tmp_path / "out", scheduler="nonsense://").assets[0].error
     assert not (tmp_path / "out").exists()
+
+
+def test_errors_on_workers_and_a_lost_scheduler_get_a_message(tmp_path, cluster, cli):
+    address, (scheduler, *_) = cluster
+    dem = write_dem(tmp_path / "a.tif", 20 * heights("hills", 600, 600))
+    (cut := tmp_path / "cut.tif").write_bytes(dem.read_bytes()[:-200_000])
+    on_threads = cli("build", cut, "-o", tmp_path / "out", "--json")
+    on_workers = cli("build", cut, "-o", tmp_path / "out", "--json", "--scheduler", address)
+    assert on_workers.status == on_threads.status == 2
+    assert on_workers.out == on_threads.out and "cut.tif" in json.loads(on_workers.out)["assets"][0]["error"]
+
+    def kill_midway(task, done, total):
+        if "cooking" in task:
+            scheduler.kill()
+
+    report = build(
+        dem, tmp_path / "out", settings=["tiles.tile_cells=32"], scheduler=address, progress=kill_midway
+    )
+    assert "the cluster failed" in report.assets[0].error

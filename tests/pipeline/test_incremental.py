@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,12 +16,17 @@ from tests.pipeline.support import (
     heights,
     mtimes,
     run,
-    tangle,
     write_asset,
     write_dem,
 )
 
 TILES = "[tiles]\ntile_cells = 16\n"
+SIDE = 81
+SETTINGS = [
+    "mesh.max_error=0.2", "mesh.effort=balanced", "mesh.detail=3", "tiles.normals=false",
+    "tiles.base_height=-9", "tiles.materials=false", "tiles.gzip=true", "tiles.tile_cells=20",
+    "water.sea_level=0", 'tiles.clip={ points = [[2, 3], [75, 1], [70, 78], [4, 60]] }',
+]  # fmt: skip
 BRUSH = (
     '[[steps]]\ntool = "raise"\namount = 3\ntarget = {{ mode = "brush", points = [[{}, {}]], radius = 2 }}\n'
 )
@@ -35,51 +41,66 @@ def version(output):
     return json.loads((output / "layer.json").read_text())["version"]
 
 
-def random_edit(random, grid, steps, settings, globe):
-    x, z = random.integers(4, 44, 2)
-    kind = random.integers(9)
-    if kind == 0:
-        grid[z, x] += 5
-    elif kind == 1:
-        grid[z : z + 3, x : x + 4] = 1 if globe else np.nan
-    elif kind == 2:
-        steps.append(BRUSH.format(x, z))
-    elif kind == 3:
-        steps.append(f"[[breaklines]]\npoints = {tangle(random, np.full(2, 48), np.ones(2))}\n")
-    elif kind == 4:
-        steps.append(f'[[steps]]\ntool = "corridor"\nwidth = 1.5\npoints = [[{x}, {z}], [{z}, {x + 3}]]\n')
-    elif kind == 5:
-        area = f'{{ mode = "rect", x0 = {x}, z0 = {z}, x1 = {x + 6}, z1 = {z + 3} }}'
-        steps.append(f"[[refine]]\nmax_error = 0.03\ntarget = {area}\n")
-    elif kind == 6 and steps:
-        steps.pop(random.integers(len(steps)))
-    elif kind == 7:
-        grid[0, x] += 4  # On the rim.
-    else:
-        key, values = [
-            ("mesh.max_error", [0.2, 0.5]),
-            ("mesh.effort", ["fast", "balanced"]),
-            ("tiles.normals", ["true", "false"]),
-            ("tiles.base_height", [0, -9]),
-            ("water.sea_level", [-1, 2]),
-        ][random.integers(5)]
-        settings[key] = random.choice(values)
+def random_steps(random, globe):
+    """A table of each kind, all at one spot and a few samples across."""
+    x, z = random.integers(6, SIDE - 12, 2).tolist()
+    brush = f'target = {{ mode = "brush", points = [[{x}, {z}]], radius = 4 }}'
+    line = f"points = [[{x + 0.3}, {z}], [{x + 7}, {z + 4.4}], [{x + 2}, {z + 9}]]"
+    steps = [
+        f'"raise"\namount = 3\n{brush}',
+        f'"flatten"\n{brush}',
+        f'"smooth"\nradius = 2\n{brush}',
+        f'"noise"\namplitude = 2\nwavelength = 3\nmask = {{ slope = [10, 90] }}\n{brush}',
+        f'"terrace"\nstep = 1\n{brush}',
+        f'"corridor"\nwidth = 1.5\nbank_width = 3\n{line}',
+        f'"paint"\nlayer = "rock"\nmask = {{ height = [0, 99] }}\n{brush}',
+        f'"paint-smooth"\nlayer = "rock"\n{brush}',
+        *[f'"hole"\ntarget = {{ mode = "polygon", {line} }}'] * (not globe),
+    ]
+    tables = [f"[[breaklines]]\nlevels = 2\n{line}", f"[[refine]]\nmax_error = 0.05\n{brush}"]
+    return [f"{table}\n" for table in (*tables, *(f"[[steps]]\ntool = {step}" for step in steps))]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_any_edits_give_the_bytes_of_a_clean_build(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(quadtree, "PIECE", 1600)
-    random, globe = np.random.default_rng(seed), seed % 3 == 2
-    grid, steps, settings = heights("hills", 49, 49, seed), [], {}
-    for turn in range(8):
-        recipe = TILES + "anchor = [7, 46]\n" * globe + "".join(steps)
-        asset = write_asset(tmp_path / "a.terrain", grid, recipe)
-        options = {"settings": [f"{key}={value}" for key, value in settings.items()]}
-        cook(asset, tmp_path / "out", **options)
-        if turn:
-            cook(asset, tmp_path / f"clean{turn}", **options)
+def edits(random, grid, steps, settings, globe):
+    """Make every kind of edit once, in a random order, and yield after each."""
+    x, z = random.integers(4, SIDE - 8, 2)
+    kinds = range(len(random_steps(random, globe)))
+    changes = [partial(steps.append, random_steps(random, globe)[kind]) for kind in kinds]
+    changes += [
+        partial(grid.__setitem__, (z, x), 9),
+        partial(grid.__setitem__, (0, x), 9),
+        partial(grid.__setitem__, np.s_[x : x + 3, z : z + 4], 1 if globe else np.nan),
+        *[lambda: steps and steps.pop(random.integers(len(steps)))] * 2,
+        *(partial(settings.append, setting) for setting in SETTINGS),
+    ]
+    for index in random.permutation(len(changes)):
+        yield changes[index]()
+
+
+@pytest.mark.parametrize("globe", [False, True])
+def test_any_edits_give_the_bytes_of_a_clean_build(tmp_path, monkeypatch, globe):
+    monkeypatch.setattr(quadtree, "PIECE", 3000)
+    random = np.random.default_rng(globe)
+    grid, steps, settings, partial_builds = 0.3 * heights("hills", SIDE, SIDE), [], [], 0
+    head = f'layers = [{{ name = "grass" }}, {{ name = "rock" }}]\n{TILES}' + "anchor = [7, 46]\n" * globe
+    for turn, _ in enumerate(edits(random, grid, steps, settings, globe)):
+        asset = write_asset(tmp_path / "a.terrain", grid, head + "".join(steps))
+        report = cook(asset, tmp_path / "out", settings=["mesh.effort=fast", *settings], jobs=1)
+        partial_builds += report.cooked < 0.75 * report.tiles
+        if turn % 4 == 3:  # A wrong tile stays until an edit reaches it, and the edits are local.
+            cook(asset, tmp_path / f"clean{turn}", settings=["mesh.effort=fast", *settings], jobs=1)
             assert contents(tmp_path / "out") == contents(tmp_path / f"clean{turn}"), turn
-        random_edit(random, grid, steps, settings, globe)
+    assert partial_builds >= 12
+
+
+def test_a_first_corridor_leaves_a_distant_breakline_as_a_clean_build_has_it(tmp_path):
+    recipe = TILES + "[[breaklines]]\npoints = [[1.3, 2.2], [14.1, 13.4], [3.2, 22.7]]\n"
+    cook(write_asset(tmp_path / "a.terrain", heights("hills", 65, 65), recipe), tmp_path / "out")
+    recipe += '[[steps]]\ntool = "corridor"\nwidth = 1.5\nbank_width = 3\npoints = [[58, 58], [61, 60]]\n'
+    asset = write_asset(tmp_path / "a.terrain", heights("hills", 65, 65), recipe)
+    assert "2/0/3" not in cook(asset, tmp_path / "out").reasons
+    cook(asset, tmp_path / "clean")
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
 
 
 def test_a_small_edit_recooks_only_the_tiles_over_it(tmp_path, asset):
