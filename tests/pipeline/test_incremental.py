@@ -51,7 +51,7 @@ def random_steps(random, globe):
         f'"flatten"\n{brush}',
         f'"smooth"\nradius = 2\n{brush}',
         f'"noise"\namplitude = 2\nwavelength = 3\nmask = {{ slope = [10, 90] }}\n{brush}',
-        f'"terrace"\nstep = 1\n{brush}',
+        f'"terrace"\ninterval = 1\n{brush}',
         f'"corridor"\nwidth = 1.5\nbank_width = 3\n{line}',
         f'"paint"\nlayer = "rock"\nmask = {{ height = [0, 99] }}\n{brush}',
         f'"paint-smooth"\nlayer = "rock"\n{brush}',
