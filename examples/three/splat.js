@@ -4,7 +4,7 @@ import * as THREE from "three";
 
 // Splat images are data, and premultiplying their alpha would change the other three weights.
 const loader = new THREE.ImageBitmapLoader().setOptions({ premultiplyAlpha: "none", colorSpaceConversion: "none" });
-const MAX_SAMPLERS = 16; // All that WebGL 2 promises. A terrain that needs more keeps its baked colour.
+const MAX_SAMPLERS = 15; // WebGL 2 promises 16, and three.js takes one. With more, tiles keep their baked colour.
 const REPEATING = { wrapS: THREE.RepeatWrapping, wrapT: THREE.RepeatWrapping, anisotropy: 8 };
 
 async function loadTexture(url, settings) {
@@ -77,7 +77,7 @@ export class SplatPlugin {
     for (const [key, value] of Object.entries(values)) uniforms[key] = { value: await value };
     const declarations = Object.entries(uniforms).map(([key, { value }]) =>
       `uniform ${value.isTexture ? "sampler2D" : value.isColor ? "vec3" : "vec4"} ${key};\n`);
-    const material = Object.assign(new THREE.MeshLambertMaterial(), { defines: { USE_UV: "" } });
+    const material = Object.assign(new THREE.MeshStandardMaterial(), { defines: { USE_UV: "" } });
     material.customProgramCacheKey = () => root.href;
     material.onBeforeCompile = (shader) => {
       Object.assign(shader.uniforms, uniforms);

@@ -161,7 +161,7 @@ def test_the_example_walks_on_the_ground_and_shades_as_the_baked_colour(tilesets
         settled(page)
         baked = page.picture()
         coarse = [np.asarray(picture.reduce(20), float)[2:] for picture in (sharp, baked)]
-        assert np.abs(coarse[0] - coarse[1]).mean() < 5
+        assert np.abs(coarse[0] - coarse[1]).mean() < 3
         detail = [
             np.abs(np.diff(np.asarray(picture, float)[160:], axis=1)).mean() for picture in (sharp, baked)
         ]

@@ -23,7 +23,7 @@ async function cesium({ eye, direction, up, globe }, canvas, errors) {
     destination: Matrix4.multiplyByPoint(frame, Cartesian3.fromArray(eye), new Cartesian3()),
     orientation: { direction: vector(direction), up: vector(up) },
   });
-  scene.light = new Cesium.DirectionalLight({ direction: scene.camera.directionWC.clone() });
+  scene.light = new Cesium.DirectionalLight({ direction: scene.camera.directionWC.clone(), intensity: 3 });
   const drawn = new Set();
   tileset.tileFailed.addEventListener(({ url, message }) => errors.push(`${url}: ${message}`));
   tileset.tileVisible.addEventListener((tile) => drawn.add(tile.content.url));
