@@ -42,20 +42,26 @@ class Layer:
     metadata_availability: int | None = None  # Tiles at every so many levels list the tiles below them.
     max_zoom: int | None = None  # Written as the last level of `available` if not given.
     parent_url: str | None = None
-    attribution: str = ""
+    attribution: str = ""  # HTML.
+    description: str = ""
+    extent: tuple[float, float, float, float] | None = None  # What clients zoom to, if not `bounds`.
 
 
 def encode(layer: Layer) -> bytes:
-    """JSON with a key a line, and a line for each level of `available`."""
+    """JSON with a key a line, and a line for each level of `available`.
+
+    An `extent` is written as "bounds", and the data's own bounds then go under "cook".
+    """
     document = {
         "tilejson": "2.1.0",
         "format": FORMAT,
         "name": layer.name,
+        "description": layer.description or None,
         "attribution": layer.attribution or None,
         "version": layer.version,
         "projection": layer.projection,
         "scheme": layer.scheme,
-        "bounds": layer.bounds,
+        "bounds": layer.extent or layer.bounds,
         "rootSize": layer.root_size,
         "tiles": [layer.tiles],
         "extensions": layer.extensions,
@@ -63,7 +69,7 @@ def encode(layer: Layer) -> bytes:
         "maxzoom": max(0, len(layer.available) - 1) if layer.max_zoom is None else layer.max_zoom,
         "metadataAvailability": layer.metadata_availability,
         "parentUrl": layer.parent_url,
-        "cook": layer.cook,
+        "cook": layer.cook | {"bounds": layer.bounds} if layer.cook and layer.extent else layer.cook,
     }
     lines = [f'  "{key}": {json.dumps(value)},\n' for key, value in document.items() if value is not None]
     levels = ([dict(zip(_RANGE_KEYS, one, strict=True)) for one in level] for level in layer.available)
@@ -117,6 +123,7 @@ class _CookFields(Fields):
 
     errors: list[_Number] = Field([])
     cell: _Size | None = None
+    bounds: Annotated[list[_Number], Field(min_length=4, max_length=4)] | None = None
     placement: _PlacementFields | None = None
     layers: list[_Named] = Field([])
     splats: list[str] = Field([])
@@ -132,7 +139,8 @@ def decode(data: bytes) -> Layer:
         if isinstance(cook, dict) and cook.get("version") != 1:
             raise FormatError(f'"cook" has version {cook.get("version")!r:.40}; this release reads version 1')
         _CookFields.read(cook, "cook")
-    west, south, east, north = known.bounds or _WORLD
+    own_bounds = cook and cook.get("bounds")
+    west, south, east, north = own_bounds or known.bounds or _WORLD
     return Layer(
         projection=known.projection or "EPSG:4326",
         bounds=(west, south, east, north),
@@ -148,6 +156,8 @@ def decode(data: bytes) -> Layer:
         max_zoom=known.maxzoom,
         parent_url=known.parentUrl,
         attribution=str(document.get("attribution") or ""),
+        description=str(document.get("description") or ""),
+        extent=tuple(document["bounds"]) if own_bounds and known.bounds else None,
     )
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from formats import layer_json
 from formats.errors import FormatError
@@ -53,13 +53,21 @@ def encode(index: Index) -> dict[str, bytes]:
     extras = json.loads(
         layer_json.encode(replace(index.layer, available=[], max_zoom=len(index.layer.available) - 1))
     )
+    asset: dict[str, Any] = {"version": "1.1", "tilesetVersion": index.layer.version}
+    if credit := index.layer.attribution:  # Where CesiumJS looks for it.
+        asset["extras"] = {"cesium": {"credits": [{"html": credit, "showOnScreen": True}]}}
     head = {
-        "asset": {"version": "1.1", "tilesetVersion": index.layer.version},
+        "asset": asset,
         "geometricError": index.geometric_error,
         "extras": {key: value for key, value in extras.items() if key not in _QUANTIZED_MESH_KEYS},
     }
     root = {"refine": "REPLACE", **({"transform": index.transform} if index.transform else {}), **root}
     files[NAME] = f'{json.dumps(head, indent=2)[:-2]},\n  "root": {_compact(root)}\n}}\n'.encode()
+    if query := index.layer.tiles.partition("?")[2]:
+        return {
+            name: re.sub(rb'(?<="uri":")[^"]+', rb"\g<0>?" + query.encode(), data)
+            for name, data in files.items()
+        }
     return files
 
 
@@ -100,7 +108,7 @@ class _Volume(Fields):
 
 
 class _Content(Fields):
-    uri: str
+    uri: Annotated[str, AfterValidator(lambda uri: uri.partition("?")[0])]
 
 
 class _Errors(Fields):

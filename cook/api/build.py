@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from pathlib import Path
 from cook.api import side_files
 from cook.api.depfile import format_depfile
 from cook.encoders import INDEX_FILES
-from cook.errors import InputError
+from cook.errors import InputError, OutputError
 from cook.pipeline import cache as build_cache
 from cook.pipeline.commit import format_changes
 from cook.pipeline.folder import FolderBuild
@@ -18,6 +19,7 @@ from cook.pipeline.options import BuildOptions
 from cook.pipeline.report import AssetReport
 from cook.pipeline.tileset import TilesetBuild
 from cook.recipe.discover import StrPath, as_overrides, as_paths, find_assets
+from cook.remote import is_url
 from cook.workspace import Inputs, Runner, Threads
 
 __all__ = ["AssetReport", "BuildReport", "build"]
@@ -71,6 +73,7 @@ def build(
 
     One bad asset does not stop the others: see the report's `ok`, or call its `raise_errors`.
     """
+    _refuse_non_folder(output)
     paths = list(map(Path, as_paths(sources)))
     flags = {
         "mesh.max_error": max_error,
@@ -123,6 +126,16 @@ def build(
     if stamp and report.ok:
         side_files.touch(Path(stamp))
     return report
+
+
+def _refuse_non_folder(output: StrPath) -> None:
+    if is_url(output):
+        url = re.sub(r":[/\\]+", "://", str(output), count=1)
+        raise OutputError(
+            f"{url}: -o names a local folder; build into one, then run `cook publish FOLDER {url}`"
+        )
+    if Path(output).suffix.lower() == ".pmtiles" and not Path(output).is_dir():
+        raise OutputError(f"{output}: -o names a folder; for one file, run `cook export SOURCE -o {output}`")
 
 
 def _absolute(path: StrPath) -> Path:

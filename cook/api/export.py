@@ -1,7 +1,9 @@
 """Write a terrain in another format, chosen by the output's suffix."""
 
 import importlib
+import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,16 @@ from cook.errors import InputError
 from cook.recipe.discover import StrPath
 from cook.runtime.lod import ByDistance, ByScreenError
 
-_KINDS = {".glb": "mesh", ".png": "images", ".r16": "images", ".raw": "images"}  # Modules of `exports`.
+# The module of `exports` for each suffix.
+_KINDS = {
+    ".glb": "mesh",
+    ".png": "images",
+    ".r16": "images",
+    ".raw": "images",
+    ".tif": "geotiff",
+    ".tiff": "geotiff",
+    ".pmtiles": "pmtiles",
+}
 _FLAGS = {
     "level": "--level",
     "camera": "--camera",
@@ -19,6 +30,7 @@ _FLAGS = {
     "layer": "--layer",
     "size": "--size",
     "height_range": "--height-range",
+    "bbox": "--bbox",
 }
 
 
@@ -35,6 +47,7 @@ def export(
     recipe: StrPath | None = None,
     settings: Sequence[str] = (),
     landscape: bool = False,
+    bbox: Sequence[float] | None = None,
 ) -> dict[str, Any]:
     """Write `output` from a tileset or a source, in the format that its suffix names, and describe it.
 
@@ -42,10 +55,12 @@ def export(
     A .png, .r16 or .raw holds heights, with 0 and 65535 at the ends of `height_range`; a .png may hold the
     weights of a `layer`, or of up to four, instead. Images run corner to corner, north row first, and are
     `size` pixels. With `landscape`, `output` is a folder of images for an engine's own terrain system.
+    A .tif is a Cloud-Optimized GeoTIFF, and a .pmtiles holds height tiles for web maps. `bbox` crops an image
+    to (x0, z0, x1, z1), in the coordinates of `query`.
     """
     path, output = Path(path), Path(output)
     layers = [layer] if isinstance(layer, str) else layer or None
-    request = Request(path, output, recipe, settings, level, camera, detail, layers, size, height_range)
+    request = Request(path, output, recipe, settings, level, camera, detail, layers, size, height_range, bbox)
     if (suffix := output.suffix.lower()) not in _KINDS and not landscape:
         raise InputError(f"{output}: the suffix gives the format; use {', '.join(_KINDS)}, or --landscape")
     kind = importlib.import_module(f"cook.api.exports.{'landscape' if landscape else _KINDS[suffix]}")
@@ -53,14 +68,18 @@ def export(
     for option, flag in _FLAGS.items():
         if getattr(request, option) is not None and option not in kind.OPTIONS:
             raise InputError(f"{output}: {flag} does not apply to {what}")
-    exported: Exported = kind.write(request)
-    for file in exported.files:
-        side_files.protect_inputs(file, [path, recipe], request.workspace.inputs)
-    for file, data in exported.files.items():
-        side_files.write(file, data)
+    with tempfile.TemporaryDirectory(prefix="cook-") as scratch:
+        exported: Exported = kind.write(replace(request, scratch=Path(scratch)))
+        for file in exported.files:
+            side_files.protect_inputs(file, [path, recipe], request.workspace.inputs)
+        sizes = [
+            len(one) if isinstance(one, bytes) else one.stat().st_size for one in exported.files.values()
+        ]
+        for file, content in exported.files.items():
+            side_files.write(file, content)
     return {
         "file": str(output),
-        "bytes": sum(map(len, exported.files.values())),
+        "bytes": sum(sizes),
         **exported.facts,
         "summary": exported.summary,
         "warnings": request.workspace.warnings,

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -44,11 +46,14 @@ def refuse_protected(file: Path, protected: Iterable[StrPath]) -> None:
         raise OutputError(f"{file}: is a source or an output of this build, or may be; choose another name")
 
 
-def write(file: Path, content: str | bytes) -> None:
-    """Write `file` atomically, making its folder. A link or a pipe is written through."""
+def write(file: Path, content: str | bytes | Path) -> None:
+    """Write `file` atomically, making its folder. A `Path` is a file to copy. Links are followed."""
     with writing(file):
         file.parent.mkdir(parents=True, exist_ok=True)
-        if file.is_symlink() or (file.exists() and not file.is_file()):
+        if isinstance(content, Path):
+            with tempfile.TemporaryDirectory(prefix=".cook-", dir=file.resolve().parent) as beside:
+                os.replace(shutil.copyfile(content, Path(beside, file.name)), file.resolve())
+        elif file.is_symlink() or (file.exists() and not file.is_file()):
             file.write_bytes(os.fsencode(content))
         else:
             write_atomically(file, os.fsencode(content))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -168,6 +169,8 @@ def _verify_tileset(
         report.add("UNFINISHED", [Violation("commit", "a build left its commit unfinished; run it again")])
         if not find_index(folder):
             return report
+    if not find_index(folder) and (folder / "tiles.json").exists():
+        return _verify_height_tiles(folder, asset, overrides, run, report)
     try:
         tileset = Tileset(folder)
     except InputError as error:
@@ -179,6 +182,21 @@ def _verify_tileset(
 
     with open_source(asset, overrides, tileset, run.runner, run.inputs) as terrain:
         check_tileset(tileset, Reference(terrain), run, report)
+    return report
+
+
+def _verify_height_tiles(
+    folder: Path, asset: AssetSource | None, overrides: Overrides, run: Checks, report: TilesetReport
+) -> TilesetReport:
+    from cook.runtime.height_tiles import HeightTiles
+    from cook.verify.height_images import check_height_tiles, open_ground
+
+    try:
+        tiles = HeightTiles(folder)
+    except InputError as error:
+        raise _UnreadableError(error) from error
+    with open_ground(asset, overrides, tiles, run) if asset else nullcontext() as ground:
+        check_height_tiles(tiles, ground, run, report)
     return report
 
 

@@ -14,7 +14,10 @@ def run(
     output: Annotated[
         Path,
         Option(
-            "--output", "-o", metavar="FILE", help="A mesh (.glb) or a 16-bit heightmap (.png, .r16, .raw)."
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A mesh (.glb), a heightmap (.png, .r16, .raw, .tif) or height tiles (.pmtiles).",
         ),
     ],
     level: Annotated[int | None, Option(min=0, help="The level to write.  [default: the finest]")] = None,
@@ -42,11 +45,14 @@ def run(
     landscape: Annotated[
         bool, Option("--landscape", help="Write a folder of images for Unity, Unreal or Terrain3D.")
     ] = False,
+    bbox: Annotated[
+        str | None, Option(metavar="W,S,E,N", help="Crop an image, in the coordinates of `cook query`.")
+    ] = None,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
     json: options.Json = False,
 ) -> None:
-    """Write a glTF mesh, a heightmap, layers' weights, or a landscape for an engine."""
+    """Write a glTF mesh, a heightmap, layers' weights, a PMTiles archive, or a landscape for an engine."""
     from cook.api.export import export
     from cook.runtime.lod import ByDistance, ByScreenError
 
@@ -63,6 +69,7 @@ def run(
         size=None if size is None else parse_counts("--size", size),
         height_range=None if height_range is None else parse_numbers("--height-range", height_range, "LO,HI"),
         landscape=landscape,
+        bbox=None if bbox is None else parse_numbers("--bbox", bbox, "W,S,E,N"),
         recipe=recipe,
         settings=settings or (),
     )

@@ -83,7 +83,7 @@ def open_context(
             workspace.warn(f"{other}: its tiles.clip does not apply within {source.name}; clip that instead")
         return only_grid([layer.grid for layer in asset.layers], other)
 
-    recipe, errors = _find_recipe(source, overrides, workspace)
+    recipe, errors = find_recipe(source, overrides, workspace)
     if not recipe.has_shapes:  # Opening the sources is slow, and would find no more recipe errors.
         errors.raise_any()
     try:
@@ -154,7 +154,7 @@ def _with_user(users: tuple[Path, ...], path: Path) -> tuple[Path, ...]:
     return (*users, real)
 
 
-def _find_recipe(
+def find_recipe(
     source: AssetSource, overrides: Overrides, workspace: Workspace
 ) -> tuple[Recipe, RecipeErrors]:
     path, inputs = source.paths[0], workspace.inputs

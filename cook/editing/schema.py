@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -56,10 +57,27 @@ def _power_of_two(size: int) -> int:
     return size
 
 
+def _web_address(url: str) -> str:
+    if not re.fullmatch(r"(?i)https?://\S+", url):
+        raise ValueError("expected an address that starts with https:// or http://, with no spaces")
+    return url
+
+
+def _geographic_box(box: tuple[float, ...]) -> tuple[float, ...]:
+    if not (-180 <= box[0] < box[2] <= 180 and -90 <= box[1] < box[3] <= 90):
+        raise ValueError(
+            "expected [west, south, east, north] in degrees, with west below east and south below north"
+        )
+    return box
+
+
+_Text = Annotated[str, Field(strict=True, max_length=1000)]
+
+
 class TileSettings(Table):
     """How the terrain is cut into tiles, and what they carry."""
 
-    format: Literal["quantized-mesh", "3d-tiles"] = Field(
+    format: Literal["quantized-mesh", "3d-tiles", "terrarium", "terrain-rgb"] = Field(
         "quantized-mesh", description="What kind of tiles to write."
     )
     tiling: Literal["local", "globe"] | None = Field(
@@ -93,6 +111,27 @@ class TileSettings(Table):
     texture_size: Annotated[int, *integer(16, 2048), AfterValidator(_power_of_two)] = Field(
         256, description="In 3D Tiles: the pixels across each tile's baked colour image, a power of two."
     )
+    image: Literal["webp", "png"] = Field(
+        "webp", description="The file type of terrarium and terrain-rgb tiles."
+    )
+    name: _Text | None = Field(None, description="The tileset's title. Default: the asset's name.")
+    description: _Text | None = Field(None, description="A sentence about the tileset, for its index.")
+    attribution: _Text | None = Field(None, description="The credit that clients show. It is text, not HTML.")
+    attribution_url: Annotated[_Text, AfterValidator(_web_address)] | None = Field(
+        None, description="The page that the credit links to."
+    )
+    extent: Annotated[tuple[Finite, Finite, Finite, Finite], AfterValidator(_geographic_box)] | None = Field(
+        None,
+        description="On the globe: [west, south, east, north] for clients to zoom to. Default: all the data.",
+    )
+    versioned_urls: Flag = Field(
+        False, description="Put the content version in tile URLs, so that no cache serves a stale tile."
+    )
+
+    @property
+    def is_raster(self) -> bool:
+        """Whether the tiles are height images, which are above sea level, rather than meshes."""
+        return self.format in ("terrarium", "terrain-rgb")
 
 
 def _with_absolute_paths(group: Any) -> Any:

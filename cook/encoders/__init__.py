@@ -6,5 +6,7 @@ MANIFEST = "manifest.parquet"
 FORMATS = {
     "quantized-mesh": ("cook.encoders.quantized_mesh", "layer.json"),
     "3d-tiles": ("cook.encoders.tiles3d", "tileset.json"),
+    "terrarium": ("cook.encoders.raster_dem", "tiles.json"),
+    "terrain-rgb": ("cook.encoders.raster_dem", "tiles.json"),
 }
 INDEX_FILES = tuple(dict.fromkeys(index for _, index in FORMATS.values()))

@@ -12,6 +12,7 @@ from cook.attributes.attribute import TileData
 from cook.attributes.paint import splat_suffixes
 from cook.editing.asset import Asset
 from cook.encoders import FORMATS
+from cook.encoders.credits import Credits, version_query
 from cook.lod.tree import MeshTree, TileTree
 from cook.meshing.input import MeshInput
 from cook.workspace import Workspace
@@ -44,7 +45,11 @@ class Encoder(Protocol):
 
 def open_encoder(asset: Asset, workspace: Workspace) -> tuple[Encoder, TileTree]:
     """The encoder of the asset's `tiles.format`, and the tiles that it is to write."""
-    return importlib.import_module(FORMATS[asset.recipe.tiles.format][0]).open_encoder(asset, workspace)
+    if (tiles := asset.recipe.tiles).gzip and not tiles.is_raster:
+        workspace.note(
+            "the tiles are gzipped, so the server must send Content-Encoding: gzip; `cook publish` sets it"
+        )
+    return importlib.import_module(FORMATS[tiles.format][0]).open_encoder(asset, workspace)
 
 
 def by_level(rows: Sequence[Row]) -> list[list[Row]]:
@@ -69,10 +74,11 @@ def describe_layer(tree: MeshTree, rows: Sequence[Row], version: str) -> Layer:
     return Layer(
         projection=tiling.crs or "local",
         bounds=terrain.box if tiling.is_globe else tiling.bounds,
-        tiles="{z}/{x}/{y}" + tiling.suffix,
+        tiles="{z}/{x}/{y}" + tiling.suffix + version_query(terrain.asset, version),
         available=[to_ranges((row.x, row.y) for row in level) for level in by_level(rows)],
         version=version,
-        name=terrain.asset.name,
+        **Credits.of(terrain.asset)._asdict(),
+        extent=terrain.asset.recipe.tiles.extent if tiling.is_globe else None,
         root_size=None if tiling.is_globe else tiling.root_size,
         cook=cook_properties(tree, rows),
     )

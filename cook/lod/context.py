@@ -31,10 +31,14 @@ class BuildContext:
 
     @cached_property
     def falloff(self) -> Falloff:
-        terrain = self.terrain
+        return Falloff(self.terrain.tiling, self.terrain.base_height, self.boundary)
+
+    @property
+    def boundary(self) -> Floats:
+        """Rows of x, y and height along the outline of the ground."""
         with _TRACING:
-            traced = self.store.fetch(self.boundary_key, lambda: {"boundary": trace_boundary(terrain)})
-        return Falloff(terrain.tiling, terrain.base_height, traced["boundary"])
+            traced = self.store.fetch(self.boundary_key, lambda: {"boundary": trace_boundary(self.terrain)})
+        return traced["boundary"]
 
     @cached_property
     def boundary_key(self) -> str:

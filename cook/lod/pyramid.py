@@ -38,12 +38,7 @@ class SourceCoverage(NamedTuple):
 class Pyramid:
     def __init__(self, terrain: Terrain) -> None:
         self.terrain, self.tiling = terrain, terrain.tiling
-        self.sources = [
-            _coverage(terrain, view, layer.max_error, area)
-            for view, layer, area in zip(
-                terrain.views, terrain.asset.layers, _won_areas(terrain), strict=True
-            )
-        ]
+        self.sources = source_coverages(terrain)
         self._present = [source for source in self.sources if not source.area.is_empty]
         self.finest = max(source.finest for source in self._present)
         max_level = terrain.asset.recipe.tiles.max_level
@@ -121,6 +116,12 @@ class Pyramid:
         if self.tiling.is_globe:
             return max(source.max_error, assumed_error(level) / self.terrain.asset.recipe.mesh.detail)
         return source.max_error * 2 ** (source.finest - level)
+
+
+def source_coverages(terrain: Terrain) -> list[SourceCoverage]:
+    """One for each of the terrain's views."""
+    each = zip(terrain.views, terrain.asset.layers, _won_areas(terrain), strict=True)
+    return [_coverage(terrain, view, layer.max_error, area) for view, layer, area in each]
 
 
 def _won_areas(terrain: Terrain) -> list[Any]:

@@ -245,6 +245,8 @@ def _why_no_tileset(folder: Path) -> str:
     found = find_tilesets(folder)
     if found == [folder] and (folder / "UNFINISHED").exists():
         return "its first build is unfinished; run the build again"
+    if folder.name == "tiles.json" or (folder / "tiles.json").exists():
+        return "holds height images, and this command reads meshes; name the source, or a mesh tileset"
     if found:
         return f"holds tilesets but is not one; name one of them, such as {found[0]}"
     return "not a tileset: expected a folder with a layer.json or tileset.json, such as `cook build` writes"

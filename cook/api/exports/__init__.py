@@ -3,7 +3,6 @@
 A module has `write(request) -> Exported`, and `OPTIONS`: the fields of `Request` that apply to it.
 """
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Exported(NamedTuple):
-    files: dict[Path, bytes]
+    files: dict[Path, bytes | Path]  # Their content, or a file in `Request.scratch` that holds it.
     facts: dict[str, Any]  # Printed by --json.
     summary: str  # Printed otherwise.
 
@@ -41,6 +40,8 @@ class Request:
     layer: Sequence[str] | None
     size: tuple[int, int] | None
     height_range: Sequence[float] | None
+    bbox: Sequence[float] | None
+    scratch: Path = field(default_factory=Path)  # A temporary folder.
     workspace: Workspace = field(default_factory=Workspace)  # Collects the files read, and warnings.
 
     def ground(self) -> "AssetGround | TileGround":
@@ -49,15 +50,19 @@ class Request:
 
     @contextmanager
     def tileset(self) -> Iterator[Tileset]:
-        """The tileset. A source is first cooked into a temporary folder."""
-        if not find_source(self.path, as_overrides(self.recipe, self.settings)):
+        """The mesh tileset. A source is cooked first."""
+        if find_source(self.path, as_overrides(self.recipe, self.settings)):
+            yield open_finished(self.cook("quantized-mesh"), self.level)
+        else:
             yield open_finished(self.path, self.level, check_hashes=True)
-            return
+
+    def cook(self, format: str) -> Path:
+        """Cook the source into the scratch folder, and return the tileset's folder."""
         from cook.api.build import build
 
-        with tempfile.TemporaryDirectory(prefix="cook-") as scratch:
-            report = build([self.path], scratch, recipe=self.recipe, settings=self.settings)
-            report.raise_errors()
-            self.workspace.inputs.files |= report.inputs.files
-            self.workspace.warnings += report.assets[0].warnings
-            yield open_finished(scratch, self.level)
+        folder = self.scratch / "tiles"
+        report = build([self.path], folder, recipe=self.recipe, settings=self.settings, format=format)
+        report.raise_errors()
+        self.workspace.inputs.files |= report.inputs.files
+        self.workspace.warnings.extend(report.assets[0].warnings)
+        return folder

@@ -20,7 +20,7 @@ from cook.tiling import Rect
 if TYPE_CHECKING:
     from cook.runtime.asset_ground import AssetGround
 
-OPTIONS = ("level", "layer", "size", "height_range")
+OPTIONS = ("level", "layer", "size", "height_range", "bbox")
 
 _MAX_PIXELS = 16_385**2
 _PIXELS_AT_ONCE = 1 << 18
@@ -38,7 +38,9 @@ def write(request: Request) -> Exported:
     output, is_png = request.output, request.output.suffix.lower() == ".png"
     if request.layer is None:
         ground = request.ground()
-        pixels, facts = to_uint16(request, sample(ground, ground.heights, native_grid(ground), request.size))
+        pixels, facts = to_uint16(
+            request, sample(ground, ground.heights, _pixels(request, ground), request.size)
+        )
         if facts["no_ground"]:
             request.workspace.warn(
                 f"{output}: {facts['no_ground']:,} pixels have no ground, and are written as 0"
@@ -52,7 +54,9 @@ def write(request: Request) -> Exported:
         raise InputError(f"{output}: an RGBA image holds four layers, not {len(request.layer)}")
     else:
         ground = request.ground()
-        planes = [weight_pixels(ground, name, native_grid(ground), request.size) for name in request.layer]
+        planes = [
+            weight_pixels(ground, name, _pixels(request, ground), request.size) for name in request.layer
+        ]
         pixels = planes[0] if len(planes) == 1 else pack_rgba(planes)
         facts = {"layer": ", ".join(request.layer)}
         what = f"weights of {facts['layer']}"
@@ -118,6 +122,27 @@ def sample(
     return values
 
 
+def crop_box(request: Request, ground: "AssetGround | TileGround") -> Rect | None:
+    """The part of the request's `bbox` that the ground reaches, in the frame."""
+    if (bbox := request.bbox) is None:
+        return None
+    if len(bbox) != 4 or not (bbox[0] < bbox[2] and bbox[1] < bbox[3]):
+        raise InputError(f"--bbox: expected the least {' and '.join(ground.frame.axes)}, then the greatest")
+    whole = regular_grid(ground)[0]
+    x, y = np.sort(ground.frame.scaling.forward(*np.reshape(np.array(bbox, float), (2, 2)).T))
+    box = Rect(*np.clip([x[0], y[0], x[1], y[1]], whole[:2] * 2, whole[2:] * 2).tolist())
+    if not (box.width and box.height):
+        x, y = np.sort(ground.frame.to_query(*np.reshape(whole, (2, 2)).T))
+        raise InputError(
+            f"--bbox: misses the ground, which is in {x[0]:.8g},{y[0]:.8g},{x[1]:.8g},{y[1]:.8g}"
+        )
+    return box
+
+
+def _pixels(request: Request, ground: "AssetGround | TileGround") -> Pixels:
+    return regular_grid(ground, box)[1] if (box := crop_box(request, ground)) else native_grid(ground)
+
+
 def native_grid(ground: "AssetGround | TileGround") -> Pixels:
     """The samples of an asset that is a single grid; otherwise `regular_grid`."""
     if isinstance(ground, TileGround) or len(ground.terrain.views) > 1:
@@ -135,10 +160,12 @@ def native_grid(ground: "AssetGround | TileGround") -> Pixels:
     )
 
 
-def regular_grid(ground: "AssetGround | TileGround") -> tuple[Rect, Pixels]:
-    """The bounds, and a north-up grid over them: as fine as the finest source, or as the level in use."""
+def regular_grid(ground: "AssetGround | TileGround", box: Rect | None = None) -> tuple[Rect, Pixels]:
+    """The bounds or `box`, and a north-up grid over it: as fine as the finest source there, or the level."""
     if not isinstance(ground, TileGround):
-        return _grid_over(ground.box, min((view.cell for view in ground.terrain.views), key=math.prod))
+        box, views = box or ground.box, ground.terrain.views
+        near = [view for view in views if view.parts(box)] or views
+        return _grid_over(box, min((view.cell for view in near), key=math.prod))
     tileset = ground.tileset
     finest = tileset.levels[-1]
     width, height = tileset.properties.get("cell") or (
@@ -146,7 +173,8 @@ def regular_grid(ground: "AssetGround | TileGround") -> tuple[Rect, Pixels]:
     )
     west, south, east, north = tileset.layer.bounds
     scale = 2 ** (finest - ground.depth)
-    return _grid_over(Rect(west, south, east + 360 * (east < west), north), (width * scale, height * scale))
+    box = box or Rect(west, south, east + 360 * (east < west), north)
+    return _grid_over(box, (width * scale, height * scale))
 
 
 def _grid_over(rect: Rect, cell: tuple[float, float]) -> tuple[Rect, Pixels]:

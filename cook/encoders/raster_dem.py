@@ -1,0 +1,72 @@
+"""Terrarium and Terrain-RGB height tiles for MapLibre, with their TileJSON."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cook.attributes.attribute import TileData
+from cook.editing.asset import Asset
+from cook.encoders.credits import Credits, version_query
+from cook.encoders.encoder import EncodedTile, by_level
+from cook.errors import InputError
+from cook.lod.height_images import HeightImages
+from cook.surface.sea_level import geoids, on_the_globe
+from cook.tiling import xyz
+from cook.workspace import Workspace
+from formats import raster_dem
+from formats.manifest import Row
+from formats.raster_dem import ENCODINGS, MAX_CODE, Encoding
+
+
+def open_encoder(asset: Asset, workspace: Workspace) -> tuple["RasterDem", HeightImages]:
+    tiles = asset.recipe.tiles
+    encoding = ENCODINGS["terrarium" if tiles.format == "terrarium" else "mapbox"]
+    if geoids(asset):
+        workspace.note("height tiles are above sea level, so the geoid is taken off again")
+    return RasterDem(encoding, tiles.image), HeightImages(on_the_globe(asset), workspace.store, encoding.unit)
+
+
+@dataclass(frozen=True)
+class RasterDem:
+    encoding: Encoding
+    image: str
+
+    def encode(self, tile: TileData) -> EncodedTile:
+        images, name, (_, unit, zero) = tile.input.context, tile.input.id, self.encoding
+        assert isinstance(images, HeightImages)
+        pixels = images.pixels(name)
+        codes = pixels["steps"].astype(np.int64) * pixels["step"] + zero
+        if (wrong := codes[(codes < 0) | (codes > MAX_CODE)]).size:
+            raise InputError(
+                f"{images.terrain.asset.name}: tile {name} reaches {(wrong[0] - zero) * unit:,.0f} m, "
+                "but terrarium holds ±32,768 m and terrain-rgb starts at −10,000 m; choose the other format"
+            )
+        data = raster_dem.encode_image(codes, self.image)
+        return EncodedTile({f"{name}.{self.image}": data}, 0, 0, *pixels["figures"].tolist())
+
+    def index(self, tree: HeightImages, tiles: Sequence[tuple[Row, Any]], version: str) -> dict[str, bytes]:
+        asset, levels, world = tree.terrain.asset, by_level([row for row, _ in tiles]), xyz.rect(xyz.ROOT)
+        bounds = np.clip(asset.recipe.tiles.extent or tree.terrain.box, world[:2] * 2, world[2:] * 2).tolist()
+        west, south, east, north = bounds
+        zoom = min(len(levels) - 1, int(math.log2(360 / max(east - west, north - south))))
+        index = raster_dem.TileJson.read(
+            Credits.of(asset)._asdict()
+            | {
+                "version": version,
+                "tiles": ["{z}/{x}/{y}." + self.image + version_query(asset, version)],
+                "encoding": self.encoding.name,
+                "maxzoom": len(levels) - 1,
+                "bounds": bounds,
+                "center": [(west + east) / 2, (south + north) / 2, zoom],
+                "cook": {
+                    "version": 1,
+                    "errors": [max(row.bound for row in level) for level in levels],
+                    "placement": tree.terrain.placement.to_json(),
+                    "max_level": tree.deepest if tree.deepest < tree.finest else None,
+                },
+            }
+        )
+        return {"tiles.json": raster_dem.encode_index(index)}

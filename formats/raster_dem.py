@@ -1,0 +1,104 @@
+"""Heights as RGB images, as MapLibre's `raster-dem` sources read them, and the TileJSON that lists them."""
+
+import io
+import json
+from typing import Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from formats.errors import FormatError
+from formats.fields import Fields, Whole
+from formats.text import parse_json
+
+MAX_CODE = 2**24 - 1
+
+
+class Encoding(NamedTuple):
+    """A pixel's code is 65536 R + 256 G + B, and its height in metres is (code − `zero`) × `unit`."""
+
+    name: str  # MapLibre's.
+    unit: float
+    zero: int
+
+
+ENCODINGS = {"terrarium": Encoding("terrarium", 1 / 256, 2**23), "mapbox": Encoding("mapbox", 0.1, 100_000)}
+
+
+def encode_image(codes: NDArray[Any], kind: str) -> bytes:
+    """An opaque, lossless "webp" or "png" of 24-bit codes, north row first."""
+    from PIL import Image
+
+    image = Image.frombytes("RGB", codes.shape[::-1], codes.astype("<u4").tobytes(), "raw", "BGRX")
+    # WebP's higher efforts save a fifth of the bytes for three times the time.
+    image.save(
+        file := io.BytesIO(),
+        kind,
+        **({"lossless": True, "method": 1, "quality": 25} if kind == "webp" else {}),
+    )
+    return file.getvalue()
+
+
+def decode_image(data: bytes, encoding: Encoding, size: int) -> NDArray[np.float64]:
+    """The heights in a WebP or PNG, which must be `size` pixels square."""
+    from PIL import Image
+
+    try:
+        with Image.open(io.BytesIO(data), formats=["WEBP", "PNG"]) as image:
+            if image.size != (size, size):
+                raise FormatError(f"it is {image.width}×{image.height} pixels, not {size}×{size}")
+            pixels = image.convert("RGB").tobytes("raw", "BGRX")
+    except FormatError:
+        raise
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise FormatError("not a readable WebP or PNG image") from error
+    codes = np.frombuffer(pixels, "<i4").reshape(size, size) & MAX_CODE
+    return (codes - encoding.zero) * encoding.unit
+
+
+class Properties(Fields):
+    """The `cook` object."""
+
+    version: Literal[1]
+    errors: list[float]  # The largest bound of each level, in metres.
+    placement: dict[Literal["anchor"], Annotated[list[float], Field(min_length=2, max_length=2)]]
+    max_level: Whole | None = None  # `tiles.max_level`, if it kept the tiles coarser than the source.
+
+
+class TileJson(Fields):
+    tilejson: str = "3.0.0"
+    name: str = ""
+    description: str = ""
+    attribution: str = ""
+    version: str = "1.0.0"
+    scheme: Literal["xyz"] = "xyz"
+    tiles: Annotated[
+        list[Annotated[str, Field(pattern=r"^\{z\}/\{x\}/\{y\}\.(webp|png)(\?.*)?$")]], Field(min_length=1)
+    ]
+    encoding: Literal["terrarium", "mapbox"]
+    tileSize: Literal[512] = 512
+    minzoom: Whole = 0
+    maxzoom: Whole
+    bounds: Annotated[list[float], Field(min_length=4, max_length=4)]
+    center: Annotated[list[float], Field(min_length=3, max_length=3)]  # Longitude, latitude and zoom.
+    cook: Properties
+
+    @property
+    def suffix(self) -> str:
+        return self.tiles[0].partition("?")[0].removeprefix("{z}/{x}/{y}")
+
+
+def encode_index(index: TileJson) -> bytes:
+    """JSON with a key a line."""
+    fields = index.model_dump(exclude_none=True).items()
+    lines = ",\n".join(f'  "{key}": {json.dumps(value)}' for key, value in fields if value != "")
+    return f"{{\n{lines}\n}}\n".encode()
+
+
+def decode_index(data: bytes) -> TileJson:
+    """Read a tiles.json that `encode_index` wrote."""
+    document = parse_json(data)
+    if isinstance(document, dict) and "cook" not in document:
+        raise FormatError("it is another tool's TileJSON, which does not say which tiles exist")
+    return TileJson.read(document)
