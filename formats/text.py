@@ -33,6 +33,14 @@ def decode_text(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+def decode_any_text(data: bytes) -> str:
+    """`decode_text`, but other bytes are read as Latin-1. For formats where only labels can be affected."""
+    try:
+        return decode_text(data)
+    except FormatError:
+        return decode_text(data.decode("latin-1").encode())
+
+
 def parse_json(data: bytes) -> Any:
     """The value of a JSON text. NaN, infinities and a key given two different values are refused."""
     text = decode_text(data)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -28,6 +29,7 @@ class VrtSource(NamedTuple):
 class Vrt(NamedTuple):
     sources: list[VrtSource]
     covered: list[Rectangle] | None  # None if it does not say.
+    resampling: set[str]  # The methods, such as "bilinear", by which it warps or rescales its sources.
 
 
 def is_vrt(head: bytes) -> bool:
@@ -50,7 +52,7 @@ def decode(data: bytes) -> Vrt:
                 raise FormatError(f"{key} must be an element, not an attribute")
         raw = _tag(parent) == "vrtrasterband" and _get(parent, "subclass").lower() == "vrtrawrasterband"
         sources += [_source(child, raw) for child in parent if _tag(child) in _NAMES]
-    return Vrt(sources, _covered(root))
+    return Vrt(sources, _covered(root), set(_resampling(root)))
 
 
 def _tag(element: Element) -> str:
@@ -89,6 +91,17 @@ def _source(element: Element, raw: bool) -> VrtSource:
     if flag not in ("0", "1"):
         raise FormatError(f"relativeToVRT is {flag!r:.40}; expected 0 or 1")
     return VrtSource(element.text.lstrip(), flag == "1", raw)
+
+
+def _resampling(root: Element) -> Iterator[str]:
+    for element in root.iter():
+        if _tag(element) == "gdalwarpoptions":
+            yield _get(element, "resamplealg").lower() or "nearest"
+        rectangles = [child for child in element if _tag(child) in ("srcrect", "dstrect")]
+        with suppress(ValueError):  # `_covered` reports it.
+            sizes = [[float(_get(one, key)) for key in ("xsize", "ysize")] for one in rectangles]
+            if len(sizes) == 2 and math.dist(*sizes) > 0.01:
+                yield _get(element, "resampling").lower() or "nearest"
 
 
 def _covered(root: Element) -> list[Rectangle] | None:

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import os
+import shlex
 import stat
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,6 +43,11 @@ def set_properties(
     An empty `material` removes it.
     """
     path = Path(asset, "terrain.json") if os.path.isdir(asset) else Path(asset)
+    if not path.exists() and path.with_name("recipe.toml").is_file():
+        raise InputError(
+            f"{asset}: has a recipe.toml but no terrain.json, which is what holds these properties; "
+            f"make an asset that has one with: cook bake {shlex.quote(str(asset))} -o Baked.terrain"
+        )
     document = _read(path)
     chunked = isinstance(document, ChunkedDocument)
     if not chunked and (chunk_samples, default_height) != (None, None):
@@ -78,6 +84,8 @@ def set_properties(
 
 def _read(path: Path) -> Document:
     with reading(path):
+        if path.suffix.lower() == ".toml":
+            raise FormatError("is a recipe, and only a terrain.json has properties; make one with cook bake")
         check_size(path.stat().st_size)
         data = path.read_bytes()
         if isinstance(root := parse_json(data), dict) and is_world(root):

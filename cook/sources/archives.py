@@ -30,6 +30,11 @@ class Member(NamedTuple):
             return f"/vsizip/{{{self.path}}}/{self.inside}"
         return f"/vsigzip/{self.path}" if self._gzipped else str(self.path)
 
+    @property
+    def suffix(self) -> str:
+        """In lower case, and that of the unpacked file for a .gz."""
+        return os.path.splitext(self.name.lower().removesuffix(".gz"))[1]
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """Its bytes, unpacked. Whatever goes wrong as they are read or parsed becomes an `InputError`."""

@@ -13,6 +13,10 @@ from cook.sources.settings import Encoding, SourceGroup, setting
 EARTH = (-11_500.0, 9_000.0)  # No ground lies lower or higher.
 BLACK: dict[Encoding, float] = {"terrain-rgb": -10_000.0, "terrarium": -32_768.0}
 
+# The values that people use for nodata, and forget to declare.
+SENTINELS = (-999_999.0, -99_999.0, -32_768.0, -32_767.0, -9_999.0, -999.0)
+HIGH_SENTINELS = (32_767.0, 65_535.0)  # In a game's heightmap these are only the highest peak.
+
 _HUGE = 1e30  # Files use the limits of float32 as nodata, rounded to any number of digits.
 
 
@@ -30,9 +34,9 @@ class Band:
             raise InputError(
                 f"{raster.name}: is not an 8-bit colour image, so remove `encoding` from its [[source]]"
             )
-        if group.encoding and raster.driver == "JPEG":
+        if group.encoding and raster.lossy:
             raise InputError(
-                f"{raster.name}: JPEG alters colours, and so the heights in them; use the original PNG"
+                f"{raster.name}: {raster.lossy} alters colours, and so its heights; use the original PNG"
             )
         nodata: tuple[float, ...] = () if raster.nodata is None else (raster.nodata,)
         if group.encoding and nodata:  # It stands for the pixel that has this value in every channel.
@@ -83,7 +87,8 @@ def advise_encoding(colours: Array) -> str:
     colours = colours[:, colours.any(axis=0)]
     for encoding in BLACK if colours.size and colours.dtype == np.uint8 else ():
         heights = _unpack(colours, encoding)
-        if EARTH[0] <= heights.min() and heights.max() <= EARTH[1]:
+        heights = heights[~np.isin(heights, SENTINELS + HIGH_SENTINELS)]
+        if heights.size and EARTH[0] <= heights.min() and heights.max() <= EARTH[1]:
             advice = setting("encoding", f'"{encoding}"')
             return f"{encoding} gives {heights.min():.0f} to {heights.max():.0f} m: try {advice}"
     return (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Floats
-from cook.sources.band import BLACK, Band
+from cook.sources.band import BLACK, HIGH_SENTINELS, SENTINELS, Band
 from cook.sources.grid import Window
 from cook.sources.raster import Raster
 from cook.store import Store
@@ -15,8 +15,6 @@ from cook.workspace import Workspace, digest
 
 _VERSION = 2
 
-_SENTINELS = (-999_999.0, -99_999.0, -32_768.0, -32_767.0, -9_999.0, -999.0)
-_HIGH_SENTINELS = (32_767.0, 65_535.0)  # In a game's heightmap these are only the highest peak.
 _NEAR = 500  # Real ground at a sentinel's height has more samples this near to it than exactly at it.
 
 
@@ -38,11 +36,16 @@ class BandScan(NamedTuple):
         return f"statistics{_VERSION}-{digest(reads)}"
 
 
-def sentinels(band: Band, is_dem: bool) -> tuple[float, ...]:
-    """The values that people use for nodata, and forget to declare."""
+def sentinels(raster: Raster, band: Band, is_dem: bool) -> tuple[float, ...]:
+    """The stored values that may be undeclared nodata: sentinels, and those that decode to one."""
     if band.encoding:
-        return (BLACK[band.encoding],)
-    return _SENTINELS + _HIGH_SENTINELS if is_dem else _SENTINELS
+        return tuple(dict.fromkeys((BLACK[band.encoding], *SENTINELS, *HIGH_SENTINELS)))
+    values = np.array(SENTINELS + HIGH_SENTINELS * is_dem)
+    with np.errstate(all="ignore"):
+        stored = (np.array(SENTINELS) / raster.implied_scale - raster.offset) / raster.scale
+        nearest = stored.astype(raster.dtype) if raster.dtype.kind == "f" else np.rint(stored)
+        decoding = nearest[np.isfinite(nearest) & (abs(nearest - stored) <= 1e-6 * abs(stored))]
+    return tuple(dict.fromkeys([*values.tolist(), *decoding.tolist()]))
 
 
 def scan_bands(jobs: Sequence[BandScan], workspace: Workspace) -> list[BandStatistics]:

@@ -62,11 +62,11 @@ def with_block_cache(raster: Raster, store: Store) -> Raster:
     rows, columns = raster.shape
     row_bytes = columns * raster.dtype.itemsize * (3 if raster.colour else 1)
     slow = raster.seek_cost == "all" or (raster.seek_cost == "rows" and store.folder is not None)
-    if not slow or rows * row_bytes < _WORTHWHILE_BYTES:
+    if raster.seek_cost != "file" and (not slow or rows * row_bytes < _WORTHWHILE_BYTES):
         return raster
     whole = Window(0, rows, 0, columns)
     cached = _CachedPixels(
         raster.pixels, raster.key, whole, min(256, max(16, _BAND_BYTES // row_bytes)), store
     )
     store.used.update(map(cached.key_of, cached.parts(whole)))
-    return replace(raster, pixels=cached)
+    return replace(raster, pixels=cached, seek_cost="none")

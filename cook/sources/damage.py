@@ -1,26 +1,56 @@
-"""Detect damaged files that GDAL would read without an error, or with an unhelpful one."""
+"""Detect files that GDAL would misread, or would refuse with an unhelpful error."""
 
+import shlex
 import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cook.errors import reading
+from cook.errors import InputError, reading
 from cook.sources.archives import Member
 from formats import ascii_grid
 from formats.errors import FormatError
 
+NOT_A_RASTER = (
+    "is not a raster or heightmap in a format that is read here, or is damaged; "
+    "convert it to GeoTIFF, or for bare samples give `sample_type` in [[source]]"
+)
+_POINT_CLOUDS = (".las", ".laz", ".e57")
+_VECTORS = (".shp", ".geojson", ".dxf", ".fgb", ".kml", ".kmz", ".gml")
 
-def check_start(path: Path) -> None:
-    """Refuse a file whose first bytes show why it cannot be read."""
-    with reading(path), path.open("rb") as file:
-        head = file.read(100)
+
+def read_start(member: Member) -> bytes:
+    """A file's first bytes. It is refused if they show that it cannot be read."""
+    with member.open() as file:
+        head = file.read(1024)
         if not head:
             raise FormatError("is empty")
         if head.startswith(b"version https://git-lfs"):
             raise FormatError("is a Git LFS pointer, not the file itself; run `git lfs pull`")
-        ascii_grid.check_start(head)
+    refuse_unsupported(member, head)
+    return head
+
+
+def refuse_unsupported(member: Member, head: bytes) -> None:
+    """Refuse a point cloud or a file of vectors, with the command that makes a DEM of it."""
+    if head.startswith(b"LASF") or member.suffix in _POINT_CLOUDS:
+        ground = "" if member.suffix == ".e57" else "range '--filters.range.limits=Classification[2:2]' "
+        raise InputError(
+            f"{member.name}: is a LiDAR point cloud, not a grid; grid its ground points first: "
+            f"pdal translate {shlex.quote(member.inside or member.name)} dem.tif {ground}"
+            "--writers.gdal.resolution=1 --writers.gdal.output_type=idw"
+        )
+    if member.suffix in _VECTORS:
+        raise InputError(f"{member.name}: {advise_gridding(member.address)}")
+
+
+def advise_gridding(address: str) -> str:
+    return (
+        "holds vectors, such as contours or spot heights, not a grid; grid them first, naming the field of "
+        "heights (leave out -zfield for 3D shapes): gdal_grid -a linear:radius=0:nodata=-9999 -zfield ELEV "
+        f"-outsize 1024 1024 {shlex.quote(address)} dem.tif"
+    )
 
 
 def check_length(dataset: Any, member: Member, dtype: np.dtype[Any]) -> None:

@@ -1,7 +1,7 @@
 """Open what GDAL reads: DEMs, and heightmaps saved as images."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,8 @@ import numpy as np
 
 from cook.arrays import Bytes
 from cook.errors import InputError
-from cook.sources import damage, gdal
-from cook.sources.archives import Member, members
+from cook.sources import damage, esri, gdal, netcdf
+from cook.sources.archives import Member
 from cook.sources.crs import WGS84
 from cook.sources.grid import GeoTransform, Window
 from cook.sources.limits import MAX_BLOCK_BYTES
@@ -21,8 +21,7 @@ from cook.sources.settings import SourceGroup, setting
 from cook.workspace import Workspace, digest
 from formats.vrt import Rectangle
 
-_PACKED = (".hgt", ".tif", ".tiff", ".asc", ".dt0", ".dt1", ".dt2", ".bil", ".flt", ".img", ".dem", ".xyz")
-_SEQUENTIAL = ("PNG", "JPEG", "GIF", "AAIGrid", "GRASSASCIIGrid", "GSAG", "XYZ", "ZMap", "GXF")
+_SEQUENTIAL = ("PNG", "JPEG", "GIF", "AAIGrid", "GSAG", "ZMap", "GXF")
 _DATA_TYPES = {"complex_int16": "complex64"}  # Those that numpy has no name for.
 
 
@@ -64,24 +63,36 @@ class _RasterFiles:
         return len(self.files) == 1 and self.files[0].suffix.lower() in (".tif", ".tiff", ".hgt")
 
 
-def open_dems(path: Path, group: SourceGroup, guard: Guard, workspace: Workspace) -> list[Raster]:
-    """The raster at `path`, or those in it if it is a zip archive."""
-    files, described = guard.admit(path), guard.description(path)
-    found = [one for one in members(path) if not one.inside or one.inside.lower().endswith(_PACKED)]
-    if not found:
-        raise InputError(f"{path}: holds no DEM: no file in it ends in {', '.join(_PACKED)}")
-    covered = described.covered if described else None
-    return [_open(_RasterFiles(member, files, covered), group, workspace) for member in found]
+def open_dem(member: Member, group: SourceGroup, guard: Guard, workspace: Workspace) -> Raster:
+    files, described = guard.admit(member.path), guard.description(member.path)
+    source = _RasterFiles(member, files, described.covered if described else None)
+    with gdal.dataset(member.address, member.name, alone=source.alone) as dataset:
+        address = None if dataset.count else _choose_variable(dataset, member.name, group)
+        if address is None:
+            raster, tags = _describe(dataset, source, group, workspace)
+    if address is not None:
+        with gdal.dataset(address, member.name) as dataset:
+            raster, tags = _describe(dataset, source, group, workspace)
+    if raster.driver == "netCDF":
+        return netcdf.with_cf(raster, member.address, tags, group, workspace)
+    if raster.driver == "EHdr" and (header := guard.side_file(member, ".hdr")):
+        return esri.with_hdr(raster, header, group)
+    if raster.driver == "Terragen" and (own := raster.transform):
+        # GDAL returns the north row first, with a geotransform that says the opposite.
+        return replace(raster, transform=None, spacing=(abs(own.across[0]), abs(own.down[1])))
+    return _with_vrt_effects(raster, files, guard, workspace) if described else raster
 
 
-def _open(source: _RasterFiles, group: SourceGroup, workspace: Workspace) -> Raster:
-    name = source.member.name
-    with gdal.dataset(source.member.address, name, alone=source.alone) as dataset:
-        if dataset.count:
-            return _describe(dataset, source, group, workspace)
-        address = _choose_variable(dataset, name, group)
-    with gdal.dataset(address, name) as dataset:
-        return _describe(dataset, source, group, workspace)
+def _with_vrt_effects(raster: Raster, files: list[Path], guard: Guard, workspace: Workspace) -> Raster:
+    """Note a VRT that resamples, and mark it as lossy if it or one of its sources alters values."""
+    if methods := sorted({method for file in files for method in guard.resampling.get(file, ())}):
+        workspace.note(
+            f"{raster.name}: GDAL resamples its sources ({', '.join(methods)}), so the error bound holds "
+            "against the resampled heights; to avoid that, name the sources themselves, in any CRS"
+        )
+    causes = [guard.lossy[file] for file in files if file in guard.lossy]
+    causes += [f"{method} resampling" for method in methods if not method.startswith(("near", "mode"))]
+    return replace(raster, lossy=next(iter(causes), None))
 
 
 def _choose_variable(dataset: Any, name: str, group: SourceGroup) -> str:
@@ -98,7 +109,10 @@ def _choose_variable(dataset: Any, name: str, group: SourceGroup) -> str:
     return variables[group.variable]
 
 
-def _describe(dataset: Any, source: _RasterFiles, group: SourceGroup, workspace: Workspace) -> Raster:
+def _describe(
+    dataset: Any, source: _RasterFiles, group: SourceGroup, workspace: Workspace
+) -> tuple[Raster, dict[str, str]]:
+    """The raster, and the metadata of the file and its band."""
     name, files, covered = source.member.name, source.files, source.covered
     bands = _choose_bands(dataset, name, group, workspace)
     first = int(np.min(bands)) - 1
@@ -118,7 +132,7 @@ def _describe(dataset: Any, source: _RasterFiles, group: SourceGroup, workspace:
     whole = Window(0, dataset.height, 0, dataset.width)
     areas = [whole] if covered is None else [Window(*rectangle).clipped(whole) for rectangle in covered]
     bits = dataset.tags(first + 1, ns="IMAGE_STRUCTURE").get("NBITS", "")
-    return Raster(
+    raster = Raster(
         name=name,
         key=key,
         driver=dataset.driver,
@@ -133,9 +147,11 @@ def _describe(dataset: Any, source: _RasterFiles, group: SourceGroup, workspace:
         scale=dataset.scales[first],
         offset=dataset.offsets[first],
         unit=dataset.units[first] or None,
+        lossy=gdal.lossy_compression(dataset) if group.encoding else None,
         seek_cost=_seek_cost(dataset),
         check=partial(damage.check_content, source.member, dataset.driver, dataset.shape),
     )
+    return raster, dataset.tags() | dataset.tags(first + 1)
 
 
 def _choose_bands(
@@ -182,7 +198,9 @@ def _geotransform(dataset: Any, name: str) -> GeoTransform | None:
     a, c, x, b, d, y = tuple(dataset.transform)[:6]
     if (a, c, x, b, d, y) == (1, 0, 0, 0, 1, 0):
         if dataset.gcps[0] or dataset.tags(ns="RPC") or dataset.tags(ns="GEOLOCATION"):
-            raise InputError(f"{name}: is placed by control points, not on a grid; rectify it with gdalwarp")
+            raise InputError(
+                f"{name}: is placed by control points or uneven axes, not on a grid; rectify it with gdalwarp"
+            )
         return None
     if not (all(map(math.isfinite, (a, b, c, d, x, y))) and 1e-24 < abs(a * d - b * c) < 1e18):
         raise InputError(f"{name}: its pixels have no usable size: its geotransform is {x, a, c, y, b, d}")

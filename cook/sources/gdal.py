@@ -1,7 +1,9 @@
 """Every GDAL call goes through here: local formats only, no network, a small cache, and our errors."""
 
+import functools
 import os
 import threading
+import uuid
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,14 +11,19 @@ from typing import Any
 
 from cook.errors import InputError
 from cook.sources.cache import Recent
+from cook.sources.damage import NOT_A_RASTER, advise_gridding
 
 # The formats that hold their own samples, and VRT, whose sources `offline` looks into first.
 _DRIVERS = """
-    GTiff VRT SRTMHGT PNG AAIGrid DTED HFA USGSDEM GRASSASCIIGrid JPEG JP2OpenJPEG WEBP BMP GIF PNM TGA
+    GTiff VRT SRTMHGT PNG AAIGrid DTED HFA USGSDEM JPEG JP2OpenJPEG WEBP BMP GIF PNM TGA
     netCDF BAG HDF5 HDF5Image GRIB GPKG AIG GSAG GSBG GS7BG SAGA RST RRASTER PCRaster ILWIS BT HF2
     Terragen Leveller JDEM SIGDEM ZMap GXF NWT_GRD ACE2 BLX GTX ISG BYN NGSGEOID ERS ISIS3 PDS VICAR
-    ENVI EHdr XYZ
+    ENVI EHdr
 """.split()  # noqa: SIM905
+_TEXT_DRIVERS = [
+    "XYZ",
+    "GRASSASCIIGrid",
+]  # Only for the sources of a VRT: `whole_files` reads them otherwise.
 
 _OPTIONS = {
     # In case `offline` misses an address: no remote name is allowed, and curl rejects this proxy.
@@ -27,6 +34,7 @@ _OPTIONS = {
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",  # Nothing is written beside a source.
     "AAIGRID_DATATYPE": "Float64",  # Text has more digits than float32.
     "GRASSASCIIGRID_DATATYPE": "Float64",
+    "GDAL_NETCDF_IGNORE_XY_AXIS_NAME_CHECKS": "YES",  # Use plain x and y too; `netcdf` checks their order.
     "GTIFF_REPORT_COMPD_CS": "YES",  # The vertical CRS gives the unit of the heights.
     "GTIFF_POINT_GEO_IGNORE": "NO",
     "GTIFF_IGNORE_READ_ERRORS": "NO",
@@ -37,6 +45,10 @@ _OPTIONS = {
 _CACHE_BYTES = 24 << 20
 
 _OPEN: Recent[tuple[Any, threading.Lock]] = Recent(48)
+
+
+class UnknownFormat(InputError):
+    """No driver recognises the file."""
 
 
 class _ProcessSettings:
@@ -72,7 +84,9 @@ _SETTINGS = _ProcessSettings()
 
 
 @contextmanager
-def dataset(address: str, name: str, key: str | None = None, alone: bool = False) -> Iterator[Any]:
+def dataset(
+    address: str, name: str, key: str | None = None, alone: bool = False, in_vrt: bool = False
+) -> Iterator[Any]:
     """Open a rasterio dataset for this thread's sole use. Given its content's `key`, it stays open.
 
     `address` is GDAL's name for it, which `offline.Guard` must have checked, and `name` is the user's.
@@ -85,7 +99,7 @@ def dataset(address: str, name: str, key: str | None = None, alone: bool = False
         with _SETTINGS, rasterio.Env(rasterio.session.DummySession(), **_OPTIONS, **listing):
             if key is None:
                 _OPEN.clear()  # While a file is open, the netCDF library goes on reading its old content.
-                with _open(address, name) as opened:
+                with _open(address, name, in_vrt) as opened:
                     yield opened
                 return
             slot = address, key
@@ -98,14 +112,32 @@ def dataset(address: str, name: str, key: str | None = None, alone: bool = False
         UnicodeError,
         rasterio.errors.CRSError,
     ) as error:
-        raise InputError(f"{name}: {_explain(error, address)}") from error
+        cause = _explain(error, address)
+        raise (UnknownFormat if cause == NOT_A_RASTER else InputError)(f"{name}: {cause}") from error
 
 
-def _open(address: str, name: str) -> Any:
+@functools.lru_cache(64)
+def parse_prj(text: str) -> tuple[str | None, float]:
+    """The CRS of a .prj as WKT, and the CRS's units in one unit of the file, which may be arc seconds.
+
+    GDAL parses both WKT and ArcInfo's older syntax, but only for a file beside an ASCII grid.
+    """
+    from rasterio.io import MemoryFile
+
+    grid, folder = b"ncols 2\nnrows 2\nxllcorner 0\nyllcorner 0\ncellsize 1\n0 0\n0 0\n", uuid.uuid4().hex
+    with (
+        MemoryFile(grid, folder, "a.asc") as file,
+        MemoryFile(text.encode() or b" ", folder, "a.prj"),
+        dataset(file.name, ".prj") as opened,
+    ):
+        return (opened.crs.to_wkt(version="WKT2_2019"), opened.transform.a) if opened.crs else (None, 1.0)
+
+
+def _open(address: str, name: str, in_vrt: bool = False) -> Any:
     import rasterio
 
     warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
-    opened = rasterio.io.DatasetReader(address, driver=_DRIVERS, sharing=False)
+    opened = rasterio.io.DatasetReader(address, driver=_DRIVERS + _TEXT_DRIVERS * in_vrt, sharing=False)
     if opened.get_tag_item("OVERVIEW_FILE", "OVERVIEWS"):  # GDAL would open it with any driver.
         opened.close()
         raise InputError(f"{name}: sends readers to another file for overviews; remove its OVERVIEW_FILE")
@@ -124,7 +156,17 @@ def _explain(error: BaseException, address: str) -> str:
             "is no SRTM file: its name must give its corner, as N45E006.hgt does, "
             "and its length be 2884802 bytes (1201 × 1201) or 25934402 (3601 × 3601)"
         )
+    return advise_gridding(address) if address.lower().endswith(".gpkg") else NOT_A_RASTER
+
+
+def lossy_compression(opened: Any) -> str | None:
+    """The name of a dataset's compression, such as "JPEG compression", if that alters its values."""
+    method = opened.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION") or opened.driver
+    reversible = opened.get_tag_item("COMPRESSION_REVERSIBILITY", "IMAGE_STRUCTURE") or ""
+    tolerance = float(opened.get_tag_item("MAX_Z_ERROR", "IMAGE_STRUCTURE") or 0)
+    is_jpeg = method.endswith("JPEG") and method != "JP2OpenJPEG"
     return (
-        "is not a raster or heightmap in a format that is read here, or is damaged; "
-        "convert it to GeoTIFF, or for bare samples give `sample_type` in [[source]]"
+        f"{method.split()[-1]} compression"
+        if is_jpeg or reversible.startswith("LOSSY") or tolerance > 0.5
+        else None
     )

@@ -72,7 +72,8 @@ def georeference(raster: Raster, group: SourceGroup, warn: Warn) -> Georeference
 def _system(raster: Raster, group: SourceGroup, warn: Warn) -> System | None:
     stated = describe(raster.transform.crs) if raster.transform and raster.transform.crs else None
     if group.crs is None:
-        return stated
+        by_settings = group.size or group.spacing
+        return stated or (describe(raster.default_crs) if raster.default_crs and not by_settings else None)
     if (given := describe(group.crs)) is None:
         raise InputError(
             f"{raster.name}: `crs` is {group.crs!r:.80}; "
@@ -88,12 +89,12 @@ def _system(raster: Raster, group: SourceGroup, warn: Warn) -> System | None:
 
 def _as_heightmap(raster: Raster, group: SourceGroup, system: System | None) -> GeoTransform:
     rows, columns = raster.shape
-    across, down = group.spacing or (1.0, 1.0)
+    across, down = group.spacing or raster.spacing or (1.0, 1.0)
     if group.size:
         across, down = group.size[0] / (columns - 1), group.size[1] / (rows - 1)
     if system is None:
         return GeoTransform((0.0, 0.0), (across, 0.0), (0.0, down))
-    if group.offset is None or not (group.size or group.spacing):
+    if group.offset is None or not (group.size or group.spacing or raster.spacing):
         raise InputError(
             f"{raster.name}: has no position in its `crs`; give its north-west sample's as "
             f"{setting('offset', '[X, Y]')}, and its `spacing` or `size`"

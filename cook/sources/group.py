@@ -1,7 +1,5 @@
 """Open one `[[source]]` group: find its files, and make sheets of them with its settings applied."""
 
-import os
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,20 +10,19 @@ from cook.sources.assets import document_sheets, grid_sheets, read_document
 from cook.sources.crs import WGS84
 from cook.sources.datum import Geoid, describe_datum, sea_level_warning, with_datum
 from cook.sources.grid import GeoTransform, Grid
-from cook.sources.limits import MAX_FILES
-from cook.sources.offline import Guard, any_case
+from cook.sources.offline import Guard
 from cook.sources.rasters import open_as_stored, open_rasters
+from cook.sources.selection import find_files as find_files
+from cook.sources.selection import select
 from cook.sources.settings import SourceGroup
 from cook.sources.sheet import Sheet
-from cook.workspace import Inputs, Workspace
+from cook.workspace import Workspace
 from formats.terrain_json import Document
 
 OpenAsset = Callable[[Path], Grid]
 
-# What a wide pattern such as dem/* finds beside the rasters.
-_SIDE_FILES = (".prj", ".xml", ".aux", ".ovr", ".msk", ".hdr", ".wld", ".tfw", ".tifw", ".pgw", ".stx", ".md")
 _FOR_ANY_SOURCE = {
-    "files", "max_error", "priority", "blend", "offset", "height_scale", "height_offset", "geoid",
+    "files", "exclude", "max_error", "priority", "blend", "offset", "height_scale", "height_offset", "geoid",
 }  # fmt: skip
 
 
@@ -42,10 +39,11 @@ class Group(NamedTuple):
 def open_group(
     settings: SourceGroup, guard: Guard, workspace: Workspace, open_asset: OpenAsset | None
 ) -> Group:
-    paths = find_files(settings, workspace.inputs)
+    members = select(settings, workspace)
+    paths = [member.path for member in members]
     sheets: list[Sheet] = []
     rasters, document = [], None
-    for path in paths:
+    for member, path in zip(members, paths, strict=True):
         if path.is_dir() or path.suffix.lower() == ".toml":
             if open_asset is None:
                 raise InputError(f"{path}: is an asset, which cannot be a source here; name its terrain.json")
@@ -54,7 +52,7 @@ def open_group(
             document = read_document(path, workspace)
             sheets += document_sheets(document, path, workspace)
         else:
-            rasters.append(path)
+            rasters.append(member)
     vertical, applied = None, set[str]()
     if rasters:
         more, vertical, applied = open_rasters(rasters, settings, guard, workspace)
@@ -85,32 +83,3 @@ def offset_transform(transform: GeoTransform, settings: SourceGroup) -> GeoTrans
     return replace(
         transform, origin=(transform.origin[0] + settings.offset[0], transform.origin[1] + settings.offset[1])
     )
-
-
-def find_files(settings: SourceGroup, inputs: Inputs) -> list[Path]:
-    paths = list(dict.fromkeys(path for pattern in settings.files for path in _matches(pattern, inputs)))
-    if len(paths) > MAX_FILES:
-        raise InputError(f"{settings.files[0]}: matches {len(paths):,} files, and the limit is {MAX_FILES:,}")
-    return paths
-
-
-def _matches(pattern: str, inputs: Inputs) -> list[Path]:
-    if re.search(r"[*?[]", re.sub(r"\[[*?[]\]", "", pattern)):
-        stem, suffix = os.path.splitext(pattern)
-        found = map(Path, inputs.match(stem + any_case(suffix)))
-        paths = [path for path in found if _is_source(path) and path.suffix.lower() not in _SIDE_FILES]
-        if not paths:
-            raise InputError(f"{pattern}: no source matches this pattern in `files`")
-        return paths
-    paths = [Path(match) for match in inputs.match(pattern)]
-    if not paths:
-        raise InputError(f"{re.sub(r'.([*?[])]', lambda match: match[1], pattern)}: no such file or folder")
-    if not _is_source(paths[0]):
-        raise InputError(
-            f'{paths[0]}: is neither a file nor an asset; for the rasters in a folder write "FOLDER/*.tif"'
-        )
-    return paths
-
-
-def _is_source(path: Path) -> bool:
-    return path.is_file() or any((path / name).is_file() for name in ("terrain.json", "recipe.toml"))

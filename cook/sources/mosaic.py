@@ -146,13 +146,15 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
     sheets = pin_operations(align(plain))
     members: dict[_Kind, list[Sheet]] = defaultdict(list)
     latest: dict[_Kind, int] = {}
+    same_ground: dict[object, list[Sheet]] = defaultdict(list)
     for number, sheet in sorted(zip(numbers, sheets, strict=True), key=_precedence):
         settings = groups[number].settings
         kind = _Kind(sheet.transform, settings.priority, settings.blend, settings.max_error)
-        if latest.get(kind) == number:
-            _warn_of_same_ground(members[kind][-1], sheet, workspace)
+        same_ground[number, sheet.transform, sheet.window].append(sheet)
         members[kind].append(sheet)
         latest[kind] = number
+    for twins in same_ground.values():
+        _warn_of_same_ground(twins, workspace)
     stacks = {kind: Stack(kind.transform, sheets) for kind, sheets in members.items()}
     several_crs = len({kind.transform.crs for kind in stacks}) > 1
 
@@ -171,16 +173,20 @@ def _plain(transform: GeoTransform) -> GeoTransform:
 
 
 def _precedence(numbered: tuple[int, Sheet]) -> tuple[object, ...]:
-    """The later group wins, and within one the smaller sheet. Names and their order do not count."""
+    """A sort key that puts the winner last: the later group, the smaller sheet, the wider type, the name."""
     number, sheet = numbered
-    return number, -math.prod(sheet.window.shape), sheet.window, sheet.key
+    name = [-ord(letter) for letter in f"{Path(sheet.name).name}\0{sheet.name}\0"]  # In reverse order.
+    return number, -math.prod(sheet.window.shape), sheet.window, sheet.sample_bytes, name
 
 
-def _warn_of_same_ground(one: Sheet, other: Sheet, workspace: Workspace) -> None:
-    if one.window == other.window and one.key != other.key and one.name != other.name:
+def _warn_of_same_ground(sheets: list[Sheet], workspace: Workspace) -> None:
+    winner = sheets[-1]
+    if losers := [one for one in sheets if one.key != winner.key and one.name != winner.name]:
+        is_wider = winner.sample_bytes > losers[-1].sample_bytes
         workspace.warn(
-            f"{other.name} covers just the same ground as {one.name}, and hides it; "
-            "leave one out, or give each a [[source]] and a `priority`"
+            f"{winner.name} covers just the same ground as {' and '.join(one.name for one in losers)}, and "
+            f"wins because {'its samples have more bits' if is_wider else 'its name sorts first'}; "
+            "`exclude` one, or give each a [[source]] and a `priority`"
         )
 
 

@@ -47,10 +47,24 @@ class Guard:
         self._inputs = inputs
         self._sidecars: dict[Path, dict[str, list[Path]]] = {}  # By folder, then by the raster's name.
         self._passed: dict[Path, tuple[list[Path], int]] = {}
+        self._archives: dict[Path, dict[str, Member]] = {}
+        self.resampling: dict[Path, set[str]] = {}  # The methods that each VRT resamples by.
+        self.lossy: dict[Path, str] = {}  # The sources of VRTs whose compression alters their values.
 
     def admit(self, path: Path) -> list[Path]:
         """The files that make up `path`: itself, its sidecars, and those of all that it names."""
         return self._admit(path, ())[0]
+
+    def side_file(self, member: Member, suffix: str) -> Member | None:
+        """The file beside `member`, on disk or in its archive, that has its name and this suffix."""
+        name = member.name.lower().removesuffix(".gz")
+        if not member.inside:
+            near = {str(path).lower(): Member(path) for path in self._beside(member.path)}
+        elif not (near := self._archives.get(member.path, {})):
+            near = self._archives[member.path] = {one.name.lower(): one for one in members(member.path)}
+        if found := near.get(os.path.splitext(name)[0] + suffix) or near.get(name + suffix):
+            self._inputs.hash(found.path)
+        return found
 
     def description(self, path: Path) -> vrt.Vrt | None:
         """What `path` describes, if it is a VRT."""
@@ -77,6 +91,7 @@ class Guard:
             for member in members(path):
                 _refuse_indirect(member)
         else:
+            self.resampling[path] = described.resampling
             for source in described.sources:
                 more, count = self._admit_source(source, (*above, path))
                 files += more
@@ -99,7 +114,9 @@ class Guard:
         files, count = self._admit(path, above)
         if wrapped or not known:
             address = f"{source.name[:start]}{path}{source.name[end:]}"
-            with gdal.dataset(address, f"{above[-1]}: {path}") as member:  # Only local formats open.
+            with gdal.dataset(address, f"{above[-1]}: {path}", in_vrt=True) as member:  # Only local formats.
+                if lossy := gdal.lossy_compression(member):
+                    self.lossy[path] = lossy
                 if not wrapped and member.driver != "VRT":
                     files = [*files, *map(Path, member.files)]
         return files, count
@@ -108,7 +125,8 @@ class Guard:
         if path.parent not in self._sidecars:  # Listing the folder for each raster would be quadratic.
             self._sidecars[path.parent] = self._find_sidecars(path.parent)
         found = self._sidecars[path.parent]
-        near = [*found.get(path.name.lower(), ()), *found.get(path.stem.lower(), ())]
+        names = path.name.lower(), path.stem.lower(), Path(path.name.lower().removesuffix(".gz")).stem
+        near = [sidecar for name in names for sidecar in found.get(name, ())]
         deeper = [more for sidecar in near if sidecar != path for more in found.get(sidecar.name.lower(), ())]
         return sorted({*near, *deeper} - {path})
 

@@ -27,7 +27,7 @@ class PixelReader(Protocol):
 class Raster:
     name: str  # For messages only.
     key: str  # Of the content of all its files, and of the settings that say how to read them.
-    driver: str  # GDAL's name for the format, or RAW or NPY.
+    driver: str  # GDAL's name for the format, or RAW or NPY; empty for the others.
     shape: tuple[int, int]
     dtype: np.dtype[Any]
     pixels: PixelReader
@@ -39,7 +39,15 @@ class Raster:
     scale: float = 1.0
     offset: float = 0.0
     unit: str | None = None
-    seek_cost: str = "none"  # What else a read decodes: "none", the window's whole "rows", or "all".
+    implied_scale: float = 1.0  # A factor in a header, which `height_scale` may repeat: see `choose_scale`.
+    depths: bool = False  # Whether its values are positive downward, apart from what its CRS says.
+    default_crs: str | None = None  # Used if neither the file nor the settings give one.
+    spacing: tuple[float, float] | None = None  # Metres between samples, if it has no `transform`.
+    lossy: str | None = None  # What has altered its values, such as "JPEG compression".
+    untyped: bool = False  # Whether its header gives the size of a sample, but not its type.
+    seek_cost: str = (
+        "none"  # What else a read decodes: "none", the window's "rows", "all" above, or the "file".
+    )
     check: Callable[[], None] | None = None  # Reads its file through, and refuses it if it is damaged.
 
     def __post_init__(self) -> None:

@@ -1,5 +1,6 @@
 """Make sheets from a group's rasters and heightmaps: open, georeference, scan and scale each."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,20 +8,26 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cook.errors import InputError
+from cook.sources import esri, whole_files
 from cook.sources.alignment import align
+from cook.sources.archives import Member
 from cook.sources.band import Band
 from cook.sources.band_statistics import BandScan, BandStatistics, scan_bands, sentinels
 from cook.sources.block_cache import with_block_cache
-from cook.sources.damage import check_start
-from cook.sources.dem import open_dems
+from cook.sources.damage import read_start
+from cook.sources.dem import open_dem
+from cook.sources.gdal import UnknownFormat
 from cook.sources.georeference import Georeference, Oriented, georeference
 from cook.sources.heightmap import RAW_TYPES, open_npy, open_raw
 from cook.sources.offline import Guard
 from cook.sources.raster import Raster
 from cook.sources.scaling import GIVE_RANGE, HeightScale, ScaledBand, Warn, check_heights, choose_scale
+from cook.sources.selection import rasters_in
 from cook.sources.settings import SourceGroup, setting
 from cook.sources.sheet import Sheet
+from cook.sources.tile_sets import join_tiles
 from cook.workspace import Workspace, digest
+from formats import ascii_grid, exr
 
 _BARE = ("", ".bin", ".dat", ".bytes")  # RAW files, if `sample_type` says so.
 
@@ -45,22 +52,22 @@ class _Warnings:
             workspace.warn(f"{first}{f' (and {len(others):,} more)' if others else ''}: {message}")
 
 
-def open_rasters(paths: Sequence[Path], group: SourceGroup, guard: Guard, workspace: Workspace) -> Opened:
-    rasters = [
-        with_block_cache(one, workspace.store)
-        for path in paths
-        for one in _open(path, group, guard, workspace)
-    ]
+def open_rasters(members: Sequence[Member], group: SourceGroup, guard: Guard, workspace: Workspace) -> Opened:
     warnings = _Warnings()
+    rasters = [_open(member, group, guard, workspace, warnings) for member in members]
+    rasters = join_tiles([with_block_cache(raster, workspace.store) for raster in rasters], workspace)
     georeferences = [georeference(raster, group, warnings.about(raster)) for raster in rasters]
     _check_heightmaps(
         [one for one, at in zip(rasters, georeferences, strict=True) if at.by_settings], group, workspace
     )
-    jobs = [_job(raster, group) for raster in rasters]
-    statistics = scan_bands(jobs, workspace)
+    jobs, statistics = _scan(rasters, group, workspace)
     sheets, scales = [], []
     for (raster, band, _), where, found in zip(jobs, georeferences, statistics, strict=True):
-        scales.append(scale := choose_scale(raster, group, where.system, warnings.about(raster)))
+        scales.append(
+            scale := choose_scale(
+                raster, group, where.system, warnings.about(raster), found.high > -found.low
+            )
+        )
         check_heights(raster, group, where.system, found, scale, warnings.about(raster))
         if group.nodata is None:
             band = replace(band, nodata=(*band.nodata, *found.undeclared))
@@ -79,7 +86,7 @@ def open_as_stored(path: Path, guard: Guard, workspace: Workspace, crs: str | No
     """
     group, warnings = SourceGroup.model_validate({"files": str(path)}), _Warnings()
     sheets = []
-    for raster in _open(path, group, guard, workspace):
+    for raster in (_open(member, group, guard, workspace, warnings) for member in rasters_in(path)):
         if raster.transform and not raster.transform.crs:
             group = group.model_copy(update={"crs": crs})
         metres = ScaledBand(Band.of(raster, group), choose_scale(raster, group, None, warnings.about(raster)))
@@ -88,36 +95,82 @@ def open_as_stored(path: Path, guard: Guard, workspace: Workspace, crs: str | No
     return align(sheets)
 
 
-def _open(path: Path, group: SourceGroup, guard: Guard, workspace: Workspace) -> list[Raster]:
-    check_start(path)
-    suffix = path.suffix.lower()
+def _open(
+    member: Member, group: SourceGroup, guard: Guard, workspace: Workspace, warnings: _Warnings
+) -> Raster:
+    raster = _open_by_format(member, group, guard, workspace)
+    prj = guard.side_file(member, ".prj") if raster.transform else None
+    return esri.with_prj(raster, prj, group, warnings.about(raster)) if prj else raster
+
+
+def _open_by_format(member: Member, group: SourceGroup, guard: Guard, workspace: Workspace) -> Raster:
+    head, path, suffix = read_start(member), member.path, member.path.suffix.lower()
     if suffix == ".npy":
-        return [open_npy(path, workspace.inputs)]
+        return open_npy(path, workspace.inputs)
     has_header = suffix in (".raw", ".f32") and workspace.inputs.exists(path.with_suffix(".hdr"))
     if (suffix in RAW_TYPES and not has_header) or (group.sample_type and suffix in _BARE):
-        return [open_raw(path, group, workspace.inputs)]
-    return open_dems(path, group, guard, workspace)
+        return open_raw(path, group, workspace.inputs)
+    if head.startswith(exr.MAGIC):
+        return whole_files.open_whole(member, whole_files.decode_exr, group, workspace)
+    if ascii_grid.needs_decoding(head):
+        return whole_files.open_whole(member, whole_files.decode_ascii_grid, group, workspace)
+    if member.suffix not in (".xyz", ".csv", ".tsv") or head.lower().startswith(b"ncols"):
+        try:
+            return open_dem(member, group, guard, workspace)
+        except UnknownFormat:
+            if re.search(rb"[\1-\10]|\0{4}", head):  # It is not text, so it is no table either.
+                raise
+    return whole_files.open_whole(member, whole_files.decode_table, group, workspace)
+
+
+def _scan(
+    rasters: list[Raster], group: SourceGroup, workspace: Workspace
+) -> tuple[list[BandScan], list[BandStatistics]]:
+    """Scan the rasters, and again those whose values show that they have another sample type."""
+    jobs = [_job(raster, group) for raster in rasters]
+    statistics = scan_bands(jobs, workspace)
+    for index, raster in enumerate(rasters):
+        if (typed := esri.with_likely_type(raster, statistics[index], group)) is not raster:
+            advice = setting("sample_type", f'"{raster.dtype.name}"')
+            workspace.note(
+                f"{raster.name}: its header has no PIXELTYPE, and its values suit {typed.dtype.name}, "
+                f"so it is read as that; else give {advice}"
+            )
+            jobs[index] = _job(typed, group)
+            [statistics[index]] = scan_bands([jobs[index]], workspace)
+    return jobs, statistics
 
 
 def _job(raster: Raster, group: SourceGroup) -> BandScan:
     band = Band.of(raster, group)
     is_dem = raster.transform is not None and group.height_range is None
-    return BandScan(raster, band, () if group.nodata == () else sentinels(band, is_dem))
+    return BandScan(raster, band, () if group.nodata == () else sentinels(raster, band, is_dem))
 
 
 def _sheets(raster: Raster, metres: ScaledBand, where: Georeference, fills: bool) -> list[Sheet]:
     key = digest(raster.key, metres.band.key, metres.scale, where.flips)
     samples = Oriented(metres, where)
-    return [Sheet(raster.name, key, where.transform, where.flipped(a), samples, fills) for a in raster.areas]
+    return [
+        Sheet(
+            raster.name,
+            key,
+            where.transform,
+            where.flipped(a),
+            samples,
+            fills,
+            sample_bytes=raster.dtype.itemsize,
+        )
+        for a in raster.areas
+    ]
 
 
 def _check_heightmaps(heightmaps: list[Raster], group: SourceGroup, workspace: Workspace) -> None:
     if len(heightmaps) > 1:
         raise InputError(
             f"{heightmaps[0].name} and {heightmaps[1].name} have no georeference, so one hides the other; "
-            "give each a [[source]] of its own, with `offset = [x, z]`"
+            "give each a [[source]] of its own, with `offset = [x, z]`, or name tiles like h_x0_y0.png"
         )
-    if heightmaps and not (group.size or group.spacing):
+    if heightmaps and not (group.size or group.spacing or heightmaps[0].spacing):
         workspace.note(
             f"{heightmaps[0].name}: samples are taken to be 1 m apart; else give {setting('size', 'METRES')}"
         )
@@ -154,6 +207,8 @@ def _applied(rasters: list[Raster], georeferences: list[Georeference]) -> set[st
     applied = {"crs", "band", "variable", "encoding", "nodata", "height_range", "units"}
     if any(where.by_settings for where in georeferences):
         applied |= {"size", "spacing", "flip"}
-    if any(raster.driver == "RAW" for raster in rasters):
+    if any(raster.untyped for raster in rasters):
+        applied.add("sample_type")
+    if any(raster.driver.startswith("RAW") for raster in rasters):
         applied |= {"width", "depth", "sample_type", "byte_order"}
     return applied

@@ -66,8 +66,15 @@ class ScaledBand:
         return self.scale(self.band.read(window))
 
 
-def choose_scale(raster: Raster, group: SourceGroup, system: System | None, warn: Warn) -> HeightScale:
-    given = _unit_named(group.units or "m") or 1.0
+def choose_scale(
+    raster: Raster, group: SourceGroup, system: System | None, warn: Warn, mostly_positive: bool = False
+) -> HeightScale:
+    """How stored values become metres.
+
+    A header's factor or sign of depth is not applied if `height_scale` already does the same.
+    `mostly_positive` describes the stored values.
+    """
+    given = unit_named(group.units or "m") or 1.0
     if group.height_range:
         low, high = group.height_range
         return HeightScale(high - low, low, given, raster.full_scale, high)
@@ -78,17 +85,21 @@ def choose_scale(raster: Raster, group: SourceGroup, system: System | None, warn
             f"{raster.name}: its scale is {raster.scale} and its offset {raster.offset}; give {GIVE_RANGE}"
         )
     unit = given if group.units else _stated_unit(raster, system, warn)
+    if not math.isclose(group.height_scale or 1, raster.implied_scale, rel_tol=1e-4):
+        unit *= raster.implied_scale
     # A BAG holds elevations, though its CRS speaks of depth.
     depths = system is not None and (system.height_unit or 1) < 0 and raster.driver != "BAG"
+    depths |= raster.depths and not (mostly_positive and (group.height_scale or 1) < 0)
     return HeightScale(raster.scale, raster.offset, -unit if depths else unit)
 
 
-def _unit_named(name: str) -> float | None:
+def unit_named(name: str) -> float | None:
+    """The metres in a unit of length, however it is spelt; None if it is unknown."""
     return _UNITS.get("".join(filter(str.isalpha, name.lower())))
 
 
 def _stated_unit(raster: Raster, system: System | None, warn: Warn) -> float:
-    of_band = _unit_named(raster.unit or "")
+    of_band = unit_named(raster.unit or "")
     of_crs = abs(system.height_unit) if system and system.height_unit else None
     advice = "say which with " + setting("units", '"ft"') + ', or "m" or "us-ft"'
     if of_band and of_crs and not math.isclose(of_band, of_crs, rel_tol=1e-4):
@@ -143,7 +154,8 @@ def check_heights(
             warn(f"{heights}, as nowhere on Earth; it may need {give_nodata}, or `units` if not in metres")
         elif scale.unit < 0 and found.high < -found.low:
             warn(
-                f"its CRS has depths, so {heights}; if it holds heights, give {setting('height_scale', '-1')}"
+                f"it states that it holds depths, so {heights}; "
+                f"if it holds heights, give {setting('height_scale', '-1')}"
             )
         elif system and group.nodata != () and _PIT < (found.next_low - found.low) * scale.step < math.inf:
             advice = setting("nodata", _shortest(found.low))

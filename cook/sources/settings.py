@@ -36,7 +36,10 @@ class SourceGroup(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     files: Annotated[tuple[str, ...], BeforeValidator(_listed, str | list[str])] = Field(
-        min_length=1, description="Rasters, heightmaps or other assets; patterns may hold * and **."
+        min_length=1, description="Rasters, members of archives or other assets; patterns may hold * and **."
+    )
+    exclude: Annotated[tuple[str, ...], BeforeValidator(_listed)] = Field(
+        (), description='Patterns of files, folders or members of archives to leave out, such as "*_hs.tif".'
     )
 
     max_error: Length | None = Field(
@@ -65,7 +68,7 @@ class SourceGroup(BaseModel):
         None, description="The band that holds the heights, counted from 1."
     )
     variable: str | None = Field(
-        None, description="The grid to read from a netCDF, HDF5 or GeoPackage file that holds several."
+        None, description="The grid to read from a netCDF, HDF5 or GeoPackage file, or a table's column."
     )
     encoding: Encoding | None = Field(None, description="How a colour image packs its heights.")
     nodata: Values | None = Field(
@@ -75,7 +78,7 @@ class SourceGroup(BaseModel):
     width: Count | None = Field(None, description="Samples in a row of a RAW file. Default: it is square.")
     depth: Count | None = Field(None, description="Rows in a RAW file.")
     sample_type: Literal["uint8", "uint16", "int16", "uint32", "int32", "float32", "float64"] | None = Field(
-        None, description="The samples of a RAW file. Default: float32 for .r32, else uint16."
+        None, description="Of a RAW file, or a BIL with no PIXELTYPE. Default: by the suffix or the values."
     )
     byte_order: Literal["little", "big"] | None = Field(
         None, description="The byte order of a RAW file. Default: little."

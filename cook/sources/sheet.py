@@ -30,6 +30,7 @@ class Sheet:
     fills: bool = False  # Whether its missing heights are voids to fill, or holes to keep.
     shift: tuple[int, int] = (0, 0)  # The row and column on `transform` of the `samples`' own (0, 0).
     datum: Callable[[Floats, GeoTransform, Window], Floats] | None = None  # Applied to what is read.
+    sample_bytes: int = 8  # In its file. Of two sheets that cover the same ground, the wider type wins.
 
     def read(self, window: Window) -> Floats:
         heights = self.samples.read(moved(window, -self.shift[0], -self.shift[1]))

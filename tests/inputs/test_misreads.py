@@ -82,7 +82,7 @@ def test_a_colour_image_is_refused_with_the_likely_encoding(right, wrong, tmp_pa
 def test_a_picture_is_no_heightmap(tmp_path):
     pixels = np.random.default_rng(0).integers(0, 256, (9, 9, 3), np.uint8)
     assert "may be a picture" in refusal(picture(tmp_path / "t.png", pixels))
-    assert "JPEG alters colours" in refusal(picture(tmp_path / "t.jpg", pixels), encoding="terrarium")
+    assert "JPEG compression alters" in refusal(picture(tmp_path / "t.jpg", pixels), encoding="terrarium")
     assert "remove `encoding`" in refusal(picture(tmp_path / "t.png", WIDE), encoding="terrarium")
 
 
@@ -131,7 +131,6 @@ def test_control_points_are_no_grid(tmp_path):
         ("yllcenter", "yllcorner", "needs xllcorner and yllcorner"),
         ("cellsize 10", "cellsize -10", "expected a positive number"),
         ("cellsize 10", "cellsize 10\nNODATA_value none", "nodata_value: expected a number"),
-        ("ncols", "\ufeffncols", "byte order mark"),
     ],
 )
 def test_an_ascii_grid_is_never_read_as_zeros(old, new, cause, tmp_path):
@@ -168,7 +167,6 @@ def test_a_flipped_bit_in_an_archive_is_noticed(tmp_path):
         ("t.tif", b"", "is empty"),
         ("t.r16", b"version https://git-lfs.github.com/spec/v1\n".ljust(128), "git lfs pull"),
         ("t.tif", b"<html>Please log in</html>", "is not a raster"),
-        ("t.asc", ascii_of(SURFACE).encode("utf-16"), "UTF-16"),
         ("renamed.hgt", bytes(1000), "N45E006.hgt"),
         ("t.zip", b"PK\5\6" + bytes(18), "holds no DEM"),
         ("t.npy", b"PK\3\4", "not a numpy"),

@@ -1,0 +1,286 @@
+"""A table of x, y and height whose points lie on a regular grid: XYZ, or CSV as a spreadsheet saves it."""
+
+import csv
+import json
+import re
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from formats import points_csv
+from formats.errors import FormatError
+from formats.text import check_size, show
+
+Floats = NDArray[np.float64]
+
+MAX_BYTES = 1 << 31
+MAX_CELLS = 1 << 28
+
+_HEAD_BYTES = 1 << 16
+_OFF_GRID = 0.1  # Cells by which a point may miss its grid line, since coordinates are often rounded.
+_PAIRS = (  # Patterns for a word in the names of the east and north columns.
+    ("x|xcoord", "y|ycoord"),
+    ("east|eastings?|e|rechtswert", "north|northings?|n|hochwert"),
+    ("lon|long|lng|longitude", "lat|latitude"),
+)
+_HEIGHT = "z|elev.*|height|alt|altitude|h|depth|dem|dtm|dsm|topo|höhe|hoehe"
+_ROW_NUMBER = "|id|fid|oid|objectid|pointid|index|no"
+_UNIT = "m|metres?|meters?|cm|mm|km|ft|feet|ftus|usft"
+
+
+class NotATable(FormatError):
+    """Text with no row of three numbers."""
+
+
+class Scattered(FormatError):
+    """Points that lie on no grid. `columns` names x, y and height as GDAL's CSV driver does."""
+
+    def __init__(self, count: int, columns: list[str]) -> None:
+        super().__init__(
+            f"its {count:,} points are scattered, or lie along contours, and not on a regular grid"
+        )
+        self.columns = columns
+
+
+class PointGrid(NamedTuple):
+    heights: Floats  # North row first, with NaN for no data.
+    origin: tuple[float, float]  # The north-west point.
+    step: tuple[float, float]  # Both positive.
+    in_degrees: bool  # Whether the header says longitude and latitude.
+    unit: str | None  # Of the heights, if the header gives one.
+    depths: bool
+
+
+class _TableLayout(NamedTuple):
+    delimiter: str
+    first_line: int  # Of the data, counted from 1.
+    width: int  # Cells in that line.
+    header: list[str]
+
+
+def decode(data: bytes, column: str | None = None) -> PointGrid:
+    """Rows may come in any order, and points may be missing. `column` names the heights' column.
+
+    Without a header the first three columns are x, y and height. A word in place of a height is no data.
+    """
+    check_size(len(data), MAX_BYTES)
+    data = _as_utf8(data)
+    layout = _find_layout(data[:_HEAD_BYTES].decode(errors="replace"))
+    names = layout.header or [f"field_{index + 1}" for index in range(layout.width)]
+    for columns in (choices := _find_columns(layout, column)):
+        x, y, z = _read_numbers(data, layout, columns)
+        if found := _to_grid(x, y, z):
+            east, _, height = (_words(names[index]) for index in columns)
+            unit = next((word for word in height[1:] if re.fullmatch(_UNIT, word)), None)
+            unit = "usft" if unit == "ft" and "us" in height else unit
+            return PointGrid(*found, _has(east, _PAIRS[2][0]), unit, "depth" in height)
+    raise Scattered(len(x), [names[index] for index in choices[0]])
+
+
+def _as_utf8(data: bytes) -> bytes:
+    """With line feeds, and ASCII in place of typographic minus signs and spaces."""
+    if not data.isascii() or b"\0" in data[:4]:
+        text = data.decode(json.detect_encoding(data), "replace").lstrip("\ufeff")
+        text = data.decode("latin-1") if "\ufffd" in text and b"\0" not in data[:4] else text
+        for sign, plain in points_csv.SIGNS.items():
+            text = text.replace(chr(sign), plain)
+        data = text.encode()
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").rstrip(b"\x1a\0")
+
+
+def _find_layout(head: str) -> _TableLayout:
+    """The first delimiter that gives rows of three numbers, and the header above those rows."""
+    for delimiter in "\t;|, ":
+        text = _single_spaces(head.encode()).decode() if delimiter == " " else head
+        rows = list(islice(points_csv.rows(text, delimiter), 200))
+        counts = [sum(bool(points_csv.decimal_marks(cell)) for cell in row) for _, row in rows]
+        if sum(count >= 3 for count in counts) < 2:
+            continue
+        first = next(index for index, count in enumerate(counts) if count >= 3)
+        while first and counts[first - 1] >= 2 and len(rows[first - 1][1]) >= len(rows[first][1]) - 1:
+            first -= 1  # A point with no height.
+        line, lines = rows[first][0], text.split("\n")
+        width = len(next(csv.reader([lines[line - 1]], delimiter=delimiter)))
+        above = [re.sub(r"^\s*(#|//)\s*", "", one) for one in lines[: line - 1][::-1]]
+        return _TableLayout(delimiter, line, width, _find_header(above, delimiter))
+    raise NotATable("is no table of points: expected rows of three numbers, x, y and height")
+
+
+def _find_header(lines: list[str], delimiter: str) -> list[str]:
+    """Of `lines`, nearest first, one that names a coordinate; else the nearest with three cells."""
+    if delimiter == " ":
+        lines = [re.sub(r" (?=[(\[])", "", line) for line in lines]  # A unit stays with its name.
+    rows = [row for line in lines for _, row in points_csv.rows(line, delimiter) if sum(map(bool, row)) >= 3]
+    rows += [row for line in lines for _, row in points_csv.rows(line, ",") if len(row) >= 3]
+    named = (row for row in rows if any(_named(row, east) and _named(row, north) for east, north in _PAIRS))
+    return next(named, rows[0] if rows and delimiter != " " else [])
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", name).lower())
+
+
+def _has(words: list[str], pattern: str) -> bool:
+    return any(re.fullmatch(pattern, word) for word in words)
+
+
+def _named(header: list[str], pattern: str) -> list[int]:
+    """The columns with a word that matches, those that start with it first."""
+    found = [index for index, name in enumerate(header) if _has(_words(name), pattern)]
+    return sorted(found, key=lambda index: not _has(_words(header[index])[:1], pattern))
+
+
+def _find_columns(layout: _TableLayout, wanted: str | None) -> list[tuple[int, int, int]]:
+    """The columns of x, y and height, for each pair of coordinates that the table has."""
+    header = layout.header or ["column"] * 3
+    free = [index for index, name in enumerate(header) if not re.fullmatch(_ROW_NUMBER, name.lower())]
+    named = [(_named(header, east), _named(header, north)) for east, north in _PAIRS]
+    named.sort(
+        key=lambda pair: not all(some and _has(_words(header[some[0]])[:1], "..+|x|y") for some in pair)
+    )
+    pairs = list(
+        dict.fromkeys((east[0], north[0]) for east, north in named if east and north and east != north)
+    )
+    if any(pair[::-1] in pairs for pair in pairs):  # "X (northing)", as surveyors have it.
+        pairs = pairs[-1:]
+    if not pairs and len(free) >= 2:
+        east, north = ({some[0] for some in side if some} for side in zip(*named, strict=True))
+        pairs = [(free[1], free[0]) if free[0] in north or free[1] in east else (free[0], free[1])]
+    free = [index for index in free if not any(index in pair for pair in pairs)]
+    if wanted is not None:
+        heights = [index for index in free if header[index] == wanted]
+    else:
+        heights = [index for index in _named(header, _HEIGHT) if index in free][:1] or free
+    if len(heights) != 1:
+        raise FormatError(
+            f"has the columns {', '.join(header)[:200]}; name the one of heights with `variable`"
+        )
+    return [(*pair, heights[0]) for pair in pairs]
+
+
+def _single_spaces(data: bytes) -> bytes:
+    data = data.replace(b"\t", b" ")
+    while b"  " in data:
+        data = data.replace(b"  ", b" ")
+    return data.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
+
+
+def _read_cells(data: bytes, layout: _TableLayout, columns: tuple[int, int, int]) -> list[Any]:
+    """The three columns, as Arrow arrays of trimmed text."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    from pyarrow import csv as arrow_csv
+
+    odd_rows: list[str] = []  # Those with another number of cells, which Arrow does not parse.
+    width = max(layout.width, max(columns) + 1)
+
+    def set_aside(row: Any) -> str:
+        odd_rows.append(row.text)
+        return "skip"
+
+    names = [str(index) for index in range(width)]
+    table = arrow_csv.read_csv(
+        pa.BufferReader(_single_spaces(data) if layout.delimiter == " " else data),
+        arrow_csv.ReadOptions(use_threads=False, skip_rows=layout.first_line - 1, column_names=names),
+        arrow_csv.ParseOptions(
+            delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=set_aside
+        ),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            include_columns=[names[index] for index in columns],
+        ),
+    )
+    ragged = [row + [""] * width for _, row in points_csv.rows("\n".join(odd_rows), layout.delimiter)]
+    for row in ragged if layout.delimiter in ", " else ():
+        if (
+            any(map(points_csv.decimal_marks, row[max(width, len(layout.header)) :]))
+            and not row[0][:1].isalpha()
+        ):
+            text = layout.delimiter.join(filter(None, row))
+            raise FormatError(f"the row {show(text)} has over {width} cells; does a number hold a separator?")
+    more = [pa.array([row[index] for row in ragged], pa.string()) for index in columns]
+    whole = (pa.chunked_array([*cells.chunks, rest]) for cells, rest in zip(table.columns, more, strict=True))
+    return [pc.ascii_trim(cells, ' \t"') for cells in whole]
+
+
+def _read_numbers(data: bytes, layout: _TableLayout, columns: tuple[int, int, int]) -> list[Floats]:
+    import pyarrow as pa
+
+    try:
+        cells = _read_cells(data, layout, columns)
+    except pa.ArrowException as error:
+        raise FormatError(f"is not a table: {error}") from None
+    try:
+        x, y, z = (column.cast(pa.float64()).to_numpy() for column in cells)
+    except pa.ArrowInvalid:
+        x, y, z = _parse_loosely(cells, layout.delimiter)
+    if (half := np.isfinite(x) != np.isfinite(y)).any():
+        row = [column[int(half.argmax())].as_py() for column in cells]
+        raise FormatError(f"the point {show(row)} has only one coordinate that is a number")
+    return [values[np.isfinite(x)] for values in (x, y, z)]
+
+
+def _parse_loosely(cells: list[Any], delimiter: str) -> list[Floats]:
+    """Numbers with either decimal mark and any grouping of digits. Words, such as NA or #N/A, become NaN."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    word = r"^\D*$|^\pL\pL|^/|#"
+    cells = [pc.if_else(pc.match_substring_regex(column, word), None, column) for column in cells]
+    every = pa.chunked_array([chunk for column in cells for chunk in column.chunks])
+    wrong = {
+        mark: every.filter(pc.invert(pc.match_substring_regex(every, f"^(?:{pattern})$")))
+        for mark, pattern in points_csv.NUMBERS.items()
+    }
+    mark = min(wrong, key=lambda mark: len(wrong[mark]))
+    if len(wrong[mark]):
+        raise FormatError(
+            f"expected a number with {show(mark)} as its decimal mark, or a word such as NA for no data, "
+            f"found {show(wrong[mark][0].as_py())}"
+        )
+    if not len(wrong[","]) and len(commas := every.filter(pc.match_substring(every, ","))):
+        if not len(wrong["."]) and delimiter not in "; ":
+            raise FormatError(f"{show(commas[0].as_py())} could be a fraction or thousands; write it plainly")
+        mark = ","
+    plain = (pc.replace_substring_regex(column, "[ ',]" if mark == "." else "[ '.]", "") for column in cells)
+    return [pc.replace_substring(column, ",", ".").cast(pa.float64()).to_numpy() for column in plain]
+
+
+def _to_grid(
+    x: Floats, y: Floats, z: Floats
+) -> tuple[Floats, tuple[float, float], tuple[float, float]] | None:
+    """The heights, north-west point and steps; None unless the points lie on a grid, mostly side by side."""
+    if not ((across := _axis(x)) and (down := _axis(-y))):
+        return None
+    (column, dx), (row, dy) = across, down
+    width, depth = int(column.max()) + 1, int(row.max()) + 1
+    cells = np.sort(row * (width + 1) + column)
+    if min(np.isin(cells + step, cells).mean() for step in (1, width + 1)) < 0.2:
+        return None
+    if width * depth > MAX_CELLS:
+        raise FormatError(
+            f"spans {width:,} × {depth:,} cells; the limit is {MAX_CELLS:,}, so split it into sheets"
+        )
+    heights, known = np.full((depth, width), np.nan), np.flatnonzero(~np.isnan(z))
+    heights[row[known], column[known]] = z[known]
+    for at in known[heights[row[known], column[known]] != z[known]][:1]:
+        both = f"{z[at]:.10g} and {heights[row[at], column[at]]:.10g}"
+        raise FormatError(f"the point {x[at]:.12g}, {y[at]:.12g} has two heights, {both}; keep one")
+    return heights, (float(x.min()), float(y.max())), (dx, dy)
+
+
+def _axis(values: Floats) -> tuple[NDArray[np.int64], float] | None:
+    """Each value's index along evenly spaced lines, and their spacing; None if there are no such lines."""
+    lines = np.unique(values)
+    if len(lines) < 2 or not (largest := max(-lines[0], lines[-1])) < 1e15:
+        return None
+    gaps = np.diff(lines)
+    if not len(gaps := gaps[gaps > 1e-9 * largest]):  # Smaller gaps are rounding noise.
+        return None
+    steps = np.rint(gaps / gaps[gaps < 1.5 * gaps.min()].mean()).sum()
+    index = (values - lines[0]) / (spacing := float((lines[-1] - lines[0]) / steps))
+    return (
+        (np.rint(index).astype(np.int64), spacing) if abs(index - np.rint(index)).max() <= _OFF_GRID else None
+    )
