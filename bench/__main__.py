@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from bench import builds, meshes
+from bench import builds, engines, meshes
 from bench.harness import build, cook, python
 
 
@@ -32,6 +32,7 @@ BENCHMARKS = {
         builds.startup,
         builds.incremental,
         builds.scale,
+        engines.tiles3d,
         reader,
         preview,
     )

@@ -58,6 +58,10 @@ def test_the_same_bytes_as_threads_even_if_a_worker_dies(tmp_path, cluster):
 
     cook(recipe, tmp_path / "dask", effort="fast", scheduler=address)
     assert contents(tmp_path / "dask") == contents(tmp_path / "threads")
+    for name, scheduler in (("here", None), ("there", address)):
+        island = ROOT / "fixtures/Island.terrain"
+        cook(island, tmp_path / name, effort="fast", max_level=1, format="3d-tiles", scheduler=scheduler)
+    assert contents(tmp_path / "here") == contents(tmp_path / "there")
 
     def kill_midway(task, done, total):
         if "cooking" in task and done == total // 4:

@@ -72,6 +72,14 @@ def test_a_texture_change_is_incremental_and_a_change_of_format_leaves_nothing_b
     assert not (out / "tileset.json").exists() and not (out / "textures").exists()
 
 
+def test_a_baked_asset_keeps_its_textures(cli, painted, tmp_path):
+    cli("bake", ISLAND, "-o", tmp_path / "B.terrain")
+    cook(
+        tmp_path / "B.terrain", tmp_path / "out", settings=["tiles.texture_size=32"], effort="fast", **FORMAT
+    )
+    assert contents(tmp_path / "out")["2/1/1.glb"] == contents(painted)["2/1/1.glb"]
+
+
 def test_paint_adds_vertices_only_on_request_and_then_says_what_they_cost(tmp_path):
     noise = paint("rock") | {"tool": "paint-noise", "wavelength": 6}
     asset = write_asset(

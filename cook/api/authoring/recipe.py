@@ -1,14 +1,16 @@
 """Write a baked asset's recipe: its paint, and the settings that are not steps."""
 
 import re
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import tomlkit
 
 from cook.api.authoring.flatten import Flattened
+from cook.attributes.textures import find_images
 from cook.editing.paint.stored import BLOCK, write_block
 from cook.editing.space import blocks_over
+from cook.workspace import Workspace
 from formats import vxlayer
 
 _GEOREFERENCED = {
@@ -41,6 +43,20 @@ def _sea(flat: Flattened) -> dict[str, Any]:
     return {} if level is None else {"sea_level": level}
 
 
+def _with_images(stem: Path, layer: dict[str, Any], file: Path | None) -> dict[str, Any]:
+    """Copy a layer's images beside `stem`. One is renamed only if its name leads elsewhere, or is taken."""
+    layer = dict(layer)
+    for key, image in find_images(layer, file, Workspace()).items():
+        name, data = PureWindowsPath(layer[key]), image.read_bytes()
+        copy = stem.parent.joinpath(*name.parent.parts, image.name)
+        if name.anchor or ".." in name.parts or (copy.exists() and copy.read_bytes() != data):
+            copy = stem.with_name(f"{stem.name}-{key}{image.suffix}")
+            layer[key] = copy.name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(data)
+    return layer
+
+
 def _write_paint(folder: Path, flat: Flattened) -> list[dict[str, Any]]:
     """Write each layer's .vxlayer and weights, and return its [[layers]] entry."""
     if (paint := flat.asset.paint) is None:
@@ -50,8 +66,8 @@ def _write_paint(folder: Path, flat: Flattened) -> list[dict[str, Any]]:
         for i, layer in enumerate(paint.layers)
     ]
     (folder / "paint").mkdir()
-    for stem, layer in zip(stems, paint.layers, strict=True):
-        (folder / f"{stem}.vxlayer").write_bytes(vxlayer.encode(layer))
+    for stem, layer, file in zip(stems, paint.layers, paint.files, strict=True):
+        (folder / f"{stem}.vxlayer").write_bytes(vxlayer.encode(_with_images(folder / stem, layer, file)))
     for block in sorted({block for patch in flat.patches for block in blocks_over(patch, BLOCK)}):
         window = block._replace(
             bottom=min(block.bottom, flat.extent.bottom), right=min(block.right, flat.extent.right)
