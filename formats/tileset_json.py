@@ -47,13 +47,15 @@ class Index(NamedTuple):
 
 
 def encode(index: Index) -> dict[str, bytes]:
-    """tileset.json and its external tilesets, by path."""
+    """tileset.json and its external tilesets, by path. URIs get the query of the layer's template."""
     files: dict[str, bytes] = {}
-    root, _ = _subtree(index.nodes, min(index.nodes), files)
+    _, mark, query = index.layer.tiles.partition("?")
+    root, _ = _subtree(index.nodes, min(index.nodes), mark + query, files)
+    credits = {"extras": {"cesium": {"credits": [{"html": index.layer.attribution}]}}}
     extras = json.loads(
         layer_json.encode(replace(index.layer, available=[], max_zoom=len(index.layer.available) - 1))
     )
-    asset: dict[str, Any] = {"version": "1.1", "tilesetVersion": index.layer.version}
+    asset: dict[str, Any] = {"version": "1.1", **(credits if index.layer.attribution else {})}
     if credit := index.layer.attribution:  # Where CesiumJS looks for it.
         asset["extras"] = {"cesium": {"credits": [{"html": credit, "showOnScreen": True}]}}
     head = {
@@ -71,30 +73,38 @@ def encode(index: Index) -> dict[str, bytes]:
     return files
 
 
-def _subtree(nodes: dict[Key, Node], key: Key, files: dict[str, bytes]) -> tuple[dict[str, Any], int]:
+def _subtree(
+    nodes: dict[Key, Node], key: Key, query: str, files: dict[str, bytes]
+) -> tuple[dict[str, Any], int]:
     """A tile's JSON, and at least its size. While that is too large, its largest child moves to `files`."""
     (level, x, y), node = key, nodes[key]
     entry: dict[str, Any] = {"boundingVolume": node.volume, "geometricError": node.geometric_error}
     if key != TOP:
-        entry["content"] = {"uri": f"{level}/{x}/{y}.glb"}
+        entry["content"] = {"uri": f"{level}/{x}/{y}.glb{query}"}
         entry["extras"] = {"error": node.error, "bound": node.bound}
     size = len(_compact(entry)) + len(',"children":[]../../')
     below = ((level + 1, 2 * x + i, 2 * y + j) for j in (0, 1) for i in (0, 1))
-    children = {child: _subtree(nodes, child, files) for child in below if child in nodes}
+    children = {child: _subtree(nodes, child, query, files) for child in below if child in nodes}
     while size + sum(part for _, part in children.values()) > MAX_FILE_BYTES:
         child = max(children, key=lambda child: children[child][1])
-        children[child] = _to_external(child, children[child][0], files)
+        children[child] = _to_external(child, children[child][0], query, files)
     if children:
         entry["children"] = [child for child, _ in children.values()]
     return entry, size + sum(part for _, part in children.values())
 
 
-def _to_external(key: Key, entry: dict[str, Any], files: dict[str, bytes]) -> tuple[dict[str, Any], int]:
+def _to_external(
+    key: Key, entry: dict[str, Any], query: str, files: dict[str, bytes]
+) -> tuple[dict[str, Any], int]:
     """Write a subtree as its own tileset. Returns the JSON that refers to it, and at least its size."""
     name, error = "{}/{}/{}.json".format(*key), entry["geometricError"]
     tileset = {"asset": {"version": "1.1"}, "geometricError": error, "root": {"refine": "REPLACE", **entry}}
     files[name] = _compact(tileset).replace('"uri":"', '"uri":"../../').encode()
-    reference = {"boundingVolume": entry["boundingVolume"], "geometricError": error, "content": {"uri": name}}
+    reference = {
+        "boundingVolume": entry["boundingVolume"],
+        "geometricError": error,
+        "content": {"uri": name + query},
+    }
     return reference, len(_compact(reference)) + len(",../../")
 
 

@@ -103,6 +103,15 @@ def test_a_large_index_is_split_and_read_back(painted, monkeypatch):
     assert tileset_json.decode(files["tileset.json"], files.__getitem__) == tree
 
 
+def test_credits_and_versions_reach_the_index(tmp_path):
+    asset = write_asset(tmp_path, np.eye(9), tiles={"attribution": "A & B", "versioned_urls": True})
+    cook(asset, tmp_path / "out", **FORMAT)
+    document = json.loads((tmp_path / "out/tileset.json").read_text())
+    assert document["asset"]["extras"]["cesium"]["credits"] == [{"html": "A &amp; B"}]
+    assert document["root"]["content"]["uri"] == f"0/0/0.glb?v={document['extras']['version']}"
+    assert findings(tmp_path / "out", asset) == []
+
+
 def test_the_root_transform_moves_the_ground_as_the_assets_does():
     point, position, rotation = np.array([3.0, 5, 7]), [10, 20, 30], [1, 2, 3, 4]
     x, y, z = Rotation.from_quat(np.roll(rotation, -1)).apply(point) + position
