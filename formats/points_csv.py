@@ -52,13 +52,15 @@ def decode(data: bytes, second: str = "z") -> list[tuple[float, float]]:
 
 
 def rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is neither blank nor a comment, with its line."""
+    """Each row that is neither blank nor a comment, with its first line."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    line = 1
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
             if any(cells) and not (cells[0].startswith("#") and not any(map(decimal_marks, cells))):
-                yield reader.line_num, cells
+                yield line, cells
+            line = reader.line_num + 1
     except csv.Error as error:
         raise FormatError(f"line {reader.line_num}: not a table: {error}") from error
 

@@ -1,8 +1,9 @@
 """A table of x, y and height whose points lie on a regular grid: XYZ, or CSV as a spreadsheet saves it."""
 
-import csv
 import json
 import re
+import statistics
+import unicodedata
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -80,32 +81,40 @@ def decode(data: bytes, column: str | None = None) -> PointGrid:
 
 
 def _as_utf8(data: bytes) -> bytes:
-    """With line feeds, and ASCII in place of typographic minus signs and spaces."""
+    """With line feeds, and ASCII in place of typographic signs, spaces and digits."""
     if not data.isascii() or b"\0" in data[:4]:
         text = data.decode(json.detect_encoding(data), "replace").lstrip("\ufeff")
         text = data.decode("latin-1") if "\ufffd" in text and b"\0" not in data[:4] else text
         for sign, plain in points_csv.SIGNS.items():
             text = text.replace(chr(sign), plain)
-        data = text.encode()
+        data = unicodedata.normalize("NFKC", text).encode()
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").rstrip(b"\x1a\0")
 
 
 def _find_layout(head: str) -> _TableLayout:
-    """The first delimiter that gives rows of three numbers, and the header above those rows."""
-    for delimiter in "\t;|, ":
-        text = _single_spaces(head.encode()).decode() if delimiter == " " else head
-        rows = list(islice(points_csv.rows(text, delimiter), 200))
-        counts = [sum(bool(points_csv.decimal_marks(cell)) for cell in row) for _, row in rows]
-        if sum(count >= 3 for count in counts) < 2:
-            continue
-        first = next(index for index, count in enumerate(counts) if count >= 3)
-        while first and counts[first - 1] >= 2 and len(rows[first - 1][1]) >= len(rows[first][1]) - 1:
-            first -= 1  # A point with no height.
-        line, lines = rows[first][0], text.split("\n")
-        width = len(next(csv.reader([lines[line - 1]], delimiter=delimiter)))
-        above = [re.sub(r"^\s*(#|//)\s*", "", one) for one in lines[: line - 1][::-1]]
-        return _TableLayout(delimiter, line, width, _find_header(above, delimiter))
-    raise NotATable("is no table of points: expected rows of three numbers, x, y and height")
+    """The delimiter that makes the most cells numbers, the first row of a point, and the header above it."""
+    texts = {one: _single_spaces(head.encode()).decode() if one == " " else head for one in "\t;|, "}
+    found = {one: rows for one, text in texts.items() if len(rows := _first_points(text, one)) >= 2}
+    if not found:
+        raise NotATable("is no table of points: expected rows of three numbers, x, y and height")
+    delimiter = max(found, key=lambda one: np.mean([_count_numbers(row) / len(row) for _, row in found[one]]))
+    rows = found[delimiter]
+    width = statistics.mode(len(row) for _, row in rows)
+    first = next(line for line, row in rows if len(row) >= width - 1 or _count_numbers(row) >= 3)
+    above = [re.sub(r"^\s*(#|//)\s*", "", line) for line in texts[delimiter].split("\n")[: first - 1][::-1]]
+    return _TableLayout(delimiter, first, width, _find_header(above, delimiter))
+
+
+def _first_points(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
+    """The first rows that start like a point, with their lines. None do unless some have three cells."""
+    rows = [one for one in islice(points_csv.rows(text, delimiter), 200) if _count_numbers(one[1]) >= 2]
+    if rows and points_csv.decimal_marks(rows[-1][1][0]):  # Then one that starts with a word is a title.
+        rows = [(line, row) for line, row in rows if not re.match(r"[^\W\d]|[#/]", row[0])]
+    return rows if any(len(row) >= 3 for _, row in rows) else []
+
+
+def _count_numbers(row: list[str]) -> int:
+    return sum(bool(points_csv.decimal_marks(cell)) for cell in row)
 
 
 def _find_header(lines: list[str], delimiter: str) -> list[str]:
@@ -227,8 +236,14 @@ def _parse_loosely(cells: list[Any], delimiter: str) -> list[Floats]:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    word = r"^\D*$|^\pL\pL|^/|#"
-    cells = [pc.if_else(pc.match_substring_regex(column, word), None, column) for column in cells]
+    def unless(skipped: Any, column: Any, word: str) -> Any:
+        return pc.if_else(pc.or_(skipped, pc.match_substring_regex(column, word)), None, column)
+
+    # A comment, title, total or repeated header has a word where x should be, and no number for y.
+    no_y = pc.invert(pc.match_substring_regex(cells[1], r"^[-+.,]*\d"))
+    is_label = pc.and_(no_y, pc.match_substring_regex(cells[0], r"^\pL"))
+    skipped = pc.or_(is_label, pc.match_substring_regex(cells[0], "^(#|//)"))
+    cells = [unless(skipped, column, r"^\D*$|#") for column in cells]
     every = pa.chunked_array([chunk for column in cells for chunk in column.chunks])
     wrong = {
         mark: every.filter(pc.invert(pc.match_substring_regex(every, f"^(?:{pattern})$")))

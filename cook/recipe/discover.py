@@ -14,6 +14,7 @@ _DEMS = (".tif", ".tiff", ".hgt", ".asc", ".dt0", ".dt1", ".dt2", ".img", ".dem"
 _RASTERS = (*_DEMS, ".bil", ".vrt", ".png", ".r16", ".r32", ".raw", ".npy")
 _GZIPPED = tuple(f"{suffix}.gz" for suffix in _DEMS)
 _ZIPPED = (*_DEMS, ".bil", ".flt")
+_LAST_RESORT = (".exr", ".xyz", ".xyz.gz", ".las", ".laz")  # Point clouds are then refused by name.
 _NETCDF = (b"CDF", b"\x89HD")  # How such a file starts.
 
 StrPath = str | os.PathLike[str]
@@ -50,7 +51,7 @@ def find_assets(paths: Sequence[str | os.PathLike[str]], inputs: Inputs) -> list
     assets: list[AssetSource] = []
     rasters: list[Path] = []
     for path in dict.fromkeys(map(Path, paths)):
-        if not path.exists():
+        if not (path.exists() or any(up.suffix.lower() == ".zip" and up.is_file() for up in path.parents)):
             raise InputError(f"{path}: no such file or folder")
         if path.name.lower() in ("terrain.json", "recipe.toml") and _is_asset(path.absolute().parent):
             path = path.parent
@@ -115,7 +116,12 @@ def _search(folder: Path, inputs: Inputs) -> tuple[list[Path], list[Path]]:
 def _rasters_among(files: list[Path]) -> list[Path]:
     """The files that are surely rasters, less the archives that have been unpacked."""
     present = {str(file).lower() for file in files}
-    return [file for file in files if _is_raster(file, present)]
+    rasters = [file for file in files if _is_raster(file, present)]
+    return rasters or [file for file in files if _is_last_resort(file)]
+
+
+def _is_last_resort(file: Path) -> bool:
+    return any(member.name.lower().endswith(_LAST_RESORT) for member in members(file))
 
 
 def _is_raster(file: Path, present: set[str]) -> bool:

@@ -48,7 +48,7 @@ def refuse_unsupported(member: Member, head: bytes) -> None:
 def advise_gridding(address: str) -> str:
     return (
         "holds vectors, such as contours or spot heights, not a grid; grid them first, naming the field of "
-        "heights (leave out -zfield for 3D shapes): gdal_grid -a linear:radius=0:nodata=-9999 -zfield ELEV "
+        "heights (leave out -zfield for 3D shapes): gdal_grid -a linear -zfield ELEV "
         f"-outsize 1024 1024 {shlex.quote(address)} dem.tif"
     )
 

@@ -43,7 +43,7 @@ def decode_table(data: bytes, member: Member, group: SourceGroup) -> Decoded:
         words = [
             "gdal_grid",
             "-a",
-            "linear:radius=0:nodata=-9999",
+            "linear",
             *(w for one in options for w in ("-oo", one)),
         ]
         raise FormatError(

@@ -92,3 +92,10 @@ def test_a_link_and_the_files_mode_are_kept(quarry, tmp_path):
     (link := tmp_path / "link.json").symlink_to(real)
     set_properties(link, name="Pit")
     assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640 and document_of(quarry).name == "Pit"
+
+
+def test_an_asset_with_only_a_recipe_is_told_to_bake(cli, tmp_path):
+    (folder := tmp_path / "World.terrain").mkdir()
+    (folder / "recipe.toml").write_text(f'[[source]]\nfiles = ["{ISLAND.as_posix()}"]\n')
+    assert "no terrain.json" in (error := cli("set", folder, "--name", "A").err) and "cook bake" in error
+    assert "is a recipe" in cli("set", folder / "recipe.toml", "--name", "A").err

@@ -6,6 +6,7 @@ import zipfile
 import pytest
 import rasterio.shutil
 
+from cook import inspect
 from cook.errors import InputError
 from cook.recipe.discover import find_assets
 from cook.workspace import Inputs
@@ -65,3 +66,17 @@ def test_a_download_cut_short_is_not_passed_over(tmp_path):
     (tmp_path / "b.zip").write_bytes(b"PK\3\4")
     with pytest.raises(InputError, match=r"b\.zip: cannot be unpacked"):
         taken(tmp_path)
+
+
+def test_exr_and_xyz_are_taken_only_if_there_is_nothing_else(tmp_path):
+    for name in ("h_x0_y0.exr", "points.xyz"):
+        (tmp_path / name).touch()
+    assert taken(tmp_path) == ["h_x0_y0.exr", "points.xyz"]
+    (tmp_path / "dem.tif").touch()
+    assert taken(tmp_path) == ["dem.tif"]
+
+
+def test_a_member_of_an_archive_can_be_named_on_the_command_line(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.write(write_dem(tmp_path / "d.tif", heights("hills", 5, 5), 7), "data/d.tif")
+    assert inspect(tmp_path / "a.zip/data/d.tif")["crs"] == "EPSG:4326"

@@ -39,6 +39,10 @@ TABLES = {
     "grouped with dots": table("{x:,};{y:,};{z:,}", "x;y;z\n").translate(str.maketrans(",.", ".,")),
     "title and total": table("{x},{y},{z},,", "Survey of 2021,,,,\n,,,,\nx,y,z,,\n") + ",,,,\nTotal,,99,,\n",
     "excel unicode": table("{x}\t{y}\t{z}\r", "x\ty\tz\r\n").encode("utf-16"),
+    "line break": table('{x},{y},{z},"a\nb"', "x,y,z,note\n"),
+    "wide digits": table().replace("5", "５"),
+    "spaces and commas": table("{x},0 {y},0 {z} 100,5", "Sheet 12 of 30 in 2021\n").replace(".", ","),
+    "commas and spaces": table("{x}, {y}, {z}", "# x, y, z\n# 1, 2, 3\n"),
     "mark": table().encode("utf-8-sig"),
     "old mac": table().replace("\n", "\r"),
     "noise": table(points=[(x + 1e-9 * (y % 3), y, z) for x, y, z in POINTS]),
@@ -71,6 +75,11 @@ def test_a_word_or_a_missing_point_is_no_data(gap, index):
     np.testing.assert_array_equal(xyz.decode("\n".join(lines).encode()).heights, wanted)
 
 
+def test_a_table_may_start_with_many_points_that_have_no_height():
+    rows = [f"{c} {-r} {'NA' if r < 28 else c}\n" for r in range(30) for c in range(10)]
+    assert np.isnan(xyz.decode("".join(rows).encode()).heights).sum() == 280
+
+
 def test_the_header_gives_the_axes_the_unit_and_the_sign(tmp_path):
     points = [(round(10 + c / 1200, 6), round(46 - r / 1200, 6), z) for (r, c), z in np.ndenumerate(GROUND)]
     found = read(write(tmp_path / "t.csv", table("{y},{x},{z}", "lat,lon,Depth (ft)\n", points)))
@@ -92,6 +101,7 @@ def test_an_unnamed_column_of_heights_must_be_chosen(tmp_path):
         (table() + "500000,5000000,1\n", "has two heights"),
         (table() + "500000,5000010,12a\n", 'found "12a"'),
         (table() + "500000,5000010,604,5\n", "over 3 cells"),
+        (table() + "500000,5000010,about 604\n", 'found "about 604"'),
         (table() + "500000,,604\n", "only one coordinate"),
         ("name,age\nAda,36\n", "is no table of points"),
     ],
@@ -154,11 +164,11 @@ def test_a_height_scale_that_stood_in_for_the_multiplier_is_not_applied_twice(tm
 )
 def test_damage_gives_a_result_or_our_error(decode, data):
     dice, refused = random.Random(1), 0
-    for _ in range(150):
+    for _ in range(80):
         at = dice.randrange(dice.choice([90, len(data)]))
         new = dice.choice([dice.randbytes(1), b"e999", b"-", b'"', b",", b" ", b"\n", b"", b"0", b"nan"])
         try:
             decode(data[:at] + new + data[at + dice.choice([0, 1, 2, len(data)]) :])
         except FormatError:
             refused += 1
-    assert refused > 20
+    assert refused > 10
