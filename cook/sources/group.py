@@ -22,7 +22,9 @@ from formats.terrain_json import Document
 OpenAsset = Callable[[Path], Grid]
 
 _FOR_ANY_SOURCE = {
-    "files", "exclude", "max_error", "priority", "blend", "offset", "height_scale", "height_offset", "geoid",
+    "files", "exclude", "max_error", "tile_cells", "priority", "blend", "offset", "height_scale",
+    "height_offset",
+    "geoid",
 }  # fmt: skip
 
 

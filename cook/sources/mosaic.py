@@ -32,6 +32,7 @@ _GAME_DATUM = "the asset's own"
 class MosaicLayer:
     grid: Grid
     max_error: float | None
+    tile_cells: int | None
     name: str
     stack: Stack | None = None  # The sheets that it is made of; None for a lone terrain.json.
 
@@ -74,6 +75,7 @@ class _Kind(NamedTuple):
     priority: float
     blend: float
     max_error: float | None
+    tile_cells: int | None
 
 
 def open_mosaic(
@@ -97,7 +99,7 @@ def open_mosaic(
         _note_voids(grid, name, workspace)
         if kind.blend and layers:
             grid = PagedGrid(blended(grid, [layer.grid for layer in layers], kind.blend, name), workspace)
-        layers.insert(0, MosaicLayer(grid, kind.max_error, name, stack))
+        layers.insert(0, MosaicLayer(grid, kind.max_error, kind.tile_cells, name, stack))
     datum = "; ".join(dict.fromkeys(group.datum for group in opened if group.datum)) or _GAME_DATUM
     geoid = next((group.geoid for group in opened if group.geoid), None)
     first = _plain(sheets[0].transform).crs
@@ -126,7 +128,7 @@ def _of_document(
     document: Document, sheets: list[Sheet], path: Path, settings: SourceGroup, workspace: Workspace
 ) -> Mosaic:
     grid = PagedGrid(Stack(offset_transform(transform_of(document), settings), sheets), workspace)
-    layers = [MosaicLayer(grid, settings.max_error, path.name)]
+    layers = [MosaicLayer(grid, settings.max_error, settings.tile_cells, path.name)]
     return Mosaic(layers, None, document, _GAME_DATUM, _origin=(path, settings))
 
 
@@ -149,7 +151,9 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
     same_ground: dict[object, list[Sheet]] = defaultdict(list)
     for number, sheet in sorted(zip(numbers, sheets, strict=True), key=_precedence):
         settings = groups[number].settings
-        kind = _Kind(sheet.transform, settings.priority, settings.blend, settings.max_error)
+        kind = _Kind(
+            sheet.transform, settings.priority, settings.blend, settings.max_error, settings.tile_cells
+        )
         same_ground[number, sheet.transform, sheet.window].append(sheet)
         members[kind].append(sheet)
         latest[kind] = number

@@ -45,6 +45,9 @@ class SourceGroup(BaseModel):
     max_error: Length | None = Field(
         None, description="The finest level's bound where this group wins, in metres."
     )
+    tile_cells: Annotated[int, Field(strict=True, ge=2, le=4096)] | None = Field(
+        None, description="In place of tiles.tile_cells, where this group wins."
+    )
     priority: Number = Field(
         0, description="Where sources overlap the highest priority wins, then the finest."
     )
