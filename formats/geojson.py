@@ -26,14 +26,19 @@ class Feature:
     lines: list[Positions] = field(default_factory=list)  # Two positions or more, which may repeat.
     polygons: list[list[Positions]] = field(default_factory=list)  # Closed rings, the outer one first.
     points: list[Positions] = field(default_factory=list)  # One position each.
-    crs: str | None = None  # What the file's own `crs` member names; only older GeoJSON has one.
+    crs: str | None = None  # The file's own. Of GeoJSON files, only older ones name a CRS.
 
 
 def decode(data: bytes) -> list[Feature]:
     """Read a FeatureCollection, a Feature or a bare geometry. An error lists the bad features."""
     root = as_object(parse_json(data), "the file")
     entries = as_list(root.get("features"), "features") if root.get("type") == "FeatureCollection" else [root]
-    reader = _FeatureReader(_crs(root))
+    return features_of(entries, _crs(root))
+
+
+def features_of(entries: list[Any], crs: str | None) -> list[Feature]:
+    """Read the parsed members of a FeatureCollection."""
+    reader = _FeatureReader(crs)
     features, errors = [], []
     for number, entry in enumerate(entries, 1):
         try:

@@ -15,6 +15,7 @@ from cook.runtime.lod import ByDistance, ByScreenError
 
 # The module of `exports` for each suffix.
 _KINDS = {
+    ".geojson": "lines",
     ".glb": "mesh",
     ".png": "images",
     ".r16": "images",
@@ -52,6 +53,7 @@ def export(
     """Write `output` from a tileset or a source, in the format that its suffix names, and describe it.
 
     A .glb holds a `level`, the finest by default, or what a `camera` (x, height, z) sees at some `detail`.
+    A .geojson holds the solved centre lines of a source's roads and rivers, and its lakes.
     A .png, .r16 or .raw holds heights, with 0 and 65535 at the ends of `height_range`; a .png may hold the
     weights of a `layer`, or of up to four, instead. Images run corner to corner, north row first, and are
     `size` pixels. With `landscape`, `output` is a folder of images for an engine's own terrain system.

@@ -31,7 +31,9 @@ class WaterMask:
             heights[outside] = ground.context.falloff.heights(
                 *(a[outside] for a in np.broadcast_arrays(x, y))
             )[0]
-        mask = np.where(water.mask(*ground.terrain.to_own(x, y), heights), 255, 0).astype(np.uint8)
+        metres = ground.rect.height * float(ground.tiling.metres(0.0)[1])
+        cell = 0 if ground.patch else metres / ground.cells  # Of the overview grid.
+        mask = np.where(water.mask(*ground.terrain.to_own(x, y), heights, cell), 255, 0).astype(np.uint8)
         return {"mask": mask[:1, :1] if mask.min() == mask.max() else mask}
 
 

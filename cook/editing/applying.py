@@ -11,7 +11,7 @@ from cook.editing.chunks import chunk_window, missing_chunks
 from cook.editing.edited import EditedGrid
 from cook.editing.ground import EditedSurface
 from cook.editing.space import NOWHERE, Box, GridView, Space
-from cook.editing.step import Step
+from cook.editing.step import AboveSeaLevel, Step
 from cook.editing.targets import Region
 from cook.editing.tool import EditContext, Tool
 from cook.recipe.errors import RecipeErrors
@@ -50,6 +50,7 @@ def apply_steps(context: EditContext, tools: Sequence[Tool], errors: RecipeError
         steps=context.steps[:],
         holes=context.holes[:],
         zones=context.zones[:],
+        where=errors.where,
     )
     for index, region in regions.items():
         for window in arrivals.get(index, ()):
@@ -58,7 +59,7 @@ def apply_steps(context: EditContext, tools: Sequence[Tool], errors: RecipeError
         with errors.at("steps", index):
             step = _prepare(index, numbered[index], region, context)
             if not context.ground.is_reached(step):
-                context.workspace.warn(f"{errors.where(('steps', index))}: {_why_no_effect(step, context)}")
+                context.warn(index, _why_no_effect(step, context))
             context.steps.append(step)
             for grid in grids if step.effect else ():
                 grid.add_step(step)
@@ -91,10 +92,14 @@ def _add_chunks(
 
 def _prepare(index: int, tool: Tool, region: Region, context: EditContext) -> Step:
     box = region.box or context.box
-    masked = tool.mask.locate(box, context.space, context.workspace.inputs) if tool.mask else None
+    sea = context.sea_level(index) if tool.states_heights or (tool.mask and tool.mask.height) else None
+    masked = tool.mask.locate(box, context.space, context.workspace.inputs, sea) if tool.mask else None
     key = digest(tool.settings("target", "mask", "points"), region.key, masked and masked.key)
     step = Step(index, tool, region, box, masked, key, tool.sampled)
-    return replace(step, effect=tool.prepare(step, context))
+    effect = tool.prepare(step, context)
+    return replace(
+        step, effect=AboveSeaLevel(effect, sea) if effect and sea and tool.states_heights else effect
+    )
 
 
 def _why_no_effect(step: Step, context: EditContext) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
+import numpy as np
 import shapely
 
 from cook.editing.applying import apply_steps, describe_miss, new_context
@@ -18,7 +19,7 @@ from cook.editing.schema import Recipe
 from cook.editing.shapes import Breakline, Zone
 from cook.editing.step import Step
 from cook.editing.tool import EditContext
-from cook.editing.water import Water
+from cook.editing.water.mask import Water
 from cook.errors import InputError
 from cook.recipe.discover import AssetSource, Overrides
 from cook.recipe.errors import RecipeErrors
@@ -90,7 +91,7 @@ def open_context(
         mosaic = open_mosaic(recipe.source, workspace, partial(open_other, is_source=True))
     except InputError as error:
         _raise_source_error(error, recipe, workspace, errors)
-    context = replace(new_context(mosaic, workspace, open_other), members=members)
+    context = replace(new_context(mosaic, workspace, open_other), members=members, datum=recipe.datum)
     return recipe, apply_steps(context, recipe.steps, errors), errors
 
 
@@ -101,12 +102,13 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
         workspace.warn(f"{source.name}: the globe can have no holes, so those of its sources are filled")
         inherited.holes.clear()
     holes = context.holes + inherited.holes
+    beds = Beds.of(context.steps, context.ground, recipe.tiles.tile_cells)
     asset = Asset(
         name=source.name.rpartition("/")[2],
         crs=mosaic.crs,
         datum=mosaic.datum,
         document=mosaic.document,
-        recipe=recipe,
+        recipe=_with_ellipsoidal_base(recipe, context),
         layers=[
             replace(layer, grid=grid) for layer, grid in zip(mosaic.layers, context.ground.grids, strict=True)
         ],
@@ -115,8 +117,8 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
         holes=shapely.union_all(holes) if holes else None,
         clip=_clip(recipe, context, errors),
         zones=context.zones + _zones(recipe, context, errors) + inherited.zones,
-        beds=Beds.of(context.steps, context.ground, recipe.tiles.tile_cells),
-        water=_water(recipe, context, errors),
+        beds=beds,
+        water=_water(recipe, context, beds, errors),
         paint=open_paint(recipe.layers, context, errors),
     )
     errors.raise_any()
@@ -215,10 +217,20 @@ def _clip(recipe: Recipe, context: EditContext, errors: RecipeErrors) -> Any:
     return None
 
 
-def _water(recipe: Recipe, context: EditContext, errors: RecipeErrors) -> Water | None:
-    with errors.at("water"):
-        return recipe.water.locate(context) if recipe.water else None
-    return None
+def _water(recipe: Recipe, context: EditContext, beds: Beds | None, errors: RecipeErrors) -> Water | None:
+    beds = beds if beds and beds.has_water else None
+    if recipe.water:
+        with errors.at("water"):
+            return recipe.water.locate(context, beds)
+    return Water(context.ground, beds) if beds else None
+
+
+def _with_ellipsoidal_base(recipe: Recipe, context: EditContext) -> Recipe:
+    """Convert `tiles.base_height` from the recipe's datum, by the geoid at the terrain's centre."""
+    if not (sea := context.sea_level(0, stated=False)):
+        return recipe
+    height = recipe.tiles.base_height + round(float(sea.at(*map(np.array, context.box.centre))), 1)
+    return recipe.model_copy(update={"tiles": recipe.tiles.model_copy(update={"base_height": height})})
 
 
 def _warn_of_miss(

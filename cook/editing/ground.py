@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from cook.arrays import Floats
 from cook.editing.edited import EditedGrid
+from cook.editing.nearby import pairs
 from cook.editing.patch import HeightPatch
 from cook.editing.space import Box, Space, indices
 from cook.editing.step import Step
@@ -32,6 +33,30 @@ class EditedSurface:
         """Metres between the samples of the finest grid that reaches into `box`."""
         near = [grid for grid in self.grids if box.meets(grid.view.box(grid.extent.grown(1, 1)))]
         return min(min(grid.spacing) for grid in near or self.grids)
+
+    @property
+    def coarsest_spacing(self) -> float:
+        return max(min(grid.spacing) for grid in self.grids)
+
+    def spacing_at(self, x: Floats, y: Floats) -> Floats:
+        """Return the metres between the samples of the finest grid at or just beside each point."""
+        spacings = np.full(x.size, coarsest := self.coarsest_spacing, float)
+        for spacing, boxes in self._finer_areas if x.size else ():
+            for inside, _ in pairs(x, y, self.space.grow(boxes, min(coarsest / 4, 32 * spacing))):
+                spacings[inside] = spacing
+        return spacings
+
+    @cached_property
+    def _finer_areas(self) -> list[tuple[float, Floats]]:
+        """The spacing and the boxes of each grid but the coarsest, the finest last."""
+        finer = [grid for grid in self.grids if min(grid.spacing) < self.coarsest_spacing]
+        return [
+            (
+                min(grid.spacing),
+                np.reshape([grid.view.box(patch) for patch in grid.patches(grid.extent)], (-1, 4)),
+            )
+            for grid in sorted(finer, key=lambda grid: -min(grid.spacing))
+        ]
 
     def is_reached(self, step: Step) -> bool:
         """Return False if the step certainly changes nothing. Its mask is ignored."""

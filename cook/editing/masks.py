@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from cook.arrays import Floats
+from cook.editing.datum import SeaLevel
 from cook.editing.image import GreyImage
 from cook.editing.patch import HeightPatch
 from cook.editing.space import Box, Space
@@ -41,8 +42,8 @@ class Mask(Table):
             raise WrongKey("slope", f"expected degrees from 0 to 90, found {list(self.slope)}")
         return self
 
-    def locate(self, box: Box, space: Space, inputs: Inputs) -> "LocatedMask":
-        return LocatedMask(self, GreyImage.open(self.image, box, space, inputs) if self.image else None)
+    def locate(self, box: Box, space: Space, inputs: Inputs, sea: SeaLevel | None) -> "LocatedMask":
+        return LocatedMask(self, GreyImage.open(self.image, box, space, inputs) if self.image else None, sea)
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,17 @@ class LocatedMask:
 
     mask: Mask
     image: GreyImage | None
+    sea: SeaLevel | None  # What `mask.height` is measured from, if not the terrain's own zero.
 
     @property
     def key(self) -> str:
-        return digest(self.mask.settings(), self.image and self.image.key)
+        return digest(self.mask.settings(), self.image and self.image.key, self.sea and self.sea.key)
 
     def weight(self, patch: HeightPatch) -> Floats:
         mask, weight = self.mask, np.ones(patch.heights.shape)
         if mask.height:
-            weight *= _within(patch.heights, mask.height, mask.height_feather)
+            heights = patch.heights - self.sea.at(patch.x, patch.y) if self.sea else patch.heights
+            weight *= _within(heights, mask.height, mask.height_feather)
         if mask.slope:
             weight *= _within(patch.slope(), mask.slope, mask.slope_feather)
         if self.image:

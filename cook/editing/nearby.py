@@ -3,14 +3,16 @@
 import math
 import threading
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import shapely
 
-from cook.arrays import Bools, Floats, Ints, runs
+from cook.arrays import Array, Bools, Floats, Ints, runs
 from cook.editing.space import Box
+from cook.workspace import digest
 
 BATCH = 30_000  # Pairs worked on at once: few enough to stay in the processor's cache.
 _RUN = 64  # Boxes that are first tested as one.
@@ -53,6 +55,20 @@ def pairs(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, Ints]]:
         yield i[holds], near[j[holds]]
 
 
+def points_in(polygons: Any, boxes: Floats, x: Floats, y: Floats) -> tuple[Ints, Ints]:
+    """Return (point index, polygon index) for every point in or on every polygon.
+
+    `boxes` are their bounds.
+    """
+    near = np.flatnonzero(Box.around_known(x, y).meets(boxes))
+    if not near.size:
+        return near, near
+    candidates = np.unique(np.concatenate([near[:0], *(i for i, _ in pairs(x, y, boxes[near]))]))
+    tree = shapely.STRtree(shapely.points(x[candidates], y[candidates]))
+    polygon, point = tree.query(polygons[near], "intersects")  # It prepares each polygon privately.
+    return candidates[point], near[polygon]
+
+
 class Boxes:
     """An index of boxes along lines. Consecutive boxes are close together, so they are grouped in runs."""
 
@@ -85,6 +101,16 @@ class Area:
 
     def meets(self, box: Box) -> bool:
         return self._prepared().intersects(shapely.envelope(shapely.multipoints([box[:2], box[2:]])))
+
+    def digest(self, box: Box) -> str:
+        """Return a content hash of the polygons that may meet a box."""
+        boxes, hashes = self._parts
+        return digest(hashes[box.meets(boxes)]) if self.meets(box) else ""
+
+    @cached_property
+    def _parts(self) -> tuple[Floats, Array]:
+        parts = shapely.get_parts(self.geometry)
+        return shapely.bounds(parts), np.array([digest(part.wkb) for part in parts])
 
     def _prepared(self) -> Any:
         if not hasattr(self._own, "geometry"):

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from cook.editing.outlines import Breaklines, Clip, Refine
 from cook.editing.paint.layers import MAX_LAYERS, PaintLayer
 from cook.editing.tool import AnyTool
-from cook.editing.water import WaterSettings
+from cook.editing.water.settings import WaterSettings
 from cook.recipe.values import (
     Crs,
     File,
@@ -97,7 +97,10 @@ class TileSettings(Table):
         0, description="On the globe: the height that the ground slopes to outside the data."
     )
     clip: Annotated[Clip | None, BeforeValidator(_file_for_name, File | Clip)] = Field(
-        None, description="Cook only this part: a table, or the name of a GeoJSON file of polygons."
+        None, description="Cook only this part: a table, or the name of a file of polygons."
+    )
+    splat_size: Annotated[int, *integer(2, 4097)] | None = Field(
+        None, description="Pixels across each splat image. Default: one for each sample of a finest tile."
     )
     gzip: Flag = Field(
         False, description="Compress the tiles; the server must then send Content-Encoding: gzip."
@@ -170,6 +173,10 @@ def _pattern(name: object) -> object:
 class Recipe(Table):
     """How to cook a terrain. Every table is optional."""
 
+    datum: Literal["ellipsoid", "sea-level"] | None = Field(
+        None,
+        description="With a `geoid`: what the recipe's heights are measured from. Default: the ellipsoid.",
+    )
     source: list[Annotated[SourceGroup, BeforeValidator(_with_absolute_paths)]] = Field(
         [],
         max_length=MAX_ENTRIES,

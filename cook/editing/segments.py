@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import shapely
 
 from cook.arrays import Bools, Floats, Ints
 from cook.editing.nearby import BATCH, Boxes, pairs
@@ -16,6 +17,14 @@ _LARGEST_BLOCK = 8
 
 def boxes_of(start: Floats, end: Floats) -> Floats:
     return np.hstack([np.minimum(start, end)[:, :2], np.maximum(start, end)[:, :2]])
+
+
+def ring_segments(polygons: Any) -> tuple[Floats, Floats, Ints]:
+    """Return the starts and ends of the segments of an array of polygons, and the polygon of each."""
+    rings, polygon = shapely.get_rings(polygons, return_index=True)
+    xy, ring = shapely.get_coordinates(rings, return_index=True)
+    first = np.flatnonzero(ring[1:] == ring[:-1])
+    return xy[first], xy[first + 1], polygon[ring[first]]
 
 
 def nearest_on(x: Floats, y: Floats, start: Floats, end: Floats, space: Space) -> tuple[Floats, Floats]:
@@ -105,6 +114,20 @@ def _block_side(x: Floats, y: Floats, limit: float, space: Space) -> int:
 
 def _ends(values: Floats) -> tuple[Floats, Floats]:
     return np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+
+
+class SegmentSet:
+    """An index of segments, for any distance. `LineDistance` is faster on grids, but has a fixed limit."""
+
+    def __init__(self, start: Floats, end: Floats, space: Space) -> None:
+        self.start, self.end, self.boxes, self._space = start, end, Boxes(boxes_of(start, end)), space
+
+    def within(self, x: Floats, y: Floats, limit: float) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """Yield batches of points, the segments within `limit` metres of them, and the metres between."""
+        if (near := self.boxes.meeting(self._space.grown(Box.around_known(x, y), limit))).size:
+            for i, j in pairs(x, y, self._space.grow(self.boxes.each[near], limit)):
+                metres, _ = nearest_on(x[i], y[i], self.start[j := near[j]], self.end[j], self._space)
+                yield i[close := metres <= limit], j[close], metres[close]
 
 
 class LineDistance:

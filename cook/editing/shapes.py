@@ -1,9 +1,9 @@
-"""Lines and polygons, written in the recipe or read from GeoJSON, in the asset's own coordinates."""
+"""Lines and polygons, written in the recipe or read from a file, in the asset's own coordinates."""
 
 import math
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import shapely
@@ -12,14 +12,16 @@ from pydantic import Field, model_validator
 from cook.arrays import Floats
 from cook.editing.reprojection import reproject
 from cook.editing.space import Space, known_crs
-from cook.errors import InputError, reading
+from cook.errors import InputError
 from cook.recipe.values import Crs, File, Flag, Points, Table, WrongKey
+from cook.sources.crs import describe
+from cook.sources.vectors import read_features
 from cook.workspace import Inputs
 from formats import geojson
 from formats.geojson import Feature
-from formats.text import check_size
 
 _CHORD_ERRORS = (0.005, 0.0005)  # Metres by which a flattened curve may stray: sideways, and in height.
+_METRES = {"m": 1.0, "ft": 0.3048, "us-ft": 1200 / 3937}
 _MOST_CHORDS = 4096  # For one cubic.
 
 
@@ -51,7 +53,13 @@ class Shapes(Table):
     bezier: Flag = Field(
         False, description="`points` are cubic Béziers: a start, then two handles and an end for each."
     )
-    file: File | None = Field(None, description="A GeoJSON file, in place of `points`.")
+    file: File | None = Field(
+        None, description="A GeoJSON, GeoPackage, shapefile or FlatGeobuf file, in place of `points`."
+    )
+    file_layer: str | None = Field(None, description="The layer to read from a GeoPackage that has several.")
+    where: str | None = Field(
+        None, description='An SQL condition that features of `file` must pass, such as "lanes > 1".'
+    )
     crs: Crs | None = Field(None, description="The CRS of `file` or `points`, if it is not the usual one.")
 
     @property
@@ -64,6 +72,9 @@ class Shapes(Table):
             raise ValueError("give `points` or `file`, not both")
         if self.needs_shapes and not (self.points or self.file):
             raise ValueError("`points` or `file` is missing")
+        for key in ("file_layer", "where"):
+            if getattr(self, key) is not None and not self.file:
+                raise WrongKey(key, "it chooses features of a `file`, and there is none")
         if self.bezier and (count := len(self.points or ())) not in range(4, count + 1, 3):
             raise WrongKey("points", f"cubic Béziers take 4, 7, 10... `points`, found {count}")
         return self
@@ -73,7 +84,8 @@ class Shapes(Table):
         if self.crs and not space.crs:
             raise InputError("`crs` needs a georeferenced terrain; give this one's shapes as x, z")
         if self.file:
-            return _read(self.file, self.crs, space, inputs)
+            features = read_features(self.file, inputs, self.file_layer, self.where)
+            return _converted(features, self.file, self.crs, space)
         points = np.array(self.points, dtype=float)
         crs = self.crs or space.crs
         if self.bezier:
@@ -81,15 +93,42 @@ class Shapes(Table):
         return [Feature("points", {}, lines=reproject([points], crs, space, ["points"]) if crs else [points])]
 
     def area(self, space: Space, inputs: Inputs) -> Any:
-        """The union of the polygons given. `points` and closed lines count as polygons."""
-        polygons = []
-        for feature in self.features(space, inputs):
-            closed = [[line] for line in feature.lines if self.points or (line[0] == line[-1])[:2].all()]
-            polygons += [polygon_of(rings) for rings in feature.polygons + closed if len(rings[0]) > 2]
-        area = shapely.union_all(polygons)
+        """Return the union of the polygons."""
+        features = self.features(space, inputs)
+        area = shapely.union_all([polygon_of(rings) for each in features for rings in self.polygons_of(each)])
         if area.is_empty:
             raise NoArea(f"{self.file or 'points'}: expected a polygon that has an area, found none")
         return area
+
+    def polygons_of(self, feature: Feature) -> list[list[Floats]]:
+        """Return the rings of each of a feature's polygons. `points` and closed lines count as polygons."""
+        closed = [[line] for line in feature.lines if self.points or (line[0] == line[-1])[:2].all()]
+        return [rings for rings in feature.polygons + closed if len(rings[0]) > 2]
+
+
+class SurveyedShapes(Shapes):
+    """Shapes whose heights are used."""
+
+    units: Literal["m", "ft", "us-ft"] | None = Field(
+        None,
+        description="The unit of their heights. Default: that of `crs` or of the file's CRS, else metres.",
+    )
+
+    def features(self, space: Space, inputs: Inputs) -> list[Feature]:
+        """Return the features in the asset's coordinates, with their heights in metres."""
+        features = super().features(space, inputs)
+        crs = self.crs or (features[0].crs if features and space.crs else None)
+        metres = _METRES[self.units] if self.units else _height_unit(crs)
+        for array in (array for feature in features for array in arrays_of(feature)) if metres != 1 else ():
+            array[:, 2:] *= metres
+        return features
+
+
+def _height_unit(crs: str | None) -> float:
+    """The metres in a unit of height: the vertical axis's if the CRS has one, else a projection's own."""
+    if not (system := crs and describe(crs)):
+        return 1
+    return system.height_unit or (1 if system.geographic else system.unit)
 
 
 def lines_of(feature: Feature) -> list[Floats]:
@@ -113,10 +152,7 @@ def polygon_of(rings: list[Floats]) -> Any:
     return shapely.make_valid(shapely.Polygon(shell, holes), method="structure", keep_collapsed=False)
 
 
-def _read(path: Path, crs: str | None, space: Space, inputs: Inputs) -> list[Feature]:
-    with reading(path):
-        check_size(path.stat().st_size)
-        features = geojson.decode(inputs.read(path))
+def _converted(features: list[Feature], path: Path, crs: str | None, space: Space) -> list[Feature]:
     arrays = [line for feature in features for line in arrays_of(feature)]
     if space.crs and arrays:
         labels = [f"{path}: {feature.label}" for feature in features for _ in arrays_of(feature)]

@@ -1,11 +1,12 @@
 """A prepared step: its settings, its located target and mask, and its effect on heights."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cook.arrays import Floats
+from cook.editing.datum import SeaLevel
 from cook.editing.masks import LocatedMask
 from cook.editing.patch import HeightPatch
 from cook.editing.space import Box
@@ -31,6 +32,36 @@ class Effect(ABC):
     def digest(self, box: Box) -> str | None:
         """Return a hash of its inputs in `box`, other than the tool's settings; None if it does nothing."""
         return ""
+
+
+class _NoEffect(Effect):
+    def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
+        return patch.heights
+
+    def digest(self, box: Box) -> None:
+        return None
+
+
+NO_EFFECT = _NoEffect()  # Of a step whose shapes all miss the ground.
+
+
+@dataclass(frozen=True)
+class AboveSeaLevel(Effect):
+    """An effect with no margin, applied to heights above sea level."""
+
+    effect: Effect
+    sea: SeaLevel
+
+    def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
+        old = patch.heights - (sea := self.sea.at(patch.x, patch.y))
+        new = self.effect.apply(replace(patch, heights=old, around=old), weight)
+        return np.where(new == old, patch.heights, new + sea)
+
+    def bounds(self) -> Box | None:
+        return self.effect.bounds()
+
+    def digest(self, box: Box) -> str | None:
+        return None if (key := self.effect.digest(box)) is None else key + self.sea.key
 
 
 def blend(old: Floats, new: Floats | float, weight: Floats) -> Floats:

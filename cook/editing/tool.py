@@ -8,14 +8,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
+import numpy as np
 from pydantic import BeforeValidator, Field
 
+from cook.editing.datum import SeaLevel
 from cook.editing.ground import EditedSurface
 from cook.editing.masks import Mask
 from cook.editing.shapes import Zone
 from cook.editing.space import Box, Space
 from cook.editing.step import Effect, Step
 from cook.editing.targets import AnyTarget, WholeTarget
+from cook.recipe.positions import Keys
 from cook.recipe.values import Table, as_variant, chosen
 from cook.sources.grid import Grid
 from cook.sources.mosaic import Mosaic
@@ -38,10 +41,31 @@ class EditContext:
     holes: list[Any] = field(default_factory=list)
     zones: list[Zone] = field(default_factory=list)
     members: "dict[str, Asset]" = field(default_factory=dict)  # The sources that are assets, by path.
+    datum: str | None = None  # The recipe's.
+    where: Callable[[Keys], str] = str  # Names a part of the recipe, for messages.
 
     @property
     def space(self) -> Space:
         return self.ground.space
+
+    def warn(self, index: int, message: str) -> None:
+        """Warn about the step with this index."""
+        self.workspace.warn(f"{self.where(('steps', index))}: {message}")
+
+    def sea_level(self, index: int, *, stated: bool = True) -> SeaLevel | None:
+        """What to add to the heights that a step states, if anything. Warns once if that is in doubt."""
+        if (geoid := self.mosaic.geoid) is None:
+            return None
+        sea = SeaLevel(geoid, self.space.crs)
+        if stated and self.datum is None:
+            self.datum = "ellipsoid"
+            offset = float(sea.at(*map(np.array, self.box.centre)))
+            self.warn(
+                index,
+                f"its heights are taken as ellipsoidal, but sea level is at {offset:.3g} m here; if they are "
+                'above sea level, start the recipe with datum = "sea-level", else with datum = "ellipsoid"',
+            )
+        return sea if self.datum == "sea-level" else None
 
 
 class Tool(Table):
@@ -56,6 +80,11 @@ class Tool(Table):
         default_factory=WholeTarget, description="Where the step acts. Default: the whole terrain."
     )
     mask: Mask | None = Field(None, description="Narrows the target by height, by slope or by an image.")
+
+    @property
+    def states_heights(self) -> bool:
+        """Whether its effect, which then has no margin, takes keys as heights above the recipe's `datum`."""
+        return False
 
     @classmethod
     def variant(cls, table: Mapping[str, Any]) -> type[Table]:

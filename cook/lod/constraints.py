@@ -89,10 +89,18 @@ class LevelLines:
         geometries = np.array([line.geometry for line in lines], object)
         leaving = ~shapely.covers(ground, geometries)
         geometries[leaving] = shapely.intersection(geometries[leaving], ground)
+        levels = np.array([line.levels for line in lines], int)
         finest = np.full(len(lines), self._pyramid.deepest)
         for source in self._pyramid.sources:
             finest[shapely.intersects(source.area, geometries) & (source.finest < finest)] = source.finest
-        return geometries, finest + 1 - np.array([line.levels for line in lines], int)
+        for source in self._pyramid.sources:  # The part on a finer source waits for that source's levels.
+            own = min(source.finest, self._pyramid.deepest)
+            cut = np.flatnonzero((finest < own) & shapely.intersects(source.area, geometries))
+            parts = shapely.intersection(geometries[cut], source.area)
+            geometries[cut] = shapely.difference(geometries[cut], source.area)
+            geometries, levels = np.append(geometries, parts), np.append(levels, levels[cut])
+            finest = np.append(finest, np.full(cut.size, own))
+        return geometries, finest + 1 - levels
 
     def _boundaries(self, level: int) -> tuple[Any, Floats]:
         """The ground in a level's quantisation units, and the segments of its boundary."""

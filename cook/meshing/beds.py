@@ -10,11 +10,11 @@ from cook.arrays import Array, Bools, Floats
 from cook.meshing.control_points import ControlPoints
 from cook.meshing.fitting import Fitting
 from cook.meshing.input import MeshInput
-from cook.surface.beds import is_open_bed
+from cook.surface.beds import bed_tolerances, snapping_allowances
 from cook.tiling import QUANT_MAX
 from cook.tin.mesh import REMOVED
 
-_TOLERANCE = 0.85  # Height steps, at the probes. The rest of a step is for the surface between them.
+_TOLERANCE = 0.85  # Of a bed's tolerance, at the probes. The rest is for the surface between them.
 _MAX_ROUNDS = 40
 _STRIP = 256  # Quantisation units. Probes are sorted by strip, so that point location walks little.
 
@@ -66,13 +66,18 @@ def _probe(tile: MeshInput, fitting: Fitting, triangles: Bools) -> Floats:
 def _fit_missed(tile: MeshInput, fitting: Fitting, probes: Floats) -> Floats:
     """Add the probes that the mesh misses as control points. Returns the others, to be measured again."""
     u, v, heights = probes
-    controls = ControlPoints.of(u, v, heights, _TOLERANCE * fitting.step)
-    missed = fitting.errors(controls) > controls.target
-    controls = controls.where(missed)
-    controls = controls.where(is_open_bed(tile.terrain, tile.rect, controls.u, controls.v, fitting.step))
-    if controls.u.size:
-        fitting.add(controls)
-    return probes[:, ~missed]
+    controls = ControlPoints.of(
+        u, v, heights, _TOLERANCE * bed_tolerances(tile.terrain, tile.rect, u, v, fitting.step)
+    )
+    errors = fitting.errors(controls)
+    missed = np.flatnonzero(errors > controls.target)
+    controls.target[missed] += snapping_allowances(
+        tile.terrain, tile.rect, u[missed], v[missed], fitting.step
+    )
+    controls.target[missed[~tile.is_final_at(u[missed], v[missed])]] = np.inf
+    if (wanted := errors > controls.target).any():
+        fitting.add(controls.where(wanted))
+    return probes[:, ~wanted & np.isfinite(controls.target)]
 
 
 def _is_inner(u: Array, v: Array) -> Bools:

@@ -71,6 +71,16 @@ class MeshInput(TileInput):
             heights[seam] = self.terrain.bed_heights(x[seam], y[seam], _SNAP * self.unit_metres)
         return heights
 
+    def is_final_at(self, u: Floats, v: Floats) -> Bools:
+        """Which points lie on a source that has no finer level than this one."""
+        final = np.ones(u.size, bool)
+        if u.size and len(self.terrain.views) > 1:
+            x, y = self.rect.from_uv(u, v)
+            for view, area in zip(self.terrain.views[::-1], self.terrain.footprints[::-1], strict=True):
+                inside = shapely.intersects_xy(shapely.clip_by_rect(area, *self.around), x, y)
+                final[inside] = view.grid.transform in self.job.final
+        return final
+
     def samples(self, rect: Rect, mask: CellMask | None = None) -> ControlPoints:
         """The source samples in part of the tile, with the tolerances of zones and level ground, if any."""
         keeps_level = self.is_finest and self.job.effort != "fast"  # Decimation would tilt a lake.

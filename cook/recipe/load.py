@@ -60,6 +60,8 @@ class Merged:
     def set(self, name: str, dotted: str, value: object) -> None:
         """Override one value. `name` is the command-line argument that gave it, for error messages."""
         table, *keys = dotted.split(".")
+        if dotted == "datum":  # The one key that is in no table.
+            return self.add(_TomlDocument(name, {dotted: value}))
         if not keys or not all([table, *keys]) or len(keys) > MAX_NESTING:
             raise InputError(f"{name}: expected TABLE.KEY=VALUE, such as mesh.max_error=0.5")
         if table == "source":

@@ -1,12 +1,13 @@
 """Writes steps as TOML."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 from pydantic import BaseModel
+
+from cook.files import relative_path
 
 
 def to_toml(value: object) -> str:
@@ -24,4 +25,4 @@ def given(value: Any, folder: Path) -> Any:
     if isinstance(value, BaseModel):
         keys = value.model_fields_set
         return {key: given(one, folder) for key, one in value if key in keys and one is not None}
-    return Path(os.path.relpath(value, folder)).as_posix() if isinstance(value, Path) else value
+    return Path(relative_path(value, folder)).as_posix() if isinstance(value, Path) else value

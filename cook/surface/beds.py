@@ -1,32 +1,44 @@
-"""Where a finest tile owes a corridor's bed its height to one step."""
+"""How closely a finest tile must follow a bed at each point. The mesher and the checks share this rule."""
 
 import numpy as np
 import shapely
 
-from cook.arrays import Bools, Floats
+from cook.arrays import Floats
 from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, Rect
 
 _CLEARANCE = 2  # Quantisation units: more than an outline or a crease is moved by snapping.
 _AROUND = _CLEARANCE * np.array([(1, 0), (0, 1), (1, 1), (1, -1)]).T[:, None, :, None] * [[[1]], [[-1]]]
-_JUMP = 1 / 3  # Of a height step. Rounding takes half of one.
+_SHARPEST_FOLD = 0.5  # A change of grade.
 
 
-def is_open_bed(terrain: Terrain, rect: Rect, u: Floats, v: Floats, step: float) -> Bools:
-    """Which points in a tile are on a bed that lies as it was laid, and clear of what the lattice blurs.
+def bed_tolerances(terrain: Terrain, rect: Rect, u: Floats, v: Floats, step: float) -> Floats:
+    """The beds' own tolerance in metres at points on them, or the tile's height `step` if that is more."""
+    assert terrain.beds is not None
+    return np.maximum(terrain.beds.tolerances(*terrain.to_own(*rect.from_uv(u, v))), step)
 
-    That is its edges, its sharp folds, and the foot of a step up or down to a later bed.
+
+def snapping_allowances(terrain: Terrain, rect: Rect, u: Floats, v: Floats, step: float) -> Floats:
+    """Return the metres to add to `bed_tolerances` because lines are snapped to whole u and v.
+
+    It is 0 on a smooth bed, and at most what a sharp fold changes within two units. It is infinite within two
+    units of a bed's outer edge or of a cliff between beds that are not joined, and where a later step moved
+    it.
     """
-    if terrain.asset.beds is None or not u.size:
-        return np.zeros(u.size, bool)
-    x, y = rect.from_uv(u, v)
-    heights = terrain.bed_heights(x, y, 0)
-    around = terrain.bed_heights(*rect.from_uv(u + _AROUND[0], v + _AROUND[1]), 0)
-    is_open = (np.abs(around.mean(axis=0) - heights) <= _JUMP * step).all(axis=0)
-
+    if (beds := terrain.beds) is None or not u.size:
+        return np.full(u.size, np.inf)
     east, north = terrain.tiling.metres(min(abs(rect.south), abs(rect.north)))
     clearance = _CLEARANCE * float(max(rect.width * east, rect.height * north)) / QUANT_MAX
-    for slack in (clearance, clearance + terrain.asset.beds.gap):
-        is_open &= np.abs(terrain.bed_heights(x, y, slack) - heights) <= _JUMP * step
-    is_open &= ~terrain.asset.beds.may_be_moved(*terrain.to_own(x, y), clearance)
-    return is_open & shapely.intersects_xy(terrain.ground, x, y)
+    x, y = rect.from_uv(u, v)
+    beside = rect.from_uv(u + _AROUND[0], v + _AROUND[1])
+    heights, around = terrain.bed_heights(x, y, 0), terrain.bed_heights(*beside, 0)
+    folds = np.abs(around.mean(axis=0) - heights).max(axis=0)
+
+    own = terrain.to_own(x, y)
+    exempt = (
+        np.isnan(folds) | beds.may_be_moved(*own, clearance) | ~shapely.intersects_xy(terrain.ground, x, y)
+    )
+    exempt |= (np.abs(terrain.bed_heights(*beside, 3 * clearance) - around) > step / 3).any(axis=(0, 1))
+    for gap in np.unique(gaps := beds.gap_at(*own)):
+        exempt |= (gaps == gap) & (np.abs(terrain.bed_heights(x, y, clearance + gap) - heights) > step / 3)
+    return np.where(exempt, np.inf, np.minimum(2 * folds, _SHARPEST_FOLD * clearance))

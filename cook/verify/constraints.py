@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Array, Floats, Ints
-from cook.surface.beds import is_open_bed
+from cook.surface.beds import bed_tolerances, snapping_allowances
 from cook.tiling import QUANT_MAX, Rect
 from cook.verify.findings import Violation, Violations, count
 from cook.verify.listing import ROUNDING
@@ -76,7 +76,7 @@ class Constraints:
             yield self._off_the_bed(count(wrong, "vertex", "vertices"), u, v, gaps)
 
     def check_bed_surfaces(self) -> Violations:
-        """A finest triangle on a bed has its height to one step, at its centre and its sides' middles."""
+        """A finest triangle on a bed is within the bed's tolerance at its centre and its sides' middles."""
         terrain, rect, tile = self._source.terrain, self._rect, self._tile
         if self._below or terrain.asset.beds is None:
             return
@@ -91,9 +91,10 @@ class Constraints:
         heights = PointIndex(u, v).heights(TileArrays.of(tile), UV_RECT)
         gaps = np.abs(terrain.bed_heights(*rect.from_uv(u, v), 0) - heights)
         step = height_step(tile.header)
-        off = np.flatnonzero((gaps > step + ROUNDING) & (u % QUANT_MAX != 0) & (v % QUANT_MAX != 0))
-        if (off := off[is_open_bed(terrain, rect, u[off], v[off], step)]).size:
-            yield self._off_the_bed(count(off.size, "place"), u[off], v[off], gaps[off])
+        excess = gaps - bed_tolerances(terrain, rect, u, v, step) - ROUNDING
+        off = np.flatnonzero((excess > 0) & (u % QUANT_MAX != 0) & (v % QUANT_MAX != 0))
+        if (off := off[excess[off] > snapping_allowances(terrain, rect, u[off], v[off], step)]).size:
+            yield self._off_the_bed(count(off.size, "point"), u[off], v[off], gaps[off])
 
     def _off_the_bed(self, what: str, u: Array, v: Array, gaps: Floats) -> Violation:
         worst, step = np.nanargmax(gaps), height_step(self._tile.header)

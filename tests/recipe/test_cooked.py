@@ -42,14 +42,14 @@ def finest(tileset):
     return [(tileset.tiling.rect(tile), tileset.read(tile)) for tile in tileset.tiles(tileset.levels[-1])]
 
 
-def assert_within_a_step(tileset, east, north, expected):
-    """Places are in the tiling's frame. Each is held to the height step of its own tile."""
+def assert_within_a_step(tileset, east, north, expected, tolerance=0):
+    """Places are in the tiling's frame. Each is held to the height step of its own tile, or `tolerance`."""
     found = HeightSurface(tileset).height(*Frame.of_tileset(tileset).to_query(east, north))
     steps = np.zeros(found.shape)
     for box, tile in finest(tileset):
         inside = (east >= box.west) & (east <= box.east) & (north >= box.south) & (north <= box.north)
         steps[inside] = np.maximum(steps[inside], np.ptp(tile.heights()) / 32767)
-    assert (np.abs(found - expected) / steps).max() <= 1
+    assert (np.abs(found - expected) / np.maximum(steps, tolerance)).max() <= 1
 
 
 def on_a_straight(start, end, width, cant):
@@ -77,15 +77,19 @@ def test_a_bed_may_lie_along_a_tile_border(tmp_path, cooked, z):
     assert_within_a_step(tileset, *on_a_straight([0, -z, 0.5], [400, -z, 4.5], 3, -0.05))
 
 
-@pytest.mark.parametrize(("radius", "grade"), [(300, 0.02), (40, 0.08)])
-def test_a_curved_bed_keeps_its_cross_section_and_grade(tmp_path, cooked, radius, grade):
+@pytest.mark.parametrize(
+    ("radius", "grade", "tolerance"), [(300, 0.02, 1e-6), (40, 0.08, 1e-6), (40, 0.08, None)]
+)
+def test_a_curved_bed_keeps_its_cross_section_and_grade(tmp_path, cooked, radius, grade, tolerance):
     angles = np.linspace(0.1, 1.5, 200)
     arc = radius * np.column_stack([np.cos(angles), np.sin(angles), grade * angles])
-    line = step("corridor", points=arc.tolist(), width=5, cant=0.03)
+    line = step("corridor", points=arc.tolist(), width=5, cant=0.03) | (
+        {"tolerance": tolerance} if tolerance else {}
+    )
     tileset = cooked(write_asset(tmp_path, 2 * ROUGH, 10, steps=[line]))
     angles, left = np.random.default_rng(0).uniform([0.11, -2.45], [1.49, 2.45], (4000, 2)).T
     east, north = (radius + left) * np.cos(angles), -(radius + left) * np.sin(angles)
-    assert_within_a_step(tileset, east, north, radius * grade * angles + 0.03 * left)
+    assert_within_a_step(tileset, east, north, radius * grade * angles + 0.03 * left, tolerance or 0.01)
 
 
 def test_a_line_keeps_its_own_heights_round_sharp_corners(tmp_path, cooked):
@@ -98,7 +102,7 @@ def test_a_line_keeps_its_own_heights_round_sharp_corners(tmp_path, cooked):
 
 
 def test_a_sloping_corner_keeps_the_surface_that_was_laid(tmp_path, cooked):
-    line = step("corridor", points=[[5, 5, 0], [60, 20, 6], [70, 70, 0]], width=6, cant=0.05)
+    line = step("corridor", points=[[5, 5, 0], [60, 20, 6], [70, 70, 0]], width=6, cant=0.05, tolerance=1e-6)
     source = write_asset(tmp_path, 2 * ROUGH, 4, steps=[line])
     beds = opened(source).beds
     x, z = np.random.default_rng(0).uniform([50, 10], [70, 30], (20_000, 2)).T
@@ -191,6 +195,8 @@ def test_tangled_beds_verify(tmp_path, cooked, seed):
             tmp_path / f"{number}.json", *(("LineString", line[:, :columns].tolist()) for line in lines)
         )
         steps.append(step("corridor", file=file, width=[1.2, 8, 4][number], cant=0.05))
-    tileset = cooked(write_asset(tmp_path, ROUGH, 4, steps=steps), effort="fast")
-    middle = lines[-1][-2:].mean(axis=0)
-    assert HeightSurface(tileset).height(*middle[:2]) == pytest.approx(middle[2], abs=0.05)
+    tileset = cooked(source := write_asset(tmp_path, ROUGH, 4, steps=steps), effort="fast")
+    x, z, _ = lines[-1][-2:].mean(axis=0)
+    assert HeightSurface(tileset).height(x, z) == pytest.approx(
+        opened(source).beds.heights(x, z, 0), abs=0.02
+    )

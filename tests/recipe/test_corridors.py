@@ -107,7 +107,7 @@ def test_draped_lines_meet_one_another_and_earlier_beds(tmp_path):
     assert bed(crossing, 39.9, 20) == pytest.approx(bed(crossing, 40, 20), abs=0.011)
     rail = corridor([[40, 0, 2], [40, 40, 2]])
     road = edited(tmp_path, LEVEL, rail, step("raise", amount=1), corridor([[0, 20], [80, 20]]))
-    np.testing.assert_allclose(bed(road, [0, 30, 40, 50], 20), [1, 2, 3, 2], atol=0.011)
+    np.testing.assert_allclose(bed(road, [0, 25, 38, 40, 55], 20), [1, 1.5, 3, 3, 1.5], atol=0.011)
 
 
 @pytest.mark.parametrize("tag", [{"bridge": "yes"}, {"Tunnel": True}, {"bridge": "viaduct"}, {"tunnel": 1}])
@@ -163,7 +163,7 @@ def test_moving_one_line_leaves_the_key_of_another(tmp_path):
 
 def test_heights_that_are_all_zero_are_doubted(tmp_path):
     line = from_file(tmp_path, ("LineString", [[7, 45.99, 0], [7.05, 45.99, 0]]))
-    (warning,) = warnings_of(write_dem(tmp_path, LEVEL + 900, "EPSG:4326", 7, 46, 0.001, steps=[line]))
+    warning, _wall = warnings_of(write_dem(tmp_path, LEVEL + 900, "EPSG:4326", 7, 46, 0.001, steps=[line]))
     assert warning.endswith("all its heights are 0; if they mean nothing, add `drape = true`")
     draped = write_dem(tmp_path, LEVEL + 900, "EPSG:4326", 7, 46, 0.001, steps=[line | {"drape": True}])
     assert not warnings_of(draped) and bed(opened(draped), 7.02, 45.99) == pytest.approx(900)

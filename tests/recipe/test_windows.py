@@ -57,11 +57,10 @@ class World:
         """The tool's own example, fitted to this terrain."""
         keys = tomllib.loads(registry()[name].example)
         keys.pop("target", None)
+        if name in ("corridor", "river", "lake"):
+            keys["points"] = [self.position(*p) for p in ((-3, 4), (20, 17), (24, 30), (60, 12))]
         if name == "corridor":
-            keys |= {
-                "points": [self.position(*p) for p in ((-3, 4), (20, 17), (24, 30), (60, 12))],
-                "cant": 0.1,
-            }
+            keys["cant"] = 0.1
         if name == "stamp":
             write_image(image := self.folder / "stamp.png", np.random.default_rng(1).integers(0, 256, (7, 9)))
             keys |= {

@@ -28,7 +28,11 @@ def assert_same(found, wanted):
 
 @pytest.mark.parametrize("name", SOURCES)
 def test_an_asset_or_recipe_gives_the_same_heights_and_weights(name):
-    assert_same(read_source(name), expected(name))
+    found, wanted = read_source(name), expected(name)
+    if name == "road.toml":  # The release painted a bed's edge with 0 or 255; now it is painted by coverage.
+        (key,) = (key for key in found if "weights" in key)
+        found[key] = np.where(found[key] > 127, 255, 0)
+    assert_same(found, wanted)
 
 
 @pytest.mark.parametrize("name", POINTS)

@@ -43,8 +43,7 @@ class Paint:
         self.base = base_of(layers)
         self.grids, self._steps, self._stored = grids, paint_steps, stored
         self._windows = [
-            np.reshape([grid.window_of(paint_step.step) for paint_step in paint_steps], (-1, 4))
-            for grid in grids
+            np.reshape([paint_step.window_on(grid) for paint_step in paint_steps], (-1, 4)) for grid in grids
         ]
         self._identity = uuid.uuid4()  # Keys its pages in the memory cache. Never written to disk.
 
@@ -93,7 +92,7 @@ class Paint:
         while candidates:
             paint_step = self._steps[position := candidates.pop()]
             part = window.clipped(Window(*self._windows[source][position].tolist()))
-            if part.empty or paint_step.step.digest(grid.box_of(part)) is None:
+            if part.empty or not paint_step.affects(grid, part):
                 continue
             tasks.append((paint_step, part))
             if (

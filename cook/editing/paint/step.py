@@ -9,8 +9,10 @@ import numpy as np
 
 from cook.arrays import Bools, Bytes, Floats
 from cook.editing.edited import EditedGrid
+from cook.editing.paint.along import BedArea
 from cook.editing.paint.weights import set_layer
 from cook.editing.patch import HeightPatch
+from cook.editing.space import NOWHERE
 from cook.editing.step import Step
 from cook.sources.grid import Window
 from cook.workspace import digest
@@ -45,6 +47,22 @@ class PaintStep:
     step: Step
     layer: int
     function: PaintFunction
+    along: BedArea | None = None  # It then paints each sample by the share of its cell that this covers.
+
+    def window_on(self, grid: EditedGrid) -> Window:
+        """Return a window outside which it paints nothing."""
+        window = grid.window_of(self.step)
+        if self.along is None:
+            return window
+        return (
+            Window(0, 0, 0, 0)
+            if self.along.box == NOWHERE
+            else window.clipped(grid.view.window(self.along.box).grown(1, 1))
+        )
+
+    def affects(self, grid: EditedGrid, part: Window) -> bool:
+        """Return False only if it leaves `part` unchanged."""
+        return self.step.digest(grid.box_of(part)) is not None and self._area_digest(grid, part) is not None
 
     def apply(
         self, grid: EditedGrid, part: Window, weights: Bytes, ground: Bools, base: Sequence[int]
@@ -57,6 +75,8 @@ class PaintStep:
             around = part.grown(*self.step.margin(grid.spacing))
             patch = HeightPatch.of(grid.view, part, around, grid.before(self.step.index).read(around))
         weight = np.where(ground[inner], self.step.weight(patch), 0)
+        if self.along:
+            weight *= self.along.coverage(patch)
         if weight.any():
             layer = weights[self.layer].astype(float)
             change = self.function.change(PaintSamples(patch.x, patch.y, layer, ground)) * weight
@@ -67,4 +87,13 @@ class PaintStep:
         """Return a hash of what it does to `part`, not counting the weights that it starts from."""
         around = part.grown(*self.step.margin(grid.spacing))
         heights = self.step.filter and grid.before(self.step.index).digest(around)
-        return digest(self.step.digest(grid.box_of(part)), self.layer, self.function.key, heights)
+        return digest(
+            self.step.digest(grid.box_of(part)),
+            self.layer,
+            self.function.key,
+            heights,
+            self._area_digest(grid, part),
+        )
+
+    def _area_digest(self, grid: EditedGrid, part: Window) -> str | None:
+        return self.along.digest(grid.box_of(part.grown(1, 1))) if self.along else ""

@@ -1,24 +1,19 @@
 """What the paint tools share."""
 
-from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import shapely
 from pydantic import Field, model_validator
 
-from cook.arrays import Floats
-from cook.editing.nearby import Area
+from cook.editing.paint.along import BedArea
 from cook.editing.paint.step import PaintFunction, PaintStep
 from cook.editing.roads.beds import Beds
-from cook.editing.space import Box
 from cook.editing.step import Step
-from cook.editing.targets import Region
 from cook.editing.tool import EditContext, Tool
 from cook.editing.tools.corridor import Corridor
 from cook.errors import InputError
 from cook.recipe.values import Distance, WrongKey, suggest
-from cook.workspace import digest
 from formats.text import show
 
 
@@ -52,10 +47,8 @@ class PaintTool(Tool):
             )
         if self.layer not in names:
             raise InputError(f"unknown layer {show(self.layer)}; {suggest(self.layer, names)}")
-        if self.along:
-            region = _Within(step.region, self._beds(step.index, context))
-            step = replace(step, region=region, key=step.key + region.key)
-        return PaintStep(step, names.index(self.layer), self.function(step, context))
+        along = BedArea(self._beds(step.index, context), context.space) if self.along else None
+        return PaintStep(step, names.index(self.layer), self.function(step, context), along)
 
     def _beds(self, index: int, context: EditContext) -> Any:
         corridors = [step for step in context.steps if step.index < index and isinstance(step.tool, Corridor)]
@@ -65,18 +58,3 @@ class PaintTool(Tool):
         if beds is None or beds.area.is_empty:
             return shapely.Polygon()
         return context.space.buffer(np.array([beds.area]), self.beside)[0] if self.beside else beds.area
-
-
-class _Within(Region):
-    """The part of a target that lies in an area."""
-
-    def __init__(self, target: Region, area: Any) -> None:
-        self._target, self._area = target, Area(area)
-        self.box = target.box if area.is_empty else Box(*area.bounds)
-        self.key = digest(area.wkb)
-
-    def weight(self, x: Floats, y: Floats) -> Floats:
-        return self._target.weight(x, y) * self._area.holds(x, y)
-
-    def meets(self, box: Box) -> bool:
-        return self._target.meets(box) and self._area.meets(box)

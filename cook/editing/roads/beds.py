@@ -1,137 +1,182 @@
-"""The beds of all an asset's corridors, as the mesher needs them."""
+"""The beds of all an asset's roads, rivers and lakes, as one surface."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import shapely
 
-from cook.arrays import Bools, Floats
+from cook.arrays import Bools, Floats, Ints
 from cook.editing.ground import EditedSurface
 from cook.editing.nearby import pairs
-from cook.editing.roads.earthworks import Earthworks
-from cook.editing.roads.outlines import Footprint, Outliner
+from cook.editing.roads.bed import Bed, bed_of, within_target
+from cook.editing.roads.outlines import Outliner, gap_in_cells
 from cook.editing.shapes import Breakline
-from cook.editing.space import EVERYWHERE, Box
-from cook.editing.step import Step, blend
+from cook.editing.space import EVERYWHERE, NOWHERE, Box
+from cook.editing.step import NO_EFFECT, Step, blend
 from cook.workspace import digest
 
 _BESIDE = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)]) * 0.7
 
 
 class Beds:
-    """Their exact heights, at and between samples, and the lines that a mesh needs to keep those."""
+    """Their exact heights, at and between samples, and the lines that a mesh needs in order to keep those."""
 
     def __init__(self, steps: list[Step], ground: EditedSurface, tile_cells: int | None) -> None:
-        """`steps` begin with a corridor, and hold every later step that moves the ground."""
-        self._steps, self._ground, self._tile_cells = steps, ground, tile_cells
+        """`steps` begin with one that has a bed, and include every later step that moves the ground."""
+        self._steps, self.ground, self._tile_cells = steps, ground, tile_cells
         self._boxes = np.array([_bounds_of(step, ground) for step in steps])
         self._moved = self._boxes[[_bends_beds(step) for step in steps]]
-        self._corridors = [
-            Footprint.of(step, step.effect, ground, tile_cells)
-            for step in steps
-            if isinstance(step.effect, Earthworks)
-        ]
-        self.gap = max(corridor.gap for corridor in self._corridors)
+        self.steps = [step for step in steps if isinstance(step.effect, Bed)]  # Those that have beds.
 
     @classmethod
     def of(cls, steps: list[Step], ground: EditedSurface, tile_cells: int | None) -> "Beds | None":
-        first = next((i for i, step in enumerate(steps) if isinstance(step.effect, Earthworks)), None)
+        first = next((i for i, step in enumerate(steps) if isinstance(step.effect, Bed)), None)
         return (
             None
             if first is None
             else cls([step for step in steps[first:] if step.effect], ground, tile_cells)
         )
 
+    @property
+    def has_water(self) -> bool:
+        return any(bed_of(step).kind != "road" for step in self.steps)
+
     @cached_property
     def area(self) -> Any:
-        return shapely.union_all(np.concatenate([corridor.polygons for corridor in self._corridors]))
+        return shapely.union_all(
+            np.concatenate([within_target(bed_of(step).polygons, step) for step in self.steps])
+        )
 
     @cached_property
     def outlines(self) -> list[Breakline]:
         """The beds' visible edges and creases. Heights are linear between their vertices."""
-        outliner = Outliner(self._corridors, self._ground, self._tile_cells, self.heights)
-        return outliner.outlines(self._moved)
+        return Outliner(self.steps, self.ground, self._tile_cells, self.heights).outlines(self._moved)
+
+    def until(self, index: int) -> "Beds":
+        """Return the beds as they are just after step `index`."""
+        return Beds([step for step in self._steps if step.index <= index], self.ground, self._tile_cells)
+
+    def carried_after(self, index: int, x: Floats, y: Floats, heights: Floats) -> Floats:
+        """Return where the steps after `index` that move beds take points at these heights."""
+        for step in self._steps:
+            if step.index > index and not isinstance(step.effect, Bed):
+                heights = self._carried(step, x, y, heights, 0)
+        return heights
+
+    def gap_at(self, x: Floats, y: Floats) -> Floats:
+        """Return the metres from the foot to the top of a cliff between two beds, at each point."""
+        return gap_in_cells(self._tile_cells) * self.ground.spacing_at(x, y)
 
     def heights(self, x: Floats, y: Floats, slack: float) -> Floats:
-        """The height of the latest bed within `slack` metres of each point, its plane extended; else NaN.
+        """Return the height of the nearest bed within `slack` metres of each point, extended to it; else NaN.
 
-        A later bed wins even over one that holds the point: a vertex of its edge, once rounded, is often just
-        outside it. Earlier outlines keep further away than that.
+        At a cliff between two beds the later one counts as the nearest throughout the slack: a vertex of its
+        edge, once rounded, is often just outside it. The earlier one's outlines keep further away than that.
         """
-        shape, x, y = np.broadcast(x, y).shape, *(values.ravel() for values in np.broadcast_arrays(x, y))
-        heights = np.full(x.size, np.nan)
-        for step, box in self._near(Box.around_known(x, y), slack):
-            here = np.flatnonzero(self._ground.space.grown(box, slack).holds(x, y))
-            heights[here] = self._after(step, x[here], y[here], heights[here], slack)
-        return heights.reshape(shape)
+        x, y = np.broadcast_arrays(x, y)
+        return self._surface(x.ravel(), y.ravel(), slack)[0].reshape(x.shape)
+
+    def tolerances(self, x: Floats, y: Floats) -> Floats:
+        """Return the metres by which a finest tile may depart from the bed at each point on one."""
+        each = np.array(
+            [step.effect.tolerance if isinstance(step.effect, Bed) else 0 for step in self._steps]
+        )
+        if np.ptp(each[each > 0]) == 0:
+            return np.full(x.size, each[0])
+        return np.append(each, each.max())[self._surface(x, y, 0)[1]]
+
+    def is_water(self, x: Floats, y: Floats) -> Bools:
+        """Return which points are on a river or a lake that no later road covers."""
+        wet = np.zeros(x.size, bool)
+        for position, here in self._near(x, y, 0):
+            if isinstance(bed := (step := self._steps[position]).effect, Bed):
+                here = here[wet[here] == (bed.kind == "road")]
+                here = here[np.isfinite(bed.locate(x[here], y[here], 0)[1])]
+                wet[here[self.ground.weight(step, x[here], y[here]) > 0]] = bed.kind != "road"
+        return wet
 
     def may_be_moved(self, x: Floats, y: Floats, slack: float) -> Bools:
         """Return which points are within `slack` metres of the bounds of a later step, a target or a mask."""
         moved = np.zeros(x.size, bool)
-        for xy, _ in pairs(x, y, self._ground.space.grow(self._moved, slack)):
+        for xy, _ in pairs(x, y, self.ground.space.grow(self._moved, slack)):
             moved[xy] = True
         return moved
 
     def digest(self, box: tuple[float, float, float, float]) -> str:
-        """Mask of the points within `slack` metres of the bounds of a later step, target or mask."""
-        box, gap, keys = Box(*box), self.gap, list[object]()
-        around = self._ground.space.grown(box, 2 * gap)
-        for step, _ in self._near(box, 2 * gap):
-            if isinstance(works := step.effect, Earthworks):
-                keys += [(step.key, near, gap)] if (near := works.pavement.digest(around)) else []
+        """Return a content hash of the beds in (x0, y0, x1, y1) and of the steps that move them."""
+        box, keys = Box(*box), list[object]()
+        gap = gap_in_cells(self._tile_cells) * self.ground.coarsest_spacing
+        around = self.ground.space.grown(box, 2 * gap)
+        for step in (self._steps[position] for position in np.flatnonzero(around.meets(self._boxes))):
+            if isinstance(bed := step.effect, Bed):
+                keys += [(step.key, near, gap)] if (near := bed.surface_digest(around)) else []
             elif keys and (key := step.digest(box)):
                 keys.append(key)
         return digest(keys)
 
-    def _near(self, box: Box, metres: float) -> list[tuple[Step, Box]]:
-        meets = self._ground.space.grown(box, metres).meets(self._boxes)
-        return [(self._steps[i], Box(*self._boxes[i])) for i in np.flatnonzero(meets)]
+    def _near(self, x: Floats, y: Floats, slack: float) -> Iterator[tuple[int, Ints]]:
+        """Yield the position of each step whose bounds hold any of the points, and those points."""
+        space = self.ground.space
+        for position in np.flatnonzero(space.grown(Box.around_known(x, y), slack).meets(self._boxes)):
+            if (here := np.flatnonzero(space.grown(Box(*self._boxes[position]), slack).holds(x, y))).size:
+                yield int(position), here
 
-    def _after(self, step: Step, x: Floats, y: Floats, heights: Floats, slack: float) -> Floats:
-        """The beds' heights after one more step."""
-        if not isinstance(step.effect, Earthworks):
-            if (on := ~np.isnan(heights)).any():
-                reads_ground = step.filter or step.margin(self._ground.grids[0].spacing) != (0, 0)
-                xy = self._nudged_onto_ground(step, x[on], y[on], slack) if reads_ground else (x[on], y[on])
-                heights[on] = self._ground.carry(step, *xy, heights[on])
-            return heights
-        bed = step.effect.pavement.heights(x, y, slack)
-        on = ~np.isnan(bed)
-        if step.region.box or step.filter:
-            bed[on] = self._blended(
-                step, *self._nudged_onto_ground(step, x[on], y[on], slack), heights[on], bed[on]
-            )
-        return np.where(np.isnan(bed), heights, bed)
+    def _surface(self, x: Floats, y: Floats, slack: float) -> tuple[Floats, Ints]:
+        """Return `heights`, and the position of the step whose bed gives each; −1 where none does."""
+        heights, nearest, owner = np.full(x.size, np.nan), np.full(x.size, np.inf), np.full(x.size, -1)
+        for position, here in self._near(x, y, slack):
+            if not isinstance(bed := (step := self._steps[position]).effect, Bed):
+                if (here := here[~np.isnan(heights[here])]).size:
+                    heights[here] = self._carried(step, x[here], y[here], heights[here], slack)
+                continue
+            own, distance = bed.locate(x[here], y[here], slack)
+            takes = np.isfinite(distance) & (distance <= nearest[here])
+            if step.region.box or step.filter:
+                on = here[takes]
+                own[takes], takes[takes] = self._blended(step, x[on], y[on], heights[on], own[takes], slack)
+            heights[on := here[takes]], nearest[on], owner[on] = own[takes], distance[takes], position
+        return heights, owner
+
+    def _carried(self, step: Step, x: Floats, y: Floats, heights: Floats, slack: float) -> Floats:
+        if step.filter or step.margin(self.ground.grids[0].spacing) != (0, 0):
+            x, y = self._nudged_onto_ground(step, x, y, slack)
+        return self.ground.carry(step, x, y, heights)
 
     def _nudged_onto_ground(self, step: Step, x: Floats, y: Floats, slack: float) -> tuple[Floats, Floats]:
         """The points, with those that rounding took just off the ground put back on it."""
         x, y = x.copy(), y.copy()
-        off = np.flatnonzero(np.isnan(self._ground.heights(step.index, x, y)))
+        off = np.flatnonzero(np.isnan(self.ground.heights(step.index, x, y)))
         for dx, dy in slack * _BESIDE:
             if not (slack and off.size):
                 break
-            kx, ky = self._ground.space.scale(y[off])
+            kx, ky = self.ground.space.scale(y[off])
             to_x, to_y = x[off] + dx / kx, y[off] + dy / ky
-            lands = ~np.isnan(self._ground.heights(step.index, to_x, to_y))
+            lands = ~np.isnan(self.ground.heights(step.index, to_x, to_y))
             x[off[lands]], y[off[lands]], off = to_x[lands], to_y[lands], off[~lands]
         return x, y
 
-    def _blended(self, step: Step, x: Floats, y: Floats, under: Floats, bed: Floats) -> Floats:
-        """A corridor with a target or a mask fades into what lies under it."""
-        under = np.where(np.isnan(under), self._ground.heights(step.index, x, y), under)
-        weight = self._ground.weight(step, x, y)
-        heights = blend(np.where(np.isnan(under), bed, under), bed, weight)
-        return heights if step.filter else np.where(weight > 0, heights, np.nan)  # A mask cuts no outline.
+    def _blended(
+        self, step: Step, x: Floats, y: Floats, under: Floats, bed: Floats, slack: float
+    ) -> tuple[Floats, Bools]:
+        """Fade a bed that has a target or a mask into what lies under it. Also return where it exists."""
+        x, y = self._nudged_onto_ground(step, x, y, slack)
+        under = np.where(np.isnan(under), self.ground.heights(step.index, x, y), under)
+        weight = self.ground.weight(step, x, y)
+        exists = (weight > 0) | bool(step.filter)  # A mask cuts no outline.
+        return blend(np.where(np.isnan(under), bed, under), bed, weight), exists
 
 
 def _bends_beds(step: Step) -> bool:
-    return not isinstance(step.effect, Earthworks) or bool(step.region.box or step.filter)
+    return not isinstance(step.effect, Bed) or bool(step.region.box or step.filter)
 
 
 def _bounds_of(step: Step, ground: EditedSurface) -> Box:
     """A box outside which a step lays or moves no bed."""
-    if isinstance(step.effect, Earthworks):
-        return step.effect.pavement.box
+    if isinstance(step.effect, Bed):
+        return step.effect.box
+    if step.effect is NO_EFFECT:
+        return NOWHERE
     box = step.region.box or (step.effect and step.effect.bounds()) or EVERYWHERE
     return ground.space.grown(box, max(max(grid.spacing) for grid in ground.grids))

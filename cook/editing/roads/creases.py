@@ -22,8 +22,8 @@ class Creases(NamedTuple):
     piece: Ints
 
 
-def find_creases(pavement: Pavement, tolerance: Floats, narrowest: float) -> Creases:
-    """Those that keep each quad within its `tolerance`. No lane is under `narrowest` metres wide."""
+def find_creases(pavement: Pavement, tolerance: Floats, narrowest: Floats) -> Creases:
+    """Return the lines that keep each quad within its `tolerance`, with no lane under `narrowest` metres."""
     corners = pavement.corners - pavement.corners[:, :1]
     for axis, scale in enumerate(pavement.space.scale(pavement.corners[:, :1, 1])):
         corners[:, :, axis] *= scale

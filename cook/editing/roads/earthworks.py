@@ -1,82 +1,82 @@
-"""What a corridor does to the samples: the bed's height within it, and cuttings and embankments beside it."""
+"""What a corridor or a river does to the samples: the bed's height within it, and banks beside it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from cook.arrays import Floats
+from cook.arrays import Bools, Floats
 from cook.editing.patch import HeightPatch
+from cook.editing.roads.banks import Banks
+from cook.editing.roads.bed import SHOULDER, Bed, bed_of
 from cook.editing.roads.pavement import Pavement, is_paved
 from cook.editing.roads.profiles import Route
-from cook.editing.segments import Blocks
 from cook.editing.space import Box
-from cook.editing.step import Effect, blend
-from cook.editing.targets import Region
-from cook.workspace import digest
-
-_MIRROR = np.array([1, 1, -1])  # A cutting is an embankment upside down.
+from cook.editing.step import Step, blend
 
 
-class EarlierBeds(NamedTuple):
-    """The beds of an earlier step, which exist only in its target."""
-
+@dataclass(eq=False)
+class Earthworks(Bed):
+    kind: Literal["road", "river"]
+    routes: list[Route]  # The centre lines, which lie `depth` above the bed.
+    spans: list[Route]  # Bridges and tunnels, which have no bed.
+    depth: float
     pavement: Pavement
-    region: Region
-
-
-@dataclass(frozen=True, eq=False)
-class Earthworks(Effect):
-    routes: list[Route]  # At the height of the line, which is above the bed by the depth.
-    pavement: Pavement
-    bank_slope: float
-    bank_width: float
-    shoulder: float  # Metres. Tiles cannot hold a cliff this near an edge, so samples there count as bed.
+    banks: Banks
+    shoulder: float
     levels: int
-    earlier: list[EarlierBeds]  # Beds that the banks might reach, and must leave alone.
+    tolerance: float
+    earlier: list[Step]  # Those whose beds the banks might reach, and must leave alone.
+
+    def __post_init__(self) -> None:
+        pavement = self.pavement
+        self.space, self.box, self.polygons, self.labels = (
+            pavement.space,
+            pavement.box,
+            pavement.polygons,
+            pavement.labels,
+        )
+        around = (Box.around(*route.line[:, :2].T) for route in self.routes)
+        self.route_boxes = self.space.grow(
+            np.array(list(around)), np.array([route.half_width for route in self.routes])
+        )
+
+    def locate(self, x: Floats, y: Floats, slack: float) -> tuple[Floats, Floats]:
+        return self.pavement.locate(x, y, slack)
+
+    def surface_digest(self, box: Box) -> str:
+        return self.pavement.digest(box)
 
     def bounds(self) -> Box:
-        return self.pavement.space.grown(self.pavement.box, self.bank_width + self.shoulder)
+        return self.space.grown(self.box, self.banks.width + self.shoulder)
 
     def digest(self, box: Box) -> str | None:
-        space = self.pavement.space
-        if not (own := self.pavement.digest(space.grown(box, self.bank_width + self.shoulder))):
-            return None
-        near = space.grown(box, self.shoulder)
-        beside = ((earlier.pavement.digest(near), earlier.region.key) for earlier in self.earlier)
-        return digest(own, self.shoulder, [keys for keys in beside if keys[0]])
+        """Earlier beds are left out: a window's digest has those of the steps that made them."""
+        return self.pavement.digest(self.space.grown(box, self.banks.width + self.shoulder)) or None
 
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
-        old = np.where(weight > 0, patch.heights, np.nan)
-        new = self._banked(*patch.positions, old).ravel()
+        old, shoulder = np.where(weight > 0, patch.heights, np.nan), SHOULDER * min(patch.view.spacing)
+        new = self.banks.shape(self.pavement, *patch.positions, old).ravel()
         x, y, old = (values.ravel() for values in (*patch.positions, old))
-        for _, group in groupby(self.earlier, lambda earlier: earlier.region.key):
-            pavements, (region, *_) = zip(*group, strict=True)
-            moved = np.flatnonzero(np.abs(new - old) > 0)
-            moved = moved[is_paved(pavements, x[moved], y[moved], self.shoulder)]
-            moved = moved[region.weight(x[moved], y[moved]) > 0]
-            new[moved] = old[moved]
-        bed = self.pavement.heights(x, y, self.shoulder)
+        moved = np.flatnonzero(np.abs(new - old) > 0)
+        spared = moved[on_beds(self.earlier, x[moved], y[moved], shoulder)]
+        new[spared] = old[spared]
+        bed, _ = self.locate(x, y, shoulder)
         built = np.where(np.isnan(bed), new, bed).reshape(weight.shape)
         return np.where(built == patch.heights, patch.heights, blend(patch.heights, built, weight))
 
-    def _banked(self, x: Floats, y: Floats, ground: Floats) -> Floats:
-        """The ground held between the slopes that rise and fall from the beds' edges. Cut beats fill."""
-        start, end = self.pavement.edges(self.pavement.near(Box.around_known(x, y), self.bank_width))
-        blocks = Blocks(x, y, self.bank_width, self.pavement.space)
-        filled = self._filled(blocks, blocks.split(ground), start, end)
-        return blocks.join(-self._filled(blocks, -filled, start * _MIRROR, end * _MIRROR))
 
-    def _filled(self, blocks: Blocks, ground: Floats, start: Floats, end: Floats) -> Floats:
-        """The ground raised to the slopes that fall from edges. Most of those pass far below it."""
-        ground, tops = ground.copy(), np.maximum(start[:, 2], end[:, 2])
-        lowest = np.fmin.reduce(ground, axis=1)
-        for i, j, least, _ in blocks.near(start, end):
-            binds = (tops[j] - least * self.bank_slope > lowest[i]) & (least <= self.bank_width)
-            a, b = start[j[binds]], end[j[binds]]
-            for some, indices, metres, along in blocks.measure(i[binds], a, b):
-                bank = a[some, 2:] + along * (b[some, 2:] - a[some, 2:]) - metres * self.bank_slope
-                within = (metres <= self.bank_width) & (bank > ground.take(indices))
-                np.maximum.at(ground.reshape(-1), indices[within], bank[within])
-        return ground
+def on_beds(steps: Sequence[Step], x: Floats, y: Floats, slack: float) -> Bools:
+    """Which points are within `slack` metres of a bed of any of the steps, and in that step's target."""
+    found = np.zeros(x.size, bool)
+    for _, group in groupby(steps if x.size else (), lambda step: step.region.key):
+        beds = [bed_of(step := each) for each in group]
+        pavements = [bed.pavement for bed in beds if isinstance(bed, Earthworks)]
+        near = is_paved(pavements, x, y, slack) if pavements else np.zeros(x.size, bool)
+        for bed in beds:
+            if not isinstance(bed, Earthworks):
+                near |= ~np.isnan(bed.locate(x, y, slack)[0])
+        found[near] |= step.region.weight(x[near], y[near]) > 0
+    return found

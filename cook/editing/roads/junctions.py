@@ -1,4 +1,4 @@
-"""Where lines cross or touch, and where one ends on another's bed."""
+"""Finds where centre lines cross or touch, where one ends on another's bed, and where their beds overlap."""
 
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from cook.editing.roads.polylines import Lines
 from cook.editing.segments import boxes_of, nearest_on
 from cook.editing.space import Space
 
+AT_GRADE = 0.5  # Metres. Beds that come this close in height are joined; others cross apart.
 _CONTACT = 0.02  # Metres.
 
 
@@ -18,10 +19,14 @@ class Junctions(NamedTuple):
 
     lines: Ints  # [n, 2]
     along: Floats  # [n, 2] chainages
+    metres: Floats  # [n]: the distance between the two points; 0 where the lines meet.
+
+    def followed_by(self, more: "Junctions") -> "Junctions":
+        return Junctions._make(map(np.concatenate, zip(self, more, strict=True)))
 
 
 def find_junctions(lines: Lines, half_widths: Floats, count: int, space: Space) -> Junctions:
-    """Those of the first `count` lines, with one another and with the rest."""
+    """Return the junctions of the first `count` lines, with one another and with the rest."""
     points, owner, along, first = lines.points[:, :2], lines.owner, lines.along, lines.segments
     boxes = space.grow(boxes_of(points[first], points[first + 1]), _CONTACT)
     tree = shapely.STRtree(shapely.box(*boxes.T))
@@ -37,11 +42,35 @@ def find_junctions(lines: Lines, half_widths: Floats, count: int, space: Space) 
     ]
     vertices, fractions = (np.concatenate(arrays, axis=1).T for arrays in zip(*found, strict=True))
     following = np.minimum(vertices + 1, len(along) - 1)
-    return Junctions(owner[vertices], along[vertices] + fractions * (along[following] - along[vertices]))
+    chainages = along[vertices] + fractions * (along[following] - along[vertices])
+    return Junctions(owner[vertices], chainages, np.zeros(len(vertices)))
+
+
+def find_overlaps(lines: Lines, half_widths: Floats, space: Space) -> Junctions:
+    """Pair each vertex with the nearest point of each line whose bed overlaps its own, as at a fork."""
+    points, owner, along, first = lines.points[:, :2], lines.owner, lines.along, lines.segments
+    segments = shapely.box(
+        *space.grow(boxes_of(points[first], points[first + 1]), half_widths[owner[first]]).T
+    )
+    vertex, a = shapely.STRtree(segments).query(
+        shapely.box(*space.grow(np.tile(points, 2), half_widths[owner]).T)
+    )
+    a = first[a]
+    metres, fraction = nearest_on(points[vertex, 0], points[vertex, 1], points[a], points[a + 1], space)
+    chainage = along[a] + fraction * (along[a + 1] - along[a])
+    elsewhere = (owner[vertex] != owner[a]) | (np.abs(chainage - along[vertex]) > 1.5 * metres + _CONTACT)
+    found = np.flatnonzero(elsewhere & (metres < half_widths[owner[vertex]] + half_widths[owner[a]]))
+    found = found[np.lexsort((a[found], metres[found], owner[a[found]], vertex[found]))]
+    found = found[np.diff(vertex[found] * len(half_widths) + owner[a[found]], prepend=-1) != 0]
+    found = found[
+        (fraction[found] > 0) & (fraction[found] < 1) | ~lines.tips[a[found] + (fraction[found] > 0)]
+    ]
+    pairs = np.column_stack([owner[vertex], owner[a]]), np.column_stack([along[vertex], chainage]), metres
+    return Junctions(*(column[found] for column in pairs))
 
 
 def _crossings(points: Floats, a: Ints, b: Ints) -> tuple[Ints, Floats]:
-    """As for the two below: the vertex before the point on each side, and how far past it the point is."""
+    """Return, for both lines, the vertex before each crossing and the fraction of the segment to it."""
     (ux, uy), (vx, vy), (wx, wy) = ((points[q] - points[p]).T for p, q in ((a, a + 1), (b, b + 1), (a, b)))
     with np.errstate(divide="ignore", invalid="ignore"):
         fractions = np.stack([wx * vy - wy * vx, wx * uy - wy * ux]) / (ux * vy - uy * vx)

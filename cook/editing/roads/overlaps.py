@@ -1,4 +1,4 @@
-"""What later beds leave of earlier ones."""
+"""Clips the outlines of beds to what later beds leave visible."""
 
 from collections.abc import Callable
 from typing import Any
@@ -24,19 +24,19 @@ class Overlaps:
         order = np.lexsort((over[near], under[near]))
         self._under, self._over = under[near][order], over[near][order]
 
-    def guards(self, steps: Callable[[Floats, Ints], Bools]) -> tuple[Any, Ints]:
-        """Lines a gap away from where a later bed makes a step in an earlier one, and the polygon of each.
+    def guards(self, is_cliff: Callable[[Floats, Ints], Bools]) -> tuple[Any, Ints]:
+        """Lines a gap away from where a later bed makes a cliff in an earlier one, and the polygon of each.
 
-        With those the mesh keeps both heights. `steps` is given points on such lines and the later polygon of
-        each, and says at which there is a step.
+        With those the mesh keeps both heights. `is_cliff` is given points on such lines and the later
+        polygon of each, and says at which there is a cliff.
         """
         polygons, tops = self._polygons, np.unique(self._over)
-        fences = np.full(len(polygons), None)
+        rings = np.full(len(polygons), None)
         grown = shapely.buffer(polygons[tops], self._gaps[tops], join_style="mitre", mitre_limit=1.5)
-        fences[tops] = shapely.boundary(grown)
-        guards = shapely.intersection(fences[self._over], polygons[self._under])
+        rings[tops] = shapely.boundary(grown)
+        guards = shapely.intersection(rings[self._over], polygons[self._under])
         xy, pair = shapely.get_coordinates(guards, return_index=True)
-        needed = np.unique(pair[steps(xy, self._over[pair])])
+        needed = np.unique(pair[is_cliff(xy, self._over[pair])])
         return shapely.line_merge(guards[needed]), self._under[needed]
 
     def visible(self, lines: Any, owner: Ints) -> tuple[Any, Ints]:

@@ -1,67 +1,177 @@
-"""The beds of one corridor as a surface: their exact height at any point."""
+"""The beds of one step as a surface, with an exact height at any point."""
 
+import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats, Ints, runs
-from cook.editing.nearby import Boxes, pairs
+from cook.editing.nearby import Boxes, pairs, points_in
 from cook.editing.noise import mix_bits
+from cook.editing.roads.polylines import Lines, simplify
+from cook.editing.roads.profiles import Route
 from cook.editing.roads.quads import Quads
+from cook.editing.roads.warp import NO_WARP, Warp
 from cook.editing.space import TOUCH, Box, Space
 from cook.workspace import digest
+
+_EDGE_ERROR = 2e-3  # Metres by which a bank may start above or below a warped edge.
+
+
+class Areas:
+    """Polygons that each belong to one piece."""
+
+    def __init__(self, polygons: Any, piece: Ints) -> None:
+        self.polygons, self.piece, self.boxes = polygons, piece, shapely.bounds(polygons)
+
+
+NO_AREAS = Areas(np.empty(0, object), np.empty(0, np.intp))
+
+
+class Joins(NamedTuple):
+    """How a pavement's pieces meet one another and the beds of earlier steps."""
+
+    warp: Warp
+    cutouts: Areas  # Where a piece gives way to an earlier step's bed.
+    overpasses: Areas  # Where a piece lies on top of another bed without being joined to it.
+
+
+class _Hits(NamedTuple):
+    """Pairs of a point and a quad near it."""
+
+    point: Ints
+    quad: Ints
+    height: Floats
+    distance: Floats
+
+    def where(self, keep: Any) -> "_Hits":
+        return _Hits(*(column[keep] for column in self))
 
 
 class Pavement:
     """Quads with bilinear heights, grouped in *pieces*: runs of quads that do not overlap themselves.
 
-    Where pieces overlap, the later one gives the height.
+    Where pieces overlap, the later one gives the height. `joined` makes that surface continuous.
     """
 
-    def __init__(self, quads: Quads, space: Space) -> None:
+    def __init__(self, quads: Quads, routes: Sequence[Route], space: Space) -> None:
         self.corners, self.space = quads.corners, space
         self.starts, self.polygons = _simple_pieces(quads.corners, quads.starts)
-        self.ends = np.append(self.starts[1:], True)
-        self.routes = quads.route[self.starts]  # Of each piece, as are the `polygons`.
-        boxes = np.hstack([self.corners[:, :, :2].min(axis=1), self.corners[:, :, :2].max(axis=1)])
-        self.box = Box.around(boxes[:, ::2], boxes[:, 1::2])
         self.pieces = np.cumsum(self.starts) - 1  # Of each quad.
-        self.boxes = Boxes(boxes)
-        self._hashes = _hashes(np.column_stack([self.corners.reshape(-1, 12), self.starts, self.ends]))
+        own = [routes[index] for index in quads.route[self.starts]]
+        self.labels = [route.label for route in own]  # Of each piece, as are the next two.
+        self.widths = np.array([2 * route.half_width for route in own])
+        self.draped = np.array([route.draped for route in own])
+        boxes = np.hstack([self.corners[:, :, :2].min(axis=1), self.corners[:, :, :2].max(axis=1)])
+        self.box, self.boxes = Box.around(boxes[:, ::2], boxes[:, 1::2]), Boxes(boxes)
+        self.joins = Joins(NO_WARP, NO_AREAS, NO_AREAS)
+
+        ends, every = np.append(self.starts[1:], True), np.ones(len(boxes), bool)
+        self._hashes = _hashes(np.column_stack([self.corners.reshape(-1, 12), self.starts, ends]))
+        outer = np.column_stack([every, ends, every, self.starts])
+        start, end = self.corners[outer], np.roll(self.corners, -1, axis=1)[outer]
+        self.all_edges: tuple[Floats, Floats, Ints] = (
+            start,
+            end,
+            np.nonzero(outer)[0],
+        )  # The last: their quads.
+
+    def joined(self, joins: Joins) -> "Pavement":
+        """Return a copy with the warp applied and the cutouts removed."""
+        joined = copy.copy(self)
+        joined.joins, joined.polygons = joins, self.polygons.copy()
+        for cutout, piece in zip(joins.cutouts.polygons, joins.cutouts.piece, strict=True):
+            joined.polygons[piece] = shapely.difference(joined.polygons[piece], cutout)
+        joined.all_edges = joined._warped_edges()
+        return joined
+
+    @property
+    def warp_boxes(self) -> Floats:
+        """Boxes outside which the quads keep their own heights."""
+        warp = self.joins.warp
+        return warp.boxes[(warp.start[:, 2] != 0) | (warp.end[:, 2] != 0)]
 
     def near(self, box: Box, metres: float) -> Ints:
-        """The quads that may lie within `metres` of a box."""
+        """Return the quads that may lie within `metres` of a box."""
         return self.boxes.meeting(self.space.grown(box, metres))
 
     def digest(self, box: Box) -> str:
-        """A content hash of the quads that may meet a box; empty if there are none."""
-        near = self.boxes.meeting(box)
-        return digest(self._hashes[near]) if near.size else ""
+        """Return a content hash of the surface and the edges in a box; "" if no quad is there."""
+        if not (near := self.boxes.meeting(box)).size:
+            return ""
+        (warp, *areas), (start, end) = self.joins, self.edges(near)
+        segments = np.flatnonzero(box.meets(warp.boxes))
+        outlines = [shapely.get_coordinates(each.polygons[box.meets(each.boxes)]) for each in areas]
+        return digest(self._hashes[near], *(column[segments] for column in warp[:3]), *outlines, start, end)
 
-    def heights(self, x: Floats, y: Floats, slack: float = 0) -> Floats:
-        """At flat arrays of points, the height of the last piece within `slack` metres; else NaN."""
-        heights, found = np.full(x.size, np.nan), []
-        if not (quads := self.near(Box.around_known(x, y), slack)).size:
-            return heights
-        for i, j in pairs(x, y, self.space.grow(self.boxes.each[quads], slack)):
-            height, distance = _locate(x[i], y[i], self.corners[j := quads[j]], slack + TOUCH, self.space)
-            hits = np.flatnonzero(distance <= slack + TOUCH)
-            found.append([column[hits] for column in (i, j, height, distance)])
-        if found:
-            i, j, height, distance = map(np.concatenate, zip(*found, strict=True))
-            order = np.lexsort((j, -distance, self.pieces[j], i))
-            best = order[np.diff(i[order], append=-1) != 0]
-            heights[i[best]] = height[best]
-        return heights
+    def locate(self, x: Floats, y: Floats, slack: float) -> tuple[Floats, Floats]:
+        """As `Bed.locate`, for flat arrays. The nearest piece gives the height; of several, the latest."""
+        hits, (warp, cutouts, overpasses) = self._hits(x, y, slack), self.joins
+        if hits.point.size and cutouts.piece.size:
+            hit, cutout = points_in(cutouts.polygons, cutouts.boxes, x[hits.point], y[hits.point])
+            hits = hits.where(
+                np.delete(
+                    np.arange(hits.point.size), hit[self.pieces[hits.quad[hit]] == cutouts.piece[cutout]]
+                )
+            )
+        piece, distance = self.pieces[hits.quad], np.where(hits.distance > TOUCH, hits.distance, 0)
+        if slack and overpasses.piece.size:
+            for hit, area in pairs(x[hits.point], y[hits.point], self.space.grow(overpasses.boxes, slack)):
+                distance[hit[piece[hit] == overpasses.piece[area]]] = 0
+        order = np.lexsort((hits.quad, -hits.distance, piece, -distance, hits.point))
+        best = order[np.diff(hits.point[order], append=-1) != 0]
+        heights, distances, i = np.full(x.size, np.nan), np.full(x.size, np.inf), hits.point[best]
+        heights[i], distances[i] = (
+            hits.height[best] + warp.at(x[i], y[i], piece[best], self.space),
+            distance[best],
+        )
+        return heights, distances
+
+    def on_piece(self, x: Floats, y: Floats, piece: Ints, slack: float) -> tuple[Floats, Floats]:
+        """Return the unwarped height of each point's own piece, and the metres to it, up to `slack`."""
+        hits = self._hits(x, y, slack, piece)
+        hits = hits.where(np.lexsort((hits.quad, -hits.distance, hits.point)))
+        hits = hits.where(np.diff(hits.point, append=-1) != 0)
+        heights, distances = np.full(x.size, np.nan), np.full(x.size, np.inf)
+        heights[hits.point], distances[hits.point] = hits.height, hits.distance
+        return heights, distances
 
     def edges(self, quads: Ints) -> tuple[Floats, Floats]:
-        """The starts and ends of the segments that border some quads: both sides, and the ends of pieces."""
-        corners = self.corners[quads]
-        every = np.ones(len(quads), bool)
-        outer = np.column_stack([every, self.ends[quads], every, self.starts[quads]])
-        return corners[outer], np.roll(corners, -1, axis=1)[outer]
+        """Return the starts and ends of the outer edges of some quads, anticlockwise around each piece."""
+        start, end, quad = self.all_edges
+        first = np.searchsorted(quad, quads)
+        run, nth = runs(np.searchsorted(quad, quads, "right") - first)
+        return start[first[run] + nth], end[first[run] + nth]
+
+    def _hits(self, x: Floats, y: Floats, slack: float, piece: Ints | None = None) -> _Hits:
+        found = [_Hits(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0), np.empty(0))]
+        if (quads := self.near(Box.around_known(x, y), slack)).size:
+            for i, j in pairs(x, y, self.space.grow(self.boxes.each[quads], slack)):
+                j = quads[j]
+                if piece is not None:
+                    i, j = i[own := self.pieces[j] == piece[i]], j[own]
+                hits = _Hits(i, j, *_locate(x[i], y[i], self.corners[j], slack + TOUCH, self.space))
+                found.append(hits.where(hits.distance <= slack + TOUCH))
+        return _Hits(*map(np.concatenate, zip(*found, strict=True)))
+
+    def _warped_edges(self) -> tuple[Floats, Floats, Ints]:
+        """Return the edges with the warp added, split wherever it bends them."""
+        start, end, quad = self.all_edges
+        if not len(boxes := self.warp_boxes):
+            return self.all_edges
+        bent = np.flatnonzero(Lines.of_segments(start, end, self.space).meeting(boxes))
+        piece = self.pieces[quad[bent]]
+        lines = Lines.of_segments(start[bent], end[bent], self.space).subdivided(self.widths[piece] / 4)
+        x, y, heights = lines.points.T
+        heights += self.joins.warp.at(x, y, piece[lines.owner], self.space)
+        lines = lines.where(simplify(lines, _EDGE_ERROR, self.space))
+        a = lines.segments
+        quad = np.append(np.delete(quad, bent), quad[bent[lines.owner[a]]])
+        start = np.vstack([np.delete(start, bent, axis=0), lines.points[a]])
+        end = np.vstack([np.delete(end, bent, axis=0), lines.points[a + 1]])
+        return start[order := np.argsort(quad, kind="stable")], end[order], quad[order]
 
 
 def is_paved(pavements: Sequence[Pavement], x: Floats, y: Floats, slack: float) -> Bools:

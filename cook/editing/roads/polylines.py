@@ -4,9 +4,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
 from cook.arrays import Array, Bools, Floats, Ints, runs
-from cook.editing.segments import spans
+from cook.editing.segments import boxes_of, spans
 from cook.editing.space import TOUCH, Box, Space
 
 _STRAIGHT = 2e-4  # Metres. A vertex this near the line through its neighbours is no corner.
@@ -32,8 +33,18 @@ class Lines(NamedTuple):
 
     @classmethod
     def of(cls, lines: list[Floats], space: Space) -> "Lines":
-        points, owner = joined(lines)
+        return cls.of_arrays(*joined(lines), space)
+
+    @classmethod
+    def of_arrays(cls, points: Floats, owner: Ints, space: Space) -> "Lines":
         return cls(points, owner, running_sum(lengths(points, space), owner))
+
+    @classmethod
+    def of_segments(cls, start: Floats, end: Floats, space: Space) -> "Lines":
+        """Return a line for each segment."""
+        along = np.column_stack([np.zeros(len(start)), np.hypot(*steps_of(start, end, space))])
+        points = np.stack([start, end], axis=1).reshape(along.size, start.shape[1])
+        return cls(points, np.arange(along.size) // 2, along.ravel())
 
     @property
     def segments(self) -> Ints:
@@ -44,6 +55,23 @@ class Lines(NamedTuple):
     def tips(self) -> Bools:
         """Which vertices start or end a line."""
         return (np.diff(self.owner, prepend=-1) != 0) | (np.diff(self.owner, append=-1) != 0)
+
+    @property
+    def middles(self) -> Floats:
+        """The x and y of the middle of each segment."""
+        return (self.points[self.segments, :2] + self.points[self.segments + 1, :2]) / 2
+
+    def meeting(self, boxes: Floats) -> Bools:
+        """Return which segments have bounds that meet any of the boxes."""
+        meets = np.zeros(len(a := self.segments), bool)
+        if len(boxes):
+            own = shapely.box(*boxes_of(self.points[a], self.points[a + 1]).T)
+            meets[shapely.STRtree(shapely.box(*boxes.T)).query(own)[0]] = True
+        return meets
+
+    def subdivided(self, longest: Floats | float) -> "Lines":
+        """Return the lines with each segment cut evenly into parts of at most `longest` metres."""
+        return self.with_vertices(*self.between(longest))[0]
 
     def where(self, keep: Array) -> "Lines":
         return Lines(self.points[keep], self.owner[keep], self.along[keep])
@@ -133,14 +161,21 @@ def split_by_owner(points: Floats, owner: Ints) -> list[Floats]:
     return [points[a:b] for a, b in pairwise(ends)]
 
 
-def simplified(lines: Lines, tolerance: Floats, space: Space, keep: Bools | None = None) -> list[Floats]:
-    """Simplify lines with heights by the Douglas-Peucker algorithm, all at once.
+def simplified(
+    lines: Lines, tolerance: Floats | float, space: Space, keep: Bools | None = None
+) -> list[Floats]:
+    """Return each line with only the vertices that `simplify` keeps."""
+    return split_by_owner(*lines.where(simplify(lines, tolerance, space, keep))[:2])
 
-    Each line's heights move by at most its `tolerance` in metres, and its plan by `_STRAIGHT`. `keep` marks
-    vertices that must stay.
+
+def simplify(lines: Lines, tolerance: Floats | float, space: Space, keep: Bools | None = None) -> Bools:
+    """Return which vertices the Douglas-Peucker algorithm keeps, of lines with heights.
+
+    No vertex's height moves by more than its `tolerance` in metres, nor its position by more than
+    `_STRAIGHT`. `keep` marks vertices that must stay.
     """
-    points, owner, along = lines
-    scale = np.column_stack(np.broadcast_arrays(*space.scale(points[:, 1]), _STRAIGHT / tolerance[owner]))
+    points, _, along = lines
+    scale = np.column_stack(np.broadcast_arrays(*space.scale(points[:, 1]), _STRAIGHT / tolerance, along)[:3])
 
     def error(i: Ints, a: Ints, b: Ints) -> Floats:
         t = (along[i] - along[a]) / np.maximum(along[b] - along[a], 1e-12)
@@ -161,4 +196,4 @@ def simplified(lines: Lines, tolerance: Floats, space: Space, keep: Bools | None
         middles = (ends[span[worst] - 1] + ends[span[worst]]) // 2
         kept[undecided[worst] if (rounds := rounds + 1) <= _FAIR_ROUNDS else middles] = True
         undecided = undecided[np.isin(span, span[worst])]
-    return split_by_owner(points[kept], owner[kept])
+    return kept

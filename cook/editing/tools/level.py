@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
+import shapely
 from pydantic import Field
 
 from cook.arrays import Floats
 from cook.editing.patch import HeightPatch
 from cook.editing.space import Box
 from cook.editing.step import Effect, Step, blend
-from cook.editing.targets import smoothstep
+from cook.editing.targets import PolygonTarget, smoothstep
 from cook.editing.tool import EditContext, Tool
 from cook.errors import InputError
 from cook.recipe.values import Fraction, Length, Number
@@ -23,6 +24,10 @@ class Flat(Tool, Effect):
 
     tool: Literal["flat"] = "flat"
     height: Number = Field(0, description="The height, in metres.")
+
+    @property
+    def states_heights(self) -> bool:
+        return True
 
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
         return blend(patch.heights, self.height, weight)
@@ -41,7 +46,7 @@ class Raise(Tool, Effect):
 
 
 class Lower(Tool, Effect):
-    """Sink the ground, for a pit, a ditch or a river."""
+    """Sink the ground, for a pit or a ditch."""
 
     example: ClassVar[str] = (
         'target = { mode = "brush", points = [[0, 8], [30, 20], [64, 16]], radius = 4 }\namount = 2'
@@ -65,14 +70,32 @@ class Flatten(Tool):
     )
     strength: Fraction = Field(1, description="How much of the way to go.")
 
+    @property
+    def states_heights(self) -> bool:
+        return self.height is not None
+
     def prepare(self, step: Step, context: EditContext) -> Effect:
         if self.height is not None:
             return _Flattening(self.height, self.strength)
+        if isinstance(self.target, PolygonTarget):
+            _warn_of_lakes(self.target, step, context)
         x, y = step.box.centre
         height = float(context.ground.heights(step.index, np.array([x]), np.array([y]))[0])
         if np.isnan(height) and context.ground.is_reached(step):
             raise InputError(f"there is no ground at the target's centre ({x:.10g}, {y:.10g}); give `height`")
         return _Flattening(height, 0 if np.isnan(height) else self.strength)
+
+
+def _warn_of_lakes(target: PolygonTarget, step: Step, context: EditContext) -> None:
+    """Warn if the polygons have their own heights, or lie apart: one level for all is probably a mistake."""
+    features = target.features(context.space, context.workspace.inputs)
+    has_heights = any(rings[0][:, 2:].any() for feature in features for rings in target.polygons_of(feature))
+    if has_heights or shapely.get_num_geometries(step.region.area()) > 1:
+        context.warn(
+            step.index,
+            f"it takes one level from the centre of the target{', and ignores its heights' * has_heights}; "
+            'give `height`, or use tool = "lake", which gives each polygon its own level',
+        )
 
 
 @dataclass(frozen=True)
@@ -98,6 +121,10 @@ class Terrace(Tool, Effect):
     ramp: Fraction = Field(
         0, description="The part of each interval that becomes a smooth rise; 0 leaves cliffs."
     )
+
+    @property
+    def states_heights(self) -> bool:
+        return True
 
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
         steps = (patch.heights - self.offset) / self.interval

@@ -41,6 +41,10 @@ class Perlin(Tool):
     def layers(self) -> list[tuple[float, float]]:
         return [(self.n1div, self.n1scale), (self.n2div, self.n2scale), (self.n3div, self.n3scale)]
 
+    @property
+    def states_heights(self) -> bool:
+        return True
+
     @model_validator(mode="after")
     def _check_height(self) -> Self:
         most = sum(abs(scale) for _, scale in self.layers)

@@ -42,6 +42,10 @@ class Stamp(Tool):
     height_scale: Number = Field(1, description="Multiplies its heights.")
     height_offset: Number = Field(0, description="Metres added to its heights, after `height_scale`.")
 
+    @property
+    def states_heights(self) -> bool:
+        return self.mode != "add"
+
     def prepare(self, step: Step, context: EditContext) -> Effect:
         heights = {"height_range": self.height_range} if self.height_range else {"encoding": self.encoding}
         grid = open_grid(self.file, context.workspace, context.open_asset, **heights)

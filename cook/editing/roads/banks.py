@@ -1,0 +1,94 @@
+"""Cuttings and embankments: the slopes from a bed's edges to the ground."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cook.arrays import Floats
+from cook.editing.roads.pavement import Pavement
+from cook.editing.roads.polylines import Lines, steps_of
+from cook.editing.segments import Blocks
+from cook.editing.space import Box
+
+_MIRROR = np.array([1, 1, -1])  # A cutting is an embankment upside down.
+_LOWEST_WALL = 0.5  # Metres.
+
+
+class Wall(NamedTuple):
+    """A point where a bank reaches its greatest width without having met the ground."""
+
+    x: float
+    y: float
+    height: float
+    label: str
+
+
+@dataclass(frozen=True)
+class Banks:
+    slope: float
+    width: float  # The most metres from the bed.
+    rounding: float = 0  # Metres of height over which the foot and the top of a cutting are rounded.
+
+    def shape(self, pavement: Pavement, x: Floats, y: Floats, ground: Floats) -> Floats:
+        """The ground, held between the slopes that rise and fall from the edges. Cut overrides fill."""
+        start, end = pavement.edges(pavement.near(Box.around_known(x, y), self.width))
+        blocks, rounding = Blocks(x, y, self.width, pavement.space), self.rounding
+        ground = blocks.split(ground)
+        filled = self._raised(blocks, ground, start, end, 0)
+        cutting = -self._raised(blocks, -(filled + rounding), start * _MIRROR, end * _MIRROR, rounding)
+        if not rounding:
+            return blocks.join(cutting)
+        overlap = np.where(
+            cutting < filled + rounding, np.maximum(1 - np.abs(cutting - filled) / rounding, 0), 0
+        )
+        fillet = np.where(filled > ground, 0, rounding / 4 * overlap**2)  # A quadratic smooth minimum.
+        return blocks.join(np.minimum(filled, cutting) - fillet)
+
+    def walls(
+        self, pavement: Pavement, ground: Callable[[Floats, Floats], Floats], step: float
+    ) -> list[Wall]:
+        """Return the highest wall beside each feature, highest first, looking every `step` metres."""
+        if not self.width:
+            return []
+        space, found = pavement.space, dict[str, Wall]()
+        start, end, quad = pavement.all_edges
+        edges = Lines.of_segments(start, end, space).subdivided(step)
+        dx, dy = steps_of(start, end, space)
+        outward = (np.array([dy, -dx]) / np.maximum(np.hypot(dx, dy), 1e-12))[:, edges.owner]
+        outward = outward * self.width / np.reshape(space.scale(edges.points[:, 1]), (2, -1))
+        inside, outside = (edges.points[:, :2].T + outward * share for share in (0.999, 1.001))
+        heights = ground(*inside)
+        far = np.flatnonzero(np.abs(heights - edges.points[:, 2]) > self.slope * self.width + _LOWEST_WALL)
+        if not far.size:
+            return []
+        within, beyond = (self.shape(pavement, x[far], y[far], heights[far]) for x, y in (inside, outside))
+        walls = np.abs(within - beyond)
+        for i in np.argsort(-walls)[: np.count_nonzero(walls > _LOWEST_WALL)]:
+            label = pavement.labels[pavement.pieces[quad[edges.owner[far[i]]]]]
+            found.setdefault(label, Wall(inside[0, far[i]], inside[1, far[i]], walls[i], label))
+        return list(found.values())
+
+    def _raised(self, blocks: Blocks, ground: Floats, start: Floats, end: Floats, rounding: float) -> Floats:
+        """Return the ground raised to the slopes that fall from the edges."""
+
+        def fall(metres: Floats) -> Floats:
+            return (
+                np.hypot(metres.clip(0) * self.slope, rounding) - rounding
+                if rounding
+                else metres * self.slope
+            )
+
+        ground, tops = ground.copy(), np.maximum(start[:, 2], end[:, 2])
+        lowest = np.fmin.reduce(ground, axis=1)
+        for i, j, least, _ in blocks.near(start, end):
+            binds = (tops[j] - fall(least) > lowest[i]) & (
+                least <= self.width
+            )  # Most pass far below the ground.
+            a, b = start[j[binds]], end[j[binds]]
+            for some, indices, metres, along in blocks.measure(i[binds], a, b):
+                bank = a[some, 2:] + along * (b[some, 2:] - a[some, 2:]) - fall(metres)
+                within = (metres <= self.width) & (bank > ground.take(indices))
+                np.maximum.at(ground.reshape(-1), indices[within], bank[within])
+        return ground

@@ -1,0 +1,60 @@
+"""The base class of effects that have a *bed*: a surface with exact heights between the samples."""
+
+from abc import abstractmethod
+from typing import Any, Literal
+
+import numpy as np
+import shapely
+
+from cook.arrays import Floats
+from cook.editing.space import Box, Space
+from cook.editing.step import Effect, Step
+
+DEFAULT_TOLERANCE = 0.01  # Metres.
+SHOULDER = (
+    1 / 80
+)  # Of a cell. Tiles cannot hold a cliff this near a bed's edge, so samples there count as bed.
+
+
+class Bed(Effect):
+    """The roads, rivers or lakes of one step."""
+
+    kind: Literal["road", "river", "lake"]
+    space: Space
+    box: Box  # Of the beds, without their banks.
+    polygons: Any  # An array of their outlines. Where two overlap, the later one gives the height.
+    labels: list[str]  # The feature of each polygon, for messages.
+    levels: int  # How many of the finest levels keep the outlines.
+    tolerance: float  # Metres by which a finest tile may depart from the bed.
+    shoulder: float  # `SHOULDER` in metres, on the coarsest grid.
+
+    @abstractmethod
+    def locate(self, x: Floats, y: Floats, slack: float) -> tuple[Floats, Floats]:
+        """Return the bed's height at each point, extended by up to `slack` metres, and the distance to it.
+
+        They are NaN and infinity at points further away. The distance is 0 throughout the slack where the bed
+        makes a vertical step with one under it, so that a vertex rounded off its edge still gets its height.
+        """
+
+    @abstractmethod
+    def surface_digest(self, box: Box) -> str:
+        """Return a content hash of the beds in `box`; "" if there are none."""
+
+
+def bed_of(step: Step) -> Bed:
+    assert isinstance(step.effect, Bed)
+    return step.effect
+
+
+def bed_target(step: Step) -> Any:
+    """Return the area in which a step has a bed, or None: its target, less a shoulder."""
+    bed, area = bed_of(step), step.region.area()
+    return bed.space.buffer(np.array([area]), -bed.shoulder)[0] if area is not None and area.area else area
+
+
+def within_target(polygons: Any, step: Step) -> Any:
+    """Return an array of polygons, each clipped to `bed_target`."""
+    if (area := bed_target(step)) is None:
+        return polygons
+    parts = map(shapely.get_parts, shapely.intersection(polygons, area))
+    return np.array([shapely.MultiPolygon([part for part in each if part.area]) for each in parts], object)

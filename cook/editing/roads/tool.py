@@ -1,0 +1,249 @@
+"""What `corridor` and `river` share: reading lines, paving them, and reporting what went wrong."""
+
+from abc import abstractmethod
+from functools import partial
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+import shapely
+from pydantic import Field, model_validator
+
+from cook.arrays import Floats
+from cook.editing.outlines import Levels
+from cook.editing.properties import map_features, number_for, number_or_property
+from cook.editing.roads.banks import Banks
+from cook.editing.roads.bed import DEFAULT_TOLERANCE, SHOULDER, Bed, bed_of, within_target
+from cook.editing.roads.beds import Beds
+from cook.editing.roads.earthworks import Earthworks
+from cook.editing.roads.junctions import AT_GRADE
+from cook.editing.roads.pavement import Pavement
+from cook.editing.roads.polylines import Lines, joined, parts_within, split_by_owner
+from cook.editing.roads.profiles import Route
+from cook.editing.roads.quads import pave
+from cook.editing.roads.ranking import ranked
+from cook.editing.roads.seams import EarlierBed, join
+from cook.editing.shapes import SurveyedShapes, lines_of
+from cook.editing.space import Box, Space
+from cook.editing.step import NO_EFFECT, Effect, Step
+from cook.editing.tool import EditContext, Tool
+from cook.errors import InputError
+from cook.recipe.values import Distance, Finite, Flag, Length, WrongKey
+from formats.geojson import Feature
+from formats.text import show
+
+WIDTHS = 0.001, 10_000.0
+Slope = Annotated[Finite, Field(ge=1e-3, le=1e6)]
+
+_TWIST = 1e-3  # Metres by which a corner may tilt a bed. A draped one may tilt by a typical height step.
+_GEOID_STEP = 500.0  # Metres over which a geoid is straight to a few millimetres.
+_MOST_WARNINGS = 5  # Of one kind, for one step.
+
+
+class LineTool(SurveyedShapes, Tool):
+    """A step that lays a bed along lines."""
+
+    sampled: ClassVar[bool] = False
+    bed_kind: ClassVar[Literal["road", "river"]]
+    cliff_advice: ClassVar[str]  # What to do about two beds that overlap at different heights.
+
+    width: Annotated[float | str, number_or_property(*WIDTHS)] = Field(
+        description="Metres across the bed, or the name of the feature property that holds them."
+    )
+    default_width: Annotated[Finite, Field(ge=WIDTHS[0], le=WIDTHS[1])] | None = Field(
+        None, description="The width of features that lack that property."
+    )
+    bank_width: Distance = Field(
+        100, description="The most metres from the bed that banks reach; 0 for none."
+    )
+    drape: Flag = Field(False, description="Ignore the lines' own heights.")
+    levels: Levels = Field(2, description="How many of the finest levels keep the bed's edges.")
+    tolerance: Length = Field(
+        DEFAULT_TOLERANCE, description="Metres by which the finest level may depart from the bed."
+    )
+
+    @model_validator(mode="after")
+    def _check_lines(self) -> Self:
+        if self.points and len(self.points) < 2:
+            raise WrongKey("points", "a line needs at least 2 points, found 1")
+        for key in ("width", "cant"):
+            if self.points and isinstance(name := getattr(self, key, 0), str):
+                raise WrongKey(key, f"expected a number, found {show(name)}; only a `file` has properties")
+        return self
+
+    @abstractmethod
+    def solve(
+        self, routes: list[Route], spans: list[Route], step: Step, context: EditContext
+    ) -> list[Floats]:
+        """Return each route's line with its final heights; NaN for one that has no ground to follow."""
+
+    def joining_gap(self, deeper: float) -> float:
+        """Return the most metres by which it is warped to meet an earlier bed whose `depth` is `deeper`."""
+        return AT_GRADE + abs(deeper)
+
+    def route(self, line: Floats, feature: Feature, width: float, space: Space) -> Route:
+        label = f"{self.file.name}: {feature.label}" if self.file else self.tool
+        line = line[:, :2] if self.drape else line
+        return Route(line, width / 2, 0, label, line.shape[1] == 2, feature.properties)
+
+    def build(self, step: Step, context: EditContext, depth: float, banks: Banks) -> Effect:
+        """Return the step's `Earthworks`, with the beds `depth` metres under the lines."""
+        (routes, spans), space = self._read(step, context), context.space
+        lines = self.solve(routes, spans, step, context) if routes else []
+        routes = [
+            route._replace(line=line)
+            for route, line in zip(routes, lines, strict=True)
+            if not np.isnan(line).any()
+        ]
+        if not routes:
+            return NO_EFFECT
+        routes = ranked(routes, space)
+        sunk = [route._replace(line=route.line - (0, 0, depth)) for route in routes]
+        starts = np.array([route.line[0] for route in routes])
+        spacings = context.ground.spacing_at(starts[:, 0], starts[:, 1])
+        twist = np.where([route.draped for route in routes], np.maximum(_TWIST, spacings / 1500), _TWIST)
+        pavement = Pavement(pave(sunk, twist, space), routes, space)
+
+        shoulder = SHOULDER * context.ground.coarsest_spacing
+        around = space.grown(pavement.box, self.bank_width + 2 * shoulder)
+        earlier = [
+            other
+            for other in context.steps
+            if isinstance(other.effect, Bed) and around.meets(other.effect.box)
+        ]
+        pavement = self._joined(pavement, earlier, depth, step, context)
+        self._warn_of_walls(pavement, banks, step, context)
+        return Earthworks(
+            self.bed_kind,
+            routes,
+            spans,
+            depth,
+            pavement,
+            banks,
+            shoulder,
+            self.levels,
+            self.tolerance,
+            earlier,
+        )
+
+    def _read(self, step: Step, context: EditContext) -> tuple[list[Route], list[Route]]:
+        """Return the routes near the terrain, and the bridges and tunnels."""
+
+        def read(feature: Feature) -> list[Route]:
+            width = number_for(feature, self.width, *WIDTHS) or self.default_width
+            if width is None and not _is_span(feature):
+                raise InputError(f"has no property {show(self.width)}; give it one, or give `default_width`")
+            return [self.route(line, feature, width or 0, context.space) for line in lines_of(feature)]
+
+        features = list(filter(lines_of, self.features(context.space, context.workspace.inputs)))
+        routes, spans = list[Route](), list[Route]()
+        for feature, own in zip(features, map_features(read, features, self.file), strict=True):
+            (spans if _is_span(feature) else routes).extend(own)
+        routes = self._near_terrain(routes, context) if routes else []
+        heights = [route.line[:, 2] for route in routes if not route.draped]
+        if self.file and context.space.crs and heights and not any(own.any() for own in heights):
+            context.workspace.warn(
+                f"{self.file}: all its heights are 0; if they mean nothing, add `drape = true`"
+            )
+        return _ellipsoidal(routes, step, context), _ellipsoidal(spans, step, context)
+
+    def _near_terrain(self, routes: list[Route], context: EditContext) -> list[Route]:
+        margins = np.array([4 * route.half_width + self.bank_width for route in routes])
+        boxes = context.space.grow(np.array(context.box), margins)
+        parts = parts_within([route.line for route in routes], boxes, context.space)
+        return [route._replace(line=part) for route, own in zip(routes, parts, strict=True) for part in own]
+
+    def _joined(
+        self, pavement: Pavement, earlier: list[Step], depth: float, step: Step, context: EditContext
+    ) -> Pavement:
+        movers = _movers(context)
+        tree, beds = shapely.STRtree(pavement.polygons), []
+        for other in earlier:
+            bed = bed_of(other)
+            if not (near := np.unique(tree.query(bed.polygons)[0])).size:
+                continue
+            surface = Beds(
+                [other, *(mover for mover in movers if mover.index > other.index)], context.ground, None
+            )
+            alike = isinstance(bed, Earthworks) and bed.kind == self.bed_kind
+            at_grade = self.joining_gap(bed.depth - depth) if isinstance(bed, Earthworks) and alike else -1
+            labels = [f"step {other.index + 1} ({bed.labels[index]})" for index in near]
+            beds.append(
+                EarlierBed(within_target(bed.polygons[near], other), labels, surface.heights, at_grade)
+            )
+        joins, crossings = join(pavement, beds)
+        messages = {
+            (own := pavement.labels[piece], other): f"{own} and {other} cross {gap:.3g} m apart in height at "
+            f"({x:.9g}, {y:.9g}), which leaves a cliff; {self.cliff_advice}"
+            for piece, other, x, y, gap in sorted(crossings, key=lambda crossing: -crossing.gap)
+            if gap > AT_GRADE and step.region.weight(np.array([x]), np.array([y]))[0] > 0
+        }
+        _warn(list(messages.values()), "crossings", step, context)
+        return pavement.joined(joins)
+
+    def _warn_of_walls(self, pavement: Pavement, banks: Banks, step: Step, context: EditContext) -> None:
+        def ground(x: Floats, y: Floats) -> Floats:
+            return np.where(context.ground.weight(step, x, y) > 0, heights(x, y), np.nan)
+
+        heights = partial(context.ground.heights, step.index)
+        walls = banks.walls(pavement, ground, max(context.ground.spacing(pavement.box), banks.width / 10))
+        messages = [
+            f"a bank of {label} ends in a wall {height:.3g} m high at ({x:.9g}, {y:.9g}); "
+            "raise `bank_width` or `bank_slope`, or keep the line nearer the ground"
+            for x, y, height, label in walls
+        ]
+        _warn(messages, "features with walls", step, context)
+
+
+def earlier_routes(routes: list[Route], kind: str, context: EditContext) -> list[Route]:
+    """The routes of earlier steps of one kind near `routes`, at the heights that later steps took them to."""
+    box = Box.around(*np.concatenate([route.line[:, :2] for route in routes]).T)
+    box, movers, found = (
+        context.space.grown(box, max(route.half_width for route in routes)),
+        _movers(context),
+        [],
+    )
+    for step in context.steps:
+        if not (isinstance(bed := step.effect, Earthworks) and bed.kind == kind and box.meets(bed.box)):
+            continue
+        near = [bed.routes[index] for index in np.flatnonzero(box.meets(bed.route_boxes))]
+        later = [mover for mover in movers if mover.index > step.index and mover.region.meets(bed.box)]
+        if near and later:
+            points, owner = joined([route.line for route in near])
+            for mover in later:
+                points[:, 2] = context.ground.carry(mover, *points.T.copy())
+            near = [
+                route._replace(line=line)
+                for route, line in zip(near, split_by_owner(points, owner), strict=True)
+            ]
+        found += near
+    return found
+
+
+def _movers(context: EditContext) -> list[Step]:
+    """Return the steps that move any bed under them."""
+    return [step for step in context.steps if step.effect and not isinstance(step.effect, Bed)]
+
+
+def _warn(messages: list[str], what: str, step: Step, context: EditContext) -> None:
+    if len(messages) > _MOST_WARNINGS:
+        messages[_MOST_WARNINGS:] = [f"and {len(messages) - _MOST_WARNINGS:,} more {what}"]
+    for message in messages:
+        context.warn(step.index, message)
+
+
+def _is_span(feature: Feature) -> bool:
+    tags = (value for key, value in feature.properties.items() if key.lower() in ("bridge", "tunnel"))
+    return any(
+        str(tag).strip().lower() not in ("", "none", "no", "n", "false", "f", "0", "0.0") for tag in tags
+    )
+
+
+def _ellipsoidal(routes: list[Route], step: Step, context: EditContext) -> list[Route]:
+    """Return the routes with their own heights converted from the recipe's datum."""
+    surveyed = [route.line for route in routes if not route.draped]
+    if not surveyed or not (sea := context.sea_level(step.index)):
+        return routes
+    points, owner, _ = Lines.of(surveyed, context.space).subdivided(_GEOID_STEP)
+    points[:, 2] += sea.at(points[:, 0], points[:, 1])
+    lines = iter(split_by_owner(points, owner))
+    return [route if route.draped else route._replace(line=next(lines)) for route in routes]

@@ -1,0 +1,99 @@
+"""The `[water]` table."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import shapely
+from pydantic import Field, model_validator
+
+from cook.editing.datum import SeaLevel
+from cook.editing.nearby import Area
+from cook.editing.overlay import Overlay, size_of
+from cook.editing.roads.bed import Bed
+from cook.editing.roads.beds import Beds
+from cook.editing.shapes import Shapes
+from cook.editing.step import Step
+from cook.editing.targets import Region
+from cook.editing.tool import EditContext
+from cook.editing.water.mask import Water
+from cook.editing.water.sea import Sea
+from cook.recipe.values import File, Flag, Number
+from cook.sources.mosaic import open_mask
+
+_COAST_ERROR = 3.0  # Metres above sea level at which a DEM may show the sea.
+_PROBES = 16  # Across a polygon, in the search for its lowest ground.
+
+
+class WaterSettings(Shapes):
+    """The water mask. A point is water if any of the polygons, the raster or the sea level says so."""
+
+    raster: File | None = Field(
+        None, description="A raster that is 0 on land. One with no CRS is stretched over the terrain."
+    )
+    sea_level: Number | None = Field(
+        None, description="Ground at or below this height, on the geoid if there is one, is water."
+    )
+    flatten: Flag = Field(
+        False,
+        description="Hold the sea's surface at `sea_level`, in place of the sea floor. "
+        "If polygons or a raster give the sea, land below that level stays dry.",
+    )
+
+    @property
+    def needs_shapes(self) -> bool:
+        return False
+
+    @model_validator(mode="after")
+    def _check_any(self) -> Self:
+        if not (self.points or self.file or self.raster or self.flatten) and self.sea_level is None:
+            raise ValueError("`sea_level`, `raster`, `file` or `points` is missing")
+        return self
+
+    def locate(self, context: EditContext, beds: Beds | None) -> Water:
+        """The mask, with the rivers and lakes among `beds`. With `flatten`, also edit the context's grids."""
+        area = Area(self.area(context.space, context.workspace.inputs)) if self.points or self.file else None
+        raster = _open_raster(self.raster, context) if self.raster else None
+        geoid = SeaLevel(context.mosaic.geoid, context.space.crs) if context.mosaic.geoid else None
+        level = self.sea_level
+        if self.flatten:
+            level = level or 0.0
+            coast = _sea_among(area.geometry, level, geoid, context) if area else None
+            sea = Sea(
+                level, geoid, coast, raster, [step for step in context.steps if isinstance(step.effect, Bed)]
+            )
+            for grid in context.ground.grids:
+                grid.add_step(Step(_after_all(context), self, Region(), context.box, None, "sea", True, sea))
+            level = None if coast or raster else level
+        return Water(context.ground, beds, area, raster, level, geoid)
+
+
+def _after_all(context: EditContext) -> int:
+    return context.steps[-1].index + 1 if context.steps else 0
+
+
+def _sea_among(area: Any, level: float, geoid: SeaLevel | None, context: EditContext) -> Area | None:
+    """Return the polygons whose lowest ground is about at sea level or below. The others are lakes."""
+    polygons = shapely.get_parts(area)
+    x0, y0, x1, y1 = shapely.bounds(shapely.intersection(polygons, shapely.box(*context.box))).T[
+        :, :, None, None
+    ]
+    shares = np.linspace(0, 1, _PROBES)
+    x, y = (
+        each.reshape(len(polygons), -1)
+        for each in np.broadcast_arrays(x0 + (x1 - x0) * shares, y0 + (y1 - y0) * shares[:, None])
+    )
+    shapely.prepare(polygons)
+    inside = shapely.intersects_xy(polygons[:, None], x, y)
+    corners, owner = shapely.get_coordinates(polygons, return_index=True)
+    probes = np.append(x[inside], corners[:, 0]), np.append(y[inside], corners[:, 1])
+    heights = context.ground.heights(_after_all(context), *probes) - (geoid.at(*probes) if geoid else 0)
+    is_sea = np.unique(np.append(np.nonzero(inside)[0], owner)[heights <= level + _COAST_ERROR])
+    return Area(shapely.multipolygons(polygons[is_sea])) if is_sea.size else None
+
+
+def _open_raster(path: Path, context: EditContext) -> Overlay:
+    grid = open_mask(path, context.workspace, context.space.crs)
+    if grid.transform.crs and context.space.crs:
+        return Overlay.in_place(grid, context.space)
+    return Overlay.fitted(grid, context.space, context.box.centre, size_of(context.box, context.space))
