@@ -84,14 +84,14 @@ class _RangeFields(Fields):
     endY: Whole
 
 
-class _Availability(Fields):
+class _AvailabilityFields(Fields):
     available: list[list[_RangeFields]] = Field([], max_length=MAX_LEVELS)
 
     def ranges(self) -> list[list[Range]]:
         return [[(one.startX, one.startY, one.endX, one.endY) for one in level] for level in self.available]
 
 
-class _LayerFields(_Availability):
+class _LayerFields(_AvailabilityFields):
     format: Literal["quantized-mesh-1.0"]
     tiles: list[Any] = Field([])
     projection: Literal["EPSG:4326", "EPSG:3857", "local", ""] = ""
@@ -114,7 +114,7 @@ class _PlacementFields(Fields):
     origin: _Pair | None = None
 
 
-class _Named(Fields):
+class _NameFields(Fields):
     name: str
 
 
@@ -125,7 +125,7 @@ class _CookFields(Fields):
     cell: _Size | None = None
     bounds: Annotated[list[_Number], Field(min_length=4, max_length=4)] | None = None
     placement: _PlacementFields | None = None
-    layers: list[_Named] = Field([])
+    layers: list[_NameFields] = Field([])
     splats: list[str] = Field([])
 
 
@@ -163,7 +163,7 @@ def decode(data: bytes) -> Layer:
 
 def decode_availability(metadata: bytes) -> list[list[Range]]:
     """What a tile's metadata lists: the ranges of the levels below it, its children's first."""
-    return _Availability.read(parse_json(metadata)).ranges()
+    return _AvailabilityFields.read(parse_json(metadata)).ranges()
 
 
 def to_ranges(tiles: Iterable[tuple[int, int]]) -> list[Range]:

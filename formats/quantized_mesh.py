@@ -109,7 +109,7 @@ def decode(data: bytes) -> Tile:
 
 
 def peek(file: BinaryIO) -> tuple[Header, int]:
-    """A tile's header and uncompressed size, for as little reading as will give them."""
+    """A tile's header and uncompressed size, reading no more of the file than needed."""
     size = file.seek(0, os.SEEK_END)
     check_size(size)
     file.seek(0)
@@ -147,7 +147,7 @@ def check_size(size: int) -> None:
 
 
 def pack_normals(normals: NDArray[np.floating[Any]]) -> _Bytes:
-    """Rows of three coordinates as two bytes each: a place on the unfolded octahedron."""
+    """Rows of three coordinates as two bytes each: a point on the unfolded octahedron."""
     x, y, z = normals.T
     length = np.abs(x) + np.abs(y) + np.abs(z)
     x, y = x / length, y / length
@@ -206,7 +206,7 @@ def _encode_vertices(tile: Tile) -> bytes:
 
 
 def _encode_triangles(triangles: _Indices, count: int) -> NDArray[np.int32]:
-    """Each index as its distance below the mark, which rises by one whenever an index meets it."""
+    """High-water-mark coding: each index as its distance below the next vertex not yet used."""
     _check_indices(triangles, count, "a triangle")
     indices = triangles.astype(np.int32).ravel()
     marks = np.zeros_like(indices)
@@ -226,7 +226,7 @@ def _extensions(tile: Tile) -> list[tuple[int, bytes]]:
         waiting.append((METADATA, _COUNT.pack(len(tile.metadata)) + tile.metadata))
     for number, payload in waiting:
         _check_extension(number, payload, len(tile.u))
-    rank = {number: place for place, number in enumerate(tile.layout.order)}
+    rank = {number: index for index, number in enumerate(tile.layout.order)}
     return sorted([*waiting, *tile.layout.unknown], key=lambda one: (rank.get(one[0], len(rank)), one[0]))
 
 
@@ -243,7 +243,7 @@ def _check_extension(number: int, payload: bytes, count: int) -> None:
 
 
 def _gunzip(data: bytes) -> bytes:
-    """Gzip ends with the plain size, so a bomb is refused unopened, and a liar once it passes its claim."""
+    """Decompress, refusing data whose stated size is over the limit or whose real size exceeds that."""
     claimed = int.from_bytes(data[-4:], "little")
     if claimed > MAX_BYTES:
         raise FormatError(f"its gzip is truncated, or unpacks to more than the limit of {MAX_BYTES:,} bytes")

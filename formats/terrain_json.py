@@ -35,26 +35,26 @@ _Positive = Annotated[float, Field(gt=0)]
 _PAIR = Field(min_length=2, max_length=2)
 
 
-class _Transform(Fields):
+class _TransformFields(Fields):
     position: list[float] = Field([0, 0, 0], min_length=3, max_length=3)
     rotation: list[float] = Field([1, 0, 0, 0], min_length=4, max_length=4)
 
 
-class _Appearance(Fields):
+class _AppearanceFields(Fields):
     opacity: float = Field(1, ge=0, le=1)
 
 
-class _Physics(Fields):
+class _PhysicsFields(Fields):
     enabled: Annotated[bool, BeforeValidator(lambda flag: bool(flag) if flag in (0, 1) else flag)] = True
 
 
-class _Properties(Fields):
+class _PropertyFields(Fields):
     version: float = 1
     name: str = ""
     material: str = ""
-    transform: _Transform | None = None
-    appearance: _Appearance | None = None
-    physics: _Physics | None = None
+    transform: _TransformFields | None = None
+    appearance: _AppearanceFields | None = None
+    physics: _PhysicsFields | None = None
 
 
 class _GridFields(Fields):
@@ -65,7 +65,7 @@ class _GridFields(Fields):
     originY: float = 0.0
 
 
-class _Domain(Fields):
+class _DomainFields(Fields):
     spacing: Annotated[list[_Positive], _PAIR] = Field([1.0, 1.0], alias="sample-spacing")
     samples: Annotated[list[Annotated[Whole, Field(ge=2, le=MAX_CHUNK_SIDE)]], _PAIR] = Field(
         [33, 33], alias="chunk-samples"
@@ -217,18 +217,18 @@ def _to_array(values: object, shape: tuple[int, int], where: str) -> Heights:
     raise expected("a finite number or null", values[index], where)
 
 
-def _domain(fields: dict[str, Any]) -> _Domain:
-    return _Domain.read({} if fields.get("domain") is None else fields["domain"], "domain")
+def _domain(fields: dict[str, Any]) -> _DomainFields:
+    return _DomainFields.read({} if fields.get("domain") is None else fields["domain"], "domain")
 
 
 def _check_version(fields: dict[str, Any]) -> None:
-    if _Properties.read({"version": fields.get("version")}).version != 1:
+    if _PropertyFields.read({"version": fields.get("version")}).version != 1:
         raise FormatError(f"version: {show(fields['version'])} is unknown; this program reads version 1")
 
 
 def _check_properties(fields: dict[str, Any]) -> None:
     _check_version(fields)
-    if (transform := _Properties.read(fields).transform) and not any(transform.rotation):
+    if (transform := _PropertyFields.read(fields).transform) and not any(transform.rotation):
         raise expected(
             "a quaternion w, x, y, z that is not all zero", transform.rotation, "transform.rotation"
         )

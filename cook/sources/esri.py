@@ -37,6 +37,9 @@ def with_prj(raster: Raster, prj: Member, group: SourceGroup, warn: Warn) -> Ras
         old, new = describe(own.crs), describe(crs or "")
         is_new = old and new and not old.vertical and old.crs == new.crs
         return replace(raster, transform=replace(own, crs=crs)) if is_new else raster
+    stated, given = describe(crs) if crs else None, describe(group.crs) if group.crs else None
+    if group.size or group.spacing or (given and stated and given.crs != stated.crs):
+        return raster  # The settings come first, since a .prj may belong to another file of the same name.
     if crs is None and group.crs is None:
         warn("the .prj beside it holds no CRS that can be read; give `crs`")
     origin, across, down = ((x * unit, y * unit) for x, y in (own.origin, own.across, own.down))

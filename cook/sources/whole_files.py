@@ -52,7 +52,11 @@ def decode_table(data: bytes, member: Member, group: SourceGroup) -> Decoded:
             + shlex.join([*words, f"CSV:{member.address}", "dem.tif"])
         ) from None
     fields = {"unit": grid.unit, "depths": grid.depths, "default_crs": WGS84 if grid.in_degrees else None}
-    return grid.heights, {"transform": (*grid.origin, *grid.step), **fields}
+    with np.errstate(over="ignore"):
+        heights = grid.heights.astype(
+            np.float32
+        )  # As GDAL does, so that a converted copy gives the same tiles.
+    return heights, {"transform": (*grid.origin, *grid.step), **fields}
 
 
 def decode_ascii_grid(data: bytes, member: Member, group: SourceGroup) -> Decoded:

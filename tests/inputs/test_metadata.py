@@ -99,6 +99,13 @@ def test_a_prj_gives_the_crs_and_the_unit_of_height(prj, unit, tmp_path):
     assert_read(read(tiff, units="m"), UTM, (500_000, 5_000_000))
 
 
+def test_settings_come_before_a_prj(tmp_path):
+    write(tmp_path / "t.prj", OLD_PRJ.format("NO"))
+    path = save(tmp_path / "t.tif", GROUND, crs=None)
+    assert_read(read(path, crs="EPSG:32633"), "EPSG:32633", (500_000, 5_000_000))
+    assert_read(read(path, spacing=2), None, (0, 0))
+
+
 def test_a_prj_that_cannot_be_read_is_named(tmp_path):
     write(tmp_path / "t.prj", "Swiss grid")
     assert "the .prj beside it" in read(save(tmp_path / "t.tif", GROUND, crs=None)).warnings
