@@ -85,18 +85,18 @@ _SETTINGS = _ProcessSettings()
 
 @contextmanager
 def dataset(
-    address: str, name: str, key: str | None = None, alone: bool = False, in_vrt: bool = False
+    address: str, name: str, key: str | None = None, alone: bool = False, in_vrt: bool = False, **options: str
 ) -> Iterator[Any]:
     """Open a rasterio dataset for this thread's sole use. Given its content's `key`, it stays open.
 
     `address` is GDAL's name for it, which `offline.Guard` must have checked, and `name` is the user's.
-    `alone` says that it has no side files, so GDAL need not list its folder.
+    `alone` says that it has no side files, so GDAL need not list its folder. `options` are GDAL's.
     """
     import rasterio
 
     listing = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE" if alone else "FALSE"}
     try:
-        with _SETTINGS, rasterio.Env(rasterio.session.DummySession(), **_OPTIONS, **listing):
+        with _SETTINGS, rasterio.Env(rasterio.session.DummySession(), **_OPTIONS, **listing, **options):
             if key is None:
                 _OPEN.clear()  # While a file is open, the netCDF library goes on reading its old content.
                 with _open(address, name, in_vrt) as opened:

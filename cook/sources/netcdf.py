@@ -19,8 +19,8 @@ from cook.sources.settings import SourceGroup
 from cook.workspace import Workspace, digest
 
 _NAMES = {
-    "X": ("x", "lon", "longitude", "long", "easting", "east"),
-    "Y": ("y", "lat", "latitude", "northing", "north"),
+    "X": ("x", "lon", "longitude", "long", "easting", "east", "xc"),
+    "Y": ("y", "lat", "latitude", "northing", "north", "yc"),
 }
 _MARKS = {  # Of the attributes `axis`, `units` and `standard_name`.
     "X": r"x|degrees?_?e(ast)?|longitude|projection_x_coordinate",
@@ -32,6 +32,14 @@ class _Axis(NamedTuple):
     name: str
     values: Floats
     unit: str
+
+    @property
+    def is_angle(self) -> bool:
+        return self.unit.startswith("deg") or (not self.unit and self.name.lower().startswith(("lon", "lat")))
+
+    @property
+    def unwrapped(self) -> Floats:
+        return np.unwrap(self.values, period=360) if self.is_angle else self.values
 
     def is_spanned_by(self, first: float, step: float, count: int) -> bool:
         """Whether GDAL made these coordinates of it. It may reverse them, convert km, or subtract 360°."""
@@ -66,6 +74,16 @@ def with_cf(
         _check_even(axis, raster)
     if (own := raster.transform) is None:
         return raster
+    if np.ptp(unwrapped := x.unwrapped) != np.ptp(
+        x.values
+    ):  # It jumps from 180° to −180°, or from 360° to 0°.
+        step = (unwrapped[-1] - unwrapped[0]) / (len(unwrapped) - 1)
+        if not y.is_spanned_by(own.origin[1], own.down[1], raster.shape[0]):
+            raise InputError(
+                f"{raster.name}: its longitudes jump, and are its first axis; store latitude first"
+            )
+        own = replace(own, origin=(float(unwrapped[0]), own.origin[1]), across=(float(step), 0.0))
+        raster = replace(raster, transform=own)
     fits_x_first = y.is_spanned_by(own.origin[0], own.across[0], raster.shape[1])
     fits_x_first &= x.is_spanned_by(own.origin[1], own.down[1], raster.shape[0])
     are_alike = np.array_equal(np.sort(x.values), np.sort(y.values))
@@ -73,7 +91,7 @@ def with_cf(
         raster, own = _transposed(raster, own)
     if own.crs is None and group.offset and (group.size or group.spacing) and own.down[1] < 0 < own.across[0]:
         return replace(raster, transform=None)  # The settings lay it out as a heightmap.
-    if x.unit.startswith("deg") or (not x.unit and x.name.lower().startswith("lon")):
+    if x.is_angle:
         is_rotated = tags.get(f"{x.name}#standard_name") == "grid_longitude"
         return raster if is_rotated else replace(raster, default_crs=WGS84)
     return replace(raster, transform=_in_crs_units(own, x, raster.shape[1], group))
@@ -88,7 +106,9 @@ def _find_axis(axis: str, address: str, tags: dict[str, str], raster: Raster) ->
     ]
     spelt = (spell(name) for name in _NAMES[axis] for spell in (str.lower, str.upper, str.title))
     for name in dict.fromkeys([*marked, *spelt]):
-        with suppress(InputError), gdal.dataset(f'NETCDF:"{address}":{name}', raster.name) as variable:
+        # Without the option, GDAL subtracts 360 from any X axis that lies above 180.
+        opening = gdal.dataset(f'NETCDF:"{address}":{name}', raster.name, GDAL_NETCDF_CENTERLONG_180="NO")
+        with suppress(InputError), opening as variable:
             if variable.count == 1 and variable.height == 1 and variable.width in raster.shape:
                 values = variable.read(1)[0] * variable.scales[0] + variable.offsets[0]
                 return _Axis(name, values, (variable.units[0] or "").strip().lower())
@@ -96,7 +116,7 @@ def _find_axis(axis: str, address: str, tags: dict[str, str], raster: Raster) ->
 
 
 def _check_even(axis: _Axis, raster: Raster) -> None:
-    values = np.unwrap(axis.values, period=360) if axis.unit.startswith("deg") else axis.values
+    values = axis.unwrapped
     even, step = np.linspace(float(values[0]), float(values[-1]), len(values), retstep=True)
     if not abs(values - even).max() <= max(abs(step) / 4, 2 * np.spacing(abs(values).max())):
         raise InputError(

@@ -51,6 +51,13 @@ def test_netcdf_axes_come_in_any_order_and_direction(x, y, crs, down, across, x_
     assert_read(read(path, crs=crs), crs or WGS84, (x[1][0], y[1][0]))
 
 
+def test_netcdf_axes_may_have_any_name_and_longitudes_may_jump(tmp_path):
+    axes = [("i", X[1], {"axis": "X"}), ("j", Y[1], {"axis": "Y"})]
+    assert_read(read(netcdf(tmp_path / "t.nc", axes, GROUND.T), crs=UTM), UTM, (500_000, 5_000_000))
+    across = "lon", np.array([177.0, 178, 179, -180, -179, -178]), LON[2]
+    assert_read(read(netcdf(tmp_path / "u.nc", [LAT, across], GROUND)), WGS84, (177, 46))
+
+
 def test_netcdf_axes_with_equal_values_are_told_apart(tmp_path):
     axes = [("x", STEPS * 10.0, {}), ("y", STEPS * 10.0, {})]
     assert_read(read(netcdf(tmp_path / "t.nc", axes, GROUND[::-1].T), crs=UTM), UTM, (0, 50))
