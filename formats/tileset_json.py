@@ -51,11 +51,10 @@ def encode(index: Index) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     _, mark, query = index.layer.tiles.partition("?")
     root, _ = _subtree(index.nodes, min(index.nodes), mark + query, files)
-    credits = {"extras": {"cesium": {"credits": [{"html": index.layer.attribution}]}}}
     extras = json.loads(
         layer_json.encode(replace(index.layer, available=[], max_zoom=len(index.layer.available) - 1))
     )
-    asset: dict[str, Any] = {"version": "1.1", **(credits if index.layer.attribution else {})}
+    asset: dict[str, Any] = {"version": "1.1"}
     if credit := index.layer.attribution:  # Where CesiumJS looks for it.
         asset["extras"] = {"cesium": {"credits": [{"html": credit, "showOnScreen": True}]}}
     head = {
@@ -65,11 +64,6 @@ def encode(index: Index) -> dict[str, bytes]:
     }
     root = {"refine": "REPLACE", **({"transform": index.transform} if index.transform else {}), **root}
     files[NAME] = f'{json.dumps(head, indent=2)[:-2]},\n  "root": {_compact(root)}\n}}\n'.encode()
-    if query := index.layer.tiles.partition("?")[2]:
-        return {
-            name: re.sub(rb'(?<="uri":")[^"]+', rb"\g<0>?" + query.encode(), data)
-            for name, data in files.items()
-        }
     return files
 
 

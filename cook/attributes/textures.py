@@ -81,8 +81,8 @@ def open_appearance(
             Shading(
                 bool(keys.get("overlay")),
                 keys["blend"],
-                keys["tilingMetres"],
-                keys.get("heightContrast", vxlayer.HEIGHT_CONTRAST),
+                min(max(keys["tilingMetres"], 1e-6), 1e9),  # Beyond these, the arithmetic overflows.
+                min(keys.get("heightContrast", vxlayer.HEIGHT_CONTRAST), 1e6),
                 colour,
                 textures.get("albedo"),
                 textures.get("surface"),

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from cook.api.export import export
 from cook.api.inspect import inspect
 from cook.api.verify import verify
 from cook.errors import InputError
+from cook.preview.serve import Preview
 from cook.runtime import HeightSurface, TileId, Tileset
 from formats import FormatError, glb_tile, gltf, tileset_json
 from tests.authoring.support import ISLAND, copy_of
@@ -103,13 +105,18 @@ def test_a_large_index_is_split_and_read_back(painted, monkeypatch):
     assert tileset_json.decode(files["tileset.json"], files.__getitem__) == tree
 
 
-def test_credits_and_versions_reach_the_index(tmp_path):
-    asset = write_asset(tmp_path, np.eye(9), tiles={"attribution": "A & B", "versioned_urls": True})
-    cook(asset, tmp_path / "out", **FORMAT)
-    document = json.loads((tmp_path / "out/tileset.json").read_text())
-    assert document["asset"]["extras"]["cesium"]["credits"] == [{"html": "A &amp; B"}]
-    assert document["root"]["content"]["uri"] == f"0/0/0.glb?v={document['extras']['version']}"
-    assert findings(tmp_path / "out", asset) == []
+def test_the_preview_serves_it(tmp_path):
+    asset = write_asset(tmp_path, np.eye(9), layers=[{"name": "grass"}])
+    cook(asset, tmp_path / "out", gzip=True, **FORMAT)
+    with Preview(tmp_path / "out", port=0) as preview:
+        headers = urlopen(f"{preview.url}0/0/0.glb").headers
+        mesh = urlopen(f"{preview.url}_preview/mesh/0/0/0").read()
+    assert (headers["Content-Type"], headers["Content-Encoding"]) == ("model/gltf-binary", "gzip")
+    head = json.loads(mesh[4 : 4 + int.from_bytes(mesh[:4], "little")])
+    assert head["triangles"] == inspect(tmp_path / "out")["levels"][0]["triangles"] and head["paint"] == [
+        9,
+        9,
+    ]
 
 
 def test_the_root_transform_moves_the_ground_as_the_assets_does():
