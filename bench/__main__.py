@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bench import builds, engines, meshes
 from bench.harness import build, cook, python
+from bench.height_tiles import height_tiles
 
 
 def reader(data: Path, scratch: Path) -> None:
@@ -33,6 +34,7 @@ BENCHMARKS = {
         builds.incremental,
         builds.scale,
         engines.tiles3d,
+        height_tiles,
         reader,
         preview,
     )

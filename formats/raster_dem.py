@@ -31,11 +31,11 @@ def encode_image(codes: NDArray[Any], kind: str) -> bytes:
     from PIL import Image
 
     image = Image.frombytes("RGB", codes.shape[::-1], codes.astype("<u4").tobytes(), "raw", "BGRX")
-    # WebP's higher efforts save a fifth of the bytes for three times the time.
+    # WebP's higher efforts take up to twice as long, and save about 2% of the bytes.
     image.save(
         file := io.BytesIO(),
         kind,
-        **({"lossless": True, "method": 1, "quality": 25} if kind == "webp" else {}),
+        **({"lossless": True, "method": 2, "quality": 50} if kind == "webp" else {}),
     )
     return file.getvalue()
 

@@ -56,7 +56,7 @@ def encode(index: Index) -> dict[str, bytes]:
     )
     asset: dict[str, Any] = {"version": "1.1"}
     if credit := index.layer.attribution:  # Where CesiumJS looks for it.
-        asset["extras"] = {"cesium": {"credits": [{"html": credit, "showOnScreen": True}]}}
+        asset["extras"] = {"cesium": {"credits": [{"html": credit}]}}
     head = {
         "asset": asset,
         "geometricError": index.geometric_error,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cook.api import side_files
 from cook.errors import InputError, OutputError
+from cook.pipeline.commit import format_changes
 from cook.recipe.discover import StrPath
 from cook.remote import is_url
 from cook.remote.files import list_files
@@ -68,7 +69,7 @@ def publish(
         for done, _ in enumerate(steps, 1):
             (progress or (lambda *_: None))("publishing", done, len(report.uploaded) + len(report.deleted))
     if changes is not None:
-        side_files.write(Path(changes), "".join(f"{kind}\t{name}\n" for name, kind in report.changes.items()))
+        side_files.write(Path(changes), format_changes(report.changes))
     if not dry_run:
         for sync in syncs:
             sync.finish()

@@ -10,6 +10,7 @@ from pathlib import Path
 from cook.errors import OutputError, writing
 from cook.files import write_atomically
 from cook.recipe.discover import StrPath
+from cook.remote import is_url
 from cook.workspace import Inputs
 
 _SIDE_FILE = re.compile(rb"$|[AMD]\t|[^\n]*: \\\n")  # How a stamp, a list of changes or a depfile begins.
@@ -48,6 +49,8 @@ def refuse_protected(file: Path, protected: Iterable[StrPath]) -> None:
 
 def write(file: Path, content: str | bytes | Path) -> None:
     """Write `file` atomically, making its folder. A `Path` is a file to copy. Links are followed."""
+    if is_url(file):
+        raise OutputError(f"{file}: expected a local file, not a URL; write it here, and then upload it")
     with writing(file):
         file.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, Path):

@@ -17,7 +17,7 @@ from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
 from cook.verify.findings import TilesetReport, Violation, Violations
 from cook.workspace import Runner
-from formats import manifest, quantized_mesh
+from formats import manifest, quantized_mesh, raster_dem
 from formats.errors import FormatError
 from formats.text import parse_json
 
@@ -60,7 +60,9 @@ class Mirror:
             if download := self._store.get(self._folder + index):
                 break
         else:
-            raise InputError(f"{self._report.path}: serves no {' or '.join(INDEXES)}, or denies access to it")
+            raise InputError(
+                f"{self._report.path}: serves no {', '.join(INDEXES[:-1])} or {INDEXES[-1]} to this client"
+            )
         self._report.add(index, self._keep(index, download))
         if download := self._store.get(self._folder + MANIFEST):
             self._write(MANIFEST, data := gunzip(download.body) or download.body)
@@ -79,24 +81,23 @@ class Mirror:
             except InputError as error:
                 raise FormatError(str(error).removeprefix(f"{self._into / name}: ")) from error
             return
-        if not name.endswith((".json", ".glb")):
+        if not name.endswith(".json"):
             return
         data = (self._into / name).read_bytes()
         if name == "tiles.json":
-            document = parse_json(data)
-            template = (
-                str(document["tiles"][0]) if isinstance(document, dict) and document.get("tiles") else ""
-            )
+            template = raster_dem.decode_index(data).tiles[0]
             if not self._hashes:
                 raise FormatError(f"there is no {MANIFEST} beside it, so nothing says which tiles exist")
-            urls: Iterable[str] = (template.replace("{z}/{x}/{y}", tile) for tile in self._hashes)
-        elif name.endswith(".glb"):  # Its JSON chunk names its textures. A damaged one fails another check.
-            try:
-                urls = _uris(parse_json(data[20 : 20 + int.from_bytes(data[12:16], "little")]))
-            except FormatError:
-                urls = ()
+            urls = [template.replace("{z}/{x}/{y}", tile) for tile in self._hashes]
         else:
-            urls = _uris(parse_json(data))
+            found = [*_strings(parse_json(data))]
+            urls = [text for key, text in found if key == "uri"]
+            if sample is None:  # The splat images and textures that `extras.cook` names.
+                splats = [text for key, text in found if key == "splats"]
+                urls += [
+                    template.replace("{z}/{x}/{y}", tile) for template in splats for tile in self._hashes
+                ]
+                urls += [text for key, text in found if key == "images"]
         for url in urls:
             url = posixpath.normpath(posixpath.join(posixpath.dirname(name), url))
             if not is_tileset_file(url.partition("?")[0]):
@@ -166,14 +167,16 @@ def _quantized_mesh_urls(tileset: Tileset, sample: int | None) -> Iterator[str]:
                 yield tileset.path(tile, template).relative_to(tileset.folder).as_posix() + "".join(query[1:])
 
 
-def _uris(node: Any) -> Iterator[str]:
-    """Every "uri" in a 3D Tiles or glTF document, except embedded data."""
-    if isinstance(node, dict):
-        if "uri" in node and not str(node["uri"]).startswith("data:"):
-            yield str(node["uri"])
-        node = list(node.values())
-    for child in node if isinstance(node, list) else ():
-        yield from _uris(child)
+def _strings(node: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Every string in a JSON document, with the key that it is under. All under "images" have that key."""
+    if isinstance(node, str):
+        yield key, node
+    elif isinstance(node, list):
+        for child in node:
+            yield from _strings(child, key)
+    elif isinstance(node, dict):
+        for own, child in node.items():
+            yield from _strings(child, key if key == "images" else own)
 
 
 def _spread(urls: Iterable[str], sample: int) -> list[str]:

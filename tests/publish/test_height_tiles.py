@@ -166,3 +166,13 @@ def test_height_tiles_are_published_and_checked(s3, mosaic):
     assert s3.get("4/8/5.webp")["ContentType"] == "image/webp"
     report = cook.verify_tiles(s3.url)
     assert report.ok and "average" in report.tilesets[0].checks
+
+
+def test_a_cluster_writes_the_same_bytes(mosaic, tmp_path):
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        build(mosaic / "r.toml", tmp_path / "out", scheduler=cluster.scheduler_address)
+    assert files_of(tmp_path / "out") == files_of(mosaic / "out")

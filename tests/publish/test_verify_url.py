@@ -6,8 +6,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
 import pytest
+from PIL import Image
 
 import cook
+from tests.verify.support import write_asset
 
 GOOD = {"Access-Control-Allow-Origin": "*"}
 
@@ -113,3 +115,17 @@ def test_a_bucket_against_its_source(s3, nights):
     assert report.ok and 0 < report.tilesets[0].levels[-1].error <= 0.5
     s3.put("0/0/0.qm", (nights[1] / "0/0/0.qm").read_bytes())  # As a plain copy would, without the header.
     assert [finding.check for finding in cook.verify_tiles(s3.url).findings] == ["encoding"]
+
+
+def test_painted_3d_tiles_with_versioned_urls(site, tmp_path):
+    Image.new("RGB", (4, 4), "green").save(tmp_path / "grass.png")
+    (tmp_path / "grass.vxlayer").write_text('{"version": 1, "albedo": "grass.png"}')
+    recipe = '[tiles]\nversioned_urls = true\n[[layers]]\nname = "grass"\nfile = "../grass.vxlayer"\n'
+    asset = write_asset(tmp_path / "Hills.terrain", recipe, side=17)
+    cook.build(asset, tmp_path / "out", format="3d-tiles").raise_errors()
+    cook.publish(tmp_path / "out", tmp_path / "site")
+    site.reply = lambda _, body: (200, GOOD, body)
+    assert cook.verify_tiles(f"{site.url}/site").findings == []
+    assert all(
+        any(part in path for path in site.paths) for part in (".glb?v=1.0.0-", ".splat0.png", "textures/")
+    )
