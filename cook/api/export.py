@@ -15,6 +15,7 @@ from cook.runtime.lod import ByDistance, ByScreenError
 
 # The module of `exports` for each suffix.
 _KINDS = {
+    ".exr": "exr",
     ".geojson": "lines",
     ".glb": "mesh",
     ".png": "images",
@@ -54,6 +55,7 @@ def export(
 
     A .glb holds a `level`, the finest by default, or what a `camera` (x, height, z) sees at some `detail`.
     A .geojson holds the solved centre lines of a source's roads and rivers, and its lakes.
+    An .exr holds float heights: in metres, or from 0 to 1 over `height_range`.
     A .png, .r16 or .raw holds heights, with 0 and 65535 at the ends of `height_range`; a .png may hold the
     weights of a `layer`, or of up to four, instead. Images run corner to corner, north row first, and are
     `size` pixels. With `landscape`, `output` is a folder of images for an engine's own terrain system.

@@ -17,7 +17,7 @@ def run(
             "--output",
             "-o",
             metavar="FILE",
-            help="A mesh (.glb), a heightmap (.png, .r16, .raw, .tif) or height tiles (.pmtiles).",
+            help="A mesh (.glb), a heightmap (.png, .r16, .raw, .exr, .tif) or height tiles (.pmtiles).",
         ),
     ],
     level: Annotated[int | None, Option(min=0, help="The level to write.  [default: the finest]")] = None,

@@ -25,8 +25,8 @@ from cook.recipe.discover import AssetSource, Overrides
 from cook.recipe.errors import RecipeErrors
 from cook.recipe.load import load_recipe
 from cook.sources.grid import Grid
-from cook.sources.group import find_files
 from cook.sources.mosaic import MosaicLayer, open_mosaic
+from cook.sources.selection import find_files
 from cook.workspace import Workspace
 from formats.terrain_json import Document
 
@@ -103,10 +103,11 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
         inherited.holes.clear()
     holes = context.holes + inherited.holes
     beds = Beds.of(context.steps, context.ground, recipe.tiles.tile_cells)
+    frame = None if _is_for_globe(recipe, mosaic.crs) else recipe.tiles.crs or mosaic.crs
     asset = Asset(
         name=source.name.rpartition("/")[2],
         crs=mosaic.crs,
-        datum=mosaic.datum,
+        datum=mosaic.datum if users else mosaic.report_datums(frame, workspace),
         document=mosaic.document,
         recipe=_with_ellipsoidal_base(recipe, context),
         layers=[

@@ -14,7 +14,7 @@ from cook.errors import InputError, reading
 from cook.recipe.discover import Overrides
 from cook.recipe.errors import RecipeErrors
 from cook.recipe.positions import Keys, line_of
-from cook.recipe.values import Table, Text, existing_file
+from cook.recipe.values import MAX_POINTS, Table, Text, existing_file
 from cook.workspace import Inputs
 from formats.errors import FormatError
 from formats.text import MAX_NESTING, check_size, decode_text, show
@@ -24,6 +24,8 @@ Model = TypeVar("Model", bound=Table)
 MAX_BYTES = 1 << 24
 MAX_EXTENDS = 32
 _LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MAX_NESTING}}}""")
+_GAP = r"(?:[\s,]++|#[^\n]*+)*+"
+_LONG_POINTS = re.compile(rf"points\s*=\s*\[(?:{_GAP}\[[^\[\]]*+\]){{{MAX_POINTS + 1}}}+")
 _TOML_POSITION = re.compile(r"(.*) \(at (?:line (\d+), column (\d+)|end of document)\)", re.DOTALL)
 
 
@@ -222,6 +224,9 @@ def _read(path: Path, inputs: Inputs) -> _TomlDocument:
 
 
 def _parse(text: str) -> dict[str, Any]:
+    if found := _LONG_POINTS.search(text):  # Parsing so many would take many seconds.
+        line = text.count("\n", 0, found.start()) + 1
+        raise FormatError(f"line {line}: points: expected a list of at most {MAX_POINTS:,}; split it up")
     try:
         if _LONG_KEY.search(text):  # The parser's memory grows with the square of a key's length.
             raise RecursionError

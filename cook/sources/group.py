@@ -12,7 +12,6 @@ from cook.sources.datum import Geoid, describe_datum, sea_level_warning, with_da
 from cook.sources.grid import GeoTransform, Grid
 from cook.sources.offline import Guard
 from cook.sources.rasters import open_as_stored, open_rasters
-from cook.sources.selection import find_files as find_files
 from cook.sources.selection import select
 from cook.sources.settings import SourceGroup
 from cook.sources.sheet import Sheet

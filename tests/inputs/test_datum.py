@@ -178,8 +178,10 @@ def test_the_advice_for_a_flat_frame_works_on_any_planet(crs, tmp_path):
 def test_a_build_reports_both_datums(tmp_path):
     path = save(tmp_path / "t.tif", FLAT, at(400_000, 300_000, 10), "EPSG:27700+5701")
     cooked = cooking.cook(tmp_path / "out", cooking.source(path, geoid="egm96")).verified()
-    assert cooked.report.datum.startswith("ODN height, made ellipsoidal with EGM96")
+    assert cooked.report.datum.startswith("ODN height, made ellipsoidal with EGM96; OSGB36 to WGS 84 (")
     assert not cooked.report.warnings
+    assert not cook.check(path, strict=True)[0].ok
+    assert cook.check(path, strict=True, settings=["tiles.tiling=local"])[0].ok
 
 
 def test_a_frame_on_another_datum_has_one_operation_too(tmp_path):

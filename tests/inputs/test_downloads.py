@@ -6,6 +6,7 @@ import numpy as np
 import OpenEXR
 import pytest
 
+import cook
 from cook.errors import InputError
 from formats import exr
 from tests.inputs.forms import picture, write, zipped
@@ -131,3 +132,9 @@ def test_what_is_not_a_grid_is_named_with_the_command_that_grids_it(name, conten
         archive.write(path, name)
     with pytest.raises(InputError, match=cause):
         read(tmp_path / "a.zip")
+
+
+@pytest.mark.parametrize("height_range", [None, [0, 512]])
+def test_an_exported_openexr_reads_back(height_range, tmp_path):
+    cook.export(save(tmp_path / "t.tif", GROUND), tmp_path / "t.exr", height_range=height_range)
+    np.testing.assert_allclose(read(tmp_path / "t.exr", height_range=height_range).heights, GROUND, atol=1e-3)

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import pytest
 
+from cook import check
 from cook.errors import InputError
 from formats import ascii_grid, heightmap, vrt
 from formats.errors import FormatError
@@ -169,3 +170,9 @@ def test_past_a_limit(bomb, tmp_path):
     path = make(tmp_path)
     with little_memory():
         assert cause in refusal(path)
+
+
+def test_too_many_points_are_refused_before_the_recipe_is_parsed(tmp_path, monkeypatch):
+    monkeypatch.delattr("tomllib.loads")
+    recipe = write(tmp_path / "r.toml", "[[breaklines]]\npoints = [ # many\n" + "[1, 2],\n" * 1_000_001 + "]")
+    assert "line 2: points: expected a list of at most 1,000,000" in check(recipe)[0].errors[0]

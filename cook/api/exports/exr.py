@@ -1,0 +1,31 @@
+"""Heights as an OpenEXR image of 32-bit floats, whose corner pixels lie on the terrain's corners."""
+
+import numpy as np
+
+from cook.api.exports import Exported, Request
+from cook.api.exports.images import native_grid, sample, to_uint16
+from formats import exr
+
+OPTIONS = ("level", "size", "height_range")
+
+
+def write(request: Request) -> Exported:
+    """The heights are in metres, or with a `height_range` in fractions of it, as game tools expect."""
+    ground = request.ground()
+    heights = sample(ground, ground.heights, native_grid(ground), request.size)
+    _, facts = to_uint16(request, heights.copy())  # For its checks, warnings and facts.
+    what = "heights in metres"
+    if request.height_range is not None:
+        low, high = request.height_range
+        heights, what = ((heights - low) / (high - low)).clip(0, 1), f"height_range = {[low, high]}"
+    else:
+        del facts["height_range"]
+    if facts["no_ground"]:
+        request.workspace.warn(
+            f"{request.output}: {facts['no_ground']:,} pixels have no ground, and are written as 0"
+        )
+    rows, columns = heights.shape
+    data = exr.encode(np.nan_to_num(heights), what)
+    return Exported(
+        {request.output: data}, {"size": (columns, rows), **facts}, f"{columns}×{rows} pixels, {what}"
+    )
