@@ -55,6 +55,8 @@ def encode(index: Index) -> dict[str, bytes]:
         layer_json.encode(replace(index.layer, available=[], max_zoom=len(index.layer.available) - 1))
     )
     asset: dict[str, Any] = {"version": "1.1"}
+    if query:  # CesiumJS adds this to every URL, which would otherwise defeat caches after each build.
+        asset["tilesetVersion"] = index.layer.version
     if credit := index.layer.attribution:  # Where CesiumJS looks for it.
         asset["extras"] = {"cesium": {"credits": [{"html": credit}]}}
     head = {

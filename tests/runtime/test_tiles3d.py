@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from dataclasses import replace
 from urllib.request import urlopen
 
 import numpy as np
@@ -117,6 +118,14 @@ def test_the_preview_serves_it(tmp_path):
         9,
         9,
     ]
+
+
+def test_urls_carry_the_version_only_on_request(painted):
+    tree = Tileset(painted).tree
+    assert b"tilesetVersion" not in (painted / "tileset.json").read_bytes()
+    files = tileset_json.encode(tree._replace(layer=replace(tree.layer, tiles="{z}/{x}/{y}.glb?v=7")))
+    assert json.loads(files["tileset.json"])["root"]["content"]["uri"] == "0/0/0.glb?v=7"
+    assert tileset_json.decode(files["tileset.json"], bytes) == tree
 
 
 def test_the_root_transform_moves_the_ground_as_the_assets_does():
