@@ -107,7 +107,7 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
     asset = Asset(
         name=source.name.rpartition("/")[2],
         crs=mosaic.crs,
-        datum=mosaic.datum if users else mosaic.report_datums(frame, workspace),
+        datum=mosaic.datum if users else mosaic.report_datums(frame, workspace, recipe.tiles.is_raster),
         document=mosaic.document,
         recipe=_with_ellipsoidal_base(recipe, context),
         layers=[

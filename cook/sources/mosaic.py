@@ -47,14 +47,15 @@ class Mosaic:
     _origin: tuple[Path, SourceGroup] | None = field(default=None, repr=False)  # Of `document`.
     _globe_warnings: tuple[str, ...] = ()
 
-    def report_datums(self, frame: str | None, workspace: Workspace) -> str:
+    def report_datums(self, frame: str | None, workspace: Workspace, sea_level: bool = False) -> str:
         """`datum`, with the horizontal datum shifts. Warns of what would misplace the ground.
 
-        `frame` is the CRS of a local tiling, or None for the globe.
+        `frame` is the CRS of a local tiling, or None for the globe. `sea_level` says that the output is meant
+        to be above sea level, so that it needs no geoid.
         """
         if self.crs is None or not system_of(self.crs).on_earth or (frame and not describe(frame)):
             return self.datum
-        for warning in () if frame else self._globe_warnings:
+        for warning in () if frame or sea_level else self._globe_warnings:
             workspace.warn(warning)
         shifts = report_operations([layer.grid for layer in self.layers], frame or WGS84, workspace)
         return "; ".join([self.datum, *shifts])

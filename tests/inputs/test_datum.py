@@ -181,7 +181,8 @@ def test_a_build_reports_both_datums(tmp_path):
     assert cooked.report.datum.startswith("ODN height, made ellipsoidal with EGM96; OSGB36 to WGS 84 (")
     assert not cooked.report.warnings
     assert not cook.check(path, strict=True)[0].ok
-    assert cook.check(path, strict=True, settings=["tiles.tiling=local"])[0].ok
+    for setting in ("tiles.tiling=local", "tiles.format=terrarium"):
+        assert cook.check(path, strict=True, settings=[setting])[0].ok
 
 
 def test_a_frame_on_another_datum_has_one_operation_too(tmp_path):
