@@ -43,7 +43,7 @@ def open_encoder(asset: Asset, workspace: Workspace) -> tuple["Tiles3D", MeshTre
         scale = texture_scale(terrain.tiling, terrain.box)
         colour = BakedColour(Splats(terrain.tile_cells), appearance.shadings, scale, tiles.texture_size)
     if asset.water:
-        workspace.note(f"{asset.name}: 3D Tiles has no water mask, so [water] is left out")
+        workspace.note("3D Tiles have no water mask, so water only shapes the ground")
     return Tiles3D(tiles.gzip, tiles.normals, materials, tuple(bounds), colour, appearance), tree
 
 

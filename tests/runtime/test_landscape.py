@@ -94,7 +94,9 @@ def test_the_offset_includes_the_assets_position(quarry, tmp_path):
 
 def test_a_dem_is_exported_flat_and_a_globe_tileset_is_refused(anchored, tmp_path):
     dem = write_dem(tmp_path / "dem.tif", np.eye(9), 500_000, 5_000_000, 10, "EPSG:32632")
-    assert export(dem, tmp_path / "out", landscape=True)["spacing"] == (10, 10)
+    facts = export(dem, tmp_path / "out", landscape=True)
+    assert (facts["spacing"], facts["offset"]) == ((10, 10), (500_000, 0, -5_000_000))
+    assert facts["unity"]["position"] == (0, 0, -80) and "far from the origin" in facts["notes"][0]
     with pytest.raises(InputError, match="export its source"):
         export(anchored[1], tmp_path / "out", landscape=True)
 

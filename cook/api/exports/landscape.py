@@ -30,6 +30,7 @@ _UNITY_SIZES = (33, 65, 129, 257, 513, 1025, 2049, 4097)
 # Unreal's recommended sizes: the quads across a section, and the sections across a component.
 _UNREAL_SIZES = dict.fromkeys((127, 253, 505, 1009), (63, 1)) | {2017: (63, 2), 4033: (63, 2), 8129: (127, 2)}
 _NEAR_ENOUGH = 0.98  # A size may have this share of the samples, so that 1025 becomes 1009 and not 2017.
+_FARTHEST = 65_536.0  # Metres from the origin, beyond which float32 steps by about a centimetre.
 _WHITE = 65535
 
 Size = tuple[int, int]  # Columns and rows.
@@ -68,6 +69,11 @@ def write(request: Request) -> Exported:
     }
     files = dict(_images(land))
     description = _describe(land, corner, transform)
+    if max(abs(corner[0]), abs(corner[2])) > _FARTHEST:
+        request.workspace.note(
+            "the terrain is far from the origin, so the engines' figures put its north-west corner there"
+        )
+        corner = (0.0, corner[1], 0.0)
     for (engine, size), figures in zip(sizes.items(), (_unity, _unreal, _terrain3d), strict=True):
         folder = "." if size == land.size else engine
         if size != land.size:
