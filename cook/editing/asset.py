@@ -129,7 +129,7 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
 def _is_for_globe(recipe: Recipe, crs: str | None) -> bool:
     tiles = recipe.tiles
     by_default = bool(crs or tiles.anchor) and tiles.crs is None and tiles.origin is None
-    return tiles.tiling == "globe" if tiles.tiling else by_default
+    return tiles.is_raster or (tiles.tiling == "globe" if tiles.tiling else by_default)
 
 
 def _raise_source_error(
@@ -228,7 +228,7 @@ def _water(recipe: Recipe, context: EditContext, beds: Beds | None, errors: Reci
 
 def _with_ellipsoidal_base(recipe: Recipe, context: EditContext) -> Recipe:
     """Convert `tiles.base_height` from the recipe's datum, by the geoid at the terrain's centre."""
-    if not (sea := context.sea_level(0, stated=False)):
+    if recipe.tiles.is_raster or not (sea := context.sea_level(0, stated=False)):
         return recipe
     height = recipe.tiles.base_height + round(float(sea.at(*map(np.array, context.box.centre))), 1)
     return recipe.model_copy(update={"tiles": recipe.tiles.model_copy(update={"base_height": height})})

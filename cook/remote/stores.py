@@ -2,6 +2,7 @@
 
 import http.client
 import os
+import re
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -89,6 +90,7 @@ class Bucket:
             yield
         except (BaseError, OSError, ValueError) as error:
             cause = " ".join(str(error).partition("\n\nDebug source")[0].split())
+            cause = re.sub(r"<\?xml.*<Message>(.*?)</Message>.*", r"\1", cause)  # A store's answer is XML.
             raise RemoteError(f"{self.address}/{name}: {cause}") from error
 
 

@@ -176,3 +176,12 @@ def test_a_cluster_writes_the_same_bytes(mosaic, tmp_path):
     ) as cluster:
         build(mosaic / "r.toml", tmp_path / "out", scheduler=cluster.scheduler_address)
     assert files_of(tmp_path / "out") == files_of(mosaic / "out")
+
+
+def test_a_flattened_sea_is_at_zero_and_sea_level_heights_need_no_geoid(tmp_path):
+    write_dem(tmp_path / "dem.tif", hills(20, 100) - 200, 8, 50, 0.4, "EPSG:4326+5773")
+    text = 'datum = "sea-level"\n[water]\nsea_level = 0\nflatten = true\n[[source]]\nfiles = ["dem.tif"]\n'
+    (recipe := tmp_path / "r.toml").write_text(text + 'geoid = "egm96"\n')
+    build(recipe, tmp_path / "out", max_error=4)
+    assert (heights := decode(tmp_path / "out/1/1/0.webp")).min() == 0 == heights[0, 0] < heights.max()
+    assert not build(tmp_path / "dem.tif", tmp_path / "plain", max_level=0).warnings

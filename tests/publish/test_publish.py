@@ -115,7 +115,7 @@ def test_a_lost_file_and_new_headers_are_uploaded(s3, monday):
 
 def test_a_folder_of_tilesets_prunes_only_its_own(nights, tmp_path):
     out, site = tmp_path / "out", tmp_path / "site"
-    for name in ("A b", "maps/B"):
+    for name in ("50% é #1", "maps/B"):
         shutil.copytree(nights[0], out / name)
     cook.publish(out, site)
     cook.publish(nights[1], site / "other")
@@ -154,6 +154,12 @@ def test_other_stores_are_chosen_by_scheme(monkeypatch):
     monkeypatch.setenv("AZURE_STORAGE_ACCOUNT_NAME", "test")
     kinds = [type(Bucket(f"{scheme}://bucket/terrain")._store).__name__ for scheme in ("gs", "az")]
     assert kinds == ["GCSStore", "AzureStore"]
+
+
+def test_a_missing_bucket_is_named(cli, s3, monday):
+    assert cli("publish", monday, "s3://no-such-bucket/x").err.endswith(
+        "The specified bucket does not exist\n"
+    )
 
 
 def test_a_missing_extra_is_named(cli, monday, tmp_path, monkeypatch):
