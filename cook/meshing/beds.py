@@ -43,8 +43,15 @@ def _snap_vertices_to_beds(tile: MeshInput, fitting: Fitting, first: int) -> Non
     beds = (tile.bed_heights(u[inner].astype(float), v[inner].astype(float)) - fitting.low) / fitting.step
     if (off := np.abs(beds.clip(0, QUANT_MAX) - z[inner]) > _TOLERANCE).any():
         z[inner[off]] = np.rint(beds[off].clip(0, QUANT_MAX))
-        fitting.set_points(*fitting.points)
+        snapped = u[inner[off]] + 1j * v[inner[off]]
+        fitting.set_points(*(_without_targets_at(points, snapped) for points in fitting.points))
         fitting.refine()
+
+
+def _without_targets_at(points: ControlPoints, vertices: Array) -> ControlPoints:
+    """Drop the points with no maximum error that round to `vertices`, which are u + iv on a bed."""
+    conflict = np.isin(np.rint(points.u) + 1j * np.rint(points.v), vertices) & np.isinf(points.max_error)
+    return points.where(~conflict) if conflict.any() else points
 
 
 def _probe(tile: MeshInput, fitting: Fitting, triangles: Bools) -> Floats:
