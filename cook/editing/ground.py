@@ -9,7 +9,7 @@ import numpy as np
 
 from cook.arrays import Floats
 from cook.editing.edited import EditedGrid
-from cook.editing.nearby import pairs
+from cook.editing.nearby import in_boxes
 from cook.editing.patch import HeightPatch
 from cook.editing.space import Box, Space, indices
 from cook.editing.step import Step
@@ -42,8 +42,7 @@ class EditedSurface:
         """Return the metres between the samples of the finest grid at or just beside each point."""
         spacings = np.full(x.size, coarsest := self.coarsest_spacing, float)
         for spacing, boxes in self._finer_areas if x.size else ():
-            for inside, _ in pairs(x, y, self.space.grow(boxes, min(coarsest / 4, 32 * spacing))):
-                spacings[inside] = spacing
+            spacings[in_boxes(x, y, self.space.grow(boxes, min(coarsest / 4, 32 * spacing)))] = spacing
         return spacings
 
     @cached_property

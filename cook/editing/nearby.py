@@ -55,6 +55,14 @@ def pairs(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, Ints]]:
         yield i[holds], near[j[holds]]
 
 
+def in_boxes(x: Floats, y: Floats, boxes: Floats) -> Bools:
+    """Return which points are in any of the boxes."""
+    inside = np.zeros(x.size, bool)
+    for points, _ in pairs(x, y, boxes):
+        inside[points] = True
+    return inside
+
+
 def points_in(polygons: Any, boxes: Floats, x: Floats, y: Floats) -> tuple[Ints, Ints]:
     """Return (point index, polygon index) for every point in or on every polygon.
 
@@ -63,7 +71,7 @@ def points_in(polygons: Any, boxes: Floats, x: Floats, y: Floats) -> tuple[Ints,
     near = np.flatnonzero(Box.around_known(x, y).meets(boxes))
     if not near.size:
         return near, near
-    candidates = np.unique(np.concatenate([near[:0], *(i for i, _ in pairs(x, y, boxes[near]))]))
+    candidates = np.flatnonzero(in_boxes(x, y, boxes[near]))
     tree = shapely.STRtree(shapely.points(x[candidates], y[candidates]))
     polygon, point = tree.query(polygons[near], "intersects")  # It prepares each polygon privately.
     return candidates[point], near[polygon]

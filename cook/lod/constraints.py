@@ -19,11 +19,12 @@ from cook.tiling import QUANT_MAX, Rect, TileId, Tiling
 from cook.workspace import digest
 
 _NO_LINES = TileLines()
+_BLOCK = 3  # Lines are cut for the descendants of one tile this many levels up, all at once.
 _PRECISION = 2.0**-16  # Coordinates are rounded to this, so that their last bits never recook a tile.
 
 
-class _Level(NamedTuple):
-    """The lines of one level, by the x and y of the tile that they are in."""
+class _TileBlock(NamedTuple):
+    """The lines of a block of tiles, by the x and y of the tile that they are in."""
 
     segments: dict[tuple[int, int], Ints]
     traces: dict[tuple[int, int], Floats]
@@ -31,7 +32,7 @@ class _Level(NamedTuple):
 
 
 class LevelLines:
-    """A terrain's lines, clipped to its ground, then snapped and cut into tiles a level at a time."""
+    """A terrain's lines, clipped to its ground, then snapped and cut into tiles a block at a time."""
 
     def __init__(self, pyramid: Pyramid) -> None:
         terrain = pyramid.terrain
@@ -40,7 +41,9 @@ class LevelLines:
         self._exact = self._on_ground(terrain.bed_outlines)
         bounds = self._tiling.bounds
         inside = shapely.box(*bounds.grown(-bounds.width * 1e-12, -bounds.height * 1e-12))
-        self._levels: dict[int, _Level] = {}
+        self._blocks: dict[tuple[int, int, int], _TileBlock] = {}
+        self._grounds: dict[int, tuple[Any, Floats]] = {}
+        self._trees = [shapely.STRtree(lines) for lines, _ in (self._draped, self._exact)]
         self._ground = None if self._tiling.is_globe or terrain.ground.covers(inside) else terrain.ground
 
     @property
@@ -53,9 +56,9 @@ class LevelLines:
     def in_tile(self, tile: TileId) -> TileLines:
         if not self.any:
             return _NO_LINES
-        if tile.level not in self._levels:
-            self._levels[tile.level] = self._cut(tile.level)
-        segments, traces, ground = self._levels[tile.level]
+        if (block := (tile.level, tile.x >> _BLOCK, tile.y >> _BLOCK)) not in self._blocks:
+            self._blocks[block] = self._cut(*block)
+        segments, traces, ground = self._blocks[block]
         at = tile.x, tile.y
         return TileLines(
             segments.get(at, _NO_LINES.segments), traces.get(at, _NO_LINES.traces), _ground_in(ground, tile)
@@ -69,17 +72,28 @@ class LevelLines:
             parts += [first[near], *shapely.to_wkb(lines[near])]
         return digest(*parts)
 
-    def _cut(self, level: int) -> _Level:
+    def _cut(self, level: int, column: int, row: int) -> _TileBlock:
+        block = (np.array([[column, row], [column + 1, row + 1]]) << _BLOCK) + np.array([[-0.01], [0.01]])
+        area = shapely.box(*(self._tiling.bounds[:2] + block * self._tiling.span(level)).ravel())
+        draped, exact = (
+            lines[near[first[near] <= level]]
+            for (lines, first), tree in zip((self._draped, self._exact), self._trees, strict=True)
+            for near in [np.sort(tree.query(area))]
+        )
         longest = max_vertex_spacing(self._tiling, level, self._pyramid.least_bound(level))
         longest = longest if longest < QUANT_MAX else np.inf
         draped, exact = (
-            shorten(segments_of(_to_level(self._tiling, level, lines[first <= level])), longest)
-            for lines, first in (self._draped, self._exact)
+            _within(shorten(segments_of(_to_level(self._tiling, level, lines)), longest), block * QUANT_MAX)
+            for lines in (draped, exact)
         )
-        ground, boundaries = (None, np.empty((0, 4))) if self._ground is None else self._boundaries(level)
-        every = np.vstack([draped, exact, boundaries])
+        if level not in self._grounds:
+            self._grounds[level] = (
+                (None, np.empty((0, 4))) if self._ground is None else self._boundaries(level)
+            )
+        ground, boundaries = self._grounds[level]
+        every = np.vstack([draped, exact, _within(boundaries, block * QUANT_MAX)])
         segments = bin_by_tile(snap_round(every), 0) if len(every) else {}
-        return _Level(
+        return _TileBlock(
             segments, bin_by_tile(np.unique(np.round(draped / _PRECISION), axis=0) * _PRECISION, 1), ground
         )
 
@@ -114,6 +128,12 @@ class LevelLines:
         ground = shapely.simplify(ground, _PRECISION) if finest else coarsen(ground)
         shapely.prepare(ground)
         return ground, segments_of(shapely.get_rings(polygons_of(ground)))
+
+
+def _within(segments: Floats, corners: Floats) -> Floats:
+    """The segments whose bounds meet the box between two corners."""
+    low, high = np.minimum(segments[:, :2], segments[:, 2:]), np.maximum(segments[:, :2], segments[:, 2:])
+    return segments[((low <= corners[1]) & (high >= corners[0])).all(axis=1)]
 
 
 def _ground_in(ground: Any, tile: TileId) -> Any:

@@ -24,7 +24,7 @@ def follow_beds(tile: MeshInput, fitting: Fitting) -> None:
     if not tile.job.beds:
         return
     mesher = fitting.mesher
-    probes, probed, snapped = np.empty((3, 0)), mesher.snapshot()[:0], 0
+    probes, probed, snapped = np.empty((5, 0)), mesher.snapshot()[:0], 0
     for _ in range(_MAX_ROUNDS):
         first, snapped = snapped, mesher.kinds.size
         _snap_vertices_to_beds(tile, fitting, first)
@@ -55,7 +55,11 @@ def _without_targets_at(points: ControlPoints, vertices: Array) -> ControlPoints
 
 
 def _probe(tile: MeshInput, fitting: Fitting, triangles: Bools) -> Floats:
-    """The u, v and bed's height at the centres of triangles on a bed, and at the middles of their sides."""
+    """Probes at the centres of triangles on a bed, and at the middles of their sides.
+
+    The rows are u, v, the bed's height, its tolerance, and NaN for a snapping allowance that is not yet
+    known.
+    """
 
     def on_a_bed(u: Floats, v: Floats) -> tuple[Floats, Bools]:
         heights = tile.terrain.bed_heights(*tile.rect.from_uv(u, v), 0)
@@ -66,25 +70,21 @@ def _probe(tile: MeshInput, fitting: Fitting, triangles: Bools) -> Floats:
     u, v = (np.rint((each + np.roll(each, 1, axis=1)) / 2) for each in (u[paved], v[paved]))
     middles, _ = on_a_bed(*np.divmod(np.unique(u * 2**16 + v), 2**16))
     probes = np.hstack([centres, middles])
-    probes = probes[:, _is_inner(probes[0], probes[1])]
+    probes = probes[:, _is_inner(probes[0], probes[1]) & tile.is_final_at(probes[0], probes[1])]
+    tolerances = _TOLERANCE * bed_tolerances(tile.terrain, tile.rect, probes[0], probes[1], fitting.step)
+    probes = np.vstack([probes, tolerances, np.full(tolerances.size, np.nan)])
     return probes[:, np.argsort(probes[0] // _STRIP * QUANT_MAX + probes[1], kind="stable")]
 
 
 def _fit_missed(tile: MeshInput, fitting: Fitting, probes: Floats) -> Floats:
     """Add the probes that the mesh misses as control points. Returns the others, to be measured again."""
-    u, v, heights = probes
-    controls = ControlPoints.of(
-        u, v, heights, _TOLERANCE * bed_tolerances(tile.terrain, tile.rect, u, v, fitting.step)
-    )
-    errors = fitting.errors(controls)
-    missed = np.flatnonzero(errors > controls.target)
-    controls.target[missed] += snapping_allowances(
-        tile.terrain, tile.rect, u[missed], v[missed], fitting.step
-    )
-    controls.target[missed[~tile.is_final_at(u[missed], v[missed])]] = np.inf
-    if (wanted := errors > controls.target).any():
-        fitting.add(controls.where(wanted))
-    return probes[:, ~wanted & np.isfinite(controls.target)]
+    u, v, heights, tolerances, allowances = probes
+    errors = fitting.errors(ControlPoints.of(u, v, heights, tolerances))
+    new = (errors > tolerances) & np.isnan(allowances)  # Allowances are slow to compute, and few are needed.
+    allowances[new] = snapping_allowances(tile.terrain, tile.rect, u[new], v[new], fitting.step)
+    if (missed := errors > tolerances + allowances).any():
+        fitting.add(ControlPoints.of(u, v, heights, tolerances + allowances).where(missed))
+    return probes[:, ~missed & ~np.isinf(allowances)]
 
 
 def _is_inner(u: Array, v: Array) -> Bools:

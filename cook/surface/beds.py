@@ -38,7 +38,12 @@ def snapping_allowances(terrain: Terrain, rect: Rect, u: Floats, v: Floats, step
     exempt = (
         np.isnan(folds) | beds.may_be_moved(*own, clearance) | ~shapely.intersects_xy(terrain.ground, x, y)
     )
-    exempt |= (np.abs(terrain.bed_heights(*beside, 3 * clearance) - around) > step / 3).any(axis=(0, 1))
-    for gap in np.unique(gaps := beds.gap_at(*own)):
-        exempt |= (gaps == gap) & (np.abs(terrain.bed_heights(x, y, clearance + gap) - heights) > step / 3)
+    gaps = beds.gap_at(*own)
+    for gap in np.unique(gaps):
+        near = np.flatnonzero((gaps == gap) & ~exempt & beds.may_have_cliff(*own, 3 * clearance + gap))
+        at_foot = terrain.bed_heights(x[near], y[near], clearance + gap) - heights[near]
+        at_top = (
+            terrain.bed_heights(beside[0][..., near], beside[1][..., near], 3 * clearance) - around[..., near]
+        )
+        exempt[near] = (np.abs(at_foot) > step / 3) | (np.abs(at_top) > step / 3).any(axis=(0, 1))
     return np.where(exempt, np.inf, np.minimum(2 * folds, _SHARPEST_FOLD * clearance))

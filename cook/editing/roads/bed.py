@@ -26,6 +26,7 @@ class Bed(Effect):
     labels: list[str]  # The feature of each polygon, for messages.
     levels: int  # How many of the finest levels keep the outlines.
     tolerance: float  # Metres by which a finest tile may depart from the bed.
+    cliffs: Floats  # Boxes in which it may lie on another bed without being joined to it.
     shoulder: float  # `SHOULDER` in metres, on the coarsest grid.
 
     @abstractmethod

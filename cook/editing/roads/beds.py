@@ -9,7 +9,7 @@ import shapely
 
 from cook.arrays import Bools, Floats, Ints
 from cook.editing.ground import EditedSurface
-from cook.editing.nearby import pairs
+from cook.editing.nearby import in_boxes
 from cook.editing.roads.bed import Bed, bed_of, within_target
 from cook.editing.roads.outlines import Outliner, gap_in_cells
 from cook.editing.shapes import Breakline
@@ -99,10 +99,13 @@ class Beds:
 
     def may_be_moved(self, x: Floats, y: Floats, slack: float) -> Bools:
         """Return which points are within `slack` metres of the bounds of a later step, a target or a mask."""
-        moved = np.zeros(x.size, bool)
-        for xy, _ in pairs(x, y, self.ground.space.grow(self._moved, slack)):
-            moved[xy] = True
-        return moved
+        return in_boxes(x, y, self.ground.space.grow(self._moved, slack))
+
+    def may_have_cliff(self, x: Floats, y: Floats, slack: float) -> Bools:
+        """Which points are within `slack` metres of the bounds of an overlap of beds that are not joined."""
+        return in_boxes(
+            x, y, self.ground.space.grow(np.vstack([bed_of(step).cliffs for step in self.steps]), slack)
+        )
 
     def digest(self, box: tuple[float, float, float, float]) -> str:
         """Return a content hash of the beds in (x0, y0, x1, y1) and of the steps that move them."""

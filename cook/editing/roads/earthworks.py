@@ -38,6 +38,7 @@ class Earthworks(Bed):
             pavement.polygons,
             pavement.labels,
         )
+        self.cliffs = pavement.joins.overpasses.boxes
         around = (Box.around(*route.line[:, :2].T) for route in self.routes)
         self.route_boxes = self.space.grow(
             np.array(list(around)), np.array([route.half_width for route in self.routes])

@@ -5,10 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Floats, Ints
-from cook.editing.nearby import pairs
-from cook.editing.segments import boxes_of, nearest_on
-from cook.editing.space import Box, Space
-from cook.editing.targets import smoothstep
+from cook.editing.segments import boxes_of
+from cook.editing.space import Space
 
 
 class Warp(NamedTuple):
@@ -20,7 +18,7 @@ class Warp(NamedTuple):
     start: Floats  # [n, 3]: x, y and the metres to add to the bed.
     end: Floats
     radius: Floats  # Metres.
-    piece: Ints  # The piece of pavement that each segment corrects.
+    piece: Ints  # The piece of pavement that each segment corrects, in rising order.
     boxes: Floats  # Where each segment has any weight.
 
     @classmethod
@@ -29,22 +27,14 @@ class Warp(NamedTuple):
 
     def at(self, x: Floats, y: Floats, piece: Ints, space: Space) -> Floats:
         """Return the metres to add to each point's own piece."""
-        near = np.flatnonzero(Box.around_known(x, y).meets(self.boxes))
-        if not near.size:
-            return np.zeros(x.size)
-        found = [
-            (i[own], near[j[own]])
-            for i, j in pairs(x, y, self.boxes[near])
-            for own in [self.piece[near[j]] == piece[i]]
-        ]
-        i, j = np.hstack([np.empty((2, 0), np.intp), *found])
-        i, j = i[order := np.argsort(j, kind="stable")], j[order]  # Sums must not depend on the other points.
-        start, end = self.start[j], self.end[j]
-        metres, along = nearest_on(x[i], y[i], start, end, space)
-        remaining = np.maximum(1 - metres / self.radius[j], 0)
-        weight = (remaining / (metres + 1e-9)) ** 4
-        value = (start[:, 2] + along * (end[:, 2] - start[:, 2])) * smoothstep(remaining)
-        return np.bincount(i, weight * value, x.size) / np.maximum(np.bincount(i, weight, x.size), 1e-300)
+        corrections = np.zeros(x.size)
+        if self.piece.size:
+            from cook.editing.roads.shepard import interpolate
+
+            points = np.column_stack(np.broadcast_arrays(x, y, *space.scale(y)))
+            ranges = np.searchsorted(self.piece, piece[:, None] + np.arange(2))
+            interpolate(points, ranges, self.start, self.end, self.radius, self.boxes, corrections)
+        return corrections
 
 
 NO_WARP = Warp(np.empty((0, 3)), np.empty((0, 3)), np.empty(0), np.empty(0, np.intp), np.empty((0, 4)))
