@@ -96,7 +96,7 @@ def _find_layout(head: str) -> _TableLayout:
     texts = {one: _single_spaces(head.encode()).decode() if one == " " else head for one in "\t;|, "}
     found = {one: rows for one, text in texts.items() if len(rows := _first_points(text, one)) >= 2}
     if not found:
-        raise NotATable("is no table of points: expected rows of three numbers, x, y and height")
+        raise NotATable("is no table of points: expected rows of x, y and height, written like -12.5")
     delimiter = max(found, key=lambda one: np.mean([_count_numbers(row) / len(row) for _, row in found[one]]))
     rows = found[delimiter]
     width = statistics.mode(len(row) for _, row in rows)
@@ -108,9 +108,14 @@ def _find_layout(head: str) -> _TableLayout:
 def _first_points(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
     """The first rows that start like a point, with their lines. None do unless some have three cells."""
     rows = [one for one in islice(points_csv.rows(text, delimiter), 200) if _count_numbers(one[1]) >= 2]
-    if rows and points_csv.decimal_marks(rows[-1][1][0]):  # Then one that starts with a word is a title.
-        rows = [(line, row) for line, row in rows if not re.match(r"[^\W\d]|[#/]", row[0])]
+    if rows and points_csv.decimal_marks(rows[-1][1][0]):
+        rows = [(line, row) for line, row in rows if not _is_title(row)]
     return rows if any(len(row) >= 3 for _, row in rows) else []
+
+
+def _is_title(row: list[str]) -> bool:
+    """Whether a row above rows that start with a number is a comment or title, and not a damaged point."""
+    return row[0].startswith(("#", "/")) or (row[0][:1].isalpha() and _count_numbers(row) < len(row) - 1)
 
 
 def _count_numbers(row: list[str]) -> int:

@@ -103,6 +103,7 @@ def test_an_unnamed_column_of_heights_must_be_chosen(tmp_path):
         (table() + "500000,5000010,604,5\n", "over 3 cells"),
         (table() + "500000,5000010,about 604\n", 'found "about 604"'),
         (table() + "500000,,604\n", "only one coordinate"),
+        (table().replace("500000", "NA", 1), "only one coordinate"),
         ("name,age\nAda,36\n", "is no table of points"),
     ],
     ids=lambda value: value[:20],
