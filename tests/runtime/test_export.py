@@ -121,7 +121,7 @@ def test_weights_exported_and_imported_change_nothing(island, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("a.obj", "use .glb, .png"),
+        ("a.obj", ".glb, .png"),
         ("a.glb --level 9", "has no level 9; its finest is 3"),
         ("a.glb --range 5", "need a --camera"),
         ("a.glb --camera 0,0,0 --level 1", "does not apply"),
