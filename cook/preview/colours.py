@@ -12,6 +12,8 @@ from cook.runtime.splats import read_weights
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
 
+WATER = (70, 126, 180)
+
 _LAND = ((104, 148, 104), (160, 180, 120), (216, 204, 146), (184, 150, 114), (168, 156, 150), (246, 246, 244))
 _SEA = ((22, 48, 98), (52, 100, 156), (132, 180, 208))
 _LOWEST_LAND = -550  # Metres: the Dead Sea's shore, less the deepest geoid.

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 
 from cook.arrays import Array, Floats
 from cook.errors import InputError
-from cook.preview.colours import Colour, height_colours, paint_picture, ramp
+from cook.preview.colours import WATER, Colour, height_colours, paint_picture, ramp
 from cook.runtime.tileset import Tileset
 from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.verify.point_index import PointIndex, TileArrays
@@ -109,6 +109,20 @@ class Map:
         at = [(1 - v / QUANT_MAX) * (picture.shape[0] - 1), u / QUANT_MAX * (picture.shape[1] - 1)]
         return np.stack([map_coordinates(picture[..., i], at, order=1, mode="nearest") for i in range(3)], -1)
 
+    def _water_in(self, tile: TileId, x: Floats, y: Floats) -> Floats:
+        if (mask := self._tileset.read(tile).water_mask) is None:
+            return np.zeros(x.shape)
+        u, v = self._tileset.tiling.rect(tile).to_uv(x, y)
+        row, column = (
+            (uv / QUANT_MAX * len(mask)).astype(int).clip(0, len(mask) - 1) for uv in (QUANT_MAX - v, u)
+        )
+        return mask[row, column] / 255
+
+    def _with_water(self, colours: Floats) -> Floats:
+        if "watermask" not in self._tileset.layer.extensions:
+            return colours
+        return colours + np.nan_to_num(self._fill((), self._water_in))[..., None] * (WATER - colours)
+
     @cached_property
     def range(self) -> tuple[float, float]:
         """The lowest and highest pixel."""
@@ -135,11 +149,11 @@ class Map:
 
     def hillshade(self) -> Image.Image:
         low, high = self.range
-        return self._lit(ramp(self.stops, (self.heights - low) / max(high - low, 1)))
+        return self._lit(self._with_water(ramp(self.stops, (self.heights - low) / max(high - low, 1))))
 
     def materials(self) -> Image.Image:
         """For a tileset with splat images."""
-        return self._lit(self._fill((3,), self._paint_in))
+        return self._lit(self._with_water(self._fill((3,), self._paint_in)))
 
     def in_one_colour(self, colour: Colour) -> Image.Image:
         return self._lit(np.array(colour, float))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cook.errors import InputError
-from cook.preview.colours import height_colours, layer_colours, paint_picture, spread_colour, to_css
+from cook.preview.colours import WATER, height_colours, layer_colours, paint_picture, spread_colour, to_css
 from cook.preview.overview import data_rect, height_range, name_of, read_rows
 from cook.runtime.buffers import make_buffers
 from cook.runtime.frame import Frame, to_drawing, to_geodetic
@@ -46,6 +46,7 @@ class Scene:
             "size": math.hypot(*extent),
             "heights": [low, high],
             "ramp": height_colours(tileset, low, high),
+            "water": to_css(WATER),
             "roots": [str(tile) for tile in tileset.tiles(0)],
             "levels": [
                 {"tiles": tileset.count(z), "bound": tileset.error(z), "colour": to_css(spread_colour(z))}
@@ -58,7 +59,7 @@ class Scene:
         }
 
     def mesh(self, name: TileId) -> bytes:
-        """The length of a JSON head, the head, then vertices, indices and the paint as RGB.
+        """The length of a JSON head, the head, then vertices, indices the paint as RGB, and the water mask.
 
         A vertex is nine float32: position from the centre, normal (zero if there is none), u, v and height.
         Skirts follow the tile's own triangles.
@@ -88,10 +89,15 @@ class Scene:
             "rows": len(rows),
             "indices": indices.size,
             "paint": None if paint is None else paint.shape[1::-1],
+            "water": None if tile.water_mask is None else tile.water_mask.shape[::-1],
         }
         text = json.dumps(head).encode()
         text += b" " * (-len(text) % 4)
-        arrays = (rows, indices.astype("<u4"), *([] if paint is None else [paint]))
+        arrays = (
+            rows,
+            indices.astype("<u4"),
+            *(each for each in (paint, tile.water_mask) if each is not None),
+        )
         return b"".join([len(text).to_bytes(4, "little"), text, *(array.tobytes() for array in arrays)])
 
     def _split(self, name: TileId) -> tuple[float, float]:

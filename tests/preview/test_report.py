@@ -9,7 +9,8 @@ import pytest
 from PIL import Image
 
 from cook.preview.colours import layer_colours
-from cook.preview.pictures import ERROR_RAMP
+from cook.preview.pictures import ERROR_RAMP, Map
+from cook.runtime import Tileset
 from tests.verify.support import cook, edit_layer, hills, write_asset, write_dem
 
 MARKUP = "</title><script>alert(1)</script>"
@@ -110,3 +111,13 @@ def test_bad_input(cli, tmp_path):
     assert status == 2 and "not a tileset" in err
     status, _, err = cli("report", cook(asset, tmp_path / "out", effort="fast"), "-o", asset / "terrain.json")
     assert status == 2 and "end its name with .html" in err
+
+
+def test_water_is_shown(tmp_path):
+    lake = '[[steps]]\ntool = "lake"\npoints = [[0, 0], [12, 0], [12, 12], [0, 12]]\n'
+    tileset = Tileset(cook(write_asset(tmp_path / "a.terrain", lake, 33), tmp_path / "out"))
+    red, _, blue, _ = (
+        np.asarray(Map(tileset, tileset.tiling.bounds).hillshade()).astype(int).transpose(2, 0, 1)
+    )
+    is_blue = blue > 2 * red
+    assert is_blue[:300, :300].all() and not is_blue[500:].any()

@@ -1,18 +1,24 @@
 """An asset's paint weights, computed by window."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cook.arrays import Bools, Bytes
+from cook.arrays import Bools, Bytes, Floats, Ints
 from cook.editing.edited import EditedGrid
+from cook.editing.ground import EditedSurface
+from cook.editing.paint.along import BedArea
 from cook.editing.paint.inherited import InheritedWeights
 from cook.editing.paint.step import PaintStep
 from cook.editing.paint.stored import StoredWeights
 from cook.editing.paint.weights import blank
+from cook.editing.roads.bed import SHOULDER
 from cook.editing.space import blocks_over
 from cook.sources.cache import DECODED
 from cook.sources.grid import Window
@@ -20,6 +26,7 @@ from cook.sources.pages import hull
 from cook.workspace import digest
 
 _PAGE = 256  # Samples across a cached page. A tile asks for its weights several times.
+_BLUR = 3  # Cells from a bed's edge within which interpolated weights differ from the exact ones.
 
 
 class Paint:
@@ -45,6 +52,7 @@ class Paint:
         self._windows = [
             np.reshape([paint_step.window_on(grid) for paint_step in paint_steps], (-1, 4)) for grid in grids
         ]
+        self._variants: dict[tuple[int, ...], Paint] = {}
         self._identity = uuid.uuid4()  # Keys its pages in the memory cache. Never written to disk.
 
     def weights(self, source: int, window: Window) -> Bytes:
@@ -59,6 +67,58 @@ class Paint:
             shared = page.clipped(window)
             weights[:, *shared.within(window)] = painted[:, *shared.within(page)]
         return weights
+
+    @property
+    def bed_layers(self) -> list[int]:
+        """The layers that steps paint along beds."""
+        return sorted({paint_step.layer for paint_step in self._steps if paint_step.along})
+
+    def near_bed_edges(self, x: Floats, y: Floats, metres: float) -> Bools:
+        """Return which points are within `metres` of the edge of paint along a bed."""
+        near = np.zeros(x.size, bool)
+        for along in self._exact_areas.values():
+            near |= along.near_outline(x, y, metres)
+        return near
+
+    def exact_variants(self, x: Floats, y: Floats) -> Iterator[tuple["Paint", Ints]]:
+        """Split points by the beds that they lie on. Yield each group with the paint to interpolate for it.
+
+        Samples cannot hold the edge of a bed. So near one, a point takes its weights from a variant in which
+        each `along` step paints either all the samples or none.
+        """
+        areas, rest = self._exact_areas, np.ones(x.size, bool)
+        spacings = EditedSurface(list(self.grids)).spacing_at(x, y)
+        for spacing in np.unique(spacings) if areas else ():
+            near = np.flatnonzero((spacings == spacing) & self.near_bed_edges(x, y, _BLUR * spacing))
+            at, rest[near] = (x[near], y[near]), False
+            on = np.array(
+                [area.holds(*at) | area.near_outline(*at, SHOULDER * spacing) for area in areas.values()]
+            )
+            for pattern in np.unique(on, axis=1).T if near.size else ():
+                yield self._variant(tuple(compress(areas, pattern))), near[(pattern == on.T).all(axis=1)]
+        yield self, np.flatnonzero(rest)
+
+    @cached_property
+    def _exact_areas(self) -> dict[int, BedArea]:
+        """The area of each `along` step, by its position, unless a later step blurs its layer."""
+        last_blur = {step.layer: k for k, step in enumerate(self._steps) if step.function.margin}
+        return {
+            k: step.along
+            for k, step in enumerate(self._steps)
+            if step.along and k > last_blur.get(step.layer, -1)
+        }
+
+    def _variant(self, everywhere: tuple[int, ...]) -> "Paint":
+        if everywhere not in self._variants:
+            steps = [
+                replace(step, along=None) if k in everywhere else step
+                for k, step in enumerate(self._steps)
+                if k in everywhere or k not in self._exact_areas
+            ]
+            self._variants[everywhere] = Paint(
+                self.layers, self.grids, steps, self._stored, self._inherited, self.files
+            )
+        return self._variants[everywhere]
 
     def has_height(self, source: int, window: Window) -> Bools:
         """Return which samples have a height. No step changes that."""

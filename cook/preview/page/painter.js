@@ -20,13 +20,13 @@ void main() {
 
 const FRAGMENT = `
 in vec3 v_eye, v_normal, v_place;
-uniform bool u_wire, u_facets;
+uniform bool u_wire, u_facets, u_showsWater;
 uniform int u_shading;
 uniform float u_turn;
 uniform vec4 u_quarters, u_toPaint, u_toMask, u_toData;
-uniform vec3 u_colour;
+uniform vec3 u_colour, u_waterColour;
 uniform vec2 u_split, u_heights;
-uniform sampler2D u_ramp, u_paint, u_mask;
+uniform sampler2D u_ramp, u_paint, u_mask, u_water;
 
 vec3 albedo() {
   float stops = float(textureSize(u_ramp, 0).x);
@@ -34,6 +34,10 @@ vec3 albedo() {
   if (u_shading == 0) return texture(u_ramp, vec2((0.5 + share * (stops - 1.0)) / stops, 0.5)).rgb;
   if (u_shading == 1) return vec3(0.82, 0.8, 0.76);
   return u_toPaint.x == 0.0 ? u_colour : texture(u_paint, v_place.xy * u_toPaint.xy + u_toPaint.zw).rgb;
+}
+
+vec3 withWater(vec3 ground) {
+  return u_showsWater ? mix(ground, u_waterColour, texture(u_water, vec2(v_place.x, 1.0 - v_place.y)).r) : ground;
 }
 
 void main() {
@@ -49,7 +53,7 @@ void main() {
   vec3 light = sky + vec3(0.7, 0.65, 0.52) * max(sun, 0.0);
   vec2 inData = v_place.xy * u_toData.xy + u_toData.zw;
   if (inData.x < 0.0) inData.x += u_turn; // The data may cross the antimeridian.
-  vec3 colour = light * (inData == clamp(inData, -1e-3, 1.001) ? albedo() : vec3(0.15, 0.17, 0.21));
+  vec3 colour = light * (inData == clamp(inData, -1e-3, 1.001) ? withWater(albedo()) : vec3(0.15, 0.17, 0.21));
 
   vec2 inMask = v_place.xy * u_toMask.xy + u_toMask.zw;
   float weight = inMask == clamp(inMask, 0.0, 1.0) ? textureLod(u_mask, inMask, 0.0).r : 0.0;
@@ -133,7 +137,8 @@ export class Painter {
   #upload(mesh, wire) {
     if (!this.#uploaded.has(mesh)) {
       const paint = mesh.head.paint && this.#texture(mesh.head.paint, mesh.paint);
-      this.#uploaded.set(mesh, { faces: this.#vertexArray(mesh.rows, mesh.indices), paint });
+      const water = mesh.head.water && this.#texture(mesh.head.water, mesh.water, PixelFormat.LUMINANCE);
+      this.#uploaded.set(mesh, { faces: this.#vertexArray(mesh.rows, mesh.indices), paint, water });
     }
     const uploaded = this.#uploaded.get(mesh);
     if (wire) uploaded.wires ??= this.#vertexArray(mesh.rows, wires(mesh));
@@ -141,8 +146,8 @@ export class Painter {
   }
 
   #command(tile, wire) {
-    const { faces, wires, paint } = this.#upload(tile.mesh, wire);
-    const uniforms = { ...this.#uniforms(tile, paint), u_wire: wire };
+    const { faces, wires, paint, water } = this.#upload(tile.mesh, wire);
+    const uniforms = { ...this.#uniforms(tile, paint, water), u_wire: wire };
     return new Cesium.DrawCommand({
       pass: Cesium.Pass.OPAQUE,
       primitiveType: wire ? PrimitiveType.LINES : PrimitiveType.TRIANGLES,
@@ -158,7 +163,7 @@ export class Painter {
     });
   }
 
-  #uniforms({ level, mesh: { head }, quarters }, paint) {
+  #uniforms({ level, mesh: { head }, quarters }, paint, water) {
     const { shading, facets } = this.look;
     const { heights: [low, high], layers, levels, globe, rect } = this.description;
     const colour = Color.fromCssColorString((shading === "level" ? levels[level] : layers[0])?.colour ?? "#ccc");
@@ -171,6 +176,9 @@ export class Painter {
       u_heights: new Cartesian2(low, Math.max(high, low + 1)),
       u_colour: new Cartesian3(colour.red, colour.green, colour.blue),
       u_ramp: this.ramp,
+      u_showsWater: Boolean(water) && (shading === "relief" || shading === "materials"),
+      u_water: water ?? this.ramp,
+      u_waterColour: Cartesian3.fromArray(Color.pack(Color.fromCssColorString(this.description.water), [])),
       u_paint: paint ?? this.ramp,
       u_toPaint: painted ? cornerToCorner(...head.paint) : Cartesian4.ZERO,
       u_toData: globe ? within(head.rect, rect) : Cartesian4.ZERO,

@@ -15,15 +15,18 @@ function looksCoarse({ head, sphere }, pixels) {
   return head.bound * pixels > 1 || radius > 260 || (radius > 70 && triangleArea > 16);
 }
 
+const pixels = (size) => (size ? size[0] * size[1] : 0);
+
 /** A reply to the `mesh` route. */
 function parse(buffer, offset) {
   const length = new DataView(buffer).getUint32(0, true);
   const head = JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, length)));
   const rows = new Float32Array(buffer, 4 + length, head.rows * FLOATS_A_VERTEX);
   const indices = new Uint32Array(buffer, rows.byteOffset + rows.byteLength, head.indices);
-  const paint = new Uint8Array(buffer, indices.byteOffset + indices.byteLength);
+  const paint = new Uint8Array(buffer, indices.byteOffset + indices.byteLength, 3 * pixels(head.paint));
+  const water = new Uint8Array(buffer, paint.byteOffset + paint.byteLength, pixels(head.water));
   const sphere = new BoundingSphere(add(Cartesian3.fromArray(head.centre), offset), head.radius);
-  return { head, rows, indices, paint, sphere };
+  return { head, rows, indices, paint, water, sphere };
 }
 
 /** The nearest hit among a mesh's own triangles, with its place in the tiling's frame. */
