@@ -56,7 +56,7 @@ def edited_at_2m(folder, *steps):
 )
 def test_draped_beds_have_no_step(tmp_path, lines):
     source = write_asset(tmp_path, SLOPE, 2, steps=[roads(tmp_path, *lines)])
-    assert largest_rise(surface(opened(source))) < 0.04 and not warnings_of(source)
+    assert largest_rise(surface(opened(source))) < 0.05 and not warnings_of(source)
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -9,7 +9,7 @@ from cook.editing.nearby import points_in
 from cook.editing.roads.beds import Beds
 from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.polylines import Lines, simplified, split_by_owner
-from cook.editing.roads.profiles import Route, lines_with_heights
+from cook.editing.roads.routes import Route, lines_with_heights
 from cook.editing.step import Step
 
 _ERROR = 2e-3  # Metres by which simplifying may change a height.

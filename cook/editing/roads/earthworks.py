@@ -12,7 +12,7 @@ from cook.editing.patch import HeightPatch
 from cook.editing.roads.banks import Banks
 from cook.editing.roads.bed import SHOULDER, Bed, bed_of
 from cook.editing.roads.pavement import Pavement, is_paved
-from cook.editing.roads.profiles import Route
+from cook.editing.roads.routes import Route
 from cook.editing.space import Box
 from cook.editing.step import Step, blend
 

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from cook.arrays import Floats, Ints
-from cook.editing.roads.polylines import Lines
+from cook.arrays import Bools, Floats, Ints
+from cook.editing.roads.polylines import Lines, steps_of
 from cook.editing.segments import boxes_of, nearest_on
 from cook.editing.space import Space
 
 AT_GRADE = 0.5  # Metres. Beds that come this close in height are joined; others cross apart.
 _CONTACT = 0.02  # Metres.
+_GORE_GRADE = 1.5  # Times the greatest grade, across a gore.
 
 
 class Junctions(NamedTuple):
@@ -20,6 +21,9 @@ class Junctions(NamedTuple):
     lines: Ints  # [n, 2]
     along: Floats  # [n, 2] chainages
     metres: Floats  # [n]: the distance between the two points; 0 where the lines meet.
+
+    def where(self, keep: Bools) -> "Junctions":
+        return Junctions._make(column[keep] for column in self)
 
     def followed_by(self, more: "Junctions") -> "Junctions":
         return Junctions._make(map(np.concatenate, zip(self, more, strict=True)))
@@ -47,26 +51,43 @@ def find_junctions(lines: Lines, half_widths: Floats, count: int, space: Space) 
 
 
 def find_overlaps(lines: Lines, half_widths: Floats, space: Space) -> Junctions:
-    """Pair each vertex with the nearest point of each line whose bed overlaps its own, as at a fork."""
-    points, owner, along, first = lines.points[:, :2], lines.owner, lines.along, lines.segments
-    segments = shapely.box(
-        *space.grow(boxes_of(points[first], points[first + 1]), half_widths[owner[first]]).T
+    """Pair points a width apart with the nearest point of each line whose bed overlaps theirs, as at a fork.
+
+    The pairs of one point are consecutive.
+    """
+    first = lines.segments
+    start, end, line = lines.points[first], lines.points[first + 1], lines.owner[first]
+    points, owner, along = lines.subdivided(2 * np.maximum(half_widths[line], 0.5))
+    tree = shapely.STRtree(shapely.box(*space.grow(boxes_of(start, end), half_widths[line]).T))
+    i, j = tree.query(shapely.box(*space.grow(boxes_of(points, points), half_widths[owner]).T))
+    metres, fraction = nearest_on(points[i, 0], points[i, 1], start[j], end[j], space)
+    chainage = lines.along[first[j]] + fraction * np.diff(lines.along)[first[j]]
+    elsewhere = (owner[i] != line[j]) | (np.abs(chainage - along[i]) > 1.5 * metres + _CONTACT)
+    found = np.flatnonzero(elsewhere & (metres < half_widths[owner[i]] + half_widths[line[j]]))
+    found = found[np.lexsort((j[found], metres[found], line[j[found]], i[found]))]
+    found = found[np.diff(i[found] * len(half_widths) + line[j[found]], prepend=-1) != 0]
+    i, j = i[found], j[found]
+    return Junctions(
+        np.column_stack([owner[i], line[j]]), np.column_stack([along[i], chainage[found]]), metres[found]
     )
-    vertex, a = shapely.STRtree(segments).query(
-        shapely.box(*space.grow(np.tile(points, 2), half_widths[owner]).T)
+
+
+def find_gores(overlaps: Junctions, lines: Lines, half_widths: Floats, rank: Ints, space: Space) -> Junctions:
+    """Pair the points of two main roads between whose beds only a strip of a side road's shows.
+
+    That strip takes up their whole difference in height, so their `metres` come from its width.
+    """
+    pair, along, _ = overlaps.where(rank[overlaps.lines[:, 0]] < rank[overlaps.lines[:, 1]])
+    a = np.tile(np.arange(len(pair)), 3)
+    b = a + np.repeat([1, 2, 3], len(pair))
+    a, b = a[b < len(pair)], b[b < len(pair)]
+    same = (pair[a, 0] == pair[b, 0]) & (along[a, 0] == along[b, 0])
+    mains, along = (np.column_stack([each[a[same], 1], each[b[same], 1]]) for each in (pair, along))
+    apart = np.hypot(
+        *steps_of(lines.at(mains[:, 0], along[:, 0]).points, lines.at(mains[:, 1], along[:, 1]).points, space)
     )
-    a = first[a]
-    metres, fraction = nearest_on(points[vertex, 0], points[vertex, 1], points[a], points[a + 1], space)
-    chainage = along[a] + fraction * (along[a + 1] - along[a])
-    elsewhere = (owner[vertex] != owner[a]) | (np.abs(chainage - along[vertex]) > 1.5 * metres + _CONTACT)
-    found = np.flatnonzero(elsewhere & (metres < half_widths[owner[vertex]] + half_widths[owner[a]]))
-    found = found[np.lexsort((a[found], metres[found], owner[a[found]], vertex[found]))]
-    found = found[np.diff(vertex[found] * len(half_widths) + owner[a[found]], prepend=-1) != 0]
-    found = found[
-        (fraction[found] > 0) & (fraction[found] < 1) | ~lines.tips[a[found] + (fraction[found] > 0)]
-    ]
-    pairs = np.column_stack([owner[vertex], owner[a]]), np.column_stack([along[vertex], chainage]), metres
-    return Junctions(*(column[found] for column in pairs))
+    strip = apart - half_widths[mains].sum(axis=1)
+    return Junctions(mains, along, _GORE_GRADE * strip + apart / 10).where(strip > 0)
 
 
 def _crossings(points: Floats, a: Ints, b: Ints) -> tuple[Ints, Floats]:

@@ -51,6 +51,7 @@ class Overlaps:
         rounds = runs(counts)[1]
         for number in range(counts.max(initial=0)):  # Each round takes one more polygon out of every line.
             now = np.flatnonzero(rounds == number)
+            now = now[~shapely.is_empty(lines[line[now]])]
             lines[line[now]] = shapely.difference(lines[line[now]], polygons[over[now]])
         broken = cut[shapely.get_num_geometries(lines[cut]) > 1]
         lines[broken] = shapely.line_merge(lines[broken])

@@ -11,8 +11,8 @@ from cook.arrays import Bools, Floats, Ints, runs
 from cook.editing.nearby import Boxes, pairs, points_in
 from cook.editing.noise import mix_bits
 from cook.editing.roads.polylines import Lines, simplify
-from cook.editing.roads.profiles import Route
 from cook.editing.roads.quads import Quads
+from cook.editing.roads.routes import Route
 from cook.editing.roads.warp import NO_WARP, Warp
 from cook.editing.space import TOUCH, Box, Space
 from cook.workspace import digest

@@ -6,16 +6,16 @@ shortest-path problems. Their mean shares each obstacle between cut and fill, an
 wherever that is gentle enough.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from cook.arrays import Floats, Ints
 from cook.editing.ground import EditedSurface
-from cook.editing.roads.junctions import find_junctions, find_overlaps
+from cook.editing.roads.junctions import find_gores, find_junctions, find_overlaps
 from cook.editing.roads.polylines import Lines, running_sum, simplified
+from cook.editing.roads.ranking import ranking
+from cook.editing.roads.routes import Route, lines_with_heights
 from cook.editing.roads.stations import (
     Links,
     links_across,
@@ -24,25 +24,6 @@ from cook.editing.roads.stations import (
     pinned_heights,
     place_stations,
 )
-from cook.editing.space import Space
-
-
-class Route(NamedTuple):
-    """A bed's centre line."""
-
-    line: Floats  # x, y and, once it has them, heights.
-    half_width: float
-    cant: float  # Metres that the bed rises for each metre toward the side where y is greater, going along x.
-    label: str
-    draped: bool  # Whether it came without heights.
-    properties: Mapping[str, Any]  # Of its feature.
-
-
-def lines_with_heights(routes: list[Route], space: Space) -> Lines:
-    """Return the routes' lines, with heights of 0 for those that have none yet."""
-    return Lines.of(
-        [np.column_stack([route.line, np.zeros(len(route.line))])[:, :3] for route in routes], space
-    )
 
 
 def simplified_profiles(stations: Lines, junction_nodes: Ints, ground: EditedSurface) -> list[Floats]:
@@ -70,15 +51,18 @@ class Grading:
             np.array([r.half_width for r in routes + fixed]),
         )
         own = every.where(every.owner < len(routes))
-        meeting = find_junctions(every, half_widths, len(routes), space)
-        junctions = meeting.followed_by(find_overlaps(own, half_widths, space))
+        overlaps, rank = find_overlaps(own, half_widths, space), np.argsort(ranking(routes, space))
+        binding = find_junctions(every, half_widths, len(routes), space).followed_by(
+            find_gores(overlaps, own, half_widths, rank, space)
+        )
+        junctions = binding.followed_by(overlaps)
         stations, nodes = place_stations(own, half_widths, junctions, self.ground)
         points = stations.points
         points[:, 2] = self.ground.heights(self.index, points[:, 0], points[:, 1])
 
         links = Links.all_of(
             links_along(stations),
-            links_across(nodes, junctions.metres / 2),  # Half the grade, which leaves the rest for the warp.
+            links_across(nodes, junctions.metres),
             links_over([span.line for span in spans], stations, space),
         )
         links = Links.all_of(links := links._replace(weight=links.weight * self.max_grade), links.reversed())
@@ -90,7 +74,7 @@ class Grading:
             points[:, 2] = np.minimum(
                 np.maximum(points[:, 2], -links.lower_envelope(-pins)), links.lower_envelope(pins)
             )
-        return simplified_profiles(stations, nodes, self.ground)
+        return simplified_profiles(stations, nodes[: len(binding.metres)], self.ground)
 
     def _smoothed(self, stations: Lines) -> Floats:
         """A moving mean whose window shrinks at the ends, so that those and even slopes stay as they are."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from cook.arrays import Bools, Floats, Ints
 from cook.editing.roads.polylines import joined, steps_of
-from cook.editing.roads.profiles import Route
+from cook.editing.roads.routes import Route
 from cook.editing.space import TOUCH, Space
 
 _SHARPEST_MITRE = math.radians(121)

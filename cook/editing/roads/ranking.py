@@ -13,17 +13,17 @@ import numpy as np
 from cook.arrays import Bools, Floats, Ints
 from cook.editing.roads.junctions import AT_GRADE, find_junctions
 from cook.editing.roads.polylines import Lines, steps_of
-from cook.editing.roads.profiles import Route
+from cook.editing.roads.routes import Route, lines_with_heights
 from cook.editing.space import Space
 
 _STRAIGHT_ON = -0.5  # The cosine between two lines that leave a point: they may turn by up to 60°.
 
 
-def ranked(routes: list[Route], space: Space) -> list[Route]:
-    """Return routes that have heights, each before those that lie on top of it."""
+def ranking(routes: list[Route], space: Space) -> list[int]:
+    """Return the routes' indices, each before those of the routes that lie on top of it."""
     if len(routes) == 1:
-        return routes
-    lines = Lines.of([route.line for route in routes], space)
+        return [0]
+    lines = lines_with_heights(routes, space)
     tips = np.flatnonzero(lines.tips).reshape(-1, 2)
     stroke, continued = _strokes(lines, tips, space)
     lengths = lines.along[tips[:, 1]]
@@ -43,7 +43,7 @@ def ranked(routes: list[Route], space: Space) -> list[Route]:
     order = sorted(members, key=importance.__getitem__)
     rank = np.argsort(order)[stroke]
     under_over = rank[_precedence(routes, lines, lengths, continued, space)]
-    return [routes[index] for number in _layered(len(order), under_over) for index in members[order[number]]]
+    return [index for number in _layered(len(order), under_over) for index in members[order[number]]]
 
 
 def _strokes(lines: Lines, tips: Ints, space: Space) -> tuple[Ints, Bools]:

@@ -18,9 +18,9 @@ from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.junctions import AT_GRADE
 from cook.editing.roads.pavement import Pavement
 from cook.editing.roads.polylines import Lines, joined, parts_within, split_by_owner
-from cook.editing.roads.profiles import Route
 from cook.editing.roads.quads import pave
-from cook.editing.roads.ranking import ranked
+from cook.editing.roads.ranking import ranking
+from cook.editing.roads.routes import Route
 from cook.editing.roads.seams import EarlierBed, join
 from cook.editing.shapes import SurveyedShapes, lines_of
 from cook.editing.space import Box, Space
@@ -96,7 +96,7 @@ class LineTool(SurveyedShapes, Tool):
         ]
         if not routes:
             return NO_EFFECT
-        routes = ranked(routes, space)
+        routes = [routes[index] for index in ranking(routes, space)]
         sunk = [route._replace(line=route.line - (0, 0, depth)) for route in routes]
         starts = np.array([route.line[0] for route in routes])
         spacings = context.ground.spacing_at(starts[:, 0], starts[:, 1])

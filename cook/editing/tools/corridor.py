@@ -11,7 +11,8 @@ from cook.editing.properties import number_for, number_or_property
 from cook.editing.roads.banks import Banks
 from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.polylines import Lines, simplified
-from cook.editing.roads.profiles import Grading, Route
+from cook.editing.roads.profiles import Grading
+from cook.editing.roads.routes import Route
 from cook.editing.roads.tool import LineTool, Slope, earlier_routes
 from cook.editing.shapes import Zone
 from cook.editing.space import Space

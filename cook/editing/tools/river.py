@@ -7,7 +7,7 @@ from pydantic import Field
 
 from cook.arrays import Floats
 from cook.editing.roads.banks import Banks
-from cook.editing.roads.profiles import Route
+from cook.editing.roads.routes import Route
 from cook.editing.roads.tool import LineTool, Slope, earlier_routes
 from cook.editing.space import Space
 from cook.editing.step import Effect, Step

@@ -6,7 +6,8 @@ from cook.arrays import Bools, Floats
 from cook.editing.ground import EditedSurface
 from cook.editing.roads.junctions import Junctions, find_junctions
 from cook.editing.roads.polylines import Lines, steps_of
-from cook.editing.roads.profiles import Route, lines_with_heights, simplified_profiles
+from cook.editing.roads.profiles import simplified_profiles
+from cook.editing.roads.routes import Route, lines_with_heights
 from cook.editing.roads.stations import (
     Links,
     links_across,

@@ -1,0 +1,28 @@
+"""The centre line of a road or a river."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cook.arrays import Floats
+from cook.editing.roads.polylines import Lines
+from cook.editing.space import Space
+
+
+class Route(NamedTuple):
+    """A bed's centre line."""
+
+    line: Floats  # x, y and, once it has them, heights.
+    half_width: float
+    cant: float  # Metres that the bed rises for each metre toward the side where y is greater, going along x.
+    label: str
+    draped: bool  # Whether it came without heights.
+    properties: Mapping[str, Any]  # Of its feature.
+
+
+def lines_with_heights(routes: list[Route], space: Space) -> Lines:
+    """Return the routes' lines, with heights of 0 for those that have none yet."""
+    return Lines.of(
+        [np.column_stack([route.line, np.zeros(len(route.line))])[:, :3] for route in routes], space
+    )
