@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 _BLOCK = 512
 _PAGE = 128
 _MAX_STORED = 8193**2  # Samples. Each build hashes every stored page, so a larger grid stores none.
-_WORTH_A_PAGE = 1024  # A read of fewer samples does not compute and cache whole pages.
+_WORTH_A_PAGE = 1024  # A read of fewer samples does not compute and cache whole pages...
+_MANY_EDITS = 8  # ...unless more edits than this affect the page.
 
 
 class _Edit(NamedTuple):
@@ -57,6 +58,7 @@ class EditedGrid:
         self._edits: list[_Edit] = []
         self._windows = np.empty((16, 4), np.int64)  # Those of the edits, and room for more.
         self._count = 0
+        self._is_interim = False  # Whether it is a state before some step.
         self._identity = uuid.uuid4()  # Keys its pages in the memory cache. Never written to disk.
 
     @property
@@ -106,9 +108,11 @@ class EditedGrid:
         """Return an edited page; None if no edit affects it, or if it is not in memory and not to `make`."""
         if not (positions := self._meeting(page, self._count)):
             return None
-        if (heights := DECODED.get(key := (self._identity, positions[-1], page))) is not None or not make:
+        crowded, key = len(positions) > _MANY_EDITS, (self._identity, positions[-1], page)
+        if (heights := DECODED.get(key)) is not None or not (make or crowded):
             return heights
-        if stored := self._page_key(page):
+        # A key hashes every edit so far, so a key for each state of a crowded page would take quadratic time.
+        if not (crowded and self._is_interim) and (stored := self._page_key(page)):
             heights = self._store.fetch(stored, lambda: {"heights": self._resume(page, positions)})["heights"]
         else:
             heights = self._resume(page, positions)
@@ -167,6 +171,7 @@ class EditedGrid:
     def before(self, index: int) -> "EditedGrid":
         """Return the grid as it is before step `index`, including the chunks that this step creates."""
         earlier = copy.copy(self)
+        earlier._is_interim = True
         earlier._count = bisect.bisect_left(
             self._edits, (index, True), hi=self._count, key=lambda edit: (edit.number, edit.step is not None)
         )
