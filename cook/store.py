@@ -6,7 +6,7 @@ import shutil
 import zlib
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cook.errors import writing
 from cook.files import write_atomically
@@ -64,6 +64,34 @@ class Store:
 
     def _paths(self, key: str) -> list[Path]:
         return [folder / file_name(key) for folder in (self.folder, self._shared) if folder]
+
+
+class Table:
+    """Small JSON values by content key, kept together in one entry so that thousands cost one read.
+
+    The entry is found by `name`, and `save` replaces it with the values that were asked for or added.
+    """
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._store, self._name = store, name
+        entry = store.get(name)
+        self._stored: dict[str, Any] = json.loads(entry["json"].tobytes()) if entry else {}
+        self._wanted: dict[str, Any] = {}
+
+    def get(self, key: str) -> Any:
+        """None if there is no such value."""
+        if key in self._stored:
+            self._wanted[key] = self._stored[key]
+        return self._wanted.get(key)
+
+    def put(self, key: str, value: Any) -> None:
+        self._wanted[key] = value
+
+    def save(self) -> None:
+        import numpy as np
+
+        if self._wanted.keys() != self._stored.keys():
+            self._store.put(self._name, {"json": np.frombuffer(json.dumps(self._wanted).encode(), np.uint8)})
 
 
 def file_name(key: str) -> str:

@@ -19,6 +19,7 @@ R = TypeVar("R")
 
 # A file changed twice within one tick of the file system's clock keeps its signature.
 _CLOCK_TICK_NS = 20_000_000
+_WORTH_PROGRESS = 64  # Items.
 
 
 def digest(*parts: object) -> str:
@@ -135,6 +136,14 @@ class Workspace:
     runner: Runner = field(default_factory=Threads)
     warnings: list[str] = field(default_factory=list)  # Fail a `--strict` build.
     notes: list[str] = field(default_factory=list)
+    progress: Callable[[str, int, int], None] = lambda *_: None  # Takes a task, the work done and the total.
+
+    def map(self, task: str, function: Callable[[C, T], R], context: C, items: Sequence[T]) -> Iterator[R]:
+        """`Runner.map`, with progress if there are many items."""
+        for done, result in enumerate(self.runner.map(function, context, items), 1):
+            if len(items) >= _WORTH_PROGRESS:
+                self.progress(task, done, len(items))
+            yield result
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:

@@ -9,6 +9,9 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 
+import numpy as np
+
+from cook.arrays import Floats, Ints
 from cook.errors import InputError
 from cook.sources.grid import GeoTransform
 from cook.sources.limits import MAX_INDEX
@@ -21,16 +24,27 @@ _SAME_GRID = 2e-3  # In cells: sheets that miss each other's grid by less have r
 def align(sheets: Sequence[Sheet]) -> list[Sheet]:
     """The same sheets in the same order, with as few distinct geotransforms as possible."""
     canonical = [_canonical(sheet) for sheet in sheets]
-    transforms: list[GeoTransform] = []
+    numbers = np.empty((6, len(sheets)))  # The origin and steps of each of `found`.
+    found: list[GeoTransform] = []
     for index in sorted(range(len(sheets)), key=lambda index: _roundness_rank(canonical[index].transform)):
         sheet = canonical[index]
-        for transform in transforms:
+        near = found if len(found) < 4 else [found[k] for k in _candidates(numbers[:, : len(found)], sheet)]
+        for transform in near:
             if shift := _shift_onto(transform, sheet):
-                canonical[index] = sheet.on(transform, *shift)
+                canonical[index] = sheet if transform == sheet.transform else sheet.on(transform, *shift)
                 break
         else:
-            transforms.append(sheet.transform)
+            numbers[:, len(found)] = *sheet.transform.origin, *sheet.transform.across, *sheet.transform.down
+            found.append(sheet.transform)
     return canonical
+
+
+def _candidates(numbers: Floats, sheet: Sheet) -> Ints:
+    """Which of many geotransforms have a sample near a sheet's first."""
+    x, y = sheet.transform.position(sheet.window.left, sheet.window.top)  # type: ignore[arg-type]
+    dx, dy, (a, b, c, d) = x - numbers[0], y - numbers[1], numbers[2:]
+    indices = np.array([dx * d - dy * c, dy * a - dx * b]) / (a * d - b * c)
+    return np.flatnonzero((np.abs(indices - np.rint(indices)) <= 2 * _SAME_GRID).all(axis=0))
 
 
 @functools.lru_cache(1024)
@@ -61,9 +75,13 @@ def _canonical(sheet: Sheet) -> Sheet:
 
 def _whole_and_phase(index: float) -> tuple[int, float]:
     whole = math.floor(index + _ROUNDING)
-    phase = index - whole
+    return whole, _rounded_phase(index - whole)
+
+
+@functools.lru_cache(1024)
+def _rounded_phase(phase: float) -> float:
     simple = float(Fraction(phase).limit_denominator(120))
-    return whole, simple if abs(simple - phase) <= _ROUNDING else round(phase, 6)
+    return simple if abs(simple - phase) <= _ROUNDING else round(phase, 6)
 
 
 def _shift_onto(transform: GeoTransform, sheet: Sheet) -> tuple[int, int] | None:

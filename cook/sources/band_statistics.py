@@ -1,8 +1,9 @@
 """Scan each raster once, for its range and for nodata values that it does not declare."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from cook.arrays import Floats
 from cook.sources.band import BLACK, HIGH_SENTINELS, SENTINELS, Band
 from cook.sources.grid import Window
 from cook.sources.raster import Raster
-from cook.store import Store
+from cook.store import Store, Table
 from cook.workspace import Workspace, digest
 
 _VERSION = 2
@@ -40,25 +41,43 @@ def sentinels(raster: Raster, band: Band, is_dem: bool) -> tuple[float, ...]:
     """The stored values that may be undeclared nodata: sentinels, and those that decode to one."""
     if band.encoding:
         return tuple(dict.fromkeys((BLACK[band.encoding], *SENTINELS, *HIGH_SENTINELS)))
+    return _sentinels(raster.dtype, raster.implied_scale, raster.offset, raster.scale, is_dem)
+
+
+@functools.lru_cache(64)
+def _sentinels(
+    dtype: np.dtype[Any], implied_scale: float, offset: float, scale: float, is_dem: bool
+) -> tuple[float, ...]:
     values = np.array(SENTINELS + HIGH_SENTINELS * is_dem)
     with np.errstate(all="ignore"):
-        stored = (np.array(SENTINELS) / raster.implied_scale - raster.offset) / raster.scale
-        nearest = stored.astype(raster.dtype) if raster.dtype.kind == "f" else np.rint(stored)
+        stored = (np.array(SENTINELS) / implied_scale - offset) / scale
+        nearest = stored.astype(dtype) if dtype.kind == "f" else np.rint(stored)
         decoding = nearest[np.isfinite(nearest) & (abs(nearest - stored) <= 1e-6 * abs(stored))]
     return tuple(dict.fromkeys([*values.tolist(), *decoding.tolist()]))
 
 
-def scan_bands(jobs: Sequence[BandScan], workspace: Workspace) -> list[BandStatistics]:
-    store = workspace.store
-    new = [job for job in jobs if job.key not in store]
-    made = dict(zip((job.key for job in new), workspace.runner.map(_statistics, store, new), strict=True))
-    return [made.get(job.key) or _statistics(store, job) for job in jobs]
+def scan_bands(jobs: Sequence[BandScan], workspace: Workspace, table: Table | None) -> list[BandStatistics]:
+    """Each scan is stored as it ends, so that a killed build loses none. `table` is quicker to read."""
+    keys = [job.key for job in jobs]
+    figures = {key: table and table.get(key) for key in keys}
+    new = {key: job for key, job in zip(keys, jobs, strict=True) if not figures[key]}
+    for key, found in zip(
+        new, workspace.map("scanning", _scan, workspace.store, [*new.values()]), strict=True
+    ):
+        figures[key] = found
+        if table:
+            table.put(key, found)
+        else:
+            workspace.store.used.add(key)
+    return [_statistics(job, figures[key]) for key, job in zip(keys, jobs, strict=True)]
 
 
-def _statistics(store: Store, job: BandScan) -> BandStatistics:
-    if (record := store.get(job.key)) is None:
-        store.put(job.key, record := {"figures": _measure(job)})
-    low, next_low, high, *counts = record["figures"].tolist()
+def _scan(store: Store, job: BandScan) -> list[float]:
+    return store.fetch(job.key, lambda: {"figures": _measure(job)})["figures"].tolist()
+
+
+def _statistics(job: BandScan, figures: Any) -> BandStatistics:
+    low, next_low, high, *counts = figures
     return BandStatistics(low, next_low, high, tuple(compress(job.sentinels, counts)))
 
 

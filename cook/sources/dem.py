@@ -26,7 +26,7 @@ _DATA_TYPES = {"complex_int16": "complex64"}  # Those that numpy has no name for
 
 
 @dataclass(frozen=True)
-class _GdalPixels:
+class GdalPixels:
     address: str
     name: str
     key: str
@@ -138,7 +138,7 @@ def _describe(
         driver=dataset.driver,
         shape=dataset.shape,
         dtype=dtype,
-        pixels=_GdalPixels(dataset.name, name, key, source.alone, bands, alpha, has_mask, palette),
+        pixels=GdalPixels(dataset.name, name, key, source.alone, bands, alpha, has_mask, palette),
         areas=tuple(area for area in areas if not area.empty),
         colour=palette is not None or isinstance(bands, tuple),
         bits=int(bits) if bits.isdigit() and palette is None and dtype.kind == "u" else None,
@@ -149,6 +149,8 @@ def _describe(
         unit=dataset.units[first] or None,
         lossy=gdal.lossy_compression(dataset) if group.encoding else None,
         seek_cost=_seek_cost(dataset),
+        band_count=dataset.count,
+        files=tuple(files),
         check=partial(damage.check_content, source.member, dataset.driver, dataset.shape),
     )
     return raster, dataset.tags() | dataset.tags(first + 1)

@@ -174,7 +174,8 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
 
 def _plain(transform: GeoTransform) -> GeoTransform:
     """Without the operation that was pinned to it, if it comes from another asset."""
-    return replace(transform, crs=transform.crs and unpinned(transform.crs))
+    crs = transform.crs and unpinned(transform.crs)
+    return transform if crs == transform.crs else replace(transform, crs=crs)
 
 
 def _precedence(numbered: tuple[int, Sheet]) -> tuple[object, ...]:

@@ -45,7 +45,7 @@ class Guard:
 
     def __init__(self, inputs: Inputs) -> None:
         self._inputs = inputs
-        self._sidecars: dict[Path, dict[str, list[Path]]] = {}  # By folder, then by the raster's name.
+        self._sidecars: dict[str, dict[str, list[Path]]] = {}  # By folder, then by the raster's name.
         self._passed: dict[Path, tuple[list[Path], int]] = {}
         self._archives: dict[Path, dict[str, Member]] = {}
         self.resampling: dict[Path, set[str]] = {}  # The methods that each VRT resamples by.
@@ -59,7 +59,7 @@ class Guard:
         """The file beside `member`, on disk or in its archive, that has its name and this suffix."""
         name = member.name.lower().removesuffix(".gz")
         if not member.inside:
-            near = {str(path).lower(): Member(path) for path in self._beside(member.path)}
+            near = {str(path).lower(): Member(path) for path in self.beside(member.path)}
         elif not (near := self._archives.get(member.path, {})):
             near = self._archives[member.path] = {one.name.lower(): one for one in members(member.path)}
         if found := near.get(os.path.splitext(name)[0] + suffix) or near.get(name + suffix):
@@ -84,7 +84,7 @@ class Guard:
         if not path.is_file():
             named = f"{above[-1]}: names {path}, which is" if above else f"{path}: is"
             raise InputError(f"{named} not a local file")
-        files, opened = [path, *self._beside(path)], 1
+        files, opened = [path, *self.beside(path)], 1
         for sidecar in files[1:]:
             _refuse_indirect_sidecar(sidecar)
         if (described := self.description(path)) is None:
@@ -121,10 +121,13 @@ class Guard:
                     files = [*files, *map(Path, member.files)]
         return files, count
 
-    def _beside(self, path: Path) -> list[Path]:
-        if path.parent not in self._sidecars:  # Listing the folder for each raster would be quadratic.
-            self._sidecars[path.parent] = self._find_sidecars(path.parent)
-        found = self._sidecars[path.parent]
+    def beside(self, path: Path) -> list[Path]:
+        """The side files that GDAL may read with `path`."""
+        folder = os.path.dirname(path)
+        if folder not in self._sidecars:  # Listing the folder for each raster would be quadratic.
+            self._sidecars[folder] = self._find_sidecars(path.parent)
+        if not (found := self._sidecars[folder]):
+            return []
         names = path.name.lower(), path.stem.lower(), Path(path.name.lower().removesuffix(".gz")).stem
         near = [sidecar for name in names for sidecar in found.get(name, ())]
         deeper = [more for sidecar in near if sidecar != path for more in found.get(sidecar.name.lower(), ())]

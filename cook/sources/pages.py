@@ -6,8 +6,10 @@ from itertools import product
 from cook.sources.grid import Window
 
 PAGE = 256
+SECTION = 16 * PAGE  # Samples across a square of pages that are indexed together.
 
 Page = tuple[int, int]  # Row and column, in pages from sample (0, 0).
+Section = tuple[int, int]  # Likewise, in sections.
 
 
 def window_of(page: Page) -> Window:
@@ -35,6 +37,17 @@ def pages_in(window: Window) -> Iterator[Page]:
     return product(range(top, bottom), range(left, right))
 
 
+def section_window(section: Section) -> Window:
+    top, left = section[0] * SECTION, section[1] * SECTION
+    return Window(top, top + SECTION, left, left + SECTION)
+
+
+def sections_in(window: Window) -> Iterator[Section]:
+    """The sections that `window` meets, row by row."""
+    top, bottom, left, right = window
+    return product(range(top // SECTION, -(-bottom // SECTION)), range(left // SECTION, -(-right // SECTION)))
+
+
 def hull(windows: list[Window]) -> Window:
     """The smallest window that holds all of `windows`."""
     if not windows:
@@ -50,11 +63,16 @@ def moved(window: Window, rows: int, columns: int) -> Window:
 def joined(windows: list[Window]) -> list[Window]:
     """The same samples in fewer windows: those that line up and overlap are made one."""
     for _ in range(2):  # Along rows; then, transposed, along columns.
-        runs: list[Window] = []
-        for window in sorted(windows):
-            if runs and runs[-1][:2] == window[:2] and window.left < runs[-1].right:
-                runs[-1] = hull([runs[-1], window])
-            else:
-                runs.append(window)
-        windows = [Window(left, right, top, bottom) for top, bottom, left, right in runs]
+        windows = [Window(left, right, top, bottom) for top, bottom, left, right in joined_in_rows(windows)]
     return sorted(windows)
+
+
+def joined_in_rows(windows: list[Window]) -> list[Window]:
+    """The same samples, with windows that have the same rows and overlap made one."""
+    runs: list[Window] = []
+    for window in sorted(windows):
+        if runs and runs[-1][:2] == window[:2] and window.left < runs[-1].right:
+            runs[-1] = hull([runs[-1], window])
+        else:
+            runs.append(window)
+    return runs

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -48,6 +49,8 @@ class Raster:
     seek_cost: str = (
         "none"  # What else a read decodes: "none", the window's "rows", "all" above, or the "file".
     )
+    band_count: int = 1
+    files: tuple[Path, ...] = ()  # All that GDAL reads for it.
     check: Callable[[], None] | None = None  # Reads its file through, and refuses it if it is damaged.
 
     def __post_init__(self) -> None:

@@ -18,6 +18,7 @@ from cook.sources.damage import read_start
 from cook.sources.dem import open_dem
 from cook.sources.gdal import UnknownFormat
 from cook.sources.georeference import Georeference, Oriented, georeference
+from cook.sources.headers import Headers
 from cook.sources.heightmap import RAW_TYPES, open_npy, open_raw
 from cook.sources.offline import Guard
 from cook.sources.raster import Raster
@@ -26,6 +27,7 @@ from cook.sources.selection import rasters_in
 from cook.sources.settings import SourceGroup, setting
 from cook.sources.sheet import Sheet
 from cook.sources.tile_sets import join_tiles
+from cook.store import Table
 from cook.workspace import Workspace, digest
 from formats import ascii_grid, exr
 
@@ -54,13 +56,16 @@ class _Warnings:
 
 def open_rasters(members: Sequence[Member], group: SourceGroup, guard: Guard, workspace: Workspace) -> Opened:
     warnings = _Warnings()
-    rasters = [_open(member, group, guard, workspace, warnings) for member in members]
+    headers = Headers(members[0].path.parent, group, guard, workspace) if len(members) > 1 else None
+    rasters = [_open(member, group, guard, workspace, warnings, headers) for member in members]
     rasters = join_tiles([with_block_cache(raster, workspace.store) for raster in rasters], workspace)
     georeferences = [georeference(raster, group, warnings.about(raster)) for raster in rasters]
     _check_heightmaps(
         [one for one, at in zip(rasters, georeferences, strict=True) if at.by_settings], group, workspace
     )
-    jobs, statistics = _scan(rasters, group, workspace)
+    jobs, statistics = _scan(rasters, group, workspace, headers.table if headers else None)
+    if headers:
+        headers.table.save()
     sheets, scales = [], []
     for (raster, band, _), where, found in zip(jobs, georeferences, statistics, strict=True):
         scales.append(
@@ -69,7 +74,7 @@ def open_rasters(members: Sequence[Member], group: SourceGroup, guard: Guard, wo
             )
         )
         check_heights(raster, group, where.system, found, scale, warnings.about(raster))
-        if group.nodata is None:
+        if group.nodata is None and found.undeclared:
             band = replace(band, nodata=(*band.nodata, *found.undeclared))
         if found.low <= found.high:
             sheets += _sheets(raster, ScaledBand(band, scale), where, fills=True)
@@ -96,9 +101,17 @@ def open_as_stored(path: Path, guard: Guard, workspace: Workspace, crs: str | No
 
 
 def _open(
-    member: Member, group: SourceGroup, guard: Guard, workspace: Workspace, warnings: _Warnings
+    member: Member,
+    group: SourceGroup,
+    guard: Guard,
+    workspace: Workspace,
+    warnings: _Warnings,
+    headers: Headers | None = None,
 ) -> Raster:
-    raster = _open_by_format(member, group, guard, workspace)
+    if not (raster := headers and headers.get(member)):
+        raster = _open_by_format(member, group, guard, workspace)
+        if headers:
+            headers.put(member, raster)
     prj = guard.side_file(member, ".prj") if raster.transform else None
     return esri.with_prj(raster, prj, group, warnings.about(raster)) if prj else raster
 
@@ -124,11 +137,11 @@ def _open_by_format(member: Member, group: SourceGroup, guard: Guard, workspace:
 
 
 def _scan(
-    rasters: list[Raster], group: SourceGroup, workspace: Workspace
+    rasters: list[Raster], group: SourceGroup, workspace: Workspace, table: Table | None
 ) -> tuple[list[BandScan], list[BandStatistics]]:
     """Scan the rasters, and again those whose values show that they have another sample type."""
     jobs = [_job(raster, group) for raster in rasters]
-    statistics = scan_bands(jobs, workspace)
+    statistics = scan_bands(jobs, workspace, table)
     for index, raster in enumerate(rasters):
         if (typed := esri.with_likely_type(raster, statistics[index], group)) is not raster:
             advice = setting("sample_type", f'"{raster.dtype.name}"')
@@ -137,7 +150,7 @@ def _scan(
                 f"so it is read as that; else give {advice}"
             )
             jobs[index] = _job(typed, group)
-            [statistics[index]] = scan_bands([jobs[index]], workspace)
+            [statistics[index]] = scan_bands([jobs[index]], workspace, table)
     return jobs, statistics
 
 

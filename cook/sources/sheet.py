@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 from typing import Protocol
 
 import numpy as np
 
 from cook.arrays import Bools, Floats
 from cook.sources.grid import GeoTransform, Window
-from cook.sources.pages import Page, hull, moved, pages_in
+from cook.sources.pages import Page, Section, hull, moved, pages_in, section_window, sections_in
 from cook.workspace import digest
 
 
@@ -48,15 +50,30 @@ class Stack:
     def __init__(self, transform: GeoTransform, sheets: Sequence[Sheet]) -> None:
         self.transform, self.sheets = transform, tuple(sheets)
         self.extent = hull([sheet.window for sheet in sheets])
-        by_page = defaultdict(list)
+        self._sides = np.array([sheet.window for sheet in sheets], np.int64).reshape(-1, 4)
+        by_section = defaultdict(list)
         for index, sheet in enumerate(sheets):
-            for page in pages_in(sheet.window):
-                by_page[page].append(index)
-        self.pages: dict[Page, list[int]] = dict(sorted(by_page.items()))
+            for section in sections_in(sheet.window):
+                by_section[section].append(index)
+        self.sections: dict[Section, list[int]] = dict(sorted(by_section.items()))  # The sheets in each.
+
+    @cached_property
+    def identity(self) -> str:
+        """A hash of everything that decides its heights."""
+        sheets = [(sheet.key, sheet.shift, sheet.fills, *sheet.window) for sheet in self.sheets]
+        return digest(self.transform, sheets)
+
+    def pages(self, section: Section) -> list[Page]:
+        """The pages of a section that have a sheet, row by row."""
+        return sorted({page for _, part in self.meeting(section_window(section)) for page in pages_in(part)})
 
     def meeting(self, window: Window) -> list[tuple[Sheet, Window]]:
         """The sheets that overlap a small window, each with the overlap."""
-        near = sorted({index for page in pages_in(window) for index in self.pages.get(page, ())})
+        near = sorted({index for section in sections_in(window) for index in self.sections.get(section, ())})
+        if len(near) > 8:
+            top, bottom, left, right = self._sides[near].T
+            meets = (top < window.bottom) & (bottom > window.top) & (left < window.right)
+            near = list(compress(near, (meets & (right > window.left)).tolist()))
         parts = ((self.sheets[index], self.sheets[index].window.clipped(window)) for index in near)
         return [(sheet, part) for sheet, part in parts if not part.empty]
 

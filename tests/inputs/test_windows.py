@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from cook.sources import block_cache, paged
+from cook.sources import block_cache, page_records, paged
 from cook.sources.cache import DECODED, Recent
 from cook.sources.grid import Window
 from cook.sources.hashes import BLOCK
@@ -69,8 +69,10 @@ def test_a_new_sheet_prepares_only_the_pages_near_it(tmp_path, monkeypatch):
     read_stored(tmp_path / "*.tif", tmp_path / "store")
     (tmp_path / "0.tif").rename(tmp_path / "renamed.tif")
     save(tmp_path / "new.tif", hills(9, 9), at(3000, 0, 1))
-    prepared, prepare = [], paged._prepare
-    monkeypatch.setattr(paged, "_prepare", lambda stack, page: prepared.append(page) or prepare(stack, page))
+    prepared, prepare = [], page_records._prepare
+    monkeypatch.setattr(
+        page_records, "_prepare", lambda stack, page: prepared.append(page) or prepare(stack, page)
+    )
     read_stored(tmp_path / "*.tif", tmp_path / "store")
     assert prepared == [(0, 3000 // 256)]
 

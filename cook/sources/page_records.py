@@ -1,0 +1,152 @@
+"""What is prepared of a grid's pages, and kept in the store.
+
+A page's record has the heights that fill its voids, the hashes of its blocks and the outline of its ground.
+A section's summary has what opening the grid needs of 16 × 16 records. Each is stored under a key of the
+sheets near it, so a changed sheet costs its own pages, and every other section one read.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from cook.arrays import Array
+from cook.sources.grid import Window
+from cook.sources.hashes import summed_hashes
+from cook.sources.limits import MAX_VOID
+from cook.sources.outline import Outline, trace
+from cook.sources.pages import (
+    PAGE,
+    Page,
+    Section,
+    corners_of,
+    hull,
+    joined_in_rows,
+    section_window,
+    window_of,
+)
+from cook.sources.sheet import Stack
+from cook.sources.voids import fill_voids
+from cook.store import Arrays, Store
+from cook.workspace import Workspace
+
+_VERSION = 4  # Increase it when the content of a record or a summary changes.
+
+
+class Summary(NamedTuple):
+    """A section of a grid."""
+
+    pages: Array  # The row and column of each page that has a height...
+    hashes: Array  # ...and the hash of its samples.
+    patches: Array  # Windows that hold those pages' sheets.
+    rectangles: Array  # Windows of samples that all have heights...
+    shapes: Array  # ...and the rest of the ground, as well-known binaries end to end.
+    shape_ends: Array
+    voids: Array  # How many samples were filled, and how many were left without a height.
+    keys: Array  # Of its pages' records, as text with spaces between.
+
+    def outlines(self) -> list[Outline]:
+        shapes = np.split(self.shapes, self.shape_ends)[:-1]
+        return [*map(Window._make, self.rectangles.tolist()), *(shape.tobytes() for shape in shapes)]
+
+
+class _PageSummary(NamedTuple):
+    page: Page
+    key: str
+    hash: int  # 0 if no sample has a height.
+    patch: Window
+    outline: Outline
+    voids: tuple[int, int]
+
+
+class PageRecords:
+    """Picklable, and safe to share among threads."""
+
+    def __init__(self, stack: Stack, store: Store) -> None:
+        self._stack, self._store = stack, store
+        self._halo = MAX_VOID if any(sheet.fills for sheet in stack.sheets) else 0
+
+    def key(self, page: Page) -> str:
+        return f"page{_VERSION}-{self._stack.key(corners_of(page).grown(self._halo, self._halo))}"
+
+    def get(self, page: Page) -> Arrays:
+        return self._store.fetch(self.key(page), lambda: _prepare(self._stack, page))
+
+    def summaries(self, workspace: Workspace) -> list[Summary]:
+        """One for each section that has a sheet. Those that the store lacks are made by the workers."""
+        store = self._store
+        keys = {section: self._section_key(section) for section in self._stack.sections}
+        found = {section: store.get(key) for section, key in keys.items()}
+        missing = {section: self._stack.pages(section) for section in keys if found[section] is None}
+        pages = [page for some in missing.values() for page in some]
+        made = workspace.map("indexing", PageRecords._summarise, self, pages)
+        for section, some in missing.items():
+            found[section] = arrays = _merge(islice(made, len(some)))._asdict()
+            store.put(keys[section], arrays)
+        summaries = [Summary(**arrays) for arrays in found.values() if arrays]
+        store.used.update(key for one in summaries for key in one.keys.tobytes().decode().split())
+        return summaries
+
+    def _section_key(self, section: Section) -> str:
+        window = section_window(section).grown(self._halo + 1, self._halo + 1)
+        return f"section{_VERSION}-{self._halo}-{self._stack.key(window)}"
+
+    def _summarise(self, page: Page) -> _PageSummary:
+        record = self.get(page)
+        outline: Outline = corners_of(page)
+        if "outline" in record:
+            outline = record["outline"].tobytes()
+        elif "rectangle" in record:
+            outline = Window(*record["rectangle"].tolist())
+        patch = hull([part for _, part in self._stack.meeting(corners_of(page))])
+        voids = len(record.get("fills", ())), int(record.get("left", 0))
+        return _PageSummary(page, self.key(page), hash_table(page, record).item(-1), patch, outline, voids)
+
+
+def hash_table(page: Page, record: Arrays) -> Array:
+    """See `summed_hashes`."""
+    if "level" in record:
+        return summed_hashes(page, np.full((PAGE, PAGE), record["level"]))
+    return record["hashes"]
+
+
+def _prepare(stack: Stack, page: Page) -> Arrays:
+    """Compute a page's record. Arrays with their usual value are left out, since each is slow to load."""
+    window = corners_of(page)
+    heights = stack.read(window)
+    missing = np.isnan(heights[:PAGE, :PAGE])
+    fill_voids(stack, window, heights)
+    own = np.ascontiguousarray(heights[:PAGE, :PAGE])
+    is_level = (own.view(np.uint64) == own.view(np.uint64)[0, 0]).all()
+    record = {"level": np.array(own[0, 0])} if is_level else {"hashes": summed_hashes(page, own)}
+    if (filled := missing & ~np.isnan(own)).any():
+        record |= {"filled": np.packbits(filled), "fills": own[filled]}
+    if missing.any() and (left := np.isnan(own) & stack.fillable(window_of(page))).any():
+        record["left"] = np.array(left.sum())
+    outline = trace(~np.isnan(heights), window)
+    if isinstance(outline, bytes):
+        record["outline"] = np.frombuffer(outline, np.uint8)
+    elif outline != window:
+        record["rectangle"] = np.array(outline)
+    return record
+
+
+def _merge(pages: Iterator[_PageSummary]) -> Summary:
+    every = list(pages)
+    kept = [one for one in every if one.hash]
+    shapes = [one.outline for one in kept if isinstance(one.outline, bytes)]
+    return Summary(
+        np.array([one.page for one in kept], np.int64).reshape(-1, 2),
+        np.array([one.hash for one in kept], np.uint64),
+        _rows(one.patch for one in kept),
+        _rows(one.outline for one in kept if isinstance(one.outline, Window) and not one.outline.empty),
+        np.frombuffer(b"".join(shapes), np.uint8),
+        np.cumsum([len(shape) for shape in shapes], dtype=np.int64),
+        np.sum([one.voids for one in every], axis=0),
+        np.frombuffer(" ".join(one.key for one in every).encode(), np.uint8),
+    )
+
+
+def _rows(windows: Iterable[Window]) -> Array:
+    return np.array(joined_in_rows(list(windows)), np.int64).reshape(-1, 4)

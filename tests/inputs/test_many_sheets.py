@@ -1,0 +1,76 @@
+"""Opening a mosaic again costs only the sheets that changed."""
+
+import numpy as np
+import pytest
+import rasterio
+
+from cook.sources import gdal, page_records
+from cook.sources.cache import DECODED
+from cook.sources.grid import Window
+from cook.sources.mosaic import open_mosaic
+from cook.sources.settings import SourceGroup
+from cook.store import Store
+from cook.workspace import Workspace
+
+
+def write(folder, number, height, crs="EPSG:25831"):
+    position = rasterio.Affine(1, 0, 300_000 + 5000 * number, 0, -1, 4_750_000)
+    with rasterio.open(folder / f"{number}.tif", "w", "GTiff", 9, 7, 1, crs, position, "float32") as file:
+        file.write(np.full((7, 9), height, "f4"), 1)
+
+
+def opened(folder, store, **settings):
+    DECODED.clear()
+    group = SourceGroup(files=(str(folder / "*.tif"),), **settings)
+    return open_mosaic([group], Workspace(store=store)).layers
+
+
+def described(layers):
+    return [
+        (grid.transform, grid.digest(grid.extent), grid.ground().wkb, grid.read(grid.extent).tobytes())
+        for grid in (layer.grid for layer in layers)
+    ]
+
+
+def test_only_a_changed_sheet_is_opened_again(tmp_path, monkeypatch):
+    for number in range(6):
+        write(tmp_path, number, 100 + number)
+    opened(tmp_path, store := Store(tmp_path / "store"))
+    write(tmp_path, 3, 7)
+    names, pages = set(), set()
+    real_open, real_prepare = gdal._open, page_records._prepare
+    monkeypatch.setattr(gdal, "_open", lambda *given: names.add(given[0]) or real_open(*given))
+    monkeypatch.setattr(page_records, "_prepare", lambda *given: pages.add(given[1]) or real_prepare(*given))
+    layers = opened(tmp_path, store)
+    assert names == {str(tmp_path / "3.tif")}
+    assert len(pages) == 1
+    assert described(layers) == described(opened(tmp_path, Store()))
+
+
+@pytest.mark.parametrize("side_file", ["1.tif.aux.xml", "1.prj"])
+def test_a_new_side_file_is_noticed(tmp_path, side_file):
+    for number in range(2):
+        write(tmp_path, number, 100, crs=None)
+    before = described(opened(tmp_path, store := Store(tmp_path / "store"), crs="EPSG:25831"))
+    scale = '<PAMDataset><PAMRasterBand band="1"><Scale>2</Scale></PAMRasterBand></PAMDataset>'
+    (tmp_path / side_file).write_text(scale if side_file.endswith("xml") else "Zunits FEET\n")
+    for _ in range(2):
+        after = described(opened(tmp_path, store, crs="EPSG:25831"))
+        assert before != after == described(opened(tmp_path, Store(), crs="EPSG:25831"))
+
+
+def test_a_wide_window_is_hashed_by_the_pages_that_it_meets(tmp_path):
+    def digests():
+        grid = opened(tmp_path, Store())[0].grid
+        top, bottom, left, right = grid.extent
+        return [
+            grid.digest(Window(top, bottom, left + 5003, end)) for end in (left + 9500, left + 10_001, right)
+        ]
+
+    for number in range(3):
+        write(tmp_path, number, 100)
+    before = digests()
+    write(tmp_path, 0, 5)
+    assert digests() == before
+    write(tmp_path, 2, 5)
+    assert [now == then for now, then in zip(digests(), before, strict=True)] == [True, False, False]
