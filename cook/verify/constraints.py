@@ -24,15 +24,15 @@ class Constraints:
 
     def __init__(self, source: Reference, tile: Tile, mesh: HalfEdges, rect: Rect, below: int) -> None:
         self._source, self._tile, self._mesh, self._rect, self._below = source, tile, mesh, rect, below
-        self._rim = source.boundary(rect, boundary_slack(below))
+        self._boundary = source.boundary(rect, boundary_slack(below))
         self._lines, self._owners = source.lines.clipped(rect, SNAP)
 
     def among(self, edges: Ints) -> Ints:
         """Those of the half-edges that lie on a line or a boundary."""
         if not len(edges):
             return edges
-        rim = self._rim[0], SNAP
-        return edges[SegmentBuffer((self._lines, SNAP), rim).contains(self._mesh.segments(edges))]
+        boundary = self._boundary[0], SNAP
+        return edges[SegmentBuffer((self._lines, SNAP), boundary).contains(self._mesh.segments(edges))]
 
     def check_lines(self) -> Violations:
         """Each line that the level keeps is followed from end to end by edges that lie on lines."""
@@ -43,15 +43,15 @@ class Constraints:
         vertices, edges = self._chains(self._lines[kept])
         mesh = self._mesh
         chains = SegmentBuffer(
-            (mesh.segments(edges), SNAP), (point_segments(mesh.u, mesh.v)[vertices], SNAP), self._rim
+            (mesh.segments(edges), SNAP), (point_segments(mesh.u, mesh.v)[vertices], SNAP), self._boundary
         )
         wanted, owners = source.clipped_lines.clipped(self._rect)
         exits = chains.exits(wanted)
         broken = np.flatnonzero(np.isfinite(exits) & (source.levels[owners] > self._below))
         for owner, first, total in zip(*np.unique(owners[broken], True, False, True), strict=True):
-            place = self._describe(*along(wanted[broken[first]], exits[broken[first]]))
+            position = self._describe(*along(wanted[broken[first]], exits[broken[first]]))
             message = f"no chain of edges follows {count(total, 'segment')} of {source.labels[owner]}"
-            yield Violation("breaklines", f"{message}, from {place}", total)
+            yield Violation("breaklines", f"{message}, from {position}", total)
         if (outlines := kept & source.is_bed[self._owners]).any():
             yield from self._check_beds(self._chains(self._lines[outlines])[0])
 
@@ -65,14 +65,16 @@ class Constraints:
         return np.flatnonzero(near), edges[buffer.contains(mesh.segments(edges))]
 
     def _check_beds(self, vertices: Ints) -> Violations:
-        """A vertex on an outline has a bed's height to one step: there, or where it was snapped from."""
+        """A vertex on an outline is within the bed's tolerance, there or where it was snapped from."""
         u, v, heights = self._mesh.u[vertices], self._mesh.v[vertices], self._tile.heights()[vertices]
-        step = height_step(self._tile.header) + ROUNDING
-        off = ~(np.abs(self._bed_heights(u, v) - heights) <= step)
-        u, v, heights = u[off], v[off], heights[off]
+        limits = (
+            bed_tolerances(self._source.terrain, self._rect, u, v, height_step(self._tile.header)) + ROUNDING
+        )
+        off = ~(np.abs(self._bed_heights(u, v) - heights) <= limits)
+        u, v, heights, limits = u[off], v[off], heights[off], limits[off]
         beds = self._bed_heights((u + _AROUND[0]).ravel(), (v + _AROUND[1]).ravel()).reshape(9, len(u))
         gaps = np.fmax(np.fmin.reduce(beds) - heights, heights - np.fmax.reduce(beds))
-        if wrong := int(np.count_nonzero(gaps > step)):
+        if wrong := int(np.count_nonzero(gaps > limits)):
             yield self._off_the_bed(count(wrong, "vertex", "vertices"), u, v, gaps)
 
     def check_bed_surfaces(self) -> Violations:
@@ -86,8 +88,8 @@ class Constraints:
         if not paved.any():
             return
         middles = np.rint((corners[:, paved] + np.roll(corners[:, paved], 1, axis=2)) / 2)
-        places = np.unique(np.hstack([centres[:, paved], middles.reshape(2, -1)]).T @ (2**16, 1))
-        u, v = np.divmod(places, 2**16)
+        keys = np.unique(np.hstack([centres[:, paved], middles.reshape(2, -1)]).T @ (2**16, 1))
+        u, v = np.divmod(keys, 2**16)
         heights = PointIndex(u, v).heights(TileArrays.of(tile), UV_RECT)
         gaps = np.abs(terrain.bed_heights(*rect.from_uv(u, v), 0) - heights)
         step = height_step(tile.header)
@@ -112,25 +114,25 @@ class Constraints:
 
         If the first holds, no open edge crosses the inside of a hole, so one point tests the whole hole.
         """
-        if len(rim := self._mesh.segments(self._mesh.inner_boundary())):
-            exits = SegmentBuffer(self._rim).exits(rim)
-            if len(stray := np.flatnonzero(np.isfinite(exits))):
-                place = self._describe(*along(rim[stray[0]], exits[stray[0]]))
-                message = f"{count(len(stray), 'open edge')} where the ground goes on, as at {place}"
-                yield Violation("holes", message, len(stray))
+        if len(boundary := self._mesh.segments(self._mesh.inner_boundary())):
+            exits = SegmentBuffer(self._boundary).exits(boundary)
+            if len(inland := np.flatnonzero(np.isfinite(exits))):
+                position = self._describe(*along(boundary[inland[0]], exits[inland[0]]))
+                message = f"{count(len(inland), 'open edge')} where the ground goes on, as at {position}"
+                yield Violation("holes", message, len(inland))
         if len(probes := self._deep_in_holes()):
             u, v = probes.T
             heights = PointIndex(u, v).heights(TileArrays.of(self._tile), UV_RECT)
             if len(covered := np.flatnonzero(np.isfinite(heights))):
-                place = self._describe(u[covered[0]], v[covered[0]])
+                position = self._describe(u[covered[0]], v[covered[0]])
                 yield Violation(
-                    "holes", f"triangles cover {count(len(covered), 'hole')}, as at {place}", len(covered)
+                    "holes", f"triangles cover {count(len(covered), 'hole')}, as at {position}", len(covered)
                 )
 
     def _deep_in_holes(self) -> Floats:
         """Return the u, v of a point in each hole, further from the ground than its boundary may move."""
-        rect, ground, slack = self._rect, self._source.terrain.ground, self._rim[1]
-        if not len(self._rim[0]):
+        rect, ground, slack = self._rect, self._source.terrain.ground, self._boundary[1]
+        if not len(self._boundary[0]):
             on_ground = shapely.intersects_xy(ground, rect.west, rect.south)
             return np.empty((0, 2)) if on_ground else np.full((1, 2), QUANT_MAX / 2)
         holes = shapely.get_parts(shapely.difference(shapely.box(*rect), ground))

@@ -26,6 +26,7 @@ class Bed(Effect):
     labels: list[str]  # The feature of each polygon, for messages.
     levels: int  # How many of the finest levels keep the outlines.
     tolerance: float  # Metres by which a finest tile may depart from the bed.
+    filled = True  # False if only the polygons' outlines have exact heights, as around a dug lake.
     cliffs: Floats  # Boxes in which it may lie on another bed without being joined to it.
     shoulder: float  # `SHOULDER` in metres, on the coarsest grid.
 
@@ -48,9 +49,14 @@ def bed_of(step: Step) -> Bed:
 
 
 def bed_target(step: Step) -> Any:
-    """Return the area in which a step has a bed, or None: its target, less a shoulder."""
+    """Return the area in which a step has a bed, or None: its target, less a shoulder.
+
+    For a bed that is not `filled` it is the area in which earlier beds are dug away, so it errs outward.
+    """
     bed, area = bed_of(step), step.region.area()
-    return bed.space.buffer(np.array([area]), -bed.shoulder)[0] if area is not None and area.area else area
+    if area is None or not area.area:
+        return area
+    return bed.space.buffer(np.array([area]), bed.shoulder * (-1 if bed.filled else 4))[0]
 
 
 def within_target(polygons: Any, step: Step) -> Any:

@@ -10,7 +10,7 @@ import shapely
 from cook.arrays import Bools, Floats, Ints
 from cook.editing.ground import EditedSurface
 from cook.editing.nearby import in_boxes
-from cook.editing.roads.bed import Bed, bed_of, within_target
+from cook.editing.roads.bed import SHOULDER, Bed, bed_of, within_target
 from cook.editing.roads.outlines import Outliner, gap_in_cells
 from cook.editing.shapes import Breakline
 from cook.editing.space import EVERYWHERE, NOWHERE, Box
@@ -85,7 +85,7 @@ class Beds:
         )
         if np.ptp(each[each > 0]) == 0:
             return np.full(x.size, each[0])
-        return np.append(each, each.max())[self._surface(x, y, 0)[1]]
+        return np.append(each, each.max())[self._surface(x, y, self.ground.coarsest_spacing * SHOULDER)[1]]
 
     def is_water(self, x: Floats, y: Floats) -> Bools:
         """Return which points are on a river or a lake that no later road covers."""

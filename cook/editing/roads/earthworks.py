@@ -64,7 +64,10 @@ class Earthworks(Bed):
         moved = np.flatnonzero(np.abs(new - old) > 0)
         spared = moved[on_beds(self.earlier, x[moved], y[moved], shoulder)]
         new[spared] = old[spared]
-        bed, _ = self.locate(x, y, shoulder)
+        bed, distance = self.locate(x, y, shoulder)
+        for slack in (0, shoulder / 2):  # A sample just beside the bed may be nearer to an earlier one.
+            beside = np.flatnonzero((distance > slack) & np.isfinite(distance))
+            bed[beside[on_beds(self.earlier, x[beside], y[beside], slack)]] = np.nan
         built = np.where(np.isnan(bed), new, bed).reshape(weight.shape)
         return np.where(built == patch.heights, patch.heights, blend(patch.heights, built, weight))
 

@@ -51,11 +51,14 @@ class Outliner:
         tolerance = np.concatenate(tolerances)
         beyond = gaps * 2 * np.ceil(4 * np.maximum(*scales) / np.minimum(*scales)) / 4
         guards = overlaps.guards(lambda xy, over: self._is_cliff(xy, beyond[over], tolerance[over]))
+        filled = np.repeat([bed.filled for bed in beds], counts)
+        guards = guards[0][filled[guards[1]]], guards[1][filled[guards[1]]]
         edges = shapely.boundary(polygons), np.arange(len(polygons))
+        edges[0][~filled] = [line for step in self.steps if not bed_of(step).filled for line in _shores(step)]
         lines, piece = map(np.concatenate, zip(edges, guards, *creases, strict=True))
         first_crease = len(polygons) + len(guards[0])
 
-        lines, origin = overlaps.visible(lines, piece)
+        lines, origin = overlaps.visible(lines, piece, ~filled[piece])
         if not len(lines):
             return []
         piece = piece[origin]
@@ -144,3 +147,9 @@ class Outliner:
         profiles = lines._replace(points=np.column_stack([lines.points, heights]))
         lines = lines.where(simplify(profiles, tolerance[lines.owner], space, corners))
         return shapely.linestrings(lines.points, indices=lines.owner)
+
+
+def _shores(step: Step) -> Any:
+    """Return the outlines of a step's polygons within its target, without the target's own outline."""
+    lines, area = shapely.boundary(bed_of(step).polygons), step.region.area()
+    return lines if area is None else shapely.intersection(lines, area)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from functools import partial
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import shapely
@@ -156,8 +156,8 @@ class LineTool(SurveyedShapes, Tool):
         self, pavement: Pavement, earlier: list[Step], depth: float, step: Step, context: EditContext
     ) -> Pavement:
         movers = _movers(context)
-        tree, beds = shapely.STRtree(pavement.polygons), []
-        for other in earlier:
+        tree, beds, covers = shapely.STRtree(pavement.polygons), list[EarlierBed](), list[Any]()
+        for other in reversed(earlier):
             bed = bed_of(other)
             if not (near := np.unique(tree.query(bed.polygons)[0])).size:
                 continue
@@ -167,9 +167,9 @@ class LineTool(SurveyedShapes, Tool):
             alike = isinstance(bed, Earthworks) and bed.kind == self.bed_kind
             at_grade = self.joining_gap(bed.depth - depth) if isinstance(bed, Earthworks) and alike else -1
             labels = [f"step {other.index + 1} ({bed.labels[index]})" for index in near]
-            beds.append(
-                EarlierBed(within_target(bed.polygons[near], other), labels, surface.heights, at_grade)
-            )
+            polygons = within_target(bed.polygons[near], other)
+            beds.insert(0, EarlierBed(_uncovered(polygons, covers), labels, surface.heights, at_grade))
+            covers += list(polygons) if len(bed.cliffs) else []
         joins, crossings = join(pavement, beds)
         messages = {
             (own := pavement.labels[piece], other): f"{own} and {other} cross {gap:.3g} m apart in height at "
@@ -217,6 +217,14 @@ def earlier_routes(routes: list[Route], kind: str, context: EditContext) -> list
             ]
         found += near
     return found
+
+
+def _uncovered(polygons: Any, covers: list[Any]) -> Any:
+    """Return an array of polygons, less the parts under any of the `covers`."""
+    visible = polygons.copy()
+    for index, cover in shapely.STRtree(covers).query(polygons, "intersects").T:
+        visible[index] = shapely.difference(visible[index], covers[cover])
+    return visible
 
 
 def _movers(context: EditContext) -> list[Step]:

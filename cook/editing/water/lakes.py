@@ -35,7 +35,7 @@ class Lakes(Bed):
         self.labels, self.properties = [label for label, _ in features], [own for _, own in features]
         self.depth, self._shelf, self.levels, self.shoulder = depth, shelf, levels, shoulder
         self.box, self._boxes = Box(*shapely.total_bounds(polygons)), shapely.bounds(polygons)
-        self.cliffs = self._boxes
+        self.cliffs, self.filled = self._boxes, not depth
         self._hashes = np.array(
             [digest(*lake) for lake in zip(shapely.to_wkb(polygons), surfaces, strict=True)]
         )
