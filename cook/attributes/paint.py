@@ -9,10 +9,12 @@ import numpy as np
 
 from cook.arrays import Array
 from cook.attributes.attribute import TileData
-from cook.surface.materials import materials_at
+from cook.surface.bed_paint import exact_materials_at, painted_beds
+from cook.surface.materials import cells_across
 from cook.surface.splat import weights_over
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect
+from formats import bed_chunk
 
 LAYERS_IN_AN_IMAGE = 4
 
@@ -25,7 +27,7 @@ class Materials:
 
     def compute(self, tile: TileData) -> dict[str, Array]:
         x, y = tile.input.rect.from_uv(tile.mesh.u.astype(float), tile.mesh.v.astype(float))
-        return {"materials": materials_at(tile.input.terrain, x, y)}
+        return {"materials": exact_materials_at(tile.input.terrain, x, y)}
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,15 @@ class Splats:
     """The bytes of each of `splat_images`, by the suffix of its file: `.splat0.png` and so on."""
 
     cells: int
+    least: int  # Pixels across.
     reads: ClassVar[tuple[str, ...]] = ("paint",)
 
+    @classmethod
+    def of(cls, terrain: Terrain) -> "Splats":
+        return cls(terrain.tile_cells, terrain.asset.recipe.tiles.splat_size or 0)
+
     def compute(self, tile: TileData) -> dict[str, Array]:
-        images = splat_images(tile.input.terrain, tile.input.rect, self.cells)
+        images = splat_images(tile.input.terrain, tile.input.rect, self.cells, self.least)
         suffixes = splat_suffixes(tile.input.terrain)
         return {
             suffix: np.frombuffer(image, np.uint8) for suffix, image in zip(suffixes, images, strict=True)
@@ -48,21 +55,25 @@ def splat_suffixes(terrain: Terrain) -> list[str]:
     return [f".splat{index}.png" for index in range(math.ceil(layers / LAYERS_IN_AN_IMAGE))]
 
 
-def splat_images(terrain: Terrain, rect: Rect, cells: int) -> list[bytes]:
+def splat_images(terrain: Terrain, rect: Rect, cells: int, least: int = 0) -> list[bytes]:
     """RGBA PNGs of the weights, four layers to an image, north row first, with a pixel on each corner.
 
-    They are `cells` + 1 pixels across, or fewer where the tile has fewer samples. The base layers sum to 255.
+    `weights_over` gives their size. On the finest levels, the first also holds the outlines of painted beds.
     """
     if terrain.paint is None:
         return []
     from PIL import Image
+    from PIL.PngImagePlugin import PngInfo
 
-    weights = weights_over(terrain, rect, cells)
-    images = []
+    weights = weights_over(terrain, rect, cells, least)
+    images, chunks = [], PngInfo()
+    if terrain.paint.has_bed_paint and min(cells_across(terrain, rect)) <= 2 * cells:
+        for layer, polygons in painted_beds(terrain, rect):
+            chunks.add(bed_chunk.NAME, bed_chunk.encode(layer, polygons))
     for first in range(0, len(weights), LAYERS_IN_AN_IMAGE):
         pixels = np.zeros((*weights.shape[1:], LAYERS_IN_AN_IMAGE), np.uint8)
         layers = weights[first : first + LAYERS_IN_AN_IMAGE]
         pixels[..., : len(layers)] = layers.transpose(1, 2, 0)
-        Image.fromarray(pixels).save(file := io.BytesIO(), "PNG")
+        Image.fromarray(pixels).save(file := io.BytesIO(), "PNG", pnginfo=None if first else chunks)
         images.append(file.getvalue())
     return images

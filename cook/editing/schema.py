@@ -100,7 +100,8 @@ class TileSettings(Table):
         None, description="Cook only this part: a table, or the name of a file of polygons."
     )
     splat_size: Annotated[int, *integer(2, 4097)] | None = Field(
-        None, description="Pixels across each splat image. Default: one for each sample of a finest tile."
+        None,
+        description="The fewest pixels across a splat image. Default: one a sample on the finest level.",
     )
     gzip: Flag = Field(
         False, description="Compress the tiles; the server must then send Content-Encoding: gzip."

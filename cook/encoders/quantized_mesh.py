@@ -32,7 +32,7 @@ def open_encoder(asset: Asset, workspace: Workspace) -> tuple["QuantizedMesh", M
     # 3d-tiles-renderer fails on the materials extension, so the globe has it only on request.
     wanted = not terrain.tiling.is_globe if tiles.materials is None else tiles.materials
     materials = wanted and asset.paint is not None
-    splats = Splats(terrain.tile_cells) if asset.paint else None
+    splats = Splats.of(terrain) if asset.paint else None
     encoder = QuantizedMesh(tiles.gzip, tiles.normals, asset.water is not None, materials, splats)
     return encoder, MeshTree(terrain, workspace.store, paint_borders=materials)
 

@@ -41,7 +41,7 @@ def open_encoder(asset: Asset, workspace: Workspace) -> tuple["Tiles3D", MeshTre
         images = [find_images(*pair, workspace) for pair in zip(paint.layers, paint.files, strict=True)]
         appearance = open_appearance(paint.layers, images, workspace)
         scale = texture_scale(terrain.tiling, terrain.box)
-        colour = BakedColour(Splats(terrain.tile_cells), appearance.shadings, scale, tiles.texture_size)
+        colour = BakedColour(Splats.of(terrain), appearance.shadings, scale, tiles.texture_size)
     if asset.water:
         workspace.note("3D Tiles have no water mask, so water only shapes the ground")
     return Tiles3D(tiles.gzip, tiles.normals, materials, tuple(bounds), colour, appearance), tree

@@ -6,7 +6,8 @@ import shapely
 from cook.arrays import Floats, Ints
 from cook.runtime.frame import Frame
 from cook.runtime.ground import SampledGround, layer_table
-from cook.surface.materials import materials_at, weights_at
+from cook.surface.bed_paint import exact_materials_at
+from cook.surface.materials import weights_at
 from cook.surface.terrain import Terrain
 
 _STRIDE = 0.25  # Cells between the samples of a ray.
@@ -39,7 +40,9 @@ class AssetGround(SampledGround):
         return np.where(np.isnan(beds) | np.isnan(heights), heights, beds)
 
     def materials(self, x: Floats, y: Floats) -> Ints:
-        return np.where(np.isnan(self.heights(x, y)), -1, materials_at(self.terrain, x, y).astype(np.int64))
+        return np.where(
+            np.isnan(self.heights(x, y)), -1, exact_materials_at(self.terrain, x, y).astype(np.int64)
+        )
 
     def weights(self, layer: int, x: Floats, y: Floats) -> Floats:
         """A layer's weight, from 0 to 255."""

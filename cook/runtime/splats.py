@@ -1,5 +1,7 @@
 """The weights of a tile's layers, from its splat images."""
 
+from typing import Any
+
 import numpy as np
 
 from cook.arrays import Bytes, Floats, Ints
@@ -16,14 +18,18 @@ class Splat:
 
     def __init__(self, tileset: Tileset, tile: TileId) -> None:
         self.weights = read_weights(tileset, tile)
+        self._beds = _read_beds(tileset, tile)
         self.bytes = self.weights.nbytes
         self._rect = tileset.tiling.rect(tile)
 
     def materials(self, x: Floats, y: Floats) -> Ints:
-        """The layer with the largest sum over the cell's corners; ties go to the lowest."""
+        """A painted bed's layer, else the lowest with the largest sum over the cell's corners."""
         row, column, _, _ = self._cells(x, y)
         corners = [self.weights[row + i, column + j] for i in (0, 1) for j in (0, 1)]
-        return np.sum(corners, axis=0, dtype=np.uint16).argmax(axis=1)
+        materials = np.sum(corners, axis=0, dtype=np.uint16).argmax(axis=1)
+        for layer, area in self._beds:
+            materials[area.holds(*self._rect.to_uv(x, y))] = layer
+        return materials
 
     def weight(self, layer: int, x: Floats, y: Floats) -> Floats:
         """Bilinear, from 0 to 255."""
@@ -42,6 +48,20 @@ class Splat:
         row, column = cell = np.floor(position + _ON_THE_LINE).clip(0, last - 1).astype(np.int64)
         down, across = (position - cell).clip(0, 1)
         return row, column, down, across
+
+
+def _read_beds(tileset: Tileset, tile: TileId) -> list[tuple[int, Any]]:
+    """Return the layer and the `Area` of each bed chunk in a tile's first splat image."""
+    from PIL.PngImagePlugin import PngImageFile
+
+    with reading(path := tileset.splat_paths(tile)[0]), PngImageFile(path) as image:
+        if not image.private_chunks:
+            return []
+        from cook.editing.nearby import Area
+        from formats import bed_chunk
+
+        beds = [bed_chunk.decode(chunk[1]) for chunk in image.private_chunks if chunk[0] == bed_chunk.NAME]
+    return [(layer, Area(polygons)) for layer, polygons in beds]
 
 
 def read_weights(tileset: Tileset, tile: TileId) -> Bytes:

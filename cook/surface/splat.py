@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Bytes, Floats, Ints
+from cook.editing.paint.along import fibonacci_lattice
 from cook.editing.paint.weights import FULL, apportion
 from cook.jit import kernel
+from cook.surface.bed_paint import exact_weights_at
 from cook.surface.materials import PaintedWindow, cells_across, painted_windows, weights_at
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect
@@ -14,6 +16,7 @@ from cook.tiling import Rect
 _PARTS = 256  # The filter works in whole parts of this many, so that no sum depends on its order.
 _ENOUGH = 8  # Samples across a pixel. Where there are more, some are skipped...
 _LONGEST_STRIDE = 8  # ...but never so many that a small terrain is missed.
+_SUBPIXELS = fibonacci_lattice(13, 8)
 
 
 class _Image(NamedTuple):
@@ -29,16 +32,18 @@ class _Image(NamedTuple):
         return x.ravel(), y.ravel()
 
 
-def weights_over(terrain: Terrain, rect: Rect, cells: int) -> Bytes:
+def weights_over(terrain: Terrain, rect: Rect, cells: int, least: int = 0) -> Bytes:
     """A painted terrain's weights as [layers, rows, columns], corner to corner, north row first.
 
-    There are `cells` + 1 pixels a side, or one for each sample if those are fewer. A pixel larger than a cell
-    is a mean of the samples around it, up to `rect`'s size over `cells` outside. The base layers sum to 255.
+    There are `cells` + 1 pixels a side, or one for each sample if those are fewer, but at `least` so many. A
+    pixel larger than a cell is a mean of the samples around it, up to `rect`'s size over `cells` outside. The
+    base layers sum to 255.
     """
     paint = terrain.paint
     assert paint is not None
     across, down = cells_across(terrain, rect)
-    image = _Image(rect, min(across, cells), min(down, cells))
+    image = _Image(rect, *(max(min(count, cells), least - 1) for count in (across, down)))
+    cells = max(cells, least - 1)
     x, y = image.positions()
     sums = np.zeros((len(paint.layers), x.size), np.int64)
     if max(across, down) > cells:
@@ -49,12 +54,27 @@ def weights_over(terrain: Terrain, rect: Rect, cells: int) -> Bytes:
         sums = np.rint(weights_at(terrain, x, y) * _PARTS).astype(np.int64)
     elif empty.any():
         sums[:, empty] = np.rint(weights_at(terrain, x[empty], y[empty]) * _PARTS)
+    if paint.has_bed_paint and image.across * image.down > across * down:
+        _sharpen_beds(terrain, image, x, y, sums)
 
     base = list(paint.base)
     total = sums[base].sum(axis=0)
     weights = np.minimum((2 * FULL * sums + total) // (2 * total), FULL).astype(np.uint8)
     weights[base] = apportion(sums[base], FULL)
     return weights.reshape(-1, image.down + 1, image.across + 1)
+
+
+def _sharpen_beds(terrain: Terrain, image: _Image, x: Floats, y: Floats, sums: Ints) -> None:
+    """Paint the pixels near beds' edges by their own coverage, in place of the larger cells'."""
+    assert terrain.paint is not None
+    east, north = terrain.tiling.metres(min(abs(image.rect.south), abs(image.rect.north)))
+    width, height = image.rect.width / image.across, image.rect.height / image.down
+    own_x, own_y = terrain.to_own(x, y)
+    reach = float(np.hypot(width * east, height * north)) / 2
+    sums[:] = np.rint(exact_weights_at(terrain, x, y) * _PARTS)
+    edge = np.flatnonzero(terrain.paint.near_bed_edges(own_x, own_y, reach))
+    total = sum(exact_weights_at(terrain, x[edge] + s * width, y[edge] + t * height) for s, t in _SUBPIXELS.T)
+    sums[:, edge] = np.rint(total * (_PARTS / _SUBPIXELS.shape[1]))
 
 
 def _samples(window: PaintedWindow, piece: Rect, *pixel: float) -> tuple[Floats, Floats, Bytes]:

@@ -67,8 +67,10 @@ class Constraints:
     def _check_beds(self, vertices: Ints) -> Violations:
         """A vertex on an outline is within the bed's tolerance, there or where it was snapped from."""
         u, v, heights = self._mesh.u[vertices], self._mesh.v[vertices], self._tile.heights()[vertices]
+        step = height_step(self._tile.header)
         limits = (
-            bed_tolerances(self._source.terrain, self._rect, u, v, height_step(self._tile.header)) + ROUNDING
+            bed_tolerances(self._source.terrain, self._rect, u.astype(float), v.astype(float), step)
+            + ROUNDING
         )
         off = ~(np.abs(self._bed_heights(u, v) - heights) <= limits)
         u, v, heights, limits = u[off], v[off], heights[off], limits[off]

@@ -12,8 +12,13 @@ from cook.editing.segments import SegmentSet, ring_segments
 from cook.editing.space import NOWHERE, Box, Space
 from cook.workspace import digest
 
-# A Fibonacci lattice in a unit square. No two points share a row or a column, so thin strips are found too.
-SUBSAMPLES = (np.arange(55) * np.array([[1], [34]]) % 55 + 0.5) / 55 - 0.5
+
+def fibonacci_lattice(count: int, previous: int) -> Floats:
+    """Points in a unit square around 0. No two share a row or a column, so thin strips are found too."""
+    return (np.arange(count) * np.array([[1], [previous]]) % count + 0.5) / count - 0.5
+
+
+SUBSAMPLES = fibonacci_lattice(55, 34)
 
 
 class BedArea:
@@ -23,6 +28,9 @@ class BedArea:
 
     def holds(self, x: Floats, y: Floats) -> Bools:
         return self._area.holds(x, y)
+
+    def within(self, box: Box) -> Any:
+        return shapely.intersection(self._area.geometry, shapely.box(*box))
 
     def near_outline(self, x: Floats, y: Floats, metres: float) -> Bools:
         """Return which points are within `metres` of its outline."""

@@ -19,7 +19,7 @@ from cook.editing.paint.step import PaintStep
 from cook.editing.paint.stored import StoredWeights
 from cook.editing.paint.weights import blank
 from cook.editing.roads.bed import SHOULDER
-from cook.editing.space import blocks_over
+from cook.editing.space import Box, blocks_over
 from cook.sources.cache import DECODED
 from cook.sources.grid import Window
 from cook.sources.pages import hull
@@ -69,9 +69,14 @@ class Paint:
         return weights
 
     @property
-    def bed_layers(self) -> list[int]:
-        """The layers that steps paint along beds."""
-        return sorted({paint_step.layer for paint_step in self._steps if paint_step.along})
+    def has_bed_paint(self) -> bool:
+        return bool(self._exact_areas)
+
+    def bed_paint(self, box: Box) -> Iterator[tuple[int, Any, "Paint"]]:
+        """Yield the layer of each `along` step, its area in `box`, and the paint that holds in that area."""
+        for k, along in self._exact_areas.items():
+            if not (area := along.within(box)).is_empty:
+                yield self._steps[k].layer, area, self._variant((k,))
 
     def near_bed_edges(self, x: Floats, y: Floats, metres: float) -> Bools:
         """Return which points are within `metres` of the edge of paint along a bed."""
@@ -80,11 +85,14 @@ class Paint:
             near |= along.near_outline(x, y, metres)
         return near
 
-    def exact_variants(self, x: Floats, y: Floats) -> Iterator[tuple["Paint", Ints]]:
+    def exact_variants(
+        self, x: Floats, y: Floats, shoulder: float = SHOULDER
+    ) -> Iterator[tuple["Paint", Ints]]:
         """Split points by the beds that they lie on. Yield each group with the paint to interpolate for it.
 
         Samples cannot hold the edge of a bed. So near one, a point takes its weights from a variant in which
-        each `along` step paints either all the samples or none.
+        each `along` step paints either all the samples or none. Points within `shoulder` cells of
+        a bed count as on it, so that the snapped vertices of its edges do.
         """
         areas, rest = self._exact_areas, np.ones(x.size, bool)
         spacings = EditedSurface(list(self.grids)).spacing_at(x, y)
@@ -92,7 +100,7 @@ class Paint:
             near = np.flatnonzero((spacings == spacing) & self.near_bed_edges(x, y, _BLUR * spacing))
             at, rest[near] = (x[near], y[near]), False
             on = np.array(
-                [area.holds(*at) | area.near_outline(*at, SHOULDER * spacing) for area in areas.values()]
+                [area.holds(*at) | area.near_outline(*at, shoulder * spacing) for area in areas.values()]
             )
             for pattern in np.unique(on, axis=1).T if near.size else ():
                 yield self._variant(tuple(compress(areas, pattern))), near[(pattern == on.T).all(axis=1)]

@@ -1,0 +1,67 @@
+"""Paint along beds, at the beds' own edges and not the samples'. Points are in a tiling's frame."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import shapely
+
+from cook.arrays import Bytes, Floats
+from cook.editing.paint.painted import Paint
+from cook.editing.space import Box
+from cook.surface.materials import cells_across, materials_at, weights_at
+from cook.surface.projection import polygons_of
+from cook.surface.terrain import Terrain
+from cook.tiling import Rect
+
+
+def exact_materials_at(terrain: Terrain, x: Floats, y: Floats) -> Bytes:
+    """Return `materials_at`, except that paint along a bed ends at the bed's edge."""
+    if terrain.paint is None or not terrain.paint.has_bed_paint:
+        return materials_at(terrain, x, y)
+    materials = np.empty(x.size, np.uint8)
+    for paint, points in terrain.paint.exact_variants(*terrain.to_own(x, y)):
+        materials[points] = materials_at(_painted(terrain, paint), x[points], y[points])
+    return materials
+
+
+def exact_weights_at(terrain: Terrain, x: Floats, y: Floats) -> Floats:
+    """Return a painted terrain's `weights_at`, except that paint along a bed ends at the bed's edge."""
+    assert terrain.paint is not None
+    weights = np.empty((len(terrain.paint.layers), x.size))
+    for paint, points in terrain.paint.exact_variants(*terrain.to_own(x, y), shoulder=0):
+        weights[:, points] = weights_at(_painted(terrain, paint), x[points], y[points])
+    return weights
+
+
+def painted_beds(terrain: Terrain, rect: Rect) -> Iterator[tuple[int, Any]]:
+    """Yield the layer of each `along` step, and the polygons in `rect` where it is the material.
+
+    The polygons are in whole u and v. A later step's lie on top. `rect` must be few cells across.
+    """
+    assert terrain.paint is not None
+    for layer, area, paint in terrain.paint.bed_paint(Box(*terrain.own_box(rect))):
+        area = shapely.intersection(terrain._area(area), shapely.box(*rect))
+        across, down = cells_across(terrain, rect)
+        x, y = np.linspace(rect.west, rect.east, across + 1), np.linspace(rect.south, rect.north, down + 1)
+        cells = shapely.box(x[:-1], y[:-1, None], x[1:], y[1:, None]).ravel()
+        shapely.prepare(area)
+        cells = cells[shapely.intersects(area, cells)]
+        materials = materials_at(
+            _painted(terrain, paint), *shapely.get_coordinates(shapely.centroid(cells)).T
+        )
+        area = shapely.difference(area, shapely.union_all(cells[materials != layer]))
+        area = shapely.transform(_multipolygon(area), lambda xy: np.column_stack(rect.to_uv(*xy.T)))
+        if not (area := _multipolygon(shapely.set_precision(shapely.make_valid(area), 1))).is_empty:
+            yield layer, shapely.normalize(area)
+
+
+def _multipolygon(geometry: Any) -> Any:
+    return shapely.MultiPolygon(list(polygons_of(geometry)))
+
+
+def _painted(terrain: Terrain, paint: Paint) -> Terrain:
+    """Return the terrain with other paint. `copy.copy` would give both one `__dict__`."""
+    other = object.__new__(Terrain)
+    vars(other).update(vars(terrain), paint=paint)
+    return other
