@@ -10,6 +10,7 @@ from pathlib import Path
 from bench import builds, engines, meshes
 from bench.harness import build, cook, python
 from bench.height_tiles import height_tiles
+from bench.roads import roads
 
 
 def reader(data: Path, scratch: Path) -> None:
@@ -30,6 +31,7 @@ BENCHMARKS = {
         meshes.triangles,
         meshes.speed,
         meshes.lines,
+        roads,
         builds.startup,
         builds.incremental,
         builds.scale,

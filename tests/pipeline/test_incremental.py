@@ -53,6 +53,8 @@ def random_steps(random, globe):
         f'"noise"\namplitude = 2\nwavelength = 3\nmask = {{ slope = [10, 90] }}\n{brush}',
         f'"terrace"\ninterval = 1\n{brush}',
         f'"corridor"\nwidth = 1.5\nbank_width = 3\n{line}',
+        f'"river"\nwidth = 1.2\ndepth = 0.4\nbank_width = 3\n{line}',
+        f'"lake"\ndepth = {random.integers(2)}\n{line}',
         f'"paint"\nlayer = "rock"\nmask = {{ height = [0, 99] }}\n{brush}',
         f'"paint-smooth"\nlayer = "rock"\n{brush}',
         *[f'"hole"\ntarget = {{ mode = "polygon", {line} }}'] * (not globe),
