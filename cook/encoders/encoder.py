@@ -90,6 +90,8 @@ def cook_properties(tree: MeshTree, rows: Sequence[Row]) -> dict[str, Any]:
     properties = {
         "version": 1,
         "errors": [max(row.bound for row in level) for level in by_level(rows)],
+        "deepestError": tree.pyramid.deepest_error(),
+        **({"baseHeight": terrain.base_height} if terrain.tiling.is_globe else {}),
         "name": asset.name,
         "placement": terrain.placement.to_json(),
         "constrained": tree.lines.any,

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cook.arrays import Floats
+from cook.lazy import lazy
 from cook.lod.quadtree import Block, MinMaxQuadtree
 from cook.store import Store
 from cook.surface.falloff import Falloff, trace_boundary
@@ -31,11 +32,11 @@ class BuildContext:
 
     @cached_property
     def falloff(self) -> Falloff:
-        return Falloff(self.terrain.tiling, self.terrain.base_height, self.boundary)
+        return Falloff(self.terrain.tiling, self.terrain.base_height, self.boundary, self.terrain.slivers)
 
-    @property
+    @cached_property
     def boundary(self) -> Floats:
-        """Rows of x, y and height along the outline of the ground."""
+        """See `trace_boundary`."""
         with _TRACING:
             traced = self.store.fetch(self.boundary_key, lambda: {"boundary": trace_boundary(self.terrain)})
         return traced["boundary"]
@@ -57,18 +58,18 @@ class TileInput:
         width, height = self.tiling.span(tile.level)
         self.fractions = (_fraction(self.rect.width, width), _fraction(self.rect.height, height))
 
-    @cached_property
+    @lazy
     def patch(self) -> Patch | None:
         """The samples under the tile and its halo; None if they are too many to read at once."""
         quadtree = self.context.quadtree
         return self.terrain.patch(quadtree.with_halo(self.id)) if quadtree.is_leaf(self.id) else None
 
-    @cached_property
+    @lazy
     def block(self) -> Block | None:
         """The tile's block of the min/max quadtree, if it has no `patch`."""
         return None if self.patch else self.context.quadtree.get(self.id)
 
-    @cached_property
+    @lazy
     def overview(self) -> Floats:
         """The overview grid: heights at the level's scale, with one more node all round. NaN off the data."""
         x, y = self.context.quadtree.node_positions(self.id, margin=1)

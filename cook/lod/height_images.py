@@ -15,7 +15,8 @@ import numpy as np
 from cook.arrays import Floats
 from cook.errors import BoundError, InputError
 from cook.lod.context import BuildContext
-from cook.lod.pyramid import MAX_LEVELS, SourceCoverage, source_coverages
+from cook.lod.coverage import SourceCoverage, source_coverages
+from cook.lod.pyramid import MAX_LEVELS
 from cook.store import Arrays, Store
 from cook.surface.areas import covers, meets, prepare, shape_in
 from cook.surface.falloff import Falloff
@@ -146,7 +147,7 @@ class HeightImages(BuildContext):
         """As for meshes, but `tiles.base_height` is above sea level here."""
         x, y, heights = self.boundary.T
         boundary = np.column_stack([x, y, heights - self._ground.undulation(x, y)])
-        return Falloff(self.terrain.tiling, self.terrain.base_height, boundary)
+        return Falloff(self.terrain.tiling, self.terrain.base_height, boundary, self.terrain.slivers)
 
     def _sources_in(self, tile: TileId) -> list[SourceCoverage]:
         rect = xyz.rect(tile)

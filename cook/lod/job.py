@@ -25,7 +25,9 @@ class EdgeSettings(NamedTuple):
     """How one side of a tile is simplified. The tiles on its two sides have the same settings."""
 
     bound: float
-    finest: bool  # Whether either tile is on the finest level of a source.
+    finest: bool  # Whether both tiles are on the finest level of a source.
+    ground_bound: float  # The smaller of the two tiles'.
+    transition: bool  # Whether the pyramid is deeper on one side, so that unlike levels meet here.
 
 
 class MeshJob(NamedTuple):
@@ -34,10 +36,13 @@ class MeshJob(NamedTuple):
     tile: TileId
     effort: str
     bound: float
+    ground_bound: float  # The bound on the falloff and on sparse sources; infinite if the tile has children.
     explicit: bool  # Whether the user set the bound, so that it may not be doubled.
     edges: tuple[EdgeSettings, ...]  # West, south, east, north.
     final: tuple[GeoTransform, ...]  # The sources in or near the tile that have no finer level.
-    sparse: bool  # Whether the tile is below the finest level of a source in it, and so has few samples.
+    sparse: tuple[
+        GeoTransform, ...
+    ]  # The sources in it whose finest level is higher up: they have few samples.
     beds: bool  # Whether the tile keeps the beds of corridors.
     paint_borders: bool  # Whether borders between materials get vertices.
     lines: TileLines

@@ -1,144 +1,185 @@
-"""Which tiles a terrain has, and the error bound of each."""
+"""Which tiles a terrain has, and the error bound of each.
 
-import itertools
+A tile has all its children or none, less those of a local tiling that have no ground. So the tiles without
+children, the leaves, are what a client shows once it has refined all it can. A tile has children while a
+source in it has a finer level. So does a tile that touches a finer source or its falloff, until its
+quantisation is fine enough to follow them.
+"""
+
+import functools
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 import shapely
 
 from cook.errors import BoundError, InputError
+from cook.lod.context import BuildContext
+from cook.lod.coverage import SourceCoverage, source_coverages
 from cook.lod.curvature import min_bound
-from cook.surface.areas import meets, prepare, shape_in
-from cook.surface.terrain import Terrain
-from cook.surface.view import View
+from cook.lod.falloff_extent import FalloffExtent
+from cook.surface.areas import prepare, shape_in
 from cook.tiling import QUANT_MAX, Rect, TileId
-from cook.tiling.ellipsoid import WGS84
 from cook.tiling.globe import assumed_error
 from cook.workspace import digest
 
-MAX_TILES = 50_000_000
 MAX_LEVELS = 31
+MAX_VERTICES = 65_000  # More need 32-bit indices, and are slow to load.
 
-# Coarse globe tiles this near the data, in tile widths, are written too: they carry the slope down from its
-# rim, which would otherwise end in a wall wherever the data stops at a tile border.
-_APRON_SHARE = 1 / 8
-_APRON_DEGREES = 0.35  # As far as the slope from the highest mountain runs.
-
-
-class SourceCoverage(NamedTuple):
-    """Where one source wins, how deep it takes the pyramid, and its bound down there."""
-
-    area: Any
-    finest: int
-    max_error: float
-    explicit: bool  # Whether the user set that bound.
+_SAG_DIVISIONS = 210  # A side. With 129² samples, the grid against sag then stays under `MAX_VERTICES`.
+_METRES_A_DEGREE = 111_320
+_TOUCHING = 2 / QUANT_MAX  # Of a tile's size.
 
 
 class Pyramid:
-    def __init__(self, terrain: Terrain) -> None:
-        self.terrain, self.tiling = terrain, terrain.tiling
-        self.sources = source_coverages(terrain)
+    def __init__(self, context: BuildContext) -> None:
+        terrain = self.terrain = context.terrain
+        self.tiling, recipe = terrain.tiling, terrain.asset.recipe
+        self.sources = [
+            source if layer.tile_cells or recipe.tiles.tile_cells else self._deepened(source)
+            for source, layer in zip(source_coverages(terrain), terrain.asset.layers, strict=True)
+        ]
         self._present = [source for source in self.sources if not source.area.is_empty]
-        self.finest = max(source.finest for source in self._present)
-        max_level = terrain.asset.recipe.tiles.max_level
-        self.deepest = self.finest if max_level is None else min(self.finest, max_level)
-        if self.deepest >= MAX_LEVELS:
-            raise InputError(f"{terrain.asset.name}: needs over {MAX_LEVELS} levels; set --max-level")
-        for level in range(self.deepest + 1):
-            if self.least_bound(level) < (least := min_bound(self.tiling, level)):
-                raise BoundError(
-                    f"{terrain.asset.name}: a tile of level {level} has too few vertices to follow the "
-                    f"Earth's curve to {self.least_bound(level):.3g} m; a bound of {least * 1.01:.3g} m fits"
-                )
+        self._coarsest = max(self._present, key=lambda source: source.max_error)
+        self._detail = recipe.mesh.detail
+        finest = max(source.finest for source in self._present)
+        self.deepest = finest if recipe.tiles.max_level is None else min(finest, recipe.tiles.max_level)
+        self._check_limits()
         for source in self._present:
             prepare(source.area)
+        self._index = shapely.STRtree([source.area for source in self._present])
+        self._falloff = (
+            FalloffExtent(context.boundary, terrain.base_height, self._present)
+            if self.tiling.is_globe
+            else None
+        )
+        # A tile's neighbours and children ask about it in turn.
+        self._is_split = functools.lru_cache(4096)(self._needs_children)
+        self.sources_in = functools.lru_cache(4096)(self._sources_in)
 
     def children(self, tile: TileId) -> list[TileId]:
-        """Those of a tile's children that are written."""
-        if (level := tile.level + 1) > self.deepest:
-            return []
-        children = [child for child in tile.children if self.tiling.holds(child)]
-        rects = np.array([self.tiling.rect(child) for child in children])
-        reached = [(source, self._reached(source, level, rects)) for source in self._present]
-        if not any(mask.any() for source, mask in reached if source.finest >= level):
-            return []
-        masks = [mask for source, mask in reached if source.finest >= level or not self.tiling.is_globe]
-        return list(itertools.compress(children, np.any(masks, axis=0)))
+        return [] if self.is_leaf(tile) else list(filter(self._has_ground, tile.children))
 
-    def _reached(self, source: SourceCoverage, level: int, rects: Any) -> Any:
-        if not self.tiling.is_globe:  # Ground under half a finest lattice unit wide would be snapped away.
-            size = np.minimum(rects[:, 2:] - rects[:, :2], self.tiling.span(source.finest))
-            return shapely.intersects(
-                source.area, shapely.box(*(rects + np.hstack([size, -size]) / QUANT_MAX / 2).T)
-            )
-        span = self.tiling.span(level)[0]
-        margin = -span * 1e-9 if level == source.finest else min(span * _APRON_SHARE, _APRON_DEGREES)
-        west, south, east, north = (rects + np.array([-1, -1, 1, 1]) * margin).T
-        turns = [0, *[360] * (source.area.bounds[2] > 179), *[-360] * (source.area.bounds[0] < -179)]
-        boxes = (shapely.box(west + turn, south, east + turn, north) for turn in turns)
-        return np.any([shapely.intersects(source.area, each) for each in boxes], axis=0)
+    def is_leaf(self, tile: TileId) -> bool:
+        return tile.level == self.deepest or not self._is_split(tile)
 
-    def sources_in(self, tile: TileId) -> list[SourceCoverage]:
-        """The sources with ground in a tile; for one that has none, the coarsest."""
-        if len(self._present) == 1:
-            return self._present
-        rect = self.tiling.rect(tile)
-        inside = rect.grown(-rect.width * 1e-9, -rect.height * 1e-9)
-        found = [source for source in self._present if meets(source.area, inside)]
-        return found or [max(self._present, key=lambda source: source.max_error)]
-
-    def bound(self, tile: TileId) -> float:
-        return min(self.source_bound(source, tile.level) for source in self.sources_in(tile))
-
-    def is_explicit(self, tile: TileId) -> bool:
-        """Whether the user set the tile's bound."""
-        finest = (
-            source for source in self.sources_in(tile) if source.explicit and tile.level >= source.finest
-        )
-        return self.bound(tile) in (source.max_error for source in finest)
+    def is_under_leaf(self, tile: TileId) -> bool:
+        """Whether a tile is not written, because the pyramid ends above it."""
+        return tile.level > 0 and self.is_leaf(tile.parent)
 
     def is_final(self, source: SourceCoverage, level: int) -> bool:
         """Whether a source has no finer level than `level`."""
         return level >= min(source.finest, self.deepest) and not source.area.is_empty
 
+    def sources_near(self, rect: Rect) -> list[SourceCoverage]:
+        """The sources with ground in `rect`, which may run on past the antimeridian."""
+        turns = [0, *[-360] * (rect.east > 180), *[360] * (rect.west < -180)] if self.tiling.is_globe else [0]
+        boxes = [shapely.box(rect.west + turn, rect.south, rect.east + turn, rect.north) for turn in turns]
+        near = {
+            k
+            for box in boxes
+            for k in self._index.query(box).tolist()
+            if self._present[k].area.intersects(box)
+        }
+        return [self._present[k] for k in sorted(near)]
+
+    def bound(self, tile: TileId) -> float:
+        """The bound on a tile's error at the samples, and on its sag."""
+        sources = self.sources_in(tile) or [self._coarsest]
+        if self.tiling.is_globe and self._is_split(tile):
+            return min(self._coarse_bound(source, tile.level) for source in sources)
+        return min(self.source_bound(source, tile.level) for source in sources)
+
+    def ground_bound(self, tile: TileId) -> float:
+        """The bound on a leaf's error on the falloff and between sparse samples; infinite for other tiles."""
+        if self._is_split(tile):
+            return self.bound(tile) if self.is_leaf(tile) else math.inf
+        near = self._falloff.sources_near(self._touching(tile)) if self._falloff else []
+        return min(source.max_error for source in (*self.sources_in(tile), *near, self._coarsest))
+
+    def is_explicit(self, tile: TileId) -> bool:
+        """Whether the user set the tile's bound."""
+        finest = (each for each in self.sources_in(tile) if each.explicit and tile.level >= each.finest)
+        return self.bound(tile) in (source.max_error for source in finest)
+
+    def source_bound(self, source: SourceCoverage, level: int) -> float:
+        return source.max_error if level >= source.finest else self._coarse_bound(source, level)
+
     def least_bound(self, level: int) -> float:
         return min(self.source_bound(source, level) for source in self._present)
 
+    def deepest_error(self) -> float:
+        """The largest bound that any source has on the deepest level written for it."""
+        return max(self.source_bound(source, self.deepest) for source in self._present)
+
     def digest(self, rect: Rect) -> str:
         """A key for all that decides which tiles there are in `rect`, and their bounds."""
-        areas = [(shape_in(source.area, rect), *source[1:]) for source in self._present]
-        return digest(areas, self.deepest, self.terrain.asset.recipe.mesh.detail)
+        turns = (-360, 0, 360) if self.tiling.is_globe else (0,)
+        rects = [rect._replace(west=rect.west + turn, east=rect.east + turn) for turn in turns]
+        areas = [([shape_in(each.area, one) for one in rects], *each[1:]) for each in self.sources_near(rect)]
+        boxes = [self._falloff.boxes_in(one) for one in rects] if self._falloff else []
+        return digest(areas, self._coarsest[1:], self.deepest, self._detail, *boxes)
 
-    def source_bound(self, source: SourceCoverage, level: int) -> float:
-        if level >= source.finest:
-            return source.max_error
+    def _coarse_bound(self, source: SourceCoverage, level: int) -> float:
         if self.tiling.is_globe:
-            return max(source.max_error, assumed_error(level) / self.terrain.asset.recipe.mesh.detail)
+            return max(source.max_error, assumed_error(level) / self._detail)
         return source.max_error * 2 ** (source.finest - level)
 
+    def _sources_in(self, tile: TileId) -> list[SourceCoverage]:
+        rect = self.tiling.rect(tile)
+        return self.sources_near(rect.grown(-rect.width * 1e-9, -rect.height * 1e-9))
 
-def source_coverages(terrain: Terrain) -> list[SourceCoverage]:
-    """One for each of the terrain's views."""
-    each = zip(terrain.views, terrain.asset.layers, _won_areas(terrain), strict=True)
-    return [_coverage(terrain, view, layer.max_error, area) for view, layer, area in each]
+    def _touching(self, tile: TileId) -> Rect:
+        width, height = self.tiling.span(tile.level)
+        return self.tiling.rect(tile).grown(width * _TOUCHING, height * _TOUCHING)
 
+    def _needs_children(self, tile: TileId) -> bool:
+        """Whether a tile would have children if there were no `tiles.max_level`."""
+        if any(source.finest > tile.level and self._is_in(source, tile) for source in self.sources_in(tile)):
+            return True
+        return any(tile.level < self._boundary_level(source) for source in self._sources_beside(tile))
 
-def _won_areas(terrain: Terrain) -> list[Any]:
-    """The ground, divided among the views. The last also takes the slivers that join them."""
-    areas, left = [], terrain.ground
-    for footprint in terrain.footprints[:-1]:
-        areas.append(shapely.intersection(left, footprint))
-        left = shapely.difference(left, footprint)
-    return [area if area.area else shapely.Polygon() for area in (*areas, left)]
+    def _sources_beside(self, tile: TileId) -> Iterator[SourceCoverage]:
+        if self._falloff:
+            yield from self._falloff.sources_near(self._touching(tile))
+        if len(self._present) > 1:
+            yield from self.sources_near(self._touching(tile))
 
+    def _boundary_level(self, source: SourceCoverage) -> int:
+        """The first level whose quantisation unit is no longer than a source's bound, or else its finest."""
+        unit = max(self.tiling.root_size) * (_METRES_A_DEGREE if self.tiling.is_globe else 1) / QUANT_MAX
+        return min(source.finest, math.ceil(math.log2(unit / source.max_error)))
 
-def _coverage(terrain: Terrain, view: View, own_error: float | None, area: Any) -> SourceCoverage:
-    chosen = own_error or terrain.asset.recipe.mesh.max_error
-    if (
-        view.aligned and terrain.tiling.is_globe
-    ):  # North to south, which does not depend on where the data is.
-        default = float(f"{math.radians(view.cell[1]) * WGS84.equatorial_radius / 10:.3g}")
-    else:
-        default = float(f"{min(view.grid.spacing) / 10:.6g}")
-    return SourceCoverage(area, terrain.finest_level(view), chosen or default, chosen is not None)
+    def _has_ground(self, tile: TileId) -> bool:
+        if self.tiling.is_globe:
+            return True
+        return self.tiling.holds(tile) and any(self._is_in(source, tile) for source in self.sources_in(tile))
+
+    def _is_in(self, source: SourceCoverage, tile: TileId) -> bool:
+        """Whether one of `sources_in` a tile has ground there that snapping would not remove."""
+        if self.tiling.is_globe:
+            return True
+        rect = self.tiling.rect(tile)
+        width, height = np.minimum((rect.width, rect.height), self.tiling.span(source.finest)) / QUANT_MAX / 2
+        return source.area.intersects(shapely.box(*rect.grown(-width, -height)))
+
+    def _deepened(self, source: SourceCoverage) -> SourceCoverage:
+        """The source with a finest level whose tiles can follow the Earth's curve in `MAX_VERTICES`."""
+        level = source.finest
+        while level < MAX_LEVELS and source.max_error < min_bound(self.tiling, level, _SAG_DIVISIONS):
+            level += 1
+        return source._replace(finest=level)
+
+    def _check_limits(self) -> None:
+        name = self.terrain.asset.name
+        if self.deepest >= MAX_LEVELS:
+            raise InputError(f"{name}: needs over {MAX_LEVELS} levels; set --max-level")
+        for source, layer in zip(self.sources, self.terrain.asset.layers, strict=True):
+            for level in range(0 if source.area.is_empty else min(source.finest, self.deepest) + 1):
+                if (bound := self.source_bound(source, level)) < (least := min_bound(self.tiling, level)):
+                    remedy = "a smaller tile_cells" if level == source.finest else "a smaller mesh.detail"
+                    raise BoundError(
+                        f"{name}: {layer.name}: a tile of level {level} has too "
+                        "few vertices to follow the Earth's "
+                        f"curve to {bound:.3g} m; a bound of {least * 1.01:.3g} m fits, or try {remedy}"
+                    )

@@ -11,6 +11,7 @@ import numpy as np
 
 from cook.arrays import Array, Floats
 from cook.sources.cache import Recent
+from cook.sources.hashes import scramble
 from cook.store import Store
 from cook.surface.areas import meets
 from cook.surface.terrain import PIECE, Terrain
@@ -19,6 +20,7 @@ from cook.tin.cells import ABOVE, BELOW, HIGH, LOW, add_to_ranges
 from cook.workspace import digest
 
 _MAX_CELLS = 256
+_SUBSET = 2048  # Samples. An RMS error estimated from so many is good to about 2%.
 
 N = TypeVar("N", float, Floats)
 
@@ -26,12 +28,17 @@ N = TypeVar("N", float, Floats)
 class Block(NamedTuple):
     nodes: Floats  # The ground's height at the cells' corners, south row first; NaN where there is none.
     ranges: Floats  # Each cell's lowest and highest sample, and their offsets from it: see cook.tin.cells.
+    subset: (
+        Floats  # The x, y and height of a uniform random subset of its samples, to estimate the RMS error.
+    )
 
 
 class MinMaxQuadtree:
     def __init__(self, terrain: Terrain, store: Store) -> None:
         self._terrain, self._tiling, self._store = terrain, terrain.tiling, store
         self.cells = min(terrain.tile_cells + terrain.tile_cells % 2, _MAX_CELLS)  # Across a block.
+        widest = max(layer.tile_cells or terrain.tile_cells for layer in terrain.asset.layers)
+        self._max_samples = max(PIECE, (widest * 1.05) ** 2)  # In a leaf. Every finest tile must be one.
         self._keys: dict[TileId, str] = {}
         self._recent: Recent[Block] = Recent(20 << 20)  # The error test returns to a block in each round.
 
@@ -56,7 +63,7 @@ class MinMaxQuadtree:
         )
 
     def is_leaf(self, tile: TileId) -> bool:
-        return self._terrain.cost(self.with_halo(tile)) <= max(PIECE, (self._terrain.tile_cells * 1.05) ** 2)
+        return self._terrain.cost(self.with_halo(tile)) <= self._max_samples
 
     def has_samples(self, tile: TileId) -> bool:
         rect, kept = self._tiling.rect(tile), self._terrain.kept
@@ -73,16 +80,18 @@ class MinMaxQuadtree:
     def get(self, tile: TileId) -> Block:
         if not self.has_samples(tile):
             size = self.cells
-            return Block(np.full((size + 1, size + 1), np.nan), np.full((4, size, size), -np.inf))
+            return Block(
+                np.full((size + 1, size + 1), np.nan), np.full((4, size, size), -np.inf), np.empty((3, 0))
+            )
         if block := self._recent.get(key := self.key(tile)):
             return block
         kept = self._store.fetch(key, lambda: self._compute(tile))
-        block = Block(kept["nodes"], kept["ranges"].astype(float))
+        block = Block(kept["nodes"], kept["ranges"].astype(float), kept["subset"])
         return self._recent.put(key, block, block.nodes.nbytes + block.ranges.nbytes)
 
     def _compute(self, tile: TileId) -> dict[str, Array]:
-        nodes, ranges = self._read(tile) if self.is_leaf(tile) else self._merge(tile)
-        return {"nodes": nodes, "ranges": _round_up(ranges)}
+        nodes, ranges, subset = self._read(tile) if self.is_leaf(tile) else self._merge(tile)
+        return {"nodes": nodes, "ranges": _round_up(ranges), "subset": subset}
 
     def _read(self, tile: TileId) -> Block:
         patch = self._terrain.patch(self.with_halo(tile))
@@ -92,14 +101,14 @@ class MinMaxQuadtree:
         ranges = np.full((4, self.cells, self.cells), -np.inf)
         frame = np.array([x[0], y[0], self.cells / (x[-1] - x[0]), self.cells / (y[-1] - y[0])])
         add_to_ranges(nodes, frame, samples.x, samples.y, samples.height, ranges)
-        return Block(nodes, ranges)
+        return Block(nodes, ranges, _subset(*samples[:3]))
 
     def _merge(self, tile: TileId) -> Block:
         size = self.cells
         fine, ranges = np.full((2 * size + 1, 2 * size + 1), np.nan), np.empty((4, 2 * size, 2 * size))
-        for quarter, child in enumerate(tile.children):
+        parts = [self.get(child) for child in tile.children]
+        for quarter, part in enumerate(parts):
             row, column = size * (quarter >> 1), size * (quarter & 1)
-            part = self.get(child)
             np.copyto(
                 fine[row : row + size + 1, column : column + size + 1],
                 part.nodes,
@@ -113,13 +122,23 @@ class MinMaxQuadtree:
         for layer, most in ((ABOVE, corners.max(axis=0)), (BELOW, -corners.min(axis=0))):
             ranges[layer][occupied] += np.nan_to_num(most[occupied], nan=np.inf)
         rows = np.maximum(ranges[:, ::2], ranges[:, 1::2])
-        return Block(nodes, np.maximum(rows[:, :, ::2], rows[:, :, 1::2]))
+        subset = _subset(*np.hstack([part.subset for part in parts]))
+        return Block(nodes, np.maximum(rows[:, :, ::2], rows[:, :, 1::2]), subset)
 
 
 def height_range(block: Block) -> Floats:
     """The lowest and highest sample; empty if there is none."""
     ends = np.array([-block.ranges[LOW].max(), block.ranges[HIGH].max()])
     return ends[np.isfinite(ends)]
+
+
+def _subset(x: Floats, y: Floats, heights: Floats) -> Floats:
+    """The samples whose positions have the smallest hashes. Such subsets merge into that of the whole."""
+    hashes = scramble(x.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + y.view(np.uint64))
+    chosen = (
+        np.flatnonzero(hashes <= np.partition(hashes, _SUBSET)[_SUBSET]) if x.size > _SUBSET else slice(None)
+    )
+    return np.array([x[chosen], y[chosen], heights[chosen]])
 
 
 def _doubled(rows: Floats) -> Floats:

@@ -6,8 +6,10 @@ from typing import Any, Protocol
 
 from cook.lod.constraints import LevelLines
 from cook.lod.context import BuildContext
+from cook.lod.coverage import SourceCoverage
 from cook.lod.job import EdgeSettings, MeshJob
 from cook.lod.pyramid import Pyramid
+from cook.sources.grid import GeoTransform
 from cook.store import Store
 from cook.surface.areas import covers, meets, shape_in
 from cook.surface.terrain import Terrain
@@ -57,9 +59,13 @@ class MeshTree:
 
     def __init__(self, terrain: Terrain, store: Store, *, paint_borders: bool) -> None:
         self.terrain, self.context = terrain, BuildContext(terrain, store)
-        self.pyramid = Pyramid(terrain)
+        self.pyramid = Pyramid(self.context)
         self.lines = LevelLines(self.pyramid)
         self._effort, self._paint_borders = terrain.asset.recipe.mesh.effort, paint_borders
+        self._transform = {
+            id(source): view.grid.transform
+            for source, view in zip(self.pyramid.sources, terrain.views, strict=True)
+        }
         store.used.add(self.context.boundary_key)
 
     def roots(self) -> list[TileId]:
@@ -77,10 +83,11 @@ class MeshTree:
             tile,
             effort=self._effort,
             bound=pyramid.bound(tile),
+            ground_bound=pyramid.ground_bound(tile),
             explicit=pyramid.is_explicit(tile),
             edges=tuple(self._edge(tile, side) for side in range(4)),
-            final=tuple(self.terrain.views[index].grid.transform for index in final),
-            sparse=any(source.finest < tile.level for source in pyramid.sources_in(tile)),
+            final=self._transforms(final),
+            sparse=self._transforms([each for each in pyramid.sources_in(tile) if each.finest < tile.level]),
             beds=self.lines.keeps_beds(tile.level) and bool(self._beds_digest(self.region(tile))),
             paint_borders=self._paint_borders and bool(final),
             lines=self.lines.in_tile(tile),
@@ -91,12 +98,10 @@ class MeshTree:
         zones = self._zones_in(region) if job.final else []
         beds = self._beds_digest(region) if job.beds or len(job.lines.traces) else ""
         frame = terrain.tiling.name, terrain.tiling.rect(job.tile), region, terrain.tile_cells
-        # Unlike sheets are joined across slivers, whose vertices take the height of the nearest boundary.
-        has_gaps = job.lines.ground is not None or len(terrain.views) > 1
         return (
             digest(frame, job._replace(lines=None, beds=None)),  # type: ignore[arg-type]
             digest(job.lines.digest(), zones, beds, job.beds),
-            self._falloff_digest(region, has_gaps),
+            self._falloff_digest(region, job.lines.ground is not None),
         )
 
     def subtree_digest(self, tile: TileId) -> str:
@@ -108,7 +113,7 @@ class MeshTree:
             self.lines.digest(region),
             self._zones_in(region),
             self._beds_digest(region),
-            self._falloff_digest(region, has_gaps=True),
+            self._falloff_digest(region, has_holes=self.lines.any),
         )
 
     def prepare(self, tiles: Sequence[TileId], runner: Runner) -> Iterator[tuple[int, int]]:
@@ -130,19 +135,24 @@ class MeshTree:
         blocks = [] if quadtree.is_leaf(tile) else [tile, *tile.children]
         return [quadtree.key(block) for block in blocks if quadtree.has_samples(block)]
 
-    def _final(self, tile: TileId) -> list[int]:
-        """The indices of the sources near a tile for which it is on the finest level."""
+    def _final(self, tile: TileId) -> list[SourceCoverage]:
+        """The sources in or near a tile for which it is on the finest level."""
         pyramid = self.pyramid
-        final = [
-            index for index, source in enumerate(pyramid.sources) if pyramid.is_final(source, tile.level)
-        ]
-        if len(pyramid.sources) == 1:
-            return final
-        return [index for index in final if meets(pyramid.sources[index].area, self.region(tile))]
+        near = pyramid.sources if len(pyramid.sources) == 1 else pyramid.sources_near(self.region(tile))
+        return [source for source in near if pyramid.is_final(source, tile.level)]
+
+    def _transforms(self, sources: list[SourceCoverage]) -> tuple[GeoTransform, ...]:
+        """Sources as a job names them. Their indices would change when a distant one is added."""
+        return tuple(self._transform[id(source)] for source in sources)
 
     def _edge(self, tile: TileId, side: int) -> EdgeSettings:
-        both = tile, self.terrain.tiling.neighbour(tile, side) or tile
-        return EdgeSettings(min(map(self.pyramid.bound, both)), all(map(self._final, both)))
+        pyramid, other = self.pyramid, self.terrain.tiling.neighbour(tile, side) or tile
+        if pyramid.is_under_leaf(other):
+            both, transition = [tile], pyramid.is_leaf(tile)
+        else:
+            both, transition = [tile, other], pyramid.is_leaf(tile) != pyramid.is_leaf(other)
+        bound, ground_bound = min(map(pyramid.bound, both)), min(map(pyramid.ground_bound, both))
+        return EdgeSettings(bound, all(map(self._final, both)), ground_bound, transition)
 
     def _zones_in(self, region: Rect) -> list[tuple[bytes, float]]:
         return [(shape_in(area, region), bound) for area, bound in self.terrain.zones if meets(area, region)]
@@ -152,13 +162,16 @@ class MeshTree:
         terrain = self.terrain
         if terrain.beds is None:
             return ""
-        halo = (2 * max(sizes) for sizes in zip(*(view.cell for view in terrain.views), strict=True))
+        halo = (2 * size for size in terrain.coarsest_cell)
         near = terrain.beds.digest(terrain.own_box(region.grown(*halo)))
         return "" if near == digest([]) else digest(near, terrain.coarsest_spacing)
 
-    def _falloff_digest(self, region: Rect, has_gaps: bool) -> str:
+    def _falloff_digest(self, region: Rect, has_holes: bool) -> str:
+        """A hash of what gives heights to the points of `region` that have no data; empty if none."""
         terrain = self.terrain
-        if covers(terrain.ground, region) if terrain.tiling.is_globe else not has_gaps:
+        if terrain.slivers is not None and meets(terrain.slivers, region):
+            return digest(shape_in(terrain.slivers, region), self.context.falloff.key(region, terrain.ground))
+        if covers(terrain.ground, region) if terrain.tiling.is_globe else not has_holes:
             return ""
         return self.context.falloff.key(region, terrain.ground)
 

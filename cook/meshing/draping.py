@@ -1,30 +1,34 @@
-"""Draping: keeping the mesh within the bound of the bilinear ground along breaklines."""
+"""Draping: keeping the mesh within the bound of the bilinear ground along breaklines and boundaries."""
 
 import numpy as np
+import shapely
 
 from cook.arrays import Floats, Ints
 from cook.lines.crossings import find_crossings
+from cook.lines.noding import lines_of, segments_of
 from cook.meshing.control_points import NO_POINTS, ControlPoints
 from cook.meshing.fitting import Fitting
 from cook.meshing.input import MeshInput
+from cook.surface.areas import covers
+from cook.surface.bilinear import OVERHANG
 from cook.surface.terrain import BESIDE_A_BED
-from cook.tiling import Rect
+from cook.tiling import QUANT_MAX, Rect
 
 # Fractions of the bound: how far the ground may stray from the chord between two probes of a line, and how
 # far the mesh may stray from a probe.
 _CHORD = 0.14
 _LINE = 0.85
 
-_MAX_HALVINGS = 8
+_MAX_HALVINGS = 16
 _MAX_ROUNDS = 12
 
 
-def probe_lines(tile: MeshInput, traces: Floats, bound: float) -> ControlPoints:
+def probe_lines(tile: MeshInput, traces: Floats, bound: float, *, required: bool = True) -> ControlPoints:
     """Control points where segments cross a cell's side, and between those where the ground curves."""
     if not len(traces):
         return NO_POINTS
-    segment, share = _cell_crossings(tile, traces)
-    u, v = (traces[segment, k] + (traces[segment, k + 2] - traces[segment, k]) * share for k in (0, 1))
+    segment, fraction = _cell_crossings(tile, traces)
+    u, v = (traces[segment, k] + (traces[segment, k + 2] - traces[segment, k]) * fraction for k in (0, 1))
     points = np.array([u, v, tile.data_heights(*tile.rect.from_uv(u, v))])
     joined = np.flatnonzero(segment[1:] == segment[:-1])
     found, starts, ends = [points], points[:, joined], points[:, joined + 1]
@@ -33,36 +37,70 @@ def probe_lines(tile: MeshInput, traces: Floats, bound: float) -> ControlPoints:
         chords, middles[2] = middles[2].copy(), tile.data_heights(*tile.rect.from_uv(*middles[:2]))
         bent = np.abs(middles[2] - chords) > _CHORD * bound
         bent |= halving == 0  # Always once, so that probes come close to any bed on the line.
+        if len(tile.terrain.views) > 1:  # Find where the step between two sources ends.
+            bent |= tile.in_step(*starts[:2]) != tile.in_step(*ends[:2])
         if not bent.any():
             break
         found.append(middles := middles[:, bent])
         starts, ends = np.hstack([starts[:, bent], middles]), np.hstack([middles, ends[:, bent]])
     u, v, heights = np.hstack(found)
-    return _drape(tile, u, v, heights, bound)
+    return _drape(tile, u, v, heights, bound, required)
 
 
-def follow_lines(tile: MeshInput, traces: Floats, fitting: Fitting) -> float:
+def follow_lines(tile: MeshInput, traces: Floats, fitting: Fitting, *, required: bool = True) -> float:
     """Refine until the segments hold wherever they cross a mesh edge.
 
-    Returns the largest error along them, as a fraction of what is allowed.
+    Returns the largest error along the lines that are `required`, as a fraction of what is allowed.
     """
     if not len(traces):
         return 0.0
     for rounds_left in reversed(range(_MAX_ROUNDS)):
         u, v = fitting.mesher.cross_edges(traces)
-        bends = _drape(tile, u, v, tile.data_heights(*tile.rect.from_uv(u, v)), fitting.bound)
-        missed = fitting.errors(bends) > bends.max_error
+        bends = _drape(tile, u, v, tile.data_heights(*tile.rect.from_uv(u, v)), fitting.bound, required)
+        missed = fitting.errors(bends) > bends.target
         if not (missed.any() and rounds_left):
             break
-        fitting.add(bends.where(missed))
+        fitting.add(added := bends.where(missed))
+        if not required and np.mean(fitting.errors(added) > added.target) > 0.5:
+            break  # Quantisation cannot follow the ground here.
     probes = [each for each in (bends, *fitting.points) if each.on_line.all()]
-    return max((fitting.errors(each) / each.max_error).max(initial=0) for each in probes)
+    return max(((fitting.errors(each) / each.max_error).max(initial=0) for each in probes), default=0.0)
 
 
-def _drape(tile: MeshInput, u: Floats, v: Floats, heights: Floats, bound: float) -> ControlPoints:
-    """Control points on a breakline. There are none beside a bed, whose edges have exact heights."""
+def boundary_traces(tile: MeshInput) -> Floats:
+    """In a tile with no children: the boundaries of its sources, holes and clip, as rows of u0, v0, u1, v1.
+
+    A source's is taken a little outside its last samples, where it still has their heights. Any triangle that
+    climbs steeply to it then starts outside the data.
+    """
+    if tile.job.ground_bound == np.inf or tile.patch is None:
+        return np.empty((0, 4))
+    terrain, sides = tile.terrain, np.empty((0, 2, 2))
+    if tile.tiling.is_globe or len(terrain.views) > 1:
+        sides = tile.patch.outlines(OVERHANG / 2)
+    if len(sides) and terrain.kept is not None:
+        sides = sides[shapely.intersects_xy(terrain.kept, *sides.mean(axis=1).T)]
+    if len(sides) and not tile.tiling.is_globe:  # The others bound holes, and come below.
+        sides = sides[shapely.intersects_xy(terrain.ground, *sides.mean(axis=1).T)]
+    lines = [*shapely.linestrings(np.stack(tile.rect.to_uv(sides[..., 0], sides[..., 1]), axis=-1))]
+    if tile.job.lines.ground is not None:
+        lines.append(tile.job.lines.ground.boundary)
+    elif tile.tiling.is_globe and terrain.kept is not None and not covers(terrain.kept, tile.around):
+        kept = shapely.normalize(shapely.clip_by_rect(terrain.kept, *tile.around))
+        lines.append(shapely.transform(kept.boundary, lambda p: np.column_stack(tile.rect.to_uv(*p.T))))
+    inner = shapely.clip_by_rect(lines, 1, 1, QUANT_MAX - 1, QUANT_MAX - 1) if lines else lines
+    return segments_of(lines_of(inner)) if lines else np.empty((0, 4))
+
+
+def _drape(
+    tile: MeshInput, u: Floats, v: Floats, heights: Floats, bound: float, required: bool
+) -> ControlPoints:
+    """Control points on a line. There are none beside a bed, nor in the step between two sources."""
     draped = ~np.isnan(heights) & ~tile.terrain.near_bed(*tile.rect.from_uv(u, v), BESIDE_A_BED / 2)
-    return ControlPoints.of(u, v, heights, _LINE * bound, _LINE * bound, on_line=True).where(draped)
+    draped &= ~tile.in_step(u, v)
+    max_error = _LINE * bound if required else np.inf
+    on_constraint = required or tile.job.lines.ground is not None
+    return ControlPoints.of(u, v, heights, _LINE * bound, max_error, on_constraint).where(draped)
 
 
 def _cell_crossings(tile: MeshInput, traces: Floats) -> tuple[Ints, Floats]:
@@ -74,9 +112,9 @@ def _cell_crossings(tile: MeshInput, traces: Floats) -> tuple[Ints, Floats]:
     for view, (window, turn) in tile.terrain.parts(Rect(x.min(), y.min(), x.max(), y.max())):
         column, row = view.index(x, y, turn)
         for index, low, high in ((column, window.left, window.right), (row, window.top, window.bottom)):
-            segment, share, _ = find_crossings(index[0], index[1], low, high)
+            segment, fraction, _ = find_crossings(index[0], index[1], low, high)
             segments.append(segment)
-            fractions.append(share)
-    segment, share = np.concatenate(segments), np.concatenate(fractions)
-    order = np.lexsort((share, segment))
-    return segment[order], share[order]
+            fractions.append(fraction)
+    segment, fraction = np.concatenate(segments), np.concatenate(fractions)
+    order = np.lexsort((fraction, segment))
+    return segment[order], fraction[order]

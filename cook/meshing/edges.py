@@ -17,6 +17,7 @@ from cook.meshing.draping import probe_lines
 from cook.meshing.effort import EFFORTS
 from cook.meshing.input import MeshInput
 from cook.surface.paint_borders import border_points
+from cook.surface.terrain import BESIDE_A_BED
 from cook.tiling import QUANT_MAX, Rect
 from cook.tin.profile import simplify_profile
 
@@ -25,6 +26,11 @@ from cook.tin.profile import simplify_profile
 _COARSE_FRACTION = 7 / 8
 _FINEST_FRACTION = 0.7
 _PROBE_FRACTION = 0.6
+_TRANSITION_FRACTION = (
+    0.3  # Where unlike levels meet, both must be this near the ground to be near each other.
+)
+
+_DENSE_PROBES = 2048  # Along an edge that must follow the ground. That is at least one to a cell.
 
 _EDGE_ZONE = 1.0007  # Quantisation units. Not exactly 1, where rounding would decide for many grids.
 _CORNERS = np.array([0, QUANT_MAX])
@@ -43,7 +49,8 @@ class Edge:
     """One of `SIDES`. A position `along` it is a u or a v."""
 
     def __init__(self, tile: MeshInput, side: int) -> None:
-        self._tile, (self._bound, self._finest) = tile, tile.job.edges[side]
+        self._tile = tile
+        self._bound, self._finest, self._ground_bound, self._transition = tile.job.edges[side]
         self._across, self._along = side % 2, 1 - side % 2  # Axes.
         self._at = 0 if side < 2 else QUANT_MAX
         self._longest = max_vertex_spacing(tile.tiling, tile.id.level, self._bound)
@@ -55,18 +62,50 @@ class Edge:
         """Rows of u, v and height. `samples` are those near the tile's border, if it has read them."""
         tile, fixed_at = self._tile, self._fixed_positions()
         near = self._near(samples) if samples else self._read()
-        probes = self._probes(near.along)
-        ground = tile.ground(*self._positions(np.concatenate([fixed_at, probes])))
-        controls = Profile(
-            probes,
-            ground.height[fixed_at.size :],
-            ground.tolerance(_PROBE_FRACTION * self._bound)[fixed_at.size :],
-        )
-        along, height, tolerance = map(np.concatenate, zip(near, controls, self._under_lines(), strict=True))
+        probes = np.concatenate([fixed_at, self._probes(near.along)], dtype=float)
+        ground, count = tile.ground(*self._positions(probes)), fixed_at.size
+        tolerance = ground.tolerance(_PROBE_FRACTION * self._bound)
+        np.copyto(tolerance, tile.gap_tolerance(ground, np.inf, 1) + tolerance, where=ground.source < 0)
+        parts = [near, Profile(probes[count:], ground.height[count:], tolerance[count:]), self._under_lines()]
+        if self._must_follow_ground(ground.source):
+            parts.append(self._along_ground(beside_samples=near.along.size > 0))
+        along, height, tolerance = map(np.concatenate, zip(*parts, strict=True))
         freedom = EFFORTS[tile.job.effort].freedom * tolerance * (tolerance > EXACT * self._bound)
-        fixed = fixed_at, ground.height[: fixed_at.size]
+        fixed = fixed_at, ground.height[:count]
         positions, height = simplify_profile(along, height, tolerance, *fixed, freedom, self._longest)
         return np.column_stack([*self._positions(positions), height])
+
+    def _must_follow_ground(self, sources: Ints) -> bool:
+        """Whether the samples are not enough: the edge joins unlike levels, or leaves a source."""
+        if self._ground_bound == np.inf:
+            return False
+        if self._tile.tiling.is_globe:
+            return self._transition or sources.min() < max(sources.max(), 0)
+        return self._transition or np.unique(sources[sources >= 0]).size > 1
+
+    def _along_ground(self, beside_samples: bool) -> Profile:
+        """The ground along the edge, probed densely, and more densely still where it bends."""
+        tile, bound = self._tile, self._ground_bound
+        along = np.rint(np.linspace(0, QUANT_MAX, _DENSE_PROBES + 1))
+        while True:
+            ground = tile.ground(*self._positions(along))
+            slope = np.diff(ground.height) / np.diff(along)
+            bent = np.abs(np.diff(slope)) * np.maximum(np.diff(along)[1:], np.diff(along)[:-1]) > 0.2 * bound
+            split = (np.append(bent, False) | np.append(False, bent)) & (np.diff(along) > 1)
+            if not split.any():
+                break
+            along = np.union1d(along, (along[:-1] + along[1:])[split] // 2)
+        if self._transition:
+            tolerance = np.full(along.size, _TRANSITION_FRACTION * bound)
+        else:
+            tolerance = ground.tolerance(_PROBE_FRACTION * bound)
+        wanted = (ground.source >= 0) | tile.tiling.is_globe
+        if beside_samples:  # They may be those of the source at the top of the step, and they come first.
+            wanted &= ~tile.in_step(*self._positions(along))
+        wanted &= (
+            ~tile.terrain.near_bed(*tile.rect.from_uv(*self._positions(along)), BESIDE_A_BED) | ground.in_bed
+        )
+        return Profile(along[wanted], ground.height[wanted], tolerance[wanted])
 
     def _positions(self, along: Array) -> tuple[Floats, Floats]:
         at, positions = np.full(along.size, float(self._at)), along.astype(float)

@@ -72,7 +72,8 @@ class ConservativeErrorTest:
         frame = np.array(
             [u[0], v[0], (u[-1] - u[0]) / cells, (v[-1] - v[0]) / cells, fitting.low, fitting.step]
         )
-        return fitting.mesher.bound_errors(suspect, *self._quadtree.get(block), frame)
+        nodes, ranges, _ = self._quadtree.get(block)
+        return fitting.mesher.bound_errors(suspect, nodes, ranges, frame)
 
     def _open(self, leaf: TileId) -> ControlPoints:
         """Measure the samples in a leaf's uncleared cells. Returns some that are missed, or nearly."""

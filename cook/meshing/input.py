@@ -1,11 +1,13 @@
 """The ground under one tile, in the tile's u and v, with the settings to mesh it by."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
-from cook.arrays import Bools, Floats
+from cook.arrays import Array, Bools, Floats, Ints
+from cook.lazy import lazy
 from cook.lod.context import BuildContext, TileInput
 from cook.lod.job import MeshJob
 from cook.meshing.control_points import EXACT, ControlPoints
@@ -15,18 +17,18 @@ from cook.tiling import QUANT_MAX, Rect
 
 _METRES_A_DEGREE = 111_320
 _SNAP = 1.5  # Quantisation units by which snap rounding may move a line.
-_FALLOFF_TOLERANCE = 1 / 200  # Of a tile's width...
-_FALLOFF_DROP_TOLERANCE = 1 / 4  # ...plus this much of the height lost since the boundary.
+_STEP = 0.6  # Cells in which the mesh climbs from one source to another. It is promised to take at most one.
+_ROUGH = 1 / 200  # Of a tile's width: the tolerance between samples, in a tile that has children.
 
 
 class GroundPoints(NamedTuple):
     height: Floats
     in_bed: Bools
-    outside: Bools  # Of the data.
-    slack: Floats  # Outside the data: how far the mesh may stray, if that is more than the bound.
+    source: Ints  # The index of the source there; -1 outside the data.
+    slack: Floats  # On the falloff: how far the mesh may lie from `height`, besides its bound.
 
     def tolerance(self, bound: float) -> Floats:
-        return np.where(self.in_bed, bound * EXACT, np.maximum(self.slack, bound))
+        return np.where(self.in_bed, bound * EXACT, self.slack + bound)
 
 
 class MeshInput(TileInput):
@@ -38,25 +40,52 @@ class MeshInput(TileInput):
         width, height = self.tiling.span(job.tile.level)
         self.unit = (width / QUANT_MAX, height / QUANT_MAX)  # A quantisation unit of an unclipped tile.
         self.unit_metres = self.unit[1] * _METRES_A_DEGREE if self.tiling.is_globe else max(self.unit)
-        self.slack = self.unit_metres * QUANT_MAX * _FALLOFF_TOLERANCE
         self.around = self.rect.grown(2 * self.unit[0], 2 * self.unit[1])
         self.zones = [
             zone for zone in self.terrain.zones if self.is_finest and meets(zone.geometry, self.around)
         ]
 
+    @lazy
+    def is_sparse(self) -> Bools:
+        """For each source: whether its samples are further apart than the tile's overview grid is."""
+        return np.array([view.grid.transform in self.job.sparse for view in self.terrain.views])
+
+    def clipped_heights(self, x: Floats, y: Floats) -> Floats:
+        """`data_heights`, but NaN where the globe has a falloff in place of the data."""
+        heights = self.data_heights(x, y)
+        return self.terrain.clipped(heights, x, y) if self.tiling.is_globe else heights
+
     def ground(self, u: Floats, v: Floats) -> GroundPoints:
         """The surface at any points: a corridor's bed, else the data, else the falloff outside it."""
         x, y = self.rect.from_uv(u, v)
-        heights, slack, in_bed = self.data_heights(x, y), np.zeros(u.size), np.zeros(u.size, bool)
+        heights, source = (self.patch or self.terrain).surface(x, y)
+        slack, in_bed = np.zeros(u.size), np.zeros(u.size, bool)
         if self.tiling.is_globe:
             heights = self.terrain.clipped(heights, x, y)
         if self.job.beds:
             beds = self.bed_heights(u, v)
             np.copyto(heights, beds, where=(in_bed := ~np.isnan(beds)))
         if (outside := np.isnan(heights)).any():
-            heights[outside], drop = self.context.falloff.heights(x[outside], y[outside])
-            slack[outside] = self.slack + drop * _FALLOFF_DROP_TOLERANCE
-        return GroundPoints(heights, in_bed, outside, slack)
+            heights[outside], slack[outside] = self.context.falloff.heights(x[outside], y[outside])
+        return GroundPoints(heights, in_bed, np.where(outside, -1, source), slack)
+
+    def _beside_data(self, u: Floats, v: Floats) -> Bools:
+        """Which points would be on the data but for snapping. A bed goes no further than that."""
+        moved = (self.rect.from_uv(u + du, v + dv) for du, dv in itertools.product((-_SNAP, _SNAP), repeat=2))
+        return np.logical_or.reduce([~np.isnan(self.clipped_heights(x, y)) for x, y in moved])
+
+    def gap_tolerance(self, ground: GroundPoints, ground_bound: float, fraction: float) -> Floats:
+        """The tolerance at points far from any sample: a `fraction` of `ground_bound`, if that is finite."""
+        rough = self.unit_metres * QUANT_MAX * _ROUGH
+        return ground.tolerance(fraction * ground_bound if ground_bound < np.inf else rough)
+
+    def in_step(self, u: Floats, v: Floats) -> Bools:
+        return self.terrain.in_step(*self.rect.from_uv(u, v), _STEP)
+
+    @staticmethod
+    def is_inner(u: Array, v: Array) -> Bools:
+        """Which points are off the border, whose vertices are shared and cannot change."""
+        return (u % QUANT_MAX != 0) & (v % QUANT_MAX != 0)
 
     def bed_heights(self, u: Floats, v: Floats) -> Floats:
         """The heights of beds, extended as far as snapping may have moved their outlines; NaN elsewhere."""
@@ -69,6 +98,9 @@ class MeshInput(TileInput):
                 [on & (self.tiling.neighbour(self.id, side) is not None) for side, on in sides], axis=0
             )
             heights[seam] = self.terrain.bed_heights(x[seam], y[seam], _SNAP * self.unit_metres)
+        if self.tiling.is_globe and (paved := np.flatnonzero(~np.isnan(heights))).size:
+            off = paved[np.isnan(self.clipped_heights(x[paved], y[paved]))]
+            heights[off[~self._beside_data(u[off], v[off])]] = np.nan
         return heights
 
     def is_final_at(self, u: Floats, v: Floats) -> Bools:

@@ -1,4 +1,4 @@
-"""Control points that keep the mesh near the ground where no sample does."""
+"""Control points that stand in for samples on a coarse level."""
 
 import numpy as np
 import shapely
@@ -8,30 +8,17 @@ from cook.meshing.input import MeshInput
 from cook.tiling import QUANT_MAX
 
 _OVERVIEW_TOLERANCE = 0.85  # Of the bound.
-_BINS = 32  # Across a tile, in the search for parts with no sample.
 
 
 def probe_hole_boundaries(tile: MeshInput, bound: float) -> ControlPoints:
-    """Control points that keep the boundaries of holes on the ground."""
-    if tile.job.lines.ground is None:
+    """Control points that keep the boundaries of holes near the ground, in a tile that has children."""
+    if tile.job.lines.ground is None or tile.job.ground_bound < np.inf:
         return NO_POINTS
     outline = shapely.segmentize(tile.job.lines.ground.boundary, QUANT_MAX / tile.cells)
     positions = shapely.get_coordinates(outline)
     u, v = positions[((positions >= 1) & (positions <= QUANT_MAX - 1)).all(axis=1)].T
     ground = tile.ground(u, v)
     return ControlPoints.of(u, v, ground.height, ground.tolerance(bound), on_line=True)
-
-
-def probe_gaps(tile: MeshInput, others: ControlPoints, bound: float) -> ControlPoints:
-    """Control points where `others` leave gaps: on the falloff outside the data, and on a coarser source."""
-    if not (tile.job.sparse or (tile.tiling.is_globe and np.isnan(tile.overview).any())):
-        return NO_POINTS
-    column, row = ((positions * (_BINS / (QUANT_MAX + 1))).astype(np.int64) for positions in others[:2])
-    row, column = np.divmod(np.flatnonzero(np.bincount(row * _BINS + column, minlength=_BINS**2) == 0), _BINS)
-    u, v = ((index + 0.5) * (QUANT_MAX / _BINS) for index in (column, row))
-    ground = tile.ground(u, v)
-    controls = ControlPoints.of(u, v, ground.height, np.maximum(ground.slack, max(tile.slack, bound)))
-    return controls.where(np.where(ground.outside, tile.tiling.is_globe, tile.job.sparse))
 
 
 def overview_points(tile: MeshInput, bound: float, stride: int) -> ControlPoints:

@@ -9,25 +9,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Floats
+from cook.arrays import Bools, Floats
 from cook.lod.quadtree import height_range
 from cook.meshing.beds import follow_beds
+from cook.meshing.between_samples import follow_gaps, gap_heights, limit_spikes, probe_gaps
 from cook.meshing.control_points import ControlPoints
-from cook.meshing.draping import follow_lines, probe_lines
+from cook.meshing.draping import boundary_traces, follow_lines, probe_lines
 from cook.meshing.effort import EFFORTS, Effort
 from cook.meshing.error_test import ConservativeErrorTest
 from cook.meshing.fitting import Fitting, rms
 from cook.meshing.initial import InitialTriangulation
 from cook.meshing.input import MeshInput
-from cook.meshing.probes import overview_points, probe_gaps, probe_hole_boundaries
-from cook.surface.terrain import BESIDE_A_BED
-from cook.tin.mesh import FREE
+from cook.meshing.probes import overview_points, probe_hole_boundaries
+from cook.tiling import QUANT_MAX
 from cook.tin.samples import MARGIN
 
 _MIN_NODES_A_VERTEX = 8  # With fewer, the overview grid is too coarse to guide decimation.
 _MAX_GROWTH = 2.3  # If the samples enlarge the overview's mesh by this factor, it is decimated again.
 _DENSE = 16  # Samples a vertex. With more, relocation costs too much, as each trial scans them.
-_SPIKE = 2.5  # Bounds.
+_SPIKE_ROUNDS = 2
 _MAX_ROUNDS = 12
 
 
@@ -41,39 +41,60 @@ def fit(
     tile: MeshInput, initial: InitialTriangulation, samples: ControlPoints, traces: Floats, bound: float
 ) -> tuple[Fitting, FitError]:
     """Fit a mesh to `samples`, or to the tile's block if it has one, and drape the `traces`."""
-    effort, samples = EFFORTS[tile.job.effort], samples.under(bound)
+    effort, samples, boundaries = EFFORTS[tile.job.effort], samples.under(bound), boundary_traces(tile)
     coarse = tile.block is not None or samples.u.size > 2 * tile.cells**2
     first = overview_points(tile, bound, 1 if tile.block or effort.passes else 2) if coarse else samples
+    gaps = probe_gaps(tile, first)
     others = [
         probe_lines(tile, traces, bound),
+        probe_lines(tile, boundaries, bound, required=False),
         probe_hole_boundaries(tile, bound),
-        probe_gaps(tile, first, bound),
+        gaps,
+        initial.controls(tile, bound),
     ]
-    others.append(initial.controls(tile, bound))
-    heights = [first.height, *(each.height for each in others)]
+    heights = [first.height, gap_heights(tile, gaps), *(each.height for each in others)]
     if coarse:
         heights.append(height_range(tile.block) if tile.block else samples.height)
     fitting = Fitting(*initial, heights, bound)
     fitting.set_points(first, *others)
-
     if tile.block:
-        fitting.simplify(effort.on_overview)
-        overview_count = fitting.vertex_count
-        achieved = _hold_to_bound(tile, traces, fitting, first)
-        if not (effort.passes and fitting.vertex_count > _MAX_GROWTH * overview_count):
-            return fitting, achieved
-        fitting.simplify(effort.on_overview)  # Now with the samples that matter.
-        return fitting, _hold_to_bound(tile, traces, fitting, first)
+        return fitting, _fit_to_block(tile, traces, fitting, effort)
+
     if coarse:
         _fit_by_overview(fitting, effort, samples, others)
     elif fitting.simplify(effort):
-        _limit_spikes(tile, fitting)
+        _decimate_without_spikes(tile, fitting, effort)
     if effort.passes:
         fitting.lower_rms(samples.u.size)
-    follow_beds(tile, fitting)
-    on_lines = follow_lines(tile, traces, fitting)
+    on_lines = _follow_ground(tile, traces, boundaries, fitting)
     achieved = _measure(fitting, samples)
     return fitting, achieved._replace(excess=max(achieved.excess, on_lines))
+
+
+def _follow_ground(tile: MeshInput, traces: Floats, boundaries: Floats, fitting: Fitting) -> float:
+    """Refine for all that lies between the samples, in turn until none undoes another. See `follow_lines`."""
+    for turn in range(_MAX_ROUNDS):
+        if limit_spikes(tile, fitting).u.size:
+            fitting.refine()
+        follow_gaps(tile, fitting)
+        count = fitting.mesher.kinds.size
+        follow_lines(tile, boundaries, fitting, required=False)
+        if not turn:  # Nothing else has control points near a bed.
+            follow_beds(tile, fitting)
+        on_lines = follow_lines(tile, traces, fitting)
+        if count == fitting.mesher.kinds.size:
+            break
+    return on_lines
+
+
+def _fit_to_block(tile: MeshInput, traces: Floats, fitting: Fitting, effort: Effort) -> FitError:
+    fitting.simplify(effort.on_overview)
+    overview_count = fitting.vertex_count
+    achieved = _hold_to_bound(tile, traces, fitting)
+    if not (effort.passes and fitting.vertex_count > _MAX_GROWTH * overview_count):
+        return achieved
+    fitting.simplify(effort.on_overview)  # Now with the samples that matter.
+    return _hold_to_bound(tile, traces, fitting)
 
 
 def _fit_by_overview(
@@ -93,16 +114,16 @@ def _fit_by_overview(
         fitting.simplify(effort.on_overview)
 
 
-def _limit_spikes(tile: MeshInput, fitting: Fitting) -> None:
-    """A vertex that has slid between the samples can stand far off the ground, unseen by any of them."""
-    free = fitting.mesher.kinds == FREE
-    u, v, z = (column[free].astype(float) for column in fitting.mesher.vertices)
-    x, y = tile.rect.from_uv(u, v)
-    ground = tile.data_heights(x, y)
-    spikes = np.flatnonzero(np.abs(fitting.low + z * fitting.step - ground) > _SPIKE * fitting.bound)
-    spikes = spikes[~tile.terrain.near_bed(x[spikes], y[spikes], BESIDE_A_BED)]
-    if spikes.size:
-        fitting.add(ControlPoints.of(u[spikes], v[spikes], ground[spikes], _SPIKE * fitting.bound))
+def _decimate_without_spikes(tile: MeshInput, fitting: Fitting, effort: Effort) -> None:
+    """A vertex that was relocated between the samples can stand far off the ground, unseen by any of them.
+
+    Bringing it back takes more vertices, some of which a pass that relocates none can then remove.
+    """
+    for _ in range(_SPIKE_ROUNDS):
+        if not (held := limit_spikes(tile, fitting)).u.size:
+            return
+        fitting.add(held)
+        fitting.simplify(effort.on_overview)
 
 
 def _measure(fitting: Fitting, samples: ControlPoints) -> FitError:
@@ -115,15 +136,31 @@ def _measure(fitting: Fitting, samples: ControlPoints) -> FitError:
     return FitError(error, min(rms(misses), error), (errors / worst.max_error).max(initial=0))
 
 
-def _hold_to_bound(tile: MeshInput, traces: Floats, fitting: Fitting, nodes: ControlPoints) -> FitError:
-    """Refine for samples and for lines in turn, since either may undo the other."""
+def _hold_to_bound(tile: MeshInput, traces: Floats, fitting: Fitting) -> FitError:
+    """Refine for samples and for the ground between them in turn, since either may undo the other."""
+    assert tile.block is not None
+    if limit_spikes(tile, fitting, _off_nodes(tile, fitting)).u.size:
+        fitting.refine()
     for turn in range(_MAX_ROUNDS):
         test = ConservativeErrorTest(tile, fitting)
         test.run()
         before = fitting.mesher.snapshot()
-        if not turn:  # Later turns leave beds alone: if both cannot hold, the sample must.
+        if not turn:  # Later turns leave these alone: if they and a sample cannot both hold, the sample must.
             follow_beds(tile, fitting)
+            follow_gaps(tile, fitting)
         excess = max(test.excess, follow_lines(tile, traces, fitting))
         if not fitting.mesher.changed_since(before).any():
-            return FitError(float(test.ceiling), min(rms(fitting.errors(nodes)), test.ceiling), excess)
+            x, y, heights = tile.block.subset
+            errors = fitting.errors(ControlPoints.of(*tile.rect.to_uv(x, y), heights, 0.0))
+            return FitError(float(test.ceiling), min(rms(errors), test.ceiling), excess)
     return FitError(np.inf, np.inf, 2.0)  # Not converged: report a failure.
+
+
+def _off_nodes(tile: MeshInput, fitting: Fitting) -> Bools:
+    """Which vertices are not at a node of the overview grid. Those that are have a control point there."""
+    spacings = (QUANT_MAX / tile.cells / fraction for fraction in tile.fractions)
+    offsets = [
+        np.abs(uv - np.rint(uv / step) * step)
+        for uv, step in zip(fitting.mesher.vertices, spacings, strict=False)
+    ]
+    return np.maximum(*offsets) > 0.51

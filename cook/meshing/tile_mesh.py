@@ -1,6 +1,5 @@
 """The mesh stage's entry point, and its result."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import shapely
 
 from cook.arrays import Array, Floats, Ints
 from cook.meshing.control_points import NO_POINTS, ControlPoints
+from cook.meshing.fitting import Fitting
 from cook.meshing.holes import measure_triangles, on_ground, placeholder_triangle
 from cook.meshing.initial import initial_triangulation, within_tile
 from cook.meshing.input import MeshInput
@@ -17,7 +17,7 @@ from cook.tin.mesh import PINNED
 
 _ON_THE_BORDER = 1e-4  # Quantisation units. A sample this near a border belongs to both tiles.
 _MISREAD_COUNT = 65536  # Of vertices. CesiumJS takes the wrong index width, so one more is added.
-_STEPS_THAT_FIT = 4.3  # An edge leaves an eighth of the bound for half a height step of rounding.
+STEPS_THAT_FIT = 4.3  # An edge leaves an eighth of the bound for half a height step of rounding.
 
 
 class TileMesh(NamedTuple):
@@ -31,7 +31,7 @@ class TileMesh(NamedTuple):
     high: float
     bound: float  # The job's, or a multiple if 16 bits cannot hold that.
     error: float  # No sample is further from the mesh.
-    rms: float
+    rms: float  # Over the samples, or over a random subset if the tile has too many to read at once.
 
     def heights(self) -> Floats:
         return self.low + self.z * ((self.high - self.low) / QUANT_MAX)
@@ -67,6 +67,8 @@ class Refusal(NamedTuple):
     bound: float
     fitting_bound: float  # One that it could hold.
     step: float  # Between its quantised heights.
+    unit: float  # Between its quantised positions.
+    where: tuple[float, float]  # The x and y of the point that it misses most.
     zone: bool  # Whether the bound is a zone's.
 
 
@@ -77,26 +79,23 @@ class CannotHoldBound(Exception):
 def mesh_tile(tile: MeshInput) -> TileMesh:
     """Mesh a tile to its bound. A default bound that cannot be held is doubled until it can."""
     mesher = _TileMesher(tile)
-    mesh, excess = mesher.mesh(tile.job.bound)
+    mesh, excess, fitting = mesher.mesh(tile.job.bound)
     while excess > 1:
-        if refusal := _refusal(tile, mesh, excess):
-            raise CannotHoldBound(refusal)
-        mesh, excess = mesher.mesh(2 * mesh.bound)
+        # Once the bound is over the tile's relief, only a zone's can be missed.
+        if tile.job.explicit or (tile.zones and mesh.bound > 2 * (mesh.high - mesh.low)):
+            raise CannotHoldBound(_refusal(tile, fitting, excess))
+        mesh, excess, fitting = mesher.mesh(2 * mesh.bound)
     return mesh
 
 
-def _refusal(tile: MeshInput, mesh: TileMesh, excess: float) -> Refusal | None:
-    """None if the bound that the mesh misses may be doubled."""
-    job, relief = tile.job, mesh.high - mesh.low
-    if not (job.explicit or (tile.zones and mesh.bound > 2 * relief)):  # Then only a zone can be missed.
-        return None
-    bound, step = (
-        min(job.bound, min((zone.max_error for zone in tile.zones), default=math.inf)),
-        relief / QUANT_MAX,
-    )
-    return Refusal(
-        job.tile, bound, max(1.15 * excess * bound, _STEPS_THAT_FIT * step), step, bound < job.bound
-    )
+def _refusal(tile: MeshInput, fitting: Fitting, excess: float) -> Refusal:
+    bound = min([tile.job.bound, *(zone.max_error for zone in tile.zones)])
+    enough = max(1.15 * excess * bound, STEPS_THAT_FIT * fitting.step)
+    misses = [(fitting.errors(each) / each.max_error, each) for each in fitting.points]
+    ratios, points = max(misses, key=lambda pair: pair[0].max())
+    x, y = tile.rect.from_uv(points.u[ratios.argmax()], points.v[ratios.argmax()])
+    where = float(x), float(y)
+    return Refusal(tile.id, bound, enough, fitting.step, tile.unit_metres, where, bound < tile.job.bound)
 
 
 class _TileMesher:
@@ -109,8 +108,8 @@ class _TileMesher:
         self._traces = within_tile(tile.job.lines.traces)
         self._ground = tile.job.lines.ground
 
-    def mesh(self, bound: float) -> tuple[TileMesh, float]:
-        """The mesh, and its largest error as a fraction of what is allowed."""
+    def mesh(self, bound: float) -> tuple[TileMesh, float, Fitting]:
+        """The mesh, its largest error as a fraction of what is allowed, and the fitting that made it."""
         fitting, achieved = fit(self._tile, self._initial, self._samples, self._traces, bound)
         mesher = fitting.mesher
         if not (wanted := on_ground(mesher, self._ground)).any():
@@ -123,7 +122,7 @@ class _TileMesher:
             self._initial = self._initial.with_points(self._tile, np.rint([centres[widths.argmax()]]), PINNED)
             return self.mesh(bound)
         mesh = TileMesh(u, v, z, triangles, fitting.low, fitting.high, bound, achieved.error, achieved.rms)
-        return mesh, achieved.excess
+        return mesh, achieved.excess, fitting
 
     def _use_placeholder(self) -> None:
         """Give one triangle to a tile whose ground was snapped away, since its children need a parent."""

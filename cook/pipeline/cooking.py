@@ -8,10 +8,12 @@ from contextlib import suppress
 
 from cook.editing.asset import Asset
 from cook.encoders import MANIFEST
-from cook.encoders.encoder import PAINT_VERTICES, Encoder, open_encoder
+from cook.encoders.encoder import Encoder, open_encoder
 from cook.errors import BoundError
 from cook.lod.context import BuildContext
+from cook.lod.tree import MeshTree
 from cook.meshing.tile_mesh import CannotHoldBound, Refusal
+from cook.pipeline import messages
 from cook.pipeline.options import BuildOptions
 from cook.pipeline.plan import Plan
 from cook.pipeline.records import Records, TileRecord, parse_records
@@ -55,7 +57,8 @@ class Cooking:
         records = [self.records[tile] for tile in sorted(self.records)]
         rows = [record.row for record in records]
         self._report.levels = self._by_level(rows)
-        self._report.notes += _note_doubled(records) + _note_paint_borders(records)
+        if isinstance(self._tree, MeshTree):
+            self._report.notes += messages.notes(self._tree, records)
         files = {name: content for record in records for name, content in record.files.items()}
         version = f"1.0.0-{digest(sorted(files.items()))[:16]}"
         index = self._encoder.index(self._tree, [(record.row, record.details) for record in records], version)
@@ -104,7 +107,8 @@ class Cooking:
                 self._report.meshed += meshed
             self._options.progress(f"{self._report.name}: cooking", done, len(tasks))
         if refusals:
-            raise BoundError(_describe(self._report.name, refusals))
+            assert isinstance(self._tree, MeshTree)
+            raise BoundError(messages.describe_refusals(self._report.name, self._tree, refusals))
 
     def _by_level(self, rows: Sequence[Row]) -> list[LevelReport]:
         levels: dict[int, LevelReport] = {}
@@ -131,38 +135,3 @@ def _cook_and_stage(
         staging.put(name, data)
     hashes = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     return TileRecord(task.key, row, hashes, details, entries, task.job.bound), meshed
-
-
-def _note_doubled(records: Sequence[TileRecord]) -> list[str]:
-    if not (doubled := [record for record in records if record.row.bound > record.planned_bound]):
-        return []
-    worst = max(doubled, key=lambda record: record.row.bound / record.planned_bound)
-    return [
-        f"16 bits cannot hold the default bound in {len(doubled):,} of the tiles, so it was doubled "
-        f"until they could: at most, in tile {worst.tile}, "
-        f"from {worst.planned_bound:.4g} m to {worst.row.bound:.4g} m"
-    ]
-
-
-def _note_paint_borders(records: Sequence[TileRecord]) -> list[str]:
-    """If they are a tenth of the tileset or more, say what the vertices along paint borders cost."""
-    added = 2 * sum((record.details or {}).get(PAINT_VERTICES, 0) for record in records)
-    if 10 * added <= (total := sum(record.row.triangles for record in records)):
-        return []
-    return [
-        f"vertices along paint borders account for about {min(added, total):,} of the {total:,} triangles; "
-        "if you shade from the splat images, tiles.materials = false leaves them out"
-    ]
-
-
-def _describe(name: str, refusals: Sequence[Refusal]) -> str:
-    worst = max(refusals, key=lambda each: each.fitting_bound)
-    digit = 10 ** (math.floor(math.log10(worst.fitting_bound)) - 1)
-    others = f", nor can {len(refusals) - 1:,} more" if len(refusals) > 1 else ""
-    setting = "a max_error for the zone" if worst.zone else "--max-error"
-    return (
-        f"{name}: tile {worst.tile} cannot hold a bound of {worst.bound:g} m in 16 bits{others} "
-        f"(its heights move in steps of {worst.step:.3g} m); "
-        f"{setting} {math.ceil(worst.fitting_bound / digit) * digit:.2g} fits, "
-        "or try a smaller tiles.tile_cells"
-    )

@@ -1,11 +1,11 @@
 """Cooking one tile: its mesh and attributes come from the cache if they can, and are then encoded."""
 
 import hashlib
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from cook.attributes.attribute import Attribute
 from cook.encoders.encoder import Encoder
+from cook.lazy import lazy
 from cook.lod.context import BuildContext, TileInput
 from cook.lod.job import MeshJob
 from cook.lod.tree import Job
@@ -56,14 +56,14 @@ class _Stages:
         self.entries: set[str] = set()
         self.meshed = False
 
-    @cached_property
+    @lazy
     def input(self) -> TileInput:
         job = self._task.job
         return (
             MeshInput(self._context, job) if isinstance(job, MeshJob) else TileInput(self._context, job.tile)
         )
 
-    @cached_property
+    @lazy
     def mesh(self) -> TileMesh:
         key = self._task.mesh_key
         assert key

@@ -1,4 +1,9 @@
-"""The falloff: on the globe, the ground outside the data slopes from its boundary to the base height."""
+"""The falloff: on the globe, the ground outside the data slopes from its boundary to the base height.
+
+At a distance d from the data the ground is d / 4 nearer the base height than the boundary is. Where the
+boundary is uneven, any height between the lowest and the highest of its `envelope` will do, which spares the
+mesh from carrying each notch of the boundary down the slope.
+"""
 
 from functools import cached_property
 from typing import Any
@@ -6,100 +11,134 @@ from typing import Any
 import numpy as np
 import shapely
 
-from cook.arrays import Array, Floats, Ints
+from cook.arrays import Array, Floats
 from cook.sources.hashes import scramble
+from cook.surface.envelope import PENALTY, SegmentTree
 from cook.surface.terrain import Terrain
+from cook.surface.view import View
 from cook.tiling import Rect, Tiling
-from cook.tin.nearest import build_boxes, find_nearest
 from cook.workspace import digest
 
 SLOPE = 0.25
+_INSET = 0.25  # Of the band of heights that will do: a margin for the mesh between its control points.
+_BESIDE = 0.05  # Cells. A grid's outline is on the boundary if there is no ground this far to one side.
+_CLIP_SEGMENTS = 8  # A cell. The ground is not linear along a clip's boundary.
+_LONGEST = 0.02  # Degrees. A longer segment would sink noticeably below the ellipsoid.
 
 
 def trace_boundary(terrain: Terrain) -> Floats:
-    """Rows of x, y and height along the outline of the ground, about a cell apart."""
-    boundaries = [np.column_stack(view.rim()) for view in terrain.views]
+    """The boundary of the data as segments, each a pair of rows of x, y and height."""
+    parts = [_exposed_outline(terrain, view) for view in terrain.views]
     if terrain.kept is not None:
-        boundaries = [boundary[shapely.intersects_xy(terrain.kept, *boundary.T)] for boundary in boundaries]
+        parts = [
+            part[shapely.intersects_xy(terrain.kept, *_wrapped(terrain, *part.mean(axis=1).T))]
+            for part in parts
+        ]
         for view, footprint in zip(terrain.views, terrain.footprints, strict=True):
             cut = shapely.intersection(terrain.kept.boundary, footprint)
-            boundaries.append(shapely.get_coordinates(shapely.segmentize(cut, min(view.cell))))
-    x, y = np.concatenate(boundaries).T
-    if terrain.tiling.is_globe:
-        x, y = x - 360 * np.round(x / 360), np.clip(y, -90, 90)
-    heights = terrain.heights(x, y)
-    return np.column_stack([x, y, heights])[~np.isnan(heights)]
+            parts.append(segments_along(cut, min(*view.cell, _LONGEST * _CLIP_SEGMENTS) / _CLIP_SEGMENTS))
+    x, y = _wrapped(terrain, *np.concatenate(parts).reshape(-1, 2).T)
+    segments = np.column_stack([x, y, terrain.heights(x, y)]).reshape(-1, 2, 3)
+    return segments[~np.isnan(segments).any(axis=(1, 2))].reshape(-1, 3)
+
+
+def segments_along(lines: Any, longest: float) -> Floats:
+    """The lines of a geometry as [segment, end, (x, y)], with none longer than `longest`."""
+    parts = shapely.segmentize(shapely.get_parts(shapely.get_parts(lines)), longest)
+    points, owner = shapely.get_coordinates(parts, return_index=True)
+    return np.stack([points[:-1], points[1:]], axis=1)[np.diff(owner) == 0]
+
+
+def _exposed_outline(terrain: Terrain, view: View) -> Floats:
+    """The sides of a grid's outermost cells, less those that have other ground beside them."""
+    pieces = 2 ** np.ceil(np.log2(max(*view.cell, _LONGEST) / _LONGEST)) if terrain.tiling.is_globe else 1
+    cells = np.round(segments_along(view.grid.ground().boundary, 1 / pieces) * pieces) / pieces
+    if len(terrain.views) > 1 or view.period:
+        across = np.diff(cells, axis=1)[..., ::-1] * (_BESIDE * pieces, -_BESIDE * pieces)
+        beside = np.concatenate([cells + across, cells - across], axis=1).reshape(-1, 2)
+        x, y = _wrapped(terrain, *view.position(*beside.T))
+        bare = np.isnan(terrain.heights(x, y)).reshape(-1, 2, 2)
+        cells = cells[bare.any(axis=(1, 2))]
+    return np.column_stack(view.position(*cells.reshape(-1, 2).T)).reshape(-1, 2, 2)
+
+
+def _wrapped(terrain: Terrain, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    return (x - 360 * np.round(x / 360), np.clip(y, -90, 90)) if terrain.tiling.is_globe else (x, y)
 
 
 class Falloff:
-    """A function of place alone, so it is the same on both sides of a seam and on every level.
+    """A continuous function of position alone, so it is the same on both sides of a seam and on every level.
 
-    A local tiling has no ground outside the data; there it only gives heights to the vertices of a moved rim.
+    A local tiling has no ground outside the data. There the slope is 0, and it only gives heights to vertices
+    that snapping has moved off the data. So it is in `slivers`, the gaps between unlike sheets that abut.
     """
 
-    def __init__(self, tiling: Tiling, base_height: float, boundary: Floats) -> None:
-        self._tiling, self._base = tiling, base_height
-        self._slope = SLOPE if tiling.is_globe else 0.0
-        boundary = boundary if len(boundary) else np.array([[0.0, 0.0, base_height]])
-        self._points = self._in_space(boundary[:, 0], boundary[:, 1])
-        self._heights = boundary[:, 2].copy()
-        # How far the longest slope runs, rounded up so that it seldom changes.
-        self._run = (
-            2 ** np.ceil(np.log2(np.abs(self._heights - base_height).max() + 1)) / SLOPE
-            if self._slope
-            else np.inf
+    def __init__(self, tiling: Tiling, base_height: float, boundary: Floats, slivers: Any = None) -> None:
+        self._tiling, self._base, self._slivers = tiling, base_height, slivers
+        self.boundary = boundary
+        ends = boundary if len(boundary) else np.array([[0.0, 0.0, base_height]] * 2)
+        self._tree = SegmentTree.of(
+            np.column_stack([self._in_space(*ends.T[:2]), ends[:, 2]]).reshape(-1, 2, 4)
         )
-        self._boxes = build_boxes(self._points)
+        # Both are rounded up to a power of two, so that an edit seldom changes which tiles the keys cover.
+        self._relief = 2 ** np.ceil(np.log2(np.ptp(ends[:, 2]) + 1))
+        highest = 2 ** np.ceil(np.log2(np.abs(ends[:, 2] - base_height).max() + 1))
+        self._width = highest / SLOPE if tiling.is_globe else 1e150  # No slope is wider.
 
     def heights(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """Heights at places, and how far each has come down the slope: 0 once it is at the base."""
-        nearest, distance = self._nearest(x, y, self._run)
-        above = self._heights[nearest] - self._base
-        left = np.maximum(np.abs(above) - distance * self._slope, 0)
-        return self._base + np.copysign(left, above), np.where(left > 0, np.abs(above) - left, 0)
+        """The heights at points, and how far to either side of them the mesh may lie besides its bound."""
+        distance, lowest, highest = self._tree.envelope(self._in_space(x, y), self._width)
+        drop = distance * SLOPE * self._tiling.is_globe
+        above = np.where(distance < self._width, np.array([lowest, highest]) - self._base, 0)
+        if self._slivers is not None and (between := shapely.intersects_xy(self._slivers, x, y)).any():
+            drop[between] = 0
+        low, high = np.copysign(np.maximum(np.abs(above) - drop, 0), above)
+        # The inset grows gently from the boundary, and is nothing at the base height, which may come early.
+        inset = np.minimum(_INSET * (high - low), distance)
+        low, high = low + np.minimum(inset, np.abs(low)), high - np.minimum(inset, np.abs(high))
+        return self._base + (low + high) / 2, np.maximum(high - low, 0) / 2
 
     def rises(self, x: Floats, y: Floats, width: float, height: float) -> Floats:
         """The rise over one `width` eastward and over one `height` northward."""
         x = np.where(x == 180, -180.0, x)
-        positions = (
-            np.concatenate([x + width, x, x - width, x]),
-            np.concatenate([y, y + height, y, y - height]),
-        )
-        ahead, behind = self.heights(*positions)[0].reshape(2, 2, -1)
+        points = np.concatenate([x + width, x, x - width, x]), np.concatenate([y, y + height, y, y - height])
+        ahead, behind = self.heights(*points)[0].reshape(2, 2, -1)
         return (ahead - behind) / 2
 
     def key(self, rect: Rect, ground: Any) -> str:
-        """A key for the part of the rim that can shape what `ground` leaves bare of `rect`."""
+        """A key for the part of the boundary that can shape the falloff in `rect`, outside `ground`."""
         steps = np.linspace(0, 1, 9)
         x, y = np.meshgrid(rect.west + rect.width * steps, rect.south + rect.height * steps)
         probes = self._in_space(x, y)
         gap = np.linalg.norm(probes[1:, 1:] - probes[:-1, :-1], axis=-1).max()
-        # A bare place is within `gap` of a probe that is bare too, or near the rim.
-        distance = self._nearest(x.ravel(), y.ravel(), self._run + 2 * gap)[1]
-        telling = (distance <= gap) | ~shapely.intersects_xy(ground, x.ravel(), y.ravel())
-        if not telling.any():
-            return ""
-        probes, reach = (
-            probes.reshape(-1, 3)[telling],
-            np.minimum(distance[telling, None] + 2 * gap, self._run + gap),
-        )
-        low, high = (probes - reach).min(axis=0), (probes + reach).max(axis=0)
+        probes = probes.reshape(-1, 3)
+        # A point outside the data is within `gap` of a probe that is outside it too, or near the boundary.
+        distance = self._tree.envelope(probes, self._width + 2 * gap)[0]
+        outside = (distance <= gap) | ~shapely.intersects_xy(ground, x.ravel(), y.ravel())
+        if not (near := outside & (distance <= self._width + gap)).any():
+            return digest(self._base, 0) if outside.any() else ""
+        nearest = np.minimum(distance[near, None] + gap, self._width)
+        radius = np.sqrt(nearest**2 + nearest * self._relief / PENALTY) + gap + self._longest
+        low, high = (probes[near] - radius).min(axis=0), (probes[near] + radius).max(axis=0)
         (x, y, z), hashes = self._by_x
-        near = slice(x.searchsorted(low[0]), x.searchsorted(high[0], "right"))
-        inside = (y[near] >= low[1]) & (y[near] <= high[1]) & (z[near] >= low[2]) & (z[near] <= high[2])
-        return digest(self._base, hashes[near].sum(where=inside))
+        run = slice(x.searchsorted(low[0]), x.searchsorted(high[0], "right"))
+        inside = (y[run] >= low[1]) & (y[run] <= high[1]) & (z[run] >= low[2]) & (z[run] <= high[2])
+        return digest(self._base, hashes[run].sum(where=inside))
+
+    @cached_property
+    def _longest(self) -> float:
+        ends = self._tree.segments[..., :3]
+        return 2 ** np.ceil(np.log2(np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1).max() + 1e-9))
 
     @cached_property
     def _by_x(self) -> tuple[Floats, Array]:
-        """The rim's x, y and z in order of x, and a hash of each point. Hashes add up in any order."""
-        order = np.argsort(self._points[:, 0])
-        hashes = np.zeros(order.size, np.uint64)
-        for column in (*self._points[order].T, self._heights[order]):
+        """The segments' starts in order of x, and a hash of each segment. Hashes add up in any order."""
+        segments = self._tree.segments[: max(1, len(self.boundary) // 2)]
+        segments = segments[np.argsort(segments[:, 0, 0])]
+        hashes = np.zeros(len(segments), np.uint64)
+        for column in segments.reshape(-1, 8).T:
             hashes = scramble(hashes ^ column.copy().view(np.uint64))
-        return self._points[order].T.copy(), hashes
-
-    def _nearest(self, x: Floats, y: Floats, reach: float) -> tuple[Ints, Floats]:
-        return find_nearest(self._points, self._boxes, self._heights, self._in_space(x, y), reach)
+        return segments[:, 0, :3].T.copy(), hashes
 
     def _in_space(self, x: Floats, y: Floats) -> Floats:
         if self._tiling.is_globe:

@@ -3,15 +3,15 @@
 import itertools
 import math
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
 from cook.arrays import Bools, Bytes, Floats, Ints
 from cook.editing.paint.weights import blank, cell_materials
 from cook.jit import kernel
+from cook.lazy import lazy
 from cook.surface.bilinear import OVERHANG
-from cook.surface.terrain import PIECE, Terrain
+from cook.surface.terrain import Terrain
 from cook.surface.view import Part, View
 from cook.tiling import Rect
 
@@ -32,7 +32,7 @@ class PaintedWindow:
         self.weights = terrain.paint.weights(source, part.window)
         self.has_height = terrain.paint.has_height(source, part.window)
 
-    @cached_property
+    @lazy
     def materials(self) -> Bytes:
         """Each cell's material, or `NO_GROUND`."""
         pairs = self.has_height[:, 1:] & self.has_height[:, :-1]
@@ -118,25 +118,9 @@ def _interpolate(grid: Bytes, i: Ints, j: Ints, s: Floats, t: Floats, chosen: In
 
 def _cells(terrain: Terrain, x: Floats, y: Floats) -> Iterator[tuple[PaintedWindow, Ints, Ints, Ints]]:
     """Each point's cell in the source that wins: a window, the points it answers, their rows and columns."""
-    for rect, points in _clusters(terrain, x, y, np.arange(x.size)):
+    for rect, points in terrain.clusters(x, y):
         for halo, window in itertools.product((OVERHANG, _BESIDE), painted_windows(terrain, rect)):
             found, rows, columns = window.locate(x[points], y[points], halo)
             yield window, points[found], rows, columns
             if not len(points := points[~found]):
                 break
-
-
-def _clusters(terrain: Terrain, x: Floats, y: Floats, points: Ints) -> Iterator[tuple[Rect, Ints]]:
-    """Split points into groups whose bounding rectangles are cheap to read."""
-    if not len(points):
-        return
-    xs, ys = x[points], y[points]
-    rect = Rect(xs.min(), ys.min(), xs.max(), ys.max())
-    first = (
-        xs < (rect.west + rect.east) / 2 if rect.width >= rect.height else ys < (rect.south + rect.north) / 2
-    )
-    if not first.any() or terrain.cost(rect) <= min(PIECE, 20_000 + 64 * len(points)):
-        yield rect, points
-    else:
-        yield from _clusters(terrain, x, y, points[first])
-        yield from _clusters(terrain, x, y, points[~first])

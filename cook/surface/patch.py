@@ -1,6 +1,6 @@
 """A small rectangle of a terrain, read once and asked many times."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -12,15 +12,12 @@ from cook.surface.gather import CellMask, gather
 from cook.surface.view import Part, View
 from cook.tiling import Rect
 
-if TYPE_CHECKING:
-    from cook.surface.terrain import Terrain
-
 _ON_THE_LINE = 1e-7  # In cells: a sample this near a border is on it, and belongs to both sides.
-_LEVEL_REACH = 2  # Ground is level at a sample if all within this many cells have its height.
+_LEVEL_HALO = 2  # Ground is level at a sample if all within this many cells have its height.
 
 
 class Samples(NamedTuple):
-    """Source samples, each at its own place in the frame."""
+    """Source samples, each at its own position in the frame."""
 
     x: Floats
     y: Floats
@@ -44,20 +41,36 @@ class _Sheet(NamedTuple):
 
     def samples(self, rect: Rect, cell_mask: CellMask | None, find_level: bool) -> Samples:
         x, y = self.view.positions(self.part)
-        rect = self.view.share(self.part, rect.grown(*(size * _ON_THE_LINE for size in self.view.cell)))
+        rect = self.view.counted_in(self.part, rect.grown(*(size * _ON_THE_LINE for size in self.view.cell)))
         (x, y, heights), indices = gather(self.heights, x, y, rect, cell_mask)
         level = _find_level(self.heights).take(indices) if find_level else np.zeros(x.size, bool)
         return Samples(x, y, heights, level, np.full(x.size, self.source, np.int32))
+
+    def outline(self, offset: float) -> Floats:
+        """See `Patch.outlines`. This includes the window's border, which is outside the patch."""
+        top, _, left, _ = self.part.window
+        known = np.pad(~np.isnan(self.heights), 1)
+        cells = (known[1:, 1:] & known[1:, :-1] & known[:-1, 1:] & known[:-1, :-1]).astype(np.int8)
+        sides = []
+        for axis in range(2):  # The sides between two rows of cells, then those between two columns.
+            change = np.diff(cells, axis=axis)
+            start = np.argwhere(change).astype(float) + np.array([top, left])
+            start[:, axis] -= offset * change[change != 0]
+            sides.append(np.stack([start - np.eye(2)[1 - axis], start], axis=1))
+        row, column = np.concatenate(sides).reshape(-1, 2).T
+        return np.column_stack(self.view.position(column, row, self.part.turn)).reshape(-1, 2, 2)
 
 
 class Patch:
     """The windows under a rectangle. Its answers do not depend on which rectangle that was."""
 
-    def __init__(self, terrain: "Terrain", rect: Rect) -> None:
-        self._terrain = terrain
+    def __init__(self, views: list[View], kept: Any, rect: Rect) -> None:
+        """`views` are the sources, the winner first, and `kept` is what holes and clipping leave, if any."""
+        self._kept = kept
         self._sheets = [
-            _Sheet(terrain.views.index(view), view, part, view.read(part.window))
-            for view, part in terrain.parts(rect)
+            _Sheet(source, view, part, view.read(part.window))
+            for source, view in enumerate(views)
+            for part in view.parts(rect)
         ]
 
     def samples(self, rect: Rect, cell_mask: CellMask | None = None, *, find_level: bool = False) -> Samples:
@@ -70,32 +83,53 @@ class Patch:
                     samples = samples.where(np.isnan(winner.at(samples.x, samples.y)))
             found.append(samples)
         samples = found[1] if len(found) == 2 else Samples(*map(np.concatenate, zip(*found, strict=True)))
-        kept = self._terrain.kept
+        kept = self._kept
         if kept is not None and not covers(kept, rect):
             samples = samples.where(shapely.intersects_xy(kept, samples.x, samples.y))
         return samples
 
     def heights(self, x: Floats, y: Floats) -> Floats:
         """The bilinear surface of the source that wins; NaN off the data. Holes and clipping are ignored."""
+        return self.surface(x, y)[0]
+
+    def surface(self, x: Floats, y: Floats) -> tuple[Floats, Ints]:
+        """`heights`, and the index of the source that each comes from; -1 off the data."""
         if not self._sheets:
-            return np.full(np.broadcast_shapes(x.shape, y.shape), np.nan)
+            shape = np.broadcast_shapes(x.shape, y.shape)
+            return np.full(shape, np.nan), np.full(shape, -1)
         heights = self._sheets[0].at(x, y)
+        source = np.full(heights.shape, self._sheets[0].source)
         for sheet in self._sheets[1:]:
-            if (open_ := np.isnan(heights)).any():
-                heights[open_] = sheet.at(*(a[open_] for a in np.broadcast_arrays(x, y)))
-        return heights
+            if (missing := np.isnan(heights)).any():
+                heights[missing] = sheet.at(*(a[missing] for a in np.broadcast_arrays(x, y)))
+                source[missing] = sheet.source
+        source[np.isnan(heights)] = -1
+        return heights, source
+
+    def outlines(self, offset: float) -> Floats:
+        """The outer sides of each source's outermost cells, moved out by `offset` cells: [side, end, (x, y)].
+
+        Sides that a better source covers are left out.
+        """
+        found = [np.empty((0, 2, 2))]
+        for sheet in self._sheets:
+            if len(sides := sheet.outline(offset)):
+                found.append(
+                    sides[(self.surface(sides[..., 0], sides[..., 1])[1] == sheet.source).any(axis=1)]
+                )
+        return np.concatenate(found)
 
 
 def _find_level(heights: Floats) -> Bools:
     level = np.zeros(heights.shape, bool)
-    span = 2 * _LEVEL_REACH
+    span = 2 * _LEVEL_HALO
     if min(heights.shape) <= span:
         return level
     rows = _all_of(heights[:, 1:] == heights[:, :-1], span, axis=1)
     if rows.any():
-        middle = heights[:, _LEVEL_REACH:-_LEVEL_REACH]
+        middle = heights[:, _LEVEL_HALO:-_LEVEL_HALO]
         inner = _all_of(rows, span + 1, axis=0) & _all_of(middle[1:] == middle[:-1], span, axis=0)
-        level[_LEVEL_REACH:-_LEVEL_REACH, _LEVEL_REACH:-_LEVEL_REACH] = inner
+        level[_LEVEL_HALO:-_LEVEL_HALO, _LEVEL_HALO:-_LEVEL_HALO] = inner
     return level
 
 

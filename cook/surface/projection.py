@@ -18,6 +18,7 @@ from cook.tiling import WGS84
 _TOLERANCE_CELLS = 1e-7  # The most that the approximation in `paged` may move a point...
 _TOLERANCE_METRES = 5e-8  # ...or this, if it is more: PROJ's own rounding is nearly as large.
 _PAGED_LATITUDE = 86.0  # Beyond it, a page of degrees is too narrow to be worth fitting.
+_NEAR = 170.0  # Degrees of longitude. No halo reaches back this far from across the antimeridian.
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,14 @@ def onto_globe(geometry: Any) -> Any:
     world = shapely.box(-180, -90, 180, 90)
     turns = [shapely.transform(geometry, lambda p, by=by: p + np.array([by, 0])) for by in (-360, 0, 360)]
     return shapely.union_all(shapely.intersection(turns, world))
+
+
+def past_antimeridian(area: Any) -> Any:
+    """An area within ±180, with a copy past the antimeridian if it is near, for the halos of tiles there."""
+    west, _, east, _ = area.bounds
+    turns = [by for by, near in ((360, west < -_NEAR), (-360, east > _NEAR)) if near]
+    copies = [shapely.transform(area, lambda p, by=by: p + np.array([by, 0])) for by in turns]
+    return shapely.union_all([area, *copies]) if copies else area
 
 
 def _fill(ring: Any, is_globe: bool) -> Any:

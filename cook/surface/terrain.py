@@ -8,28 +8,36 @@ from typing import Any
 import numpy as np
 import shapely
 
-from cook.arrays import Bools, Floats
+from cook.arrays import Bools, Floats, Ints
 from cook.editing.asset import Asset, Breakline, Zone
 from cook.editing.edited import EditedGrid
 from cook.errors import InputError
 from cook.surface.areas import meets, prepare, shape_in
 from cook.surface.patch import Patch, Samples
 from cook.surface.placement import Placement
-from cook.surface.projection import onto_globe, polygons_of, project_area, project_lines, projection
-from cook.surface.view import Part, View
+from cook.surface.projection import (
+    onto_globe,
+    past_antimeridian,
+    polygons_of,
+    project_area,
+    project_lines,
+    projection,
+)
+from cook.surface.view import Part, View, nearest_turn
 from cook.tiling import Globe, Local, Rect, Tiling
 from cook.workspace import digest
 
 PIECE = 330_000  # The most samples read at once: a little over 512², and tens of megabytes to work on.
 _TILE_CELLS = 128
+_AROUND = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]).T[..., None]
 
-# A bed's edges have exact heights, which the samples beside them only hint at. So a breakline is draped on
-# the ground only beyond this many cells from a bed.
+# A bed's edges have exact heights, which the bilinear ground beside them does not pass through. So a
+# breakline is draped on that ground only beyond this many cells from a bed.
 BESIDE_A_BED = 1.5
 
 
 class Terrain:
-    """The ground that tiles are cut from and measured against. Every place and geometry is in the frame.
+    """The ground that tiles are cut from and measured against. Every point and geometry is in the frame.
 
     It is picklable, and safe to read from many threads.
     """
@@ -41,11 +49,11 @@ class Terrain:
         self.placement = placement or Placement.of(asset)
         self._is_globe = self.placement.tiling == "globe"
         try:
-            self._place()
+            self._locate()
         except InputError as error:
             raise InputError(f"{asset.name}: {error}") from error
 
-    def _place(self) -> None:
+    def _locate(self) -> None:
         asset = self.asset
         centre = _centre(asset)
         placement = self.placement.pinned_for([layer.grid for layer in asset.layers])
@@ -55,14 +63,14 @@ class Terrain:
             for layer in asset.layers
         ]
         own = [view for view in self.views if view.grid.transform.crs == asset.crs] or self.views
+        self._own_middle, self._own_turn = own[0].own_middle, max(view.own_turn for view in own)
         self._straight = max(view.straight for view in own)
         self.tile_cells = asset.recipe.tiles.tile_cells or _TILE_CELLS
         self.tiling: Tiling = Globe() if self._is_globe else self._fit_local_tiling()
 
-        self.footprints = [
-            view.ground() for view in self.views
-        ]  # Each view's ground, before any is cut away.
+        self.footprints = [view.ground() for view in self.views]  # Before holes and clipping.
         self.kept = self._find_kept()  # What holes and clipping leave; None if there are neither.
+        self.slivers = self._find_slivers()
         self.ground = self._find_ground()
         self.breaklines = self._lines(asset.breaklines)
         self.bed_outlines = self._lines(asset.beds.outlines if asset.beds else [])
@@ -74,12 +82,14 @@ class Terrain:
         self._prepare()
 
     def _prepare(self) -> None:
-        for area in filter(None, (self.kept, self.ground, *(zone.geometry for zone in self.zones))):
+        for area in filter(
+            None, (self.kept, self.slivers, self.ground, *(zone.geometry for zone in self.zones))
+        ):
             prepare(area)
 
     def patch(self, rect: Rect) -> Patch:
         """Read a rectangle, whose `cost` should be small."""
-        return Patch(self, rect)
+        return Patch(self.views, self.kept, rect)
 
     def samples(self, rect: Rect) -> Samples:
         """The samples of one of the `pieces`."""
@@ -105,20 +115,48 @@ class Terrain:
             yield from self.pieces(half, most)
 
     def heights(self, x: Floats, y: Floats) -> Floats:
-        """`Patch.heights` of any finite places, however far apart, given as flat arrays."""
-        if not x.size:
-            return np.empty(0)
-        rect = Rect(x.min(), y.min(), x.max(), y.max())
-        if self.cost(rect) <= min(PIECE, 20_000 + 64 * x.size) or rect.width == rect.height == 0:
-            return self.patch(rect).heights(x, y)
-        first, second = self._halves(rect)
-        left = (x < second.west) if first.east < rect.east else (y < second.south)
-        if not left.any():  # The places differ in their last bit only.
-            return self.patch(rect).heights(x, y)
-        heights = np.empty(x.size)
-        for side in (left, ~left):
-            heights[side] = self.heights(x[side], y[side])
-        return heights
+        """`Patch.heights` of any finite points, however far apart, given as flat arrays."""
+        return self.surface(x, y)[0]
+
+    def surface(self, x: Floats, y: Floats) -> tuple[Floats, Ints]:
+        """`Patch.surface` of any finite points, however far apart, given as flat arrays."""
+        heights, source = np.empty(x.size), np.empty(x.size, np.int64)
+        for rect, chosen in self.clusters(x, y):
+            heights[chosen], source[chosen] = self.patch(rect).surface(x[chosen], y[chosen])
+        return heights, source
+
+    def clusters(self, x: Floats, y: Floats, chosen: Ints | None = None) -> Iterator[tuple[Rect, Ints]]:
+        """Split points into groups that are cheap to read. Yields each group's bounds and its indices."""
+        chosen = np.arange(x.size) if chosen is None else chosen
+        if not chosen.size:
+            return
+        xs, ys = x[chosen], y[chosen]
+        rect = Rect(xs.min(), ys.min(), xs.max(), ys.max())
+        _, second = self._halves(rect)
+        first = (xs < second.west) | (ys < second.south)
+        if not first.any() or self.cost(rect) <= min(PIECE, 20_000 + 64 * chosen.size):
+            yield rect, chosen
+        else:
+            yield from self.clusters(x, y, chosen[first])
+            yield from self.clusters(x, y, chosen[~first])
+
+    def in_step(self, x: Floats, y: Floats, cells: float = 1) -> Bools:
+        """Which points are within that many `cells` of a source that wins over theirs.
+
+        The ground jumps at that source's boundary, and the mesh has one cell of the finer source to climb it.
+        """
+        stepped = np.zeros(x.size, bool)
+        if len(self.views) == 1 or not x.size:
+            return stepped
+        source = self.surface(x, y)[1]
+        near = self.parts(Rect(x.min(), y.min(), x.max(), y.max()).grown(*self.coarsest_cell))
+        for better in dict.fromkeys(self.views.index(view) for view, _ in near):
+            for own in np.unique(source[source > better]):
+                chosen = np.flatnonzero(source == own)
+                width, height = cells * np.minimum(self.views[better].cell, self.views[own].cell)
+                around = (x[chosen] + width * _AROUND[0]).ravel(), (y[chosen] + height * _AROUND[1]).ravel()
+                stepped[chosen] |= (self.surface(*around)[1] == better).reshape(-1, chosen.size).any(axis=0)
+        return stepped
 
     def bed_heights(self, x: Floats, y: Floats, slack: float) -> Floats:
         """The exact height of a corridor's bed, within `slack` metres of one; NaN elsewhere."""
@@ -127,20 +165,30 @@ class Terrain:
         return self.beds.heights(*self.to_own(x, y), slack)
 
     def near_bed(self, x: Floats, y: Floats, cells: float) -> Bools:
-        """Which places lie within that many of the coarsest source's cells of a bed."""
+        """Which points lie within that many of the coarsest source's cells of a bed, and of the data."""
         if self.beds is None:
             return np.zeros(x.shape, bool)
-        return ~np.isnan(self.bed_heights(x, y, cells * self.coarsest_spacing))
+        near = ~np.isnan(self.bed_heights(x, y, cells * self.coarsest_spacing))
+        if self._is_globe and near.any():
+            x, y = nearest_turn(x[near], 0.0), y[near]
+            beside = shapely.intersects_xy(self.ground, x, y)
+            off = shapely.points(x[~beside], y[~beside])
+            beside[~beside] = shapely.dwithin(self.ground, off, cells * max(self.coarsest_cell))
+            near[near] = beside
+        return near
+
+    @cached_property
+    def coarsest_cell(self) -> tuple[float, float]:
+        return max(view.cell[0] for view in self.views), max(view.cell[1] for view in self.views)
 
     @cached_property
     def coarsest_spacing(self) -> float:
         return max(max(view.grid.spacing) for view in self.views)
 
     def clipped(self, heights: Floats, x: Floats, y: Floats) -> Floats:
-        """`heights` at these places, with NaN in holes and outside `tiles.clip`."""
+        """`heights` at these points, with NaN in holes and outside `tiles.clip`."""
         if self.kept is None:
             return heights
-        x = x - 360 * np.round(x / 360.000001) if self._is_globe else x
         return np.where(shapely.intersects_xy(self.kept, x, y), heights, np.nan)
 
     def digests(self, rect: Rect) -> tuple[str, str]:
@@ -170,14 +218,35 @@ class Terrain:
         """A key for all that decides the water in `rect`, other than the heights."""
         return digest(self.projection, self.water.digest(self.own_box(rect))) if self.water else ""
 
+    def describe(self, x: float, y: float) -> str:
+        """A point of the frame, as `cook query --at` takes it."""
+        if self._is_globe:
+            return f"{x:.7f},{y:.7f}"
+        return f"{x:.3f},{0.0 - y:.3f}" if self.asset.crs is None else f"{x:.3f},{y:.3f}"
+
     def to_own(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """Places of the frame in the asset's own coordinates."""
-        return self.projection.inverse(x, y)
+        """Points of the frame in the asset's own coordinates, which may run on past the antimeridian."""
+        if self._is_globe and self._span.width < 270:
+            x = nearest_turn(x, (self._span.west + self._span.east) / 2)
+        x, y = self.projection.inverse(x, y)
+        return nearest_turn(x, self._own_middle, period=self._own_turn) if self._own_turn else x, y
+
+    @cached_property
+    def _span(self) -> Rect:
+        """The bounds of the ground. Unlike those of `box`, its longitudes run on across the antimeridian."""
+        if not self._is_globe or self.box.width < 270:
+            return self.box
+        west, _, east, _ = shapely.bounds(polygons_of(self.ground)).T
+        west, east = np.array([west, east]) + 360 * (west + east < 0)
+        return (
+            self.box._replace(west=west.min(), east=east.max()) if east.max() - west.min() < 270 else self.box
+        )
 
     def own_box(self, rect: Rect) -> tuple[float, float, float, float]:
         """A box in the asset's own coordinates that holds the ground in `rect`."""
-        west, south, east, north = self.box.grown(self.box.width / 8, self.box.height / 8)
-        west, east = np.clip([rect.west, rect.east], west, east)
+        west, south, east, north = self._span.grown(self._span.width / 8, self._span.height / 8)
+        turn = 360 * round((west + east - rect.west - rect.east) / 720) if self._is_globe else 0
+        west, east = np.clip([rect.west + turn, rect.east + turn], west, east)
         south, north = np.clip([rect.south, rect.north], south, north)
         x, y = self.to_own(np.linspace(west, east, 9), np.linspace(south, north, 9)[:, None])
         return float(x.min()), float(y.min()), float(x.max()), float(y.max())
@@ -190,7 +259,8 @@ class Terrain:
     def finest_level(self, view: View) -> int:
         """The first level whose tiles span at most `tile_cells` of the view's cells."""
         cells = max(size / cell for size, cell in zip(self.tiling.root_size, view.cell, strict=True))
-        return max(0, math.ceil(math.log2(cells / self.tile_cells) - 1e-9))
+        own = self.asset.layers[self.views.index(view)].tile_cells
+        return max(0, math.ceil(math.log2(cells / (own or self.tile_cells)) - 1e-9))
 
     def _halves(self, rect: Rect) -> tuple[Rect, Rect]:
         if rect.width >= rect.height:
@@ -227,15 +297,19 @@ class Terrain:
         kept = shapely.box(*bounds.grown(bounds.width, bounds.height)) if clip is None else self._area(clip)
         return kept if holes is None else shapely.difference(kept, self._area(holes))
 
+    def _find_slivers(self) -> Any:
+        """The gaps, up to a cell wide, between the last samples of unlike sheets that abut; None if none."""
+        if len(self.views) == 1:
+            return None
+        ground, gap = shapely.union_all(self.footprints), 0.51 * max(max(view.cell) for view in self.views)
+        closed = ground.buffer(gap, join_style="mitre").buffer(-gap, join_style="mitre")
+        gaps = polygons_of(shapely.difference(closed, ground))
+        near, _ = shapely.STRtree(self.footprints).query(gaps, "dwithin", gap / 100)
+        slivers = gaps[np.bincount(near, minlength=len(gaps)) > 1]
+        return shapely.multipolygons(slivers) if len(slivers) else None
+
     def _find_ground(self) -> Any:
-        ground = shapely.union_all(self.footprints)
-        if len(self.views) > 1 and not self._is_globe:
-            # Sheets on unlike lattices that abut leave up to a cell between their last samples.
-            gap = 0.51 * max(max(view.cell) for view in self.views)
-            closed = ground.buffer(gap, join_style="mitre").buffer(-gap, join_style="mitre")
-            gaps = polygons_of(shapely.difference(closed, ground))
-            beside = sum(shapely.dwithin(gaps, footprint, gap / 100) for footprint in self.footprints)
-            ground = shapely.union_all([ground, *gaps[np.asarray(beside) > 1]])
+        ground = shapely.union_all([*self.footprints, self.slivers])
         if self.kept is not None:
             ground = shapely.intersection(ground, self.kept)
         if not len(polygons := polygons_of(ground)):
@@ -243,7 +317,8 @@ class Terrain:
         return shapely.multipolygons(polygons)
 
     def _area(self, geometry: Any) -> Any:
-        return project_area(geometry, self.projection, self._straight, self._is_globe)
+        area = project_area(geometry, self.projection, self._straight, self._is_globe)
+        return past_antimeridian(area) if self._is_globe else area
 
     def _lines(self, lines: list[Breakline]) -> list[Breakline]:
         if not lines:

@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Floats
+from cook.sources.crs import system_of
 from cook.sources.grid import GeoTransform, Grid, Window
 from cook.surface.pages import Map
 from cook.surface.projection import Projection, Reprojection, Scaling, paged, project_area
@@ -36,22 +37,23 @@ class View:
         top, bottom, left, right = grid.extent
         own = grid.transform.position(np.array((left + right) / 2), np.array((top + bottom) / 2))
         middle = projection.forward(*own)
-        self._middle, self._own_middle = (float(middle[0]), float(middle[1])), float(own[0])
-        self._period = self._find_period()
+        self._middle, self.own_middle = (float(middle[0]), float(middle[1])), float(own[0])
+        self.period = self._find_period()
+        self.own_turn = own_turn(projection, grid.transform, grid.extent) if is_globe else 0.0
         self.box = self._find_box()
 
     def position(self, column: Floats, row: Floats, turn: float = 0.0) -> tuple[Floats, Floats]:
         """The frame coordinates of indices. Longitudes are the nearest to the view's middle, less `turn`."""
-        return self._place(self._maps[0], column, row, turn)
+        return self._position(self._maps[0], column, row, turn)
 
     def positions(self, part: Part) -> tuple[Floats, Floats]:
-        """The places of a part's samples, as arrays that broadcast to its shape."""
+        """The points of a part's samples, as arrays that broadcast to its shape."""
         top, bottom, left, right = part.window
         columns, rows = np.arange(left, right, dtype=float), np.arange(top, bottom, dtype=float)
         return self.position(columns, rows[:, None], part.turn)
 
     def index(self, x: Floats, y: Floats, turn: float = 0.0) -> tuple[Floats, Floats]:
-        """The fractional column and row of places in the frame, which are `turn` from the view's."""
+        """The fractional column and row of points in the frame, which are `turn` from the view's."""
         if self.is_globe and self._reprojected and not self._degrees:
             x = _one_turn(x)  # Every turn has the same image, so let it have the same rounding.
         elif turn:
@@ -59,13 +61,13 @@ class View:
         return self._index(self._maps[1], x, y)
 
     def index_in(self, part: Part, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """`index`, but that places well outside the part may be NaN: each could cost a page of its own."""
-        reach = isinstance(self.projection, Reprojection) and _reach(
+        """`index`, but that points well outside the part may be NaN: each could cost a page of its own."""
+        box = isinstance(self.projection, Reprojection) and _frame_box(
             self.projection, self.grid.transform, part.window, self.is_globe
         )
-        if reach:
-            along = _nearest(x, (reach.west + reach.east) / 2) if self.is_globe else x
-            near = (reach.west <= along) & (along <= reach.east) & (reach.south <= y) & (y <= reach.north)
+        if box:
+            along = nearest_turn(x, (box.west + box.east) / 2) if self.is_globe else x
+            near = (box.west <= along) & (along <= box.east) & (box.south <= y) & (y <= box.north)
             if not near.all():
                 x, y = np.broadcast_arrays(x, y)
                 column, row = np.full(near.shape, np.nan), np.full(near.shape, np.nan)
@@ -102,11 +104,11 @@ class View:
                 found += [] if window.empty else [Part(window, turn)]
         return found
 
-    def share(self, part: Part, rect: Rect) -> Rect:
+    def counted_in(self, part: Part, rect: Rect) -> Rect:
         """Where in `rect` a part's samples count. The parts of a grid that goes round the world overlap."""
-        if not self._period:
+        if not self.period:
             return rect
-        ends = self.grid.extent.left - 0.5 + np.array([0.0, self._period])
+        ends = self.grid.extent.left - 0.5 + np.array([0.0, self.period])
         west, east = sorted(self.position(ends, np.zeros(2), part.turn)[0])
         return rect._replace(west=max(rect.west, west), east=min(rect.east, east))
 
@@ -121,43 +123,39 @@ class View:
         return heights
 
     def wrapped(self, window: Window) -> list[Window]:
-        """The same place one turn of the world away, where the grid has it."""
-        shifts = (-self._period, self._period) if self._period else ()
+        """The same point one turn of the world away, where the grid has it."""
+        shifts = (-self.period, self.period) if self.period else ()
         moved = (window._replace(left=window.left + by, right=window.right + by) for by in shifts)
         return [other for other in moved if not other.clipped(self.grid.extent).empty]
 
     def ground(self) -> Any:
         """Where the view has ground, as polygons in the frame."""
-        place = self.grid.transform.position
-        own = shapely.transform(self.grid.ground(), lambda p: np.column_stack(place(p[:, 0], p[:, 1])))
+        point = self.grid.transform.position
+        own = shapely.transform(self.grid.ground(), lambda p: np.column_stack(point(p[:, 0], p[:, 1])))
         return project_area(own, self.projection, self.straight, self.is_globe)
-
-    def rim(self) -> tuple[Floats, Floats]:
-        """The places of the samples at which the ground ends."""
-        outline = shapely.segmentize(shapely.boundary(self.grid.ground()), 1.0)
-        points = np.round(shapely.get_coordinates(outline))
-        return self.position(points[:, 0], points[:, 1])
 
     @property
     def _maps(self) -> tuple[Map, Map]:
-        """To the frame and back, for places that lie close together. For a few far apart, PROJ is cheaper."""
+        """To the frame and back, for points that lie close together. For a few far apart, PROJ is cheaper."""
         if isinstance(self.projection, Scaling):
             return self.projection.forward, self.projection.inverse
         transform = self.grid.transform
         return paged(self.projection, min(math.hypot(*transform.across), math.hypot(*transform.down)))
 
-    def _place(self, forward: Map, column: Floats, row: Floats, turn: float = 0.0) -> tuple[Floats, Floats]:
+    def _position(
+        self, forward: Map, column: Floats, row: Floats, turn: float = 0.0
+    ) -> tuple[Floats, Floats]:
         x, y = forward(*self.grid.transform.position(column, row))
         if self.is_globe and self._reprojected:
-            return _nearest(x, self._middle[0], turn), y
+            return nearest_turn(x, self._middle[0], turn), y
         return x - turn if turn else x, y
 
     def _index(self, inverse: Map, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         x, y = inverse(x, y)
-        if self.is_globe and self._degrees:
-            x = _nearest(x, self._own_middle)
+        if self.own_turn and self._reprojected:
+            x = nearest_turn(x, self.own_middle, period=self.own_turn)
         column, row = self.grid.transform.index(x, y)
-        if self._period:  # A grid that goes round the world covers the last cell before a pole too.
+        if self.period:  # A grid that goes round the world covers the last cell before a pole too.
             top, bottom = self.grid.extent[:2]
             if self.box.north >= 90:
                 row = np.maximum(row, top)
@@ -177,7 +175,7 @@ class View:
         """A rectangle in the frame that holds the grid, and a cell more."""
         top, bottom, left, right = self.grid.extent
         steps = np.linspace(0.0, 1.0, 129)
-        x, y = self._place(
+        x, y = self._position(
             self.projection.forward,
             left - 1 + (right - left + 1) * steps,
             top - 1 + (bottom - top + 1) * steps[:, None],
@@ -219,7 +217,7 @@ class View:
 
     def _trim(self, window: Window) -> Window:
         """`window`, less the rows and columns that cannot have ground."""
-        if self._period:
+        if self.period:
             return window
         patches = self.grid.patches(window)
         if not patches:
@@ -229,15 +227,15 @@ class View:
 
 
 @lru_cache(64)
-def _reach(how: Reprojection, transform: GeoTransform, window: Window, is_globe: bool) -> Rect | None:
-    """A rectangle in the frame that holds a window, and some cells more; None if there is no telling."""
+def _frame_box(how: Reprojection, transform: GeoTransform, window: Window, is_globe: bool) -> Rect | None:
+    """A rectangle in the frame that holds a window, and some cells more; None if it cannot be mapped."""
     top, bottom, left, right = window.grown(_MARGIN, _MARGIN)
     x, y = how.forward(
         *transform.position(left + (right - left) * _PROBES, top + (bottom - top) * _PROBES[:, None])
     )
     if not (np.isfinite(x).all() and np.isfinite(y).all()):
         return None
-    x = _nearest(x, x[0, 0]) if is_globe else x
+    x = nearest_turn(x, x[0, 0]) if is_globe else x
     box = Rect(x.min(), y.min(), x.max(), y.max()).grown(_bulge(x), _bulge(y))
     if is_globe and box.width > 180:  # It may hold a pole.
         return Rect(-180, box.south if box.south > 0 else -90, 180, box.north if box.north < 0 else 90)
@@ -249,17 +247,33 @@ def _bulge(probes: Floats) -> float:
     return float(max(np.abs(a[2:] - 2 * a[1:-1] + a[:-2]).max() for a in (probes, probes.T)))
 
 
-def _nearest(longitudes: Floats, middle: float, turn: float = 0.0) -> Floats:
-    """The same meridians within 180° of `middle`, less `turn`. One that comes back to itself loses no bit."""
-    if not turn and np.all(abs(longitudes - middle) < 180):
-        return longitudes
-    with np.errstate(invalid="ignore"):  # A place that a CRS cannot map is infinite.
-        return longitudes - (360 * np.round((longitudes - middle) / 360) + turn)
+def own_turn(how: Projection, transform: GeoTransform, extent: Window) -> float:
+    """How far a grid's own x runs in one turn of the globe; 0 if the grid is clear of where that x jumps.
+
+    PROJ answers within its CRS's range, but a Mercator grid, like one in degrees, may run on past 180°.
+    """
+    if isinstance(how, Scaling):
+        return 360.0
+    if how.from_degrees:
+        return system_of(how.source).turn
+    top, bottom, left, right = extent.grown(_MARGIN, _MARGIN)
+    x, y = transform.position(np.array([left, right], float), np.full(2, (top + bottom) / 2))
+    with np.errstate(invalid="ignore"):
+        jump = float(np.nan_to_num(np.abs(how.inverse(*how.forward(x, y))[0] - x), posinf=0).max())
+    return round(jump, 6) if jump > 1e6 else 0.0
+
+
+def nearest_turn(x: Floats, middle: float, turn: float = 0.0, period: float = 360.0) -> Floats:
+    """The same meridians within half a `period` of `middle`, less `turn`. One that stays loses no bit."""
+    if not turn and np.all(abs(x - middle) < period / 2):
+        return x
+    with np.errstate(invalid="ignore"):  # A point that a CRS cannot map is infinite.
+        return x - (period * np.round((x - middle) / period) + turn)
 
 
 def _one_turn(longitudes: Floats) -> Floats:
     """The same meridians from -180 up to, but without, 180."""
     if np.all(abs(longitudes) < 180):
         return longitudes
-    longitudes = _nearest(longitudes, 0.0)
+    longitudes = nearest_turn(longitudes, 0.0)
     return np.where(longitudes == 180, -180.0, longitudes)

@@ -126,6 +126,7 @@ class Accuracy:
             x, y = self._probe(segments[kept == levels], rect)
             heights = patch.heights(x, y)
             draped = np.isfinite(heights) & ~self._source.terrain.near_bed(x, y, BESIDE_A_BED)
+            draped &= ~self._source.terrain.in_step(x, y)
             yield Requirement("breaklines", int(levels)), x[draped], y[draped], heights[draped]
 
     def _probe(self, segments: Floats, rect: Rect) -> tuple[Floats, Floats]:

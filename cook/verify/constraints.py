@@ -52,8 +52,8 @@ class Constraints:
             position = self._describe(*along(wanted[broken[first]], exits[broken[first]]))
             message = f"no chain of edges follows {count(total, 'segment')} of {source.labels[owner]}"
             yield Violation("breaklines", f"{message}, from {position}", total)
-        if (outlines := kept & source.is_bed[self._owners]).any():
-            yield from self._check_beds(self._chains(self._lines[outlines])[0])
+        if (outlines := source.is_bed[owners] & (source.levels[owners] > self._below)).any():
+            yield from self._check_beds(self._chains(wanted[outlines])[0])
 
     def _chains(self, lines: Floats) -> tuple[Ints, Ints]:
         """The vertices and half-edges that lie on `lines`."""

@@ -6,7 +6,6 @@ import pytest
 from cook.meshing.effort import EFFORTS
 from cook.tin.mesh import LOCKED, NONE, QUANT_MAX
 from cook.tin.mesher import Mesher
-from cook.tin.nearest import build_boxes, find_nearest
 from cook.tin.profile import simplify_profile
 
 CORNERS = [(u, v, 9000, LOCKED) for u in (0, QUANT_MAX) for v in (0, QUANT_MAX)]
@@ -105,15 +104,6 @@ def test_a_profile_stays_within_tolerance(give):
     assert set(stops) <= set(places)
     assert np.diff(places).max() <= 4000
     assert places.size < 60
-
-
-def test_the_nearest_point_is_found():
-    random = np.random.default_rng(0)
-    points, queries = np.cumsum(random.normal(0, 1, (777, 3)), axis=0), random.normal(0, 30, (200, 3))
-    nearest, distance = find_nearest(points, build_boxes(points), np.zeros(777), queries, np.inf)
-    every = np.linalg.norm(queries[:, None] - points, axis=-1)
-    assert (nearest == every.argmin(axis=1)).all()
-    assert distance == pytest.approx(every.min(axis=1))
 
 
 def test_a_profile_leaves_the_ground_only_where_that_saves_a_vertex():

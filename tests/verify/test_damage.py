@@ -309,7 +309,8 @@ def test_weights_that_do_not_add_up(cooked):
 @pytest.mark.parametrize("kind", ["plain", "globe"])
 def test_a_vertex_at_the_wrong_height(cooked, kind):
     def move(tile):
-        tile.height[inner_vertices(tile)[0]] ^= 8192
+        inner = inner_vertices(tile)
+        tile.height[inner[np.hypot(tile.u[inner] - 16e3, tile.v[inner] - 16e3).argmin()]] ^= 8192
         tile.header = tile.header._replace(sphere_radius=1.5 * tile.header.sphere_radius)
         tile.header = tile.header._replace(horizon_point=np.multiply(tile.header.horizon_point, 1.1))
 

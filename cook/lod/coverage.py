@@ -1,0 +1,44 @@
+"""Where each source of a mosaic wins, and the depth and bound that it asks for there."""
+
+import math
+from typing import Any, NamedTuple
+
+import shapely
+
+from cook.surface.terrain import Terrain
+from cook.surface.view import View
+from cook.tiling import WGS84
+
+MAX_DEFAULT_ERROR = 100.0  # Metres. A tenth of a world base's spacing would flatten whole mountain ranges.
+
+
+class SourceCoverage(NamedTuple):
+    area: Any  # Where it wins.
+    finest: int  # Its finest level...
+    max_error: float  # ...and its bound there.
+    explicit: bool  # Whether the user set that bound.
+
+
+def source_coverages(terrain: Terrain) -> list[SourceCoverage]:
+    """One for each of the terrain's views."""
+    coverages = []
+    for view, layer, area in zip(terrain.views, terrain.asset.layers, _won_areas(terrain), strict=True):
+        chosen = layer.max_error or terrain.asset.recipe.mesh.max_error
+        max_error = chosen or min(_tenth_of_spacing(terrain, view), MAX_DEFAULT_ERROR)
+        coverages.append(SourceCoverage(area, terrain.finest_level(view), max_error, chosen is not None))
+    return coverages
+
+
+def _won_areas(terrain: Terrain) -> list[Any]:
+    """The ground, divided among the views. The last also takes the slivers that join them."""
+    areas, left = [], terrain.ground
+    for footprint in terrain.footprints[:-1]:
+        areas.append(shapely.intersection(left, footprint))
+        left = shapely.difference(left, footprint)
+    return [area if area.area else shapely.Polygon() for area in (*areas, left)]
+
+
+def _tenth_of_spacing(terrain: Terrain, view: View) -> float:
+    if view.aligned and terrain.tiling.is_globe:  # North to south, which is the same at every latitude.
+        return float(f"{math.radians(view.cell[1]) * WGS84.equatorial_radius / 10:.3g}")
+    return float(f"{min(view.grid.spacing) / 10:.6g}")

@@ -1,0 +1,77 @@
+"""What a build says of its meshes: why a bound cannot be held, and notes on what they cost."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from cook.encoders.encoder import PAINT_VERTICES
+from cook.lod.pyramid import MAX_VERTICES
+from cook.lod.tree import MeshTree
+from cook.lod.walls import describe_walls
+from cook.meshing.tile_mesh import STEPS_THAT_FIT, Refusal
+from cook.pipeline.records import TileRecord
+from cook.tiling import QUANT_MAX
+
+
+def notes(tree: MeshTree, records: Sequence[TileRecord]) -> Iterator[str]:
+    yield from describe_walls(tree.pyramid)
+    if doubled := [record for record in records if record.row.bound > record.planned_bound]:
+        worst = max(doubled, key=lambda record: record.row.bound / record.planned_bound)
+        yield (
+            f"the 16-bit vertices of {len(doubled):,} of the tiles cannot hold the default bound, so it was "
+            f"doubled until they could: at most, in tile {worst.tile}, "
+            f"from {worst.planned_bound:.4g} m to {worst.row.bound:.4g} m"
+        )
+    if large := [record for record in records if record.row.vertices > MAX_VERTICES]:
+        worst = max(large, key=lambda record: record.row.vertices)
+        yield (
+            f"{len(large):,} of the tiles have over {MAX_VERTICES:,} "
+            "vertices, which are slow to load: at most "
+            f"{worst.row.vertices:,}, in tile {worst.tile}; a smaller "
+            "tile_cells or a larger bound gives fewer"
+        )
+    added = 2 * sum((record.details or {}).get(PAINT_VERTICES, 0) for record in records)
+    if 10 * added > (total := sum(record.row.triangles for record in records)):
+        yield (
+            "vertices along paint borders account for about "
+            f"{min(added, total):,} of the {total:,} triangles; "
+            "if you shade from the splat images, tiles.materials = false leaves them out"
+        )
+
+
+def describe_refusals(name: str, tree: MeshTree, refusals: Sequence[Refusal]) -> str:
+    """The tile that is furthest from its bound, the cause, and the setting that would let it cook."""
+    worst, terrain = max(refusals, key=lambda each: each.fitting_bound / each.bound), tree.terrain
+    fitting = max(
+        each.fitting_bound for each in refusals if (each.bound, each.zone) == (worst.bound, worst.zone)
+    )
+    digit = 10 ** (math.floor(math.log10(fitting)) - 1)
+    enough = f"{math.ceil(fitting / digit) * digit:g}"
+    in_tile = tree.pyramid.sources_in(worst.tile)
+    sources = zip(tree.pyramid.sources, terrain.asset.layers, strict=True)
+    layer = next(
+        (layer for source, layer in sources if source in in_tile and layer.max_error == worst.bound), None
+    )
+    if worst.zone:
+        remedy = f"a max_error for the zone {enough} fits, or try a smaller tiles.tile_cells"
+    elif layer:
+        remedy = (
+            f"max_error = {enough} in the [[source]] of {layer.name} fits, or try a smaller tile_cells there"
+        )
+    else:
+        remedy = f"--max-error {enough} fits, or try a smaller tiles.tile_cells"
+    if worst.bound < STEPS_THAT_FIT * worst.step:
+        cause = (
+            f"its heights span {worst.step * QUANT_MAX:.5g} m, so 16 bits "
+            f"move them in steps of {worst.step:.3g} m"
+        )
+    else:
+        cause = (
+            f"near {terrain.describe(*worst.where)} the ground is too "
+            f"steep for vertices {worst.unit:.3g} m apart"
+        )
+    others = f", nor can {len(refusals) - 1:,} more" if len(refusals) > 1 else ""
+    blend = ", or `blend` where its sources meet" if len(in_tile) > 1 else ""
+    return (
+        f"{name}: tile {worst.tile} cannot hold a bound of "
+        f"{worst.bound:g} m{others}: {cause}; {remedy}{blend}"
+    )
