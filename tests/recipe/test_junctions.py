@@ -59,6 +59,12 @@ def test_draped_beds_have_no_step(tmp_path, lines):
     assert largest_rise(surface(opened(source))) < 0.05 and not warnings_of(source)
 
 
+def test_beds_that_all_but_touch_are_graded_to_one_height(tmp_path):
+    """They pass 1 cm apart, where the ground under their centre lines differs by 72 cm."""
+    asset = edited_at_2m(tmp_path, roads(tmp_path, [[60, 0], [60, 128]], [[68.01, 60], [68.01, 70]]))
+    assert np.ptp(asset.beds.heights(np.array([63.9, 64.1]), np.array(65.0), 0)) < 0.1
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_beds_of_separate_steps_are_joined(tmp_path, order):
     asset = edited_at_2m(

@@ -72,6 +72,11 @@ def find_overlaps(lines: Lines, half_widths: Floats, space: Space) -> Junctions:
     )
 
 
+def find_near_misses(lines: Lines, half_widths: Floats, clearance: float, space: Space) -> Junctions:
+    """Pair points whose beds are under `clearance` metres apart, which is too little to hold a bank."""
+    return _across_strips(find_overlaps(lines, half_widths + clearance / 2, space), half_widths)
+
+
 def find_gores(overlaps: Junctions, lines: Lines, half_widths: Floats, rank: Ints, space: Space) -> Junctions:
     """Pair the points of two main roads between whose beds only a strip of a side road's shows.
 
@@ -86,8 +91,13 @@ def find_gores(overlaps: Junctions, lines: Lines, half_widths: Floats, rank: Int
     apart = np.hypot(
         *steps_of(lines.at(mains[:, 0], along[:, 0]).points, lines.at(mains[:, 1], along[:, 1]).points, space)
     )
-    strip = apart - half_widths[mains].sum(axis=1)
-    return Junctions(mains, along, _GORE_GRADE * strip + apart / 10).where(strip > 0)
+    return _across_strips(Junctions(mains, along, apart), half_widths)
+
+
+def _across_strips(pairs: Junctions, half_widths: Floats) -> Junctions:
+    """Return the pairs with a strip between their beds, with `metres` that mostly come from its width."""
+    strip = pairs.metres - half_widths[pairs.lines].sum(axis=1)
+    return pairs._replace(metres=_GORE_GRADE * strip + pairs.metres / 10).where(strip > 0)
 
 
 def _crossings(points: Floats, a: Ints, b: Ints) -> tuple[Ints, Floats]:

@@ -12,7 +12,8 @@ import numpy as np
 
 from cook.arrays import Floats, Ints
 from cook.editing.ground import EditedSurface
-from cook.editing.roads.junctions import find_gores, find_junctions, find_overlaps
+from cook.editing.roads.bed import SHOULDER
+from cook.editing.roads.junctions import find_gores, find_junctions, find_near_misses, find_overlaps
 from cook.editing.roads.polylines import Lines, running_sum, simplified
 from cook.editing.roads.ranking import ranking
 from cook.editing.roads.routes import Route, lines_with_heights
@@ -55,7 +56,8 @@ class Grading:
         binding = find_junctions(every, half_widths, len(routes), space).followed_by(
             find_gores(overlaps, own, half_widths, rank, space)
         )
-        junctions = binding.followed_by(overlaps)
+        near_misses = find_near_misses(own, half_widths, SHOULDER * self.ground.coarsest_spacing, space)
+        junctions = binding.followed_by(overlaps).followed_by(near_misses)
         stations, nodes = place_stations(own, half_widths, junctions, self.ground)
         points = stations.points
         points[:, 2] = self.ground.heights(self.index, points[:, 0], points[:, 1])
