@@ -372,12 +372,13 @@ def test_a_bed_a_little_too_low(cooked, tmp_path):
     assert failed(verify(folder, source, recipe=tmp_path / "lift.toml")) == {"beds"}
 
 
-def test_a_bed_that_is_true_only_along_its_lines(tmp_path, monkeypatch):
+def test_a_junction_that_is_true_only_along_its_lines(tmp_path, monkeypatch):
     monkeypatch.setattr("cook.meshing.strategy.follow_beds", lambda site, fitting: None)
-    corner = '[[steps]]\ntool = "corridor"\npoints = [[5, 5, 8], [40, 20, 14], [45, 55, 8]]\nwidth = 6\n'
-    source = write_asset(tmp_path / "Hills.terrain", corner)
+    lines = [[5, 20, 4], [60, 20, 15]], [[30, 20, 9], [36, 60, 9]]
+    steps = "".join(f'[[steps]]\ntool = "corridor"\npoints = {line}\nwidth = 8\n' for line in lines)
+    source = write_asset(tmp_path / "Hills.terrain", steps)
     report = verify(cook(source, tmp_path / "out", effort="fast"), source)
-    assert failed(report) == {"beds"} and "places off the bed" in report.findings[0].message
+    assert failed(report) == {"beds"} and "points off the bed" in report.findings[0].message
 
 
 def test_a_zone_that_was_not_refined(cooked, tmp_path):
