@@ -1,15 +1,18 @@
-"""Build again whenever something that the last build read has changed."""
+"""Polls for changes: to what a build read, or to a tileset that another process builds."""
 
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple
 
 from cook.api.build import BuildReport, build
+from cook.encoders import INDEX_FILES
 from cook.errors import CookError
 from cook.files import signature
+from cook.pipeline.ownership import UNFINISHED
 from cook.recipe.discover import AssetSource, StrPath, find_assets
 from cook.workspace import Inputs
 
@@ -64,7 +67,27 @@ def watch(
             yield outcome
         # As the build saw them, so that a change made while it ran counts too.
         seen = _Snapshot(assets, {path: then for path, (then, _) in inputs.files.items()}, inputs.patterns)
-        changed, last_errors = wait_for_change(partial(seen.retake, sources), seen, stop, timeout), errors
+        changed, last_errors = _wait_for_change(partial(seen.retake, sources), seen, stop, timeout), errors
+
+
+class TilesetWatch:
+    """Notices each version of a tileset that a build commits after this object is made."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._seen: object = None
+        self._seen = self._look()
+
+    def wait(self, stop: Event) -> bool:
+        """Return True at the next new version, or False once `stop` is set."""
+        changed = _wait_for_change(self._look, self._seen, stop)
+        self._seen = self._look()
+        return changed
+
+    def _look(self) -> object:
+        if (self._folder / UNFINISHED).exists():
+            return self._seen
+        return [signature(self._folder / name) for name in INDEX_FILES]
 
 
 def _assets(sources: Sequence[StrPath]) -> list[AssetSource]:
@@ -74,7 +97,9 @@ def _assets(sources: Sequence[StrPath]) -> list[AssetSource]:
         return []  # The build will say why.
 
 
-def wait_for_change(look: Callable[[], object], seen: object, stop: Event, timeout: float = math.inf) -> bool:
+def _wait_for_change(
+    look: Callable[[], object], seen: object, stop: Event, timeout: float = math.inf
+) -> bool:
     """Poll until `look()` differs from `seen` and is the same twice, since a save may take several writes."""
     last, pause, deadline = seen, 0.0, time.monotonic() + timeout
     while not stop.wait(max(_POLL_SECONDS, pause)):

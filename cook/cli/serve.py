@@ -21,6 +21,9 @@ def run(
     allow_origin: Annotated[
         list[str] | None, Option(metavar="URL", help="Let pages from this origin read the tiles; * for all.")
     ] = None,
+    edit: Annotated[
+        bool, Option("--edit", help="Let the page add steps to the recipe, and undo them.")
+    ] = False,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
     jobs: options.Jobs = None,
@@ -36,12 +39,15 @@ def run(
         recipe=recipe,
         settings=settings or (),
         jobs=jobs,
+        edit=edit,
     )
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clear up as after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
     with suppress(KeyboardInterrupt), preview:
         print(f"Open {preview.url} to see {path}; Ctrl-C stops.", flush=True)
-        for news in preview.follow():
-            if isinstance(news, CookError):
-                complain("error", [str(news)])
+        if edit and (file := preview.recipe_file):
+            print(f"Apply will {'add to' if file.path.exists() else 'create'} {file.path}.", flush=True)
+        for outcome in preview.follow():
+            if isinstance(outcome, CookError):
+                complain("error", [str(outcome)])
             else:
-                print(news, flush=True)
+                print(outcome, flush=True)

@@ -16,7 +16,7 @@ WATER = (70, 126, 180)
 
 _LAND = ((104, 148, 104), (160, 180, 120), (216, 204, 146), (184, 150, 114), (168, 156, 150), (246, 246, 244))
 _SEA = ((22, 48, 98), (52, 100, 156), (132, 180, 208))
-_LOWEST_LAND = -550  # Metres: the Dead Sea's shore, less the deepest geoid.
+_LOWEST_LAND = -550  # Metres: the Dead Sea's shore, less the lowest geoid height.
 _STOPS = 256
 
 
@@ -36,8 +36,8 @@ def to_css(colour: Colour) -> str:
 
 def ramp(stops: Sequence[Colour], shares: Floats) -> Floats:
     """The colours at `shares`, from 0 to 1, of the way along evenly spaced stops."""
-    places = np.linspace(0, 1, len(stops))
-    return np.stack([np.interp(shares, places, channel) for channel in zip(*stops, strict=True)], axis=-1)
+    positions = np.linspace(0, 1, len(stops))
+    return np.stack([np.interp(shares, positions, channel) for channel in zip(*stops, strict=True)], axis=-1)
 
 
 def paint_picture(tileset: Tileset, tile: TileId) -> Bytes | None:

@@ -25,7 +25,7 @@ ERROR_RAMP = ((252, 250, 242), (250, 218, 130), (238, 132, 60), (176, 36, 54), (
 
 _MAP_PIXELS = 1100
 _WIRE_PIXELS = 900
-_LEAST_TILE_PIXELS = 8  # A tile that would look smaller than this is left to its parent.
+_LEAST_TILE_PIXELS = 8  # A tile that would be smaller than this is drawn from its parent.
 _SUN = np.array([-0.55, 0.45, 0.7]) / np.linalg.norm([-0.55, 0.45, 0.7])  # East, north, up.
 
 
@@ -52,8 +52,11 @@ class Canvas(NamedTuple):
         return (x - rect.west) / rect.width * self.columns, (rect.north - y) / rect.height * self.rows
 
 
-def _tiles_over(tileset: Tileset, rect: Rect, is_wanted: Callable[[Rect], bool]) -> Iterator[TileId]:
-    """Coarse to fine, the tiles that meet `rect` and that their wanted children do not hide."""
+def _tiles_over(tileset: Tileset, rect: Rect, should_refine: Callable[[Rect], bool]) -> Iterator[TileId]:
+    """Coarse to fine, the tiles that meet `rect` and that their children do not wholly cover.
+
+    A tile's children count only if `should_refine` holds for its rectangle.
+    """
 
     def children(tile: TileId) -> list[TileId]:
         inside = (child for child in tile.children if tileset.tiling.holds(child))
@@ -63,22 +66,24 @@ def _tiles_over(tileset: Tileset, rect: Rect, is_wanted: Callable[[Rect], bool])
     for tile in tiles:
         below = children(tile)
         drawn = (
-            [child for child in below if tileset.has(child)] if is_wanted(tileset.tiling.rect(tile)) else []
+            [child for child in below if tileset.has(child)]
+            if should_refine(tileset.tiling.rect(tile))
+            else []
         )
         tiles += drawn
         if len(drawn) < len(below) or not below:
             yield tile
 
 
-class Map:
+class MapView:
     """The data seen from above, each pixel from the finest tile there that is large enough to see."""
 
     def __init__(self, tileset: Tileset, rect: Rect) -> None:
         self._tileset, self._canvas = tileset, Canvas.over(tileset, rect, _MAP_PIXELS)
         self.heights = self._fill((), self._heights_in)
 
-    def _fill(self, channels: tuple[int, ...], ask: Callable[[TileId, Floats, Floats], Array]) -> Floats:
-        """Put the pixels in each tile to `ask`. A damaged tile stays blank; the findings name it."""
+    def _fill(self, channels: tuple[int, ...], sample: Callable[[TileId, Floats, Floats], Array]) -> Floats:
+        """An image whose pixels come from `sample(tile, x, y)`. A damaged tile's are NaN."""
         canvas, tiling = self._canvas, self._tileset.tiling
         values = np.full((canvas.rows, canvas.columns, *channels), np.nan)
         x, y = canvas.centres()
@@ -93,7 +98,7 @@ class Map:
                 if columns.size and rows.size:
                     values[rows, columns] = np.nan
                     with suppress(InputError):
-                        values[rows, columns] = ask(tile, *np.broadcast_arrays(here[columns], y[rows]))
+                        values[rows, columns] = sample(tile, *np.broadcast_arrays(here[columns], y[rows]))
         return values
 
     def _heights_in(self, tile: TileId, x: Floats, y: Floats) -> Floats:
@@ -136,7 +141,7 @@ class Map:
 
     @cached_property
     def _light(self) -> Floats:
-        """Gentle ground is steepened, or a continent seen whole would look flat."""
+        """Each pixel's brightness. Gentle slopes are exaggerated, or a whole continent would look flat."""
         rect, columns, rows = self._canvas
         east, north = self._tileset.tiling.metres(self._canvas.centres()[1][:, None])
         down, across = np.nan_to_num(np.gradient(self.heights))
@@ -190,7 +195,7 @@ def error_map(tileset: Tileset, terrain: "Terrain", rect: Rect) -> tuple[Image.I
         np.fmax.at(errors, pixel, np.abs(found - heights))
     largest = float(np.nan_to_num(errors).max())
     image = _to_image(ramp(ERROR_RAMP, errors / (largest or 1)))
-    image = image.quantize()  # Noise packs badly in full colour.
+    image = image.quantize()  # Noise compresses badly in full colour.
     return image.resize(whole[1:], Image.Resampling.NEAREST), largest
 
 
@@ -198,17 +203,17 @@ def wireframe(tileset: Tileset, level: int, rect: Rect) -> tuple[Image.Image, li
     """Up to two by two tiles of a level, as near the middle of `rect` as there are any, and their names."""
     tiling = tileset.tiling
 
-    def remoteness(tile: TileId) -> float:
+    def distance_from_middle(tile: TileId) -> float:
         west, south, east, north = tiling.rect(tile)
         return math.hypot(west + east - rect.west - rect.east, south + north - rect.south - rect.north)
 
-    nearest = sorted(islice(tileset.tiles(level), 100_000), key=remoteness)[:9]
+    nearest = sorted(islice(tileset.tiles(level), 100_000), key=distance_from_middle)[:9]
     blocks = (
         [tile for tile in nearest if 0 <= tile.x - x <= 1 and 0 <= tile.y - y <= 1]
         for x in (nearest[0].x, nearest[0].x - 1)
         for y in (nearest[0].y, nearest[0].y - 1)
     )
-    tiles = sorted(min(blocks, key=lambda block: (-len(block), sum(map(remoteness, block)))))
+    tiles = sorted(min(blocks, key=lambda block: (-len(block), sum(map(distance_from_middle, block)))))
     wests, souths, easts, norths = zip(*map(tiling.rect, tiles), strict=True)
     canvas = Canvas.over(tileset, Rect(min(wests), min(souths), max(easts), max(norths)), 3 * _WIRE_PIXELS)
     image = Image.new("L", (canvas.columns + 3, canvas.rows + 3), 255)

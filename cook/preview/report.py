@@ -13,8 +13,8 @@ from cook.api import side_files
 from cook.api.verify import Report, match_sources, verify
 from cook.errors import InputError
 from cook.preview.colours import Colour, layer_colours, to_css
-from cook.preview.overview import data_rect, name_of, read_rows
-from cook.preview.pictures import ERROR_RAMP, Map, error_map, wireframe
+from cook.preview.extent import data_rect, name_of, read_rows
+from cook.preview.pictures import ERROR_RAMP, MapView, error_map, wireframe
 from cook.recipe.discover import Overrides, StrPath, as_overrides, as_paths, find_assets
 from cook.runtime.ground import layer_table
 from cook.runtime.tileset import Tileset
@@ -22,7 +22,7 @@ from cook.tiling import Rect
 from cook.verify.findings import TilesetReport, count
 from cook.workspace import Inputs, Runner, Threads
 
-_MOST_FINDINGS = 200
+_MAX_FINDINGS = 200
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -42,7 +42,7 @@ def write_report(
     tileset = Tileset(path)
     rect = data_rect(tileset)
     checked = verify(tileset.folder, sources, recipe=recipe, settings=settings, jobs=jobs, progress=progress)
-    view = Map(tileset, rect)
+    view = MapView(tileset, rect)
     maps = [
         _figure(view.hillshade(), "Hillshade", _scale(view.stops, *view.range)),
         *_materials(tileset, view),
@@ -98,8 +98,8 @@ def _summary(tileset: Tileset, rect: Rect, checked: TilesetReport) -> Iterator[s
     cards = (f"<div><dt>{name}</dt><dd>{value}</dd></div>" for name, value in figures.items() if value)
     yield f"<dl>{''.join(cards)}</dl>"
     if findings:
-        lines = [f"{one.tile}: {one.check}: {one.message}" for one in findings[:_MOST_FINDINGS]]
-        lines += ["and more, which cook verify --json lists"] * (len(findings) > _MOST_FINDINGS)
+        lines = [f"{one.tile}: {one.check}: {one.message}" for one in findings[:_MAX_FINDINGS]]
+        lines += ["and more, which cook verify --json lists"] * (len(findings) > _MAX_FINDINGS)
         yield f'<ul class="findings">{"".join(f"<li>{escape(line)}</li>" for line in lines)}</ul>'
 
 
@@ -118,7 +118,7 @@ def _level_table(tileset: Tileset, checked: TilesetReport) -> Iterator[str]:
     yield "</table>"
 
 
-def _materials(tileset: Tileset, view: Map) -> Iterator[str]:
+def _materials(tileset: Tileset, view: MapView) -> Iterator[str]:
     layers = [layer for layer in layer_table(tileset.properties) if layer["name"]]
     legend = " ".join(
         f'<span class="layer"><i style="background:{to_css(colour)}"></i>{escape(str(layer["name"]))}</span>'
@@ -175,5 +175,7 @@ def _figure(image: Image.Image, title: str, caption: str, heading: str = "") -> 
     image.save(file := io.BytesIO(), "PNG")
     data = base64.b64encode(file.getvalue()).decode()
     picture = f'<img alt="{title}" src="data:image/png;base64,{data}">'
-    label = f"<figcaption><b>{heading or title}</b> {caption}</figcaption>"
-    return f'<figure tabindex="0">{picture}{label}</figure>'  # It grows when it has the focus.
+    # While its checkbox is checked, the picture fills the window. The label keeps its place in the page.
+    toggle = f'<input type="checkbox" aria-label="Enlarge: {title}">'
+    frame = f'<label style="--ratio:{image.width / image.height:.4f}">{toggle}{picture}</label>'
+    return f"<figure>{frame}<figcaption><b>{heading or title}</b> {caption}</figcaption></figure>"

@@ -1,41 +1,62 @@
-"""A tileset as the page asks for it: a description, meshes ready to upload, and the ground at a place."""
+"""One version of a tileset as the page needs it: a description, meshes, textures and ground queries."""
 
 import json
 import math
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cook.arrays import Bytes
+from cook.attributes.colour import in_metres, texture_scale
 from cook.errors import InputError
 from cook.preview.colours import WATER, height_colours, layer_colours, paint_picture, spread_colour, to_css
-from cook.preview.overview import data_rect, height_range, name_of, read_rows
+from cook.preview.extent import data_rect, height_range, name_of, read_rows
+from cook.preview.source import CookedSource
+from cook.preview.textures import MAX_TEXTURED_LAYERS, TEXTURE_SIDE, layer_texture
 from cook.runtime.buffers import make_buffers
 from cook.runtime.frame import Frame, to_drawing, to_geodetic
 from cook.runtime.ground import layer_table
+from cook.runtime.splats import read_weights
 from cook.runtime.surface import HeightSurface
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
+from formats import vxlayer
 from formats.manifest import Row
 
-_SKIRT = 4  # Bounds deep: enough for a neighbour one level coarser.
+if TYPE_CHECKING:
+    from cook.preview.draft import Drafter
+
+_SKIRT = 4  # A skirt's depth in error bounds: enough for a neighbour one level coarser.
 
 
 class Scene:
-    """One version of a tileset. Safe among threads."""
+    """One version of a tileset. Thread-safe."""
 
-    def __init__(self, folder: Path) -> None:
-        self.tileset = Tileset(folder)
+    def __init__(self, folder: Path, source: CookedSource | None = None) -> None:
+        self.tileset, self._source = Tileset(folder), source
+        properties = self.tileset.properties
+        self._layers = [layer for layer in layer_table(properties) if layer["name"]]
+        self._is_painted = bool(properties.get("splats") and properties.get("layers"))
+        self._is_textured = (
+            self._is_painted
+            and bool(source or properties.get("images"))
+            and len(self._layers) <= MAX_TEXTURED_LAYERS
+            and any("albedo" in layer or "surface" in layer for layer in self._layers)
+        )
+        # Steps are in the asset's own coordinates. Only a game terrain's tiles say what those are.
+        is_game_terrain = not self.tileset.tiling.is_globe and properties.get("placement") == {}
+        self.can_draft = bool(source) or is_game_terrain
+        self._rect = data_rect(self.tileset)
         self.description = self._describe()
 
     def _describe(self) -> dict[str, Any]:
         tileset, tiling = self.tileset, self.tileset.tiling
-        rect, (low, high) = data_rect(tileset), height_range(tileset)
+        rect, (low, high) = self._rect, height_range(tileset)
         middle = np.array([rect.west + rect.east, rect.south + rect.north, low + high]) / 2
         east, north = tiling.metres(middle[1])
         extent = [float(rect.width * east), float(rect.height * north), high - low]  # Metres.
-        layers = [layer for layer in layer_table(tileset.properties) if layer["name"]]
         return {
             "name": name_of(tileset),
             "globe": tiling.is_globe,
@@ -53,13 +74,16 @@ class Scene:
                 for z in tileset.levels
             ],
             "layers": [
-                {"name": str(layer["name"]), "colour": to_css(colour)}
-                for layer, colour in zip(layers, layer_colours(layers), strict=True)
+                {"heightContrast": vxlayer.HEIGHT_CONTRAST, **vxlayer.DEFAULTS, **layer}
+                | {"name": str(layer["name"]), "colour": to_css(colour)}
+                for layer, colour in zip(self._layers, layer_colours(self._layers), strict=True)
             ],
+            "painted": self._is_painted,
+            "textureSide": TEXTURE_SIDE if self._is_textured else None,
         }
 
     def mesh(self, name: TileId) -> bytes:
-        """The length of a JSON head, the head, then vertices, indices the paint as RGB, and the water mask.
+        """The length of a JSON header, the header, and then vertices, indices, paint and the water mask.
 
         A vertex is nine float32: position from the centre, normal (zero if there is none), u, v and height.
         Skirts follow the tile's own triangles.
@@ -74,8 +98,8 @@ class Scene:
         heights = to_geodetic(points)[:, 2] if tileset.tiling.is_globe else points[:, 1]
         normals = np.zeros(points.shape, np.float32) if normals is None else normals
         rows = np.column_stack([points - centre, normals, vertices["uv"], heights]).astype("<f4")
-        paint, row = paint_picture(tileset, name), self._rows.get(name)
-        head = {
+        paint, row = self._paint(name), self._rows.get(name)
+        header = {
             "centre": centre.tolist(),
             "radius": float(np.linalg.norm(rows[:, :3], axis=1).max(initial=0)),
             "rect": tileset.tiling.rect(name),
@@ -89,9 +113,11 @@ class Scene:
             "rows": len(rows),
             "indices": indices.size,
             "paint": None if paint is None else paint.shape[1::-1],
+            "splats": math.ceil(len(self._layers) / 4) if self._is_textured else 0,  # Images in `paint`.
+            "metres": in_metres(tileset.tiling.rect(name), texture_scale(tileset.tiling, self._rect)),
             "water": None if tile.water_mask is None else tile.water_mask.shape[::-1],
         }
-        text = json.dumps(head).encode()
+        text = json.dumps(header).encode()
         text += b" " * (-len(text) % 4)
         arrays = (
             rows,
@@ -99,6 +125,36 @@ class Scene:
             *(each for each in (paint, tile.water_mask) if each is not None),
         )
         return b"".join([len(text).to_bytes(4, "little"), text, *(array.tobytes() for array in arrays)])
+
+    def _paint(self, name: TileId) -> Bytes | None:
+        """RGBA, north row first: if there are textures, the splat images one above another; else colours."""
+        if self._is_textured:
+            weights = read_weights(self.tileset, name)
+            weights = np.pad(weights, [(0, 0), (0, 0), (0, -weights.shape[2] % 4)])
+            return np.vstack(np.dsplit(weights, weights.shape[2] // 4))
+        colours = paint_picture(self.tileset, name)
+        return None if colours is None else np.pad(colours, [(0, 0), (0, 0), (0, 1)], constant_values=255)
+
+    def texture(self, index: int) -> bytes:
+        """The image of a layer, read now: see `layer_texture`."""
+        if not self._is_textured or index >= len(self._layers):
+            raise InputError(f"layer {index} has no texture")
+        layer = self._layers[index]
+        if self._source:
+            images = self._source.images(layer)
+        else:
+            names = self.tileset.properties["images"][index]
+            images = {key: self.tileset.folder / name for key, name in names.items()}
+        return layer_texture(layer, layer_colours(self._layers)[index], images)
+
+    @cached_property
+    def drafter(self) -> "Drafter":
+        from cook.preview.draft import Drafter
+
+        if not self.can_draft:
+            raise InputError("steps can be drafted only when the asset itself is served")
+        layers = [layer["name"] for layer in self._layers if self._is_painted]
+        return self._source.drafter(layers) if self._source else Drafter(self.tileset.folder, layers)
 
     def _split(self, name: TileId) -> tuple[float, float]:
         """Where the children meet, from 0 to 1. It is not the middle in a tile clipped to `bounds`."""
@@ -114,7 +170,7 @@ class Scene:
         return HeightSurface(self.tileset)
 
     def ground(self, x: float, y: float) -> dict[str, Any]:
-        """What `cook query` says of a place in the frame."""
+        """What `cook query` says of a point of the frame."""
         x, z = map(float, Frame.of_tileset(self.tileset).to_query(np.array(x), np.array(y)))
         height = float(self._surface.height(x, z))
         if np.isnan(height):

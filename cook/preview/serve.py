@@ -1,32 +1,29 @@
-"""Show a tileset in a browser, or an asset as it is edited."""
+"""Shows a tileset in a browser, or an asset as it is edited."""
 
 import functools
+import os
+import secrets
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from cook.api.watch import wait_for_change, watch
+from cook.api.watch import TilesetWatch
 from cook.errors import CookError, InputError
-from cook.files import signature
-from cook.preview.scene import Scene
+from cook.preview.recipe_file import RecipeFile
 from cook.preview.server import Server
 from cook.preview.session import Session
-from cook.recipe.discover import StrPath, as_overrides
+from cook.recipe.discover import AssetSource, StrPath, as_overrides
 from cook.runtime.opening import find_source
-from cook.runtime.tileset import Tileset, find_index
-from cook.surface.projection import Scaling
-from cook.workspace import Threads
-
-if TYPE_CHECKING:
-    from cook.preview.steps import Drafter
+from cook.runtime.tileset import Tileset
+from cook.workspace import digest
 
 USUAL_PORT = 8000
 
-_POLL_SECONDS = 0.1
+_SHUTDOWN_SECONDS = 0.1  # The longest that the server takes to notice that it should stop.
 
 
 class Preview:
@@ -34,8 +31,8 @@ class Preview:
 
     with Preview("Hills.terrain") as preview:
         print(preview.url)
-        for news in preview.follow():
-            print(news)
+        for outcome in preview.follow():
+            print(outcome)
     """
 
     def __init__(
@@ -48,34 +45,43 @@ class Preview:
         recipe: StrPath | None = None,
         settings: Sequence[str] = (),
         jobs: int | None = None,
+        edit: bool = False,
     ) -> None:
         """`path` is a tileset, or one source to cook into a temporary folder.
 
         Without `port`, it is 8000 or else any that is free. `cesium` is a folder with CesiumJS, to use in
-        place of the CDN. Pages from `origins` may read the tiles too.
+        place of the CDN. Pages from `origins` may read the tiles too. With `edit`, the preview's own page
+        may add steps to the file `recipe_file.path`.
         """
-        self._path, self._port, self._jobs = Path(path), port, jobs
+        self._path, self._port, self._jobs, self._edit = Path(path), port, jobs, edit
         self._cesium = None if cesium is None else _find_cesium(Path(cesium))
         self._origins = [origin.rstrip("/") for origin in origins]
         self._overrides = as_overrides(recipe, settings)
         self._asset = find_source(self._path, self._overrides)
+        if edit and not self._asset:
+            raise InputError(f"{path}: is already cooked; --edit needs the source that it was cooked from")
         if self._asset and self._asset.subfolder:  # A folder that holds one asset.
             self._path = self._asset.paths[0]
+        self.recipe_file = self._asset and RecipeFile(self._asset, self._path, self._overrides.recipe)
         self._stopped = threading.Event()
+        self._interrupted = threading.Event()  # Set to stop, or to cook an edit without waiting for a poll.
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             if self._asset:
-                folder = stack.enter_context(
-                    tempfile.TemporaryDirectory(prefix="cook-", ignore_cleanup_errors=True)
-                )
-                self._session = Session(Path(folder))
+                scratch = tempfile.TemporaryDirectory(prefix="cook-", ignore_cleanup_errors=True)
+                folder = Path(stack.enter_context(scratch))
             else:
-                self._session = Session(Tileset(self._path).folder)
-                self._seen = _index_signature(self._session.folder)
-                self._show("tileset")
+                folder = Tileset(self._path).folder
+            token = secrets.token_urlsafe() if self._edit else None
+            source_id = digest(os.path.realpath(self._path))
+            self._session = Session(folder, source_id, self.recipe_file, token, self._interrupted.set)
+            if not self._asset:
+                self._tileset_watch = TilesetWatch(folder)
+                if isinstance(outcome := self._session.show("tileset"), CookError):
+                    raise outcome
             server = stack.enter_context(self._listen())
-            threading.Thread(target=server.serve_forever, args=(_POLL_SECONDS,), daemon=True).start()
+            threading.Thread(target=server.serve_forever, args=(_SHUTDOWN_SECONDS,), daemon=True).start()
             stack.callback(server.shutdown)
             self.url = f"http://127.0.0.1:{server.server_address[1]}/"
             self._stack = stack.pop_all()
@@ -88,24 +94,20 @@ class Preview:
     def stop(self) -> None:
         """Make `follow` return. Any thread may call it."""
         self._stopped.set()
+        self._interrupted.set()
 
     def follow(self) -> Iterator[str | CookError]:
         """Recook the source whenever it is saved, or notice each build of the tileset. Yields how it went."""
-        for outcome in self._builds() if self._asset else self._commits():
-            try:
-                if isinstance(outcome, CookError):
-                    raise outcome
-                self._show(outcome)
-            except CookError as error:
-                self._session.tell(f"failed at {time.strftime('%X')}", str(error))
-                yield error
-            else:
-                yield outcome
+        if self._asset and self.recipe_file:
+            yield from self._cook_on_change(self._asset, self.recipe_file)
+        else:
+            while self._tileset_watch.wait(self._stopped):
+                yield self._session.show(f"tileset changed at {time.strftime('%X')}")
 
     def _listen(self) -> Server:
-        *rather, last = [USUAL_PORT, 0] if self._port is None else [self._port]
+        *preferred, last = [USUAL_PORT, 0] if self._port is None else [self._port]
         listen = functools.partial(Server, session=self._session, cesium=self._cesium, origins=self._origins)
-        for port in rather:
+        for port in preferred:
             with suppress(OSError):
                 return listen(port)
         try:
@@ -113,67 +115,21 @@ class Preview:
         except OSError as error:
             raise InputError(f"port {last}: {error.strerror}; choose another with --port") from None
 
-    def _builds(self) -> Iterator[str | CookError]:
-        recipe, settings, _ = self._overrides
-        started = 0.0
+    def _cook_on_change(self, asset: AssetSource, recipe: RecipeFile) -> Iterator[str | CookError]:
+        from cook.preview.recook import Recooker
 
-        def begin() -> None:
-            nonlocal started
-            started = time.monotonic()
-            self._session.tell("cooking…")
-
-        options = {"recipe": recipe, "settings": settings, "jobs": self._jobs}
-        for report in watch([self._path], self._session.folder, stop=self._stopped, begin=begin, **options):
-            if isinstance(report, CookError):
-                yield report
-            elif (asset := report.assets[0]).error:
-                yield InputError(asset.error)
+        recooker = Recooker(self._session, self._overrides, self._jobs, recipe.path.parent)
+        while not self._stopped.is_set():
+            if self._edit and recipe.header and recipe.path.exists():  # Bare rasters now have a recipe.
+                source = recipe.path, AssetSource(recipe.path.stem, (recipe.path,))
             else:
-                seconds = time.monotonic() - started
-                summary = f"cooked {asset.cooked:,} of {asset.tiles:,} tiles in {seconds:.1f} s"
-                yield "\n".join([summary, *(f"warning: {warning}" for warning in asset.warnings)])
-
-    def _commits(self) -> Iterator[str]:
-        while wait_for_change(self._last_commit, self._seen, self._stopped):
-            self._seen = self._last_commit()
-            yield f"tileset changed at {time.strftime('%X')}"
-
-    def _last_commit(self) -> list[int] | None:
-        """The signature of layer.json, which counts only once the build has finished its commit."""
-        folder = self._session.folder
-        return self._seen if (folder / "UNFINISHED").exists() else _index_signature(folder)
-
-    def _show(self, status: str) -> None:
-        scene = Scene(self._session.folder)
-        self._session.show(scene, status, self._drafter(scene.tileset))
-
-    def _drafter(self, tileset: Tileset) -> "Callable[[], Drafter] | None":
-        """Steps are in the asset's own coordinates. Only a game terrain's tiles say what those are."""
-        asset, is_game = (
-            self._asset,
-            not tileset.tiling.is_globe and tileset.properties.get("placement") == {},
-        )
-
-        @functools.cache
-        def make() -> "Drafter":
-            from cook.preview.steps import Drafter
-            from cook.verify.source import open_source
-
-            folder = self._path if self._path.is_dir() else self._path.parent
-            if asset is None or is_game:
-                return Drafter(Scaling((1.0, -1.0)), None, folder)
-            with open_source(asset, self._overrides, tileset, Threads(self._jobs)) as terrain:
-                return Drafter(terrain.projection, terrain.asset.crs, folder)
-
-        return make if asset or is_game else None
-
-
-def _index_signature(folder: Path) -> list[int] | None:
-    return signature(index) if (index := find_index(folder)) else None
+                source = self._path, asset
+            yield from recooker.follow(*source, self._interrupted)
+            self._interrupted.clear()
 
 
 def _find_cesium(folder: Path) -> Path:
-    for place in (folder / "Build/Cesium", folder, folder / "cesium/Build/Cesium"):
-        if (place / "Cesium.js").is_file():
-            return place
+    for candidate in (folder / "Build/Cesium", folder, folder / "cesium/Build/Cesium"):
+        if (candidate / "Cesium.js").is_file():
+            return candidate
     raise InputError(f"{folder}: holds no Cesium.js; name an unpacked release, or node_modules/cesium")

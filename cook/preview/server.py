@@ -1,9 +1,10 @@
-"""The HTTP side of the preview: the tileset's files, the page, and the page's questions."""
+"""The preview's HTTP server: the tileset's files, the page, and the page's own routes under /_preview/."""
 
 import json
 import math
 import mimetypes
 import re
+import secrets
 import sys
 from collections.abc import Sequence
 from http import HTTPStatus
@@ -20,11 +21,14 @@ from cook.workspace import digest
 from formats.errors import FormatError
 from formats.quantized_mesh import decompress
 
-CESIUM_CDN = "https://cesium.com/downloads/cesiumjs/releases/1.140/Build/Cesium/"
+CESIUM_VERSION = "1.140"  # The release that the page is tested with.
+CESIUM_CDN = f"https://cesium.com/downloads/cesiumjs/releases/{CESIUM_VERSION}/Build/Cesium/"
 
 _PAGE = Path(__file__).with_name("page")
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)  # Any port, for tunnels.
 _MESH = re.compile(r"mesh/([0-9]{1,2})/([0-9]{1,15})/([0-9]{1,15})")
+_TEXTURE = re.compile(r"texture/([0-9]{1,3})")
+_BINARY = "application/octet-stream"
 _QUANTIZED_MESH = "application/vnd.quantized-mesh"
 _TYPES = {  # The system's own table may be wrong about these, or lack them.
     ".css": "text/css; charset=utf-8",
@@ -36,8 +40,8 @@ _TYPES = {  # The system's own table may be wrong about these, or lack them.
     ".terrain": _QUANTIZED_MESH,
     ".wasm": "application/wasm",
 }
-_LONGEST_DRAFT = 1 << 20
-_LONGEST_WAIT = 20.0  # Seconds that a request for news is held.
+_MAX_BODY_BYTES = 1 << 20
+_LONG_POLL_SECONDS = 20.0  # How long a request for the next state is held.
 
 
 class Reply(NamedTuple):
@@ -47,7 +51,7 @@ class Reply(NamedTuple):
     gzipped: bool = False
 
 
-def _refusal(status: HTTPStatus, reason: object = "") -> Reply:
+def _error_reply(status: HTTPStatus, reason: object = "") -> Reply:
     return Reply(str(reason or status.phrase).encode(errors="replace"), status=status)
 
 
@@ -60,11 +64,11 @@ def _file(folder: Path, name: str) -> Reply:
     try:
         root, path = folder.resolve(), (folder / name).resolve()
         if any(part.startswith(".") for part in path.relative_to(root).parts) or not path.is_file():
-            return _refusal(HTTPStatus.NOT_FOUND)
+            return _error_reply(HTTPStatus.NOT_FOUND)
         body = path.read_bytes()
     except (OSError, ValueError, RuntimeError):
-        return _refusal(HTTPStatus.NOT_FOUND)
-    kind = _TYPES.get(path.suffix.lower()) or mimetypes.guess_type(name)[0] or "application/octet-stream"
+        return _error_reply(HTTPStatus.NOT_FOUND)
+    kind = _TYPES.get(path.suffix.lower()) or mimetypes.guess_type(name)[0] or _BINARY
     return Reply(body, kind, gzipped=kind in (_QUANTIZED_MESH, _TYPES[".glb"]) and _is_gzipped(body))
 
 
@@ -72,7 +76,7 @@ def _is_gzipped(tile: bytes) -> bool:
     try:
         return decompress(tile) != tile
     except FormatError:
-        return True  # And damaged, which is for the client to find.
+        return True  # The gzip is damaged. It is served as it is, so that the client reports that.
 
 
 class Server(ThreadingHTTPServer):
@@ -88,7 +92,7 @@ class Server(ThreadingHTTPServer):
         TCPServer.server_bind(self)  # HTTPServer would also look up the host's name.
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # Browsers hang up at will.
+        if not isinstance(sys.exception(), ConnectionError):  # Browsers often cancel requests.
             super().handle_error(request, client_address)
 
 
@@ -100,59 +104,80 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         path, _, query = self.path.partition("?")
         path = unquote(path)
-        is_ours = path == "/" or path.startswith("/_preview/")
-        if not _OWN_HOST.fullmatch(self.headers.get("Host", "")):  # Another site's name, pointed at us.
-            reply = _refusal(HTTPStatus.FORBIDDEN, "open this server as 127.0.0.1 or localhost")
-        elif not is_ours:
-            self.server.session.wait_for_first_build()  # A client would take a 404 for the last word.
+        is_page_route = path == "/" or path.startswith("/_preview/")
+        if not _OWN_HOST.fullmatch(self.headers.get("Host", "")):  # Stops DNS rebinding.
+            reply = _error_reply(HTTPStatus.FORBIDDEN, "open this server as 127.0.0.1 or localhost")
+        elif not is_page_route:
+            self.server.session.wait_for_first_build()  # Clients do not retry after a 404.
             reply = _file(self.server.session.folder, path.removeprefix("/"))
         elif path != "/" and self.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
-            reply = _refusal(HTTPStatus.FORBIDDEN, "only the preview's own page may ask this")
+            reply = _error_reply(HTTPStatus.FORBIDDEN, "only the preview's own page may ask this")
         else:
             try:
-                reply = self._answer(path.removeprefix("/_preview/"), dict(parse_qsl(query)))
+                reply = self._route(path.removeprefix("/_preview/"), dict(parse_qsl(query)))
             except CookError as error:
-                reply = _refusal(HTTPStatus.UNPROCESSABLE_ENTITY, error)
-        self._send(reply, shared=not is_ours)
+                reply = _error_reply(HTTPStatus.UNPROCESSABLE_ENTITY, error)
+        self._send(reply, shared=not is_page_route)
 
     do_HEAD = do_POST = do_GET
 
     def do_OPTIONS(self) -> None:
         self._send(Reply(b""), shared=not self.path.startswith("/_preview/"))
 
-    def _answer(self, route: str, query: dict[str, str]) -> Reply:
+    def _route(self, route: str, query: dict[str, str]) -> Reply:
         session, cesium = self.server.session, self.server.cesium
         if route == "/" or route.startswith("page/"):
             return _file(_PAGE, route.partition("/")[2] or "index.html")
         if route.startswith("cesium/") and cesium:
             return _file(cesium, route.removeprefix("cesium/"))
         if route == "state":
-            state = session.state(query.get("after"), _LONGEST_WAIT)
-            return _json(state | {"cesium": "/_preview/cesium/" if cesium else CESIUM_CDN})
+            state = session.state(query.get("after"), _LONG_POLL_SECONDS)
+            base = "/_preview/cesium/" if cesium else CESIUM_CDN
+            return _json(state | {"cesium": base, "cesiumPackage": f"cesium@{CESIUM_VERSION}.0"})
         if match := _MESH.fullmatch(route):
-            return Reply(session.scene().mesh(TileId(*map(int, match.groups()))), "application/octet-stream")
+            return Reply(session.scene().mesh(TileId(*map(int, match.groups()))), _BINARY)
+        if match := _TEXTURE.fullmatch(route):
+            return Reply(session.scene().texture(int(match[1])), _BINARY)
         if route == "ground":
             return _json(session.scene().ground(_number(query, "x"), _number(query, "y")))
         if route == "tools":
-            from cook.preview.steps import catalogue
+            from cook.preview.forms import catalogue
 
             return _json(catalogue())
         if route == "step" and self.command == "POST":
             return _json(session.draft(self._body()))
-        return _refusal(HTTPStatus.NOT_FOUND)
+        if route in ("apply", "undo") and self.command == "POST":
+            return self._edit(route)
+        return _error_reply(HTTPStatus.NOT_FOUND)
+
+    def _edit(self, route: str) -> Reply:
+        """Write the recipe. Only the page can have the token, since no other origin can read the state."""
+        session, headers = self.server.session, self.headers
+        if session.token is None:
+            return _error_reply(HTTPStatus.FORBIDDEN, "this server writes nothing; start it with --edit")
+        has_token = secrets.compare_digest(headers.get("X-Cook-Token", "").encode(), session.token.encode())
+        if not has_token or headers.get("Origin") != f"http://{headers['Host']}":
+            return _error_reply(HTTPStatus.FORBIDDEN, "only the preview's own page may edit; reload it")
+        if route == "apply":
+            session.apply(self._body())
+        else:
+            session.undo()
+        return Reply(b"")
 
     def _body(self) -> bytes:
         length = self.headers.get("Content-Length", "")
-        if not re.fullmatch("[0-9]{1,9}", length) or int(length) > _LONGEST_DRAFT:
-            raise InputError(f"expected a body of at most {_LONGEST_DRAFT:,} bytes")
+        if not re.fullmatch("[0-9]{1,9}", length) or int(length) > _MAX_BODY_BYTES:
+            raise InputError(f"expected a body of at most {_MAX_BODY_BYTES:,} bytes")
         return self.rfile.read(int(length))
 
     def _send(self, reply: Reply, *, shared: bool) -> None:
-        """Nothing may be cached unasked, since any file can change with the next save."""
+        """Caches must revalidate, since any file can change with the next save. `shared` allows CORS."""
         tag = f'"{digest(reply.body)}"'
         unchanged = reply.status == HTTPStatus.OK and self.headers.get("If-None-Match") == tag
         headers = {"Content-Type": reply.type, "Content-Length": str(len(reply.body)), "ETag": tag}
         headers |= {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff", "Vary": "Origin"}
+        if self.server.session.token:  # In a frame, another site could trick the user into pressing Apply.
+            headers["Content-Security-Policy"] = "frame-ancestors 'none'"
         if reply.gzipped:
             headers["Content-Encoding"] = "gzip"
         if self.command == "POST":
@@ -169,7 +194,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(reply.body)
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The terminal is kept for builds."""
+        """Requests are not logged, so that the terminal shows only builds."""
 
 
 def _number(query: dict[str, str], key: str) -> float:

@@ -12,6 +12,9 @@ from cook.files import relative_path
 
 def to_toml(value: object) -> str:
     """A value on one line."""
+    if isinstance(value, Mapping):
+        pairs = (f"{tomlkit.key(key).as_string()} = {to_toml(one)}" for key, one in value.items())
+        return "{ " + ", ".join(pairs) + " }"
     return tomlkit.item(value, _parent=tomlkit.array()).as_string()  # In an array, tables are inline.
 
 

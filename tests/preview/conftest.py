@@ -6,6 +6,17 @@ import pytest
 
 from cook.preview.serve import Preview
 from tests.cesium.browser import CESIUM
+from tests.verify.support import cook, write_asset
+
+
+@pytest.fixture
+def asset(tmp_path):
+    return write_asset(tmp_path / "Hills.terrain", '[mesh]\neffort = "fast"\n', side=17)
+
+
+@pytest.fixture
+def folder(asset, tmp_path):
+    return cook(asset, tmp_path / "out")
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from cook.preview.colours import layer_colours
-from cook.preview.pictures import ERROR_RAMP, Map
+from cook.preview.pictures import ERROR_RAMP, MapView
 from cook.runtime import Tileset
 from tests.verify.support import cook, edit_layer, hills, write_asset, write_dem
 
@@ -117,7 +117,7 @@ def test_water_is_shown(tmp_path):
     lake = '[[steps]]\ntool = "lake"\npoints = [[0, 0], [12, 0], [12, 12], [0, 12]]\n'
     tileset = Tileset(cook(write_asset(tmp_path / "a.terrain", lake, 33), tmp_path / "out"))
     red, _, blue, _ = (
-        np.asarray(Map(tileset, tileset.tiling.bounds).hillshade()).astype(int).transpose(2, 0, 1)
+        np.asarray(MapView(tileset, tileset.tiling.bounds).hillshade()).astype(int).transpose(2, 0, 1)
     )
     is_blue = blue > 2 * red
     assert is_blue[:300, :300].all() and not is_blue[500:].any()

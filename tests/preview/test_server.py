@@ -2,53 +2,22 @@
 
 import gzip
 import json
+import re
 import signal
 import socket
 import subprocess
 import sys
-import tomllib
-from http.client import HTTPConnection
-from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 
-from cook.editing.tool import registry
 from cook.errors import CookError
-from cook.preview.steps import catalogue
+from cook.preview.session import Session
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
-from tests.verify.support import cook, hills, write_asset, write_dem
-
-PATIENCE = 300  # Seconds, in case the kernels are still to be compiled.
-
-
-def ask(url, path, method="GET", body=None, **headers):
-    connection = HTTPConnection(urlsplit(url).netloc, timeout=PATIENCE)
-    connection.request(method, path, body, {key.replace("_", "-"): value for key, value in headers.items()})
-    reply = connection.getresponse()
-    reply.body = reply.read()
-    connection.close()
-    return reply
-
-
-def state(preview):
-    return json.loads(ask(preview.url, "/_preview/state").body)
-
-
-def draft(preview, **changes):
-    request = {"mode": "rect", "points": [[2, -3], [9, -7]], "target": {}, "tool": "raise", "values": {}}
-    return json.loads(ask(preview.url, "/_preview/step", "POST", json.dumps(request | changes)).body)
-
-
-@pytest.fixture
-def asset(tmp_path):
-    return write_asset(tmp_path / "Hills.terrain", '[mesh]\neffort = "fast"\n', side=17)
-
-
-@pytest.fixture
-def folder(asset, tmp_path):
-    return cook(asset, tmp_path / "out")
+from tests.cesium.browser import HERE
+from tests.preview.support import ask, outcome, state
+from tests.verify.support import cook, hills
 
 
 @pytest.mark.parametrize("zipped", [False, True])
@@ -113,7 +82,11 @@ def test_requests_meant_for_or_made_by_another_site_are_refused(serve, folder):
 
 
 def test_cesium_comes_from_a_pinned_release_or_a_folder(serve, folder, tmp_path):
-    assert "/releases/1.140/" in state(serve(folder))["cesium"]
+    tested, usual = json.loads((HERE / "package-lock.json").read_text())["packages"], state(serve(folder))
+    version = tested["node_modules/cesium"]["version"]
+    assert (
+        usual["cesiumPackage"] == f"cesium@{version}" and f"/{version.removesuffix('.0')}/" in usual["cesium"]
+    )
     (tmp_path / "cesium/Build/Cesium").mkdir(parents=True)
     (tmp_path / "cesium/Build/Cesium/Cesium.js").write_text("// Cesium")
     preview = serve(folder, cesium=tmp_path / "cesium")
@@ -133,17 +106,17 @@ def test_a_place_has_height_normal_and_material(serve, asset, tmp_path):
 def test_an_asset_is_recooked_on_save_and_outlives_a_broken_recipe(serve, asset):
     preview = serve(asset)
     assert ask(preview.url, "/layer.json").status == 200  # It waits for the first build.
-    assert preview.news.get(timeout=PATIENCE).startswith("cooked ")
+    assert outcome(preview).startswith("cooked ")
     first, tile = state(preview), ask(preview.url, "/0/0/0.qm").body
 
     (asset / "recipe.toml").write_text('[[steps]]\ntool = "rase"\n')
-    assert isinstance(preview.news.get(timeout=PATIENCE), CookError)
+    assert isinstance(outcome(preview), CookError)
     broken = state(preview)
     assert "rase" in broken["error"] and broken["version"] == first["version"]
     assert ask(preview.url, "/0/0/0.qm").body == tile
 
     (asset / "recipe.toml").write_text('[[steps]]\ntool = "raise"\namount = 100\n')
-    preview.news.get(timeout=PATIENCE)
+    outcome(preview)
     mended = state(preview)
     assert mended["error"] is None and mended["scene"]["heights"][0] > 100
     assert sorted(path.name for path in asset.iterdir()) == ["README.md", "recipe.toml", "terrain.json"]
@@ -160,41 +133,35 @@ def test_a_tileset_is_followed_as_others_build_it(serve, asset, folder):
     preview = serve(folder)
     before = state(preview)["scene"]["levels"][-1]["bound"]
     cook(asset, folder, max_error=0.5)
-    preview.news.get(timeout=PATIENCE)
+    outcome(preview)
     assert (before, state(preview)["scene"]["levels"][-1]["bound"]) == (0.1, 0.5)
 
 
-def test_a_drag_and_a_form_make_a_step(serve, folder):
-    preview = serve(folder)
-    answer = draft(preview, values={"amount": "2.5"}, target={"feather": " 1"})
-    target = {"mode": "rect", "x0": 2, "z0": 3, "x1": 9, "z1": 7, "feather": 1}
-    assert tomllib.loads(answer["text"]) == {"steps": [{"tool": "raise", "target": target, "amount": 2.5}]}
-    assert answer["fault"] is None and answer["mask"]["rect"][0] <= 2
-    assert "amount" in draft(preview, values={"amount": "lots"})["fault"]
-    road = draft(preview, mode="brush", tool="corridor", target={"radius": "1"}, values={"width": "2"})
-    assert tomllib.loads(road["text"])["steps"] == [
-        {"tool": "corridor", "width": 2, "points": [[2, 3], [9, 7]]}
-    ]
-    for body in ("", "{}", '{"mode": "rect", "points": []}'):
-        assert ask(preview.url, "/_preview/step", "POST", body).status == 422
+def test_errors_found_while_cooking_point_at_the_recipe_and_advise_its_keys(serve, asset):
+    recipe = asset / "recipe.toml"
+    recipe.write_text(good := '[mesh]\neffort = "fast"\nmax_error = 0.01\n')
+    outcome(preview := serve(asset))
+    good += (
+        '[[steps]]\ntool = "raise"\namount = 9000\ntarget = { mode = "brush", points = [8, 8], radius = 4 }\n'
+    )
+    recipe.write_text(good)
+    message = str(outcome(preview))
+    assert f"{recipe}: line 4: step 1 (raise)" in message and f"{recipe}: line 3: mesh.max_error" in message
+    assert "--max-error" not in message and state(preview)["error"] == message
+    recipe.write_text(good.replace("max_error = 0.01", re.search(r"max_error = \S+", message)[0]))
+    assert outcome(preview).startswith("cooked")
+
+    recipe.write_text('[tiles]\nanchor = [7, 46]\n[[steps]]\ntool = "hole"\nmask = { height = [0, 11] }\n')
+    message = str(outcome(serve(asset)))  # With no good cook to compare with.
+    assert f"{recipe}: line 3: step 1 (hole)" in message and 'tiles.tiling = "local"' in message
 
 
-def test_a_step_on_a_dem_is_in_its_own_crs(serve, tmp_path):
-    dem = write_dem(tmp_path / "dem.tif", hills(20), 499_000, 1900, 100, "EPSG:32631")
-    preview = serve(dem, settings=["mesh.effort=fast"])
-    preview.news.get(timeout=PATIENCE)
-    [step] = tomllib.loads(draft(preview, points=[[3, 0], [3.001, 0.001]])["text"])["steps"]
-    corners = [step["target"][key] for key in ("x0", "z0", "x1", "z1")]
-    assert corners == pytest.approx([500_000, 0, 500_111.3, 110.5], abs=0.1)
-
-
-def test_every_tool_has_a_form_that_starts_out_valid(serve, folder):
-    preview, tools = serve(folder), catalogue()["tools"]
-    assert [tool["name"] for tool in tools] == list(registry())
-    for tool in tools:
-        values = {field["name"]: field["value"] for field in tool["fields"]}
-        answer = draft(preview, mode="brush", target={"radius": "2"}, tool=tool["name"], values=values)
-        assert answer["fault"] is None or "file" in answer["fault"], tool["name"]
+def test_a_build_reports_its_progress(serve, asset, monkeypatch):
+    shares = []
+    monkeypatch.setattr("cook.preview.recook._PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(Session, "progress", lambda _, status, share: shares.append((status, share)))
+    outcome(preview := serve(asset, settings=["tiles.tile_cells=8"]))
+    assert shares[-1] == ("cooking: 5 of 5", 1) and state(preview)["progress"] is None
 
 
 def test_bad_input(cli, folder, tmp_path):
@@ -204,6 +171,7 @@ def test_bad_input(cli, folder, tmp_path):
             ([folder, "--port", taken.getsockname()[1]], "choose another with --port"),
             ([folder, "--cesium", tmp_path], "holds no Cesium.js"),
             ([folder, "--set", "mesh.max_error=1"], "apply to a source"),
+            ([folder, "--edit"], "--edit needs the source"),
         ):
             status, _, err = cli("serve", *arguments)
             assert status == 2 and words in err

@@ -1,59 +1,27 @@
-// The quadtree: which tiles to load and draw for a camera, and where a ray meets them.
-import { ask, complain } from "./common.js";
-import { add } from "./world.js";
+// The quadtree: which tiles to load and draw for a camera, and queries of the ground that they make up.
+import { setError } from "./dom.js";
+import { Mesh } from "./mesh.js";
+import { request } from "./server.js";
 
-const { BoundingSphere, Cartesian3, Intersect, IntersectionTests, Ray } = Cesium;
-export const FLOATS_A_VERTEX = 9;
-const MOST_REQUESTS = 5; // Browsers allow six, and one waits for the next state.
-const MOST_KEPT = 600;
-const MOST_DRAWN_TRIANGLES = 6e6;
+const { Cartesian3, Intersect, IntersectionTests, Ray } = Cesium;
+const MAX_REQUESTS = 5; // Browsers allow six, and one waits for the next state.
+const MAX_CACHED_TILES = 600;
+const MAX_DRAWN_TRIANGLES = 6e6;
 
-/** Whether a tile should give way to its children, when a metre of it covers so many pixels. */
-function looksCoarse({ head, sphere }, pixels) {
-  const radius = sphere.radius * pixels;
-  const triangleArea = (2 * radius ** 2) / head.triangles;
-  return head.bound * pixels > 1 || radius > 260 || (radius > 70 && triangleArea > 16);
-}
-
-const pixels = (size) => (size ? size[0] * size[1] : 0);
-
-/** A reply to the `mesh` route. */
-function parse(buffer, offset) {
-  const length = new DataView(buffer).getUint32(0, true);
-  const head = JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, length)));
-  const rows = new Float32Array(buffer, 4 + length, head.rows * FLOATS_A_VERTEX);
-  const indices = new Uint32Array(buffer, rows.byteOffset + rows.byteLength, head.indices);
-  const paint = new Uint8Array(buffer, indices.byteOffset + indices.byteLength, 3 * pixels(head.paint));
-  const water = new Uint8Array(buffer, paint.byteOffset + paint.byteLength, pixels(head.water));
-  const sphere = new BoundingSphere(add(Cartesian3.fromArray(head.centre), offset), head.radius);
-  return { head, rows, indices, paint, water, sphere };
-}
-
-/** The nearest hit among a mesh's own triangles, with its place in the tiling's frame. */
-function meet({ head, rows, indices, sphere }, ray, accept) {
-  const local = new Ray(Cartesian3.subtract(ray.origin, sphere.center, new Cartesian3()), ray.direction);
-  const corners = [0, 1, 2].map(() => new Cartesian3());
-  let best;
-  for (let i = 0; i < 3 * head.triangles; i += 3) {
-    for (let k = 0; k < 3; k++) Cartesian3.fromArray(rows, indices[i + k] * FLOATS_A_VERTEX, corners[k]);
-    const distance = IntersectionTests.rayTriangleParametric(local, ...corners);
-    if (!(distance > 0) || distance > best?.distance) continue;
-    const shares = Cesium.barycentricCoordinates(Ray.getPoint(local, distance), ...corners);
-    if (!shares) continue;
-    const [u, v] = [6, 7].map((column) => Cartesian3.pack(shares, [])
-      .reduce((sum, share, k) => sum + share * rows[indices[i + k] * FLOATS_A_VERTEX + column], 0));
-    const [west, south, east, north] = head.rect;
-    if (accept(u, v)) best = { distance, x: west + u * (east - west), y: south + v * (north - south) };
-  }
-  return best;
+/** Whether to draw a tile's children in its place: its error is over a pixel, or it or its triangles look large. */
+function needsRefining({ header, sphere }, pixelsPerMetre) {
+  const radius = sphere.radius * pixelsPerMetre;
+  const triangleArea = (2 * radius ** 2) / header.triangles;
+  return header.bound * pixelsPerMetre > 1 || radius > 260 || (radius > 70 && triangleArea > 16);
 }
 
 export class Tiles {
-  /** Each is {name, level, mesh, quarters}: `quarters` flags the parts that no child draws. */
+  /** Each is {name, level, mesh, quadrants}. `quadrants` flags the parts that no child draws. */
   drawn = [];
-  /** Whether all that the last camera wanted is here, from the latest build. */
+  /** Whether every tile that the last camera wanted has arrived, from the latest build. */
   complete = false;
-  #known = new Map(); // By name, the least recently wanted first.
+  #cache = new Map(); // By name, the least recently used first.
+  #wanted = new Set();
   #requests = 0;
 
   /** `onLoad` is called when a request ends, and `onDrop` with each mesh that is no longer needed. */
@@ -64,67 +32,86 @@ export class Tiles {
   /** Start on a new build. The old meshes stay on screen until theirs arrive. */
   reset(roots, version) {
     Object.assign(this, { roots, version, complete: false });
-    complain("tile", null);
+    setError("tile", null);
   }
 
-  choose(camera, pixelsHigh, detail) {
+  /** Set `drawn` for a camera, and request what is missing. `detail` multiplies the screen's resolution. */
+  select(camera, pixelsHigh, detail) {
     const volume = camera.frustum.computeCullingVolume(camera.positionWC, camera.directionWC, camera.upWC);
-    const focal = (detail * pixelsHigh) / (2 * Math.tan(camera.frustum.fovy / 2));
+    const focalLength = (detail * pixelsHigh) / (2 * Math.tan(camera.frustum.fovy / 2));
     const drawn = [];
-    const queue = this.roots.map((name) => this.#want(name));
+    const queue = this.roots.map((name) => this.#use(name));
     let triangles = 0;
-    for (const { name, mesh } of queue) { // Breadth first: it grows as we go.
+    for (const { name, mesh } of queue) { // Breadth first: the queue grows during the loop.
       if (!mesh || volume.computeVisibility(mesh.sphere) === Intersect.OUTSIDE) continue;
-      const { head, sphere } = mesh;
+      const { header, sphere } = mesh;
       const distance = Math.max(Cartesian3.distance(camera.positionWC, sphere.center) - sphere.radius, 1e-3);
-      const split = looksCoarse(mesh, focal / distance) && triangles < MOST_DRAWN_TRIANGLES;
-      const children = head.children.map((child) => (split && child ? this.#want(child) : undefined));
+      const refine = needsRefining(mesh, focalLength / distance) && triangles < MAX_DRAWN_TRIANGLES;
+      const children = header.children.map((child) => (refine && child ? this.#use(child) : undefined));
       queue.push(...children.filter(Boolean));
-      const beyond = (i) => (i & 1 && head.split[0] >= 1) || (i & 2 && head.split[1] >= 1);
-      const quarters = children.map((child, i) => !child?.mesh && !beyond(i));
-      if (quarters.includes(true)) {
-        drawn.push({ name, level: parseInt(name), mesh, quarters });
-        triangles += head.triangles;
+      const isClippedAway = (i) => (i & 1 && header.split[0] >= 1) || (i & 2 && header.split[1] >= 1);
+      const quadrants = children.map((child, i) => !child?.mesh && !isClippedAway(i));
+      if (quadrants.includes(true)) {
+        drawn.push({ name, level: parseInt(name), mesh, quadrants });
+        triangles += header.triangles;
       }
     }
     const stale = queue.filter((tile) => tile.version !== this.version);
-    for (const tile of stale) if (!tile.loading && this.#requests < MOST_REQUESTS) this.#load(tile);
+    for (const tile of stale) if (!tile.loading && this.#requests < MAX_REQUESTS) this.#load(tile);
     Object.assign(this, { drawn, complete: !stale.length });
-    this.#forget(Math.max(MOST_KEPT, queue.length));
+    this.#wanted = new Set(queue);
+    this.#evict(Math.max(MAX_CACHED_TILES, queue.length));
   }
 
-  hit(ray) {
+  /** Where a ray first meets the drawn tiles: {x, y} in the frame, `point` in space, and `distance`. */
+  intersect(ray) {
     let best;
-    for (const tile of this.drawn) {
-      const { mesh, quarters } = tile;
+    for (const { mesh, quadrants } of this.drawn) {
       const span = IntersectionTests.raySphere(ray, mesh.sphere);
       if (!span || span.start > best?.distance) continue;
-      const found = meet(mesh, ray, (u, v) => quarters[(u > mesh.head.split[0]) + 2 * (v > mesh.head.split[1])]);
-      if (found && !(found.distance > best?.distance)) best = { ...found, tile };
+      const hit = mesh.intersect(ray, quadrants);
+      if (hit && !(hit.distance > best?.distance)) best = hit;
     }
     return best && { ...best, point: Ray.getPoint(ray, best.distance) };
   }
 
-  destroy() {
-    this.#forget(0);
+  /** The {height, name, header} of the finest tile in use at a point of the frame, whether in view or not. */
+  groundAt(x, y) {
+    const inUse = (name) => (this.#wanted.has(this.#cache.get(name)) && this.#cache.get(name).mesh ? name : undefined);
+    let name = this.roots.find((root) => inUse(root) && this.#cache.get(root).mesh.toUv(x, y));
+    while (name) {
+      const { mesh } = this.#cache.get(name);
+      const uv = mesh.toUv(x, y);
+      const child = uv && inUse(mesh.header.children[mesh.quadrant(...uv)]);
+      if (!child) {
+        const height = uv && mesh.heightAt(...uv);
+        return height === undefined ? undefined : { height, name, header: mesh.header };
+      }
+      name = child;
+    }
+    return undefined;
   }
 
-  #want(name) {
-    const tile = this.#known.get(name) ?? { name };
-    this.#known.delete(name);
-    this.#known.set(name, tile);
+  destroy() {
+    this.#evict(0);
+  }
+
+  #use(name) {
+    const tile = this.#cache.get(name) ?? { name };
+    this.#cache.delete(name);
+    this.#cache.set(name, tile);
     return tile;
   }
 
-  #forget(keep) {
-    for (const [name, tile] of this.#known) {
-      if (this.#known.size <= keep) return;
-      this.#known.delete(name);
-      this.#replace(tile, undefined);
+  #evict(keep) {
+    for (const [name, tile] of this.#cache) {
+      if (this.#cache.size <= keep) return;
+      this.#cache.delete(name);
+      this.#replaceMesh(tile, undefined);
     }
   }
 
-  #replace(tile, mesh) {
+  #replaceMesh(tile, mesh) {
     if (tile.mesh) this.onDrop(tile.mesh);
     tile.mesh = mesh;
   }
@@ -135,13 +122,13 @@ export class Tiles {
     this.#requests++;
     try {
       const headers = tile.mesh ? { "If-None-Match": tile.tag } : {};
-      const response = await ask(`mesh/${tile.name}`, { headers, cache: "no-store" });
+      const response = await request(`mesh/${tile.name}`, { headers, cache: "no-store" });
       if (response.ok) {
-        this.#replace(tile, parse(await response.arrayBuffer(), this.offset));
+        this.#replaceMesh(tile, new Mesh(await response.arrayBuffer(), this.offset));
         tile.tag = response.headers.get("ETag");
       }
     } catch (error) {
-      if (version === this.version) complain("tile", `Tile ${tile.name} cannot be drawn: ${error.message}`);
+      if (version === this.version) setError("tile", `Tile ${tile.name} cannot be drawn: ${error.message}`);
     }
     Object.assign(tile, { version, loading: false });
     this.#requests--;

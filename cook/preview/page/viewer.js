@@ -1,115 +1,147 @@
 // Ties the scene, the tiles and the panel together, and draws a frame whenever one of them changes.
-import { $, chosen, complain, element } from "./common.js";
-import { listen } from "./controls.js";
-import { Drafter } from "./drafter.js";
-import { Painter } from "./painter.js";
-import { showDescription, showLevels, showProbe } from "./panel.js";
+import { frameTerrain, keepAboveGround, listenToPointer } from "./camera.js";
+import { $, chosen, element, radio, setError } from "./dom.js";
+import { GlobeFrame, LocalFrame, add, scale, unit } from "./frames.js";
+import { showBearings, showLine, showMarker } from "./overlay.js";
+import { showControls, showDescription, showLayers, showLevels } from "./panel.js";
+import { Probe } from "./probe.js";
+import { Renderer } from "./renderer.js";
+import { request } from "./server.js";
 import { Tiles } from "./tiles.js";
-import { Flat, Round, add, cross, scale, unit } from "./world.js";
 
 const { Cartesian3, Color } = Cesium;
-const LOADING_FRAME_MS = 500; // While tiles arrive. Without a GPU, frames would crowd the loading out.
-const WHOLE_EARTH = 9e6; // Metres across, from which a tileset is first seen from straight above.
+const LOADING_FRAME_MS = 500; // Between frames while tiles arrive. Without a GPU, more would slow the loading.
+const SETTLED_FRAMES = 3; // Cesium's globe also reports that it has loaded before it has requested anything.
 
-/** Without a GPU, smooth edges take most of a frame's time. */
-function isSoftware(gl) {
+function isSoftwareRenderer(gl) {
   const info = gl.getExtension("WEBGL_debug_renderer_info");
   return /swiftshader|llvmpipe|software/i.test(gl.getParameter(info?.UNMASKED_RENDERER_WEBGL ?? gl.RENDERER));
 }
 
-/** How far from its middle a box of this width, depth and height just fills the view. */
-function fit([width, depth, height], pitch, [across, down]) {
-  const [sine, cosine] = [Math.sin(pitch), Math.cos(pitch)];
-  const nearer = (depth * cosine) / 2;
-  return nearer + 0.55 * Math.max(width / across, (depth * sine + height * cosine) / down);
+function createScene(canvas) {
+  const scene = new Cesium.Scene({
+    canvas,
+    creditContainer: element("div"), // Never shown: it holds only the logo of ion, which is not used.
+    scene3DOnly: true,
+    orderIndependentTranslucency: false,
+    contextOptions: { webgl: { antialias: false } }, // The scene does its own multisampling...
+  });
+  if (isSoftwareRenderer(canvas.getContext("webgl2"))) scene.msaaSamples = 1; // ...which is slow without a GPU.
+  Object.assign(scene, { backgroundColor: Color.fromCssColorString("#11141a"), rethrowRenderErrors: true });
+  Object.assign(scene.screenSpaceCameraController, { enableInputs: false, enableCollisionDetection: false });
+  scene.fog.enabled = false;
+  return scene;
+}
+
+const overlap = (a, b) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
+
+async function loadLayerImage(index, side) {
+  const response = await request(`texture/${index}`);
+  return new ImageData(new Uint8ClampedArray(await response.arrayBuffer()), side);
 }
 
 export class Viewer {
-  #waiting = false;
+  #probe = new Probe();
+  #source;
+  #layersKey;
+  #loadingLayers = false;
+  #scheduled = false;
   #urgent = false;
   #lastFrame = 0;
+  #settledFrames = 0;
 
-  constructor() {
-    const canvas = $("view");
-    const creditContainer = element("div"); // Never shown: it holds only the logo of ion, which is not used.
-    this.scene = new Cesium.Scene({
-      canvas,
-      creditContainer,
-      scene3DOnly: true,
-      orderIndependentTranslucency: false,
-      contextOptions: { webgl: { antialias: false } }, // The scene smooths edges itself.
-    });
-    if (isSoftware(canvas.getContext("webgl2"))) this.scene.msaaSamples = 1;
-    Object.assign(this.scene, { backgroundColor: Color.fromCssColorString("#11141a"), rethrowRenderErrors: true });
-    this.scene.screenSpaceCameraController.enableInputs = false;
-    this.scene.screenSpaceCameraController.enableCollisionDetection = false;
-    this.scene.fog.enabled = false;
-    this.drafter = new Drafter((mask) => {
-      this.painter.setMask(mask);
-      this.redraw();
-    });
-    listen(canvas, this);
-    new ResizeObserver(() => this.redraw()).observe(canvas);
+  constructor(draft) {
+    this.draft = draft;
+    this.scene = createScene($("view"));
+    this.renderer = this.scene.primitives.add(new Renderer(this.scene.context));
+    draft.onChange = () => this.redraw();
+    listenToPointer($("view"), this);
+    new ResizeObserver(() => this.redraw()).observe($("view"));
     for (const id of ["shading", "wireframe", "facets", "detail"]) $(id).oninput = () => this.redraw();
     $("native").oninput = () => this.#useProvider();
-    $("home").onclick = () => this.#goHome();
+    $("home").onclick = () => {
+      if (this.tiles) frameTerrain(this);
+      this.redraw();
+    };
+    document.addEventListener("keydown", ({ key }) => key === "Escape" && this.#probe.at && this.inspect(undefined));
   }
 
-  /** Show a state of the server. The camera stays where it is, unless the terrain moves to another world. */
-  show({ scene: description, version, drafts }) {
+  /** Show a state of the server. The camera stays, unless this is another terrain or it has moved elsewhere. */
+  show({ scene: description, version, source }) {
     if (version === this.tiles?.version) return;
-    const elsewhere = description.globe !== this.description?.globe;
+    const before = this.description;
+    const isNew = source !== this.#source || description.globe !== before.globe || !overlap(description.rect, before.rect);
     const centre = Cartesian3.fromArray(description.centre);
+    this.#source = source;
     this.description = description;
-    this.painter ??= this.scene.primitives.add(new Painter(this.scene.context));
-    this.painter.describe(description);
-    if (elsewhere) {
-      this.world = description.globe ? new Round() : new Flat(centre);
+    this.renderer.describe(description);
+    if (isNew) {
+      this.frame = description.globe ? new GlobeFrame() : new LocalFrame(centre);
       this.tiles?.destroy();
-      this.tiles = new Tiles(this.world.offset, () => this.#schedule(), (mesh) => this.painter.drop(mesh));
+      this.tiles = new Tiles(this.frame.offset, () => this.#schedule(), (mesh) => this.renderer.drop(mesh));
       $("native").checked = false;
-      if (description.layers.length > 1) $("shading").querySelector("[value=materials]").checked = true;
+      if (description.layers.length > 1) radio("shading", "materials").checked = true;
+      if (before) this.draft.clear();
     }
-    this.centre = add(centre, this.world.offset);
+    this.centre = add(centre, this.frame.offset);
     this.tiles.reset(description.roots, version);
-    this.drafter.allow(drafts, description);
     showDescription(description);
-    if (elsewhere) this.#goHome();
+    if (isNew) frameTerrain(this);
+    this.#probe.inspect(isNew ? undefined : this.#probe.at, description.globe);
+    this.#loadLayers();
     this.#lastFrame = performance.now();
     this.#useProvider();
   }
 
-  inspect(hit) {
-    showProbe(hit, this.description.globe);
+  /** The drawn ground under a pixel of the canvas: see `Tiles.intersect`. */
+  pick(pixel) {
+    const hit = this.tiles.intersect(this.scene.camera.getPickRay(pixel));
+    return hit && { ...hit, pixel };
   }
 
+  /** Describe the ground at a hit, or hide the card if there is none. */
+  inspect(hit) {
+    this.#probe.inspect(hit, this.description.globe);
+    this.#showOverlays();
+  }
+
+  /** Draw a frame soon, even if tiles are still arriving. */
   redraw() {
     this.#urgent = true;
     this.#schedule();
   }
 
-  #goHome() {
-    const { camera, canvas } = this.scene;
-    const { east, north, up } = this.world.axes(this.centre);
-    camera.frustum.aspectRatio = canvas.clientWidth / canvas.clientHeight || 1;
-    const tangents = [camera.frustum.aspectRatio, 1].map((by) => by * Math.tan(camera.frustum.fovy / 2));
-    const overhead = this.description.globe && this.description.size > WHOLE_EARTH;
-    const pitch = overhead ? Math.PI / 2 : 0.75;
-    const direction = add(scale(north, Math.cos(pitch)), scale(up, -Math.sin(pitch)));
-    const distance = overhead ? (0.6 * WHOLE_EARTH) / Math.min(...tangents) : fit(this.description.extent, pitch, tangents);
-    const position = add(add(this.centre, scale(direction, -distance)), scale(north, overhead ? 0 : -0.05 * distance));
-    Object.assign(camera, { position, direction, right: east.clone(), up: cross(east, direction) });
-    this.redraw();
+  /** Fetch the layers' textures, if the layers are not those of the last version. */
+  async #loadLayers() {
+    const { layers, textureSide } = this.description;
+    const key = JSON.stringify([this.#source, layers, textureSide]);
+    if (key === this.#layersKey) return;
+    this.#layersKey = key;
+    this.#loadingLayers = Boolean(textureSide);
+    this.renderer.setLayerImages(null);
+    showLayers(layers, null);
+    setError("texture", null);
+    if (!textureSide) return;
+    const images = await Promise.all(layers.map(({ colour }, i) => loadLayerImage(i, textureSide).catch((error) => {
+      setError("texture", error.message);
+      return new ImageData(Uint8ClampedArray.from(Color.fromCssColorString(colour).toBytes()), 1);
+    })));
+    if (key !== this.#layersKey) return;
+    this.renderer.setLayerImages(images);
+    showLayers(layers, images);
+    this.#loadingLayers = false;
+    this.#schedule();
   }
 
   /** Let Cesium's own globe load the files, or go back to our meshes, as the checkbox says. */
   #useProvider() {
-    complain("provider", null);
+    setError("provider", null);
     this.scene.globe = $("native").checked ? new Cesium.Globe() : undefined;
     const { globe } = this.scene;
+    showControls(Boolean(globe));
     this.#schedule();
     if (!globe) return;
-    const fail = (error) => complain("provider", `CesiumTerrainProvider: ${error.message}`);
+    const fail = (error) => setError("provider", `CesiumTerrainProvider: ${error.message}`);
     Object.assign(globe, { baseColor: Color.fromCssColorString("#cfc6ae"), enableLighting: true, showGroundAtmosphere: false });
     Cesium.CesiumTerrainProvider.fromUrl("/", { requestVertexNormals: true, requestWaterMask: true }).then((provider) => {
       provider.errorEvent.addEventListener(fail);
@@ -120,45 +152,58 @@ export class Viewer {
 
   #schedule() {
     delete document.body.dataset.showing;
-    if (this.#waiting) return;
-    this.#waiting = true;
+    if (this.#scheduled || !this.tiles) return;
+    this.#scheduled = true;
     requestAnimationFrame(() => {
-      this.#waiting = false;
+      this.#scheduled = false;
       try {
         this.#update();
       } catch (error) {
-        complain("page", `The terrain cannot be drawn: ${error.message}`);
+        setError("page", `The terrain cannot be drawn: ${error.message}`);
       }
     });
   }
 
   #update() {
     const { scene, tiles } = this;
-    const { camera, canvas } = scene;
+    const { camera, canvas, globe } = scene;
     if (!canvas.clientWidth || !canvas.clientHeight) return;
     camera.frustum.aspectRatio = canvas.clientWidth / canvas.clientHeight;
-    tiles.choose(camera, canvas.clientHeight, 2 ** $("detail").value);
-    if (!(this.#urgent || tiles.complete || scene.globe || performance.now() > this.#lastFrame + LOADING_FRAME_MS)) return;
+    const select = () => tiles.select(camera, canvas.clientHeight, 2 ** $("detail").value);
+    select();
+    if (keepAboveGround(this)) select();
+    const complete = tiles.complete && !this.#loadingLayers;
+    if (!(this.#urgent || complete || globe || performance.now() > this.#lastFrame + LOADING_FRAME_MS)) return;
     this.#draw();
     this.#urgent = false;
     this.#lastFrame = performance.now();
-    showLevels(this.description.levels, this.painter.drawn);
-    // A globe also calls itself loaded before it has asked for anything.
-    this.quietFrames = scene.globe?.terrainProvider.availability && scene.globe.tilesLoaded ? this.quietFrames + 1 : 0;
-    if (scene.globe && this.quietFrames < 3) this.#schedule();
-    else if (tiles.complete) document.body.dataset.showing = tiles.version; // For scripts that take pictures.
+    showControls(Boolean(globe));
+    showLevels(this.description.levels, this.renderer.drawn);
+    showBearings(this);
+    this.#showOverlays();
+    this.#settledFrames = globe?.terrainProvider.availability && globe.tilesLoaded ? this.#settledFrames + 1 : 0;
+    if (globe && this.#settledFrames < SETTLED_FRAMES) this.#schedule();
+    else if (complete) document.body.dataset.showing = tiles.version; // For scripts that take pictures.
+  }
+
+  #showOverlays() {
+    const { at } = this.#probe;
+    const ground = at && this.tiles.groundAt(at.x, at.y);
+    this.#probe.showTile(ground);
+    showMarker(this.scene, ground && this.frame.toSpace({ ...at, height: ground.height }));
+    showLine(this.scene, this.draft.line);
   }
 
   #draw() {
-    const { scene } = this;
+    const { scene, renderer, draft } = this;
     const { camera, canvas } = scene;
     const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((size) => Math.round(size * devicePixelRatio));
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-    const { east, north, up } = this.world.axes(camera.position); // The sun is in the west.
+    const { east, north, up } = this.frame.axes(camera.position); // The sun is in the west.
     scene.light = new Cesium.DirectionalLight({ direction: unit(add(add(east, scale(north, 0.15)), scale(up, -0.95))) });
-    const look = { shading: chosen("shading"), wireframe: $("wireframe").checked, facets: $("facets").checked };
-    Object.assign(this.painter, { look, drawn: scene.globe ? [] : this.tiles.drawn });
-    $("legend").hidden = look.shading !== "materials";
+    renderer.style = { shading: chosen("shading"), wireframe: $("wireframe").checked, facets: $("facets").checked, fill: draft.filled };
+    renderer.drawn = scene.globe ? [] : this.tiles.drawn;
+    renderer.setShape(draft.weights);
     scene.initializeFrame();
     scene.render();
   }

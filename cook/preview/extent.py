@@ -1,4 +1,4 @@
-"""What the page and the report first need to know of a tileset: its name, and where its data lies."""
+"""A tileset's name, manifest rows, and the extent and height range of its data."""
 
 from itertools import islice
 
@@ -27,34 +27,34 @@ def read_rows(tileset: Tileset) -> dict[TileId, manifest.Row]:
 
 
 def data_rect(tileset: Tileset) -> Rect:
-    """The part of the frame that is worth looking at.
+    """The rectangle of the frame that holds the data.
 
-    `bounds` goes all round the world for data across the antimeridian, and other tools often leave it so.
-    Then the finest level is taken to show where the data is.
+    `bounds` spans 360° if the data crosses the antimeridian, and often in other tools' tilesets. The
+    finest level's tiles then give the rectangle.
     """
     if not tileset.levels:
         raise InputError(f"{tileset.folder}: lists no tile")
     west, south, east, north = tileset.layer.bounds
     bounds = Rect(west, south, east + 360 * (east < west), north)
-    goes_round = tileset.tiling.is_globe and bounds.width >= 360
-    if tileset.layer.cook is not None and not goes_round and bounds.width > 0 and bounds.height > 0:
+    spans_globe = tileset.tiling.is_globe and bounds.width >= 360
+    if tileset.layer.cook is not None and not spans_globe and bounds.width > 0 and bounds.height > 0:
         return bounds
     tiles = _finest_rect(tileset)
-    if goes_round:
+    if spans_globe:
         bounds = bounds._replace(west=tiles.west, east=tiles.east)
     both = Rect(*map(max, bounds[:2], tiles[:2]), *map(min, bounds[2:], tiles[2:]))
     return both if both.width > 0 and both.height > 0 else tiles
 
 
 def _finest_rect(tileset: Tileset) -> Rect:
-    """The least rectangle round the finest level. Across the antimeridian, its east is over 180."""
+    """The bounding rectangle of the finest level. Across the antimeridian, its east is over 180."""
     level, tiling = tileset.levels[-1], tileset.tiling
     x0, y0, x1, y1 = np.array(sorted(tileset.available[level].ranges)).T
-    columns, reach = tiling.shape(level)[0], np.maximum.accumulate(x1)
-    gaps = x0 - np.r_[reach[-1] - columns, reach[:-1]]  # To the west of each range.
+    columns, eastmost = tiling.shape(level)[0], np.maximum.accumulate(x1)
+    gaps = x0 - np.r_[eastmost[-1] - columns, eastmost[:-1]]  # To the west of each range.
     first = int(gaps.argmax()) if tiling.is_globe else 0
     west, south, *_ = tiling.rect(TileId(level, int(x0[first]), int(y0.min())))
-    *_, east, north = tiling.rect(TileId(level, int(reach[first - 1]), int(y1.max())))
+    *_, east, north = tiling.rect(TileId(level, int(eastmost[first - 1]), int(y1.max())))
     return Rect(west, south, east + 360 * (first > 0), north)
 
 
@@ -68,7 +68,7 @@ def height_range(tileset: Tileset) -> tuple[float, float]:
         try:
             tile = tileset.read(name)
         except InputError:
-            continue  # Whoever draws the tile will say what is wrong with it.
+            continue  # The error is reported when the tile is drawn.
         x, y = tileset.tiling.rect(name).from_uv(tile.u.astype(float), tile.v.astype(float))
         x = x + 360 * (tileset.tiling.is_globe & (x < rect.west))
         heights = tile.heights()[(x >= rect.west) & (x <= rect.east) & (y >= rect.south) & (y <= rect.north)]

@@ -1,0 +1,175 @@
+"""The drafting panel's forms, made from the JSON Schema of each tool, and the values typed into them."""
+
+import inspect
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from cook.editing.shapes import SurveyedShapes
+from cook.editing.targets import TARGETS
+from cook.editing.tool import Tool, registry
+from cook.recipe.values import Table, Text
+from cook.recipe.writing import to_toml
+
+Schema = dict[str, Any]
+
+# Keys that the drawn shape supplies, and those that describe a file of shapes given in its place.
+_SHAPE_KEYS = {*SurveyedShapes.model_fields, "default_width", "drape"}
+_CORNER_KEYS = {"x0", "z0", "x1", "z1", "y0", "y1"}
+_COMMON_KEYS = {"falloff", "level"}  # Not folded away, though no example has them.
+_FEW = 3  # A tool that adds no more keys than this to its base class shows them all.
+_LABELS = {  # For keys that do not read well as words.
+    "at": "Centre",
+    "cant": "Cross slope",
+    "max_error": "Error bound",
+    "max_grade": "Steepest grade",
+    "levels": "Levels with edges",
+    "zroot": "Exponent divisor",
+    "zpower": "Exponent factor",
+    **{f"n{n}div": f"Size of layer {n}" for n in (1, 2, 3)},
+    **{f"n{n}scale": f"Weight of layer {n}" for n in (1, 2, 3)},
+}
+_OF_FILES = re.compile(r"[,;] or (a|the name of the feature) property.*")  # A drawn shape has no properties.
+_UNITS = {  # The first pattern that a key's description matches gives its unit.
+    r"for each metre": "m/m",
+    r"^Square metres|\bin square metres": "m²",
+    r"^Metres|\b(in|most) metres|^The (level|heights? of)": "m",
+    r"^Degrees|\bin degrees": "°",
+    r"^Samples": "samples",
+    r"from 0 to 1\b|^From 0 ": "0–1",
+}
+
+
+class Field(NamedTuple):
+    """One input of a form."""
+
+    name: str  # The key; in a nested table, a dotted one such as "mask.slope".
+    label: str
+    unit: str
+    about: str
+    kind: Literal["value", "text", "pair", "layer"]  # A `value` is typed as TOML.
+    choices: list[str] | None
+    required: bool
+    value: str  # What it starts with.
+    default: str
+    section: Literal["main", "more", "mask"]  # The last two are folded away.
+
+
+def catalogue() -> dict[str, Any]:
+    """The form of every tool, and of each target that the page offers, as JSON."""
+    tools = [
+        {
+            "name": name,
+            "kind": tool.kind,
+            "summary": " ".join((inspect.getdoc(tool) or "").split("\n\n")[0].replace("`", "").split()),
+            "draws": own_shape(tool),
+            "fields": [field._asdict() for field in form(tool)],
+        }
+        for name, tool in registry().items()
+    ]
+    modes = ("rect", "brush", "whole")
+    targets = {mode: [field._asdict() for field in form(TARGETS[mode])] for mode in modes}
+    return {"tools": tools, "targets": targets}
+
+
+def own_shape(tool: type[Tool]) -> Literal["line", "outline"] | None:
+    """What a tool's own `points` are, if it has any. The drawn shape then goes there, not into a target."""
+    if "points" not in tool.model_fields:
+        return None
+    return "line" if "width" in tool.model_fields else "outline"
+
+
+def form(model: type[Table]) -> list[Field]:
+    """The fields of a tool or a target, the required first. Those start with the value in its example."""
+    schema, example = model.model_json_schema(), tomllib.loads(getattr(model, "example", ""))
+    hidden = {"tool", "target"} if issubclass(model, Tool) else {"mode", *_CORNER_KEYS}
+    hidden |= _SHAPE_KEYS if "points" in model.model_fields else set()
+    own = inspect.get_annotations(model).keys() & model.model_fields.keys() - hidden
+    required = schema.get("required", ())
+    common = {*required, *example, *_COMMON_KEYS, *(own if len(own) <= _FEW else ())}
+    fields = []
+    for keys, entry, options in _leaves(schema, schema.get("$defs", {})):
+        if (key := keys[0]) in hidden:
+            continue
+        about = _OF_FILES.sub(".", entry.get("description", "")).replace("`", "")
+        words = [_LABELS.get(one, one.replace("_", " ")).lower() for one in keys if one != "mask"]
+        fields.append(
+            Field(
+                name=".".join(keys),
+                label=": ".join(words).capitalize(),
+                unit=next((unit for pattern, unit in _UNITS.items() if re.search(pattern, about)), ""),
+                about=about,
+                kind=_kind(keys[-1], options),
+                choices=_choices(options),
+                required=key in required,
+                value=_as_typed(example.get(key)) if key in required else "",
+                default=_as_typed(entry.get("default")),
+                section="mask" if key == "mask" else "main" if key in common else "more",
+            )
+        )
+    return sorted(fields, key=lambda field: not field.required)
+
+
+def _leaves(table: Schema, definitions: Schema) -> Iterator[tuple[tuple[str, ...], Schema, list[Schema]]]:
+    """The path, schema and alternative types of each key that is not itself a table."""
+    for key, entry in table["properties"].items():
+        options = [option for option in entry.get("anyOf", [entry]) if option.get("type") != "null"]
+        inner = definitions.get(options[0].get("$ref", "").rpartition("/")[2], {})
+        if inner.get("properties"):
+            yield from (((key, *path), leaf, types) for path, leaf, types in _leaves(inner, definitions))
+        else:
+            yield (key,), entry, options
+
+
+def _kind(key: str, options: list[Schema]) -> Literal["value", "text", "pair", "layer"]:
+    if all(option.get("type") == "string" for option in options):
+        return "layer" if key == "layer" else "text"
+    return "pair" if all(option.get("maxItems") == 2 for option in options) else "value"
+
+
+def _choices(options: list[Schema]) -> list[str] | None:
+    if len(options) > 1:
+        return None
+    if options[0].get("type") == "boolean":
+        return ["true", "false"]
+    return [*map(_as_typed, options[0].get("enum", ()))] or None
+
+
+def _as_typed(value: object) -> str:
+    return "" if value is None else value if isinstance(value, str) else to_toml(value)
+
+
+def read_form(fields: list[Field], typed: Mapping[str, str], folder: Path) -> dict[str, Any]:
+    """The table that a filled form stands for. Empty fields are left out, and paths start at `folder`."""
+    kinds = {field.name: field.kind for field in fields}
+    table: dict[str, Any] = {}
+    for name, text in typed.items():
+        if text.strip():
+            *parents, key = name.split(".") if name in kinds else [name]
+            inner = table
+            for parent in parents:
+                inner[parent] = inner = inner[parent] if isinstance(inner.get(parent), dict) else {}
+            value = text if kinds.get(name) == "layer" else _parse(text.strip(), kinds.get(name) == "text")
+            inner[key] = _with_folder(value, folder)
+    return table
+
+
+def _parse(text: str, is_text: bool) -> Any:
+    """A TOML value. Text may lack its quotes, and a list its brackets."""
+    for written in (text, f"[{text}]"):
+        with suppress(ValueError, RecursionError):
+            value = tomllib.loads(f"value = {written}")["value"]
+            return text if is_text and not isinstance(value, str) else value
+    return text
+
+
+def _with_folder(value: Any, folder: Path) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_folder(one, folder) for key, one in value.items()}
+    if isinstance(value, str):
+        value = Text(value)
+        value.folder = folder
+    return value

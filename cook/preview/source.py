@@ -1,0 +1,49 @@
+"""The source that the shown tileset was cooked from, for what its tiles do not record."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cook.attributes.textures import find_images
+from cook.pipeline.cache import store_folder
+from cook.recipe.discover import AssetSource, Overrides
+from cook.runtime.opening import open_terrain
+from cook.store import Store
+from cook.workspace import Workspace
+
+if TYPE_CHECKING:
+    from cook.preview.draft import Drafter
+    from cook.surface.terrain import Terrain
+
+
+class CookedSource:
+    """It is opened on first use, with the build's cache, so that slow steps are not prepared again."""
+
+    def __init__(self, asset: AssetSource, overrides: Overrides, output: Path, recipe_folder: Path) -> None:
+        self._asset, self._overrides = asset, overrides
+        self._output, self._recipe_folder = output, recipe_folder
+
+    @cached_property
+    def _terrain(self) -> "Terrain":
+        workspace = Workspace(store=Store(None, store_folder(self._output, None)))
+        return open_terrain(self._asset, self._overrides, workspace)
+
+    def drafter(self, layers: list[str]) -> "Drafter":
+        from cook.preview.draft import Drafter
+
+        terrain, asset = self._terrain, self._terrain.asset
+        return Drafter(
+            self._recipe_folder,
+            layers,
+            terrain.projection,
+            asset.crs,
+            is_globe=terrain.tiling.is_globe,
+            has_corridor=any(step.tool == "corridor" for step in asset.recipe.steps),
+        )
+
+    def images(self, layer: dict[str, Any]) -> dict[str, Path]:
+        """The images that a layer's .vxlayer names, by key."""
+        paint = self._terrain.asset.paint
+        pairs = zip(paint.layers, paint.files, strict=True) if paint else ()
+        file = next((file for known, file in pairs if known["name"] == layer["name"]), None)
+        return find_images(layer, file, Workspace())
