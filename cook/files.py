@@ -3,6 +3,7 @@
 import hashlib
 import os
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 from cook.errors import writing
@@ -31,12 +32,16 @@ def file_hash(path: str | Path) -> str | None:
         return None
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     """Write `path` so that a reader, or a crash, sees the old content or the new."""
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     with writing(path):
         try:
-            temporary.write_bytes(data)
+            if isinstance(data, bytes):
+                temporary.write_bytes(data)
+            else:
+                with open(temporary, "wb") as file:
+                    file.writelines(data)
             os.replace(temporary, path)
         except BaseException:
             temporary.unlink(missing_ok=True)

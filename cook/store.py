@@ -4,12 +4,12 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cook.errors import writing
-from cook.files import write_atomically
+from cook.files import signature, write_atomically
 
 if TYPE_CHECKING:
     from cook.arrays import Array
@@ -18,6 +18,7 @@ Arrays = dict[str, "Array"]
 
 OUTPUT_VERSION = 2  # Raise it with any change that gives other bytes for the same input.
 EXPENDABLE = "edited-"  # Keys that start so are dropped first, to keep the store within its budget.
+_SHARDS = "0123456789abcdef"  # Subfolders. One folder of ext4 holds only about ten million names.
 
 
 class Store:
@@ -51,10 +52,11 @@ class Store:
         if self.folder is None:
             self._memory[key] = arrays
             return
-        if not self.folder.is_dir():
-            with writing(self.folder):
-                self.folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(self.folder / file_name(key), _encode(arrays))
+        path = entry_path(self.folder, file_name(key))
+        if not path.parent.is_dir():
+            with writing(path.parent):
+                path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, _encode(arrays))
 
     def fetch(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
         """The entry under `key`, which is computed and kept if there is none."""
@@ -63,7 +65,7 @@ class Store:
         return arrays
 
     def _paths(self, key: str) -> list[Path]:
-        return [folder / file_name(key) for folder in (self.folder, self._shared) if folder]
+        return [entry_path(folder, file_name(key)) for folder in (self.folder, self._shared) if folder]
 
 
 class Table:
@@ -98,22 +100,34 @@ def file_name(key: str) -> str:
     return f"{key}.v{OUTPUT_VERSION}"
 
 
+def entry_path(folder: Path, name: str) -> Path:
+    return Path(folder, _SHARDS[zlib.crc32(os.fsencode(name)) % len(_SHARDS)], name)
+
+
+def size(folder: Path, name: str) -> int:
+    """An entry's bytes; 0 if it is missing."""
+    return (signature(entry_path(folder, name)) or [0])[0]
+
+
+def names_in(folder: Path) -> Iterator[str]:
+    """The file names of a folder's entries."""
+    for shard in filter(Path.is_dir, map(folder.joinpath, _SHARDS)):
+        with os.scandir(shard) as entries:
+            yield from (entry.name for entry in entries)
+
+
 def share(folder: Path, shared: Path) -> None:
-    """Move the entries of `folder` to `shared`."""
-    if folder.is_dir():
-        with writing(shared):
-            shared.mkdir(parents=True, exist_ok=True)
-            for name in os.listdir(folder):
-                os.replace(folder / name, shared / name)
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def prune(shared: Path, keep: Collection[str]) -> None:
-    """Remove every entry but those whose file names are in `keep`."""
+    """Move the entries of `folder` to `shared`, which must exist."""
     with writing(shared):
-        for name in os.listdir(shared) if shared.is_dir() else ():
-            if name not in keep:
-                (shared / name).unlink(missing_ok=True)
+        for shard in (shard for shard in _SHARDS if (folder / shard).is_dir()):
+            try:
+                os.replace(folder / shard, shared / shard)
+            except OSError:  # It has entries already.
+                (shared / shard).mkdir(exist_ok=True)
+                with os.scandir(folder / shard) as entries:
+                    for entry in entries:
+                        os.replace(folder / shard / entry.name, shared / shard / entry.name)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _encode(arrays: Arrays) -> bytes:

@@ -17,6 +17,7 @@ MAX_LEVELS = 48
 PROJECTIONS = ("EPSG:4326", "EPSG:3857", "local")
 SCHEMES = ("tms", "slippyMap")
 
+Run = tuple[int, int, int]  # Tiles in a row: their y, first x and last x.
 Range = tuple[int, int, int, int]  # x0, y0, x1, y1: a rectangle of tiles, ends included, y from the south.
 
 _RANGE_KEYS = ("startX", "startY", "endX", "endY")
@@ -168,12 +169,17 @@ def decode_availability(metadata: bytes) -> list[list[Range]]:
 
 def to_ranges(tiles: Iterable[tuple[int, int]]) -> list[Range]:
     """Disjoint rectangles that hold exactly these x, y: runs along rows, joined where they line up."""
+    return join_runs((y, x, x) for y, x in sorted({(int(y), int(x)) for x, y in tiles}))
+
+
+def join_runs(pieces: Iterable[Run]) -> list[Range]:
+    """`to_ranges` of tiles that are given as sorted runs, which may abut but not overlap."""
     runs: list[list[int]] = []
-    for y, x in sorted({(int(y), int(x)) for x, y in tiles}):
-        if runs and runs[-1][2:] == [x - 1, y]:
-            runs[-1][2] = x
+    for y, first, last in pieces:
+        if runs and runs[-1][2:] == [first - 1, y]:
+            runs[-1][2] = last
         else:
-            runs.append([x, y, x, y])
+            runs.append([first, y, last, y])
     growing: dict[Range, int] = {}  # The run that would extend a rectangle: that rectangle's first row.
     for x0, y, x1, _ in runs:
         growing[x0, y + 1, x1, y + 1] = growing.pop((x0, y, x1, y), y)

@@ -1,11 +1,15 @@
 """manifest.parquet: a row of figures for each tile of a tileset."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+import io
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any, NamedTuple
 
 from formats.errors import FormatError
 
-MAX_ROWS = 50_000_000
+MAX_ROWS = 50_000_000  # That `decode` holds in memory.
+_GROUP_ROWS = 1 << 16
 _LEAST_BYTES_A_ROW = 0.01  # Hashes compress only where tiles are equal; a real row takes about 80.
 
 
@@ -24,36 +28,64 @@ class Row(NamedTuple):
 
 def encode(rows: Iterable[Row]) -> bytes:
     """The rows as Parquet, in the order given."""
+    sink, columns = io.BytesIO(), list(zip(*rows, strict=True))
+    write(sink, [columns] if columns else [])
+    return sink.getvalue()
+
+
+def write(file: IO[bytes], batches: Iterable[Sequence[Any]]) -> None:
+    """Write batches of rows, each given by column. Only one row group is held in memory."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    schema = _schema()
-    columns = [list(column) for column in zip(*rows, strict=True)] or [[] for _ in schema]
-    sink = pa.BufferOutputStream()
-    pq.write_table(pa.table(columns, schema=schema), sink, compression="zstd", use_dictionary=False)
-    return sink.getvalue().to_pybytes()
+    schema, group = _schema(), []
+    with pq.ParquetWriter(file, schema, compression="zstd", use_dictionary=False) as writer:
+        for columns in batches:
+            group.append(pa.record_batch(list(columns), schema=schema))
+            if sum(map(len, group)) >= _GROUP_ROWS:
+                writer.write_table(pa.Table.from_batches(group).combine_chunks())
+                group = []
+        if group:
+            writer.write_table(pa.Table.from_batches(group).combine_chunks())
 
 
 def decode(data: bytes) -> list[Row]:
     """The rows of a manifest. Columns that we do not know are left out."""
+    return [row for table in tables(io.BytesIO(data), MAX_ROWS) for row in rows_of(table)]
+
+
+def read(path: Path) -> Iterator[Row]:
+    """The rows of a manifest of any length, a few at a time."""
+    with open(path, "rb") as file:
+        for table in tables(file):
+            yield from rows_of(table)
+
+
+def tables(file: IO[bytes], max_rows: float = math.inf) -> Iterator[Any]:
+    """A manifest as Arrow tables of a bounded size, each checked and with the columns of a `Row`."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        file = pq.ParquetFile(pa.BufferReader(data))
-        if missing := [name for name in Row._fields if name not in file.schema_arrow.names]:
+        size, parquet = file.seek(0, io.SEEK_END), pq.ParquetFile(file)
+        if missing := [name for name in Row._fields if name not in parquet.schema_arrow.names]:
             raise FormatError(f"not a manifest: it has no column {missing[0]!r}")
-        if file.metadata.num_rows > min(MAX_ROWS, len(data) / _LEAST_BYTES_A_ROW):
-            raise FormatError(f"claims {file.metadata.num_rows:,} rows in {len(data):,} bytes")
-        table = file.read(list(Row._fields), use_threads=False).cast(_schema())
-        table.validate(full=True)
-        if empty := [name for name in Row._fields if table[name].null_count]:
-            raise FormatError(f"column {empty[0]!r} has an empty cell")
-        return [Row(*cells) for cells in zip(*(column.to_pylist() for column in table.columns), strict=True)]
+        if parquet.metadata.num_rows > min(max_rows, size / _LEAST_BYTES_A_ROW):
+            raise FormatError(f"claims {parquet.metadata.num_rows:,} rows in {size:,} bytes")
+        for batch in parquet.iter_batches(_GROUP_ROWS, columns=list(Row._fields), use_threads=False):
+            table = pa.Table.from_batches([batch]).cast(_schema())
+            table.validate(full=True)
+            if empty := [name for name in Row._fields if table[name].null_count]:
+                raise FormatError(f"column {empty[0]!r} has an empty cell")
+            yield table
     except FormatError:
         raise
     except (pa.ArrowException, OSError, ValueError) as error:
         raise FormatError(f"not a readable Parquet file: {str(error).strip()}") from error
+
+
+def rows_of(table: Any) -> list[Row]:
+    return [Row(*cells) for cells in zip(*(column.to_pylist() for column in table.columns), strict=True)]
 
 
 def _schema() -> Any:

@@ -1,11 +1,14 @@
 """Cook assets into tilesets."""
 
 import functools
+import heapq
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 from cook.api import side_files
@@ -13,7 +16,7 @@ from cook.api.depfile import format_depfile
 from cook.encoders import INDEX_FILES
 from cook.errors import InputError, OutputError
 from cook.pipeline import cache as build_cache
-from cook.pipeline.commit import format_changes
+from cook.pipeline.changes import change_lines
 from cook.pipeline.folder import FolderBuild
 from cook.pipeline.options import BuildOptions
 from cook.pipeline.report import AssetReport
@@ -62,6 +65,7 @@ def build(
     strict: bool = False,
     force: bool = False,
     dry_run: bool = False,
+    explain: bool = False,
     depfile: StrPath | None = None,
     stamp: StrPath | None = None,
     changes: StrPath | None = None,
@@ -72,6 +76,7 @@ def build(
     """Bring the tilesets of `sources` up to date. The options are those of `cook build`.
 
     One bad asset does not stop the others: see the report's `ok`, or call its `raise_errors`.
+    Without `explain`, a report's `reasons` stop at 100,000 tiles.
     """
     _refuse_non_folder(output)
     paths = list(map(Path, as_paths(sources)))
@@ -97,7 +102,17 @@ def build(
         runner = _runners(scheduler, jobs, stack)
         progress = progress or (lambda *_: None)
         options = BuildOptions(
-            overrides, runner, progress, cache, strict, force, dry_run, bool(changes), own_files
+            overrides,
+            runner,
+            jobs,
+            progress,
+            cache,
+            strict,
+            force,
+            dry_run,
+            explain,
+            bool(changes),
+            own_files,
         )
         folder = FolderBuild(output, options)
         if assets[0].subfolder:
@@ -157,12 +172,13 @@ def _runners(scheduler: str | None, jobs: int | None, stack: ExitStack) -> Calla
 
 
 def _list_changes(file: Path, output: Path, folder: FolderBuild, tilesets: list[TilesetBuild]) -> None:
-    changes = {
-        (tileset.report.output.relative_to(output) / name).as_posix(): kind
-        for tileset in tilesets
-        for name, kind in tileset.changes.items()
-    }
-    side_files.write(file, format_changes(folder.removals | changes))
+    def named(tileset: TilesetBuild) -> Iterator[tuple[str, str]]:
+        prefix = "".join(f"{part}/" for part in tileset.report.output.relative_to(output).parts)
+        return ((prefix + name, kind) for name, kind in tileset.changes())
+
+    merged = heapq.merge(sorted(folder.removals.items()), *map(named, tilesets), key=itemgetter(0))
+    latest = ([*same][-1] for _, same in groupby(merged, itemgetter(0)))
+    side_files.write(file, change_lines(latest))
     folder.forget_changes()
     for tileset in tilesets:
         tileset.forget_changes()

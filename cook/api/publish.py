@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cook.api import side_files
 from cook.errors import InputError, OutputError
-from cook.pipeline.commit import format_changes
+from cook.pipeline.changes import format_changes
 from cook.recipe.discover import StrPath
 from cook.remote import is_url
 from cook.remote.files import list_files

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cook.errors import OutputError, writing
@@ -47,7 +47,7 @@ def refuse_protected(file: Path, protected: Iterable[StrPath]) -> None:
         raise OutputError(f"{file}: is a source or an output of this build, or may be; choose another name")
 
 
-def write(file: Path, content: str | bytes | Path) -> None:
+def write(file: Path, content: str | bytes | Path | Iterator[str]) -> None:
     """Write `file` atomically, making its folder. A `Path` is a file to copy. Links are followed."""
     if is_url(file):
         raise OutputError(f"{file}: expected a local file, not a URL; write it here, and then upload it")
@@ -56,10 +56,13 @@ def write(file: Path, content: str | bytes | Path) -> None:
         if isinstance(content, Path):
             with tempfile.TemporaryDirectory(prefix=".cook-", dir=file.resolve().parent) as beside:
                 os.replace(shutil.copyfile(content, Path(beside, file.name)), file.resolve())
-        elif file.is_symlink() or (file.exists() and not file.is_file()):
-            file.write_bytes(os.fsencode(content))
+            return
+        parts = map(os.fsencode, [content] if isinstance(content, str | bytes) else content)
+        if file.is_symlink() or (file.exists() and not file.is_file()):
+            with open(file, "wb") as opened:
+                opened.writelines(parts)
         else:
-            write_atomically(file, os.fsencode(content))
+            write_atomically(file, parts)
 
 
 def touch(file: Path) -> None:

@@ -1,4 +1,4 @@
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -80,6 +80,7 @@ def run(
         "strict": strict,
         "force": force,
         "dry_run": dry_run,
+        "explain": explain,
         "depfile": depfile,
         "stamp": stamp,
         "changes": changes,
@@ -136,5 +137,9 @@ def _print_summary(asset: "AssetReport", dry_run: bool, brief: bool) -> None:
 
 
 def _as_json(asset: "AssetReport", explain: bool) -> dict[str, object]:
-    fields = {name: value for name, value in asdict(asset).items() if explain or name != "reasons"}
+    fields = {
+        name: value
+        for name, value in asdict(asset if explain else replace(asset, reasons={})).items()
+        if explain or name != "reasons"
+    }
     return {"name": asset.name} | {name: getattr(asset, name) for name in _TOTALS} | fields

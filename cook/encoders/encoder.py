@@ -1,8 +1,7 @@
 """What a tile format must provide."""
 
 import importlib
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -16,7 +15,7 @@ from cook.encoders.credits import Credits, version_query
 from cook.lod.tree import MeshTree, TileTree
 from cook.meshing.input import MeshInput
 from cook.workspace import Workspace
-from formats.layer_json import Layer, to_ranges
+from formats.layer_json import Layer, Range
 from formats.manifest import Row
 
 PAINT_VERTICES = "paint_vertices"
@@ -34,13 +33,22 @@ class EncodedTile(NamedTuple):
     details: Any = None  # A plain JSON object of what the index needs of the tile, such as its height range.
 
 
+class Contents(NamedTuple):
+    """What an index needs to know of a tileset's tiles."""
+
+    version: str  # Changes with any tile's files.
+    available: list[list[Range]]  # By level.
+    bounds: list[float]  # The largest of each level.
+    tiles: Callable[[], Iterator[tuple[Row, Any]]]  # Every tile's row and `details`, the finest level first.
+
+
 class Encoder(Protocol):
     """A frozen dataclass of the settings that decide a tile's bytes. Its `repr` is in each tile's key."""
 
     def encode(self, tile: TileData) -> EncodedTile: ...
 
-    def index(self, tree: Any, tiles: Sequence[tuple[Row, Any]], version: str) -> dict[str, bytes]:
-        """The index files, by path. `tiles` are the rows and `details` of all the tiles, coarsest first."""
+    def index(self, tree: Any, contents: Contents) -> dict[str, bytes]:
+        """The index files, by path."""
 
 
 def open_encoder(asset: Asset, workspace: Workspace) -> tuple[Encoder, TileTree]:
@@ -52,13 +60,6 @@ def open_encoder(asset: Asset, workspace: Workspace) -> tuple[Encoder, TileTree]
     return importlib.import_module(FORMATS[tiles.format][0]).open_encoder(asset, workspace)
 
 
-def by_level(rows: Sequence[Row]) -> list[list[Row]]:
-    levels = defaultdict(list)
-    for row in sorted(rows):
-        levels[row.level].append(row)
-    return list(levels.values())
-
-
 def paint_border_vertices(tile: TileData, materials: Bytes | None) -> dict[str, int]:
     """For `details`: if a tile was given vertices along paint borders, how many touch another material."""
     if materials is None or not (isinstance(tile.input, MeshInput) and tile.input.job.paint_borders):
@@ -68,28 +69,28 @@ def paint_border_vertices(tile: TileData, materials: Bytes | None) -> dict[str, 
     return {PAINT_VERTICES: np.unique(starts[materials[starts] != materials[ends]]).size}
 
 
-def describe_layer(tree: MeshTree, rows: Sequence[Row], version: str) -> Layer:
+def describe_layer(tree: MeshTree, contents: Contents) -> Layer:
     """What the index of a mesh tileset says of its tiling and its terrain."""
     terrain, tiling = tree.terrain, tree.terrain.tiling
     return Layer(
         projection=tiling.crs or "local",
         bounds=terrain.box if tiling.is_globe else tiling.bounds,
-        tiles="{z}/{x}/{y}" + tiling.suffix + version_query(terrain.asset, version),
-        available=[to_ranges((row.x, row.y) for row in level) for level in by_level(rows)],
-        version=version,
+        tiles="{z}/{x}/{y}" + tiling.suffix + version_query(terrain.asset, contents.version),
+        available=contents.available,
+        version=contents.version,
         **Credits.of(terrain.asset)._asdict(),
         extent=terrain.asset.recipe.tiles.extent if tiling.is_globe else None,
         root_size=None if tiling.is_globe else tiling.root_size,
-        cook=cook_properties(tree, rows),
+        cook=cook_properties(tree, contents.bounds),
     )
 
 
-def cook_properties(tree: MeshTree, rows: Sequence[Row]) -> dict[str, Any]:
+def cook_properties(tree: MeshTree, bounds: list[float]) -> dict[str, Any]:
     """The `cook` object of a mesh tileset's index: bounds, placement and materials."""
     terrain, asset = tree.terrain, tree.terrain.asset
     properties = {
         "version": 1,
-        "errors": [max(row.bound for row in level) for level in by_level(rows)],
+        "errors": bounds,
         "deepestError": tree.pyramid.deepest_error(),
         **({"baseHeight": terrain.base_height} if terrain.tiling.is_globe else {}),
         "name": asset.name,

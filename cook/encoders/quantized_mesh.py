@@ -1,9 +1,7 @@
 """Cesium's quantized-mesh-1.0, with its layer.json."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,14 +11,13 @@ from cook.attributes.normals import Normals
 from cook.attributes.paint import Materials, Splats
 from cook.attributes.water import WaterMask
 from cook.editing.asset import Asset
-from cook.encoders.encoder import EncodedTile, describe_layer, paint_border_vertices
+from cook.encoders.encoder import Contents, EncodedTile, describe_layer, paint_border_vertices
 from cook.lod.context import TileInput
 from cook.lod.tree import MeshTree
 from cook.meshing.tile_mesh import TileMesh
 from cook.surface.terrain import Terrain
 from cook.workspace import Workspace
 from formats import layer_json, quantized_mesh
-from formats.manifest import Row
 from formats.quantized_mesh import Header, Tile
 
 _FAR_OUT = 1e6  # Radii. A hemisphere has no horizon occlusion point, so one far along its axis stands in.
@@ -65,8 +62,8 @@ class QuantizedMesh:
         details = paint_border_vertices(tile, contents.materials) or None
         return EncodedTile(files, mesh.u.size, len(mesh.triangles), mesh.bound, mesh.error, mesh.rms, details)
 
-    def index(self, tree: MeshTree, tiles: Sequence[tuple[Row, Any]], version: str) -> dict[str, bytes]:
-        layer = describe_layer(tree, [row for row, _ in tiles], version)
+    def index(self, tree: MeshTree, contents: Contents) -> dict[str, bytes]:
+        layer = describe_layer(tree, contents)
         extensions = {"octvertexnormals": self.normals, "watermask": self.water}
         layer.extensions = [name for name, present in extensions.items() if present]
         return {"layer.json": layer_json.encode(layer)}

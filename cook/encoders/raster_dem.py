@@ -1,23 +1,20 @@
 """Terrarium and Terrain-RGB height tiles for MapLibre, with their TileJSON."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from cook.attributes.attribute import TileData
 from cook.editing.asset import Asset
 from cook.encoders.credits import Credits, version_query
-from cook.encoders.encoder import EncodedTile, by_level
+from cook.encoders.encoder import Contents, EncodedTile
 from cook.errors import InputError
 from cook.lod.height_images import HeightImages
 from cook.surface.sea_level import geoids, on_the_globe
 from cook.tiling import xyz
 from cook.workspace import Workspace
 from formats import raster_dem
-from formats.manifest import Row
 from formats.raster_dem import ENCODINGS, MAX_CODE, Encoding
 
 
@@ -47,23 +44,23 @@ class RasterDem:
         data = raster_dem.encode_image(codes, self.image)
         return EncodedTile({f"{name}.{self.image}": data}, 0, 0, *pixels["figures"].tolist())
 
-    def index(self, tree: HeightImages, tiles: Sequence[tuple[Row, Any]], version: str) -> dict[str, bytes]:
-        asset, levels, world = tree.terrain.asset, by_level([row for row, _ in tiles]), xyz.rect(xyz.ROOT)
+    def index(self, tree: HeightImages, contents: Contents) -> dict[str, bytes]:
+        asset, levels, world = tree.terrain.asset, contents.bounds, xyz.rect(xyz.ROOT)
         bounds = np.clip(asset.recipe.tiles.extent or tree.terrain.box, world[:2] * 2, world[2:] * 2).tolist()
         west, south, east, north = bounds
         zoom = min(len(levels) - 1, int(math.log2(360 / max(east - west, north - south))))
         index = raster_dem.TileJson.read(
             Credits.of(asset)._asdict()
             | {
-                "version": version,
-                "tiles": ["{z}/{x}/{y}." + self.image + version_query(asset, version)],
+                "version": contents.version,
+                "tiles": ["{z}/{x}/{y}." + self.image + version_query(asset, contents.version)],
                 "encoding": self.encoding.name,
                 "maxzoom": len(levels) - 1,
                 "bounds": bounds,
                 "center": [(west + east) / 2, (south + north) / 2, zoom],
                 "cook": {
                     "version": 1,
-                    "errors": [max(row.bound for row in level) for level in levels],
+                    "errors": contents.bounds,
                     "placement": tree.terrain.placement.to_json(),
                     "max_level": tree.deepest if tree.deepest < tree.finest else None,
                 },

@@ -1,7 +1,7 @@
 """3D Tiles 1.1: a glTF file for each tile, with skirts and baked colour, and a tileset.json."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +14,7 @@ from cook.attributes.normals import Normals
 from cook.attributes.paint import Materials, Splats
 from cook.attributes.textures import Appearance, find_images, open_appearance
 from cook.editing.asset import Asset
-from cook.encoders.encoder import EncodedTile, describe_layer, paint_border_vertices
+from cook.encoders.encoder import Contents, EncodedTile, describe_layer, paint_border_vertices
 from cook.lod.context import TileInput
 from cook.lod.pyramid import MAX_LEVELS
 from cook.lod.tree import MeshTree
@@ -117,9 +117,9 @@ class Tiles3D:
                 coarsest = coarsest.parent
         return 2 * (bound + max(bound, self.level_bounds[coarsest.level]))
 
-    def index(self, tree: MeshTree, tiles: Sequence[tuple[Row, Any]], version: str) -> dict[str, bytes]:
+    def index(self, tree: MeshTree, contents: Contents) -> dict[str, bytes]:
         tiling = tree.terrain.tiling
-        layer = describe_layer(tree, [row for row, _ in tiles], version)
+        layer = describe_layer(tree, contents)
         assert layer.cook
         files, transform = {}, None if tiling.is_globe else layer.cook.get("transform")
         if self.appearance:
@@ -127,7 +127,7 @@ class Tiles3D:
             layer.cook["colours"] = [
                 "#" + bytes(shading.colour).hex() for shading in self.appearance.shadings
             ]
-        nodes, whole = _nodes(tiles, tiling)
+        nodes, whole = _nodes(contents.tiles(), tiling)
         index = tileset_json.Index(layer, nodes, whole, tileset_json.root_transform(transform or {}))
         return files | tileset_json.encode(index)
 
@@ -165,11 +165,11 @@ def _sag(tiling: Tiling, positions: Floats, mesh: TileMesh) -> float:
     return radius - math.sqrt(max(radius**2 - longest_squared / 3, 0))  # A circle of longest / √3 holds it.
 
 
-def _nodes(tiles: Sequence[tuple[Row, Any]], tiling: Tiling) -> tuple[dict[tileset_json.Key, Node], float]:
+def _nodes(tiles: Iterable[tuple[Row, Any]], tiling: Tiling) -> tuple[dict[tileset_json.Key, Node], float]:
     """The tree, whose volumes and errors hold those of all descendants, and the error of drawing nothing."""
     nodes: dict[tileset_json.Key, Node] = {}
     below: dict[TileId, tuple[list[float], float]] = {}  # The extent and largest error of a tile's children.
-    for row, details in reversed(tiles):
+    for row, details in tiles:
         tile, extent, error = TileId(*row[:3]), details["extent"], max(row.bound, details["error"])
         geometric_error = 0.0
         if tile in below:

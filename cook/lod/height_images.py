@@ -77,6 +77,15 @@ class HeightImages(BuildContext):
     def region(self, tile: TileId) -> Rect:
         return xyz.rect(tile)
 
+    def depth(self, tile: TileId) -> int:
+        return (
+            min(max(source.finest for source in self._sources_in(tile) or self._sources), self.deepest)
+            - tile.level
+        )
+
+    def bound(self, tile: TileId) -> float:
+        return self.job(tile).bound
+
     def job(self, tile: TileId) -> ImageJob:
         bounds = [source.max_error for source in self._sources_in(tile) or self._sources]
         bounds += [bound for area, bound in self.terrain.zones if meets(area, xyz.rect(tile))]

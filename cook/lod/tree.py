@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 from cook.lod.constraints import LevelLines
 from cook.lod.context import BuildContext
 from cook.lod.coverage import SourceCoverage
 from cook.lod.job import EdgeSettings, MeshJob
-from cook.lod.pyramid import Pyramid
+from cook.lod.pyramid import MAX_LEVELS, Pyramid
 from cook.sources.grid import GeoTransform
 from cook.store import Store
 from cook.surface.areas import covers, meets, shape_in
@@ -39,6 +40,12 @@ class TileTree(Protocol):
     def region(self, tile: TileId) -> Rect:
         """The part of the terrain that a tile reads. It holds the regions of the tile's descendants."""
 
+    def depth(self, tile: TileId) -> int:
+        """About how many levels there are under a tile. It only decides how the work is divided."""
+
+    def bound(self, tile: TileId) -> float:
+        """The bound of a tile's job."""
+
     def job(self, tile: TileId) -> Job: ...
 
     def job_digests(self, job: Any) -> tuple[str, str, str]:
@@ -68,6 +75,9 @@ class MeshTree:
         }
         store.used.add(self.context.boundary_key)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(MeshTree, paint_borders=self._paint_borders), (self.terrain, self.context.store)
+
     def roots(self) -> list[TileId]:
         return [TileId(0, x, 0) for x in range(self.terrain.tiling.shape(0)[0])]
 
@@ -76,6 +86,13 @@ class MeshTree:
 
     def region(self, tile: TileId) -> Rect:
         return self.context.quadtree.with_halo(tile)
+
+    def depth(self, tile: TileId) -> int:
+        finest = max((source.finest for source in self.pyramid.sources_in(tile)), default=0)
+        return min(finest if finest > tile.level else MAX_LEVELS, self.pyramid.deepest) - tile.level
+
+    def bound(self, tile: TileId) -> float:
+        return self.pyramid.bound(tile)
 
     def job(self, tile: TileId) -> MeshJob:
         pyramid, final = self.pyramid, self._final(tile)

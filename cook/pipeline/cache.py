@@ -2,18 +2,31 @@
 
 Each output has a private folder for its state, records and staging. The store is shared by all the outputs
 that name one `--cache-dir`, and keeps what the last build of any of them used.
+
+Before a build adds entries to the store or stops using some, it lists them in a file in the store's
+`unchecked` folder. So pruning looks at those alone, and misses none after a crash.
 """
 
 import hashlib
+import json
 import os
-from collections.abc import Iterable
+import re
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 
 from cook import store
-from cook.files import relative_path
-from cook.pipeline.state import read_json, write_json
+from cook.errors import OutputError, writing
+from cook.files import relative_path, write_atomically
+from cook.pipeline import database
+from cook.pipeline.state import STATE, State
 
-_USED = "used.json"
+_UNCHECKED = "unchecked"
+_EVERYTHING = "*"  # In a list of entries to check.
+_ENTRY = re.compile(r"\*|\w[\w.-]*")
+_CHECKED_AT_ONCE = 50_000
 
 
 def private_folder(output: Path, cache_dir: Path | None) -> Path:
@@ -27,27 +40,78 @@ def store_folder(output: Path, cache_dir: Path | None) -> Path:
     return output / ".cook" / "store" if cache_dir is None else cache_dir / ".cook-store"
 
 
-def record_use(output: Path, cache_dir: Path | None, keys: Iterable[str], budget: int) -> None:
-    """Note the entries that an output's build used. Edited pages are left out once `budget` bytes are spent.
+def share(staged: Path, shared: Path) -> None:
+    """Move a build's new entries to the store."""
+    if staged.is_dir():
+        check_later(shared, store.names_in(staged) if shared.is_dir() else [_EVERYTHING])
+        store.share(staged, shared)
+
+
+def check_later(shared: Path, names: Iterable[str] = (_EVERYTHING,)) -> None:
+    """Have the next `prune` look at these entries."""
+    with writing(folder := shared / _UNCHECKED):
+        folder.mkdir(parents=True, exist_ok=True)
+    write_atomically(folder / uuid.uuid4().hex, (f"{name}\n".encode() for name in names))
+
+
+def within_budget(
+    shared: Path, keys: Iterable[str], others: Iterable[str], budget: Callable[[], int]
+) -> set[str]:
+    """The names of the entries `keys`, less edited pages once they and the `others` take `budget` bytes.
 
     Those pages are the only entries that can outgrow the source, and they are quick to make again.
     """
-    shared, kept = store_folder(output, cache_dir), []
-    for key in sorted(keys, key=lambda key: (key.startswith(store.EXPENDABLE), key)):
-        if os.path.exists(path := shared / store.file_name(key)):
-            budget -= path.stat().st_size
-            if budget >= 0 or not key.startswith(store.EXPENDABLE):
-                kept.append(path.name)
-    private = private_folder(output, cache_dir)
-    write_json(private / _USED, {"output": relative_path(output, private), "entries": kept})
+    names = set(map(store.file_name, keys))
+    if pages := sorted(name for name in names if name.startswith(store.EXPENDABLE)):
+        left = budget() - sum(store.size(shared, name) for name in chain(names, others))
+        while pages and left < 0:
+            left += store.size(shared, pages[-1])
+            names.remove(pages.pop())
+    return names
 
 
 def prune(output: Path, cache_dir: Path | None) -> None:
     """Remove from the store that `output` uses every entry that no existing output's last build used."""
-    lists = [output / ".cook" / _USED] if cache_dir is None else cache_dir.glob(f"*/{_USED}")
-    keep: set[str] = set()
+    shared, databases = store_folder(output, cache_dir), []
+    for private in (
+        [output / ".cook"] if cache_dir is None else [path.parent for path in cache_dir.glob(f"*/{STATE}")]
+    ):
+        state = State.load(private)
+        if not (records := state.database(private)):
+            continue
+        if os.path.isdir(os.path.abspath(private / state.output)):
+            databases.append(records)
+        else:
+            check_later(shared)
+            with suppress(OSError):
+                records.unlink()
+    with writing(shared):
+        lists = list((shared / _UNCHECKED).glob("[!.]*"))
+        everything = _EVERYTHING in _read(lists)
+        names = store.names_in(shared) if everything else _read(lists)
+        while unused := set(islice(names, _CHECKED_AT_ONCE)):
+            for records in databases:
+                unused -= _used(records, unused)
+            for name in unused:
+                store.entry_path(shared, name).unlink(missing_ok=True)
+        for path in [*lists, *filter(Path.is_file, shared.glob("*") if everything else ())]:
+            path.unlink(missing_ok=True)
+
+
+def _read(lists: list[Path]) -> Iterator[str]:
     for path in lists:
-        used = read_json(path)
-        if used and os.path.isdir(os.path.abspath(path.parent / used["output"])):
-            keep.update(used["entries"])
-    store.prune(store_folder(output, cache_dir), keep)
+        with (
+            suppress(FileNotFoundError),
+            open(path, errors="replace") as file,
+        ):  # Another build may prune too.
+            yield from (name for line in file if _ENTRY.fullmatch(name := line.rstrip("\n")))
+
+
+def _used(records: Path, names: set[str]) -> set[str]:
+    """All of them if the records cannot be read, as when another build has just replaced them."""
+    query = "SELECT DISTINCT entry FROM uses WHERE entry IN (SELECT value FROM json_each(?))"
+    try:
+        with database.reading(records) as connection:
+            return {name for (name,) in connection.execute(query, [json.dumps(list(names))])}
+    except OutputError:
+        return set(names)

@@ -1,137 +1,125 @@
-"""Cooking the tiles that a tileset lacks, into the staging folder."""
+"""Cooking the tiles that a plan names, into the staging folder."""
 
 import hashlib
-import math
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from cook.editing.asset import Asset
-from cook.encoders import MANIFEST
-from cook.encoders.encoder import Encoder, open_encoder
 from cook.errors import BoundError
-from cook.lod.context import BuildContext
+from cook.files import Signature, file_hash, signature
 from cook.lod.tree import MeshTree
 from cook.meshing.tile_mesh import CannotHoldBound, Refusal
 from cook.pipeline import messages
-from cook.pipeline.options import BuildOptions
-from cook.pipeline.plan import Plan
-from cook.pipeline.records import Records, TileRecord, parse_records
-from cook.pipeline.report import AssetReport, LevelReport
-from cook.pipeline.stages import TileTask, cook_tile
-from cook.pipeline.staging import Staging
-from cook.workspace import Workspace, digest
-from formats import manifest
-from formats.manifest import Row
+from cook.pipeline.database import tile_number
+from cook.pipeline.ledger import Ledger, Move
+from cook.pipeline.ownership import refuse_links
+from cook.pipeline.plan import Batch, Planner, Task
+from cook.pipeline.records import Records, TileRecord
+from cook.pipeline.report import AssetReport
+from cook.pipeline.stages import cook_tile
+from cook.store import file_name
+from cook.tiling import TileId
+from cook.workspace import Threads, Workspace
 
-_TRIED_A_LEVEL = 4  # Tiles that a dry run cooks, in memory, for its estimate.
-
-
-class Cooking:
-    """Plans a tileset on creation. `records` then grows to hold every tile."""
-
-    def __init__(
-        self,
-        asset: Asset,
-        workspace: Workspace,
-        options: BuildOptions,
-        report: AssetReport,
-        staging: Staging,
-        last: Records,
-        is_intact: Callable[[TileRecord], bool],
-    ) -> None:
-        self._workspace, self._options, self._report, self._staging = workspace, options, report, staging
-        self._encoder, self._tree = open_encoder(asset, workspace)
-        staged = parse_records(staging.read("tiles"))
-        self._plan = Plan(self._tree, self._encoder, last, {} if options.force else staged, is_intact)
-        self.records = self._plan.records
-        report.datum = asset.datum
-        report.reasons = dict.fromkeys(self._plan.reasons, "--force") if options.force else self._plan.reasons
-
-    def cook(self) -> dict[str, str]:
-        """Stage the tiles that are due, and the index. Returns all the tileset's files, with their hashes."""
-        self._prepare()
-        self._cook_tiles()
-        for tile, subtree in self._plan.subtrees.items():
-            self.records[tile] = self.records[tile]._replace(subtree=subtree)
-        records = [self.records[tile] for tile in sorted(self.records)]
-        rows = [record.row for record in records]
-        self._report.levels = self._by_level(rows)
-        if isinstance(self._tree, MeshTree):
-            self._report.notes += messages.notes(self._tree, records)
-        files = {name: content for record in records for name, content in record.files.items()}
-        version = f"1.0.0-{digest(sorted(files.items()))[:16]}"
-        index = self._encoder.index(self._tree, [(record.row, record.details) for record in records], version)
-        for name, data in {MANIFEST: manifest.encode(rows), **index}.items():
-            self._staging.put(name, data)
-            files[name] = hashlib.sha256(data).hexdigest()
-        return files
-
-    def estimate(self) -> None:
-        """Report what `cook` would do. A tile is taken to be like those tried on its level or the next."""
-        levels, context = defaultdict(list), self._tree.context
-        for task in self._plan.tasks:
-            levels[task.job.tile.level].append(task)
-        rows, triangles, size = [record.row for record in self.records.values()], 2, 200
-        for _, tasks in sorted(levels.items(), reverse=True):
-            spread = tasks[len(tasks) // _TRIED_A_LEVEL // 2 :: math.ceil(len(tasks) / _TRIED_A_LEVEL)]
-            tried = []
-            for task in spread:
-                with suppress(CannotHoldBound):
-                    if not self._tree.entries(task.job.tile):  # Else it would need the whole quadtree.
-                        tried.append(cook_tile(context, self._encoder, task).row)
-            if tried:
-                triangles = sum(row.triangles for row in tried) // len(tried)
-                size = sum(row.bytes for row in tried) // len(tried)
-            rows += [Row(*job.tile, 0, triangles, size, job.bound, 0, 0, "") for job, _ in tasks]
-        self._report.levels = self._by_level(sorted(rows))
-        for level in self._report.levels:
-            level.error = None
-
-    def _prepare(self) -> None:
-        store, tasks = self._workspace.store, self._plan.tasks
-        tiles = [task.job.tile for task in tasks if not ((key := task.mesh_key) and key in store)]
-        for done, total in self._tree.prepare(tiles, self._workspace.runner):
-            self._options.progress(f"{self._report.name}: summarising", done, total)
-
-    def _cook_tiles(self) -> None:
-        tasks, shared, refusals = self._plan.tasks, (self._tree.context, self._encoder, self._staging), []
-        for done, result in enumerate(self._workspace.runner.map(_cook_and_stage, shared, tasks), 1):
-            if isinstance(result, Refusal):
-                refusals.append(result)
-            else:
-                record, meshed = result
-                record.entries.extend(self._tree.entries(record.tile))
-                self._staging.append("tiles", record)
-                self.records[record.tile] = record
-                self._report.meshed += meshed
-            self._options.progress(f"{self._report.name}: cooking", done, len(tasks))
-        if refusals:
-            assert isinstance(self._tree, MeshTree)
-            raise BoundError(messages.describe_refusals(self._report.name, self._tree, refusals))
-
-    def _by_level(self, rows: Sequence[Row]) -> list[LevelReport]:
-        levels: dict[int, LevelReport] = {}
-        for row in rows:
-            level = levels.setdefault(row.level, LevelReport(row.level, 0, 0, 0, 0, 0.0, 0.0))
-            level.tiles += 1
-            level.cooked += f"{row.level}/{row.x}/{row.y}" in self._report.reasons
-            level.triangles += row.triangles
-            level.bytes += row.bytes
-            level.bound, level.error = max(level.bound, row.bound), max(level.error or 0.0, row.error)
-        return list(levels.values())
+_FEW_BATCHES = 32  # With no more, they are prepared together, which keeps more workers busy.
+_JOBS = 2048  # The tiles are divided into about this many jobs...
+_LARGEST_JOB = 256  # ...of at most this many tiles.
 
 
-def _cook_and_stage(
-    shared: tuple[BuildContext, Encoder, Staging], task: TileTask
-) -> tuple[TileRecord, bool] | Refusal:
-    """The tile's record, and whether it had to be meshed."""
-    context, encoder, staging = shared
+class _Staged(NamedTuple):
+    """A tile that is ready for the commit."""
+
+    record: TileRecord
+    subtree: str
+    signatures: list[Signature | None]  # Of its files that the output already has.
+    moves: list[Move]  # Its other files.
+    reason: str  # Empty if it was not cooked.
+    meshed: bool
+
+
+def prepare(planner: Planner, batches: Sequence[Batch], workspace: Workspace) -> None:
+    """Put what the tiles share in the store. The last batch, the top of the tree, builds on the others."""
+    if len(batches) > _FEW_BATCHES:
+        for done, _ in enumerate(workspace.runner.map(_prepare_subtree, planner, batches[:-1]), 1):
+            workspace.progress("summarising subtrees", done, len(batches) - 1)
+        batches = batches[-1:]
+    tiles = [tile for batch in batches for tile in _unprepared(planner, batch)]
+    for done, total in planner.tree.prepare(tiles, workspace.runner):
+        workspace.progress("summarising", done, total)
+
+
+def cook(
+    planner: Planner, batches: Sequence[Batch], workspace: Workspace, ledger: Ledger, report: AssetReport
+) -> Iterator[tuple[TileId, str]]:
+    """Stage the tiles and enter them in the ledger. Yields each that was cooked, with the reason."""
+    records, refusals = Records(ledger.connection), []
+    size = min(max(sum(batch.size for batch in batches) // _JOBS, 1), _LARGEST_JOB)
+    jobs = [
+        (batch._replace(removed=[]), start, size) for batch in batches for start in range(0, batch.size, size)
+    ]
+    done, total = 0, sum(batch.due.total() for batch in batches)
+    for results in workspace.runner.map(_stage_tiles, planner, jobs):
+        refusals += (refused := [result for result in results if isinstance(result, Refusal)])
+        staged = [result for result in results if isinstance(result, _Staged)]
+        ledger.drop(tile_number(*one.record.tile) for one in staged)
+        ledger.stage(move for one in staged for move in one.moves)
+        records.add([one[:3] for one in staged])
+        report.meshed += sum(one.meshed for one in staged)
+        yield from (cooked := [(one.record.tile, one.reason) for one in staged if one.reason])
+        if cooked or refused:
+            workspace.progress("cooking", done := done + len(cooked) + len(refused), total)
+    if refusals:
+        assert isinstance(planner.tree, MeshTree)
+        raise BoundError(messages.describe_refusals(report.name, planner.tree, refusals))
+
+
+def _unprepared(planner: Planner, batch: Batch) -> list[TileId]:
+    """The tiles that need what `TileTree.prepare` makes, since their meshes are not in the store."""
+    store = planner.tree.context.store
+    needy = (task.work for task in batch.tasks() if task.work and task.entries)
+    return [work.job.tile for work in needy if not ((key := work.mesh_key) and key in store)]
+
+
+def _prepare_subtree(planner: Planner, batch: Batch) -> None:
+    for _ in planner.tree.prepare(_unprepared(planner, batch), Threads(1)):
+        pass
+    planner.tree.context.store.used.difference_update(key for task in batch.tasks() for key in task.entries)
+
+
+def _stage_tiles(planner: Planner, job: tuple[Batch, int, int]) -> list[_Staged | Refusal]:
+    batch, start, size = job
+    results = [_stage(planner, task) for task in batch.tasks()[start : start + size]]
+    moves = (move for result in results if isinstance(result, _Staged) for move in result.moves)
+    refuse_links(planner.folder, (name for _, _, name, _, _ in moves))
+    return results
+
+
+def _stage(planner: Planner, task: Task) -> _Staged | Refusal:
     try:
-        row, files, details, entries, meshed = cook_tile(context, encoder, task)
+        record, files, meshed = (task.record, {}, False) if task.record else _cook(planner, task)
     except CannotHoldBound as error:
         return error.args[0]
-    for name, data in files.items():
-        staging.put(name, data)
+    number, signatures, moves = tile_number(*task.tile), list[Signature | None](), []
+    for position, (name, content) in enumerate(record.files.items()):
+        now = signature(path := os.path.join(planner.folder, name))
+        is_in_place = now and file_hash(path) == content
+        signatures.append(now if is_in_place else None)
+        if not is_in_place:
+            moves.append((number, position, name, "M" if os.path.lexists(path) else "A", content))
+            if name in files:
+                planner.staging.put(name, files[name])
+    if files:
+        planner.staging.log_tile([number, record])
+    return _Staged(record, task.subtree, signatures, moves, task.reason, meshed)
+
+
+def _cook(planner: Planner, task: Task) -> tuple[TileRecord, dict[str, bytes], bool]:
+    """The tile's record, its files, and whether it had to be meshed."""
+    assert task.work
+    context = planner.tree.context
+    row, files, details, entries, meshed = cook_tile(context, planner.encoder, task.work)
+    entries += task.entries
+    context.store.used.difference_update(entries)  # The record holds them, so this set stays small.
     hashes = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
-    return TileRecord(task.key, row, hashes, details, entries, task.job.bound), meshed
+    names = list(map(file_name, entries))
+    return TileRecord(task.work.key, row, hashes, details, names, task.work.job.bound), files, meshed

@@ -7,7 +7,7 @@ from pathlib import Path
 from cook.errors import OutputError
 from cook.files import relative_path
 from cook.pipeline.cache import private_folder
-from cook.pipeline.commit import Changes
+from cook.pipeline.changes import Changes
 from cook.pipeline.lock import locked
 from cook.pipeline.options import BuildOptions
 from cook.pipeline.ownership import is_tileset_of_ours, refuse_foreign_files, refuse_links

@@ -17,6 +17,19 @@ class TileKey(NamedTuple):
     water: str
     paint: str
 
+    def pack(self) -> bytes:
+        """The version, then each hash after its length."""
+        hashes = [bytes.fromhex(part) for part in self[1:]]
+        return self.version.to_bytes(4) + b"".join(len(one).to_bytes() + one for one in hashes)
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "TileKey":
+        parts, start = [], 4
+        while start < len(data):
+            parts.append(data[start + 1 : (end := start + 1 + data[start])].hex())
+            start = end
+        return cls(int.from_bytes(data[:4]), *parts)
+
     def inputs(self, kind: str) -> tuple[str, ...]:
         """The parts that stand for one kind of a stage's input: see `Attribute.reads`."""
         ground = self.samples, self.steps, self.falloff

@@ -3,37 +3,35 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from cook.encoders.encoder import PAINT_VERTICES
 from cook.lod.pyramid import MAX_VERTICES
 from cook.lod.tree import MeshTree
 from cook.lod.walls import describe_walls
 from cook.meshing.tile_mesh import STEPS_THAT_FIT, Refusal
-from cook.pipeline.records import TileRecord
+from cook.pipeline.records import Records
 from cook.tiling import QUANT_MAX
 
 
-def notes(tree: MeshTree, records: Sequence[TileRecord]) -> Iterator[str]:
+def notes(tree: MeshTree, records: Records, triangles: int) -> Iterator[str]:
     yield from describe_walls(tree.pyramid)
-    if doubled := [record for record in records if record.row.bound > record.planned_bound]:
-        worst = max(doubled, key=lambda record: record.row.bound / record.planned_bound)
+    if doubled := records.doubled():
+        count, worst = doubled
         yield (
-            f"the 16-bit vertices of {len(doubled):,} of the tiles cannot hold the default bound, so it was "
+            f"the 16-bit vertices of {count:,} of the tiles cannot hold the default bound, so it was "
             f"doubled until they could: at most, in tile {worst.tile}, "
             f"from {worst.planned_bound:.4g} m to {worst.row.bound:.4g} m"
         )
-    if large := [record for record in records if record.row.vertices > MAX_VERTICES]:
-        worst = max(large, key=lambda record: record.row.vertices)
+    if large := records.larger_than(MAX_VERTICES):
+        count, worst = large
         yield (
-            f"{len(large):,} of the tiles have over {MAX_VERTICES:,} "
+            f"{count:,} of the tiles have over {MAX_VERTICES:,} "
             "vertices, which are slow to load: at most "
             f"{worst.row.vertices:,}, in tile {worst.tile}; a smaller "
             "tile_cells or a larger bound gives fewer"
         )
-    added = 2 * sum((record.details or {}).get(PAINT_VERTICES, 0) for record in records)
-    if 10 * added > (total := sum(record.row.triangles for record in records)):
+    if 10 * (added := 2 * records.paint_vertices()) > triangles:
         yield (
             "vertices along paint borders account for about "
-            f"{min(added, total):,} of the {total:,} triangles; "
+            f"{min(added, triangles):,} of the {triangles:,} triangles; "
             "if you shade from the splat images, tiles.materials = false leaves them out"
         )
 

@@ -14,10 +14,12 @@ class BuildOptions:
 
     overrides: Overrides
     runner: Callable[[Path], Runner]  # Given a folder that workers can read.
+    jobs: int | None  # Threads, where there is no cluster.
     progress: Callable[[str, int, int], None]
     cache_dir: Path | None
     strict: bool
     force: bool
     dry_run: bool
+    explain: bool
     lists_changes: bool
     own_files: tuple[Path, ...]  # The stamp, depfile, list of changes and cache, which may lie in the output.

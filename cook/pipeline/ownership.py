@@ -1,5 +1,6 @@
 """The ownership check: a build takes an output folder only if it is empty, or an earlier build wrote it."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -35,7 +36,9 @@ def refuse_foreign_files(folder: Path, allowed: Iterable[Path], *, among_tileset
 
 def refuse_links(folder: Path, files: Iterable[str]) -> None:
     """Raise if the path from `folder` to any of those files passes through a symbolic link."""
-    for inner in sorted({parent for name in files for parent in Path(name).parents[:-1]}):
+    for inner in sorted(
+        {parent for name in set(map(os.path.dirname, files)) for parent in Path(name, "_").parents[:-1]}
+    ):
         if (folder / inner).is_symlink():
             raise OutputError(f"{folder / inner}: is a link, and cook writes nothing outside -o; remove it")
 

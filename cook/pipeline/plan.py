@@ -1,87 +1,170 @@
-"""Finding the tiles to cook, by walking the tree of tiles and comparing keys with the last build's."""
+"""Finding the tiles to cook, by walking the tree of tiles and comparing keys with the last build's.
 
-from collections.abc import Callable, Iterator
+The client walks the top of the tree, and leaves each subtree of a few levels to a worker. Each writes its
+tasks to a file, so that nobody holds them all.
+"""
+
+import functools
+import pickle
+import uuid
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
 
 from cook import store
 from cook.encoders.encoder import Encoder
-from cook.errors import InputError
+from cook.errors import reading
+from cook.files import file_hash
 from cook.lod.tree import TileTree
+from cook.pipeline import database
 from cook.pipeline.keys import CONTENTS, TileKey, explain, hash_contents
 from cook.pipeline.records import Records, TileRecord
 from cook.pipeline.stages import TileTask
+from cook.pipeline.staging import Staging
 from cook.tiling import TileId
-from cook.workspace import digest
+from cook.workspace import Runner, digest
 
-MAX_TILES = 50_000_000
+SUBTREE_DEPTH = 5  # Levels under the root of a worker's subtree, which so has up to 1,365 tiles.
 
 
-class Plan:
-    """`records` has the tiles that are up to date, and `tasks` the others, each with its reason in `reasons`.
+class Planner(NamedTuple):
+    """What planning and cooking need. It is sent to each worker once."""
 
-    Tasks are in depth-first order, so that each finds its samples still in memory from the one before.
-    """
+    tree: TileTree
+    encoder: Encoder
+    folder: Path  # The output.
+    staging: Staging
+    records: Path  # The database, which is not written while tiles are planned.
+    plans: Path  # The folder for the files of tasks.
+    dry_run: bool
 
-    def __init__(
-        self,
-        tree: TileTree,
-        encoder: Encoder,
-        last: Records,
-        staged: Records,
-        is_intact: Callable[[TileRecord], bool],
-    ) -> None:
-        """`last` are the records of the last commit, and `staged` those of a later build that was killed."""
-        self._tree, self._encoder = tree, digest(encoder)
-        self._last, self._staged, self._is_intact = last, staged, is_intact
-        self._damaged = {
-            above for tile, record in last.items() if not is_intact(record) for above in _ancestry(tile)
-        }
-        self.records: Records = {}
-        self.tasks: list[TileTask] = []
-        self.reasons: dict[str, str] = {}
-        self.subtrees: dict[TileId, str] = {}  # Of the tiles that were visited.
-        for root in tree.roots():
-            self._visit(root, ())
 
-    def _visit(self, tile: TileId, unchanged: tuple[str, ...]) -> None:
-        """`unchanged` are the `CONTENTS` that are as they were in the parent's region, and so in this one."""
-        tree, last = self._tree, self._last.get(tile)
-        known = {part: getattr(last.key, part) for part in unchanged} if last else {}
-        contents = hash_contents(tree.context.terrain, tree.region(tile), known)
-        job, children = tree.job(tile), tree.children(tile)
-        key = TileKey(store.OUTPUT_VERSION, self._encoder, *tree.job_digests(job), **contents)
-        subtree = self.subtrees[tile] = tree.subtree_digest(tile) if children else ""
-        if last and (last.key, last.subtree) == (key, subtree) and tile not in self._damaged:
-            self._keep_subtree(tile)
+class Task(NamedTuple):
+    """A tile whose record is to be replaced."""
+
+    tile: TileId
+    subtree: str  # See `Records.keys`.
+    record: TileRecord | None  # If its files need not be made again.
+    reason: str = ""  # Why they must, otherwise.
+    work: TileTask | None = None  # A dry run leaves it out.
+    entries: tuple[str, ...] = ()  # See `TileTree.entries`.
+    bound: float = 0.0  # For a dry run.
+
+
+class Batch(NamedTuple):
+    """The plan of a subtree, or of the top of the tree."""
+
+    path: Path  # Of its tasks. They are in depth-first order, so that each finds its samples still in memory.
+    size: int
+    due: Counter[int]  # How many tiles of each level are to be cooked.
+    removed: list[TileId]  # The roots of the subtrees that are no longer wanted.
+
+    def tasks(self) -> list[Task]:
+        return _load(self.path) if self.size else []
+
+
+class _Start(NamedTuple):
+    tile: TileId
+    unchanged: tuple[str, ...]  # The `CONTENTS` that are as they were in the parent's region, and so in its.
+
+
+def plan(planner: Planner, runner: Runner, progress: Callable[[int, int], None]) -> list[Batch]:
+    """The batches of the subtrees, and last that of the tiles above them."""
+    with database.reading(planner.records) as connection:
+        walk = _Walk(planner, Records(connection), defers=True)
+        roots = planner.tree.roots()
+        for root in roots:
+            walk.visit(root, ())
+        walk.remove([root for root in (TileId(0, 0, 0), TileId(0, 1, 0)) if root not in roots])
+    batches = []
+    for batch in runner.map(_plan_subtree, planner, walk.deferred):
+        batches.append(batch)
+        if len(walk.deferred) > 4:
+            progress(len(batches), len(walk.deferred))
+    return [*batches, walk.save()]
+
+
+def tile_task(planner: Planner, tile: TileId, known: dict[str, str] | None = None) -> TileTask:
+    """`known` are those of the tile's `CONTENTS` that need not be hashed again."""
+    tree = planner.tree
+    contents, job = hash_contents(tree.context.terrain, tree.region(tile), known or {}), tree.job(tile)
+    return TileTask(
+        job, TileKey(store.OUTPUT_VERSION, digest(planner.encoder), *tree.job_digests(job), **contents)
+    )
+
+
+def _plan_subtree(planner: Planner, start: _Start) -> Batch:
+    with database.reading(planner.records) as connection:
+        walk = _Walk(planner, Records(connection), defers=False)
+        walk.visit(*start)
+    return walk.save()
+
+
+class _Walk:
+    def __init__(self, planner: Planner, records: Records, *, defers: bool) -> None:
+        self._planner, self._tree, self._records, self._defers = planner, planner.tree, records, defers
+        self._tasks: list[Task] = []
+        self._removed: list[TileId] = []
+        self.deferred: list[_Start] = []  # The subtrees that are left to workers.
+
+    def visit(self, tile: TileId, unchanged: tuple[str, ...]) -> None:
+        tree, children = self._tree, self._tree.children(tile)
+        if self._defers and children and tree.depth(tile) <= SUBTREE_DEPTH:
+            self.deferred.append(_Start(tile, unchanged))
             return
-        self._add(TileTask(job, key))
-        comparable = last and (last.key.version, last.key.encoder, last.key.settings) == key[:3]
-        unchanged = tuple(
-            part for part in CONTENTS if last and comparable and getattr(last.key, part) == contents[part]
-        )
+        last, resumed = self._records.keys(tile), self._records.resumed(tile)
+        if self._planner.dry_run and not (last or resumed):  # Its key would be compared with nothing.
+            self._tasks.append(Task(tile, "", None, "it is new", bound=tree.bound(tile)))
+            unchanged = ()
+        else:
+            old = last[0] if last else None
+            work = tile_task(self._planner, tile, {part: getattr(old, part) for part in unchanged if old})
+            subtree = tree.subtree_digest(tile) if children else ""
+            if last == (work.key, subtree):
+                return
+            self._tasks.append(self._task(work, subtree, old, resumed))
+            comparable = old and old[:3] == work.key[:3]
+            unchanged = tuple(
+                part for part in CONTENTS if comparable and getattr(old, part) == getattr(work.key, part)
+            )
+        if last and last[1]:
+            self.remove([child for child in tile.children if child not in children])
         for child in children:
-            self._visit(child, unchanged)
+            self.visit(child, unchanged)
 
-    def _keep_subtree(self, tile: TileId) -> None:
-        if record := self._last.get(tile):
-            self.records[tile] = record
-            for child in tile.children if record.subtree else ():
-                self._keep_subtree(child)
+    def remove(self, tiles: list[TileId]) -> None:
+        self._removed += [tile for tile in tiles if tile in self._records]
 
-    def _add(self, task: TileTask) -> None:
-        tile = task.job.tile
-        known = [records[tile] for records in (self._last, self._staged) if tile in records]
-        if found := next((each for each in known if each.key == task.key and self._is_intact(each)), None):
-            self.records[tile] = found
-            return
-        if len(self.tasks) == MAX_TILES:
-            raise InputError(f"needs over {MAX_TILES:,} tiles; set --max-level")
-        self.tasks.append(task)
-        reason = explain(known[0].key, task.key) if known else "it is new"
-        self.reasons[str(tile)] = reason or "its file is missing or damaged"
+    def save(self) -> Batch:
+        path = self._planner.plans / uuid.uuid4().hex
+        if self._tasks:
+            Staging(path.parent).put(path.name, pickle.dumps(self._tasks))
+        due = Counter(task.tile.level for task in self._tasks if not task.record)
+        return Batch(path, len(self._tasks), due, self._removed)
+
+    def _task(self, work: TileTask, subtree: str, old: TileKey | None, resumed: TileRecord | None) -> Task:
+        tile = work.job.tile
+        if old == work.key and all((record := self._records.get(tile)).files.values()):
+            return Task(tile, subtree, record)
+        if resumed and resumed.key == work.key and self._is_intact(resumed):
+            return Task(tile, subtree, resumed)
+        before = old or (resumed and resumed.key)
+        reason = (explain(before, work.key) or "its file is missing or damaged") if before else "it is new"
+        if self._planner.dry_run:
+            return Task(tile, subtree, None, reason, bound=work.job.bound)
+        return Task(tile, subtree, None, reason, work, tuple(self._tree.entries(tile)))
+
+    def _is_intact(self, record: TileRecord) -> bool:
+        """Whether each of a tile's files is staged or in the output, with the recorded hash."""
+        folders = self._planner.staging.folder, self._planner.folder
+        return all(
+            any(file_hash(folder / name) == content for folder in folders)
+            for name, content in record.files.items()
+        )
 
 
-def _ancestry(tile: TileId) -> Iterator[TileId]:
-    """A tile and its ancestors."""
-    while tile.level >= 0:
-        yield tile
-        tile = tile.parent
+@functools.lru_cache(4)
+def _load(path: Path) -> list[Task]:
+    with reading(path):
+        return pickle.loads(path.read_bytes())

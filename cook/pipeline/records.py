@@ -1,23 +1,30 @@
-"""What a build remembers of each tile."""
+"""What a build remembers of each tile, and the queries on those records."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cook.encoders.encoder import PAINT_VERTICES
+from cook.files import Signature, file_hash
+from cook.pipeline import database
+from cook.pipeline.database import Connection, level_numbers, tile_number, tile_of
 from cook.pipeline.keys import TileKey
-from cook.pipeline.state import read_json, write_json
+from cook.pipeline.report import LevelReport
 from cook.tiling import TileId
 from formats.manifest import Row
+
+_FIGURES = "vertices, triangles, bytes, bound, error, rms, sha256"  # Those of a `Row`.
+_DAMAGED = "damaged"  # In place of the `subtree` of a tile whose file, or a descendant's, is not as recorded.
 
 
 class TileRecord(NamedTuple):
     key: TileKey
     row: Row
-    files: dict[str, str]  # Path in the tileset: SHA-256.
+    files: dict[str, str]  # Path in the tileset: SHA-256, or nothing if the file is damaged.
     details: Any  # See `EncodedTile`.
-    entries: list[str]  # The keys in the store that it used.
+    entries: list[str]  # The names in the store of what it used.
     planned_bound: float  # `row.bound` is larger if the bound had to be doubled.
-    subtree: str = ""  # See `TileTree.subtree_digest`. Empty for a tile with no children.
 
     @classmethod
     def from_json(cls, fields: Any) -> "TileRecord":
@@ -29,20 +36,133 @@ class TileRecord(NamedTuple):
         return TileId(*self.row[:3])
 
 
-Records = dict[TileId, TileRecord]
+class Records:
+    """The tiles in a database."""
 
+    def __init__(self, connection: Connection) -> None:
+        self._execute = connection.execute
+        self._execute_many = connection.executemany
+        self._connection = connection
 
-def load_records(cache: Path) -> Records:
-    return parse_records(read_json(cache / "records.json").get("tiles", ()))
+    def __contains__(self, tile: TileId) -> bool:
+        return self.keys(tile) is not None
 
+    def keys(self, tile: TileId) -> tuple[TileKey, str] | None:
+        """A tile's key, and its `TileTree.subtree_digest`, which is empty if it has no children."""
+        found = self._execute(
+            "SELECT key, subtree FROM tiles WHERE tile = ?", [tile_number(*tile)]
+        ).fetchone()
+        return found and (TileKey.unpack(found[0]), found[1])
 
-def parse_records(entries: Iterable[Any]) -> Records:
-    """The last entry for each tile; none if another version of the cooker wrote them in another form."""
-    try:
-        return {record.tile: record for record in map(TileRecord.from_json, entries)}
-    except (TypeError, ValueError):
-        return {}
+    def get(self, tile: TileId) -> TileRecord:
+        number = [tile_number(*tile)]
+        query = f"SELECT key, details, planned_bound, {_FIGURES} FROM tiles WHERE tile = ?"
+        key, details, planned_bound, *figures = self._execute(query, number).fetchone()
+        files = dict(self._execute("SELECT name, sha256 FROM files WHERE tile = ? ORDER BY position", number))
+        entries = [entry for (entry,) in self._execute("SELECT entry FROM uses WHERE tile = ?", number)]
+        row = Row(*tile, *figures)
+        return TileRecord(
+            TileKey.unpack(key), row, files, details and json.loads(details), entries, planned_bound
+        )
 
+    def resumed(self, tile: TileId) -> TileRecord | None:
+        """What a killed build made of a tile; None also if another version of the cooker logged it."""
+        found = self._execute("SELECT record FROM resumed WHERE tile = ?", [tile_number(*tile)]).fetchone()
+        try:
+            return found and TileRecord.from_json(json.loads(found[0]))
+        except (TypeError, ValueError):
+            return None
 
-def save_records(cache: Path, records: Records) -> None:
-    write_json(cache / "records.json", {"tiles": list(records.values())})
+    def resume(self, logged: Iterable[Any]) -> None:
+        """Set what `resumed` gives to the entries of a build's logs, each a tile's number and its record."""
+        self._execute("DELETE FROM resumed")
+        rows = ((number, json.dumps(record)) for number, record in logged)
+        self._execute_many("INSERT OR REPLACE INTO resumed VALUES (?, ?)", rows)
+
+    def find_damage(self, folder: Path) -> None:
+        """Hash the files that have been touched, and make a plan visit the tiles of those that differ."""
+        for number, position, name, now, unchanged in database.file_signatures(self._connection, folder):
+            if unchanged:
+                continue
+            file = "tile = ? AND position = ?"
+            update = f"UPDATE files SET size = ?, mtime = ?, ctime = ? WHERE {file} AND sha256 = ?"
+            if now and self._execute(update, [*now, number, position, file_hash(folder / name)]).rowcount:
+                continue
+            self._execute(f"UPDATE files SET sha256 = '' WHERE {file}", [number, position])
+            level, x, y = tile_of(number)
+            above = [(_DAMAGED, tile_number(level - up, x >> up, y >> up)) for up in range(level + 1)]
+            self._execute_many("UPDATE tiles SET subtree = ? WHERE tile = ?", above)
+
+    def add(self, tiles: Sequence[tuple[TileRecord, str, Sequence[Signature | None]]]) -> None:
+        """Add records, each with its subtree's digest and the signatures of the files already in place."""
+        rows, files, uses = [], [], []
+        for record, subtree, signatures in tiles:
+            number, details = tile_number(*record.row[:3]), record.details and json.dumps(record.details)
+            rows.append(
+                (number, *record.row[3:], record.planned_bound, details or None, record.key.pack(), subtree)
+            )
+            for position, (file, signature) in enumerate(zip(record.files.items(), signatures, strict=True)):
+                files.append((number, position, *file, *(signature or (None, None, None))))
+            uses += [(number, entry) for entry in record.entries]
+        self._execute_many(f"INSERT INTO tiles VALUES (?{', ?' * 11})", rows)
+        self._execute_many(f"INSERT INTO files VALUES (?{', ?' * 6})", files)
+        self._execute_many("INSERT OR IGNORE INTO uses VALUES (?, ?)", uses)
+
+    def subtree(self, tile: TileId) -> Iterator[TileId]:
+        """A tile and its descendants, as far as they are recorded."""
+        if tile in self:
+            yield tile
+            for child in tile.children:
+                yield from self.subtree(child)
+
+    def levels(self) -> dict[int, LevelReport]:
+        """The totals of each level that has a tile, with none counted as cooked."""
+        query = "SELECT count(*), sum(triangles), sum(bytes), max(bound), max(error) FROM tiles"
+        levels = {}
+        for level in self._levels():
+            tiles, *totals = self._execute(
+                f"{query} WHERE tile BETWEEN ? AND ?", level_numbers(level)
+            ).fetchone()
+            if tiles:
+                levels[level] = LevelReport(level, tiles, 0, *totals)
+        return levels
+
+    def columns(self, most: int) -> Iterator[tuple[int, list[tuple[Any, ...]]]]:
+        """All the tiles in order, as a level and the numbers and figures of up to `most`, by column."""
+        for level in self._levels():
+            query = f"SELECT tile, {_FIGURES} FROM tiles WHERE tile BETWEEN ? AND ?"
+            cursor = self._execute(query, level_numbers(level))
+            while rows := cursor.fetchmany(most):
+                yield level, list(zip(*rows, strict=True))
+
+    def details(self) -> Iterator[tuple[Row, Any]]:
+        """Every tile's row and `details`, the finest level first."""
+        for number, details, *figures in self._execute(
+            f"SELECT tile, details, {_FIGURES} FROM tiles ORDER BY tile DESC"
+        ):
+            yield Row(*tile_of(number), *figures), details and json.loads(details)
+
+    def other_hashes(self) -> Iterator[str]:
+        """The hashes of the files that are not tiles themselves, such as splat images."""
+        return (content for (content,) in self._execute("SELECT sha256 FROM files WHERE position > 0"))
+
+    def doubled(self) -> tuple[int, TileRecord] | None:
+        """How many tiles have a larger bound than was planned, and the one where it grew most."""
+        return self._worst("bound / planned_bound", 1)
+
+    def larger_than(self, vertices: int) -> tuple[int, TileRecord] | None:
+        """How many tiles have more vertices, and the one that has most."""
+        return self._worst("vertices", vertices)
+
+    def paint_vertices(self) -> int:
+        query = f"SELECT total(json_extract(details, '$.{PAINT_VERTICES}')) FROM tiles WHERE details NOT NULL"
+        return int(self._execute(query).fetchone()[0])
+
+    def _worst(self, measure: str, limit: float) -> tuple[int, TileRecord] | None:
+        query = f"SELECT count(*), tile, max({measure}) FROM tiles WHERE {measure} > ?"
+        count, number, _ = self._execute(query, [limit]).fetchone()
+        return (count, self.get(TileId(*tile_of(number)))) if count else None
+
+    def _levels(self) -> range:
+        (last,) = self._execute("SELECT max(tile) FROM tiles").fetchone()
+        return range(tile_of(last)[0] + 1 if last else 0)

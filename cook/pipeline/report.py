@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+MAX_REASONS = 100_000  # That a report keeps, unless the build is asked to explain.
+
 
 @dataclass
 class LevelReport:

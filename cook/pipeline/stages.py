@@ -1,6 +1,7 @@
 """Cooking one tile: its mesh and attributes come from the cache if they can, and are then encoded."""
 
 import hashlib
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from cook.attributes.attribute import Attribute
@@ -15,6 +16,8 @@ from cook.pipeline.keys import TileKey
 from cook.store import Arrays
 from cook.workspace import digest
 from formats.manifest import Row
+
+_WORTH_A_FILE = 512  # Bytes.
 
 
 class TileTask(NamedTuple):
@@ -54,7 +57,7 @@ class _Stages:
     def __init__(self, context: BuildContext, task: TileTask) -> None:
         self._context, self._task = context, task
         self.entries: set[str] = set()
-        self.meshed = False
+        self.meshed = self._is_level = False
 
     @lazy
     def input(self) -> TileInput:
@@ -67,16 +70,29 @@ class _Stages:
     def mesh(self) -> TileMesh:
         key = self._task.mesh_key
         assert key
-        self.entries.add(key)
-        return TileMesh.from_arrays(self._context.store.fetch(key, self._make_mesh))
+        return TileMesh.from_arrays(self._fetch(key, self._make_mesh))
 
     def get(self, attribute: Attribute) -> Arrays:
         task, terrain = self._task, self._context.terrain
         inputs = (task.mesh_key if kind == "mesh" else task.key.inputs(kind) for kind in attribute.reads)
-        self.entries.add(key := digest(attribute, self.input.rect, terrain.tile_cells, *inputs))
-        return self._context.store.fetch(key, lambda: attribute.compute(self))
+        key = digest(attribute, self.input.rect, terrain.tile_cells, *inputs)
+        return self._fetch(key, lambda: attribute.compute(self))
+
+    def _fetch(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
+        """`Store.fetch`, but a level tile's small results are not kept: each would take a disk block."""
+        store = self._context.store
+        if (arrays := store.get(key)) is None:
+            arrays = compute()
+            if self._is_level and sum(array.nbytes for array in arrays.values()) < _WORTH_A_FILE:
+                store.used.discard(key)
+                return arrays
+            store.put(key, arrays)
+        self.entries.add(key)
+        return arrays
 
     def _make_mesh(self) -> Arrays:
         assert isinstance(self.input, MeshInput)
         self.meshed = True
-        return mesh_tile(self.input).to_arrays()
+        mesh = mesh_tile(self.input)
+        self._is_level = not mesh.z.any()
+        return mesh.to_arrays()

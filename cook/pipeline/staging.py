@@ -5,8 +5,11 @@ touched since it was read. A staged file counts only if it has the hash that its
 """
 
 import json
+import os
+import platform
 import shutil
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +26,11 @@ class Staging(NamedTuple):
         """The folder of the store's new entries."""
         return self.folder / "store"
 
+    @property
+    def records(self) -> Path:
+        """The build's copy of the database."""
+        return self.folder / "records.sqlite"
+
     def path(self, name: str) -> Path:
         """Where a file of the tileset waits."""
         return self.folder / name
@@ -36,8 +44,21 @@ class Staging(NamedTuple):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(data)
 
+    def put_parts(self, name: str, parts: Iterable[bytes]) -> None:
+        with writing(path := self.path(name)), open(path, "wb") as file:
+            file.writelines(parts)
+
+    def log_tile(self, entry: Any) -> None:
+        """Each process has a log of its own, since appending is not atomic on a network file system."""
+        self.append(f"tiles-{zlib.crc32(platform.node().encode())}-{os.getpid()}", entry)
+
+    def logged_tiles(self) -> Iterator[Any]:
+        """Those of the latest build come last."""
+        logs = sorted(self.folder.glob("tiles-*.log"), key=lambda path: path.stat().st_mtime_ns)
+        return (entry for path in logs for entry in self.read(path.stem))
+
     def append(self, log: str, entry: Any) -> None:
-        """Add a line of JSON to a log: "inputs" has paths with their signatures, and "tiles" has records."""
+        """Add a line of JSON to a log. That called "inputs" has paths with their signatures."""
         with writing(path := self.folder / f"{log}.log"):
             if not path.exists():
                 self.folder.mkdir(parents=True, exist_ok=True)

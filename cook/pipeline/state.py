@@ -2,13 +2,20 @@
 
 import hashlib
 import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cook.errors import InputError
+from cook.errors import InputError, writing
 from cook.files import file_hash, signature, write_atomically
+from cook.pipeline import database
 from cook.workspace import Inputs
+
+STATE = "state.json"
 
 
 @dataclass
@@ -16,23 +23,47 @@ class State:
     command: str = ""  # A hash of the sources' paths and the overrides.
     files: dict[str, Any] = field(default_factory=dict)  # See `Inputs`.
     patterns: dict[str, list[str]] = field(default_factory=dict)
-    outputs: dict[str, Any] = field(default_factory=dict)  # Path in the tileset: signature, SHA-256.
+    outputs: dict[str, Any] = field(default_factory=dict)  # The index files' paths: signature, SHA-256.
+    output: str = ""  # The path from the private folder to the tileset.
+    records: dict[str, Any] = field(default_factory=dict)  # The database's name, signature and checksum.
     report: dict[str, Any] = field(default_factory=dict)
-    unlisted: dict[str, str] = field(default_factory=dict)  # Changes that no `--changes` file has yet.
+    unlisted: bool = False  # Whether the database has changes that no `--changes` file has yet.
 
     @classmethod
     def load(cls, cache: Path) -> "State":
         try:
-            return cls(**read_json(cache / "state.json"))
+            return cls(**read_json(cache / STATE))
         except TypeError:
             return cls()
 
     def save(self, cache: Path) -> None:
-        write_json(cache / "state.json", vars(self))
+        write_json(cache / STATE, vars(self))
+
+    def database(self, cache: Path) -> Path | None:
+        """The last commit's database; None if it is missing, damaged or in another format."""
+        if self.records.get("format") != database.FORMAT:
+            return None
+        path = cache / os.path.basename(self.records["name"])
+        is_whole = (
+            signature(path) == self.records["signature"] or database.checksum(path) == self.records["crc"]
+        )
+        return path if is_whole else None
+
+    def save_with(self, cache: Path, staged: Path) -> None:
+        """Save the state and a new database, in such an order that a crash leaves the old pair or the new."""
+        with writing(path := cache / f"records-{uuid.uuid4().hex[:8]}.sqlite"):
+            os.replace(staged, path)
+        self.records = {"format": database.FORMAT, "name": path.name, "signature": signature(path)}
+        self.records["crc"] = database.checksum(path)
+        self.save(cache)
+        for old in set(cache.glob("records*")) - {path}:
+            with suppress(OSError):
+                old.unlink()
 
     def forget_signatures(self) -> None:
         """Make every input and output be read again, whatever its size and times."""
         self.files = {}
+        self.records = self.records and self.records | {"signature": []}
         self.outputs = {name: (None, content) for name, (_, content) in self.outputs.items()}
 
     def inputs_unchanged(self, inputs: Inputs) -> bool:
@@ -44,11 +75,15 @@ class State:
         except InputError:
             return False
 
-    def outputs_unchanged(self, folder: Path) -> bool:
-        return all(signature(f"{folder}/{name}") == then for name, (then, _) in self.outputs.items())
+    def untouched_outputs(self, folder: Path, records: Path | None) -> Iterator[bool]:
+        """For each file of the tileset, whether it has the recorded signature."""
+        yield from (signature(f"{folder}/{name}") == then for name, (then, _) in self.outputs.items())
+        if records:
+            with database.reading(records) as connection:
+                yield from (file[-1] for file in database.file_signatures(connection, folder))
 
     def output_hash(self, folder: Path, name: str) -> str | None:
-        """The SHA-256 of a file of the tileset, which is read only if it has been touched."""
+        """The SHA-256 of an index file, which is read only if it has been touched."""
         then, content = self.outputs.get(name, (None, None))
         return content if then and signature(f"{folder}/{name}") == then else file_hash(folder / name)
 

@@ -2,17 +2,20 @@
 
 import os
 import shutil
-from collections.abc import Callable
-from contextlib import suppress
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from cook import store
-from cook.errors import BoundError, CookError, InputError
-from cook.files import file_hash, signature
-from cook.pipeline import cache
-from cook.pipeline.commit import Changes, commit, merge_changes
+from cook.errors import BoundError, CookError, InputError, writing
+from cook.files import relative_path
+from cook.pipeline import cache, database
+from cook.pipeline.changes import Change, Changes, change_lines, parse_lines
+from cook.pipeline.commit import commit
+from cook.pipeline.ledger import Ledger, open_ledger
 from cook.pipeline.lock import locked
 from cook.pipeline.options import BuildOptions
 from cook.pipeline.ownership import UNFINISHED, is_tileset_of_ours, refuse_foreign_files
@@ -20,12 +23,10 @@ from cook.pipeline.report import AssetReport, LevelReport
 from cook.pipeline.staging import Staging
 from cook.pipeline.state import State
 from cook.recipe.discover import AssetSource
-from cook.workspace import Inputs, Threads, Workspace, digest
+from cook.workspace import Inputs, Runner, Threads, Workspace, digest
 
 if TYPE_CHECKING:
     from cook.editing.asset import Asset
-    from cook.pipeline.cooking import Cooking
-    from cook.pipeline.records import TileRecord
 
 _ATTEMPTS = 3  # Of a build whose inputs are saved while it reads them.
 
@@ -36,15 +37,14 @@ class TilesetBuild:
     def __init__(self, name: str, folder: Path, options: BuildOptions) -> None:
         self.report = AssetReport(name, folder)
         self.inputs = Inputs()
-        self.changes: Changes = {}
         self.committed = False
         self._folder, self._options = Path(os.path.abspath(folder)), options
         self._cache = cache.private_folder(self._folder, options.cache_dir)
         self._shared = cache.store_folder(self._folder, options.cache_dir)
-        self._staging, self._state = (
-            Staging(self._cache / ".staging"),
-            State(),
-        )  # Hidden from a search for rasters.
+        self._staging = Staging(self._cache / ".staging")  # Hidden from a search for rasters.
+        self._state = State()
+        self._last: Path | None = None  # The last commit's database.
+        self._unlisted: IO[str] | None = None  # The changes, which may be too many to hold in memory.
 
     def build(self, source: AssetSource) -> None:
         """An error in this asset goes into its report."""
@@ -60,32 +60,54 @@ class TilesetBuild:
     def remove(self, remember: Callable[[Changes], None]) -> None:
         """Remove what builds wrote here, and nothing else. `remember` gets the list before the state goes."""
         with locked(self._folder, self._cache):
-            self._state = State.load(self._cache)
+            self._load()
             if self._is_ours():
-                earlier = self._state.unlisted
-                commit(self._folder, self._staging, self._state, {}, lambda now: remember(earlier | now))
+                with self._ledger(self._staging.records, force=True) as ledger:
+                    commit(
+                        ledger,
+                        self._staging,
+                        self._state,
+                        {},
+                        Threads(1),
+                        lambda: remember(dict(ledger.changes())),
+                    )
+                cache.check_later(self._shared)
             shutil.rmtree(self._cache, ignore_errors=True)
         with suppress(OSError):
             self._folder.rmdir()
+
+    def changes(self) -> Iterator[Change]:
+        """The changes that no `--changes` file has yet, sorted. They can be read once."""
+        if self._unlisted:
+            with self._unlisted as file:
+                file.seek(0)
+                yield from parse_lines(file)
 
     def forget_changes(self) -> None:
         """Call this once `changes` has been written to a `--changes` file."""
         if self._state.unlisted:
             with locked(self._folder, self._cache):
-                if (state := State.load(self._cache)).unlisted == self._state.unlisted:
-                    state.unlisted = {}
+                if (state := State.load(self._cache)).records.get("name") == self._state.records.get("name"):
+                    state.unlisted = False
                     state.save(self._cache)
 
+    def _load(self) -> None:
+        self._state = State.load(self._cache)
+        self._last = self._state.database(self._cache)
+
     def _update(self, source: AssetSource) -> None:
-        options = self._options
-        state = self._state = State.load(self._cache)
+        self._load()
+        options, state = self._options, self._state
         if not self._is_ours():
             refuse_foreign_files(self._folder, options.own_files)
-        self.changes = dict(state.unlisted)
+        if state.unlisted and self._last:
+            with database.reading(self._last) as connection:
+                self._keep_changes(database.changes(connection))
         paths = [os.path.abspath(path) for path in source.paths]
         command = digest(store.OUTPUT_VERSION, source.name, paths, options.overrides, os.getcwd())
         if options.force:
             state.forget_signatures()
+            self._last = state.database(self._cache)
         self.inputs = Inputs(state.files)
         if not options.force and state.command == command and self._is_current():
             self._report_last_build()
@@ -96,25 +118,16 @@ class TilesetBuild:
             self._cook_until_settled(source, command)
 
     def _is_ours(self) -> bool:
-        outputs = self._state.outputs.items()
-        unchanged = (signature(f"{self._folder}/{name}") == then for name, (then, _) in outputs)
-        cached_here = bool(outputs) and self._options.cache_dir is None
-        return cached_here or is_tileset_of_ours(self._folder) or any(unchanged)
+        cached_here = bool(self._state.outputs) and self._options.cache_dir is None
+        untouched = self._state.untouched_outputs(self._folder, self._last)
+        return cached_here or is_tileset_of_ours(self._folder) or any(untouched)
 
     def _is_current(self) -> bool:
-        finished = not (self._folder / UNFINISHED).exists()
         return (
-            finished
+            self._last is not None
+            and not (self._folder / UNFINISHED).exists()
             and self._state.inputs_unchanged(self.inputs)
-            and self._state.outputs_unchanged(self._folder)
-        )
-
-    def _is_intact(self, record: "TileRecord") -> bool:
-        """Whether each of a tile's files is in the output or staged, with the recorded hash."""
-        return all(
-            self._state.output_hash(self._folder, name) == content
-            or file_hash(self._staging.path(name)) == content
-            for name, content in record.files.items()
+            and all(self._state.untouched_outputs(self._folder, self._last))
         )
 
     def _report_last_build(self) -> None:
@@ -128,11 +141,16 @@ class TilesetBuild:
 
     def _estimate(self, source: AssetSource) -> None:
         from cook.editing.asset import open_asset
+        from cook.pipeline.update import Update
 
+        options = self._options
         self.inputs = Inputs(self._state.files | self.inputs.files)
-        entries = store.Store(None, None if self._options.force else self._shared)
-        workspace = Workspace(self.inputs, entries, Threads(), self.report.warnings, self.report.notes)
-        self._plan(open_asset(source, self._options.overrides, workspace), workspace).estimate()
+        with tempfile.TemporaryDirectory(prefix="cook-", ignore_cleanup_errors=True) as folder:
+            scratch = Staging(Path(folder))
+            workspace = self._workspace(scratch, Threads(options.jobs))
+            asset = open_asset(source, options.overrides, workspace)
+            with self._ledger(scratch.records, options.force) as ledger:
+                Update(asset, workspace, options, self.report, self._staging, ledger).estimate()
 
     def _cook_until_settled(self, source: AssetSource, command: str) -> None:
         """Cook, and start again if an input is saved meanwhile, keeping nothing that was made from it."""
@@ -157,69 +175,86 @@ class TilesetBuild:
     def _cook(self, source: AssetSource, command: str) -> str | None:
         """Cook and commit. If an input was written meanwhile, returns its path and commits nothing."""
         from cook.editing.asset import open_asset
-        from cook.editing.edited import EditedGrid
+        from cook.pipeline.update import Update
 
         options, report, staging = self._options, self.report, self._staging
         self.inputs = Inputs(
             self._state.files | self.inputs.files, lambda *read: staging.append("inputs", read)
         )
-        entries = store.Store(staging.store, None if options.force else self._shared)
-        workspace = Workspace(
-            self.inputs, entries, options.runner(staging.folder), report.warnings, report.notes
-        )
+        workspace = self._workspace(staging, options.runner(staging.folder))
         asset = open_asset(source, options.overrides, workspace)
         if options.strict and report.warnings:
             staging.clear()
             return None
-        cooking = self._plan(asset, workspace)
-        files = cooking.cook()
-        if touched := staging.touched_input():
-            return touched
-        store.share(staging.store, self._shared)
-        for layer in asset.layers:
-            assert isinstance(layer.grid, EditedGrid)
-            layer.grid.keep_pages()
-        used = entries.used.union(*(record.entries for record in cooking.records.values()))
-        commit(
-            self._folder, staging, self._state, files, lambda changes: self._save(cooking, command, changes)
-        )
-        cache.record_use(self._folder, options.cache_dir, used, self._budget(asset))
+        with self._ledger(staging.records, options.force) as ledger:
+            index = Update(asset, workspace, options, report, staging, ledger).cook()
+            if touched := staging.touched_input():
+                return touched
+            self._keep_entries(asset, workspace.store, ledger)
+            commit(ledger, staging, self._state, index, workspace.runner, lambda: self._save(ledger, command))
+        staging.clear()
         self.committed = True
         return None
 
-    def _plan(self, asset: "Asset", workspace: Workspace) -> "Cooking":
-        from cook.pipeline.cooking import Cooking
-        from cook.pipeline.records import load_records
+    def _workspace(self, staging: Staging, runner: Runner) -> Workspace:
+        def progress(task: str, done: int, total: int) -> None:
+            self._options.progress(f"{self.report.name}: {task}", done, total)
 
-        last = {} if self._options.force else load_records(self._cache)
-        return Cooking(asset, workspace, self._options, self.report, self._staging, last, self._is_intact)
+        entries = store.Store(staging.store, None if self._options.force else self._shared)
+        return Workspace(self.inputs, entries, runner, self.report.warnings, self.report.notes, progress)
+
+    def _ledger(self, path: Path, force: bool) -> AbstractContextManager[Ledger]:
+        return open_ledger(path, self._folder, self._state, self._last, force)
+
+    def _keep_entries(self, asset: "Asset", entries: store.Store, ledger: Ledger) -> None:
+        """Move the new entries to the shared store, and record which ones this build uses."""
+        from cook.editing.edited import EditedGrid
+
+        if self._last is None and self._shared.is_dir():
+            cache.check_later(self._shared)
+        cache.share(self._staging.store, self._shared)
+        for layer in asset.layers:
+            assert isinstance(layer.grid, EditedGrid)
+            layer.grid.keep_pages()
+        kept = cache.within_budget(
+            self._shared, entries.used, ledger.used_by_tiles(), lambda: self._budget(asset)
+        )
+        ledger.use_for_sources(kept)
+        cache.check_later(self._shared, ledger.released())
 
     def _budget(self, asset: "Asset") -> int:
         """The bytes that the store may keep: at most the uncompressed source, and twice the tiles."""
         patches = (patch for layer in asset.layers for patch in layer.grid.patches(layer.grid.extent))
         samples = sum(patch.shape[0] * patch.shape[1] for patch in patches)
-        read, written = (
-            sum(then[0] for then, _ in files.values() if then)
-            for files in (self._state.files, self._state.outputs)
-        )
-        return max(2 * samples, min(4 * samples, read)) + 2 * written
+        read = sum(then[0] for then, _ in self.inputs.files.values() if then)
+        return max(2 * samples, min(4 * samples, read)) + 2 * self.report.bytes
 
     def _clean_up_after(self, error: Exception) -> None:
         """Keep what the next build can use. Bad input to a first build leaves nothing behind."""
         bad_input = isinstance(error, InputError | BoundError)
         if self._state.outputs or not bad_input:
             with suppress(CookError):
-                store.share(self._staging.store, self._shared)
+                cache.share(self._staging.store, self._shared)
         if bad_input:
             self._staging.clear()
 
-    def _save(self, cooking: "Cooking", command: str, changes: Changes) -> None:
-        from cook.pipeline.records import save_records
-
+    def _save(self, ledger: Ledger, command: str) -> None:
         state = self._state
-        save_records(self._cache, cooking.records)
-        self.changes = merge_changes(state.unlisted, changes)
+        self._keep_changes(ledger.changes())
+        if not self._options.lists_changes:
+            ledger.forget_changes()
+        ledger.close()
         state.command, state.files, state.patterns = command, self.inputs.files, self.inputs.patterns
-        state.report = {name: asdict(self.report)[name] for name in ("levels", "datum", "warnings", "notes")}
-        state.unlisted = self.changes if self._options.lists_changes else {}
-        state.save(self._cache)
+        state.report = {name: getattr(self.report, name) for name in ("datum", "warnings", "notes")}
+        state.report["levels"] = list(map(asdict, self.report.levels))
+        state.output, state.unlisted = relative_path(self._folder, self._cache), self._options.lists_changes
+        state.save_with(self._cache, ledger.path)
+
+    def _keep_changes(self, changes: Iterable[Change]) -> None:
+        if self._options.lists_changes:
+            if self._unlisted:
+                self._unlisted.close()
+            with writing(tempfile.gettempdir()):
+                self._unlisted = tempfile.SpooledTemporaryFile(1 << 20, "w+")  # noqa: SIM115
+                for line in change_lines(changes):
+                    self._unlisted.write(line)

@@ -11,7 +11,7 @@ import pytest
 from cook.api.build import build
 from cook.files import relative_path
 from cook.runtime import Tileset
-from cook.store import OUTPUT_VERSION, Store
+from cook.store import OUTPUT_VERSION, Store, names_in
 from tests.pipeline.support import ROOT, contents, cook, findings, heights, write_asset
 
 PAINTED = """
@@ -75,7 +75,7 @@ def test_an_edit_redoes_only_the_stages_that_it_reaches(tmp_path):
 
 def test_the_cache_keeps_only_what_each_outputs_last_build_used(tmp_path):
     def entries(cache):
-        return set(os.listdir(tmp_path / cache / ".cook-store"))
+        return set(names_in(tmp_path / cache / ".cook-store"))
 
     def use(output, cache, **options):
         cook(painted(tmp_path), tmp_path / output, cache_dir=tmp_path / cache, **options)
@@ -141,7 +141,7 @@ def test_a_source_that_keeps_changing_is_an_error(tmp_path, source):
 def test_force_trusts_nothing_cached(tmp_path, source):
     cook(source, tmp_path / "out", effort="fast")
     store = Store(tmp_path / "out/.cook/store")
-    for key in (name.rpartition(".")[0] for name in os.listdir(store.folder)):
+    for key in (name.rpartition(".")[0] for name in list(names_in(store.folder))):
         store.put(key, {name: np.zeros_like(array) for name, array in store.get(key).items()})
     report = cook(source, tmp_path / "out", effort="fast", force=True)
     assert report.meshed == report.tiles

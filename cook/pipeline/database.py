@@ -1,0 +1,116 @@
+"""The SQLite file in which a tileset's records are kept. This module imports nothing heavy.
+
+A committed file is never written again. A build copies it to the staging folder, changes the copy, and
+renames that into place. So it needs no journal and no lock, and workers can read it on any file system.
+"""
+
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from cook.errors import OutputError, writing
+from cook.files import Signature, signature
+
+FORMAT = 1  # Increase it when the schema changes.
+
+# `tile` is a `tile_number`.
+_SCHEMA = """
+CREATE TABLE tiles (
+    tile INTEGER PRIMARY KEY, vertices INT, triangles INT, bytes INT, bound REAL, error REAL, rms REAL,
+    sha256 TEXT, planned_bound REAL, details TEXT, key BLOB, subtree TEXT
+);
+-- The tiles' files, with their signatures in the output. A damaged one has no hash.
+CREATE TABLE files (
+    tile INT, position INT, name TEXT, sha256 TEXT, size INT, mtime INT, ctime INT,
+    PRIMARY KEY (tile, position)
+) WITHOUT ROWID;
+-- The store's entries that each tile used. Those of tile 0 were used to open the sources.
+CREATE TABLE uses (tile INT, entry TEXT, PRIMARY KEY (tile, entry)) WITHOUT ROWID;
+CREATE INDEX uses_by_entry ON uses (entry);
+-- Changes to the output that have yet to be reported.
+CREATE TABLE changes (name TEXT PRIMARY KEY, kind TEXT) WITHOUT ROWID;
+-- The records that a killed build had logged, as JSON.
+CREATE TABLE resumed (tile INTEGER PRIMARY KEY, record TEXT);
+"""
+
+Connection = sqlite3.Connection
+
+
+def tile_number(level: int, x: int, y: int) -> int:
+    """A positive number that sorts as the tile does: a leading 1, then the bits of x, then those of y."""
+    return (2 << 2 * level) + (x << level) + y
+
+
+def level_numbers(level: int) -> tuple[int, int]:
+    """The least and the greatest number that a tile of a level may have."""
+    return 2 << 2 * level, (4 << 2 * level) - 1
+
+
+def tile_of(number: int) -> tuple[int, int, int]:
+    level = number.bit_length() // 2 - 1
+    return level, *divmod(number - (2 << 2 * level), 1 << level)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Connection]:
+    with _reporting(path), closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
+        yield connection
+
+
+@contextmanager
+def editing(path: Path) -> Iterator[Connection]:
+    """Open a file that no other build reads, and make its tables if it is new."""
+    is_new = not path.exists()
+    with _reporting(path), closing(sqlite3.connect(f"{path.as_uri()}?nolock=1", uri=True)) as connection:
+        connection.executescript(
+            "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -32000"
+        )
+        if is_new:
+            connection.executescript(_SCHEMA)
+        yield connection
+
+
+def flush(connection: Connection, path: Path) -> None:
+    """Make what was written visible to other machines: a network file system sends it when a file closes."""
+    connection.commit()
+    with writing(path):
+        open(path, "ab").close()
+
+
+def file_signatures(
+    connection: Connection, folder: Path
+) -> Iterator[tuple[int, int, str, Signature | None, bool]]:
+    """Each file's tile, position, name and signature now, and whether that is the recorded one."""
+    prefix = os.path.join(folder, "")
+    for tile, position, name, *then in connection.execute(
+        "SELECT tile, position, name, size, mtime, ctime FROM files"
+    ):
+        now = signature(prefix + name)
+        yield tile, position, name, now, now == then
+
+
+def changes(connection: Connection) -> Iterator[tuple[str, str]]:
+    return connection.execute("SELECT name, kind FROM changes ORDER BY name")
+
+
+def checksum(path: Path) -> int | None:
+    """A file's CRC-32; None if it cannot be read."""
+    total = 0
+    try:
+        with open(path, "rb") as file:
+            while part := file.read(1 << 20):
+                total = zlib.crc32(part, total)
+    except OSError:
+        return None
+    return total
+
+
+@contextmanager
+def _reporting(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise OutputError(f"{path}: {error}") from error

@@ -1,0 +1,75 @@
+"""The work of one build between opening its asset and the commit: plan, cook and index."""
+
+import sys
+from collections.abc import Iterable
+
+from cook.editing.asset import Asset
+from cook.encoders.encoder import open_encoder
+from cook.lod.tree import MeshTree
+from cook.pipeline import cooking, database, messages
+from cook.pipeline.database import tile_number
+from cook.pipeline.estimate import estimate
+from cook.pipeline.index import stage_index
+from cook.pipeline.ledger import Ledger
+from cook.pipeline.options import BuildOptions
+from cook.pipeline.plan import Planner, plan
+from cook.pipeline.records import Records
+from cook.pipeline.report import MAX_REASONS, AssetReport
+from cook.pipeline.staging import Staging
+from cook.tiling import TileId
+from cook.workspace import Threads, Workspace
+
+
+class Update:
+    """Plans a tileset on creation."""
+
+    def __init__(
+        self,
+        asset: Asset,
+        workspace: Workspace,
+        options: BuildOptions,
+        report: AssetReport,
+        staging: Staging,
+        ledger: Ledger,
+    ) -> None:
+        self._workspace, self._options, self._report, self._ledger = workspace, options, report, ledger
+        self._records = records = Records(ledger.connection)
+        encoder, tree = open_encoder(asset, workspace)
+        report.datum = asset.datum
+        records.find_damage(ledger.folder)
+        records.resume(() if options.force else staging.logged_tiles())
+        database.flush(ledger.connection, ledger.path)
+        plans = ledger.path.parent / "plans"
+        self._planner = Planner(tree, encoder, ledger.folder, staging, ledger.path, plans, options.dry_run)
+        # Planning is mostly Python, so threads would only take turns.
+        runner = Threads(1) if isinstance(workspace.runner, Threads) else workspace.runner
+        self._batches = plan(self._planner, runner, lambda *work: workspace.progress("planning", *work))
+        records.resume(())  # Only the plan needs them.
+        for root in (root for batch in self._batches for root in batch.removed):
+            ledger.drop([tile_number(*tile) for tile in records.subtree(root)])
+
+    def cook(self) -> dict[str, str]:
+        """Stage the tiles that are due, and the index. Returns the index's files, with their hashes."""
+        planner, report = self._planner, self._report
+        cooking.prepare(planner, self._batches, self._workspace)
+        self._explain(cooking.cook(planner, self._batches, self._workspace, self._ledger, report))
+        report.levels = list(self._records.levels().values())
+        self._count_cooked()
+        if isinstance(planner.tree, MeshTree):
+            report.notes += messages.notes(planner.tree, self._records, report.triangles)
+        return stage_index(planner, self._records, report.levels)
+
+    def estimate(self) -> None:
+        """Report what `cook` would do."""
+        self._explain(estimate(self._planner, self._batches, self._ledger, self._report))
+        self._count_cooked()
+
+    def _explain(self, cooked: Iterable[tuple[TileId, str]]) -> None:
+        reasons, options = self._report.reasons, self._options
+        for tile, reason in cooked:
+            if options.explain or len(reasons) < MAX_REASONS:
+                reasons[str(tile)] = "--force" if options.force else sys.intern(reason)
+
+    def _count_cooked(self) -> None:
+        for level in self._report.levels:
+            level.cooked = sum(batch.due[level.level] for batch in self._batches)
