@@ -38,6 +38,7 @@ class Planner(NamedTuple):
     records: Path  # The database, which is not written while tiles are planned.
     plans: Path  # The folder for the files of tasks.
     dry_run: bool
+    keep_level: bool = True  # See `cook_tile`.
 
 
 class Task(NamedTuple):

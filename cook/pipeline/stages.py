@@ -41,8 +41,9 @@ class CookedTile(NamedTuple):
     meshed: bool  # Whether its mesh had to be made.
 
 
-def cook_tile(context: BuildContext, encoder: Encoder, task: TileTask) -> CookedTile:
-    stages = _Stages(context, task)
+def cook_tile(context: BuildContext, encoder: Encoder, task: TileTask, keep_level: bool = True) -> CookedTile:
+    """Unless `keep_level`, a level tile's small results are not cached: each would take a disk block."""
+    stages = _Stages(context, task, keep_level)
     files, vertices, triangles, bound, error, rms, details = encoder.encode(stages)
     data = next(iter(files.values()))
     row = Row(
@@ -54,8 +55,8 @@ def cook_tile(context: BuildContext, encoder: Encoder, task: TileTask) -> Cooked
 class _Stages:
     """Implements `TileData`."""
 
-    def __init__(self, context: BuildContext, task: TileTask) -> None:
-        self._context, self._task = context, task
+    def __init__(self, context: BuildContext, task: TileTask, keep_level: bool) -> None:
+        self._context, self._task, self._keep_level = context, task, keep_level
         self.entries: set[str] = set()
         self.meshed = self._is_level = False
 
@@ -79,11 +80,11 @@ class _Stages:
         return self._fetch(key, lambda: attribute.compute(self))
 
     def _fetch(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
-        """`Store.fetch`, but a level tile's small results are not kept: each would take a disk block."""
         store = self._context.store
         if (arrays := store.get(key)) is None:
             arrays = compute()
-            if self._is_level and sum(array.nbytes for array in arrays.values()) < _WORTH_A_FILE:
+            is_small = sum(array.nbytes for array in arrays.values()) < _WORTH_A_FILE
+            if is_small and self._is_level and not self._keep_level:
                 store.used.discard(key)
                 return arrays
             store.put(key, arrays)
