@@ -99,6 +99,7 @@ class Edge:
             tolerance = np.full(along.size, _TRANSITION_FRACTION * bound)
         else:
             tolerance = ground.tolerance(_PROBE_FRACTION * bound)
+        tolerance[ground.in_bed] = _PROBE_FRACTION * self._bound * EXACT
         wanted = (ground.source >= 0) | tile.tiling.is_globe
         if beside_samples:  # They may be those of the source at the top of the step, and they come first.
             wanted &= ~tile.in_step(*self._positions(along))

@@ -166,9 +166,9 @@ class Terrain:
 
     def near_bed(self, x: Floats, y: Floats, cells: float) -> Bools:
         """Which points lie within that many of the coarsest source's cells of a bed, and of the data."""
-        if self.beds is None:
+        if self.beds is None or not x.size:
             return np.zeros(x.shape, bool)
-        near = ~np.isnan(self.bed_heights(x, y, cells * self.coarsest_spacing))
+        near = self.beds.is_near(*self.to_own(x, y), cells * self.coarsest_spacing)
         if self._is_globe and near.any():
             x, y = nearest_turn(x[near], 0.0), y[near]
             beside = shapely.intersects_xy(self.ground, x, y)

@@ -78,6 +78,18 @@ class Beds:
         x, y = np.broadcast_arrays(x, y)
         return self._surface(x.ravel(), y.ravel(), slack)[0].reshape(x.shape)
 
+    def is_near(self, x: Floats, y: Floats, metres: float) -> Bools:
+        """Return which points are within `metres` of a bed.
+
+        The cost of a point grows with the area searched, and most are close to a bed, so it widens by stages.
+        """
+        x, y = np.broadcast_arrays(x, y)
+        near = np.zeros(x.shape, bool)
+        for slack in (metres / 64, metres / 16, metres / 4, metres):
+            if (rest := ~near).any():
+                near[rest] = ~np.isnan(self.heights(x[rest], y[rest], slack))
+        return near
+
     def tolerances(self, x: Floats, y: Floats) -> Floats:
         """Return the metres by which a finest tile may depart from the bed at each point on one."""
         each = np.array(
