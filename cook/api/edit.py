@@ -10,7 +10,6 @@ from cook.arrays import Bytes, Floats
 from cook.editing.applying import apply_steps
 from cook.editing.asset import open_context
 from cook.editing.overlay import only_grid
-from cook.editing.paint.opening import open_paint
 from cook.editing.schema import Recipe
 from cook.editing.snapshot import ChunkData, Snapshot
 from cook.editing.tool import EditContext
@@ -117,9 +116,8 @@ class Editor:
         return "\n".join(step_text(given(step.tool, Path(folder))) for step in steps)
 
     def _snapshot(self, context: EditContext, errors: RecipeErrors) -> Snapshot:
-        paint = open_paint(self._recipe.layers, context, errors)
         errors.raise_any()
-        return Snapshot(context, paint)
+        return Snapshot(context)
 
     def _samples(self, chunk: Coord | None) -> ChunkData:
         if chunk is None:

@@ -13,6 +13,8 @@ from cook.recipe.values import LARGEST
 
 __all__ = ["Parameter", "Topic", "json_schema", "tools"]
 
+SHARED_KEYS = ("target", "mask", "name", "enabled")  # Of every tool.
+
 _WORDS = {"boolean": "true or false", "integer": "whole number", "number": "number", "string": "text"}
 
 
@@ -68,7 +70,12 @@ def topics() -> list[Topic]:
         for name, tool in registry().items()
     ]
     found += [_topic(mode, "target", classes[target.__name__]) for mode, target in TARGETS.items()]
-    holders = {"": schema, "tiles.": classes["TileSettings"], "corridor.": classes["Corridor"]}
+    holders = {
+        "": schema,
+        "tiles.": classes["TileSettings"],
+        "corridor.": classes["Corridor"],
+        "mask.": classes["Mask"],
+    }
     return found + [
         _topic(name if name == "mask" else prefix + name, "table", classes[table])
         for prefix, holder in holders.items()
@@ -78,8 +85,8 @@ def topics() -> list[Topic]:
 
 
 def _rank(topic: Topic, word: str) -> int:
-    """How prominent a word is in a topic; 0 if it is absent. Every step has a target and a mask."""
-    own = [key for key in topic.parameters if topic.kind != "tool" or key.name not in ("target", "mask")]
+    """How prominent a word is in a topic; 0 if it is absent."""
+    own = [key for key in topic.parameters if topic.kind != "tool" or key.name not in SHARED_KEYS]
     texts = [
         " ".join(key.description for key in own),
         " ".join([topic.details, *(key.name for key in own)]),
@@ -96,7 +103,7 @@ def _topic(name: str, kind: str, schema: dict[str, Any], example: str = "") -> T
         for key, value in schema["properties"].items()
         if (about := value.get("description"))  # The key that names a tool or a mode has none.
     ]
-    parameters.sort(key=lambda key: key.name in ("target", "mask"))
+    parameters.sort(key=lambda key: kind == "tool" and key.name in SHARED_KEYS)
     return Topic(name, kind, summary, details, tuple(parameters), example)
 
 

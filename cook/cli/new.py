@@ -15,7 +15,7 @@ def run(
     height: Annotated[float, Option(help="The level of the ground, in metres.")] = 0.0,
     noise: Annotated[
         bool | None,
-        Option("--noise/--flat", help="Hills about that level, or none. The next three options imply hills."),
+        Option("--noise/--flat", help="Hills about that level, or none. The options of hills imply them."),
     ] = None,
     seed: Annotated[int | None, Option(help="Chooses the hills.  [default: 0]")] = None,
     amplitude: Annotated[
@@ -24,6 +24,22 @@ def run(
     ] = None,
     wavelength: Annotated[
         float | None, Option(help="Metres across the largest hills.  [default: half the size]")
+    ] = None,
+    octaves: Annotated[int | None, Option(help="Layers of ever finer detail.  [default: 4]")] = None,
+    ridge: Annotated[
+        float | None, Option(help="From 0 for rolling hills to 1 for sharp crests.  [default: 0]")
+    ] = None,
+    gain: Annotated[
+        float | None, Option(help="Each octave's height, as a part of the last one's.  [default: 0.5]")
+    ] = None,
+    lacunarity: Annotated[
+        float | None, Option(help="How many times shorter each octave is than the last.  [default: 2]")
+    ] = None,
+    turn: Annotated[
+        float | None, Option(help="Degrees to turn each octave; 35 removes the weave.  [default: 0]")
+    ] = None,
+    warp: Annotated[
+        float | None, Option(help="The most metres by which hills are bent.  [default: 0]")
     ] = None,
     chunk_samples: Annotated[
         str | None, Option(metavar="X[,Z]", help="Make a chunked record, with chunks of this many samples.")
@@ -43,6 +59,12 @@ def run(
         seed=seed,
         amplitude=amplitude,
         wavelength=wavelength,
+        octaves=octaves,
+        ridge=ridge,
+        gain=gain,
+        lacunarity=lacunarity,
+        turn=turn,
+        warp=warp,
         chunk_samples=None if chunk_samples is None else parse_counts("--chunk-samples", chunk_samples),
         material=material,
     )

@@ -21,7 +21,8 @@ Every tool, target and table of a recipe, with its keys. [Recipes](recipes.md) e
 `cook tools QUERY` searches the same text, and `cook tools --markdown` writes this page.
 
 A *pair* is a list of two numbers. A *point* is [x, z] or [x, z, height].
-A *path* starts at the recipe's folder. Each tool also takes a [`target`](#targets) and a [`mask`](#mask).
+A *path* starts at the recipe's folder. Each tool also takes a [`target`](#targets), a [`mask`](#mask),
+a `name` for messages, and `enabled = false` to skip it.
 """
 
 
@@ -54,16 +55,18 @@ def run(
 
 
 def _index(topics: "list[Topic]") -> Iterator[str]:
+    from cook.api.tools import SHARED_KEYS
+
     for topic in topics:
         if topic.kind == "tool":
-            keys = ", ".join(key.name for key in topic.parameters if key.name not in ("target", "mask"))
+            keys = ", ".join(key.name for key in topic.parameters if key.name not in SHARED_KEYS)
             yield _wrapped(topic.summary, topic.name.ljust(15))
             yield from [_wrapped(f"({keys})", " " * 15)] if keys else ()
     yield ""
     for kind in ("target", "table"):
         names = ", ".join(topic.name for topic in topics if topic.kind == kind)
         yield _wrapped(names, f"{_HEADINGS[kind]}: ")
-    yield "Every tool takes a target and a mask. `cook tools NAME` explains any of these."
+    yield "Every tool takes a target, a mask, a name and `enabled`. `cook tools NAME` explains any of these."
 
 
 def _entry(topic: "Topic") -> Iterator[str]:
@@ -102,9 +105,11 @@ def _page(topics: "list[Topic]") -> Iterator[str]:
 
 
 def _section(topic: "Topic") -> Iterator[str]:
+    from cook.api.tools import SHARED_KEYS
+
     yield f"### {topic.name}\n"
     yield "\n\n".join(filter(None, (topic.summary, topic.details))) + "\n"
-    shared = ("target", "mask") if topic.kind == "tool" else ()
+    shared = SHARED_KEYS if topic.kind == "tool" else ()
     if keys := [key for key in topic.parameters if key.name not in shared]:
         yield "| Key | Value | Default | Meaning |\n|---|---|---|---|"
         for key in keys:

@@ -10,9 +10,12 @@ import numpy as np
 from cook.editing.chunks import chunk_window, missing_chunks
 from cook.editing.edited import EditedGrid
 from cook.editing.ground import EditedSurface
+from cook.editing.measures import locate_mask
+from cook.editing.paint.opening import open_paint
+from cook.editing.paint.tool import PaintTool
 from cook.editing.space import NOWHERE, Box, GridView, Space
 from cook.editing.step import AboveSeaLevel, Step
-from cook.editing.targets import Region
+from cook.editing.targets import Nowhere, Region
 from cook.editing.tool import EditContext, Tool
 from cook.recipe.errors import RecipeErrors
 from cook.sources.grid import Grid, Window
@@ -37,7 +40,9 @@ def apply_steps(context: EditContext, tools: Sequence[Tool], errors: RecipeError
     regions: dict[int, Region] = {}
     for index, tool in numbered.items():
         with errors.at("steps", index, "target"):
-            regions[index] = tool.target.locate(context.space, context.workspace.inputs)
+            regions[index] = (
+                tool.target.locate(context.space, context.workspace.inputs) if tool.enabled else Nowhere()
+            )
     sculpting = {index: region for index, region in regions.items() if numbered[index].kind == "height"}
     mosaic, arrivals = _add_chunks(context.mosaic, sculpting, context.workspace, errors)
     grids = [
@@ -52,17 +57,13 @@ def apply_steps(context: EditContext, tools: Sequence[Tool], errors: RecipeError
         zones=context.zones[:],
         where=errors.where,
     )
+    context.paint = open_paint(context, errors)
     for index, region in regions.items():
         for window in arrivals.get(index, ()):
             grids[0].add_chunk(index, window)
             context.box = _around([context.box, grids[0].view.box(window)])
         with errors.at("steps", index):
-            step = _prepare(index, numbered[index], region, context)
-            if not context.ground.is_reached(step):
-                context.warn(index, _why_no_effect(step, context))
-            context.steps.append(step)
-            for grid in grids if step.effect else ():
-                grid.add_step(step)
+            _add_step(index, numbered[index], region, context)
     return context
 
 
@@ -90,11 +91,27 @@ def _add_chunks(
     return (mosaic.with_chunks(sorted(creators), workspace) if creators else mosaic), arrivals
 
 
+def _add_step(index: int, tool: Tool, region: Region, context: EditContext) -> None:
+    if not tool.enabled:
+        context.steps.append(Step(index, tool, region, NOWHERE, None, "", tool.sampled))
+        return
+    if context.layers and not context.paint and (tool.kind == "paint" or (tool.mask and tool.mask.layer)):
+        return  # The layers have errors, and every step that names one would repeat them.
+    step = _prepare(index, tool, region, context)
+    if not context.ground.is_reached(step):
+        context.warn(index, _why_no_effect(step, context))
+    if isinstance(tool, PaintTool):
+        tool.add_to_paint(step, context)
+    context.steps.append(step)
+    for grid in context.ground.grids if step.effect else ():
+        grid.add_step(step)
+
+
 def _prepare(index: int, tool: Tool, region: Region, context: EditContext) -> Step:
     box = region.box or context.box
     sea = context.sea_level(index) if tool.states_heights or (tool.mask and tool.mask.height) else None
-    masked = tool.mask.locate(box, context.space, context.workspace.inputs, sea) if tool.mask else None
-    key = digest(tool.settings("target", "mask", "points"), region.key, masked and masked.key)
+    masked = locate_mask(index, tool, box, context, sea) if tool.mask else None
+    key = digest(tool.settings("target", "mask", "points", "name"), region.key, masked and masked.key)
     step = Step(index, tool, region, box, masked, key, tool.sampled)
     effect = tool.prepare(step, context)
     return replace(

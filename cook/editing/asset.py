@@ -12,7 +12,6 @@ import shapely
 from cook.editing.applying import apply_steps, describe_miss, new_context
 from cook.editing.members import member_shapes
 from cook.editing.overlay import only_grid
-from cook.editing.paint.opening import open_paint
 from cook.editing.paint.painted import Paint
 from cook.editing.roads.beds import Beds
 from cook.editing.schema import Recipe
@@ -91,7 +90,9 @@ def open_context(
         mosaic = open_mosaic(recipe.source, workspace, partial(open_other, is_source=True))
     except InputError as error:
         _raise_source_error(error, recipe, workspace, errors)
-    context = replace(new_context(mosaic, workspace, open_other), members=members, datum=recipe.datum)
+    context = replace(
+        new_context(mosaic, workspace, open_other), members=members, datum=recipe.datum, layers=recipe.layers
+    )
     return recipe, apply_steps(context, recipe.steps, errors), errors
 
 
@@ -120,7 +121,7 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
         zones=context.zones + _zones(recipe, context, errors) + inherited.zones,
         beds=beds,
         water=_water(recipe, context, beds, errors),
-        paint=open_paint(recipe.layers, context, errors),
+        paint=context.paint,
     )
     errors.raise_any()
     return asset

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from cook.arrays import Floats
+from cook.editing.interpolation import interpolate
 from cook.editing.space import TOUCH, Box, GridView, Space
 from cook.errors import InputError
 from cook.sources.grid import GeoTransform, Grid
@@ -75,19 +76,21 @@ class Overlay:
     def box(self) -> Box:
         return self.view.box(self.grid.extent)
 
-    def at(self, x: Floats, y: Floats) -> Floats:
-        """Bilinear values; NaN off the grid."""
-        return sample(self.grid, *self.view.index(x, y))
+    def at(self, x: Floats, y: Floats, *, cubic: bool = False) -> Floats:
+        """Bilinear or cubic values; NaN off the grid."""
+        return interpolate(self.grid.read, self.grid.extent, *self.view.index(x, y), cubic=cubic)
 
     def nearest(self, x: Floats, y: Floats) -> Floats:
         """The value of the nearest sample; NaN off the grid."""
         column, row = self.view.index(x, y)
         return sample(self.grid, np.round(column), np.round(row))
 
-    def digest(self, box: Box) -> str | None:
+    def digest(self, box: Box, *, cubic: bool = False) -> str | None:
         """A content hash of the values within `box`; None if there are none."""
         window = self.view.window(box).grown(1, 1).clipped(self.grid.extent)
-        return None if window.empty else digest(self.view, self.grid.digest(window))
+        if window.empty:
+            return None
+        return digest(self.view, self.grid.digest(window.grown(cubic, cubic).clipped(self.grid.extent)))
 
 
 def size_of(box: Box, space: Space) -> tuple[float, float]:

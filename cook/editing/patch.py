@@ -1,11 +1,12 @@
 """The input of a height tool: points and their current heights."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from cook.arrays import Floats
+from cook.arrays import Bytes, Floats
 from cook.editing.space import GridView, indices
 from cook.sources.grid import Window
 
@@ -21,12 +22,15 @@ class HeightPatch:
     y: Floats
     heights: Floats  # NaN where there is no ground.
     around: Floats  # `heights` with the margin that the step asked for. Scattered points have none.
+    window: Window | None = None  # None for scattered points.
+    weights: Bytes | None = None  # For a paint step: the paint so far, as [layers, rows, columns].
 
     @classmethod
     def of(cls, view: GridView, window: Window, held: Window, heights: Floats) -> "HeightPatch":
         """The samples of `window`, from the `heights` of `held`: the window and an even margin."""
         column, row = indices(window)
-        return cls(view, column, row, *view.position(column, row), heights[window.within(held)], heights)
+        x, y = view.position(column, row)
+        return cls(view, column, row, x, y, heights[window.within(held)], heights, window)
 
     @cached_property
     def positions(self) -> tuple[Floats, Floats]:
@@ -46,6 +50,25 @@ class HeightPatch:
         across = _difference(h[1:-1, :-2], self.heights, h[1:-1, 2:]) / self._metres_to(1, 0)
         down = _difference(h[:-2, 1:-1], self.heights, h[2:, 1:-1]) / self._metres_to(0, 1)
         return np.degrees(np.arctan(np.sqrt(across * across + down * down)))
+
+    def bend(self, rows: int, columns: int) -> Floats:
+        """Degrees by which the ground bends down across each sample: the mean along four lines through it.
+
+        The lines reach `rows` and `columns` to each side, which is the margin needed. One that leaves the
+        ground does not count.
+        """
+        around, (height, width) = self.with_margin(rows, columns), self.heights.shape
+        i, j = (math.ceil(0.7 * reach - 0.5) for reach in (rows, columns))
+        total, count = np.zeros(self.heights.shape), np.zeros(self.heights.shape)
+        for down, across in ((rows, 0), (0, columns), (i, j), (i, -j)):
+            ends = (
+                around[rows + side * down :, columns + side * across :][:height, :width] for side in (1, -1)
+            )
+            metres = self._metres_to(across, down)
+            angle = sum(np.arctan((self.heights - end) / metres) for end in ends)
+            total += np.nan_to_num(angle)
+            count += ~np.isnan(angle)
+        return np.degrees(total / np.maximum(count, 1))
 
     def _metres_to(self, columns: int, rows: int) -> Floats:
         (x, y), (kx, ky) = (

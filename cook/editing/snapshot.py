@@ -8,7 +8,6 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bytes, Floats
-from cook.editing.paint.painted import Paint
 from cook.editing.roads.earthworks import Earthworks
 from cook.editing.space import indices
 from cook.editing.tool import EditContext
@@ -32,8 +31,8 @@ class ChunkData(NamedTuple):
 
 
 class Snapshot:
-    def __init__(self, context: EditContext, paint: Paint | None) -> None:
-        self.context, self.paint, self.grid = context, paint, context.ground.grids[0]
+    def __init__(self, context: EditContext) -> None:
+        self.context, self.paint, self.grid = context, context.paint, context.ground.grids[0]
         document = context.mosaic.document
         self._record = document if isinstance(document, ChunkedDocument) else None
         self._cells = [n - 1 for n in (self._record.chunk_samples if self._record else _CHUNK_SAMPLES)]

@@ -83,8 +83,8 @@ class Step:
     def margin(self, spacing: tuple[float, float]) -> tuple[int, int]:
         """The rows and columns that a patch needs on each side, for `weight` and `apply`."""
         rows, columns = self.effect.margin(spacing) if self.effect else (0, 0)
-        least = int(bool(self.filter and self.filter.mask.slope))
-        return max(rows, least), max(columns, least)
+        least = self.filter.mask.margin(spacing) if self.filter else (0, 0)
+        return max(rows, least[0]), max(columns, least[1])
 
     def weight(self, patch: HeightPatch) -> Floats:
         """The target's weight times the mask's."""
@@ -103,4 +103,6 @@ class Step:
         if not self.region.meets(box):
             return None
         local = self.effect.digest(box) if self.effect else ""
+        if local is not None and self.filter:
+            local += self.filter.digest(box.clipped(self.region.box or box))
         return None if local is None else self.key + local

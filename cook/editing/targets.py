@@ -1,5 +1,6 @@
 """Targets: where a step acts, and with what weight."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
@@ -51,6 +52,16 @@ class Region:
     def area(self) -> Any:
         """The polygons outside which the weight is 0; None if there are none."""
         return None
+
+
+class Nowhere(Region):
+    """The target of a step that is not enabled."""
+
+    def weight(self, x: Floats, y: Floats) -> Floats:
+        return np.zeros(x.shape)
+
+    def meets(self, box: Box) -> bool:
+        return False
 
 
 class _Rectangle(Region):
@@ -150,6 +161,7 @@ class RectTarget(StepTarget):
     z1: Number | None = Field(None, description="The z of the opposite corner. Give it or `y1`.")
     y0: Number | None = Field(None, description="Another spelling of `z0`, for rasters.")
     y1: Number | None = Field(None, description="Another spelling of `z1`, for rasters.")
+    rotation: Number = Field(0, description="Degrees anticlockwise about its centre, seen from above.")
     feather: Distance = Field(0, description=_FEATHER)
 
     @model_validator(mode="after")
@@ -164,7 +176,23 @@ class RectTarget(StepTarget):
     def locate(self, space: Space, inputs: Inputs) -> Region:
         ys = [y for y in (self.z0, self.z1, self.y0, self.y1) if y is not None]
         xs = np.array([self.x0, self.x1])
-        return _Rectangle(Box.around(xs + space.turns_to_middle(xs.mean()), ys), self.feather, space)
+        box = Box.around(xs + space.turns_to_middle(xs.mean()), ys)
+        if self.rotation % 360 == 0:
+            return _Rectangle(box, self.feather, space)
+        if not (turned := _turned(box, self.rotation, space)).area or box.x0 == box.x1 or box.y0 == box.y1:
+            raise InputError("a rectangle of no area takes no `rotation`; for a line, use a brush")
+        return _Polygons(turned, self.feather, space)
+
+
+def _turned(box: Box, degrees: float, space: Space) -> Any:
+    """The polygon of a box that is rotated on the ground, where a unit of x and one of y may differ."""
+    kx, ky = space.scale(box.centre[1])
+    metres = np.array([kx, ky if space.crs else -ky])  # East and north.
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    east, north = ((shapely.get_coordinates(shapely.box(*box)) - box.centre) * metres).T
+    return shapely.Polygon(
+        np.column_stack([east * cos - north * sin, east * sin + north * cos]) / metres + box.centre
+    )
 
 
 class BrushTarget(Shapes, StepTarget):

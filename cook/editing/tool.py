@@ -3,7 +3,7 @@
 import functools
 import importlib
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
@@ -14,18 +14,20 @@ from pydantic import BeforeValidator, Field
 from cook.editing.datum import SeaLevel
 from cook.editing.ground import EditedSurface
 from cook.editing.masks import Mask
+from cook.editing.paint.layers import PaintLayer
 from cook.editing.shapes import Zone
 from cook.editing.space import Box, Space
 from cook.editing.step import Effect, Step
 from cook.editing.targets import AnyTarget, WholeTarget
 from cook.recipe.positions import Keys
-from cook.recipe.values import Table, as_variant, chosen
+from cook.recipe.values import Flag, Table, as_variant, chosen
 from cook.sources.grid import Grid
 from cook.sources.mosaic import Mosaic
 from cook.workspace import Workspace
 
 if TYPE_CHECKING:
     from cook.editing.asset import Asset
+    from cook.editing.paint.painted import Paint
 
 
 @dataclass
@@ -42,6 +44,9 @@ class EditContext:
     zones: list[Zone] = field(default_factory=list)
     members: "dict[str, Asset]" = field(default_factory=dict)  # The sources that are assets, by path.
     datum: str | None = None  # The recipe's.
+    layers: Sequence[PaintLayer] = ()  # The recipe's.
+    paint: "Paint | None" = None  # With the paint steps so far. None if there are no layers, or invalid ones.
+    sculpted_by: frozenset[int] = frozenset()  # The counts of paint steps whose paint masks other tools.
     where: Callable[[Keys], str] = str  # Names a part of the recipe, for messages.
 
     @property
@@ -79,7 +84,13 @@ class Tool(Table):
     target: AnyTarget = Field(
         default_factory=WholeTarget, description="Where the step acts. Default: the whole terrain."
     )
-    mask: Mask | None = Field(None, description="Narrows the target by height, by slope or by an image.")
+    mask: Mask | None = Field(
+        None, description="Narrows the target by the ground, its paint, noise or an image."
+    )
+    name: Annotated[str, Field(strict=True, max_length=200)] | None = Field(
+        None, description="What messages call the step."
+    )
+    enabled: Flag = Field(True, description="If false, the step is skipped.")
 
     @property
     def states_heights(self) -> bool:

@@ -31,7 +31,6 @@ def schema_of(root: type[BaseModel], unions: Mapping[str, tuple[str, Mapping[str
         schema_generator=_ForToml,
     )[1]["$defs"]
     definitions |= {name: _chosen_by(*union) for name, union in unions.items()}
-    del definitions["SourceGroup"]["required"]  # A group without `files` is the asset's own heights.
     recipe = definitions.pop(root.__name__)
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",

@@ -96,8 +96,7 @@ class Merged:
         entry = f"[[{own[0]}]] {own[1] + 1}"
         if own[0] == "steps":
             step = self.data["steps"][keys[1]]
-            tool = step.get("tool") if isinstance(step, dict) else None
-            entry = f"step {own[1] + 1}" + (f" ({tool[:40]})" if isinstance(tool, str) else "")
+            entry = f"step {own[1] + 1}{_label(step)}"
         return ": ".join(filter(None, (document.position(own), entry, _dotted(own[2:]))))
 
     def drop(self, locations: Iterable[Keys]) -> None:
@@ -159,13 +158,20 @@ def load_recipe(
 def read_step(model: type[Model], keys: Mapping[str, Any]) -> tuple[Model, RecipeErrors]:
     """Validate a step given from Python. Return a recipe of that step, and a collector for later errors."""
     data = {"steps": [_plain(keys)]}
-    name = f"step ({tool[:40]})" if isinstance(tool := keys.get("tool"), str) else "step"
+    name = f"step{_label(keys)}"
     errors = RecipeErrors(lambda position: ": ".join(filter(None, (name, _dotted(position[2:])))))
     try:
         return model.model_validate(data), errors
     except ValidationError as error:
         errors.add_invalid(error, model, data)
         raise errors.error() from None
+
+
+def _label(step: object) -> str:
+    """A step's tool and name, if it has them, to follow the word "step"."""
+    if not isinstance(step, Mapping) or not isinstance(tool := step.get("tool"), str):
+        return ""
+    return f" ({tool[:40]} {show(name)})" if isinstance(name := step.get("name"), str) else f" ({tool[:40]})"
 
 
 def _plain(value: Any) -> Any:
@@ -182,7 +188,7 @@ def _add_own_files(merged: Merged, files: Sequence[Path], named: bool) -> None:
     if not files or not isinstance(groups, list):
         return
     patterns = [Path(os.path.abspath(path)) for path in files]
-    bare = [group for group in groups if isinstance(group, dict) and "files" not in group]
+    bare = [group for group in groups if isinstance(group, dict) and not group.keys() & {"files", "samples"}]
     for group in bare:
         group["files"] = patterns
     if not bare and (named or not groups):

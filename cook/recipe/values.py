@@ -66,7 +66,7 @@ def _crs_name(value: object) -> object:
     return f"EPSG:{code}" if type(code := _whole(value)) is int else value
 
 
-def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
+def ordered(pair: tuple[float, float]) -> tuple[float, float]:
     if pair[0] > pair[1]:
         raise ValueError(f"expected [lowest, highest], found {list(pair)}")
     return pair
@@ -94,7 +94,7 @@ Length = Annotated[Finite, Field(ge=1e-6, le=LARGEST)]
 Fraction = Annotated[Finite, Field(ge=0, le=1)]
 Flag = Annotated[bool, Field(strict=True)]
 Pair = tuple[Number, Number]
-Range = Annotated[Pair, AfterValidator(_ordered)]
+Range = Annotated[Pair, AfterValidator(ordered)]
 Point = Annotated[list[Number], Field(min_length=2, max_length=3)]
 _PointList = Annotated[list[Point], Field(min_length=1, max_length=MAX_POINTS)]
 Points = Annotated[_PointList, BeforeValidator(_listed, Point | _PointList), AfterValidator(_alike)]

@@ -5,11 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from cook.arrays import Floats
 from cook.errors import InputError
 from cook.sources.assets import document_sheets, grid_sheets, read_document
 from cook.sources.crs import WGS84
 from cook.sources.datum import Geoid, describe_datum, sea_level_warning, with_datum
-from cook.sources.grid import GeoTransform, Grid
+from cook.sources.grid import GeoTransform, Grid, Window
 from cook.sources.offline import Guard
 from cook.sources.rasters import open_as_stored, open_rasters
 from cook.sources.selection import select
@@ -25,6 +28,7 @@ _FOR_ANY_SOURCE = {
     "height_offset",
     "geoid",
 }  # fmt: skip
+_FOR_LEVEL_GROUND = _FOR_ANY_SOURCE - {"exclude", "geoid"} | {"samples", "size", "spacing"}
 
 
 class Group(NamedTuple):
@@ -40,6 +44,8 @@ class Group(NamedTuple):
 def open_group(
     settings: SourceGroup, guard: Guard, workspace: Workspace, open_asset: OpenAsset | None
 ) -> Group:
+    if settings.samples:
+        return _level_group(settings, settings.samples, workspace)
     members = select(settings, workspace)
     paths = [member.path for member in members]
     sheets: list[Sheet] = []
@@ -68,6 +74,23 @@ def open_group(
     warning = sea_level_warning(paths[0], settings, vertical)
     only = document if len(paths) == 1 else None
     return Group(settings, paths, adjusted(sheets, settings, geoid), only, datum, geoid, warning)
+
+
+class _Level:
+    def read(self, window: Window) -> Floats:
+        return np.zeros(window.shape)
+
+
+def _level_group(settings: SourceGroup, samples: tuple[int, int], workspace: Workspace) -> Group:
+    """Ground at a height of 0, in a game's coordinates, that needs no file."""
+    name, (width, depth) = "level ground", samples
+    for key in sorted(settings.model_dump(exclude_defaults=True).keys() - _FOR_LEVEL_GROUND):
+        workspace.warn(f"`{key}` in [[source]] does not apply to `samples`, and is ignored")
+    size = settings.size
+    across, down = (size[0] / (width - 1), size[1] / (depth - 1)) if size else settings.spacing or (1.0, 1.0)
+    transform = GeoTransform((0.0, 0.0), (across, 0.0), (0.0, down))
+    sheet = Sheet(name, f"level {samples}", transform, Window(0, depth, 0, width), _Level())
+    return Group(settings, [Path(name)], adjusted([sheet], settings), None, None, None, None)
 
 
 def adjusted(sheets: list[Sheet], settings: SourceGroup, geoid: Geoid | None = None) -> list[Sheet]:

@@ -24,6 +24,8 @@ Number = Annotated[float, BeforeValidator(_no_boolean), Field(ge=-1e9, le=1e9)]
 Length = Annotated[float, BeforeValidator(_no_boolean), Field(ge=1e-9, le=1e9)]
 Count = Annotated[int, BeforeValidator(_no_boolean), Field(ge=2)]
 Lengths = Annotated[tuple[Length, Length], BeforeValidator(_paired, Length | tuple[Length, Length])]
+Side = Annotated[int, BeforeValidator(_no_boolean), Field(ge=2, le=16385)]
+Sides = Annotated[tuple[Side, Side], BeforeValidator(_paired, Side | tuple[Side, Side])]
 Values = Annotated[
     tuple[Annotated[float, BeforeValidator(_no_boolean)], ...], BeforeValidator(_listed, float | list[float])
 ]
@@ -36,7 +38,12 @@ class SourceGroup(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     files: Annotated[tuple[str, ...], BeforeValidator(_listed, str | list[str])] = Field(
-        min_length=1, description="Rasters, members of archives or other assets; patterns may hold * and **."
+        (),
+        min_length=1,
+        description="Rasters, members of archives or other assets; patterns may hold * and **.",
+    )
+    samples: Sides | None = Field(
+        None, description="In place of `files`, level ground of so many samples: one number, or [x, z]."
     )
     exclude: Annotated[tuple[str, ...], BeforeValidator(_listed)] = Field(
         (), description='Patterns of files, folders or members of archives to leave out, such as "*_hs.tif".'
@@ -107,6 +114,12 @@ class SourceGroup(BaseModel):
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> "SourceGroup":
+        if bool(self.files) == bool(self.samples):
+            raise ValueError(
+                "give `files` or `samples`, not both"
+                if self.files
+                else "`files` is missing; for level ground, give `samples`"
+            )
         for one, other in (("size", "spacing"), ("encoding", "height_range"), ("encoding", "band")):
             if getattr(self, one) is not None and getattr(self, other) is not None:
                 raise ValueError(f"give `{one}` or `{other}`, not both")

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from cook.api.new import new
+from cook.editing.noise import Fractal
 from cook.runtime import HeightSurface
 from tests.authoring.support import document_of, files_in, samples_of
 
@@ -29,6 +30,20 @@ def test_hills_follow_their_seed_and_are_those_of_the_noise_tool(tmp_path):
     np.testing.assert_allclose(document_of(first).heights, HeightSurface.open(flat).height(x, z), atol=1e-4)
 
 
+def test_every_key_of_the_noise_tool_is_an_option(cli, tmp_path):
+    keys = {"octaves": 6, "ridge": 0.5, "gain": 0.4, "lacunarity": 2.5, "turn": 35, "warp": 7}
+    cli("new", tmp_path / "A", "--samples", 33, *(f"--{key}={value}" for key, value in keys.items()))
+    z, x = np.mgrid[:33, :33]
+    expected = 4 * Fractal(wavelength=16, **keys).fractal(x, z)
+    np.testing.assert_allclose(document_of(tmp_path / "A.terrain").heights, expected, atol=1e-4)
+
+
+def test_large_level_ground_takes_little_room(tmp_path):
+    folder = new(tmp_path / "A", samples=2049, height=3.5)
+    assert sum(path.stat().st_size for path in folder.iterdir()) < 50_000
+    assert HeightSurface.open(folder).height(2048, 7) == 3.5
+
+
 def test_a_record_has_whole_chunks_with_the_grids_heights(tmp_path):
     options = {"samples": (20, 9), "noise": True, "material": "grass"}
     grid = document_of(new(tmp_path / "Grid", **options))
@@ -49,6 +64,7 @@ def test_a_record_has_whole_chunks_with_the_grids_heights(tmp_path):
         ("--spacing 0", "spacing: expected"),
         ("--height nan", "height and amplitude"),
         ("--wavelength 0", "wavelength: "),
+        ("--gain 2", "gain: "),
         ("--flat --seed 3", "flat ground has none"),
         ("--chunk-samples 1", "chunk-samples[0]: expected at least 2"),
         ("--samples 9000 --chunk-samples 2", "too many"),

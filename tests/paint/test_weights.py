@@ -7,9 +7,9 @@ from cook.editing.paint.weights import blank, cell_materials, find_broken_sum, s
 
 
 def after(weights, layer, value, base=None):
-    array = np.array(weights, np.uint8)[:, None]
-    set_layer(array, base or range(len(weights)), layer, np.array([value]))
-    return array[:, 0].tolist()
+    array = np.array(weights, np.uint8)[:, None, None]
+    set_layer(array, base or range(len(weights)), layer, np.array([[value]]))
+    return array[:, 0, 0].tolist()
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_arrays_agree_with_exact_fractions():
     weights = blank(6, range(6), (60,))
     for _ in range(40):
         layer, values, before = random.integers(6), random.integers(-60, 300, 60), weights.T.tolist()
-        set_layer(weights, range(6), layer, values)
+        set_layer(weights[:, None], range(6), layer, values[None])
         for old, new, value in zip(before, weights.T.tolist(), values.clip(0, 255).tolist(), strict=True):
             del old[layer]
             old[0] += not any(old)

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from cook import store
 from cook.lod import quadtree
@@ -45,6 +46,8 @@ def random_steps(random, globe):
     """A table of each kind, all at one spot and a few samples across."""
     x, z = random.integers(6, SIDE - 12, 2).tolist()
     brush = f'target = {{ mode = "brush", points = [[{x}, {z}]], radius = 4 }}'
+    wide = brush.replace("radius = 4", "radius = 7")
+    turned = f'target = {{ mode = "rect", x0 = {x}, z0 = {z}, x1 = {x + 8}, z1 = {z + 4}, rotation = 30 }}'
     line = f"points = [[{x + 0.3}, {z}], [{x + 7}, {z + 4.4}], [{x + 2}, {z + 9}]]"
     steps = [
         f'"raise"\namount = 3\n{brush}',
@@ -57,6 +60,14 @@ def random_steps(random, globe):
         f'"lake"\ndepth = {random.integers(2)}\n{line}',
         f'"paint"\nlayer = "rock"\nmask = {{ height = [0, 99] }}\n{brush}',
         f'"paint-smooth"\nlayer = "rock"\n{brush}',
+        f'"noise"\nwavelength = 9\nwarp = 3\ngain = 0.6\nlacunarity = 2.3\nturn = 35\n{turned}',
+        f'"stamp"\nfile = "../stamp.png"\nheight_range = [0, 2]\ninterpolation = "cubic"\n{turned}',
+        f'"erode"\nname = "gullies"\ntalus = 20\n{wide}\n'
+        f'[[steps]]\ntool = "paint"\nlayer = "rock"\nmask = {{ sediment = [0.01, 9] }}\n{wide}',
+        f'"lower"\namount = 1\nmask = {{ flow = [6, 1e9], noise = {{ wavelength = 5 }} }}\n{brush}',
+        f'"paint"\nlayer = "rock"\nmask = {{ curvature = [0, 90], layer = "grass" }}\n{wide}\n'
+        f'[[steps]]\ntool = "raise"\namount = 1\nmask = {{ layer = "rock" }}\n{brush}',
+        '"flat"\nenabled = false',
         *[f'"hole"\ntarget = {{ mode = "polygon", {line} }}'] * (not globe),
     ]
     tables = [f"[[breaklines]]\nlevels = 2\n{line}", f"[[refine]]\nmax_error = 0.05\n{brush}"]
@@ -84,6 +95,7 @@ def test_any_edits_give_the_bytes_of_a_clean_build(tmp_path, monkeypatch, globe)
     monkeypatch.setattr(quadtree, "PIECE", 3000)
     random = np.random.default_rng(globe)
     grid, steps, settings, partial_builds = 0.3 * heights("hills", SIDE, SIDE), [], [], 0
+    Image.fromarray(random.integers(0, 256, (4, 5), np.uint8)).save(tmp_path / "stamp.png")
     head = f'layers = [{{ name = "grass" }}, {{ name = "rock" }}]\n{TILES}' + "anchor = [7, 46]\n" * globe
     for turn, _ in enumerate(edits(random, grid, steps, settings, globe)):
         asset = write_asset(tmp_path / "a.terrain", grid, head + "".join(steps))

@@ -88,7 +88,7 @@ def test_all_errors_are_listed_in_one_run(tmp_path):
         ("[step]", "line 1: step: unknown key; did you mean `steps`?"),
         ('[steps]\ntool = "flat"', "line 1: steps: expected a list of tables; write [[steps]] with double"),
         ("[[mesh]]", "line 1: mesh: expected a table"),
-        ("[[steps]]\nheight = 1", "line 1: step 1: `tool` is missing; expected one of corridor, flat,"),
+        ("[[steps]]\nheight = 1", "line 1: step 1: `tool` is missing; expected one of corridor, erode,"),
         ('[[steps]]\ntool = "raise"', "line 1: step 1 (raise): `amount` is missing (Metres to add)"),
         ('[[steps]]\ntool = "flat"\nheight = nan', "line 3: step 1 (flat): height: expected a finite number"),
         ('[[steps]]\ntool = "flat"\nheight = true', "height: expected a number, found true"),

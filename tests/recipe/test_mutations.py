@@ -40,6 +40,18 @@ PARTS = [
             step("raise", brush([[5, 5]], 4), amount=2),
         ]
     },
+    {
+        "steps": [
+            step("noise", rect(1, 1, 9, 9, rotation=20), gain=0.4, lacunarity=3, turn=35, warp=2, name="a")
+        ]
+    },
+    {
+        "steps": [
+            step("erode", years=1e5, valley_width=8, talus=30, floodplain=1, sea_level=-2, seed=1),
+            step("raise", amount=1, mask={"sediment": [0, 1], "flow": [2, 99], "noise": {"range": [0, 1]}}),
+            step("lower", amount=1, mask={"curvature": [0, 9], "curvature_radius": 2}, enabled=True),
+        ]
+    },
     {"breaklines": [{"points": CORNERS, "closed": True, "levels": 1}, {"file": "a.json"}]},
     {"refine": [{"target": brush(CORNERS, 2), "max_error": 0.1}], "mesh": {"max_error": 1, "effort": "fast"}},
     {"tiles": {"clip": {"points": CORNERS, "distance": 2}, "tile_cells": 16, "tiling": "local"}},

@@ -60,9 +60,11 @@ def describe(document: Document) -> str:
 
 def readme(folder: Path, document: Document, origin: str) -> bytes:
     """A first README.md; `origin` is a sentence on where the heights came from."""
+    file = getattr(document, "heights", None)
     text = (
         f"# {folder.stem}\n\nA terrain of {describe(document)}. {origin}\n\n"
-        "The heights are in `terrain.json`. To shape or paint them, add steps to `recipe.toml` beside it;\n"
+        f"The heights are in `{file if isinstance(file, str) else 'terrain.json'}`. "
+        "To shape or paint them, add steps to `recipe.toml` beside it;\n"
         "`cook tools` lists what a step can do.\n"
     )
     return text.encode(errors="backslashreplace")

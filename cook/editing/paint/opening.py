@@ -1,4 +1,4 @@
-"""From a recipe's layers and paint steps to its `Paint`."""
+"""From a recipe's layers to its `Paint`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +8,6 @@ from cook.editing.paint.inherited import InheritedWeights, MemberPaint
 from cook.editing.paint.layers import MAX_LAYERS, PaintLayer
 from cook.editing.paint.painted import Paint, base_of
 from cook.editing.paint.stored import StoredWeights, find_blocks
-from cook.editing.paint.tool import PaintTool
 from cook.editing.tool import EditContext
 from cook.errors import InputError
 from cook.recipe.errors import RecipeErrors
@@ -16,19 +15,14 @@ from formats import vxlayer
 from formats.text import show
 
 
-def open_paint(layers: Sequence[PaintLayer], context: EditContext, errors: RecipeErrors) -> Paint | None:
-    """Return the paint; None if there are no layers or some are invalid, which adds to `errors`."""
+def open_paint(context: EditContext, errors: RecipeErrors) -> Paint | None:
+    """Return the paint so far; None if there are no layers or some are invalid, which adds to `errors`."""
+    layers = context.layers
     table = _table(layers, context, errors)
     if len(table) < len(layers):
-        return None  # Otherwise every step that names an unreadable layer would report an error too.
+        return None
     files = [layer.file for layer in layers]
     members = _add_member_layers(table, files, context)
-    names = [layer["name"] for layer in table]
-    paint_steps = []
-    for step in context.steps:
-        if isinstance(step.tool, PaintTool):
-            with errors.at("steps", step.index):
-                paint_steps.append(step.tool.paint_step(step, context, names))
     if not table:
         return None
     if not base_of(table):
@@ -37,6 +31,7 @@ def open_paint(layers: Sequence[PaintLayer], context: EditContext, errors: Recip
     stacks = [layer.stack for layer in context.mosaic.layers]
     inherited = InheritedWeights(stacks, members, MemberPaint(None, base_of(table)[:1]))
     stored = _stored(layers, table, context, errors)
+    paint_steps = context.paint.steps if context.paint else []
     return Paint(table, context.ground.grids, paint_steps, stored, inherited, files)
 
 

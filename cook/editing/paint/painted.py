@@ -20,12 +20,14 @@ from cook.editing.paint.stored import StoredWeights
 from cook.editing.paint.weights import blank
 from cook.editing.roads.bed import SHOULDER
 from cook.editing.space import Box, blocks_over
-from cook.sources.cache import DECODED
+from cook.sources.cache import DECODED, Recent
 from cook.sources.grid import Window
 from cook.sources.pages import hull
 from cook.workspace import digest
 
 _PAGE = 256  # Samples across a cached page. A tile asks for its weights several times.
+_HASHED_PAGE = 64
+_DIGESTS: Recent[str] = Recent(1 << 17)
 _BLUR = 3  # Cells from a bed's edge within which interpolated weights differ from the exact ones.
 
 
@@ -48,21 +50,33 @@ class Paint:
         self.files = files  # Each layer's .vxlayer, from which the names of its images start.
         self._inherited = inherited
         self.base = base_of(layers)
-        self.grids, self._steps, self._stored = grids, paint_steps, stored
-        self._windows = [
-            np.reshape([paint_step.window_on(grid) for paint_step in paint_steps], (-1, 4)) for grid in grids
-        ]
+        self.grids, self.steps, self._stored = grids, list[PaintStep](), stored
+        self._windows = np.empty((16, len(grids), 4), np.int64)  # By step and grid, with room for more.
         self._variants: dict[tuple[int, ...], Paint] = {}
         self._identity = uuid.uuid4()  # Keys its pages in the memory cache. Never written to disk.
+        for paint_step in paint_steps:
+            self.add_step(paint_step)
 
-    def weights(self, source: int, window: Window) -> Bytes:
-        """Any window, as a new array of [layers, rows, columns]."""
+    @property
+    def count(self) -> int:
+        return len(self.steps)
+
+    def add_step(self, paint_step: PaintStep) -> None:
+        """Steps are added while the asset is opened; after that the paint is immutable."""
+        if self.count == len(self._windows):
+            self._windows = np.concatenate([self._windows, self._windows])
+        self._windows[self.count] = [paint_step.window_on(grid) for grid in self.grids]
+        self.steps.append(paint_step)
+
+    def weights(self, source: int, window: Window, count: int | None = None) -> Bytes:
+        """Any window, as a new array of [layers, rows, columns]: after the first `count` steps, or all."""
+        count = self.count if count is None else count
         weights = blank(len(self.layers), self.base, window.shape)
         grid = self.grids[source]
         for page in blocks_over(window.clipped(grid.extent), _PAGE):
             page = page.clipped(grid.extent)
-            if (painted := DECODED.get(key := (self._identity, source, page))) is None:
-                painted = self.compute(source, page)
+            if (painted := DECODED.get(key := (self._identity, count, source, page))) is None:
+                painted = self.compute(source, page, count)
                 DECODED.put(key, painted, painted.nbytes)
             shared = page.clipped(window)
             weights[:, *shared.within(window)] = painted[:, *shared.within(page)]
@@ -76,7 +90,7 @@ class Paint:
         """Yield the layer of each `along` step, its area in `box`, and the paint that holds in that area."""
         for k, along in self._exact_areas.items():
             if not (area := along.within(box)).is_empty:
-                yield self._steps[k].layer, area, self._variant((k,))
+                yield self.steps[k].layer, area, self._variant((k,))
 
     def near_bed_edges(self, x: Floats, y: Floats, metres: float) -> Bools:
         """Return which points are within `metres` of the edge of paint along a bed."""
@@ -109,10 +123,10 @@ class Paint:
     @cached_property
     def _exact_areas(self) -> dict[int, BedArea]:
         """The area of each `along` step, by its position, unless a later step blurs its layer."""
-        last_blur = {step.layer: k for k, step in enumerate(self._steps) if step.function.margin}
+        last_blur = {step.layer: k for k, step in enumerate(self.steps) if step.function.margin}
         return {
             k: step.along
-            for k, step in enumerate(self._steps)
+            for k, step in enumerate(self.steps)
             if step.along and k > last_blur.get(step.layer, -1)
         }
 
@@ -120,7 +134,7 @@ class Paint:
         if everywhere not in self._variants:
             steps = [
                 replace(step, along=None) if k in everywhere else step
-                for k, step in enumerate(self._steps)
+                for k, step in enumerate(self.steps)
                 if k in everywhere or k not in self._exact_areas
             ]
             self._variants[everywhere] = Paint(
@@ -132,9 +146,9 @@ class Paint:
         """Return which samples have a height. No step changes that."""
         return ~np.isnan(self.grids[source].source.read(window))
 
-    def compute(self, source: int, window: Window) -> Bytes:
+    def compute(self, source: int, window: Window, count: int | None = None) -> Bytes:
         """Return the same weights as `weights`, bypassing the page cache."""
-        tasks, held = self._plan(source, window)
+        tasks, held = self._plan(source, window, count)
         weights = blank(len(self.layers), self.base, held.shape)
         self._inherited.write_into(weights, source, held)
         self._stored.write_into(weights, held)
@@ -144,22 +158,38 @@ class Paint:
             paint_step.apply(self.grids[source], part, weights[:, *around], ground[around], self.base)
         return weights[:, *window.within(held)].copy()
 
-    def digest(self, source: int, window: Window) -> str:
+    def digest(self, source: int, window: Window, count: int | None = None) -> str:
         """Return a hash that changes with the window's weights, and ignores steps that miss the window."""
         grid = self.grids[source]
-        tasks, held = self._plan(source, window)
+        tasks, held = self._plan(source, window, count)
         steps = [paint_step.digest(grid, part) for paint_step, part in tasks]
         ground = grid.source.digest(held)
         start = self._stored.digest(held), *self._inherited.digest(source, held)
         return digest(len(self.layers), self.base, grid.view, steps, ground, *start)
 
-    def _plan(self, source: int, window: Window) -> tuple[list[tuple[PaintStep, Window]], Window]:
+    def digest_within(self, box: Box, count: int) -> str:
+        """Return a hash of every grid's weights in `box` after `count` steps, for a step that they mask.
+
+        Paint depends on heights, which then depend on earlier paint. Remembering the hash of each page keeps
+        that recursion from branching.
+        """
+        keys = []
+        for source, grid in enumerate(self.grids):
+            patches = grid.patches(grid.view.window(box).grown(1, 1).clipped(grid.extent))
+            for page in sorted({page for patch in patches for page in blocks_over(patch, _HASHED_PAGE)}):
+                known = _DIGESTS.get(key := (self._identity, count, source, page))
+                keys.append(known or _DIGESTS.put(key, self.digest(source, page, count)))
+        return digest(keys)
+
+    def _plan(
+        self, source: int, window: Window, count: int | None
+    ) -> tuple[list[tuple[PaintStep, Window]], Window]:
         """Return the steps that affect `window`, each with its part, and the window they start from."""
         grid, tasks = self.grids[source], []
-        candidates = self._meeting(source, window, len(self._steps))
+        candidates = self._meeting(source, window, self.count if count is None else count)
         while candidates:
-            paint_step = self._steps[position := candidates.pop()]
-            part = window.clipped(Window(*self._windows[source][position].tolist()))
+            paint_step = self.steps[position := candidates.pop()]
+            part = window.clipped(Window(*self._windows[position, source].tolist()))
             if part.empty or not paint_step.affects(grid, part):
                 continue
             tasks.append((paint_step, part))
@@ -170,7 +200,7 @@ class Paint:
         return tasks[::-1], window
 
     def _meeting(self, source: int, window: Window, count: int) -> list[int]:
-        top, bottom, left, right = self._windows[source][:count].T
+        top, bottom, left, right = self._windows[:count, source].T
         meets = (top < window.bottom) & (bottom > window.top) & (left < window.right) & (right > window.left)
         return np.flatnonzero(meets).tolist()
 

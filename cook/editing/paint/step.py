@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -74,7 +74,7 @@ class PaintStep:
         else:
             around = part.grown(*self.step.margin(grid.spacing))
             patch = HeightPatch.of(grid.view, part, around, grid.before(self.step.index).read(around))
-        weight = np.where(ground[inner], self.step.weight(patch), 0)
+        weight = np.where(ground[inner], self.step.weight(replace(patch, weights=weights[:, *inner])), 0)
         if self.along:
             weight *= self.along.coverage(patch)
         if weight.any():

@@ -7,6 +7,7 @@ import shapely
 from pydantic import Field, model_validator
 
 from cook.editing.paint.along import BedArea
+from cook.editing.paint.painted import Paint
 from cook.editing.paint.step import PaintFunction, PaintStep
 from cook.editing.roads.beds import Beds
 from cook.editing.step import Step
@@ -15,6 +16,14 @@ from cook.editing.tools.corridor import Corridor
 from cook.errors import InputError
 from cook.recipe.values import Distance, WrongKey, suggest
 from formats.text import show
+
+
+def layer_index(name: str, paint: Paint | None) -> int:
+    if paint is None:
+        raise InputError(f"there are no layers to paint; add [[layers]], such as name = {show(name)}")
+    if name not in (names := [layer["name"] for layer in paint.layers]):
+        raise InputError(f"unknown layer {show(name)}; {suggest(name, names)}")
+    return names.index(name)
 
 
 class PaintTool(Tool):
@@ -39,16 +48,11 @@ class PaintTool(Tool):
         assert isinstance(self, PaintFunction)
         return self
 
-    def paint_step(self, step: Step, context: EditContext, names: list[str]) -> PaintStep:
-        """The step, ready to paint on a terrain whose layers have these names."""
-        if not names:
-            raise InputError(
-                f"there are no layers to paint; add [[layers]], such as name = {show(self.layer)}"
-            )
-        if self.layer not in names:
-            raise InputError(f"unknown layer {show(self.layer)}; {suggest(self.layer, names)}")
+    def add_to_paint(self, step: Step, context: EditContext) -> None:
+        layer = layer_index(self.layer, context.paint)
         along = BedArea(self._beds(step.index, context), context.space) if self.along else None
-        return PaintStep(step, names.index(self.layer), self.function(step, context), along)
+        assert context.paint is not None
+        context.paint.add_step(PaintStep(step, layer, self.function(step, context), along))
 
     def _beds(self, index: int, context: EditContext) -> Any:
         corridors = [step for step in context.steps if step.index < index and isinstance(step.tool, Corridor)]

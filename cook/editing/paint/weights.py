@@ -20,7 +20,7 @@ def blank(layers: int, base: Sequence[int], shape: tuple[int, ...]) -> Bytes:
 
 
 def set_layer(weights: Bytes, base: Sequence[int], layer: int, values: Array) -> None:
-    """Set `layer` to whole `values`, and scale the other base layers so that the sum stays 255.
+    """Set `layer` of a grid to whole `values`, and scale the other base layers so that the sum stays 255.
 
     Values are clamped to bytes. An overlay changes no other layer, and a sole base layer stays full.
     """
@@ -29,13 +29,11 @@ def set_layer(weights: Bytes, base: Sequence[int], layer: int, values: Array) ->
     if layer not in base:
         weights[layer] = values
     elif rest:
-        changed = values != weights[layer]
+        from cook.editing.kernels.weights import set_base_layer
+
         # A layer that is zero throughout stays so, unless it is the first: with many layers, most are.
         rest = rest[:1] + [index for index in rest[1:] if weights[index].any()]
-        shares = np.array([weights[index][changed] for index in rest], dtype=np.int32)
-        for index, scaled in zip(rest, apportion(shares, FULL - values[changed]), strict=True):
-            weights[index][changed] = scaled
-        weights[layer] = values
+        set_base_layer(weights, layer, values, np.array(rest), np.empty((2, len(rest)), np.int64))
 
 
 def apportion(shares: Ints, total: Ints | int) -> Bytes:

@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
@@ -9,12 +10,14 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from cook.arrays import Floats, Ints
-from cook.editing.noise import Seed, gradient_noise
+from cook.editing.noise import Seed
 from cook.editing.patch import HeightPatch
 from cook.editing.space import Box
 from cook.editing.step import Effect, Step, blend
 from cook.editing.tool import EditContext, Tool
 from cook.recipe.values import LARGEST, Distance, Length, Number
+
+_GRADIENTS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)], np.float32).T
 
 
 class Perlin(Tool):
@@ -74,7 +77,7 @@ class _Landscape(Effect):
         r = np.zeros(patch.heights.shape, np.float32)  # The editor's precision shows in the sixth decimal.
         for div, scale in self.tool.layers:
             x, y = (np.fmod(n.astype(np.float32) / np.float32(div), 256) for n in (i, j))
-            r += gradient_noise(x, y, self._pick) * np.float32(scale)
+            r += _gradient_noise(x, y, self._pick) * np.float32(scale)
         size = np.abs(r, dtype=float)
         heights = np.where(r >= 0, 0 - np.sqrt(size), size ** (self.tool.zpower / self.tool.zroot))
         return blend(patch.heights, heights.astype(np.float32).astype(float), weight)
@@ -84,6 +87,21 @@ class _Landscape(Effect):
 
     def _pick(self, i: Ints, j: Ints) -> Ints:
         return self.table.take((self.table.take(i & 255) + j) & 255) & 7
+
+
+def _gradient_noise(x: Floats, y: Floats, pick: Callable[[Ints, Ints], Ints]) -> Floats:
+    """Return Perlin noise from −1 to 1. `pick` chooses one of eight gradients for each integer point."""
+    left, top = np.floor(x), np.floor(y)
+    s, t, i, j = x - left, y - top, left.astype(np.int64), top.astype(np.int64)
+
+    def corner(di: int, dj: int) -> Floats:
+        choice = pick(i + di, j + dj)
+        return _GRADIENTS[0].take(choice) * (s - di) + _GRADIENTS[1].take(choice) * (t - dj)
+
+    def mix(a: Floats, b: Floats, t: Floats) -> Floats:
+        return a + t * t * t * (t * (t * 6 - 15) + 10) * (b - a)
+
+    return mix(mix(corner(0, 0), corner(1, 0), s), mix(corner(0, 1), corner(1, 1), s), t)
 
 
 def _count(index: Floats, corner: float, direction: float) -> Floats:

@@ -16,6 +16,11 @@ MAX_RADIUS = 1024  # Samples.
 _ROUNDING = 1e-13  # A relative change this small is rounding error, and ignored so that lakes stay level.
 
 
+def check_radius(key: str, radius: float | None, spacing: float) -> None:
+    if radius and radius > MAX_RADIUS * spacing:
+        raise InputError(f"`{key}` is over the limit of {MAX_RADIUS:,} samples, {MAX_RADIUS * spacing:g} m")
+
+
 class Smooth(Tool, Effect):
     """Blur the ground, to soften it or take out noise.
 
@@ -30,11 +35,7 @@ class Smooth(Tool, Effect):
     strength: Fraction = Field(1, description="How much of the way to go.")
 
     def prepare(self, step: Step, context: EditContext) -> Effect:
-        spacing = context.ground.spacing(step.box)
-        if self.radius and self.radius > MAX_RADIUS * spacing:
-            raise InputError(
-                f"`radius` is over the limit of {MAX_RADIUS:,} samples, {MAX_RADIUS * spacing:g} m"
-            )
+        check_radius("radius", self.radius, context.ground.spacing(step.box))
         return self
 
     def margin(self, spacing: tuple[float, float]) -> tuple[int, int]:

@@ -37,6 +37,10 @@ class Stamp(Tool):
         None, description="Metres across: one number, or [x, z]. Default with `at`: its own."
     )
     rotation: Number = Field(0, description="Degrees anticlockwise, seen from above.")
+    interpolation: Literal["linear", "cubic"] = Field(
+        "linear",
+        description="Cubic leaves no square facets, but overshoots beside a cliff.",
+    )
     height_range: Pair | None = Field(None, description="The heights of an image's black and white.")
     encoding: Encoding | None = Field(None, description="How a colour image packs its heights.")
     height_scale: Number = Field(1, description="Multiplies its heights.")
@@ -65,7 +69,8 @@ class _Stamped(Effect):
     overlay: Overlay
 
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
-        stamp = self.overlay.at(patch.x, patch.y) * self.tool.height_scale + self.tool.height_offset
+        stamp = self.overlay.at(patch.x, patch.y, cubic=self.tool.interpolation == "cubic")
+        stamp = stamp * self.tool.height_scale + self.tool.height_offset
         pressed = blend(patch.heights, _MODES[self.tool.mode](patch.heights, stamp), weight)  # type: ignore[operator]
         return np.where(np.isnan(stamp), patch.heights, pressed)
 
@@ -73,4 +78,4 @@ class _Stamped(Effect):
         return self.overlay.box
 
     def digest(self, box: Box) -> str | None:
-        return self.overlay.digest(box)
+        return self.overlay.digest(box, cubic=self.tool.interpolation == "cubic")

@@ -1,0 +1,1 @@
+"""River and thermal erosion, and the drainage that they follow."""

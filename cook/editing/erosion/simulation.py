@@ -1,0 +1,181 @@
+"""Erodes a grid from coarse to fine, as in Schott et al., "Terrain amplification using multi-scale erosion".
+
+The coarsest grid gets the main valleys. Each finer one starts from the last, with the original's own detail
+put back, and gets the gullies of its size. So the time grows only with the number of samples, and the same
+terrain at a finer spacing has the same valleys.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cook.arrays import Bools, Floats
+from cook.editing.erosion.drainage import Drainage
+from cook.editing.erosion.processes import incise, slide, spread
+from cook.editing.erosion.pyramid import bands, doubled, extended, halved
+from cook.editing.noise import Fractal
+from cook.editing.space import indices
+
+ERODIBILITY = 1e-5  # K of the stream-power law, for each year.
+
+_COARSEST = 33  # Samples across the coarsest grid, at least.
+_RELIEF_KEPT = 0.85  # Of the heights' standard deviation, by the coarsest grid.
+_CELLS_IN_A_VALLEY = 4
+_STEPS, _COARSEST_STEPS = 8, 24
+_FINER_TIME = 0.2  # Each finer grid is eroded for this part of the time...
+_FINER_CATCHMENT = 400  # ...by rivers of up to so many samples. Coarser grids have cut the larger ones.
+_HILLSLOPE = 0.8  # Samples of each catchment that erode nothing, so that crests stay sharp.
+_FAN_LEVELS, _FAN_STEPS = 3, 4  # Fans form on the finest grids.
+_FAN_SLOPE = 14  # The steepest of a fan, in floodplain slopes.
+_LEAST_SLOPE = 1e-6
+
+
+class Settings(NamedTuple):
+    """None takes a value from the ground's size and steepness. Slopes are rises for each metre."""
+
+    years: float
+    valley_width: float | None
+    talus: float | None
+    floodplain: float | None
+    sea_level: float
+    seed: int
+
+
+class Eroded(NamedTuple):
+    heights: Floats
+    sediment: Floats  # Metres of those heights that are loose material.
+
+
+def erode(heights: Floats, spacing: tuple[float, float], settings: Settings) -> Eroded:
+    """Erode the ground above `sea_level`, within its range of heights. NaN is no ground, and stays so."""
+    land = heights > settings.sea_level
+    if not land.any() or min(heights.shape) < 3 or np.nanmin(heights) == np.nanmax(heights):
+        return Eroded(heights, np.zeros(heights.shape))
+    originals = _pyramid(extended(np.maximum(heights, settings.sea_level)), spacing, settings.valley_width)
+    simulation, coarsest = _Simulation.of(heights, originals, spacing, settings), len(originals) - 1
+    state = simulation.eroded(Eroded(originals[-1], np.zeros(originals[-1].shape)), coarsest)
+    for level in reversed(range(coarsest)):
+        state = simulation.eroded(simulation.refined(state, level), level)
+    return Eroded(np.where(land, state.heights, heights), np.where(land, state.sediment, 0))
+
+
+def _pyramid(heights: Floats, spacing: tuple[float, float], valley_width: float | None) -> list[Floats]:
+    """Return the heights at every level, finest first."""
+    levels, least = [heights], _RELIEF_KEPT * heights.std()
+    while min(levels[-1].shape) > (8 if valley_width else _COARSEST):
+        coarser, cell = halved(levels[-1]), max(spacing) * 2 ** len(levels)
+        if cell * _CELLS_IN_A_VALLEY > valley_width * math.sqrt(2) if valley_width else coarser.std() < least:
+            break
+        levels.append(coarser)
+    return levels
+
+
+def _slopes(heights: Floats, spacing: tuple[float, float]) -> Floats:
+    down, across = np.gradient(heights, *spacing[::-1])
+    return np.sqrt(down * down + across * across)
+
+
+@dataclass(frozen=True)
+class _Simulation:
+    heights: Floats  # As given.
+    originals: list[Floats]  # The same at every level, with no NaN.
+    spacing: tuple[float, float]
+    settings: Settings
+    limits: tuple[float, float]  # The lowest and the highest height.
+    steepness: float  # The mean slope of the land on the coarsest grid.
+
+    @classmethod
+    def of(
+        cls, heights: Floats, originals: list[Floats], spacing: tuple[float, float], settings: Settings
+    ) -> "_Simulation":
+        step = 2 ** (len(originals) - 1)
+        land = heights[::step, ::step] > settings.sea_level
+        slopes = _slopes(originals[-1], (spacing[0] * step, spacing[1] * step))
+        steepness = max(float(slopes[land].mean() if land.any() else slopes.mean()), _LEAST_SLOPE)
+        limits = max(float(np.nanmin(heights)), settings.sea_level), float(np.nanmax(heights))
+        return cls(heights, originals, spacing, settings, limits, steepness)
+
+    def spacing_at(self, level: int) -> tuple[float, float]:
+        return self.spacing[0] * 2**level, self.spacing[1] * 2**level
+
+    def refined(self, coarse: Eroded, level: int) -> Eroded:
+        """Carry the next coarser level's result to this one.
+
+        It is bent and roughened a little, so that valleys leave the lines of the coarse grid and slopes have
+        flaws for gullies to start at. The original's detail returns on slopes, but not on valley floors.
+        """
+        original, spacing = self.originals[level], self.spacing_at(level)
+        slopes = _slopes(coarse.heights, self.spacing_at(level + 1))
+        age = min(1.0, self.settings.years * ERODIBILITY)  # Brief erosion should change little.
+        seed = 3 * (self.settings.seed * 64 + level)
+        noises = [
+            Fractal.model_construct(seed=seed + k, octaves=1, wavelength=samples, turn=35)
+            for k, samples in enumerate((7, 7, 1.3))
+        ]
+        fine = Eroded(np.empty(original.shape), np.empty(original.shape))
+        for band in bands(original.shape):
+            rows, slope = slice(band.top, band.bottom), doubled(slopes, band).clip(0)
+            across, down, flaws = (age * noise.fractal(*indices(band)) for noise in noises)
+            shift = 1.6 * across, 1.6 * down
+            detail = original[rows] - doubled(self.originals[level + 1], band)
+            detail *= 1 - age * (1 - np.minimum(slope / self.steepness, 1) / 2)
+            fine.heights[rows] = (
+                doubled(coarse.heights, band, shift) + detail + 0.55 * flaws * slope * min(spacing)
+            )
+            fine.sediment[rows] = doubled(coarse.sediment, band, shift).clip(0)
+        return fine
+
+    def eroded(self, state: Eroded, level: int) -> Eroded:
+        """Run every process on one level. The result has a value at every sample, with ground or not."""
+        given, sea_level = self.heights[:: 2**level, :: 2**level], self.settings.sea_level
+        drainage = Drainage(given.shape, self.spacing_at(level), sea_level)
+        heights = drainage.with_ring(state.heights.clip(*self.limits))
+        drainage.without_ring(heights)[np.isnan(given)] = np.nan
+        bedrock = heights - drainage.with_ring(state.sediment)
+        sea = drainage.with_ring(given) <= sea_level
+        del state
+        self._cut_valleys(heights, bedrock, sea, drainage, level)
+        self._lay_sediment(heights, sea, drainage, level)
+        heights, bedrock = drainage.without_ring(heights), drainage.without_ring(bedrock)
+        if level:
+            heights = self.originals[level] + extended(heights - self.originals[level])
+        return Eroded(heights, np.fmax(heights - bedrock, 0))
+
+    def _cut_valleys(
+        self, heights: Floats, bedrock: Floats, sea: Bools, drainage: Drainage, level: int
+    ) -> None:
+        is_coarsest = level == len(self.originals) - 1
+        steps = _COARSEST_STEPS if is_coarsest and heights.size < 2**19 else _STEPS
+        years, largest = (1, math.inf) if is_coarsest else (_FINER_TIME, _FINER_CATCHMENT)
+        rate = (
+            ERODIBILITY * self.settings.years * years / steps * math.sqrt(math.prod(self.spacing_at(level)))
+        )
+        outlet = self.limits[0], 0.3 * max(self.heights.shape) * max(self.spacing)
+        talus = self.settings.talus or max(0.75, 1.5 * self.steepness)
+        lowered = np.full(heights.size, np.nan)
+        for _ in range(steps):
+            heights[sea] = self.settings.sea_level
+            drainage.fill(heights, 0.02 * self.steepness)
+            reach = drainage.catchments()
+            reach -= _HILLSLOPE
+            np.sqrt(np.minimum(reach, largest, out=reach), out=reach)
+            reach *= rate
+            incise(drainage.filled, drainage.neighbours, drainage.order, reach, outlet, lowered)
+            slide(np.minimum(lowered, heights, out=lowered), drainage.neighbours, talus, heights)
+            np.minimum(np.minimum(bedrock, lowered, out=bedrock), heights, out=bedrock)
+
+    def _lay_sediment(self, heights: Floats, sea: Bools, drainage: Drainage, level: int) -> None:
+        """Fill each basin up to a floodplain, and spread fans from the slopes around it."""
+        floodplain = self.settings.floodplain or 0.05 * self.steepness
+        heights[sea] = self.settings.sea_level
+        drainage.fill(heights, floodplain)
+        if level < _FAN_LEVELS:
+            for _ in range(_FAN_STEPS // 2):
+                spread(drainage.filled, drainage.neighbours, _FAN_SLOPE * floodplain, heights)
+                spread(heights, drainage.neighbours, _FAN_SLOPE * floodplain, drainage.filled)
+            heights[:] = drainage.filled
+            heights[sea] = self.settings.sea_level
+            drainage.fill(heights, floodplain / 5)  # Fans may have dammed a valley.
+        np.minimum(drainage.filled, self.limits[1], out=heights)
