@@ -40,9 +40,9 @@ class Page:
             raise RuntimeError(reply["error"])
         return reply.get("value")
 
-    def picture(self, selector=None):
+    def picture(self, selector=None, **options):
         """A screenshot of the window, or of one element."""
-        options = {"clip": self.box(selector)} if selector else {}
+        options |= {"clip": self.box(selector)} if selector else {}
         return Image.open(io.BytesIO(base64.b64decode(self("screenshot", options)))).convert("RGB")
 
     def box(self, selector):

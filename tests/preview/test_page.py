@@ -1,15 +1,20 @@
 """The preview page in headless Chromium."""
 
 import json
+import socket
 import tomllib
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 
+from bench.preview import serving
 from cook.preview.report import write_report
+from cook.preview.serve import Preview
 from cook.preview.server import CESIUM_CDN
 from cook.runtime import HeightSurface, Tileset
-from tests.cesium.browser import Page
+from tests.authoring.support import ISLAND
+from tests.cesium.browser import CESIUM, Page
 from tests.verify.support import cook, edit_layer, hills, write_asset, write_dem
 
 pytestmark = pytest.mark.browser
@@ -23,7 +28,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 @pytest.fixture(scope="module")
 def _window():
-    with Page(800, 560) as page:
+    with Page(820, 560) as page:
         yield page
 
 
@@ -37,7 +42,7 @@ def page(_window):
 def view(page):
     """The canvas alone, as numbers."""
     page.drawn()
-    return np.asarray(page.picture("#view"), int)[:-40]
+    return np.asarray(page.picture("#view", style="#cards, #marks { opacity: 0 }"), int)
 
 
 def is_ground(pixels):
@@ -53,15 +58,29 @@ def point(page, across, down):
     return box["x"] + across * box["width"], box["y"] + down * box["height"]
 
 
-def drag(page, start, end, steps=3):
+def drag(page, start, end, steps=3, button="left"):
     page("mouse.move", *point(page, *start))
-    page("mouse.down")
+    page("mouse.down", {"button": button})
     page("mouse.move", *point(page, *end), {"steps": steps})
-    page("mouse.up")
+    page("mouse.up", {"button": button})
 
 
 def probe(page, across, down):
     page("mouse.click", *point(page, across, down))
+    return card(page)
+
+
+def height_on(facts):
+    return float(facts["Height"].split()[0])
+
+
+def marker(page):
+    """Where its tip is."""
+    box = page.box("#marker")
+    return box["x"] + box["width"] / 2, box["bottom"]
+
+
+def card(page):
     page("waitForSelector", "#probe[aria-busy=false]")
     lines = page("innerText", "#probe").splitlines()
     return dict(zip(lines[::2], lines[1::2], strict=True))
@@ -100,6 +119,10 @@ def test_cesiums_own_provider_draws_a_globe_tileset(page, serve, tmp_path):
     page.drawn()
     page("check", "#native")
     assert view(page)[150:350, 150:350, 0].std() > 10 and page("isHidden", "#error")
+    unused = ("#wireframe", "#facets", "#detail", "[value=plain]")
+    assert all(page("isDisabled", control) for control in unused)
+    page("uncheck", "#native")
+    assert all(page("isEnabled", control) for control in unused)
 
 
 def test_a_saved_edit_appears_and_a_broken_one_leaves_the_terrain(page, serve, tmp_path):
@@ -118,7 +141,8 @@ def test_a_saved_edit_appears_and_a_broken_one_leaves_the_terrain(page, serve, t
     (asset / "recipe.toml").write_text(FAST + TOWER.replace("raise", MARKUP))
     page("waitForSelector", "#error")
     assert MARKUP in page("innerText", "#error")
-    assert page.drawn() == version and not changed(after, view(page))[250:].any()
+    assert probe(page, 0.3, 0.5) and page.box("#probe")["top"] > page.box("#error")["bottom"]
+    assert page.drawn() == version and not changed(after, view(page)).any()
 
     (asset / "recipe.toml").write_text(FAST)
     page.drawn(after=version)
@@ -138,6 +162,7 @@ def test_a_dragged_rectangle_gives_a_step_that_changes_that_area(page, serve, tm
     drag(page, *corners)
     text = drafted(page)
     assert changed(before, view(page))[250:290, 220:260].all()  # It is tinted on the ground.
+    page("check", "[value=look]")  # This keeps the shape.
     page("click", "#copy")
     assert page("evaluate", "navigator.clipboard.readText()") == text
     [step] = tomllib.loads(text)["steps"]
@@ -147,21 +172,135 @@ def test_a_dragged_rectangle_gives_a_step_that_changes_that_area(page, serve, tm
 
     (asset / "recipe.toml").write_text(FAST + text)
     page.drawn(after=version)
+    red, green, _ = view(page)[260:280, 230:250].T
+    assert (red - green).max() < 40  # The tint is gone, so the edit shows.
+    page("keyboard.press", "Escape")
+    page("waitForSelector", "#draft", {"state": "hidden"})
     z, x = np.mgrid[:65, :65].astype(float)
     inside = (x >= x0) & (x <= x1) & (z >= z0) & (z <= z1)
     cooked = HeightSurface(Tileset(cook(asset, tmp_path / "out"))).height(x, z)
     assert inside.sum() > 50 and np.abs(cooked - (hills(65) - 3 * inside)).max() < 0.101
 
 
-def test_a_stroke_gives_a_brush(page, serve, tmp_path):
-    page("goto", serve(write_asset(tmp_path / "Hills.terrain", FAST)).url)
-    page.drawn()
+def test_a_stroke_is_applied_and_undone_and_the_click_card_follows(page, serve, tmp_path):
+    asset = write_asset(tmp_path / "Hills.terrain", FAST)
+    page("goto", serve(asset, edit=True).url)
+    version, before = page.drawn(), view(page)
+    low = height_on(probe(page, 0.5, 0.5))
+    assert marker(page) == pytest.approx(point(page, 0.5, 0.5), abs=1.5) and page("isDisabled", "#undo")
     page("check", "[value=brush]")
     page("fill", "#target [name=radius]", "4")
+    page("fill", "#values [name=amount]", "lots")
     drag(page, (0.3, 0.5), (0.7, 0.5), steps=6)
-    target = tomllib.loads(drafted(page))["steps"][0]["target"]
+    assert "lots" in drafted(page) and page("isDisabled", "#copy") and page("isDisabled", "#apply")
+    page("fill", "#values [name=amount]", "5")
+    target = tomllib.loads(text := drafted(page))["steps"][0]["target"]
     xs = [x for x, _ in target["points"]]
     assert (target["mode"], target["radius"]) == ("brush", 4) and len(xs) > 3 and xs == sorted(xs)
+
+    page("dblclick", "#apply")
+    version = page.drawn(after=version)
+    assert (asset / "recipe.toml").read_text() == f"{FAST}\n{text}"
+    assert height_on(card(page)) == pytest.approx(low + 5, abs=0.25)
+    assert marker(page)[1] < point(page, 0.5, 0.5)[1] - 10
+
+    page("click", "#undo")
+    page.drawn(after=version)
+    assert (asset / "recipe.toml").read_text() == FAST and height_on(card(page)) == low
+    page("click", "#clear")
+    page("waitForSelector", "#draft", {"state": "hidden"})
+    assert not changed(before, view(page)).any() and page("isHidden", "#error")
+
+
+def test_forms_work_before_the_first_cook_and_follow_the_tool_and_the_layers(page, tmp_path):
+    def options():
+        return page("innerText", "#values [name=layer]").split()
+
+    asset = write_asset(tmp_path / "Hills.terrain", FAST + '[[layers]]\nname = "grass"\n')
+    with Preview(asset, port=0, cesium=CESIUM) as preview:
+        page("goto", preview.url)
+        page("check", "[value=rect]")
+        page("waitForSelector", "#target [name=feather]")
+        assert page("isVisible", "#progress") and "Metres to add" in page("innerText", "#values")
+        next(builds := preview.follow())
+        version = page.drawn()
+        assert page("isHidden", "#progress") and page("isHidden", "#undo")
+        page("selectOption", "#tools", "paint")
+        assert options() == ["grass"]
+        (asset / "recipe.toml").write_text(FAST + '[[layers]]\nname = "moss"\n[[layers]]\nname = "rock"\n')
+        next(builds)
+        page.drawn(after=version)
+        assert options() == ["moss", "rock"]
+
+        page("selectOption", "#tools", "corridor")
+        assert page("isChecked", "[value=brush]") and page("innerText", "#target") == ""
+        drag(page, (0.3, 0.5), (0.7, 0.5))
+        [step] = tomllib.loads(drafted(page))["steps"]
+        assert step.keys() == {"tool", "width", "points"} and page("isEnabled", "#copy")
+        assert str(asset / "recipe.toml") in page("innerText", "#destination") and page("isHidden", "#apply")
+
+
+def test_a_restart_on_another_asset_resets_the_view_and_the_card(page, folder, tmp_path):
+    with serving(folder) as url:
+        page("goto", url)
+        version = page.drawn()
+        probe(page, 0.5, 0.5)
+    larger = cook(write_asset(tmp_path / "Larger.terrain", FAST), tmp_path / "larger")
+    with serving(larger, urlsplit(url).port):
+        page.drawn(after=version)
+        assert page("isHidden", "#probe")
+        assert float(probe(page, 0.5, 0.5)["Position"].split(",")[0]) == pytest.approx(32, abs=1)
+
+
+def test_the_scale_bar_and_north_arrow_are_true_and_the_camera_stays_above_ground(page, serve, tmp_path):
+    def position(across):
+        return np.array(probe(page, across, 0.5)["Position"].split(","), float)
+
+    flat = FAST + '[[steps]]\ntool = "flat"\nheight = 7\n'
+    page("goto", serve(asset := write_asset(tmp_path / "Flat.terrain", flat)).url)
+    page.drawn()
+    assert page("innerText", "#ticks").startswith("7 m")
+    drag(page, (0.5, 0.5), (0.8, 0.5), button="right")
+    page.drawn()
+    dx, dz = position(0.5 + page.box("#scale")["width"] / page.box("#view")["width"]) - position(0.5)
+    assert np.hypot(dx, dz) == pytest.approx(float(page("innerText", "#scale").split()[0]), rel=0.03)
+    angle = float(page("getAttribute", "#north", "transform")[7:-1])  # Clockwise, toward the right.
+    assert abs(angle) > 30 and angle == pytest.approx(np.degrees(np.arctan2(-dz, dx)), abs=2)
+
+    drag(page, (0.5, 0.5), (0.5, 0.02), button="right")  # To look level, from just above the ground.
+    version = page.drawn()
+    (asset / "recipe.toml").write_text(flat.replace("7", "20"))
+    page.drawn(after=version)
+    rows = np.flatnonzero(is_ground(view(page)).any(axis=1))
+    assert rows.size and rows.min() > 260  # From underneath, the ground would be well above the middle.
+
+
+def test_layers_are_drawn_with_their_textures(page, serve, tmp_path):
+    def grain(source):
+        page("goto", serve(source).url)
+        page.drawn()
+        page("mouse.move", *point(page, 0.4, 0.56))
+        for _ in range(4):
+            page("mouse.wheel", 0, -400)
+        picture = view(page)[280:350, 170:240]
+        assert (picture[..., 1] > picture[..., 0]).mean() > 0.9 and page("isHidden", "#error")  # It is grass.
+        return np.abs(np.diff(picture, axis=1)).mean()
+
+    without_images = cook(ISLAND, tmp_path / "out", effort="fast")
+    assert grain(ISLAND) > 4 * grain(without_images)
+
+
+def test_a_click_enlarges_any_picture_of_the_report_within_the_window(page, tmp_path):
+    write_report(cook(write_asset(tmp_path / "A.terrain", FAST), tmp_path / "out"), tmp_path / "a.html")
+    page("goto", (tmp_path / "a.html").as_uri())
+    for column in (1, 2):
+        figure = f".meshes figure:nth-child({column})"
+        page("click", f"{figure} label")
+        large = page.box(f"{figure} img")
+        assert (large["x"], large["y"], large["height"]) == (0, 0, 560)
+        page("mouse.click", 10, 10)
+        small = page.box(f"{figure} img")
+        assert small["height"] < 400 and 0 < small["y"] + small["height"] / 2 < 560
 
 
 def test_names_stay_text_in_both_pages(page, serve, tmp_path):
@@ -186,4 +325,14 @@ def test_the_page_says_when_cesium_cannot_load(page, serve, tmp_path):
     page("goto", serve(folder, cesium=None).url)
     page("waitForSelector", "#error")
     assert "CesiumJS could not be loaded" in (error := page("innerText", "#error")) and "--cesium" in error
+    assert "npm install cesium@1." in error
     assert page("takeProblems") == [f"refused {CESIUM_CDN}Cesium.js"]
+
+
+def test_the_page_gives_advice_when_the_download_hangs(page, serve, folder, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setattr("cook.preview.server.CESIUM_CDN", f"http://127.0.0.1:{silent.getsockname()[1]}/")
+        page("goto", serve(folder, cesium=None).url, {"waitUntil": "commit"})
+        page("waitForSelector", "#error")
+        assert "has still not loaded" in (error := page("innerText", "#error")) and "--cesium" in error
+        assert page("innerText", "#activity") == "loading CesiumJS…"
