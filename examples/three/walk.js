@@ -17,7 +17,7 @@ sun.position.set(-1, 1.5, 1);
 scene.add(sun, new THREE.HemisphereLight("#dde8ff", "#665544", 1.1));
 
 export const camera = new THREE.PerspectiveCamera(60, 1, 0.2, 20_000);
-camera.rotation.order = "YXZ";
+camera.rotation.set(-0.15, 0, 0, "YXZ");
 // Only tiles that a camera sees are loaded. This one looks down, so that there is always ground to stand on.
 const downward = new THREE.PerspectiveCamera(60, 1, 0.2, 20_000);
 downward.rotation.x = -Math.PI / 2;

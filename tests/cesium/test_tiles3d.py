@@ -92,7 +92,7 @@ def test_a_client_draws_mixed_levels_with_no_hole(tilesets, kind, client):
     x, y = (eye[:2] + random.uniform((-1, 0.6), 1, (200, 2)) * size).T
     report = draw(folder, client, *eye, (x, y))
     assert list(folder.glob("*/*/*.json")) and report["errors"] == []
-    assert report["holes"] == 0 and report["ground"] > 0.6
+    assert report["holes"] == 0 and report["ground"] > (0.6 if kind == "local" else 0.9999)
     assert len(report["levels"]) > 1 and max(report["levels"]) == Tileset(folder).levels[-1]
     if client == "three":  # Each ray agrees with a query of the level that it hit, but for the globe's sag.
         levels = np.array([level_of(hit["tile"]) for hit in report["hits"]])

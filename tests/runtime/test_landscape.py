@@ -34,7 +34,8 @@ def slope(tmp_path_factory):
     def read(engine):
         figures = description[engine]
         columns, rows = figures.get("r16_size") or [figures["resolution"]] * 2
-        values = np.fromfile(folder / "out" / figures["folder"] / "heights.r16", "<u2")
+        name = "heights.raw" if engine == "unity" else "heights.r16"
+        values = np.fromfile(folder / "out" / figures["folder"] / name, "<u2")
         return figures, values.reshape(rows, columns).astype(float), *np.mgrid[:rows, :columns]
 
     return read, folder / "out"

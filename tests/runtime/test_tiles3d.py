@@ -33,7 +33,7 @@ def painted(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("seed", [2, 3, 4, 5, 6])
+@pytest.mark.parametrize("seed", [0, 2, 3, 4, 6])  # The first is on the globe.
 def test_the_meshes_are_those_of_quantized_mesh_and_are_not_made_again(tmp_path, seed):
     asset, shared = random_asset(tmp_path / "A.terrain", seed, lines=True), {"cache_dir": tmp_path / "cache"}
     cook(asset, tmp_path / "qm", **shared)

@@ -83,6 +83,8 @@ def write(request: Request) -> Exported:
                 f"{engine}/ has {size[0]} samples a side, the most that it takes, of {longest}"
             )
         description[engine] = {"folder": folder, **figures(land, size, corner)}
+    for_unity = "" if sizes["unity"] == land.size else "unity/"
+    files[f"{for_unity}heights.raw"] = files[f"{for_unity}heights.r16"]  # Its file dialog lists only .raw.
     files["landscape.json"] = json.dumps(description, indent=2).encode() + b"\n"
     summary = "{}×{} samples in {} files; see landscape.json".format(*land.size, len(files))
     facts = {"files": sorted(files), **description}
