@@ -11,6 +11,7 @@ import shapely
 from cook.api.build import build
 from cook.runtime import HeightSurface, Tileset
 from cook.runtime.frame import Frame
+from tests.inputs.support import at, save
 from tests.recipe.support import (
     brush,
     hills,
@@ -21,6 +22,7 @@ from tests.recipe.support import (
     write_asset,
     write_dem,
     write_features,
+    write_recipe,
 )
 
 VALLEY = Path(__file__).parents[2] / "fixtures" / "Valley.terrain"
@@ -200,3 +202,15 @@ def test_tangled_beds_verify(tmp_path, cooked, seed):
     assert HeightSurface(tileset).height(x, z) == pytest.approx(
         opened(source).beds.heights(x, z, 0), abs=0.02
     )
+
+
+def test_a_bed_is_exact_on_edges_between_unlike_levels(tmp_path, cli):
+    """A small fine sheet deepens the pyramid under part of the roads."""
+    save(tmp_path / "coarse.tif", np.nan_to_num(20 * hills(33, 33)), at(500_000, 5_000_000, 60))
+    save(tmp_path / "fine.tif", np.zeros((9, 9)), at(500_900, 4_999_100, 8))
+    lines = [[[500_100 + 150 * k, 4_998_200], [500_500 + 150 * k, 4_999_900]] for k in range(8)]
+    steps = [step("corridor", points=line, width=14, max_grade=1) for line in lines]
+    sources = [{"files": ["coarse.tif"], "max_error": 8}, {"files": ["fine.tif"]}]
+    recipe = write_recipe(tmp_path / "a.toml", source=sources, steps=steps, tiles={"tiling": "local"})
+    build(recipe, out := tmp_path / "out", jobs=1).raise_errors()
+    assert cli("verify", out, "--source", recipe, "-j1").status == 0
