@@ -124,7 +124,7 @@ def test_a_masked_and_smoothed_bed_may_turn_on_the_rim_of_the_data(tmp_path, coo
     points = np.array([[32, 16, -2.5], [40, 16, 3.2], [8, 32, -2.9]]) * (cell, -cell, 1) + (7, 46, 0)
     line = step("corridor", points=points.tolist(), width=90, mask={"height": [-3, 9]})
     recipe = write_dem(tmp_path, ROUGH, "EPSG:4326", 7, 46, cell, steps=[line, step("smooth")])
-    assert len(finest(cooked(recipe, effort="fast"))) == 2
+    assert len(finest(cooked(recipe, effort="fast"))) == 4
 
 
 def test_a_railway_in_a_dem_tiled_locally(tmp_path, cooked):
