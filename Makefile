@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= ../shared
 
-.PHONY: demo test test-shipped lint test-cesium conformance bench lock clean
+.PHONY: demo test test-shipped lint test-cesium conformance bench picture lock clean
 
 demo: .venv/ready
 	$(BIN)/cook build fixtures -o out
@@ -33,6 +33,11 @@ conformance: .venv/ready
 # ONLY names some of the benchmarks, as in ONLY="efforts scale".
 bench: .venv/bench-ready
 	$(BIN)/python -m bench "$(DATA)/data" $(ONLY)
+
+# The README's picture. Needs what test-cesium does.
+picture: .venv/ready tests/cesium/node_modules/.package-lock.json
+	$(BIN)/cook build fixtures/Lakeland.terrain -o dist/picture --format 3d-tiles
+	node docs/showcase.mjs dist/picture docs/showcase.jpg
 
 # Needs uv.
 lock:

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from bench import builds, engines, meshes
+from bench.erosion import erosion
 from bench.harness import build, cook, python
 from bench.height_tiles import height_tiles
 from bench.roads import roads
@@ -35,6 +36,7 @@ BENCHMARKS = {
         builds.startup,
         builds.incremental,
         builds.scale,
+        erosion,
         engines.tiles3d,
         height_tiles,
         reader,

@@ -22,7 +22,8 @@ SAVED_AS = re.compile(r"# (\S+\.(?:toml|ninja|mk))\n")  # A fence that begins so
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    build(shutil.copytree(ROOT / "fixtures", folder / "fixtures"), folder / "out").raise_errors()
+    slow = shutil.ignore_patterns("Lakeland.terrain")  # Many examples cook every fixture.
+    build(shutil.copytree(ROOT / "fixtures", folder / "fixtures", ignore=slow), folder / "out").raise_errors()
     return folder
 
 

@@ -115,6 +115,25 @@ def test_a_step_that_is_not_enabled_does_nothing_and_says_nothing(tmp_path):
     assert warnings_of(tmp_path / "A.terrain") == []
 
 
+def test_paint_along_water_covers_rivers_and_lakes_and_no_road(tmp_path):
+    steps = [
+        step("river", points=[[0, 2], [20, 2]], width=3),
+        step("lake", points=[[2, 8], [9, 8], [9, 14], [2, 14]]),
+        step("corridor", points=[[0, 18], [20, 18]], width=3),
+        step("paint", layer="b", along="water"),
+    ]
+    layers = [{"name": "a"}, {"name": "b"}]
+    assert all_weights(edited(tmp_path, FLAT, *steps, layers=layers))[1, [2, 6, 11, 18], 5].tolist() == [
+        255,
+        0,
+        255,
+        0,
+    ]
+    assert "needs a river or lake step" in refusal(
+        write_asset(tmp_path, FLAT, steps=steps[2:], layers=layers)
+    )
+
+
 def test_messages_call_a_step_by_its_name(tmp_path):
     steps = [step("raise", name="north\nhill"), step("flat", name=3)]
     message = refusal(write_asset(tmp_path, FLAT, steps=steps))

@@ -53,6 +53,8 @@ class Paint:
         self.grids, self.steps, self._stored = grids, list[PaintStep](), stored
         self._windows = np.empty((16, len(grids), 4), np.int64)  # By step and grid, with room for more.
         self._variants: dict[tuple[int, ...], Paint] = {}
+        self._original: Paint | None = None  # Of a variant, which starts from the original's weights...
+        self._shared = 0  # ...after so many steps.
         self._identity = uuid.uuid4()  # Keys its pages in the memory cache. Never written to disk.
         for paint_step in paint_steps:
             self.add_step(paint_step)
@@ -137,9 +139,9 @@ class Paint:
                 for k, step in enumerate(self.steps)
                 if k in everywhere or k not in self._exact_areas
             ]
-            self._variants[everywhere] = Paint(
-                self.layers, self.grids, steps, self._stored, self._inherited, self.files
-            )
+            variant = Paint(self.layers, self.grids, steps, self._stored, self._inherited, self.files)
+            variant._original, variant._shared = self, min(self._exact_areas)
+            self._variants[everywhere] = variant
         return self._variants[everywhere]
 
     def has_height(self, source: int, window: Window) -> Bools:
@@ -149,14 +151,19 @@ class Paint:
     def compute(self, source: int, window: Window, count: int | None = None) -> Bytes:
         """Return the same weights as `weights`, bypassing the page cache."""
         tasks, held = self._plan(source, window, count)
-        weights = blank(len(self.layers), self.base, held.shape)
-        self._inherited.write_into(weights, source, held)
-        self._stored.write_into(weights, held)
-        ground = self.has_height(source, held)
+        weights, ground = self._start(source, held), self.has_height(source, held)
         for paint_step, part in tasks:
             around = part.grown(paint_step.function.margin, paint_step.function.margin).within(held)
             paint_step.apply(self.grids[source], part, weights[:, *around], ground[around], self.base)
         return weights[:, *window.within(held)].copy()
+
+    def _start(self, source: int, window: Window) -> Bytes:
+        if self._original:
+            return self._original.weights(source, window, self._shared)
+        weights = blank(len(self.layers), self.base, window.shape)
+        self._inherited.write_into(weights, source, window)
+        self._stored.write_into(weights, window)
+        return weights
 
     def digest(self, source: int, window: Window, count: int | None = None) -> str:
         """Return a hash that changes with the window's weights, and ignores steps that miss the window."""
@@ -187,7 +194,7 @@ class Paint:
         """Return the steps that affect `window`, each with its part, and the window they start from."""
         grid, tasks = self.grids[source], []
         candidates = self._meeting(source, window, self.count if count is None else count)
-        while candidates:
+        while candidates and candidates[-1] >= self._shared:
             paint_step = self.steps[position := candidates.pop()]
             part = window.clipped(Window(*self._windows[position, source].tolist()))
             if part.empty or not paint_step.affects(grid, part):

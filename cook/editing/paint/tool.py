@@ -13,6 +13,8 @@ from cook.editing.roads.beds import Beds
 from cook.editing.step import Step
 from cook.editing.tool import EditContext, Tool
 from cook.editing.tools.corridor import Corridor
+from cook.editing.tools.lake import Lake
+from cook.editing.tools.river import River
 from cook.errors import InputError
 from cook.recipe.values import Distance, WrongKey, suggest
 from formats.text import show
@@ -32,8 +34,8 @@ class PaintTool(Tool):
     kind: ClassVar[str] = "paint"
 
     layer: str = Field(description="The name of one of the [[layers]].")
-    along: Literal["last-corridor", "all-corridors"] | None = Field(
-        None, description="Paint only the bed of the last corridor before this step, or of all before it."
+    along: Literal["last-corridor", "all-corridors", "water"] | None = Field(
+        None, description="Paint only the beds of earlier steps: the last corridor, all, or rivers and lakes."
     )
     beside: Distance = Field(0, description="With `along`: metres to paint on each side of the bed as well.")
 
@@ -50,15 +52,15 @@ class PaintTool(Tool):
 
     def add_to_paint(self, step: Step, context: EditContext) -> None:
         layer = layer_index(self.layer, context.paint)
-        along = BedArea(self._beds(step.index, context), context.space) if self.along else None
+        along = BedArea(self._beds(context), context.space) if self.along else None
         assert context.paint is not None
         context.paint.add_step(PaintStep(step, layer, self.function(step, context), along))
 
-    def _beds(self, index: int, context: EditContext) -> Any:
-        corridors = [step for step in context.steps if step.index < index and isinstance(step.tool, Corridor)]
-        if not corridors:
-            raise InputError("`along` needs a corridor step before this one")
-        beds = Beds.of(corridors[-1:] if self.along == "last-corridor" else corridors, context.ground, None)
+    def _beds(self, context: EditContext) -> Any:
+        tools, what = ((River, Lake), "river or lake") if self.along == "water" else (Corridor, "corridor")
+        if not (steps := [step for step in context.steps if isinstance(step.tool, tools)]):
+            raise InputError(f"`along` needs a {what} step before this one")
+        beds = Beds.of(steps[-1:] if self.along == "last-corridor" else steps, context.ground, None)
         if beds is None or beds.area.is_empty:
             return shapely.Polygon()
         return context.space.buffer(np.array([beds.area]), self.beside)[0] if self.beside else beds.area
