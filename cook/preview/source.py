@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cook.attributes.textures import find_images
+from cook.errors import CookError, InputError
 from cook.pipeline.cache import store_folder
 from cook.recipe.discover import AssetSource, Overrides
 from cook.runtime.opening import open_terrain
@@ -26,7 +27,10 @@ class CookedSource:
     @cached_property
     def _terrain(self) -> "Terrain":
         workspace = Workspace(store=Store(None, store_folder(self._output, None)))
-        return open_terrain(self._asset, self._overrides, workspace)
+        try:
+            return open_terrain(self._asset, self._overrides, workspace)
+        except CookError as error:  # It has changed since it was cooked, and the next build reports how.
+            raise InputError("the recipe has an error; fix that first") from error
 
     def drafter(self, layers: list[str]) -> "Drafter":
         from cook.preview.draft import Drafter

@@ -73,9 +73,9 @@ export class Draft {
     if (state.scene && state.version !== before.version) {
       this.#forms.describe(state.scene);
       this.filled = !before.scene;
-      const layersChanged = JSON.stringify(state.scene.layers) !== JSON.stringify(before.scene?.layers);
-      if (layersChanged || this.#answer.fault || state.recipe?.exists !== before.recipe?.exists) this.#refresh();
     }
+    const draftedFrom = ({ scene, error, recipe }) => JSON.stringify([scene?.layers, scene?.globe, error, recipe?.exists]);
+    if (draftedFrom(state) !== draftedFrom(before) || (this.#answer.fault && state.version !== before.version)) this.#refresh();
     this.#showPanel();
     this.#showCard();
   }
@@ -140,11 +140,15 @@ export class Draft {
     this.#refresh();
   }
 
-  #onKey({ key, target, ctrlKey, metaKey, shiftKey }) {
+  #onKey(event) {
+    const { key, target, ctrlKey, metaKey, shiftKey } = event;
     if (key === "Escape") this.clear();
     if (key === "Enter" && !target.matches("button, summary, select, [type=search]")) this.#apply();
     const isTyping = target.matches("[type=text], [type=search]");
-    if (key === "z" && (ctrlKey || metaKey) && !shiftKey && !isTyping && this.#state.recipe?.undo) this.#undo();
+    if (key === "z" && (ctrlKey || metaKey) && !shiftKey && !isTyping) {
+      event.preventDefault(); // The browser would undo the last typing, even in a field that lacks the focus.
+      $("undo").click();
+    }
   }
 
   #showPanel() {

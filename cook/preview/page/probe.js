@@ -25,7 +25,7 @@ function tileFacts({ name, header }) {
   return {
     Tile: `${name}, ${whole(header.bytes)} bytes`,
     Mesh: `${whole(header.triangles)} triangles, ${whole(header.vertices)} vertices`,
-    Error: header.error === null ? "unknown" : `${short(header.error)} m, bound ${short(header.bound)} m`,
+    Error: header.error === null ? "unknown" : `${short(Number(header.error.toFixed(6)))} m, bound ${short(header.bound)} m`,
   };
 }
 
