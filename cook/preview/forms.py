@@ -19,13 +19,16 @@ Schema = dict[str, Any]
 # Keys that the drawn shape supplies, and those that describe a file of shapes given in its place.
 _SHAPE_KEYS = {*SurveyedShapes.model_fields, "default_width", "drape"}
 _CORNER_KEYS = {"x0", "z0", "x1", "z1", "y0", "y1"}
-_COMMON_KEYS = {"falloff", "level"}  # Not folded away, though no example has them.
+_COMMON_KEYS = {"falloff", "level", "valley_width"}  # Not folded away, though no example has them.
 _FEW = 3  # A tool that adds no more keys than this to its base class shows them all.
 _LABELS = {  # For keys that do not read well as words.
     "at": "Centre",
     "cant": "Cross slope",
     "max_error": "Error bound",
     "max_grade": "Steepest grade",
+    "talus": "Scree slope",
+    "floodplain": "Floodplain slope",
+    "turn": "Octave rotation",
     "levels": "Levels with edges",
     "zroot": "Exponent divisor",
     "zpower": "Exponent factor",
@@ -35,8 +38,8 @@ _LABELS = {  # For keys that do not read well as words.
 _OF_FILES = re.compile(r"[,;] or (a|the name of the feature) property.*")  # A drawn shape has no properties.
 _UNITS = {  # The first pattern that a key's description matches gives its unit.
     r"for each metre": "m/m",
-    r"^Square metres|\bin square metres": "m²",
-    r"^Metres|\b(in|most) metres|^The (level|heights? of)": "m",
+    r"\b[Ss]quare metres": "m²",
+    r"^Metres|(\bin|most|[]:]) metres|^The (level|heights? of)|at this height": "m",
     r"^Degrees|\bin degrees": "°",
     r"^Samples": "samples",
     r"from 0 to 1\b|^From 0 ": "0–1",

@@ -2,15 +2,18 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
 from cook.api.watch import watch
+from cook.editing.asset import find_recipe
 from cook.errors import CookError, InputError
 from cook.preview.diagnosis import Diagnosis
 from cook.preview.session import Session
 from cook.preview.source import CookedSource
 from cook.recipe.discover import AssetSource, Overrides
+from cook.workspace import Workspace
 
 _PROGRESS_SECONDS = 0.4  # Between reports of a build's progress.
 
@@ -34,6 +37,7 @@ class Recooker:
             recipe=recipe,
             settings=settings,
             jobs=self._jobs,
+            format=self._mesh_format(asset),
         ):
             if isinstance(outcome, CookError):
                 yield session.fail(outcome)
@@ -47,6 +51,13 @@ class Recooker:
                 shown = session.show(status, source)
                 self._diagnosis.succeeded(asset)
                 yield shown
+
+    def _mesh_format(self, asset: AssetSource) -> str | None:
+        """The format to cook in place of the recipe's, if that is height images: the page draws meshes."""
+        with suppress(CookError):  # The build will report it.
+            if find_recipe(asset, self._overrides, Workspace())[0].tiles.is_raster:
+                return "quantized-mesh"
+        return None
 
     def _begin(self) -> None:
         self._started = self._reported = time.monotonic()

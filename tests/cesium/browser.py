@@ -50,5 +50,6 @@ class Page:
 
     def drawn(self, after=None):
         """Wait until the preview has drawn all of a version other than `after`, and return that version."""
-        self("waitForSelector", f"body[data-showing]:not([data-showing='{after}'])")
+        is_drawn = f"![undefined, '{after}'].includes(document.body.dataset.showing)"
+        self("waitForFunction", is_drawn, None, {"polling": 10})  # A selector is polled only twice a second.
         return self("evaluate", "document.body.dataset.showing") or self.drawn(after)

@@ -185,3 +185,9 @@ def test_the_command_says_where_it_listens_and_stops_cleanly(folder):
         finally:
             server.send_signal(signal.SIGTERM)
     assert server.returncode == 0
+
+
+def test_a_recipe_for_height_images_is_shown_as_meshes(serve, asset):
+    (asset / "recipe.toml").write_text('[tiles]\nformat = "terrarium"\nanchor = [7, 46]\nmax_level = 1\n')
+    outcome(preview := serve(asset))
+    assert state(preview)["scene"]["provider"]

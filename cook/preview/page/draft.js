@@ -110,7 +110,7 @@ export class Draft {
   }
 
   get #hasShape() {
-    return this.#mode === "whole" ? Boolean(this.#state.scene) : this.#hits.length > 0;
+    return this.#mode === "whole" ? Boolean(this.#state.scene && this.#forms.tool) : this.#hits.length > 0;
   }
 
   #changeMode() {

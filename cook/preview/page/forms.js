@@ -2,7 +2,6 @@
 import { $, element } from "./dom.js";
 import { requestJson } from "./server.js";
 
-const FOLDED_SECTIONS = { mask: "Only where…", more: "More options" };
 const TARGET_TITLES = { rect: "Rectangle", brush: "Brush" };
 const TOOL_GROUPS = { height: "Heights", paint: "Paint", hole: "Holes" };
 const PAIR_NAMES = /^\[(\w+), (\w+)\]/; // How the help of a pair may start: "[lowest, highest] height".
@@ -32,12 +31,22 @@ function row(field) {
     element("span", { className: "help" }, field.about.replace(PAIR_NAMES, "The $1 and $2")));
 }
 
-/** The common fields, and then a folded section for each other kind. */
+function folded(title, rows) {
+  return rows.length ? [element("details", {}, element("summary", {}, title), ...rows)] : [];
+}
+
+/** The mask's rows. Keys that start with one word, such as `slope` and `slope_feather`, are folded together. */
+function maskRows(fields) {
+  const kindOf = ({ name }) => name.split(/[._]/)[1];
+  return [...new Set(fields.map(kindOf))].flatMap((kind) => {
+    const rows = fields.filter((field) => kindOf(field) === kind).map(row);
+    return kind === "invert" ? rows : folded(`By ${kind}`, rows);
+  });
+}
+
 function layOut(fields) {
-  const rows = (section) => fields.filter((field) => field.section === section).map(row);
-  const folded = Object.entries(FOLDED_SECTIONS)
-    .map(([section, title]) => element("details", {}, element("summary", {}, title), ...rows(section)));
-  return [...rows("main"), ...folded.filter((details) => details.children.length > 1)];
+  const [main, mask, more] = ["main", "mask", "more"].map((name) => fields.filter(({ section }) => section === name));
+  return [...main.map(row), ...folded("Only where…", maskRows(mask)), ...folded("More options", more.map(row))];
 }
 
 /** A form's text by key. The two inputs of a pair are joined with a comma. */
