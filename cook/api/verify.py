@@ -1,6 +1,8 @@
 """Check a tile, a tileset or a folder of tilesets, and measure them against their sources."""
 
+import math
 import os
+import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -14,11 +16,12 @@ from cook.remote.files import INDEXES
 from cook.runtime.opening import is_tile
 from cook.runtime.tileset import Tileset, find_index, find_tilesets
 from cook.verify.changes import parse_changes
+from cook.verify.checks import Checks
 from cook.verify.cross_check import require_triangle
 from cook.verify.findings import Finding, Report, TilesetReport, Violation
 from cook.verify.junit import to_junit
 from cook.verify.tile import check_lone_tile
-from cook.verify.tileset import TILE_CHECKS, Checks, check_tileset
+from cook.verify.tileset import TILE_CHECKS, check_tileset
 from cook.workspace import Inputs, Threads
 
 __all__ = ["Finding", "Report", "verify"]
@@ -30,6 +33,7 @@ def verify(
     *,
     recipe: StrPath | None = None,
     settings: Sequence[str] = (),
+    max_error: float | None = None,
     cross_check: bool = False,
     only: StrPath | None = None,
     junit: StrPath | None = None,
@@ -41,18 +45,22 @@ def verify(
     """Run every check that applies to what is at `path`. What is wrong with it is reported, not raised.
 
     `sources`, `recipe` and `settings` are as for `build`; with them the true error is measured too.
+    `max_error` is a bound that the finest level must hold at every sample, whatever the tileset promises.
     `only` is a file that lists the files to check, and `junit` a file to write the report to.
     `path` may be a URL, as a string: then `sample` limits how many tiles are downloaded, and `origin` is that
     of the page that CORS must allow.
     """
     sources = [sources] if isinstance(sources, str | os.PathLike) else sources
-    if not sources and (recipe or settings):
-        raise InputError("--recipe and --set apply to a source; name it with --source")
+    if not sources and (recipe or settings or max_error is not None):
+        raise InputError("--recipe, --set and --max-error apply to a source; name it with --source")
+    if max_error is not None and not 0 < max_error < math.inf:
+        raise InputError(f"--max-error must be a positive number of metres, not {max_error}")
     if cross_check:
         require_triangle()
     assets = find_assets(sources, Inputs()) if sources else []
     overrides = as_overrides(recipe, settings)
-    run = Checks(Threads(jobs), cross_check, None, progress or (lambda *_: None), Inputs())
+    keys = frozenset(re.sub(r"\.\d+|[\s\"']", "", setting.partition("=")[0]) for setting in settings)
+    run = Checks(Threads(jobs), cross_check, None, progress or (lambda *_: None), Inputs(), max_error, keys)
     if is_url(path):
         if only is not None or (sample is not None and assets):
             raise InputError(f"{path}: --only needs a folder, and --source all the tiles, with no --sample")
@@ -181,7 +189,7 @@ def _verify_tileset(
     from cook.verify.source import Reference, open_source
 
     with open_source(asset, overrides, tileset, run.runner, run.inputs) as terrain:
-        check_tileset(tileset, Reference(terrain), run, report)
+        check_tileset(tileset, Reference(terrain, tileset.properties.get("baseHeight")), run, report)
     return report
 
 

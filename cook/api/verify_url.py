@@ -7,10 +7,11 @@ from pathlib import Path
 from cook.remote.files import INDEXES
 from cook.remote.ledger import read_ledger
 from cook.remote.stores import ORIGIN, Bucket, Website
+from cook.verify.checks import Checks
 from cook.verify.findings import Level, Report, TilesetReport
 from cook.verify.served import Mirror
 from cook.verify.tile import check_lone_tile
-from cook.verify.tileset import TILE_CHECKS, Checks
+from cook.verify.tileset import TILE_CHECKS
 from cook.workspace import Threads
 
 _CONNECTIONS = 16

@@ -22,6 +22,9 @@ def run(
     ] = None,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
+    max_error: Annotated[
+        float | None, Option(metavar="METRES", help="Fail if the finest level is further from the source.")
+    ] = None,
     cross_check: Annotated[
         bool, Option("--cross-check", help="Compare each tile with Triangle's triangulation.")
     ] = False,
@@ -45,6 +48,7 @@ def run(
             source or (),
             recipe=recipe,
             settings=settings or (),
+            max_error=max_error,
             cross_check=cross_check,
             only=only,
             junit=junit,
@@ -58,10 +62,20 @@ def run(
     else:
         for tileset in report.tilesets:
             _print_tileset(tileset)
-        tiles = count(sum(level.tiles for one in report.tilesets for level in one.levels), "tile")
-        verdict = "ok" if report.ok else f"FAILED: {count(len(report.findings), 'finding')}"
-        print(f"{verdict}; {tiles} checked" if any(one.levels for one in report.tilesets) else verdict)
+        print(_verdict(report, only))
     raise Exit(0 if report.ok else 1)
+
+
+def _verdict(report: "Report", only: Path | None) -> str:
+    tiles = sum(level.tiles for one in report.tilesets for level in one.levels)
+    if only and report.ok and not tiles:
+        return f"nothing was checked: {only} lists no tile that is there to check"
+    verdict = "ok" if report.ok else f"FAILED: {count(len(report.findings), 'finding')}"
+    return (
+        f"{verdict}; {count(tiles, 'tile')} checked"
+        if any(one.levels for one in report.tilesets)
+        else verdict
+    )
 
 
 def _as_json(report: "Report") -> dict[str, object]:
@@ -75,6 +89,10 @@ def _print_tileset(tileset: "TilesetReport") -> None:
         print(tileset.path)
         columns = [name for name in rows[0] if name == "level" or any(row[name] for row in rows)]
         print_table(columns, (["-" if row[name] is None else row[name] for name in columns] for row in rows))
+    if tileset.samples:
+        fates = ", ".join(f"{number:,} {fate}" for fate, number in tileset.samples.items())
+        print(f"samples: {fates}; {tileset.spot_checked:,} also read directly with rasterio")
+    complain("warning", (f"{tileset.path}: {warning}" for warning in tileset.warnings))
     complain("note", (f"{tileset.path}: {note}" for note in tileset.notes))
     seen: Counter[str] = Counter()
     for finding in tileset.findings:

@@ -87,16 +87,26 @@ class Falloff:
 
     def heights(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """The heights at points, and how far to either side of them the mesh may lie besides its bound."""
+        distance, low, high = self._above_base(x, y)
+        # The inset grows gently from the boundary, and is nothing at the base height, which may come early.
+        inset = np.minimum(_INSET * (high - low), distance)
+        low, high = low + np.minimum(inset, np.abs(low)), high - np.minimum(inset, np.abs(high))
+        return self._base + (low + high) / 2, np.maximum(high - low, 0) / 2
+
+    def band(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """The lowest and the highest that the ground may be at points, but for the mesh's bound."""
+        _, low, high = self._above_base(x, y)
+        return self._base + low, self._base + high
+
+    def _above_base(self, x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
+        """The distance to the data, and the `band` less the base height."""
         distance, lowest, highest = self._tree.envelope(self._in_space(x, y), self._width)
         drop = distance * SLOPE * self._tiling.is_globe
         above = np.where(distance < self._width, np.array([lowest, highest]) - self._base, 0)
         if self._slivers is not None and (between := shapely.intersects_xy(self._slivers, x, y)).any():
             drop[between] = 0
         low, high = np.copysign(np.maximum(np.abs(above) - drop, 0), above)
-        # The inset grows gently from the boundary, and is nothing at the base height, which may come early.
-        inset = np.minimum(_INSET * (high - low), distance)
-        low, high = low + np.minimum(inset, np.abs(low)), high - np.minimum(inset, np.abs(high))
-        return self._base + (low + high) / 2, np.maximum(high - low, 0) / 2
+        return distance, low, high
 
     def rises(self, x: Floats, y: Floats, width: float, height: float) -> Floats:
         """The rise over one `width` eastward and over one `height` northward."""

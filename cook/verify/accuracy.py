@@ -4,26 +4,37 @@ The source is cut into pieces along the tiles' quadtree, so a piece lies under o
 coarser level and holds whole tiles of the finer ones. Each is read once and compared with them all.
 """
 
-import functools
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Floats, runs
-from cook.surface.patch import Patch
-from cook.surface.terrain import BESIDE_A_BED, PIECE
+from cook.arrays import Bools, Floats, Ints
+from cook.surface.patch import Patch, Samples
+from cook.surface.terrain import PIECE
 from cook.tiling import QUANT_MAX, Rect, TileId
+from cook.verify.census import MEASURED, ON_A_BOUNDARY
 from cook.verify.findings import Violation, Violations, count
 from cook.verify.listing import ROUNDING, Listing
-from cook.verify.point_index import PointIndex, TileArrays
-from cook.verify.segments import along
+from cook.verify.point_index import PointIndex
+from cook.verify.requirements import (
+    MAX_ERROR,
+    RECIPE,
+    SAMPLES,
+    SPIKES,
+    Requirement,
+    WantedBounds,
+    is_bilinear,
+    requirements,
+)
 from cook.verify.source import Reference, boundary_slack
 
-_TILES_KEPT = 48  # Decoded: a piece's own tiles and its ancestors, which the next piece needs too.
-_PROBES_PER_CELL = 4  # Along a breakline.
+_ON_THE_LINE = 5e-8  # Cells: half of the margin that a patch gives its rectangle.
+_SNAPPED = np.mgrid[-1:2, -1:2].reshape(2, -1, 1)  # Units of u, v: where a vertex may have been snapped from.
+_MEASURED, _BARE, _LOST = range(3)
 
 
 class Piece(NamedTuple):
@@ -31,17 +42,6 @@ class Piece(NamedTuple):
 
     tile: TileId
     rect: Rect
-
-
-class Requirement(NamedTuple):
-    """An error limit that applies to the tiles with fewer than `levels` finer levels under them."""
-
-    check: str
-    levels: float = math.inf
-    limit: float | None = None  # The tile's own bound, if None.
-
-
-SAMPLES = Requirement("error")
 
 
 @dataclass
@@ -65,14 +65,21 @@ class ErrorStats:
         self.uncovered += other.uncovered
 
 
-class Accuracy:
-    """Measures `tiles`, all of which can be decoded."""
+class PieceResult(NamedTuple):
+    errors: list[tuple[TileId, Requirement, ErrorStats]]
+    samples: Counter[str]  # See `census`.
 
-    def __init__(self, source: Reference, listing: Listing, tiles: Sequence[TileId]) -> None:
-        self._source, self._listing, self._tiles = source, listing, set(tiles)
+
+class Accuracy:
+    """Measures `tiles`, all of which can be decoded. `wanted` is from `wanted_bounds`."""
+
+    def __init__(
+        self, source: Reference, listing: Listing, tiles: Sequence[TileId], wanted: WantedBounds
+    ) -> None:
+        self._source, self._listing, self._tiles, self._wanted = source, listing, set(tiles), wanted
+        self._least_cell = np.min([view.cell for view in source.terrain.views], axis=0)
         self._tiling = listing.tileset.tiling
         self._branches = {above for tile in tiles for above in _ancestry(tile)}
-        self._surface = functools.lru_cache(_TILES_KEPT)(self._read)
 
     def pieces(self) -> list[Piece]:
         """In Z order, so that one piece shares most of its ancestors with the next."""
@@ -90,18 +97,77 @@ class Accuracy:
         else:
             yield from (Piece(tile, part) for part in terrain.pieces(rect))
 
-    def measure(self, piece: Piece) -> list[tuple[TileId, Requirement, ErrorStats]]:
-        tiles = [*_ancestry(piece.tile.parent), *self._subtree(piece.tile)]
+    def measure(self, piece: Piece) -> PieceResult:
+        tiles = [*reversed([*_ancestry(piece.tile.parent)]), *self._subtree(piece.tile)]
         tiles = [tile for tile in tiles if tile in self._tiles]
-        found = []
-        for required, x, y, heights in self._requirements(self._source.terrain.patch(piece.rect), piece.rect):
-            if len(x):
-                index = PointIndex(x, y)
-                heights = heights[index.order]
-                for tile in tiles:
-                    if self._listing.below[tile] < required.levels:
-                        found.append((tile, required, self._compare(tile, piece.rect, index, heights)))
-        return found
+        patch = self._source.terrain.patch(piece.rect)
+        samples = patch.samples(piece.rect)
+        result = self._measure_samples(tiles, piece.rect, samples)
+        for required, *points in requirements(self._source, self._wanted, patch, piece.rect, samples):
+            held = [tile for tile in tiles if self._is_held_to(tile, required)]
+            if held and len(points[0]):
+                index = PointIndex(points[0], points[1])
+                heights = points[2][index.order]
+                result.errors.extend(
+                    (tile, required, self._compare(tile, piece.rect, index, heights)[0]) for tile in held
+                )
+        if self._listing.ours:
+            result.errors.extend(
+                (tile, SPIKES, self._measure_spikes(tile, patch, piece.rect)) for tile in tiles
+            )
+        return result
+
+    def _is_held_to(self, tile: TileId, required: Requirement) -> bool:
+        if not self._listing.ours:
+            return required.check == MAX_ERROR and not self._listing.below[tile]
+        implied = required.check in (MAX_ERROR, RECIPE) and self._listing.bound(tile) <= required.limit  # type: ignore[operator]
+        return self._listing.below[tile] < required.levels and not implied
+
+    def _measure_samples(self, tiles: list[TileId], rect: Rect, samples: Samples) -> PieceResult:
+        """Compare the samples with `tiles`, parents first, and count what the deepest tile made of each."""
+        result = PieceResult([], Counter())
+        if not len(samples.x):
+            return result
+        index = PointIndex(samples.x, samples.y)
+        heights, fate = samples.height[index.order], np.full(len(samples.x), _LOST, np.int8)
+        for tile in tiles:
+            stats, bare, lost = self._compare(tile, rect, index, heights)
+            result.errors.append((tile, SAMPLES, stats))
+            if not all(child in self._tiles for child in tile.children):
+                inside = self._is_within(self._tiling.rect(tile), index.x, index.y)
+                fate[inside] = _MEASURED
+                fate[bare[inside[bare]]], fate[lost[inside[lost]]] = _BARE, _LOST
+        counts = np.bincount(fate[self._is_within(rect, index.x, index.y)], minlength=3).tolist()
+        result.samples.update({MEASURED: counts[_MEASURED], ON_A_BOUNDARY: counts[_BARE]})
+        return result
+
+    def _is_within(self, rect: Rect, x: Floats, y: Floats) -> Bools:
+        """Which points belong to `rect`. One on a border belongs to the rectangle east or north of it."""
+        bounds, inside = self._tiling.bounds, np.ones(x.size, bool)
+        for axis, points in enumerate((x, y)):
+            wraps, margin = self._tiling.is_globe and axis == 0, _ON_THE_LINE * self._least_cell[axis]
+            if wraps or rect[axis] > bounds[axis]:
+                inside &= points >= rect[axis] - margin
+            if wraps or rect[axis + 2] < bounds[axis + 2]:
+                inside &= points < rect[axis + 2] - margin
+        return inside
+
+    def _measure_spikes(self, tile: TileId, patch: Patch, piece: Rect) -> ErrorStats:
+        """How far the tile's vertices in a piece stand off the bilinear ground, if beyond the bound."""
+        terrain, rect, surface = self._source.terrain, self._tiling.rect(tile), self._listing.surface(tile)
+        x, y = rect.from_uv(surface.u, surface.v)
+        near = (x >= piece.west) & (x <= piece.east) & (y >= piece.south) & (y <= piece.north)
+        x, y, heights = x[near], y[near], surface.heights[near]
+        bound = (self._listing.bound(tile) or 0) + ROUNDING
+        off = np.abs(heights - terrain.clipped(patch.heights(x, y), x, y)) > bound
+        if not off.any():
+            return ErrorStats()
+        x, y, heights = x[off], y[off], heights[off]
+        moved = x + _SNAPPED[0] * (rect.width / QUANT_MAX), y + _SNAPPED[1] * (rect.height / QUANT_MAX)
+        ground = terrain.heights(*(each.ravel() for each in moved)).reshape(-1, x.size)
+        errors = np.fmax(np.fmin.reduce(ground) - heights, heights - np.fmax.reduce(ground))
+        errors[~is_bilinear(terrain, x, y)] = 0
+        return ErrorStats(error=errors.max(), worst=(x[errors.argmax()], y[errors.argmax()]))
 
     def _subtree(self, tile: TileId) -> Iterator[TileId]:
         if tile in self._branches:
@@ -109,46 +175,20 @@ class Accuracy:
             for child in tile.children:
                 yield from self._subtree(child)
 
-    def _requirements(self, patch: Patch, rect: Rect) -> Iterator[tuple[Requirement, Floats, Floats, Floats]]:
-        """Each requirement on a piece, with the x, y and source height of the points it applies to."""
-        x, y, heights, *_ = patch.samples(rect)
-        yield SAMPLES, x, y, heights
-        if not self._listing.ours:
-            return
-        if self._source.terrain.zones:
-            limits = self._source.refined(x, y, rect)
-            for limit in np.unique(limits[np.isfinite(limits)]):
-                inside = limits == limit
-                yield Requirement("refine", 1, float(limit)), x[inside], y[inside], heights[inside]
-        segments, owners = self._source.clipped_lines.clipped(rect)
-        kept = np.where(self._source.is_bed[owners], 0, self._source.levels[owners])
-        for levels in np.unique(kept[kept > 0]):
-            x, y = self._probe(segments[kept == levels], rect)
-            heights = patch.heights(x, y)
-            draped = np.isfinite(heights) & ~self._source.terrain.near_bed(x, y, BESIDE_A_BED)
-            draped &= ~self._source.terrain.in_step(x, y)
-            yield Requirement("breaklines", int(levels)), x[draped], y[draped], heights[draped]
-
-    def _probe(self, segments: Floats, rect: Rect) -> tuple[Floats, Floats]:
-        """Points along segments given in the u, v of `rect`: both ends, and several in every source cell."""
-        cell = min((view.cell for view, _ in self._source.terrain.parts(rect)), key=math.prod)
-        cells = np.abs(segments[:, 2:] - segments[:, :2]) / QUANT_MAX * (rect.width, rect.height) / cell
-        steps = 1 + (_PROBES_PER_CELL * cells.max(axis=1)).astype(np.int64)
-        owner, nth = runs(steps + 1)
-        return rect.from_uv(*along(segments[owner], nth / steps[owner]))
-
-    def _compare(self, tile: TileId, piece: Rect, index: PointIndex, heights: Floats) -> ErrorStats:
+    def _compare(
+        self, tile: TileId, piece: Rect, index: PointIndex, heights: Floats
+    ) -> tuple[ErrorStats, Ints, Ints]:
+        """The errors, the points under no triangle, and those of them that are not near a boundary."""
         rect, x, y = self._tiling.rect(tile), index.x, index.y
-        ends = self._ends(rect, piece)
-        covered, squares, error, worst, bare = index.compare(self._surface(tile), rect, heights, ends)
-        measure = ErrorStats(covered, squares, error, (x[worst], y[worst]))
+        surface, ends = self._listing.surface(tile), self._ends(rect, piece)
+        covered, squares, error, worst, bare = index.compare(surface, rect, heights, ends)
+        stats, lost = ErrorStats(covered, squares, error, (x[worst], y[worst])), bare
         if len(bare):
-            bare = bare[
-                self._source.is_interior(x[bare], y[bare], rect, boundary_slack(self._listing.below[tile]))
-            ]
-        if len(bare):
-            measure.uncovered, measure.bare = len(bare), (x[bare[0]], y[bare[0]])
-        return measure
+            slack = boundary_slack(self._listing.below[tile])
+            lost = bare[self._source.is_interior(x[bare], y[bare], rect, slack)]
+        if len(lost):
+            stats.uncovered, stats.bare = len(lost), (x[lost[0]], y[lost[0]])
+        return stats, bare, lost
 
     def _ends(self, tile: Rect, piece: Rect) -> tuple[float, float]:
         """The x and y up to which samples count, so that one on a border counts for one tile only."""
@@ -161,9 +201,6 @@ class Accuracy:
 
         return end(0), end(1)
 
-    def _read(self, tile: TileId) -> TileArrays:
-        return TileArrays.of(self._listing.tileset.read(tile))
-
     def check(self, tile: TileId, required: Requirement, measure: ErrorStats) -> Violations:
         """Compare a whole tile's measured error with its bound, and with the manifest."""
         describe, error = self._source.describe, measure.error
@@ -171,6 +208,7 @@ class Accuracy:
         row = self._listing.rows.get(tile)
         found = f"{error:.6g} m from the source at {describe(*measure.worst)}"
         if bound is not None and error > bound + ROUNDING:
+            found = f"a vertex is {found}" if required == SPIKES else found
             yield Violation(required.check, f"{found}; the bound is {bound:.6g} m", error)
         elif required == SAMPLES and row and error > row.error + ROUNDING:
             yield Violation("error", f"{found}; the manifest says at most {row.error:.6g} m", error)

@@ -41,16 +41,29 @@ class Level:
 
 @dataclass
 class TilesetReport:
-    """One tileset, or one lone tile. `checks` names those that ran, whether or not they found anything."""
+    """One tileset, or one lone tile. `checks` names those that ran, whether or not they found anything.
+
+    `samples` counts the source's samples by what became of them on the finest level, and `spot_checked` those
+    that were also read without the cooker's reader.
+    """
 
     path: str
     checks: list[str] = field(default_factory=list)
     levels: list[Level] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    samples: dict[str, int] = field(default_factory=dict)
+    spot_checked: int = 0
 
-    def add(self, place: object, found: Iterable[Violation]) -> None:
-        self.findings += [Finding(self.path, str(place), v.check, v.message, float(v.figure)) for v in found]
+    def add(self, where: object, found: Iterable[Violation]) -> None:
+        self.findings += [Finding(self.path, str(where), v.check, v.message, float(v.figure)) for v in found]
+
+    def withdraw(self, check: str) -> list[Finding]:
+        """Remove the findings of one check and return them, the worst first."""
+        found = [finding for finding in self.findings if finding.check == check]
+        self.findings = [finding for finding in self.findings if finding.check != check]
+        return sorted(found, key=lambda finding: -finding.figure)
 
 
 @dataclass

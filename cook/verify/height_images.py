@@ -24,9 +24,9 @@ from cook.surface.placement import Placement
 from cook.surface.sea_level import SeaLevelGround
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect, TileId, xyz
+from cook.verify.checks import Checks
 from cook.verify.findings import Level, TilesetReport, Violation, Violations
 from cook.verify.listing import ROUNDING
-from cook.verify.tileset import Checks
 from cook.workspace import Workspace
 
 
@@ -57,6 +57,7 @@ def check_height_tiles(
 ) -> None:
     report.checks += ["availability", "manifest", "hash", "decode", "average"]
     report.checks += ["error", "uncovered"] if ground else []
+    report.checks += [] if run.max_error is None else ["max-error"]
     for where, violation in _check_listing(tiles):
         report.add(where, [violation])
     chosen = [tile for tile in tiles.rows if run.only is None or tiles.path(tile).absolute() in run.only]
@@ -65,6 +66,9 @@ def check_height_tiles(
     results = run.runner.map(_Checker.check, checker, chosen)
     for done, (tile, result) in enumerate(zip(chosen, results, strict=True), 1):
         report.add(tile, result.violations)
+        if run.max_error is not None and result.error > run.max_error + ROUNDING:
+            message = f"{result.error:.6g} m from the source; the bound is {run.max_error:.6g} m"
+            report.add(tile, [Violation("max-error", message, result.error)])
         level = levels.setdefault(tile.level, Level(tile.level))
         level.tiles, level.bound = level.tiles + 1, max(level.bound or 0, tiles.rows[tile].bound)
         if result.samples:

@@ -1,14 +1,18 @@
 """Check layer.json and the manifest against each other, and against the tileset's files."""
 
+import functools
 import hashlib
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from cook.errors import InputError, reading
 from cook.runtime.tileset import Tileset
-from cook.tiling import Globe, TileId
+from cook.tiling import QUANT_MAX, Globe, TileId
 from cook.verify.findings import Violation, Violations, count
+from cook.verify.point_index import TileArrays
 from formats import manifest
 from formats.layer_json import MAX_LEVELS
 from formats.manifest import Row
@@ -16,6 +20,8 @@ from formats.quantized_mesh import Tile
 
 MANIFEST = "manifest.parquet"
 ROUNDING = 1e-6  # Metres by which two correct computations of one height may differ.
+_LEAST_STEPS = 4.3  # No tile can hold a bound of fewer height steps.
+_TILES_KEPT = 48  # Decoded: those of one part of the terrain, and their ancestors.
 _MOST_NAMED = 1000  # Missing files on a level. A layer.json can list trillions.
 
 Located = Iterator[tuple[object, Violation]]
@@ -27,6 +33,9 @@ class Listing:
     def __init__(self, tileset: Tileset) -> None:
         self.tileset = tileset
         self.ours = tileset.layer.cook is not None
+        # The first release promised nothing between and beyond the samples.
+        self.is_first_release = self.ours and "deepestError" not in tileset.properties
+        self.surface = functools.lru_cache(_TILES_KEPT)(lambda tile: TileArrays.of(tileset.read(tile)))
         self.present: list[TileId] = []
         self._unlisted: list[TileId] = []
         for level in range(MAX_LEVELS):
@@ -54,6 +63,18 @@ class Listing:
         if tile in self.rows:
             return self.rows[tile].bound
         return self.tileset.error(tile.level) if self.ours else None
+
+    def ground_bound(self, *tiles: TileId) -> float:
+        """The bound between and beyond some leaves' samples: the coarsest source's, if 16 bits allow."""
+        promised = self.tileset.properties.get("deepestError") or self.tileset.error(self.tileset.levels[-1])
+        relief = max(np.ptp(self.surface(tile).heights) for tile in tiles)
+        return max(float(promised), _LEAST_STEPS * relief / QUANT_MAX)
+
+    def deepest_over(self, tile: TileId) -> TileId | None:
+        """The tile itself, or its nearest ancestor that is present."""
+        while tile.level >= 0 and tile not in self.below:
+            tile = tile.parent
+        return tile if tile.level >= 0 else None
 
     def check(self) -> Located:
         yield from ((self.tileset.index_file.name, violation) for violation in self._check_layer())

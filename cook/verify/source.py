@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from cook.errors import InputError
 from cook.recipe.discover import AssetSource, Overrides
 from cook.runtime.tileset import Tileset
 from cook.store import Store
+from cook.surface.falloff import Falloff, trace_boundary
 from cook.surface.placement import Placement
 from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, Rect
@@ -60,10 +62,16 @@ def _find_placement(asset: Asset, tileset: Tileset) -> Placement:
 
 
 class Reference:
-    """A source's geometry, indexed. `lines` has the breaklines, then the beds' outlines. Thread-safe."""
+    """A source's geometry, indexed. Thread-safe.
 
-    def __init__(self, terrain: Terrain) -> None:
-        self.terrain = terrain
+    `lines` has the breaklines, then the beds' outlines, and `cuts` has the boundaries of holes and the clip.
+    """
+
+    def __init__(self, terrain: Terrain, base_height: float | None = None) -> None:
+        """`base_height` is the tileset's, if it states one: the build may have had it as a flag."""
+        self.terrain, self._base_height = terrain, terrain.base_height if base_height is None else base_height
+        self.describe = terrain.describe
+        self.cuts = SegmentIndex([] if terrain.kept is None else [terrain.kept.boundary])
         self.boundaries = SegmentIndex([terrain.ground.boundary])
         every = [*terrain.breaklines, *terrain.bed_outlines]
         self.labels = [line.label for line in every]
@@ -86,9 +94,18 @@ class Reference:
 
     def is_interior(self, x: Floats, y: Floats, rect: Rect, slack: float) -> Bools:
         """Which points in a tile are on the ground, more than `slack` units of u, v from its boundary."""
-        interior = ~SegmentBuffer(self.boundary(rect, slack)).contains(point_segments(*rect.to_uv(x, y)))
+        interior = self.is_clear(x, y, rect, slack)
         interior[interior] = shapely.intersects_xy(self.terrain.ground, x[interior], y[interior])
         return interior
+
+    def is_clear(self, x: Floats, y: Floats, rect: Rect, slack: float) -> Bools:
+        """Which points in a tile are more than `slack` units of u, v from the ground's boundary."""
+        return ~SegmentBuffer(self.boundary(rect, slack)).contains(point_segments(*rect.to_uv(x, y)))
+
+    @cached_property
+    def falloff(self) -> Falloff:
+        terrain = self.terrain
+        return Falloff(terrain.tiling, self._base_height, trace_boundary(terrain), terrain.slivers)
 
     def refined(self, x: Floats, y: Floats, rect: Rect) -> Floats:
         """The least bound that a zone asks for at each point in `rect`; infinity where none does."""
@@ -99,10 +116,3 @@ class Reference:
             near = np.flatnonzero((x >= west) & (x <= east) & (y >= south) & (y <= north) & (bounds > bound))
             bounds[near[shapely.contains_xy(area, x[near], y[near])]] = bound
         return bounds
-
-    def describe(self, x: float, y: float) -> str:
-        """A point of the tiling, as `cook query --at` takes it."""
-        placement = self.terrain.placement
-        if placement.tiling == "globe":
-            return f"{x:.7f},{y:.7f}"
-        return f"{x:.3f},{0.0 - y:.3f}" if self.terrain.asset.crs is None else f"{x:.3f},{y:.3f}"

@@ -10,9 +10,11 @@ from cook.errors import InputError, reading
 from cook.runtime.tileset import decode_tile
 from cook.tiling import Globe, TileId
 from cook.verify import structure, tiles3d, volumes
+from cook.verify.cliffs import check_cliffs
 from cook.verify.cross_check import cross_check
 from cook.verify.findings import Violation, Violations, count
 from cook.verify.listing import Listing, check_extensions, check_row
+from cook.verify.point_index import TileArrays
 from cook.verify.seams import Border
 from cook.verify.splats import check_splats
 from cook.verify.topology import HalfEdges
@@ -77,7 +79,24 @@ class TileChecker:
             violations += self._check_position(name, tile)
         violations += [*self._check_mesh(name, tile, mesh), *check_splats(tileset, name)]
         borders = tuple(Border.of(tile, mesh, side) for side in range(4))
+        if listing.ours and not violations:
+            violations += self._check_ground(name, tile, borders)
         return TileResult(violations, len(tile.triangles), borders)
+
+    def _check_ground(self, name: TileId, tile: Tile, borders: tuple[Border, ...]) -> Violations:
+        listing, source, tiling = self.listing, self.source, self.listing.tileset.tiling
+        if not listing.below[name]:
+            yield from check_cliffs(listing, name, borders)
+        if source is None:
+            return
+        from cook.verify import attributes
+        from cook.verify.falloff import check_falloff
+
+        if tiling.is_globe:
+            yield from check_falloff(source, listing, name, TileArrays.of(tile))
+        if not listing.tileset.tree:
+            yield from attributes.check_materials(source.terrain, tile, tiling.rect(name))
+            yield from attributes.check_water(source.terrain, tile, tiling.rect(name))
 
     def _check_position(self, name: TileId, tile: Tile) -> Violations:
         tiling = self.listing.tileset.tiling

@@ -1,36 +1,23 @@
 """Run every check that applies to one tileset."""
 
-import math
-from collections import defaultdict
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
 from cook.verify import tiles3d
-from cook.verify.findings import Level, TilesetReport
+from cook.verify.checks import Checks
+from cook.verify.findings import Level, TilesetReport, count
 from cook.verify.listing import Listing, Located
 from cook.verify.seams import Border, check_seam
 from cook.verify.tile import TileChecker
-from cook.workspace import Inputs, Runner
 
 if TYPE_CHECKING:
     from cook.verify.source import Reference
 
 TILE_CHECKS = ("decode", "order", "winding", "coverage", "edges", "header")
-
-
-@dataclass(frozen=True)
-class Checks:
-    """How to check. `only` holds absolute paths; `progress` takes a task, the work done and the total."""
-
-    runner: Runner
-    use_triangle: bool
-    only: Collection[Path] | None
-    progress: Callable[[str, int, int], None]
-    inputs: Inputs  # Records the source files that are read.
+_NEWER_CHECKS = ("falloff", "cliffs", "boundary", "spikes", "materials", "water", "spot-check")
 
 
 def check_tileset(tileset: Tileset, source: "Reference | None", run: Checks, report: TilesetReport) -> None:
@@ -47,7 +34,11 @@ def check_tileset(tileset: Tileset, source: "Reference | None", run: Checks, rep
         _add(report, tiles3d.check_index(listing, tileset.tree))
     readable = _check_tiles(checker, _choose(listing, run.only), run, report)
     if source:
-        _measure(source, listing, readable, run, report)
+        from cook.verify.measuring import measure_source
+
+        measure_source(source, listing, readable, run, report)
+    if listing.is_first_release:
+        _excuse_first_release(report)
 
 
 def _names(checker: TileChecker) -> list[str]:
@@ -56,13 +47,15 @@ def _names(checker: TileChecker) -> list[str]:
         "availability normals extensions seams": True,
         "horizon": tileset.tiling.is_globe and not tileset.tree,
         tiles3d.CHECKS: tileset.tree,
-        "manifest hash": ours,
+        "manifest hash cliffs": ours,
         "sag": ours and tileset.tiling.is_globe,
         "delaunay": ours and (sourced or not checker.constrained),
         "splats": tileset.properties.get("splats"),
         "cross-check": checker.use_triangle,
         "uncovered": sourced,
-        "error breaklines beds refine": ours and sourced,
+        "error boundary spikes breaklines beds refine": ours and sourced,
+        "materials water": ours and sourced and not tileset.tree,
+        "falloff": ours and sourced and tileset.tiling.is_globe,
         "holes": ours and sourced and not tileset.tiling.is_globe,
     }
     return [*TILE_CHECKS, *(name for names, runs in applies.items() if runs for name in names.split())]
@@ -113,27 +106,10 @@ def _check_tiles(
     return readable
 
 
-def _measure(
-    source: "Reference", listing: Listing, tiles: list[TileId], run: Checks, report: TilesetReport
-) -> None:
-    from cook.verify.accuracy import SAMPLES, Accuracy, ErrorStats, Requirement
-    from cook.verify.depth import check_depth
-
-    if listing.ours:
-        _add(report, check_depth(source, listing))
-    accuracy = Accuracy(source, listing, tiles)
-    pieces = accuracy.pieces()
-    measures: dict[tuple[TileId, Requirement], ErrorStats] = defaultdict(ErrorStats)
-    for done, found in enumerate(run.runner.map(Accuracy.measure, accuracy, pieces), 1):
-        for tile, required, measure in found:
-            measures[tile, required].add(measure)
-        run.progress("measuring the source", done, len(pieces))
-    totals = [ErrorStats() for _ in report.levels]
-    for (tile, required), measure in sorted(measures.items(), key=lambda item: item[0][0]):
-        report.add(tile, accuracy.check(tile, required, measure))
-        if required == SAMPLES:
-            totals[tile.level].add(measure)
-    for level, total in zip(report.levels, totals, strict=True):
-        if total.covered:
-            level.samples, level.error = total.covered, total.error
-            level.rms = math.sqrt(total.squares / total.covered)
+def _excuse_first_release(report: TilesetReport) -> None:
+    for check in _NEWER_CHECKS:
+        if found := report.withdraw(check):
+            report.warnings.append(
+                f"{check}: {count(len(found), 'finding')}, at worst in {found[0].tile}: {found[0].message}. "
+                "The first release of cook did not promise this; build the tileset again to fix it"
+            )

@@ -1,0 +1,56 @@
+"""Count the source's samples by their rows and columns, so that one which no tile measured is noticed."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from cook.sources.grid import Window
+from cook.sources.pages import pages_in, window_of
+from cook.surface.terrain import Terrain
+from cook.surface.view import nearest_turn
+
+MEASURED = "measured"
+ON_A_BOUNDARY = "on a boundary"  # Under no triangle, because snapping moved the boundary or there is no cell.
+UNDER_ANOTHER = "under another source"
+CUT_OUT = "in a hole or clipped"
+REPEATED = "repeated after 360°"
+UNACCOUNTED = "unaccounted for"
+
+
+class SourcePage(NamedTuple):
+    view: int
+    window: Window
+
+
+def source_pages(terrain: Terrain) -> list[SourcePage]:
+    return [
+        SourcePage(index, window_of(page).clipped(view.grid.extent))
+        for index, view in enumerate(terrain.views)
+        for page in sorted(
+            {page for patch in view.grid.patches(view.grid.extent) for page in pages_in(patch)}
+        )
+    ]
+
+
+def count_samples(terrain: Terrain, page: SourcePage) -> Counter[str]:
+    """A page's samples: the exempt ones by their reason, and the rest as `UNACCOUNTED`."""
+    view, (top, _, left, _) = terrain.views[page.view], page.window
+    known, counts = ~np.isnan(view.read(page.window)), Counter[str]()
+    if view.period:
+        repeats = known[:, max(view.grid.extent.left + view.period - left, 0) :]
+        counts[REPEATED], repeats[:] = int(repeats.sum()), False
+    due = int(known.sum())
+    if due and (page.view or terrain.kept is not None):
+        row, column = np.array(np.nonzero(known), float)
+        x, y = view.position(column + left, row + top)
+        x = nearest_turn(x, 0.0) if terrain.tiling.is_globe else x
+        if page.view:
+            winner = terrain.surface(x, y)[1]
+            hidden = (winner >= 0) & (winner < page.view)
+            counts[UNDER_ANOTHER], x, y = int(hidden.sum()), x[~hidden], y[~hidden]
+        due = x.size if terrain.kept is None else int(shapely.intersects_xy(terrain.kept, x, y).sum())
+        counts[CUT_OUT] = x.size - due
+    counts[UNACCOUNTED] = due
+    return counts
