@@ -1,5 +1,7 @@
 """Draping: keeping the mesh within the bound of the bilinear ground along breaklines and boundaries."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import shapely
 
@@ -9,8 +11,8 @@ from cook.lines.noding import lines_of, segments_of
 from cook.meshing.control_points import NO_POINTS, ControlPoints
 from cook.meshing.fitting import Fitting
 from cook.meshing.input import MeshInput
+from cook.meshing.source_steps import past_the_top
 from cook.surface.areas import covers
-from cook.surface.bilinear import OVERHANG
 from cook.surface.terrain import BESIDE_A_BED
 from cook.tiling import QUANT_MAX, Rect
 
@@ -60,7 +62,8 @@ def follow_lines(tile: MeshInput, traces: Floats, fitting: Fitting, *, required:
         missed = fitting.errors(bends) > bends.target
         if not (missed.any() and rounds_left):
             break
-        fitting.add(added := bends.where(missed))
+        added = bends.where(missed)
+        fitting.add(added, NO_POINTS if required else past_the_top(tile, added))
         if not required and np.mean(fitting.errors(added) > added.target) > 0.5:
             break  # Quantisation cannot follow the ground here.
     probes = [each for each in (bends, *fitting.points) if each.on_line.all()]
@@ -68,16 +71,12 @@ def follow_lines(tile: MeshInput, traces: Floats, fitting: Fitting, *, required:
 
 
 def boundary_traces(tile: MeshInput) -> Floats:
-    """In a tile with no children: the boundaries of its sources, holes and clip, as rows of u0, v0, u1, v1.
-
-    A source's is taken a little outside its last samples, where it still has their heights. Any triangle that
-    climbs steeply to it then starts outside the data.
-    """
-    if tile.job.ground_bound == np.inf or tile.patch is None:
+    """In a leaf: the boundaries of its sources, holes and clip, as rows of u0, v0, u1, v1."""
+    if tile.job.ground_bound == np.inf or not (tile.patch or tile.is_finest):
         return np.empty((0, 4))
     terrain, sides = tile.terrain, np.empty((0, 2, 2))
     if tile.tiling.is_globe or len(terrain.views) > 1:
-        sides = tile.patch.outlines(OVERHANG / 2)
+        sides = np.concatenate([sides, *_outlines(tile)])
     if len(sides) and terrain.kept is not None:
         sides = sides[shapely.intersects_xy(terrain.kept, *sides.mean(axis=1).T)]
     if len(sides) and not tile.tiling.is_globe:  # The others bound holes, and come below.
@@ -90,6 +89,15 @@ def boundary_traces(tile: MeshInput) -> Floats:
         lines.append(shapely.transform(kept.boundary, lambda p: np.column_stack(tile.rect.to_uv(*p.T))))
     inner = shapely.clip_by_rect(lines, 1, 1, QUANT_MAX - 1, QUANT_MAX - 1) if lines else lines
     return segments_of(lines_of(inner)) if lines else np.empty((0, 4))
+
+
+def _outlines(tile: MeshInput) -> Iterator[Floats]:
+    """`Patch.outlines` of the tile, a piece at a time if it is too large to read at once."""
+    if tile.patch:
+        yield tile.patch.outlines()
+    for piece in () if tile.patch else tile.terrain.pieces(tile.around):
+        sides = tile.terrain.patch(piece).outlines()
+        yield sides[((sides.max(axis=1) >= piece[:2]) & (sides.min(axis=1) <= piece[2:])).all(axis=1)]
 
 
 def _drape(

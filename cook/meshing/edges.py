@@ -15,7 +15,7 @@ from cook.lod.curvature import max_vertex_spacing
 from cook.meshing.control_points import EXACT, ControlPoints
 from cook.meshing.draping import probe_lines
 from cook.meshing.effort import EFFORTS
-from cook.meshing.input import MeshInput
+from cook.meshing.input import GroundPoints, MeshInput
 from cook.surface.paint_borders import border_points
 from cook.surface.terrain import BESIDE_A_BED
 from cook.tiling import QUANT_MAX, Rect
@@ -26,11 +26,12 @@ from cook.tin.profile import simplify_profile
 _COARSE_FRACTION = 7 / 8
 _FINEST_FRACTION = 0.7
 _PROBE_FRACTION = 0.6
-_TRANSITION_FRACTION = (
-    0.3  # Where unlike levels meet, both must be this near the ground to be near each other.
-)
+_TRANSITION_FRACTION = 0.3  # Where unlike levels meet, so that each is near the other as well.
 
-_DENSE_PROBES = 2048  # Along an edge that must follow the ground. That is at least one to a cell.
+# Along an edge that must follow the ground: the first probes, and the parts that an interval between two is
+# split into. Near the data that gives at least one probe to a cell.
+_FIRST_PROBES = 64
+_NEAR_PARTS, _BENT_PARTS = 32, 4
 
 _EDGE_ZONE = 1.0007  # Quantisation units. Not exactly 1, where rounding would decide for many grids.
 _CORNERS = np.array([0, QUANT_MAX])
@@ -84,17 +85,9 @@ class Edge:
         return self._transition or np.unique(sources[sources >= 0]).size > 1
 
     def _along_ground(self, beside_samples: bool) -> Profile:
-        """The ground along the edge, probed densely, and more densely still where it bends."""
+        """The ground along the edge, at `_probe_densely`."""
         tile, bound = self._tile, self._ground_bound
-        along = np.rint(np.linspace(0, QUANT_MAX, _DENSE_PROBES + 1))
-        while True:
-            ground = tile.ground(*self._positions(along))
-            slope = np.diff(ground.height) / np.diff(along)
-            bent = np.abs(np.diff(slope)) * np.maximum(np.diff(along)[1:], np.diff(along)[:-1]) > 0.2 * bound
-            split = (np.append(bent, False) | np.append(False, bent)) & (np.diff(along) > 1)
-            if not split.any():
-                break
-            along = np.union1d(along, (along[:-1] + along[1:])[split] // 2)
+        along, ground = self._probe_densely()
         if self._transition:
             tolerance = np.full(along.size, _TRANSITION_FRACTION * bound)
         else:
@@ -103,10 +96,32 @@ class Edge:
         wanted = (ground.source >= 0) | tile.tiling.is_globe
         if beside_samples:  # They may be those of the source at the top of the step, and they come first.
             wanted &= ~tile.in_step(*self._positions(along))
-        wanted &= (
-            ~tile.terrain.near_bed(*tile.rect.from_uv(*self._positions(along)), BESIDE_A_BED) | ground.in_bed
-        )
+        if not self._transition:
+            x, y = tile.rect.from_uv(*self._positions(along))
+            wanted &= ground.in_bed | ~tile.terrain.near_bed(x, y, BESIDE_A_BED / 2)
         return Profile(along[wanted], ground.height[wanted], tolerance[wanted])
+
+    def _probe_densely(self) -> tuple[Floats, GroundPoints]:
+        """Positions along the edge, and the ground there. They are closest near the data and at bends."""
+        along = np.rint(np.linspace(0, QUANT_MAX, _FIRST_PROBES + 1))
+        ground = self._tile.ground(*self._positions(along))
+        near = ground.distance < 2 * self._tile.unit_metres * along[1]
+        split, parts = near[1:] | near[:-1], _NEAR_PARTS
+        while True:
+            lengths = np.diff(along)
+            slope, longer = np.diff(ground.height) / lengths, np.maximum(lengths[1:], lengths[:-1])
+            bent = np.abs(np.diff(slope)) * longer > 0.2 * self._ground_bound + ground.slack[1:-1] * (
+                not self._transition
+            )
+            split = (split | np.append(bent, False) | np.append(False, bent)) & (lengths > 1)
+            if not split.any():
+                return along, ground
+            more = np.rint(along[:-1, None][split] + lengths[split, None] * np.arange(1, parts) / parts)
+            more = np.setdiff1d(more, along)
+            order = np.argsort(along := np.append(along, more))
+            both = zip(ground, self._tile.ground(*self._positions(more)), strict=True)
+            along, ground = along[order], GroundPoints._make(np.append(*pair)[order] for pair in both)
+            split, parts = np.zeros(along.size - 1, bool), _BENT_PARTS
 
     def _positions(self, along: Array) -> tuple[Floats, Floats]:
         at, positions = np.full(along.size, float(self._at)), along.astype(float)

@@ -12,12 +12,13 @@ from cook.lod.context import BuildContext, TileInput
 from cook.lod.job import MeshJob
 from cook.meshing.control_points import EXACT, ControlPoints
 from cook.surface.areas import meets
+from cook.surface.falloff import boundary_margin
 from cook.surface.gather import CellMask
 from cook.tiling import QUANT_MAX, Rect
 
 _METRES_A_DEGREE = 111_320
 _SNAP = 1.5  # Quantisation units by which snap rounding may move a line.
-_STEP = 0.6  # Cells in which the mesh climbs from one source to another. It is promised to take at most one.
+_STEP = 0.8  # Cells in which the mesh climbs from one source to another. It is promised to take at most one.
 _ROUGH = 1 / 200  # Of a tile's width: the tolerance between samples, in a tile that has children.
 
 
@@ -26,6 +27,7 @@ class GroundPoints(NamedTuple):
     in_bed: Bools
     source: Ints  # The index of the source there; -1 outside the data.
     slack: Floats  # On the falloff: how far the mesh may lie from `height`, besides its bound.
+    distance: Floats  # Metres to the data, or less if that is beyond the widest slope.
 
     def tolerance(self, bound: float) -> Floats:
         return np.where(self.in_bed, bound * EXACT, self.slack + bound)
@@ -50,6 +52,11 @@ class MeshInput(TileInput):
         """For each source: whether its samples are further apart than the tile's overview grid is."""
         return np.array([view.grid.transform in self.job.sparse for view in self.terrain.views])
 
+    @lazy
+    def margin(self) -> float:
+        """See `boundary_margin`."""
+        return boundary_margin(self.terrain, self.rect)
+
     def clipped_heights(self, x: Floats, y: Floats) -> Floats:
         """`data_heights`, but NaN where the globe has a falloff in place of the data."""
         heights = self.data_heights(x, y)
@@ -59,15 +66,16 @@ class MeshInput(TileInput):
         """The surface at any points: a corridor's bed, else the data, else the falloff outside it."""
         x, y = self.rect.from_uv(u, v)
         heights, source = (self.patch or self.terrain).surface(x, y)
-        slack, in_bed = np.zeros(u.size), np.zeros(u.size, bool)
+        (slack, distance), in_bed = np.zeros((2, u.size)), np.zeros(u.size, bool)
         if self.tiling.is_globe:
             heights = self.terrain.clipped(heights, x, y)
         if self.job.beds:
             beds = self.bed_heights(u, v)
             np.copyto(heights, beds, where=(in_bed := ~np.isnan(beds)))
         if (outside := np.isnan(heights)).any():
-            heights[outside], slack[outside] = self.context.falloff.heights(x[outside], y[outside])
-        return GroundPoints(heights, in_bed, np.where(outside, -1, source), slack)
+            falloff = self.context.falloff.heights(x[outside], y[outside])
+            heights[outside], slack[outside], distance[outside] = falloff
+        return GroundPoints(heights, in_bed, np.where(outside, -1, source), slack, distance)
 
     def _beside_data(self, u: Floats, v: Floats) -> Bools:
         """Which points would be on the data but for snapping. A bed goes no further than that."""

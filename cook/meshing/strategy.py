@@ -58,7 +58,7 @@ def fit(
     fitting = Fitting(*initial, heights, bound)
     fitting.set_points(first, *others)
     if tile.block:
-        return fitting, _fit_to_block(tile, traces, fitting, effort)
+        return fitting, _fit_to_block(tile, traces, boundaries, fitting, effort)
 
     if coarse:
         _fit_by_overview(fitting, effort, samples, others)
@@ -73,28 +73,39 @@ def fit(
 
 def _follow_ground(tile: MeshInput, traces: Floats, boundaries: Floats, fitting: Fitting) -> float:
     """Refine for all that lies between the samples, in turn until none undoes another. See `follow_lines`."""
+    _remove_spikes(tile, fitting)
     for turn in range(_MAX_ROUNDS):
-        if limit_spikes(tile, fitting).u.size:
-            fitting.refine()
+        first = fitting.mesher.kinds.size
         follow_gaps(tile, fitting)
         count = fitting.mesher.kinds.size
         follow_lines(tile, boundaries, fitting, required=False)
         if not turn:  # Nothing else has control points near a bed.
             follow_beds(tile, fitting)
         on_lines = follow_lines(tile, traces, fitting)
+        if first < fitting.mesher.kinds.size and _remove_spikes(tile, fitting):
+            continue
         if count == fitting.mesher.kinds.size:
             break
     return on_lines
 
 
-def _fit_to_block(tile: MeshInput, traces: Floats, fitting: Fitting, effort: Effort) -> FitError:
+def _remove_spikes(tile: MeshInput, fitting: Fitting, chosen: Bools | None = None) -> bool:
+    """Returns whether there were any."""
+    if (held := limit_spikes(tile, fitting, chosen)).u.size:
+        fitting.add(held)
+    return bool(held.u.size)
+
+
+def _fit_to_block(
+    tile: MeshInput, traces: Floats, boundaries: Floats, fitting: Fitting, effort: Effort
+) -> FitError:
     fitting.simplify(effort.on_overview)
     overview_count = fitting.vertex_count
-    achieved = _hold_to_bound(tile, traces, fitting)
+    achieved = _hold_to_bound(tile, traces, boundaries, fitting)
     if not (effort.passes and fitting.vertex_count > _MAX_GROWTH * overview_count):
         return achieved
     fitting.simplify(effort.on_overview)  # Now with the samples that matter.
-    return _hold_to_bound(tile, traces, fitting)
+    return _hold_to_bound(tile, traces, boundaries, fitting)
 
 
 def _fit_by_overview(
@@ -136,11 +147,10 @@ def _measure(fitting: Fitting, samples: ControlPoints) -> FitError:
     return FitError(error, min(rms(misses), error), (errors / worst.max_error).max(initial=0))
 
 
-def _hold_to_bound(tile: MeshInput, traces: Floats, fitting: Fitting) -> FitError:
+def _hold_to_bound(tile: MeshInput, traces: Floats, boundaries: Floats, fitting: Fitting) -> FitError:
     """Refine for samples and for the ground between them in turn, since either may undo the other."""
     assert tile.block is not None
-    if limit_spikes(tile, fitting, _off_nodes(tile, fitting)).u.size:
-        fitting.refine()
+    _remove_spikes(tile, fitting, _off_nodes(tile, fitting))
     for turn in range(_MAX_ROUNDS):
         test = ConservativeErrorTest(tile, fitting)
         test.run()
@@ -148,6 +158,8 @@ def _hold_to_bound(tile: MeshInput, traces: Floats, fitting: Fitting) -> FitErro
         if not turn:  # Later turns leave these alone: if they and a sample cannot both hold, the sample must.
             follow_beds(tile, fitting)
             follow_gaps(tile, fitting)
+        if turn < _MAX_ROUNDS / 2:
+            follow_lines(tile, boundaries, fitting, required=False)
         excess = max(test.excess, follow_lines(tile, traces, fitting))
         if not fitting.mesher.changed_since(before).any():
             x, y, heights = tile.block.subset

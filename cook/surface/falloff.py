@@ -42,6 +42,14 @@ def trace_boundary(terrain: Terrain) -> Floats:
     return segments[~np.isnan(segments).any(axis=(1, 2))].reshape(-1, 3)
 
 
+def boundary_margin(terrain: Terrain, rect: Rect) -> float:
+    """Metres from the data at which the falloff's promise starts, in a tile: a tenth of a cell.
+
+    Nearer in, it repeats each cliff of the boundary more sharply than the samples define it.
+    """
+    return max((max(view.grid.spacing) for view, _ in terrain.parts(rect)), default=0.0) / 10
+
+
 def segments_along(lines: Any, longest: float) -> Floats:
     """The lines of a geometry as [segment, end, (x, y)], with none longer than `longest`."""
     parts = shapely.segmentize(shapely.get_parts(shapely.get_parts(lines)), longest)
@@ -85,18 +93,18 @@ class Falloff:
         highest = 2 ** np.ceil(np.log2(np.abs(ends[:, 2] - base_height).max() + 1))
         self._width = highest / SLOPE if tiling.is_globe else 1e150  # No slope is wider.
 
-    def heights(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """The heights at points, and how far to either side of them the mesh may lie besides its bound."""
+    def heights(self, x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
+        """At points: the height, the mesh's slack besides its bound, and the distance to the data."""
         distance, low, high = self._above_base(x, y)
         # The inset grows gently from the boundary, and is nothing at the base height, which may come early.
         inset = np.minimum(_INSET * (high - low), distance)
         low, high = low + np.minimum(inset, np.abs(low)), high - np.minimum(inset, np.abs(high))
-        return self._base + (low + high) / 2, np.maximum(high - low, 0) / 2
+        return self._base + (low + high) / 2, np.maximum(high - low, 0) / 2, distance
 
-    def band(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """The lowest and the highest that the ground may be at points, but for the mesh's bound."""
-        _, low, high = self._above_base(x, y)
-        return self._base + low, self._base + high
+    def band(self, x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
+        """At points: the lowest and highest ground, but for the bound, and the distance to the data."""
+        distance, low, high = self._above_base(x, y)
+        return self._base + low, self._base + high, distance
 
     def _above_base(self, x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
         """The distance to the data, and the `band` less the base height."""

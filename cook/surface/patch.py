@@ -46,16 +46,14 @@ class _Sheet(NamedTuple):
         level = _find_level(self.heights).take(indices) if find_level else np.zeros(x.size, bool)
         return Samples(x, y, heights, level, np.full(x.size, self.source, np.int32))
 
-    def outline(self, offset: float) -> Floats:
+    def outline(self) -> Floats:
         """See `Patch.outlines`. This includes the window's border, which is outside the patch."""
         top, _, left, _ = self.part.window
         known = np.pad(~np.isnan(self.heights), 1)
         cells = (known[1:, 1:] & known[1:, :-1] & known[:-1, 1:] & known[:-1, :-1]).astype(np.int8)
         sides = []
         for axis in range(2):  # The sides between two rows of cells, then those between two columns.
-            change = np.diff(cells, axis=axis)
-            start = np.argwhere(change).astype(float) + np.array([top, left])
-            start[:, axis] -= offset * change[change != 0]
+            start = np.argwhere(np.diff(cells, axis=axis)).astype(float) + np.array([top, left])
             sides.append(np.stack([start - np.eye(2)[1 - axis], start], axis=1))
         row, column = np.concatenate(sides).reshape(-1, 2).T
         return np.column_stack(self.view.position(column, row, self.part.turn)).reshape(-1, 2, 2)
@@ -106,14 +104,14 @@ class Patch:
         source[np.isnan(heights)] = -1
         return heights, source
 
-    def outlines(self, offset: float) -> Floats:
-        """The outer sides of each source's outermost cells, moved out by `offset` cells: [side, end, (x, y)].
+    def outlines(self) -> Floats:
+        """The outer sides of each source's outermost cells: [side, end, (x, y)].
 
         Sides that a better source covers are left out.
         """
         found = [np.empty((0, 2, 2))]
         for sheet in self._sheets:
-            if len(sides := sheet.outline(offset)):
+            if len(sides := sheet.outline()):
                 found.append(
                     sides[(self.surface(sides[..., 0], sides[..., 1])[1] == sheet.source).any(axis=1)]
                 )

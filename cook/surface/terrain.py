@@ -13,6 +13,7 @@ from cook.editing.asset import Asset, Breakline, Zone
 from cook.editing.edited import EditedGrid
 from cook.errors import InputError
 from cook.surface.areas import meets, prepare, shape_in
+from cook.surface.bilinear import OVERHANG
 from cook.surface.patch import Patch, Samples
 from cook.surface.placement import Placement
 from cook.surface.projection import (
@@ -29,7 +30,7 @@ from cook.workspace import digest
 
 PIECE = 330_000  # The most samples read at once: a little over 512², and tens of megabytes to work on.
 _TILE_CELLS = 128
-_AROUND = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]).T[..., None]
+AROUND = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]).T[..., None]
 
 # A bed's edges have exact heights, which the bilinear ground beside them does not pass through. So a
 # breakline is draped on that ground only beyond this many cells from a bed.
@@ -154,9 +155,18 @@ class Terrain:
             for own in np.unique(source[source > better]):
                 chosen = np.flatnonzero(source == own)
                 width, height = cells * np.minimum(self.views[better].cell, self.views[own].cell)
-                around = (x[chosen] + width * _AROUND[0]).ravel(), (y[chosen] + height * _AROUND[1]).ravel()
+                around = (x[chosen] + width * AROUND[0]).ravel(), (y[chosen] + height * AROUND[1]).ravel()
                 stepped[chosen] |= (self.surface(*around)[1] == better).reshape(-1, chosen.size).any(axis=0)
         return stepped
+
+    def atop_step(self, x: Floats, y: Floats) -> Bools:
+        """Which points are on the boundary of a source, where it lies over another."""
+        if len(self.views) == 1 or not x.size:
+            return np.zeros(x.size, bool)
+        source = self.surface(x, y)[1]
+        width, height = 1.5 * OVERHANG * np.array([view.cell for view in self.views])[source].T
+        around = self.surface((x + width * AROUND[0]).ravel(), (y + height * AROUND[1]).ravel())[1]
+        return (around.reshape(-1, x.size) > source).any(axis=0)
 
     def bed_heights(self, x: Floats, y: Floats, slack: float) -> Floats:
         """The exact height of a corridor's bed, within `slack` metres of one; NaN elsewhere."""

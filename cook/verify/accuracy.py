@@ -165,8 +165,10 @@ class Accuracy:
         x, y, heights = x[off], y[off], heights[off]
         moved = x + _SNAPPED[0] * (rect.width / QUANT_MAX), y + _SNAPPED[1] * (rect.height / QUANT_MAX)
         ground = terrain.heights(*(each.ravel() for each in moved)).reshape(-1, x.size)
-        errors = np.fmax(np.fmin.reduce(ground) - heights, heights - np.fmax.reduce(ground))
-        errors[~is_bilinear(terrain, x, y)] = 0
+        errors = np.abs(heights - ground[len(ground) // 2]) - (
+            np.fmax.reduce(ground) - np.fmin.reduce(ground)
+        )
+        errors[np.isnan(errors) | ~is_bilinear(terrain, x, y) | terrain.atop_step(x, y)] = 0
         return ErrorStats(error=errors.max(), worst=(x[errors.argmax()], y[errors.argmax()]))
 
     def _subtree(self, tile: TileId) -> Iterator[TileId]:

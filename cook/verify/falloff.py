@@ -5,6 +5,7 @@ import shapely
 
 from cook.arrays import Floats
 from cook.surface.areas import covers
+from cook.surface.falloff import boundary_margin
 from cook.surface.terrain import BESIDE_A_BED
 from cook.tiling import QUANT_MAX, TileId
 from cook.verify.findings import Violation, Violations
@@ -29,9 +30,9 @@ def check_falloff(source: Reference, listing: Listing, tile: TileId, surface: Ti
         return
     x, y = x[chosen], y[chosen]
     heights, limit = PointIndex(x, y).heights(surface, rect), listing.ground_bound(tile)
-    low, high = source.falloff.band(x, y)
+    low, high, distance = source.falloff.band(x, y)
     errors = np.maximum(low - heights, heights - high)
-    off = np.flatnonzero(errors > limit + ROUNDING)
+    off = np.flatnonzero((errors > limit + ROUNDING) & (distance > boundary_margin(terrain, rect)))
     off = off[source.is_clear(x[off], y[off], rect, SNAP) & ~terrain.near_bed(x[off], y[off], BESIDE_A_BED)]
     if off.size:
         k = off[errors[off].argmax()]

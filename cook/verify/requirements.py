@@ -83,7 +83,7 @@ def _draped(terrain: Terrain, patch: Patch, x: Floats, y: Floats) -> tuple[Float
 
 def _probe_boundaries(source: Reference, patch: Patch, rect: Rect) -> tuple[Floats, Floats]:
     """Points in `rect` along the outermost samples of each source, and along holes and the clip."""
-    sides = patch.outlines(0)
+    sides = patch.outlines()
     fractions = np.linspace(0, 1, _PROBES_PER_CELL + 1)[:, None, None]
     x, y = (sides[:, 0] + (sides[:, 1] - sides[:, 0]) * fractions).reshape(-1, 2).T
     inside = (x >= rect.west) & (x <= rect.east) & (y >= rect.south) & (y <= rect.north)

@@ -107,7 +107,7 @@ def _read(
         x, y = frame.to_file(*middle)
         if frame.turn:
             x = nearest_turn(x, (dem.bounds.left + dem.bounds.right) / 2, period=frame.turn)
-        column, row = (float(each[0]) for each in ~dem.transform * (x, y))
+        column, row = (float(each[0]) for each in _apply(~dem.transform, x, y))
         if not (-1 <= column <= dem.width + 1 and -1 <= row <= dem.height + 1):
             where = terrain.describe(middle[0][0], middle[1][0])
             raise _Misplaced(f"{member.name} was cooked at {where}, where rasterio and pyproj do not put it")
@@ -120,13 +120,17 @@ def _read(
         )
         rows, columns = np.nonzero(known & (np.abs(values.data) < 1e9))
         heights = values.data[rows, columns].astype(float) * dem.scales[band - 1] + dem.offsets[band - 1]
-        x, y = dem.transform * (left + columns + 0.5, top + rows + 0.5)
+        x, y = _apply(dem.transform, left + columns + 0.5, top + rows + 0.5)
     heights = (
         heights * metres * (1 if group.height_scale is None else group.height_scale) + group.height_offset
     )
     if group.geoid:
         heights += _undulation(group.geoid, *frame.to_degrees(x, y))
     return np.array([*frame.from_file(x, y), heights])
+
+
+def _apply(affine: Any, x: Floats, y: Floats) -> Floats:
+    return np.reshape(affine[:6], (2, 3)) @ np.array([x, y, np.ones(x.size)])
 
 
 def _metres_a_value(dem: Any, group: SourceGroup) -> float | None:
@@ -180,7 +184,7 @@ def _undulation(path: Path, longitude: Floats, latitude: Floats) -> Floats:
         if not longitude.size or (geoid.crs and not geoid.crs.is_geographic):
             return np.full(longitude.size, np.nan)
         longitude = nearest_turn(longitude, (geoid.bounds.left + geoid.bounds.right) / 2)
-        column, row = np.array(~geoid.transform * (longitude, latitude)) - 0.5
+        column, row = _apply(~geoid.transform, longitude, latitude) - 0.5
         top, left = (max(math.floor(each.min()), 0) for each in (row, column))
         window = (top, min(int(row.max()) + 2, geoid.height)), (left, min(int(column.max()) + 2, geoid.width))
         values = geoid.read(1, window=window, masked=True).astype(float).filled(np.nan)
