@@ -26,6 +26,15 @@ class Row(NamedTuple):
     sha256: str  # Of the file as stored, in hexadecimal.
 
 
+SPLATS = (
+    "splats_sha256"  # A column that older manifests lack: a hash for each splat image, with spaces between.
+)
+_ABOUT = {
+    "error": "The largest error at a sample; in a tile over very many samples, a proven ceiling on it.",
+    "rms": "The RMS error at the samples; in a tile over very many, at a uniform random subset of 2,048.",
+}
+
+
 def encode(rows: Iterable[Row]) -> bytes:
     """The rows as Parquet, in the order given."""
     sink, columns = io.BytesIO(), list(zip(*rows, strict=True))
@@ -33,12 +42,12 @@ def encode(rows: Iterable[Row]) -> bytes:
     return sink.getvalue()
 
 
-def write(file: IO[bytes], batches: Iterable[Sequence[Any]]) -> None:
-    """Write batches of rows, each given by column. Only one row group is held in memory."""
+def write(file: IO[bytes], batches: Iterable[Sequence[Any]], *, splats: bool = False) -> None:
+    """Write batches of rows, each given by column, with `SPLATS` last if asked. It holds one row group."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    schema, group = _schema(), []
+    schema, group = _schema().append(pa.field(SPLATS, pa.string())) if splats else _schema(), []
     with pq.ParquetWriter(file, schema, compression="zstd", use_dictionary=False) as writer:
         for columns in batches:
             group.append(pa.record_batch(list(columns), schema=schema))
@@ -84,6 +93,16 @@ def tables(file: IO[bytes], max_rows: float = math.inf) -> Iterator[Any]:
         raise FormatError(f"not a readable Parquet file: {str(error).strip()}") from error
 
 
+def splat_hashes(path: Path) -> dict[tuple[int, int, int], list[str]]:
+    """By level, x and y, the hashes of a tile's splat images, from a manifest that `tables` can read."""
+    import pyarrow.parquet as pq
+
+    if SPLATS not in pq.read_schema(path).names:
+        return {}
+    columns = pq.read_table(path, columns=["level", "x", "y", SPLATS], use_threads=False).to_pydict().values()
+    return {(level, x, y): str(hashes).split() for level, x, y, hashes in zip(*columns, strict=True)}
+
+
 def rows_of(table: Any) -> list[Row]:
     return [Row(*cells) for cells in zip(*(column.to_pylist() for column in table.columns), strict=True)]
 
@@ -91,5 +110,8 @@ def rows_of(table: Any) -> list[Row]:
 def _schema() -> Any:
     import pyarrow as pa
 
+    about = {name: {"description": text} for name, text in _ABOUT.items()}
     types = {int: pa.int64(), float: pa.float64(), str: pa.string()}
-    return pa.schema([(name, types[kind]) for name, kind in Row.__annotations__.items()])
+    return pa.schema(
+        [pa.field(name, types[kind], metadata=about.get(name)) for name, kind in Row.__annotations__.items()]
+    )

@@ -40,7 +40,7 @@ class Splats:
 
     @classmethod
     def of(cls, terrain: Terrain) -> "Splats":
-        return cls(terrain.tile_cells, terrain.asset.recipe.tiles.splat_size or 0)
+        return cls(terrain.tile_cells, terrain.splat_size)
 
     def compute(self, tile: TileData) -> dict[str, Array]:
         images = splat_images(tile.input.terrain, tile.input.rect, self.cells, self.least)

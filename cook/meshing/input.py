@@ -87,7 +87,7 @@ class MeshInput(TileInput):
         rough = self.unit_metres * QUANT_MAX * _ROUGH
         return ground.tolerance(fraction * ground_bound if ground_bound < np.inf else rough)
 
-    def in_step(self, u: Floats, v: Floats) -> Bools:
+    def in_step(self, u: Array, v: Array) -> Bools:
         return self.terrain.in_step(*self.rect.from_uv(u, v), _STEP)
 
     @staticmethod

@@ -31,11 +31,11 @@ def stage_index(planner: Planner, records: Records, levels: Sequence[LevelReport
             number = np.array(numbers, "<i8")
             x, y = np.divmod(number - level_numbers(level)[0], 1 << level)
             runs[level] += _column_runs(x, y)
-            version.update(number.tobytes() + "".join(figures[-1]).encode())
+            version.update(number.tobytes() + "".join(figures[-2]).encode())
             yield [np.full(len(x), level), x, y, *figures]
 
     with writing(path := planner.staging.path(MANIFEST)), open(path, "wb") as file:
-        manifest.write(file, rows())
+        manifest.write(file, rows(), splats=True)
     for content in records.other_hashes():
         version.update(content.encode())
     available = [_ranges(some) for some in runs.values()]

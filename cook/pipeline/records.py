@@ -128,9 +128,11 @@ class Records:
         return levels
 
     def columns(self, most: int) -> Iterator[tuple[int, list[tuple[Any, ...]]]]:
-        """All the tiles in order, as a level and the numbers and figures of up to `most`, by column."""
+        """All the tiles in order, as a level and the numbers, figures and splat hashes of up to `most`."""
+        splats = "SELECT coalesce(group_concat(sha256, ' '), '') FROM files"
+        splats += " WHERE files.tile = tiles.tile AND name LIKE '%.splat%'"
         for level in self._levels():
-            query = f"SELECT tile, {_FIGURES} FROM tiles WHERE tile BETWEEN ? AND ?"
+            query = f"SELECT tile, {_FIGURES}, ({splats}) FROM tiles WHERE tile BETWEEN ? AND ?"
             cursor = self._execute(query, level_numbers(level))
             while rows := cursor.fetchmany(most):
                 yield level, list(zip(*rows, strict=True))

@@ -46,7 +46,7 @@ class Terrain:
     def __init__(self, asset: Asset, placement: Placement | None = None) -> None:
         self.asset = asset
         self.paint, self.water, self.beds = asset.paint, asset.water, asset.beds
-        self.base_height = asset.recipe.tiles.base_height
+        self.base_height, self.splat_size = asset.recipe.tiles.base_height, asset.recipe.tiles.splat_size or 0
         self.placement = placement or Placement.of(asset)
         self._is_globe = self.placement.tiling == "globe"
         try:
@@ -166,7 +166,7 @@ class Terrain:
         source = self.surface(x, y)[1]
         width, height = 1.5 * OVERHANG * np.array([view.cell for view in self.views])[source].T
         around = self.surface((x + width * AROUND[0]).ravel(), (y + height * AROUND[1]).ravel())[1]
-        return (around.reshape(-1, x.size) > source).any(axis=0)
+        return around.reshape(-1, x.size).max(axis=0) > source
 
     def bed_heights(self, x: Floats, y: Floats, slack: float) -> Floats:
         """The exact height of a corridor's bed, within `slack` metres of one; NaN elsewhere."""

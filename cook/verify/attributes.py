@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cook.surface.materials import materials_at
+from cook.surface.bed_paint import exact_materials_at
 from cook.surface.terrain import PIECE, Terrain
 from cook.tiling import QUANT_MAX, Rect
 from cook.verify.findings import Violation, Violations, count
@@ -16,7 +16,7 @@ def check_materials(terrain: Terrain, tile: Tile, rect: Rect) -> Violations:
     if tile.materials is None:
         return
     x, y = rect.from_uv(tile.u.astype(float), tile.v.astype(float))
-    wanted = materials_at(terrain, x, y)
+    wanted = exact_materials_at(terrain, x, y)
     if (wrong := np.flatnonzero(tile.materials != wanted)).size:
         k, vertices = wrong[0], count(wrong.size, "vertex", "vertices")
         example = f"layer {tile.materials[k]} for {wanted[k]} at {terrain.describe(x[k], y[k])}"

@@ -17,6 +17,7 @@ UNDER_ANOTHER = "under another source"
 CUT_OUT = "in a hole or clipped"
 REPEATED = "repeated after 360°"
 UNACCOUNTED = "unaccounted for"
+FATES = (MEASURED, CUT_OUT, UNDER_ANOTHER, REPEATED, ON_A_BOUNDARY, UNACCOUNTED)
 
 
 class SourcePage(NamedTuple):

@@ -19,7 +19,7 @@ def check_cliffs(listing: Listing, tile: TileId, borders: tuple[Border, ...]) ->
     tiling = listing.tileset.tiling
     for side, border in enumerate(borders):
         neighbour = tiling.neighbour(tile, side)
-        if neighbour is None or neighbour in listing.below or not border.positions.size:
+        if neighbour is None or listing.tileset.has(neighbour) or not border.positions.size:
             continue
         if (coarser := listing.deepest_over(neighbour)) is None:
             continue

@@ -47,6 +47,7 @@ class Listing:
                 self.below[tile.parent] = max(self.below[tile.parent], self.below[tile] + 1)
         self._rows: list[Row] = []
         self._unreadable = ""
+        self.splat_hashes: dict[tuple[int, int, int], list[str]] = {}
         if self.ours:
             self._read_manifest(tileset.folder / MANIFEST)
         self.rows = {TileId(row.level, row.x, row.y): row for row in self._rows}
@@ -55,6 +56,8 @@ class Listing:
         try:
             with reading(MANIFEST):
                 self._rows = manifest.decode(path.read_bytes())
+                if self.tileset.properties.get("splats"):
+                    self.splat_hashes = manifest.splat_hashes(path)
         except InputError as error:
             self._unreadable = str(error).removeprefix(f"{MANIFEST}: ")
 

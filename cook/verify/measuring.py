@@ -25,7 +25,7 @@ def measure_source(
     samples = _measure_errors(source, listing, tiles, run, report)
     if listing.ours and run.only is None:
         _account(source, listing, samples, run, report)
-    report.samples = {fate: number for fate, number in samples.items() if number}
+    report.samples = {fate: number for fate in census.FATES if (number := samples[fate])}
     if listing.ours:
         _spot_check(source, listing, tiles, report)
 

@@ -120,7 +120,7 @@ def _read(
         )
         rows, columns = np.nonzero(known & (np.abs(values.data) < 1e9))
         heights = values.data[rows, columns].astype(float) * dem.scales[band - 1] + dem.offsets[band - 1]
-        x, y = _apply(dem.transform, left + columns + 0.5, top + rows + 0.5)
+        x, y = _apply(dem.transform, *np.array([left + columns, top + rows], float) + 0.5)
     heights = (
         heights * metres * (1 if group.height_scale is None else group.height_scale) + group.height_offset
     )

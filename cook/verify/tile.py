@@ -77,7 +77,8 @@ class TileChecker:
             violations += check_row(row, tile, data)
         if not any(violation.check == "header" for violation in violations):
             violations += self._check_position(name, tile)
-        violations += [*self._check_mesh(name, tile, mesh), *check_splats(tileset, name)]
+        violations += self._check_mesh(name, tile, mesh)
+        violations += check_splats(tileset, name, listing.splat_hashes.get(name, []))
         borders = tuple(Border.of(tile, mesh, side) for side in range(4))
         if listing.ours and not violations:
             violations += self._check_ground(name, tile, borders)

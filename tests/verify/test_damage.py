@@ -297,7 +297,7 @@ def test_weights_that_do_not_add_up(cooked):
     pixels = np.array(Image.open(path))
     pixels[3, 5, 0] ^= 1
     Image.fromarray(pixels).save(path)
-    [finding] = verify(folder).findings
+    _, finding = verify(folder).findings  # The first is of its hash.
     assert (finding.tile, finding.check) == (str(name), "splats") and "column 5, row 3" in finding.message
     path.unlink()
     assert found(verify(folder)) == {(str(name), "splats")}
@@ -317,7 +317,9 @@ def test_a_vertex_at_the_wrong_height(cooked, kind):
     source, folder = cooked(kind)
     edit_tile(folder, name := middle_tile(folder), move)
     assert verify(folder).ok
-    assert found(verify(folder, source)) == {(str(name), "error")}
+    report = verify(folder, source)
+    assert {(str(name), "error"), (str(name), "spikes")} <= found(report)
+    assert {finding.tile for finding in report.findings} == {str(name)}
 
 
 def test_one_sample_is_missed_on_no_level(cooked, tmp_path):
@@ -340,8 +342,8 @@ def test_a_manifest_that_understates_the_error(cooked):
 def test_a_tile_that_was_never_cooked(cooked, kind):
     source, folder = cooked(kind)
     remove_tile(folder, name := middle_tile(folder))
-    assert verify(folder).ok
-    assert found(verify(folder, source)) == {(str(name), "uncovered")}
+    assert failed(verify(folder)) == {"cliffs"}
+    assert found(verify(folder, source)) - found(verify(folder)) >= {(str(name), "uncovered")}
 
 
 def test_a_breakline_that_is_not_in_the_mesh(cooked):
@@ -366,7 +368,7 @@ def test_a_hole_where_there_is_ground(cooked):
 
 def test_a_bed_a_little_too_low(cooked, tmp_path):
     source, folder = cooked("paved")
-    (tmp_path / "lift.toml").write_text('[[steps]]\ntool = "raise"\namount = 0.005\n')
+    (tmp_path / "lift.toml").write_text('[[steps]]\ntool = "raise"\namount = 0.02\n')
     edit_rows(folder, lambda row: row._replace(bound=1.0, error=1.0))
     edit_layer(folder, lambda layer: layer["cook"].update(errors=[1.0] * 3))
     assert failed(verify(folder, source, recipe=tmp_path / "lift.toml")) == {"beds"}

@@ -1,0 +1,131 @@
+"""`verify` sees what is wrong between and beyond the samples, and does not take the cooker's word."""
+
+import shutil
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from cook.api.verify import verify
+from cook.runtime.tileset import Tileset
+from cook.sources.scaling import ScaledBand
+from cook.surface.patch import Patch
+from tests.verify.support import cook, edit_layer, edit_tile, hills, middle_tile, write_asset, write_dem
+
+UTM = "EPSG:32632"
+
+
+def failed(report):
+    return {finding.check for finding in report.findings}
+
+
+def nothing(*_, **__):
+    return np.empty((0, 4))
+
+
+def small_dem(folder, name="a.tif"):
+    return write_dem(folder / name, hills(24, 20), 500_000, 5_100_000, 30, UTM)
+
+
+def test_false_hills_are_findings_but_only_warnings_in_the_first_release(tmp_path, monkeypatch, cli):
+    monkeypatch.setattr("cook.lod.pyramid.Pyramid._sources_beside", nothing)
+    monkeypatch.setattr("cook.lod.pyramid.Pyramid.ground_bound", lambda *_: np.inf)
+    folder = cook(dem := small_dem(tmp_path), tmp_path / "out", effort="fast", max_error=0.3)
+    assert failed(verify(folder, dem)) == {"falloff", "cliffs", "boundary"}
+    assert failed(verify(folder)) == {"cliffs"}
+
+    edit_layer(folder, lambda layer: layer["cook"].pop("deepestError"))
+    status, _, warnings = cli("verify", folder, "--source", dem)
+    assert status == 0 and warnings.count("build the tileset again") == 3
+
+
+def test_a_spike_that_no_sample_sees(tmp_path, monkeypatch):
+    monkeypatch.setattr("cook.meshing.strategy._decimate_without_spikes", nothing)
+    monkeypatch.setattr("cook.meshing.strategy._remove_spikes", lambda *_: False)
+    source = write_asset(tmp_path / "a.terrain", side=33)
+    assert failed(verify(cook(source, tmp_path / "out", effort="best", max_error=0.03), source)) == {"spikes"}
+
+
+def test_a_fault_in_the_reader_that_both_share(tmp_path, monkeypatch):
+    read, dem = ScaledBand.read, small_dem(tmp_path)
+    settings = ["source.geoid=egm96", "source.units=ft", "source.height_offset=3"]
+    report = verify(cook(dem, tmp_path / "good", effort="fast", settings=settings), dem, settings=settings)
+    assert report.ok and report.tilesets[0].spot_checked == 24 * 24
+
+    monkeypatch.setattr(ScaledBand, "read", lambda self, window: read(self, window) * 0.3048)
+    dem = write_dem(tmp_path / "b.tif", hills(25, 20), 500_000, 5_100_000, 30, UTM)
+    assert failed(verify(cook(dem, tmp_path / "bad", effort="fast", tiling="local"), dem)) == {"spot-check"}
+
+
+def test_a_fault_in_the_projection_that_both_share(tmp_path, monkeypatch):
+    from cook.sources.crs import transformer
+
+    monkeypatch.setattr("cook.surface.projection.transformer", lambda _, to: transformer("EPSG:32631", to))
+    dem = write_dem(tmp_path / "a.tif", hills(9), 500_000, 5_100_000, 31, "EPSG:32633")
+    assert failed(verify(cook(dem, tmp_path / "out", effort="fast"), dem)) == {"spot-check"}
+
+
+def test_every_sample_is_measured_or_exempt_for_a_reason(tmp_path, cli):
+    write_dem(tmp_path / "base.tif", hills(20), 0, 190, 10, UTM)
+    write_dem(tmp_path / "fine.tif", hills(16), 45, 145, 2, UTM)  # Over 3 by 3 of the base's.
+    hole = (
+        'tool = "hole"\ntarget = { mode = "polygon", points = [[145, 15], [165, 15], [165, 35], [145, 35]] }'
+    )
+    (source := tmp_path / "r.toml").write_text(f'[[source]]\nfiles = "*.tif"\n[[steps]]\n{hole}\n')
+    folder = cook(source, tmp_path / "out", tiling="local", effort="fast")
+    status, printed, _ = cli("verify", folder, "--source", source)
+    assert status == 0
+    assert "samples: 643 measured, 4 in a hole or clipped, 9 under another source" in printed
+
+
+def test_samples_that_the_cooker_never_saw(cooked, monkeypatch):
+    source, folder = cooked("plain")
+    samples = Patch.samples
+    monkeypatch.setattr(Patch, "samples", lambda *given: (every := samples(*given)).where(every.x < 60))
+    [finding] = verify(folder, source).findings
+    assert finding.message == "325 samples neither measured nor exempt, of 4,225"
+
+
+def test_a_bound_on_the_command_line_must_hold(cooked, cli, tmp_path):
+    source, folder = cooked("plain")
+    assert verify(folder, source, max_error=0.1).ok
+    assert failed(verify(folder, source, settings=["mesh.max_error=0.01"])) == {"max-error"}
+    status, printed, _ = cli("verify", folder, "--source", source, "--max-error", 0.05)
+    assert status == 1 and "the bound is 0.05 m" in printed
+    assert "name it with --source" in cli("verify", folder, "--max-error", 1).err
+
+    (tmp_path / "tight.toml").write_text("[mesh]\nmax_error = 0.01\n")
+    report = verify(folder, source, recipe=tmp_path / "tight.toml")
+    assert report.ok and "looser bound than the recipe's" in report.tilesets[0].notes[0]
+
+
+def test_one_tiles_splat_does_not_pass_for_anothers(cooked):
+    tileset = Tileset(folder := cooked("painted").folder)
+    first, *_ = tileset.tiles(2)
+    shutil.copy(tileset.splat_paths(first)[0], tileset.splat_paths(name := middle_tile(folder))[0])
+    assert [(finding.tile, finding.check) for finding in verify(folder).findings] == [(str(name), "hash")]
+
+
+def test_materials_are_compared_with_the_source(cooked):
+    source, folder = cooked("painted")
+    edit_tile(folder, middle_tile(folder), lambda tile: setattr(tile, "materials", 1 - tile.materials))
+    assert verify(folder).ok and failed(verify(folder, source)) == {"materials"}
+
+
+@pytest.mark.parametrize("settings", [[], ["water.sea_level=13"]])
+def test_water_is_compared_with_the_source(tmp_path, settings):
+    source = write_asset(tmp_path / "a.terrain", side=17)
+    folder = cook(source, tmp_path / "out", effort="fast", settings=["water.sea_level=12"])
+    assert verify(folder, source, settings=["water.sea_level=12"]).ok
+    assert failed(verify(folder, source, settings=settings)) == {"water"}
+
+
+def test_an_empty_list_checks_nothing_and_says_so(cooked, cli, tmp_path):
+    (tmp_path / "none.txt").write_text("")
+    status, printed, _ = cli("verify", cooked("plain").folder, "--only", tmp_path / "none.txt")
+    assert status == 0 and printed.startswith("nothing was checked")
+
+
+def test_the_manifest_says_what_its_rms_is(cooked):
+    schema = pq.read_schema(cooked("plain").folder / "manifest.parquet")
+    assert b"random subset" in schema.field("rms").metadata[b"description"]
