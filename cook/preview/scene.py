@@ -11,6 +11,7 @@ import numpy as np
 from cook.arrays import Bytes
 from cook.attributes.colour import in_metres, texture_scale
 from cook.errors import InputError
+from cook.files import signature
 from cook.preview.colours import WATER, height_colours, layer_colours, paint_picture, spread_colour, to_css
 from cook.preview.extent import data_rect, height_range, name_of, read_rows
 from cook.preview.source import CookedSource
@@ -22,6 +23,7 @@ from cook.runtime.splats import read_weights
 from cook.runtime.surface import HeightSurface
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
+from cook.workspace import digest
 from formats import vxlayer
 from formats.manifest import Row
 
@@ -91,6 +93,7 @@ class Scene:
         tileset = self.tileset
         if not tileset.has(name):
             raise InputError(f"tile {name} is not listed")
+        key = self.mesh_key(name)  # Before the files are read, in case a build replaces them meanwhile.
         tile, bound = tileset.read(name), tileset.error(name.level)
         centre, vertices, indices, normals = make_buffers(tileset, name, tile, skirt=_SKIRT * bound)
         points = vertices["position"] + centre
@@ -100,6 +103,7 @@ class Scene:
         rows = np.column_stack([points - centre, normals, vertices["uv"], heights]).astype("<f4")
         paint, row = self._paint(name), self._rows.get(name)
         header = {
+            "key": key,
             "centre": centre.tolist(),
             "radius": float(np.linalg.norm(rows[:, :3], axis=1).max(initial=0)),
             "rect": tileset.tiling.rect(name),
@@ -126,6 +130,16 @@ class Scene:
         )
         return b"".join([len(text).to_bytes(4, "little"), text, *(array.tobytes() for array in arrays)])
 
+    def mesh_key(self, name: TileId) -> str | None:
+        """A hash that changes whenever `mesh` would give other bytes. None if there is no such tile."""
+        tileset = self.tileset
+        if not tileset.has(name):
+            return None
+        files = map(signature, [tileset.path(name), *tileset.splat_paths(name)])
+        geometry = tileset.tiling.rect(name), self._rect, tileset.error(name.level), self._rows.get(name)
+        children = [tileset.has(child) for child in name.children]
+        return digest(list(files), geometry, children, self._layers, self._is_textured)
+
     def _paint(self, name: TileId) -> Bytes | None:
         """RGBA, north row first: if there are textures, the splat images one above another; else colours."""
         if self._is_textured:
@@ -145,6 +159,10 @@ class Scene:
         else:
             names = self.tileset.properties["images"][index]
             images = {key: self.tileset.folder / name for key, name in names.items()}
+            if not all(
+                path.resolve().is_relative_to(self.tileset.folder.resolve()) for path in images.values()
+            ):
+                raise InputError(f"{self.tileset.folder}: an image of layer {index} lies outside the tileset")
         return layer_texture(layer, layer_colours(self._layers)[index], images)
 
     @cached_property

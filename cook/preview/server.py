@@ -26,7 +26,8 @@ CESIUM_CDN = f"https://cesium.com/downloads/cesiumjs/releases/{CESIUM_VERSION}/B
 
 _PAGE = Path(__file__).with_name("page")
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)  # Any port, for tunnels.
-_MESH = re.compile(r"mesh/([0-9]{1,2})/([0-9]{1,15})/([0-9]{1,15})")
+_TILE = re.compile(r"([0-9]{1,2})/([0-9]{1,15})/([0-9]{1,15})")
+_MESH = re.compile(f"mesh/{_TILE.pattern}")
 _TEXTURE = re.compile(r"texture/([0-9]{1,3})")
 _BINARY = "application/octet-stream"
 _QUANTIZED_MESH = "application/vnd.quantized-mesh"
@@ -136,6 +137,9 @@ class _Handler(BaseHTTPRequestHandler):
             return _json(state | {"cesium": base, "cesiumPackage": f"cesium@{CESIUM_VERSION}.0"})
         if match := _MESH.fullmatch(route):
             return Reply(session.scene().mesh(TileId(*map(int, match.groups()))), _BINARY)
+        if route == "keys" and self.command == "POST":  # Of the meshes of the tiles that the body lists.
+            tiles = [TileId(*map(int, parts)) for parts in _TILE.findall(self._body().decode("latin-1"))]
+            return _json(dict(zip(map(str, tiles), map(session.scene().mesh_key, tiles), strict=True)))
         if match := _TEXTURE.fullmatch(route):
             return Reply(session.scene().texture(int(match[1])), _BINARY)
         if route == "ground":

@@ -191,3 +191,26 @@ def test_a_recipe_for_height_images_is_shown_as_meshes(serve, asset):
     (asset / "recipe.toml").write_text('[tiles]\nformat = "terrarium"\nanchor = [7, 46]\nmax_level = 1\n')
     outcome(preview := serve(asset))
     assert state(preview)["scene"]["provider"]
+
+
+def test_a_mesh_key_changes_with_the_mesh_and_only_then(serve, asset):
+    def look():
+        names = ["0/0/0", "1/0/0", "1/0/1", "1/1/0", "1/1/1"]
+        keys = json.loads(ask(preview.url, "/_preview/keys", "POST", " ".join([*names, "9/0/0"])).body)
+        assert keys.pop("9/0/0") is None
+        return keys, {name: ask(preview.url, f"/_preview/mesh/{name}").body for name in names}
+
+    recipe = '[tiles]\ntile_cells = 8\n[[layers]]\nname = "a"\n[[layers]]\nname = "b"\n'
+    (asset / "recipe.toml").write_text(recipe)
+    outcome(preview := serve(asset))
+    paint = '[[steps]]\ntool = "paint"\nlayer = "b"\namount = 9\n'
+    paint += 'target = { mode = "brush", points = [2, 2], radius = 2 }\n'
+    for text, count in ((recipe + paint, 2), (recipe + 'tint = "#123456"\n' + paint, 5)):
+        old_keys, old_meshes = look()
+        (asset / "recipe.toml").write_text(text)
+        outcome(preview)
+        keys, meshes = look()
+        changed = [name for name in keys if keys[name] != old_keys[name]]
+        assert len(changed) == count and changed == [
+            name for name in keys if meshes[name] != old_meshes[name]
+        ]

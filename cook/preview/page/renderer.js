@@ -170,7 +170,7 @@ function rgb(css) {
 function layerUniforms({ layers, textures }, [west, south, east, north]) {
   return Object.fromEntries(layers.flatMap(({ tilingMetres: period }, i) => [
     [`u_layer${i}`, textures[i]],
-    [`u_toLayer${i}`, new Cartesian4((east - west) / period, (south - north) / period, (west / period) % 1, (-south / period) % 1)],
+    [`u_toLayer${i}`, Cartesian4.fromArray([east - west, south - north, west % period, -south % period].map((m) => m / period))],
   ]));
 }
 

@@ -6,7 +6,7 @@ const RETRY_MS = 1000;
 /** Fetch a route. An error status is thrown, with the server's message. */
 export async function request(route, options) {
   const response = await fetch(`/_preview/${route}`, options);
-  if (!response.ok && response.status !== 304) throw new Error(await response.text());
+  if (!response.ok) throw new Error(await response.text());
   return response;
 }
 

@@ -17,12 +17,12 @@ void main() {
 /** GLSL that blends layer `i` into `colour`, by the formula of docs/paint.md. */
 function blendLayer({ blend, heightContrast, isDrawnOver, isBase }, i) {
   const contrast = Math.min(heightContrast, 1e6).toFixed(6);
-  const byHeight = `share = clamp(share + 4.0 * ${contrast} * share * (1.0 - share) * (2.0 * texel.a - 1.0), 0.001 * share, 1.0);`;
+  const raised = `share + 4.0 * ${contrast} * share * (1.0 - share) * (2.0 * texel.a - 1.0)`;
   const averaged = `share += ${isBase ? "1e-6" : "0.0"}; total += share; share /= max(total, 1e-30);`;
   return `{
     vec4 texel = texture(u_layer${i}, u_toLayer${i}.zw + v_surface.xy * u_toLayer${i}.xy);
     float share = weights${i >> 2}[${i & 3}];
-    ${blend === "Height" ? byHeight : ""}
+    ${blend === "Height" ? `share = clamp(${raised}, 0.001 * share, 1.0);` : ""}
     ${!isDrawnOver ? averaged : blend === "Alpha" ? "share *= texel.a;" : ""}
     colour = mix(colour, texel.rgb * texel.rgb, share); // Squaring approximates sRGB.
   }`;

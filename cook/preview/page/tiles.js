@@ -1,7 +1,7 @@
 // The quadtree: which tiles to load and draw for a camera, and queries of the ground that they make up.
 import { setError } from "./dom.js";
 import { Mesh } from "./mesh.js";
-import { request } from "./server.js";
+import { request, requestJson } from "./server.js";
 
 const { Cartesian3, Intersect, IntersectionTests, Ray } = Cesium;
 const MAX_REQUESTS = 5; // Browsers allow six, and one waits for the next state.
@@ -23,16 +23,24 @@ export class Tiles {
   #cache = new Map(); // By name, the least recently used first.
   #wanted = new Set();
   #requests = 0;
+  #checked; // The last version for which the cached meshes were checked.
 
   /** `onLoad` is called when a request ends, and `onDrop` with each mesh that is no longer needed. */
   constructor(offset, onLoad, onDrop) {
     Object.assign(this, { offset, onLoad, onDrop });
   }
 
-  /** Start on a new build. The old meshes stay on screen until theirs arrive. */
-  reset(roots, version) {
+  /** Start on a new build. Meshes that it left alone are kept, and the rest stay on screen until replaced. */
+  async reset(roots, version) {
     Object.assign(this, { roots, version, complete: false });
     setError("tile", null);
+    const loaded = [...this.#cache.values()].filter((tile) => tile.mesh);
+    const body = loaded.map((tile) => tile.name).join(" ");
+    const keys = await requestJson("keys", { method: "POST", body }).catch(() => ({})); // Then all are loaded again.
+    if (version !== this.version) return;
+    for (const tile of loaded) if (tile.mesh && tile.mesh.header.key === keys[tile.name]) tile.version = version;
+    this.#checked = version;
+    this.onLoad();
   }
 
   /** Set `drawn` for a camera, and request what is missing. `detail` multiplies the screen's resolution. */
@@ -57,7 +65,8 @@ export class Tiles {
       }
     }
     const stale = queue.filter((tile) => tile.version !== this.version);
-    for (const tile of stale) if (!tile.loading && this.#requests < MAX_REQUESTS) this.#load(tile);
+    const limit = this.#checked === this.version ? MAX_REQUESTS : 0;
+    for (const tile of stale) if (!tile.loading && this.#requests < limit) this.#load(tile);
     Object.assign(this, { drawn, complete: !stale.length });
     this.#wanted = new Set(queue);
     this.#evict(Math.max(MAX_CACHED_TILES, queue.length));
@@ -121,12 +130,8 @@ export class Tiles {
     tile.loading = true;
     this.#requests++;
     try {
-      const headers = tile.mesh ? { "If-None-Match": tile.tag } : {};
-      const response = await request(`mesh/${tile.name}`, { headers, cache: "no-store" });
-      if (response.ok) {
-        this.#replaceMesh(tile, new Mesh(await response.arrayBuffer(), this.offset));
-        tile.tag = response.headers.get("ETag");
-      }
+      const response = await request(`mesh/${tile.name}`, { cache: "no-store" });
+      this.#replaceMesh(tile, new Mesh(await response.arrayBuffer(), this.offset));
     } catch (error) {
       if (version === this.version) setError("tile", `Tile ${tile.name} cannot be drawn: ${error.message}`);
     }

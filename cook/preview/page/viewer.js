@@ -201,7 +201,8 @@ export class Viewer {
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const { east, north, up } = this.frame.axes(camera.position); // The sun is in the west.
     scene.light = new Cesium.DirectionalLight({ direction: unit(add(add(east, scale(north, 0.15)), scale(up, -0.95))) });
-    renderer.style = { shading: chosen("shading"), wireframe: $("wireframe").checked, facets: $("facets").checked, fill: draft.filled };
+    const [wireframe, facets] = [$("wireframe").checked, $("facets").checked];
+    renderer.style = { shading: chosen("shading"), wireframe, facets, fill: draft.filled };
     renderer.drawn = scene.globe ? [] : this.tiles.drawn;
     renderer.setShape(draft.weights);
     scene.initializeFrame();
