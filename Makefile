@@ -1,7 +1,7 @@
-# Every target sets up what it needs. Without the data that DATA names, all but `conformance` and `bench` work.
+# Every target sets up what it needs. `conformance` and `bench` also need real data: give DATA=DIR.
 PYTHON ?= python3
 BIN := .venv/bin
-DATA ?= ../shared
+data = $(abspath $(or $(DATA),$(error give DATA=DIR, the folder that docs/performance.md describes)))
 
 .PHONY: demo test test-shipped lint test-cesium conformance bench picture lock clean
 
@@ -28,11 +28,11 @@ test-cesium: .venv/ready tests/cesium/node_modules/.package-lock.json
 	$(BIN)/pytest -q -m browser
 
 conformance: .venv/ready
-	COOK_DATA="$(abspath $(DATA))" $(BIN)/pytest -q -m conformance
+	COOK_DATA="$(data)" $(BIN)/pytest -q -m conformance
 
 # ONLY names some of the benchmarks, as in ONLY="efforts scale".
 bench: .venv/bench-ready
-	$(BIN)/python -m bench "$(DATA)/data" $(ONLY)
+	$(BIN)/python -m bench "$(data)/data" $(ONLY)
 
 # The README's picture. Needs what test-cesium does.
 picture: .venv/ready tests/cesium/node_modules/.package-lock.json

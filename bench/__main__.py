@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from bench import builds, engines, meshes
+from bench.edits import edits
 from bench.erosion import erosion
 from bench.harness import build, cook, python
 from bench.height_tiles import height_tiles
@@ -35,6 +36,7 @@ BENCHMARKS = {
         roads,
         builds.startup,
         builds.incremental,
+        edits,
         builds.scale,
         erosion,
         engines.tiles3d,

@@ -8,7 +8,7 @@ from formats.errors import FormatError
 
 
 class CookError(Exception):
-    """Something the user can mend. The message names the file, the place, the cause and the remedy."""
+    """Something the user can fix. The message names the file, the position, the cause and the remedy."""
 
 
 class InputError(CookError):

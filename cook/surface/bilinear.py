@@ -5,7 +5,7 @@ import numpy as np
 from cook.arrays import Floats
 from cook.jit import inline, kernel
 
-# Ground reaches this fraction of a cell past its last sample, so that rounding cannot put a rim outside it.
+# Ground reaches this fraction of a cell past its last sample, so that rounding cannot put a boundary outside.
 OVERHANG = 0.02
 
 
