@@ -58,10 +58,10 @@ class Drafter:
 
     folder: Path  # Of the recipe.
     layers: list[str]
+    earlier_tools: frozenset[str] | None = None  # Those of the recipe's steps.
     projection: Projection = _GAME_AXES  # From the asset's own coordinates to the tiling's frame.
     crs: str | None = None
     is_globe: bool = False
-    has_corridor: bool = True
 
     def draft(self, request: DraftRequest) -> Draft:
         tool, points = registry().get(request.tool, Tool), self._to_own(request.points)
@@ -118,12 +118,13 @@ class Drafter:
             raise InputError('the globe can have no holes; they need tiles.tiling = "local"')
         if "layer" in tool.model_fields and not self.layers:
             raise InputError("the terrain has no layers to paint; add [[layers]] to the recipe first")
-        for name in _layers_named(_validate(Tool, step)):
+        for name in _layers_named(parsed := _validate(Tool, step)):
             if name not in self.layers:
                 advice = suggest(name, self.layers) if self.layers else "the terrain has none"
                 raise InputError(f"unknown layer {show(name)}; {advice}")
-        if "along" in step and not self.has_corridor:
-            raise InputError("`along` needs a corridor step before this one")
+        for key, tools in _prerequisites(parsed):
+            if self.earlier_tools is not None and self.earlier_tools.isdisjoint(tools):
+                raise InputError(f"`{key}` needs an earlier {' or '.join(tools)} step")
 
 
 def _corners(points: list[list[float]]) -> list[list[float]]:
@@ -149,6 +150,14 @@ def _footprint(step: dict[str, Any], shape: str | None) -> dict[str, Any] | None
         if isinstance(width, int | float) and 1e-3 <= width <= 1e4:
             return {"mode": "brush", "points": step["points"], "radius": width / 2, "falloff": 0}
     return target if isinstance(target := step.get("target"), dict) else None
+
+
+def _prerequisites(tool: Tool) -> Iterator[tuple[str, list[str]]]:
+    """Each key of a step that refers to earlier steps, and the tools that those may have."""
+    if along := getattr(tool, "along", None):
+        yield "along", ["river", "lake"] if along == "water" else ["corridor"]
+    if tool.mask and tool.mask.sediment:
+        yield "mask.sediment", ["erode"]
 
 
 def _layers_named(table: Table) -> Iterator[str]:

@@ -48,8 +48,8 @@ class Scene:
             and any("albedo" in layer or "surface" in layer for layer in self._layers)
         )
         # Steps are in the asset's own coordinates. Only a game terrain's tiles say what those are.
-        is_game_terrain = not self.tileset.tiling.is_globe and properties.get("placement") == {}
-        self.can_draft = bool(source) or is_game_terrain
+        self._is_game_terrain = not self.tileset.tiling.is_globe and properties.get("placement") == {}
+        self.can_draft = bool(source) or self._is_game_terrain
         self._rect = data_rect(self.tileset)
         self.description = self._describe()
 
@@ -172,7 +172,9 @@ class Scene:
         if not self.can_draft:
             raise InputError("steps can be drafted only when the asset itself is served")
         layers = [layer["name"] for layer in self._layers if self._is_painted]
-        return self._source.drafter(layers) if self._source else Drafter(self.tileset.folder, layers)
+        if self._source:
+            return self._source.drafter(layers, self._is_game_terrain)
+        return Drafter(self.tileset.folder, layers)
 
     def _split(self, name: TileId) -> tuple[float, float]:
         """Where the children meet, from 0 to 1. It is not the middle in a tile clipped to `bounds`."""

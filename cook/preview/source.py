@@ -1,5 +1,8 @@
 """The source that the shown tileset was cooked from, for what its tiles do not record."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,22 +30,23 @@ class CookedSource:
     @cached_property
     def _terrain(self) -> "Terrain":
         workspace = Workspace(store=Store(None, store_folder(self._output, None)))
-        try:
+        with _brief_errors():
             return open_terrain(self._asset, self._overrides, workspace)
-        except CookError as error:  # It has changed since it was cooked, and the next build reports how.
-            raise InputError("the recipe has an error; fix that first") from error
 
-    def drafter(self, layers: list[str]) -> "Drafter":
+    def drafter(self, layers: list[str], is_game_terrain: bool) -> "Drafter":
+        """A game terrain's coordinates are known, so only its recipe is read."""
+        from cook.editing.asset import find_recipe
         from cook.preview.draft import Drafter
 
-        terrain, asset = self._terrain, self._terrain.asset
-        return Drafter(
-            self._recipe_folder,
-            layers,
-            terrain.projection,
-            asset.crs,
-            is_globe=terrain.tiling.is_globe,
-            has_corridor=any(step.tool == "corridor" for step in asset.recipe.steps),
+        with _brief_errors():
+            recipe, _ = find_recipe(self._asset, self._overrides, Workspace())
+        earlier_tools = frozenset(step.tool for step in recipe.steps if step.enabled)
+        drafter = Drafter(self._recipe_folder, layers, earlier_tools)
+        if is_game_terrain:
+            return drafter
+        terrain = self._terrain
+        return replace(
+            drafter, projection=terrain.projection, crs=terrain.asset.crs, is_globe=terrain.tiling.is_globe
         )
 
     def images(self, layer: dict[str, Any]) -> dict[str, Path]:
@@ -51,3 +55,12 @@ class CookedSource:
         pairs = zip(paint.layers, paint.files, strict=True) if paint else ()
         file = next((file for known, file in pairs if known["name"] == layer["name"]), None)
         return find_images(layer, file, Workspace())
+
+
+@contextmanager
+def _brief_errors() -> Iterator[None]:
+    """The source did cook, so an error comes from a later change. The next build gives its details."""
+    try:
+        yield
+    except CookError as error:
+        raise InputError("the recipe has an error; fix that first") from error

@@ -114,4 +114,7 @@ def test_a_step_that_cannot_cook_is_not_drafted_as_valid(serve, asset):
     assert "globe" in error(**square, tool="hole", values={})
     assert "did you mean `grass`" in error(**square, tool="paint", values={"layer": "gras"})
     assert "corridor" in error(**square, tool="paint", values={"layer": "grass", "along": "last-corridor"})
+    assert "lake" in error(**square, tool="paint", values={"layer": "grass", "along": "water"})
+    assert "erode" in error(**square, values={"amount": "1", "mask.sediment": "1, 9"})
+    assert "unknown layer" in error(**square, values={"amount": "1", "mask.layer": "moss"})
     assert error(**square, tool="paint", values={"layer": "grass"}) is None

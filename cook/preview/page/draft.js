@@ -8,10 +8,10 @@ const LINE_STEP_PIXELS = 14; // Between the points of a road or an outline.
 const NAVIGATION_HINT = "right-drag to turn · scroll to zoom";
 const HINTS = {
   look: "Drag to move · click to inspect",
-  rect: "Drag a rectangle · Esc clears it",
-  brush: "Click or drag to brush · Esc clears it",
-  line: "Drag along its centre line · Esc clears it",
-  outline: "Drag around it · Esc clears it",
+  rect: "Drag a rectangle",
+  brush: "Click or drag to brush",
+  line: "Drag along its centre line",
+  outline: "Drag around it",
 };
 
 const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y, a.z - b.z);
@@ -22,7 +22,7 @@ function destination({ recipe, token }) {
   const { path, exists, served } = recipe;
   if (token) return exists ? `Apply adds it to ${path}` : `Apply creates ${path}`;
   const how = exists ? `Add it to ${path}` : `Save it as ${path}`;
-  return served ? `${how}, or serve with --edit.` : `${how} and serve that file, or serve with --edit.`;
+  return `${how}${served ? "" : ", and serve that file"}\nWith cook serve --edit, this page can do that.`;
 }
 
 export class Draft {
