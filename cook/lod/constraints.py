@@ -14,6 +14,7 @@ from cook.lines.snapping import snap_round
 from cook.lod.curvature import max_vertex_spacing
 from cook.lod.job import TileLines
 from cook.lod.pyramid import Pyramid
+from cook.sources.cache import Recent
 from cook.surface.projection import polygons_of
 from cook.tiling import QUANT_MAX, Rect, TileId, Tiling
 from cook.workspace import digest
@@ -41,7 +42,7 @@ class LevelLines:
         self._exact = self._on_ground(terrain.bed_outlines)
         bounds = self._tiling.bounds
         inside = shapely.box(*bounds.grown(-bounds.width * 1e-12, -bounds.height * 1e-12))
-        self._blocks: dict[tuple[int, int, int], _TileBlock] = {}
+        self._blocks: Recent[_TileBlock] = Recent(256)
         self._grounds: dict[int, tuple[Any, Floats]] = {}
         self._trees = [shapely.STRtree(lines) for lines, _ in (self._draped, self._exact)]
         self._ground = None if self._tiling.is_globe or terrain.ground.covers(inside) else terrain.ground
@@ -56,9 +57,8 @@ class LevelLines:
     def in_tile(self, tile: TileId) -> TileLines:
         if not self.any:
             return _NO_LINES
-        if (block := (tile.level, tile.x >> _BLOCK, tile.y >> _BLOCK)) not in self._blocks:
-            self._blocks[block] = self._cut(*block)
-        segments, traces, ground = self._blocks[block]
+        block = tile.level, tile.x >> _BLOCK, tile.y >> _BLOCK
+        segments, traces, ground = self._blocks.get(block) or self._blocks.put(block, self._cut(*block))
         at = tile.x, tile.y
         return TileLines(
             segments.get(at, _NO_LINES.segments), traces.get(at, _NO_LINES.traces), _ground_in(ground, tile)

@@ -9,9 +9,10 @@ import numpy as np
 from cook.arrays import Floats
 from cook.lazy import lazy
 from cook.lod.quadtree import Block, MinMaxQuadtree
-from cook.store import Store
+from cook.store import Arrays, Store
 from cook.surface.falloff import Falloff, trace_boundary
 from cook.surface.patch import Patch
+from cook.surface.stored_heights import StoredHeights
 from cook.surface.terrain import Terrain
 from cook.tiling import TileId
 from cook.workspace import digest
@@ -38,13 +39,18 @@ class BuildContext:
     def boundary(self) -> Floats:
         """See `trace_boundary`."""
         with _TRACING:
-            traced = self.store.fetch(self.boundary_key, lambda: {"boundary": trace_boundary(self.terrain)})
+            traced = self.store.fetch(self.boundary_key, self._trace)
+        self.store.used.update(traced["keys"].tobytes().decode().split())
         return traced["boundary"]
+
+    def _trace(self) -> Arrays:
+        boundary = trace_boundary(self.terrain, heights := StoredHeights(self.terrain, self.store))
+        return {"boundary": boundary, "keys": np.frombuffer(" ".join(heights.keys).encode(), np.uint8)}
 
     @cached_property
     def boundary_key(self) -> str:
         tiling = self.terrain.tiling
-        return digest("boundary", tiling, self.terrain.digests(tiling.bounds))
+        return digest("boundary 2", tiling, self.terrain.digests(tiling.bounds))
 
 
 class TileInput:

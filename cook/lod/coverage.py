@@ -31,10 +31,13 @@ def source_coverages(terrain: Terrain) -> list[SourceCoverage]:
 
 def _won_areas(terrain: Terrain) -> list[Any]:
     """The ground, divided among the views. The last also takes the slivers that join them."""
-    areas, left = [], terrain.ground
-    for footprint in terrain.footprints[:-1]:
-        areas.append(shapely.intersection(left, footprint))
-        left = shapely.difference(left, footprint)
+    footprints, areas = terrain.footprints, []
+    index = shapely.STRtree(footprints)
+    for rank, footprint in enumerate(footprints[:-1]):
+        winners = [footprints[other] for other in sorted(index.query(footprint)) if other < rank]
+        area = footprint if terrain.kept is None else shapely.intersection(footprint, terrain.kept)
+        areas.append(shapely.difference(area, shapely.union_all(winners)) if winners else area)
+    left = shapely.difference(terrain.ground, shapely.union_all(footprints[:-1])) if areas else terrain.ground
     return [area if area.area else shapely.Polygon() for area in (*areas, left)]
 
 

@@ -39,7 +39,7 @@ class MinMaxQuadtree:
         self.cells = min(terrain.tile_cells + terrain.tile_cells % 2, _MAX_CELLS)  # Across a block.
         widest = max(layer.tile_cells or terrain.tile_cells for layer in terrain.asset.layers)
         self._max_samples = max(PIECE, (widest * 1.05) ** 2)  # In a leaf. Every finest tile must be one.
-        self._keys: dict[TileId, str] = {}
+        self._keys: Recent[str] = Recent(1 << 14)
         self._recent: Recent[Block] = Recent(20 << 20)  # The error test returns to a block in each round.
 
     def __reduce__(self) -> tuple[type, tuple[Terrain, Store]]:
@@ -72,10 +72,10 @@ class MinMaxQuadtree:
         )
 
     def key(self, tile: TileId) -> str:
-        if tile not in self._keys:
-            rect = self.with_halo(tile)
-            self._keys[tile] = digest("block", self.cells, rect, self._terrain.digests(rect))
-        return self._keys[tile]
+        if key := self._keys.get(tile):
+            return key
+        rect = self.with_halo(tile)
+        return self._keys.put(tile, digest("block", self.cells, rect, self._terrain.digests(rect)))
 
     def get(self, tile: TileId) -> Block:
         if not self.has_samples(tile):

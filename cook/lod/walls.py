@@ -7,6 +7,7 @@ import shapely
 
 from cook.lod.pyramid import Pyramid
 from cook.surface.patch import Patch
+from cook.surface.view import Views
 
 _PROBES = 256  # Along the boundaries of all the sources together.
 _MAX_SOURCES = 16  # That are probed.
@@ -25,7 +26,7 @@ def describe_walls(pyramid: Pyramid) -> Iterator[str]:
         walls = np.zeros(x.size)
         for rect, chosen in terrain.clusters(x, y):
             top, under = (
-                Patch(views, None, rect).heights(x[chosen], y[chosen])
+                Patch(Views(views), None, rect).heights(x[chosen], y[chosen])
                 for views in (terrain.views[index : index + 1], terrain.views[index + 1 :])
             )
             walls[chosen] = np.where(

@@ -50,7 +50,7 @@ class MeshInput(TileInput):
     @lazy
     def is_sparse(self) -> Bools:
         """For each source: whether its samples are further apart than the tile's overview grid is."""
-        return np.array([view.grid.transform in self.job.sparse for view in self.terrain.views])
+        return self.terrain.views.among(self.job.sparse)
 
     @lazy
     def margin(self) -> float:
@@ -116,9 +116,11 @@ class MeshInput(TileInput):
         final = np.ones(u.size, bool)
         if u.size and len(self.terrain.views) > 1:
             x, y = self.rect.from_uv(u, v)
-            for view, area in zip(self.terrain.views[::-1], self.terrain.footprints[::-1], strict=True):
-                inside = shapely.intersects_xy(shapely.clip_by_rect(area, *self.around), x, y)
-                final[inside] = view.grid.transform in self.job.final
+            is_final, areas = self.terrain.views.among(self.job.final), self.terrain.footprints
+            for index, _ in reversed(self.terrain.views.near(self.around)):
+                final[shapely.intersects_xy(shapely.clip_by_rect(areas[index], *self.around), x, y)] = (
+                    is_final[index]
+                )
         return final
 
     def samples(self, rect: Rect, mask: CellMask | None = None) -> ControlPoints:
@@ -128,9 +130,7 @@ class MeshInput(TileInput):
         target: Floats | float = np.inf
         max_error: Floats | float = np.inf
         if self.zones or found.level.any():
-            final = np.array([view.grid.transform in self.job.final for view in self.terrain.views])[
-                found.source
-            ]
+            final = self.terrain.views.among(self.job.final)[found.source]
             target = np.where(found.level & final, 0, np.inf)
             for area, bound in self.zones:
                 if meets(area, rect):

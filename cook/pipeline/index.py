@@ -24,18 +24,20 @@ _ROWS_AT_ONCE = 1 << 12
 def stage_index(planner: Planner, records: Records, levels: Sequence[LevelReport]) -> dict[str, str]:
     """Returns the files' names and hashes."""
     runs: dict[int, list[layer_json.Run]] = defaultdict(list)
-    version = hashlib.sha256()
+    positions, version = hashlib.sha256(), hashlib.sha256()
 
     def rows() -> Iterator[list[Any]]:
         for level, (numbers, *figures) in records.columns(_ROWS_AT_ONCE):
             number = np.array(numbers, "<i8")
             x, y = np.divmod(number - level_numbers(level)[0], 1 << level)
             runs[level] += _column_runs(x, y)
-            version.update(number.tobytes() + "".join(figures[-2]).encode())
+            positions.update(number.tobytes())
+            version.update("".join(figures[-2]).encode())
             yield [np.full(len(x), level), x, y, *figures]
 
     with writing(path := planner.staging.path(MANIFEST)), open(path, "wb") as file:
         manifest.write(file, rows(), splats=True)
+    version.update(positions.digest())
     for content in records.other_hashes():
         version.update(content.encode())
     available = [_ranges(some) for some in runs.values()]

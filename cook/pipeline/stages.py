@@ -95,5 +95,5 @@ class _Stages:
         assert isinstance(self.input, MeshInput)
         self.meshed = True
         mesh = mesh_tile(self.input)
-        self._is_level = not mesh.z.any()
+        self._is_level = mesh.z.min() == mesh.z.max()
         return mesh.to_arrays()

@@ -18,6 +18,10 @@ class Recent(Generic[T]):
         self._entries: LRUCache[Hashable, tuple[T, int]] = LRUCache(budget, lambda entry: entry[1])
         self._lock = threading.Lock()
 
+    def __reduce__(self) -> tuple[type, tuple[float]]:
+        """A worker gets an empty one."""
+        return Recent, (self._entries.maxsize,)
+
     def get(self, key: Hashable) -> T | None:
         with self._lock:
             return self._entries.get(key, (None, 0))[0]

@@ -31,7 +31,7 @@ from cook.sources.voids import fill_voids
 from cook.store import Arrays, Store
 from cook.workspace import Workspace
 
-_VERSION = 4  # Increase it when the content of a record or a summary changes.
+_VERSION = 5  # Increase it when the content of a record or a summary changes.
 
 
 class Summary(NamedTuple):
@@ -101,7 +101,7 @@ class PageRecords:
             outline = Window(*record["rectangle"].tolist())
         patch = hull([part for _, part in self._stack.meeting(corners_of(page))])
         voids = len(record.get("fills", ())), int(record.get("left", 0))
-        return _PageSummary(page, self.key(page), hash_table(page, record).item(-1), patch, outline, voids)
+        return _PageSummary(page, self.key(page), record["hashes"].item(-1), patch, outline, voids)
 
 
 def hash_table(page: Page, record: Arrays) -> Array:
@@ -119,7 +119,9 @@ def _prepare(stack: Stack, page: Page) -> Arrays:
     fill_voids(stack, window, heights)
     own = np.ascontiguousarray(heights[:PAGE, :PAGE])
     is_level = (own.view(np.uint64) == own.view(np.uint64)[0, 0]).all()
-    record = {"level": np.array(own[0, 0])} if is_level else {"hashes": summed_hashes(page, own)}
+    record = {"hashes": summed_hashes(page, own)}
+    if is_level:  # Its table would not compress, and is quick to make again.
+        record = {"hashes": record["hashes"][-1:, -1:], "level": np.array(own[0, 0])}
     if (filled := missing & ~np.isnan(own)).any():
         record |= {"filled": np.packbits(filled), "fills": own[filled]}
     if missing.any() and (left := np.isnan(own) & stack.fillable(window_of(page))).any():

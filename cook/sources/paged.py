@@ -51,10 +51,11 @@ class PagedGrid:
         return [part for patch in near if not (part := patch.clipped(window)).empty]
 
     def read(self, window: Window) -> Floats:
-        heights = np.empty(window.shape)
-        for page in pages_in(window):
-            outer = window_of(page)
-            part, kept = window.clipped(outer), self._heights(page)
+        inside = window.clipped(self.extent)
+        heights = np.empty(window.shape) if inside == window else np.full(window.shape, np.nan)
+        for page in pages_in(inside):
+            outer = window_of(page).clipped(self.extent)
+            part, kept = inside.clipped(outer), self._heights(page)
             heights[part.within(window)] = np.nan if kept is None else kept[part.within(outer)]
         return heights
 
@@ -93,13 +94,15 @@ class PagedGrid:
         return table
 
     def _heights(self, page: Page) -> Array | None:
-        """A page with its voids filled, as float32 if that loses nothing; None if it has no height."""
+        """The part of a page in `extent`, with its voids filled; None if it has no height."""
         key = self._identity, page
         if (kept := DECODED.get(key)) is not None or not self._has(page):
             return kept
-        heights = self._stack.read(window_of(page))
+        window = window_of(page).clipped(self.extent)
+        heights = self._stack.read(window)
         if np.isnan(heights).any() and "fills" in (record := self._records.get(page)):
-            heights[np.unpackbits(record["filled"]).view(bool).reshape(PAGE, PAGE)] = record["fills"]
+            filled = np.unpackbits(record["filled"]).view(bool).reshape(PAGE, PAGE)
+            heights[filled[window.within(window_of(page))]] = record["fills"]
         kept = narrowed(heights)
         return DECODED.put(key, kept, kept.nbytes)
 

@@ -5,6 +5,7 @@ boundary is uneven, any height between the lowest and the highest of its `envelo
 mesh from carrying each notch of the boundary down the slope.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -25,10 +26,12 @@ _BESIDE = 0.05  # Cells. A grid's outline is on the boundary if there is no grou
 _CLIP_SEGMENTS = 8  # A cell. The ground is not linear along a clip's boundary.
 _LONGEST = 0.02  # Degrees. A longer segment would sink noticeably below the ellipsoid.
 
+Heights = Callable[[Floats, Floats], Floats]  # `Terrain.heights`, or a cache of it.
 
-def trace_boundary(terrain: Terrain) -> Floats:
+
+def trace_boundary(terrain: Terrain, heights: Heights) -> Floats:
     """The boundary of the data as segments, each a pair of rows of x, y and height."""
-    parts = [_exposed_outline(terrain, view) for view in terrain.views]
+    parts = [_exposed_outline(terrain, view, heights) for view in terrain.views]
     if terrain.kept is not None:
         parts = [
             part[shapely.intersects_xy(terrain.kept, *_wrapped(terrain, *part.mean(axis=1).T))]
@@ -38,7 +41,7 @@ def trace_boundary(terrain: Terrain) -> Floats:
             cut = shapely.intersection(terrain.kept.boundary, footprint)
             parts.append(segments_along(cut, min(*view.cell, _LONGEST * _CLIP_SEGMENTS) / _CLIP_SEGMENTS))
     x, y = _wrapped(terrain, *np.concatenate(parts).reshape(-1, 2).T)
-    segments = np.column_stack([x, y, terrain.heights(x, y)]).reshape(-1, 2, 3)
+    segments = np.column_stack([x, y, heights(x, y)]).reshape(-1, 2, 3)
     return segments[~np.isnan(segments).any(axis=(1, 2))].reshape(-1, 3)
 
 
@@ -57,7 +60,7 @@ def segments_along(lines: Any, longest: float) -> Floats:
     return np.stack([points[:-1], points[1:]], axis=1)[np.diff(owner) == 0]
 
 
-def _exposed_outline(terrain: Terrain, view: View) -> Floats:
+def _exposed_outline(terrain: Terrain, view: View, heights: Heights) -> Floats:
     """The sides of a grid's outermost cells, less those that have other ground beside them."""
     pieces = 2 ** np.ceil(np.log2(max(*view.cell, _LONGEST) / _LONGEST)) if terrain.tiling.is_globe else 1
     cells = np.round(segments_along(view.grid.ground().boundary, 1 / pieces) * pieces) / pieces
@@ -65,7 +68,7 @@ def _exposed_outline(terrain: Terrain, view: View) -> Floats:
         across = np.diff(cells, axis=1)[..., ::-1] * (_BESIDE * pieces, -_BESIDE * pieces)
         beside = np.concatenate([cells + across, cells - across], axis=1).reshape(-1, 2)
         x, y = _wrapped(terrain, *view.position(*beside.T))
-        bare = np.isnan(terrain.heights(x, y)).reshape(-1, 2, 2)
+        bare = np.isnan(heights(x, y)).reshape(-1, 2, 2)
         cells = cells[bare.any(axis=(1, 2))]
     return np.column_stack(view.position(*cells.reshape(-1, 2).T)).reshape(-1, 2, 2)
 

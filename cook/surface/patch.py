@@ -6,14 +6,16 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats, Ints
+from cook.lazy import lazy
 from cook.surface.areas import covers
 from cook.surface.bilinear import bilinear
 from cook.surface.gather import CellMask, gather
-from cook.surface.view import Part, View
+from cook.surface.view import Part, View, Views, boxes_meeting
 from cook.tiling import Rect
 
 _ON_THE_LINE = 1e-7  # In cells: a sample this near a border is on it, and belongs to both sides.
 _LEVEL_HALO = 2  # Ground is level at a sample if all within this many cells have its height.
+_FEW_SHEETS = 4
 
 
 class Samples(NamedTuple):
@@ -62,12 +64,12 @@ class _Sheet(NamedTuple):
 class Patch:
     """The windows under a rectangle. Its answers do not depend on which rectangle that was."""
 
-    def __init__(self, views: list[View], kept: Any, rect: Rect) -> None:
+    def __init__(self, views: Views, kept: Any, rect: Rect) -> None:
         """`views` are the sources, the winner first, and `kept` is what holes and clipping leave, if any."""
         self._kept = kept
         self._sheets = [
             _Sheet(source, view, part, view.read(part.window))
-            for source, view in enumerate(views)
+            for source, view in views.near(rect)
             for part in view.parts(rect)
         ]
 
@@ -76,7 +78,7 @@ class Patch:
         found = [Samples(np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool), np.empty(0, int))]
         for rank, sheet in enumerate(self._sheets):
             samples = sheet.samples(rect, cell_mask, find_level)
-            for winner in self._sheets[:rank]:
+            for winner in self._winners(rank):
                 if winner.view is not sheet.view:
                     samples = samples.where(np.isnan(winner.at(samples.x, samples.y)))
             found.append(samples)
@@ -95,6 +97,8 @@ class Patch:
         if not self._sheets:
             shape = np.broadcast_shapes(x.shape, y.shape)
             return np.full(shape, np.nan), np.full(shape, -1)
+        if len(self._sheets) > _FEW_SHEETS:
+            return self._surface_of_many(*np.broadcast_arrays(x, y))
         heights = self._sheets[0].at(x, y)
         source = np.full(heights.shape, self._sheets[0].source)
         for sheet in self._sheets[1:]:
@@ -116,6 +120,34 @@ class Patch:
                     sides[(self.surface(sides[..., 0], sides[..., 1])[1] == sheet.source).any(axis=1)]
                 )
         return np.concatenate(found)
+
+    def _surface_of_many(self, x: Floats, y: Floats) -> tuple[Floats, Ints]:
+        """`surface`, asking each sheet only about the points in its box."""
+        shape, order = x.shape, np.argsort(x, axis=None)
+        x, y = x.ravel(), y.ravel()
+        heights, source, sorted_y = np.full(x.size, np.nan), np.full(x.size, -1), y[order]
+        west, south, east, north = self._boxes.T
+        firsts, ends = np.searchsorted(x, west, sorter=order), np.searchsorted(x, east, "right", order)
+        near = (firsts < ends) & (south <= y.max(initial=-np.inf)) & (north >= y.min(initial=np.inf))
+        for rank in np.flatnonzero(near).tolist():
+            strip = slice(firsts[rank], ends[rank])
+            chosen = order[strip][(sorted_y[strip] >= south[rank]) & (sorted_y[strip] <= north[rank])]
+            if (chosen := chosen[np.isnan(heights[chosen])]).size:
+                sheet = self._sheets[rank]
+                heights[chosen], source[chosen] = sheet.at(x[chosen], y[chosen]), sheet.source
+        source[np.isnan(heights)] = -1
+        return heights.reshape(shape), source.reshape(shape)
+
+    def _winners(self, rank: int) -> list[_Sheet]:
+        """The sheets before one that may overlap it."""
+        if len(self._sheets) <= _FEW_SHEETS:
+            return self._sheets[:rank]
+        return [self._sheets[other] for other in boxes_meeting(self._boxes[:rank], Rect(*self._boxes[rank]))]
+
+    @lazy
+    def _boxes(self) -> Floats:
+        boxes = np.array([sheet.view.outer_box for sheet in self._sheets])
+        return boxes - np.outer([sheet.part.turn for sheet in self._sheets], (1, 0, 1, 0))
 
 
 def _find_level(heights: Floats) -> Bools:

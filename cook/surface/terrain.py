@@ -24,7 +24,7 @@ from cook.surface.projection import (
     project_lines,
     projection,
 )
-from cook.surface.view import Part, View, nearest_turn
+from cook.surface.view import Part, View, Views, nearest_turn
 from cook.tiling import Globe, Local, Rect, Tiling
 from cook.workspace import digest
 
@@ -59,10 +59,10 @@ class Terrain:
         centre = _centre(asset)
         placement = self.placement.pinned_for([layer.grid for layer in asset.layers])
         self.projection = projection(asset.crs, placement, centre)  # From the asset's own coordinates.
-        self.views = [
+        self.views = Views(
             View(layer.grid, projection(layer.grid.transform.crs, placement, centre), self._is_globe)
             for layer in asset.layers
-        ]
+        )
         own = [view for view in self.views if view.grid.transform.crs == asset.crs] or self.views
         self._own_middle, self._own_turn = own[0].own_middle, max(view.own_turn for view in own)
         self._straight = max(view.straight for view in own)
@@ -98,7 +98,7 @@ class Terrain:
 
     def parts(self, rect: Rect) -> list[tuple[View, Part]]:
         """The windows under a rectangle, the winner's first."""
-        return [(view, part) for view in self.views for part in view.parts(rect)]
+        return [(view, part) for _, view in self.views.near(rect) for part in view.parts(rect)]
 
     def cost(self, rect: Rect) -> int:
         """How many samples reading `rect` takes."""
@@ -150,13 +150,18 @@ class Terrain:
         if len(self.views) == 1 or not x.size:
             return stepped
         source = self.surface(x, y)[1]
-        near = self.parts(Rect(x.min(), y.min(), x.max(), y.max()).grown(*self.coarsest_cell))
-        for better in dict.fromkeys(self.views.index(view) for view, _ in near):
-            for own in np.unique(source[source > better]):
-                chosen = np.flatnonzero(source == own)
-                width, height = cells * np.minimum(self.views[better].cell, self.views[own].cell)
+        near = self.views.near(Rect(x.min(), y.min(), x.max(), y.max()).grown(*self.coarsest_cell))
+        sizes = self.views.cells
+        for cell in dict.fromkeys(
+            view.cell for _, view in near
+        ):  # Sources with like cells are sought together.
+            first = next(index for index, view in near if view.cell == cell)
+            if (chosen := np.flatnonzero(source > first)).size:
+                width, height = cells * np.minimum(cell, sizes[source[chosen]]).T
                 around = (x[chosen] + width * AROUND[0]).ravel(), (y[chosen] + height * AROUND[1]).ravel()
-                stepped[chosen] |= (self.surface(*around)[1] == better).reshape(-1, chosen.size).any(axis=0)
+                found = self.surface(*around)[1].reshape(-1, chosen.size)
+                wins = (found >= 0) & (found < source[chosen]) & (sizes[found] == cell).all(axis=-1)
+                stepped[chosen] |= wins.any(axis=0)
         return stepped
 
     def atop_step(self, x: Floats, y: Floats) -> Bools:

@@ -1,13 +1,15 @@
 """One layer of an asset, seen from a tiling's frame."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 
-from cook.arrays import Floats
+from cook.arrays import Bools, Floats
 from cook.sources.crs import system_of
 from cook.sources.grid import GeoTransform, Grid, Window
 from cook.surface.pages import Map
@@ -16,6 +18,7 @@ from cook.tiling import Globe, Rect
 
 _STRAIGHT_CELLS = 8  # A projected line is taken to be straight over this many cells.
 _MARGIN = 3  # Samples read round a rectangle: one to interpolate, and more to tell level ground.
+_NEAR_ANTIMERIDIAN = 170  # Degrees of longitude. No tile's halo runs on past 180° as far as this.
 _PROBES = np.linspace(0.0, 1.0, 9)
 
 
@@ -87,6 +90,16 @@ class View:
             return metres, metres
         east, north = Globe().metres(min(abs(round(self._middle[1])), 89))
         return metres / float(east), metres / float(north)
+
+    @cached_property
+    def outer_box(self) -> Rect:
+        """A rectangle outside which it has no height and no `parts`, even past the antimeridian or a pole."""
+        west, south, east, north = self.box
+        if self.is_globe and max(-west, east) > _NEAR_ANTIMERIDIAN:
+            west, east = -math.inf, math.inf
+        if self.is_globe and max(-south, north) >= 90:
+            south, north = -math.inf, math.inf
+        return Rect(west, south, east, north)
 
     @property
     def straight(self) -> float:
@@ -224,6 +237,45 @@ class View:
             return Window(0, 0, 0, 0)
         tops, bottoms, lefts, rights = zip(*patches, strict=True)
         return Window(min(tops), max(bottoms), min(lefts), max(rights))
+
+
+class Views(list[View]):
+    """The views of a mosaic, the winner first. It is not changed once it is made."""
+
+    def near(self, rect: Rect) -> list[tuple[int, View]]:
+        """Those that may have `parts` in `rect`, each with its index."""
+        if len(self) <= 4 or (self[0].is_globe and max(-rect.west, rect.east) > 360 - _NEAR_ANTIMERIDIAN):
+            return list(enumerate(self))
+        return [(index, self[index]) for index in boxes_meeting(self._boxes, rect)]
+
+    def among(self, transforms: Sequence[GeoTransform]) -> Bools:
+        """Which views have one of these geotransforms."""
+        found = np.zeros(len(self), bool)
+        for transform in transforms:
+            found[self._by_transform.get(transform, [])] = True
+        return found
+
+    @cached_property
+    def cells(self) -> Floats:
+        return np.array([view.cell for view in self])
+
+    @cached_property
+    def _by_transform(self) -> dict[GeoTransform, list[int]]:
+        indices = defaultdict(list)
+        for index, view in enumerate(self):
+            indices[view.grid.transform].append(index)
+        return indices
+
+    @cached_property
+    def _boxes(self) -> Floats:
+        return np.array([view.outer_box for view in self])
+
+
+def boxes_meeting(boxes: Floats, rect: Rect) -> list[int]:
+    """Which rows of west, south, east and north meet `rect`."""
+    west, south, east, north = boxes.T
+    meets = (west <= rect.east) & (east >= rect.west) & (south <= rect.north) & (north >= rect.south)
+    return np.flatnonzero(meets).tolist()
 
 
 @lru_cache(64)

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -97,14 +98,15 @@ def test_any_edits_give_the_bytes_of_a_clean_build(tmp_path, monkeypatch, globe)
     grid, steps, settings, partial_builds = 0.3 * heights("hills", SIDE, SIDE), [], [], 0
     Image.fromarray(random.integers(0, 256, (4, 5), np.uint8)).save(tmp_path / "stamp.png")
     head = f'layers = [{{ name = "grass" }}, {{ name = "rock" }}]\n{TILES}' + "anchor = [7, 46]\n" * globe
-    for turn, _ in enumerate(edits(random, grid, steps, settings, globe)):
+    turns = 8 if globe else None  # The globe has four tiles or more on each of 22 levels, which is slow.
+    for turn, _ in enumerate(islice(edits(random, grid, steps, settings, globe), turns)):
         asset = write_asset(tmp_path / "a.terrain", grid, head + "".join(steps))
         report = cook(asset, tmp_path / "out", settings=["mesh.effort=fast", *settings], jobs=1)
         partial_builds += report.cooked < 0.75 * report.tiles
         if turn % 4 == 3:  # A wrong tile stays until an edit reaches it, and the edits are local.
             cook(asset, tmp_path / f"clean{turn}", settings=["mesh.effort=fast", *settings], jobs=1)
             assert contents(tmp_path / "out") == contents(tmp_path / f"clean{turn}"), turn
-    assert partial_builds >= 12
+    assert partial_builds >= (3 if globe else 12)
 
 
 def test_a_first_corridor_leaves_a_distant_breakline_as_a_clean_build_has_it(tmp_path):

@@ -1,0 +1,102 @@
+"""Builds that are planned and cooked by subtree, with their records in a database."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from cook.api.build import build
+from cook.pipeline import commit, cooking, database, index, plan, update
+from cook.store import names_in
+from tests.pipeline.support import contents, cook, findings, heights, write_asset
+
+TILES = '[tiles]\ntile_cells = 8\n[mesh]\neffort = "fast"\n'
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    """Divide the work of a small tileset as that of a country is."""
+    for module, name, value in [
+        (plan, "SUBTREE_DEPTH", 1),
+        (cooking, "_FEW_BATCHES", 2),
+        (cooking, "_JOBS", 16),
+        (commit, "_MOVES_A_JOB", 3),
+        (commit, "_MOVES_AT_ONCE", 10),
+        (index, "_ROWS_AT_ONCE", 5),
+    ]:
+        monkeypatch.setattr(module, name, value)
+    return monkeypatch
+
+
+def test_tile_numbers_sort_as_tiles_do():
+    tiles = [(z, x, y) for z in (0, 1, 2, 30) for x in (0, 1, 2 ** (z + 1) - 1) for y in (0, 2**z - 1)]
+    numbers = [database.tile_number(*tile) for tile in sorted(set(tiles))]
+    assert numbers == sorted(set(numbers)) and 0 < numbers[0] < numbers[-1] < 2**63
+    assert list(map(database.tile_of, numbers)) == sorted(set(tiles))
+
+
+def test_the_division_of_the_work_changes_no_byte(tmp_path, small_parts):
+    small_parts.setattr("cook.lod.quadtree.PIECE", 300)
+    grid = heights("hills", 65, 65)
+    asset = write_asset(tmp_path / "a.terrain", grid, TILES)
+    assert cook(asset, tmp_path / "out").cooked == 85
+    grid[:20, :20], grid[50, 50] = np.nan, 9  # Removes a subtree.
+    write_asset(asset, grid, TILES)
+    (tmp_path / "out/3/7/7.qm").unlink()
+    planned = cook(asset, tmp_path / "out", dry_run=True)
+    report = cook(asset, tmp_path / "out", changes=tmp_path / "changes")
+    assert (planned.tiles, planned.reasons) == (report.tiles, report.reasons)
+    assert report.tiles == 80
+    assert "3/7/7" in report.reasons
+    assert (tmp_path / "changes").read_text().count("D\t") == 5
+    small_parts.undo()
+    small_parts.setattr("cook.lod.quadtree.PIECE", 300)
+    cook(asset, tmp_path / "clean")
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
+    assert findings(tmp_path / "out", ()) == []
+    stores = (set(names_in(tmp_path / name / ".cook/store")) for name in ("out", "clean"))
+    assert next(stores) <= next(stores), "nothing stale is kept"
+
+
+def test_an_edit_visits_only_its_own_branch(tmp_path, small_parts):
+    grid = heights("hills", 65, 65)
+    cook(write_asset(tmp_path / "a.terrain", grid, TILES), tmp_path / "out")
+    grid[1, 1] += 5
+    visited, real = [], plan.tile_task
+    small_parts.setattr(plan, "tile_task", lambda *given: visited.append(given[1]) or real(*given))
+    cook(write_asset(tmp_path / "a.terrain", grid, TILES), tmp_path / "out")
+    assert 13 <= len(visited) <= 25
+
+
+def test_a_changed_figure_in_the_database_is_not_believed(tmp_path):
+    asset = write_asset(tmp_path / "a.terrain", heights("hills", 17, 17), TILES)
+    cook(asset, tmp_path / "out")
+    whole = contents(tmp_path / "out")
+    [path] = (tmp_path / "out/.cook").glob("*.sqlite")
+    with database.editing(path) as connection, connection:
+        connection.execute("UPDATE tiles SET triangles = 1")
+    (tmp_path / "out/layer.json").unlink()
+    cook(asset, tmp_path / "out")
+    assert contents(tmp_path / "out") == whole
+
+
+def test_a_file_that_appears_in_a_tiles_place_during_the_build_is_kept(tmp_path):
+    def intrude(task, done, total):
+        if "cooking" in task and done == total:
+            mine.parent.mkdir(parents=True)
+            mine.write_text("mine")
+
+    asset, mine = write_asset(tmp_path / "a.terrain", heights("hills", 9, 9)), tmp_path / "out/0/0/0.qm"
+    assert "cook did not write it" in build(asset, tmp_path / "out", progress=intrude).assets[0].error
+    assert mine.read_text() == "mine"
+
+
+def test_reasons_are_capped_unless_asked_for_and_level_tiles_are_not_cached(tmp_path, monkeypatch):
+    monkeypatch.setattr(update, "MAX_REASONS", 3)
+    monkeypatch.setattr(cooking, "_MANY_TILES", 10)
+    asset = write_asset(tmp_path / "a.terrain", heights("flat", 33, 33), TILES)
+    report = cook(asset, tmp_path / "out")
+    assert (report.cooked, len(report.reasons)) == (21, 3)
+    assert len(list(names_in(tmp_path / "out/.cook/store"))) < 6
+    shutil.rmtree(tmp_path / "out")
+    assert len(cook(asset, tmp_path / "out", explain=True).reasons) == 21
