@@ -48,6 +48,10 @@ class Inputs:
         self.patterns: dict[str, list[str]] = {}  # Absolute pattern: matches.
         self.folders: set[str] = set()  # Searched for assets, which every build does anew.
 
+    def know(self, files: dict[str, Any]) -> None:
+        """Add to what is `known`."""
+        self._known = self._known | files
+
     def hash(self, path: str | Path) -> str:
         """Record that `path` is read, and return the hash of its content. Call it before reading."""
         name = os.path.abspath(path)

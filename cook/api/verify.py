@@ -3,18 +3,22 @@
 import math
 import os
 import re
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from cook.api import side_files
-from cook.errors import InputError, reading
+from cook.errors import InputError, reading, writing
+from cook.pipeline import cache
+from cook.pipeline.state import State
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, find_assets
 from cook.remote import is_url
 from cook.remote.files import INDEXES
 from cook.runtime.opening import is_tile
 from cook.runtime.tileset import Tileset, find_index, find_tilesets
+from cook.store import Store
 from cook.verify.changes import parse_changes
 from cook.verify.checks import Checks
 from cook.verify.cross_check import require_triangle
@@ -40,6 +44,8 @@ def verify(
     sample: int | None = None,
     origin: str | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
+    cache_dir: StrPath | None = None,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Report:
     """Run every check that applies to what is at `path`. What is wrong with it is reported, not raised.
@@ -47,6 +53,7 @@ def verify(
     `sources`, `recipe` and `settings` are as for `build`; with them the true error is measured too.
     `max_error` is a bound that the finest level must hold at every sample, whatever the tileset promises.
     `only` is a file that lists the files to check, and `junit` a file to write the report to.
+    With `only`, what the build cached of the sources is reused; `cache_dir` is the build's, if it had one.
     `path` may be a URL, as a string: then `sample` limits how many tiles are downloaded, and `origin` is that
     of the page that CORS must allow.
     """
@@ -61,9 +68,12 @@ def verify(
     overrides = as_overrides(recipe, settings)
     keys = frozenset(re.sub(r"\.\d+|[\s\"']", "", setting.partition("=")[0]) for setting in settings)
     run = Checks(Threads(jobs), cross_check, None, progress or (lambda *_: None), Inputs(), max_error, keys)
+    run = replace(run, cache_dir=Path(os.path.abspath(cache_dir)) if cache_dir else None)
     if is_url(path):
         if only is not None or (sample is not None and assets):
             raise InputError(f"{path}: --only needs a folder, and --source all the tiles, with no --sample")
+        if scheduler:
+            raise InputError(f"{path}: --scheduler needs a folder that the workers can read, not a URL")
         from cook.api.verify_url import verify_url
 
         report = verify_url(
@@ -76,12 +86,41 @@ def verify(
             raise InputError(f"{path}: --only needs a tileset or a folder, not one tile")
         report = Report([_verify_tile(path, assets, overrides, run)])
     else:
-        report = _verify_folder(path.parent if path.is_file() else path, assets, overrides, only, run)
+        folder = path.parent if path.is_file() else path
+        with (
+            _on_cluster(run, scheduler, folder)
+            if scheduler and folder.is_dir()
+            else nullcontext(run) as there
+        ):
+            report = _verify_folder(folder, assets, overrides, only, there)
     if junit is not None:
         named = [path, recipe, only, *(file for asset in assets for file in asset.paths)]
         side_files.protect_inputs(Path(junit), named + [one.path for one in report.tilesets], run.inputs)
         side_files.write(Path(junit), to_junit(report))
     return report
+
+
+@contextmanager
+def _on_cluster(run: Checks, scheduler: str, folder: Path) -> Iterator[Checks]:
+    """Workers read what they share from a hidden folder, beside the tiles or in the cache."""
+    from cook.pipeline.cluster import Cluster, connect
+
+    with writing(parent := run.cache_dir or folder.absolute()):
+        parent.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(prefix=".cook-", dir=parent, ignore_cleanup_errors=True)
+    with scratch as name, connect(scheduler) as client:
+        yield replace(run, runner=Cluster(client, Path(name)), scratch=Path(name))
+
+
+@contextmanager
+def _open_store(folder: Path, run: Checks) -> Iterator[Store]:
+    """A temporary store for a tileset's source. Only a check of some files trusts the build's cache too."""
+    output, shared = Path(os.path.abspath(folder)), None
+    if run.only is not None:
+        run.inputs.know(State.load(cache.private_folder(output, run.cache_dir)).files)
+        shared = cache.store_folder(output, run.cache_dir)
+    with tempfile.TemporaryDirectory(prefix="cook-", dir=run.scratch, ignore_cleanup_errors=True) as name:
+        yield Store(Path(name), shared)
 
 
 def _verify_tile(path: Path, assets: list[AssetSource], overrides: Overrides, run: Checks) -> TilesetReport:
@@ -188,8 +227,11 @@ def _verify_tileset(
         return report
     from cook.verify.source import Reference, open_source
 
-    with open_source(asset, overrides, tileset, run.runner, run.inputs) as terrain:
-        check_tileset(tileset, Reference(terrain, tileset.properties.get("baseHeight")), run, report)
+    with (
+        _open_store(folder, run) as store,
+        open_source(asset, overrides, tileset, run.runner, run.inputs, store) as terrain,
+    ):
+        check_tileset(tileset, Reference(terrain, tileset.properties.get("baseHeight"), store), run, report)
     return report
 
 
@@ -203,7 +245,8 @@ def _verify_height_tiles(
         tiles = HeightTiles(folder)
     except InputError as error:
         raise _UnreadableError(error) from error
-    with open_ground(asset, overrides, tiles, run) if asset else nullcontext() as ground:
+    with _open_store(folder, run) as store:
+        ground = open_ground(asset, overrides, tiles, run, store) if asset else None
         check_height_tiles(tiles, ground, run, report)
     return report
 

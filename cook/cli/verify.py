@@ -37,6 +37,10 @@ def run(
         str | None, Option(metavar="URL", help="The site that CORS must allow.  [default: any]")
     ] = None,
     jobs: options.Jobs = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Check on this Dask cluster.")] = None,
+    cache_dir: Annotated[
+        Path | None, Option(metavar="DIR", help="The build's cache, which speeds up --only.")
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Check tiles, ours or anyone's. Exits with 1 on a finding."""
@@ -55,6 +59,8 @@ def run(
             sample=sample,
             origin=origin,
             jobs=jobs,
+            scheduler=scheduler,
+            cache_dir=cache_dir,
             progress=advance,
         )
     if json:

@@ -21,14 +21,19 @@ class Availability:
         x0, y0, x1, y1 = self._corners
         return bool(((x0 <= x) & (x <= x1) & (y0 <= y) & (y <= y1)).any())
 
+    def meets(self, x: int, y: int, size: int) -> bool:
+        """Whether it has any of the `size` × `size` tiles from `x`, `y` on."""
+        x0, y0, x1, y1 = self._corners
+        return bool(((x0 < x + size) & (x <= x1) & (y0 < y + size) & (y <= y1)).any())
+
     def count(self) -> int:
-        return sum(len(columns) * sum(map(len, runs)) for columns, runs in self._strips())
+        return sum(len(columns) * sum(map(len, runs)) for columns, runs in self.strips())
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
         """Yield each x, y once, sorted."""
-        return ((x, y) for columns, runs in self._strips() for x in columns for run in runs for y in run)
+        return ((x, y) for columns, runs in self.strips() for x in columns for run in runs for y in run)
 
-    def _strips(self) -> Iterator[tuple[range, list[range]]]:
+    def strips(self) -> Iterator[tuple[range, list[range]]]:
         """Yield each range of columns that have the same rows, with those rows as disjoint ranges."""
         x0, y0, x1, y1 = self._corners
         for start, stop in pairwise(np.union1d(x0, x1 + 1).tolist()):

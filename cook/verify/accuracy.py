@@ -5,6 +5,7 @@ coarser level and holds whole tiles of the finer ones. Each is read once and com
 """
 
 import math
+import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -35,6 +36,8 @@ from cook.verify.source import Reference, boundary_slack
 _ON_THE_LINE = 5e-8  # Cells: half of the margin that a patch gives its rectangle.
 _SNAPPED = np.mgrid[-1:2, -1:2].reshape(2, -1, 1)  # Units of u, v: where a vertex may have been snapped from.
 _MEASURED, _BARE, _LOST = range(3)
+_NOWHERE, _IN_SPOTS, _EVERYWHERE = range(3)
+_SPOT = 40_000  # Samples, at most.
 
 
 class Piece(NamedTuple):
@@ -78,24 +81,45 @@ class Accuracy:
     ) -> None:
         self._source, self._listing, self._tiles, self._wanted = source, listing, set(tiles), wanted
         self._least_cell = np.min([view.cell for view in source.terrain.views], axis=0)
+        self.spots = 0  # How many `pieces` stand for larger ones.
         self._tiling = listing.tileset.tiling
         self._branches = {above for tile in tiles for above in _ancestry(tile)}
 
-    def pieces(self) -> list[Piece]:
-        """In Z order, so that one piece shares most of its ancestors with the next."""
-        roots = (TileId(0, x, 0) for x in range(self._tiling.shape(0)[0]))
-        return [piece for root in roots for piece in self._cut(root, False)]
+    def pieces(self, spot_check: bool = False) -> list[Piece]:
+        """In Z order, so that one piece shares most of its ancestors with the next.
 
-    def _cut(self, tile: TileId, wanted: bool) -> Iterator[Piece]:
-        """The pieces of `tile`. `wanted` says that an ancestor is to be measured."""
+        With `spot_check`, a tile that has descendants to measure is measured under those, and elsewhere only
+        at one spot in each large quarter.
+        """
+        roots = (TileId(0, x, 0) for x in range(self._tiling.shape(0)[0]))
+        return [piece for root in roots for piece in self._cut(root, _NOWHERE, spot_check)]
+
+    def _cut(self, tile: TileId, wanted: int, spot_check: bool) -> Iterator[Piece]:
+        """The pieces of `tile`. `wanted` says where in it an ancestor is to be measured."""
         if not self._tiling.holds(tile) or not (wanted or tile in self._branches):
             return
         terrain, rect = self._source.terrain, self._tiling.rect(tile)
-        if tile in self._branches and terrain.cost(rect) > PIECE:
+        is_large = terrain.cost(rect) > PIECE
+        if is_large and tile in self._branches:
+            if tile in self._tiles:
+                in_spots = spot_check and not self._branches.isdisjoint(tile.children)
+                wanted = _IN_SPOTS if in_spots else _EVERYWHERE
             for child in tile.children:
-                yield from self._cut(child, wanted or tile in self._tiles)
+                yield from self._cut(child, wanted, spot_check)
         else:
-            yield from (Piece(tile, part) for part in terrain.pieces(rect))
+            spot = self._spot(tile) if is_large and wanted == _IN_SPOTS else tile
+            self.spots += spot != tile
+            yield from (Piece(tile, part) for part in terrain.pieces(self._tiling.rect(spot)))
+
+    def _spot(self, tile: TileId) -> TileId:
+        """A small descendant that has samples. Each version of a tileset chooses another."""
+        choose = random.Random(f"{self._listing.tileset.layer.version} {tile}").choice
+        while True:
+            children = filter(self._tiling.holds, tile.children)
+            costs = [(child, self._source.terrain.cost(self._tiling.rect(child))) for child in children]
+            tile, cost = choose([each for each in costs if each[1]] or costs)
+            if cost <= _SPOT:
+                return tile
 
     def measure(self, piece: Piece) -> PieceResult:
         tiles = [*reversed([*_ancestry(piece.tile.parent)]), *self._subtree(piece.tile)]

@@ -18,3 +18,5 @@ class Checks:
     inputs: Inputs  # Records the source files that are read.
     max_error: float | None = None  # A bound that the finest level must hold.
     settings: frozenset[str] = frozenset()  # The keys that `--set` gave.
+    scratch: Path | None = None  # Where temporary folders go, if workers must see them.
+    cache_dir: Path | None = None  # The build's.

@@ -2,9 +2,7 @@
 
 import hashlib
 import math
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -37,19 +35,17 @@ class _Result(NamedTuple):
     squares: float = 0
 
 
-@contextmanager
 def open_ground(
-    source: AssetSource, overrides: Overrides, tiles: HeightTiles, run: Checks
-) -> Iterator[SeaLevelGround]:
-    """Open a source where the tiles have it. No build's cache is trusted."""
-    with tempfile.TemporaryDirectory(prefix="cook-", ignore_cleanup_errors=True) as folder:
-        asset = open_asset(source, overrides, Workspace(run.inputs, Store(Path(folder)), run.runner))
-        placement = Placement.from_json("globe", tiles.index.cook.model_dump()["placement"])
-        if (placement.anchor is None) == (asset.crs is None):
-            raise InputError(
-                f"{source.paths[0]}: only one of it and the source of {tiles.folder} is georeferenced"
-            )
-        yield SeaLevelGround(Terrain(asset, placement))
+    source: AssetSource, overrides: Overrides, tiles: HeightTiles, run: Checks, store: Store
+) -> SeaLevelGround:
+    """Open a source where the tiles have it."""
+    asset = open_asset(source, overrides, Workspace(run.inputs, store, run.runner))
+    placement = Placement.from_json("globe", tiles.index.cook.model_dump()["placement"])
+    if (placement.anchor is None) == (asset.crs is None):
+        raise InputError(
+            f"{source.paths[0]}: only one of it and the source of {tiles.folder} is georeferenced"
+        )
+    return SeaLevelGround(Terrain(asset, placement))
 
 
 def check_height_tiles(

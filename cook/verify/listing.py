@@ -1,8 +1,7 @@
 """Check layer.json and the manifest against each other, and against the tileset's files."""
 
-import functools
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
@@ -10,8 +9,10 @@ import numpy as np
 
 from cook.errors import InputError, reading
 from cook.runtime.tileset import Tileset
+from cook.sources.cache import Recent
 from cook.tiling import QUANT_MAX, Globe, TileId
 from cook.verify.findings import Violation, Violations, count
+from cook.verify.focus import Depths, rows_near
 from cook.verify.point_index import TileArrays
 from formats import manifest
 from formats.layer_json import MAX_LEVELS
@@ -30,36 +31,55 @@ Located = Iterator[tuple[object, Violation]]
 class Listing:
     """A tileset's contents. `present` has the tiles both listed and stored; `ours` means cook wrote it."""
 
-    def __init__(self, tileset: Tileset) -> None:
+    def __init__(self, tileset: Tileset, focus: Collection[TileId] | None = None) -> None:
+        """With a `focus`, if the listing is sound, `present` has only those tiles and their parents."""
         self.tileset = tileset
         self.ours = tileset.layer.cook is not None
         # The first release promised nothing between and beyond the samples.
         self.is_first_release = self.ours and "deepestError" not in tileset.properties
-        self.surface = functools.lru_cache(_TILES_KEPT)(lambda tile: TileArrays.of(tileset.read(tile)))
+        self._surfaces: Recent[TileArrays] = Recent(_TILES_KEPT)
         self.present: list[TileId] = []
+        self.below: Mapping[TileId, int]  # How many finer levels there are under each tile.
         self._unlisted: list[TileId] = []
-        for level in range(MAX_LEVELS):
-            for tile in tileset.stored(level):
-                (self.present if tileset.has(tile) else self._unlisted).append(tile)
-        self.below = dict.fromkeys(self.present, 0)  # How many finer levels there are under each.
-        for tile in reversed(self.present):
-            if tile.parent in self.below:
-                self.below[tile.parent] = max(self.below[tile.parent], self.below[tile] + 1)
         self._rows: list[Row] = []
         self._unreadable = ""
         self.splat_hashes: dict[tuple[int, int, int], list[str]] = {}
+        self._is_sound = focus is not None and self._focus_on(focus)
+        if not self._is_sound:
+            self._list_all()
         if self.ours:
             self._read_manifest(tileset.folder / MANIFEST)
         self.rows = {TileId(row.level, row.x, row.y): row for row in self._rows}
 
+    def _focus_on(self, tiles: Collection[TileId]) -> bool:
+        tileset = self.tileset
+        if not self.ours or tileset.tree or (rows := rows_near(tileset, tiles, ROUNDING)) is None:
+            return False
+        self._rows, self.below = rows, Depths(tileset)
+        self.present = sorted(filter(tileset.has, {*tiles, *(tile.parent for tile in tiles)}))
+        return True
+
+    def _list_all(self) -> None:
+        for level in range(MAX_LEVELS):
+            for tile in self.tileset.stored(level):
+                (self.present if self.tileset.has(tile) else self._unlisted).append(tile)
+        below = self.below = dict.fromkeys(self.present, 0)
+        for tile in reversed(self.present):
+            if tile.parent in below:
+                below[tile.parent] = max(below[tile.parent], below[tile] + 1)
+
     def _read_manifest(self, path: Path) -> None:
         try:
             with reading(MANIFEST):
-                self._rows = manifest.decode(path.read_bytes())
+                if not self._is_sound:
+                    self._rows = manifest.decode(path.read_bytes())
                 if self.tileset.properties.get("splats"):
                     self.splat_hashes = manifest.splat_hashes(path)
         except InputError as error:
             self._unreadable = str(error).removeprefix(f"{MANIFEST}: ")
+
+    def surface(self, tile: TileId) -> TileArrays:
+        return self._surfaces.get(tile) or self._surfaces.put(tile, TileArrays.of(self.tileset.read(tile)))
 
     def bound(self, tile: TileId) -> float | None:
         """The tile's maximum error in metres; None in another tool's tileset."""
@@ -81,10 +101,11 @@ class Listing:
 
     def check(self) -> Located:
         yield from ((self.tileset.index_file.name, violation) for violation in self._check_layer())
-        yield from self._check_files()
+        if not self._is_sound:
+            yield from self._check_files()
         if self._unreadable:
             yield MANIFEST, Violation("manifest", self._unreadable)
-        elif self.ours:
+        elif self.ours and not self._is_sound:
             yield from self._check_rows()
             yield from ((self.tileset.index_file.name, violation) for violation in self._check_errors())
 

@@ -15,6 +15,8 @@ from cook.verify.requirements import MAX_ERROR, RECIPE, SAMPLES, Requirement, wa
 from cook.verify.source import Reference
 from cook.verify.spot_check import spot_check
 
+_MEASURED_WHOLE = 1 << 24  # Samples. In a source with no more, `--only` spares a coarse tile none of them.
+
 
 def measure_source(
     source: Reference, listing: Listing, tiles: list[TileId], run: Checks, report: TilesetReport
@@ -36,7 +38,14 @@ def _measure_errors(
     wanted = wanted_bounds(source.terrain, run.max_error, run.settings)
     report.checks += [MAX_ERROR] * any(required.check == MAX_ERROR for required in wanted)
     accuracy = Accuracy(source, listing, tiles, wanted)
-    pieces, samples = accuracy.pieces(), Counter[str]()
+    terrain = source.terrain
+    in_spots = run.only is not None and terrain.cost(terrain.tiling.bounds) > _MEASURED_WHOLE
+    pieces, samples = accuracy.pieces(in_spots), Counter[str]()
+    if accuracy.spots:
+        report.notes.append(
+            "away from the finer tiles that are listed, a coarse tile was measured only in spots; "
+            "to measure it at every sample, leave out --only"
+        )
     errors: dict[tuple[TileId, Requirement], ErrorStats] = defaultdict(ErrorStats)
     for done, result in enumerate(run.runner.map(Accuracy.measure, accuracy, pieces), 1):
         samples.update(result.samples)

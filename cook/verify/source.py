@@ -18,6 +18,7 @@ from cook.runtime.tileset import Tileset
 from cook.store import Store
 from cook.surface.falloff import Falloff, trace_boundary
 from cook.surface.placement import Placement
+from cook.surface.stored_heights import StoredHeights
 from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, Rect
 from cook.verify.segments import SegmentBuffer, SegmentIndex, point_segments
@@ -34,14 +35,21 @@ def boundary_slack(below: int) -> float:
 
 @contextmanager
 def open_source(
-    source: AssetSource, overrides: Overrides, tileset: Tileset, runner: Runner, inputs: Inputs | None = None
+    source: AssetSource,
+    overrides: Overrides,
+    tileset: Tileset,
+    runner: Runner,
+    inputs: Inputs | None = None,
+    store: Store | None = None,
 ) -> Iterator[Terrain]:
     """Open a source in the tileset's tiling and position.
 
-    Prepared data goes to a temporary folder, so memory stays bounded and no build's cache is trusted.
+    Without a `store`, prepared data goes to a temporary folder, so that memory stays bounded.
     """
     with tempfile.TemporaryDirectory(prefix="cook-", ignore_cleanup_errors=True) as folder:
-        asset = open_asset(source, overrides, Workspace(inputs or Inputs(), Store(Path(folder)), runner))
+        asset = open_asset(
+            source, overrides, Workspace(inputs or Inputs(), store or Store(Path(folder)), runner)
+        )
         placement = _find_placement(asset, tileset)
         was_georeferenced = placement.anchor is None if tileset.tiling.is_globe else placement.crs is not None
         if was_georeferenced != (asset.crs is not None):
@@ -67,10 +75,13 @@ class Reference:
     `lines` has the breaklines, then the beds' outlines, and `cuts` has the boundaries of holes and the clip.
     """
 
-    def __init__(self, terrain: Terrain, base_height: float | None = None) -> None:
+    def __init__(
+        self, terrain: Terrain, base_height: float | None = None, store: Store | None = None
+    ) -> None:
         """`base_height` is the tileset's, if it states one: the build may have had it as a flag."""
         self.terrain, self._base_height = terrain, terrain.base_height if base_height is None else base_height
         self.describe = terrain.describe
+        self._heights = StoredHeights(terrain, store) if store else terrain.heights
         self.cuts = SegmentIndex([] if terrain.kept is None else [terrain.kept.boundary])
         self.boundaries = SegmentIndex([terrain.ground.boundary])
         every = [*terrain.breaklines, *terrain.bed_outlines]
@@ -105,7 +116,9 @@ class Reference:
     @cached_property
     def falloff(self) -> Falloff:
         terrain = self.terrain
-        return Falloff(terrain.tiling, self._base_height, trace_boundary(terrain), terrain.slivers)
+        return Falloff(
+            terrain.tiling, self._base_height, trace_boundary(terrain, self._heights), terrain.slivers
+        )
 
     def refined(self, x: Floats, y: Floats, rect: Rect) -> Floats:
         """The least bound that a zone asks for at each point in `rect`; infinity where none does."""

@@ -1,5 +1,6 @@
 """Run every check that applies to one tileset."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from cook.verify.findings import Level, TilesetReport, count
 from cook.verify.listing import Listing, Located
 from cook.verify.seams import Border, check_seam
 from cook.verify.tile import TileChecker
+from formats.layer_json import MAX_LEVELS
 
 if TYPE_CHECKING:
     from cook.verify.source import Reference
@@ -21,7 +23,7 @@ _NEWER_CHECKS = ("falloff", "cliffs", "boundary", "spikes", "materials", "water"
 
 
 def check_tileset(tileset: Tileset, source: "Reference | None", run: Checks, report: TilesetReport) -> None:
-    listing = Listing(tileset)
+    listing = Listing(tileset, None if run.only is None else _tiles_named(tileset, run.only))
     checker = TileChecker(listing, source, run.use_triangle)
     report.checks += _names(checker)
     if checker.constrained and not source:
@@ -64,6 +66,15 @@ def _names(checker: TileChecker) -> list[str]:
 def _add(report: TilesetReport, found: Located) -> None:
     for where, violation in found:
         report.add(where, [violation])
+
+
+def _tiles_named(tileset: Tileset, files: Collection[Path]) -> set[TileId]:
+    """The tiles that some files may belong to, if their paths are z/x/y and a suffix."""
+    folder = tileset.folder.absolute()
+    names = (file.relative_to(folder).as_posix() for file in files if file.is_relative_to(folder))
+    found = (re.match(r"(\d{1,2})/(\d{1,10})/(\d{1,10})\.", name) for name in names)
+    tiles = (TileId(*map(int, match.groups())) for match in found if match)
+    return {tile for tile in tiles if tile.level < MAX_LEVELS and tileset.tiling.holds(tile)}
 
 
 def _choose(listing: Listing, only: Collection[Path] | None) -> list[TileId]:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from cook.api.build import build
+from cook.api.verify import verify
 from tests.pipeline.support import ROOT, contents, cook, heights, write_dem
 
 distributed = pytest.importorskip("distributed")
@@ -19,7 +20,7 @@ files = ["a.tif"]
 [tiles]
 tile_cells = 64
 [[breaklines]]
-points = [[7.01, 45.9], [7.3, 45.7]]
+points = [[7.01, 45.9], [7.2, 45.8]]
 """
 
 
@@ -50,7 +51,7 @@ def cluster(tmp_path):
 
 def test_the_same_bytes_as_threads_even_if_a_worker_dies(tmp_path, cluster):
     address, (_, *workers) = cluster
-    grid = 20 * heights("hills", 600, 600)
+    grid = 20 * heights("hills", 300, 300) / 10
     grid[100:120, 250:270] = np.nan
     write_dem(tmp_path / "a.tif", grid)
     (recipe := tmp_path / "a.toml").write_text(RECIPE)
@@ -58,6 +59,8 @@ def test_the_same_bytes_as_threads_even_if_a_worker_dies(tmp_path, cluster):
 
     cook(recipe, tmp_path / "dask", effort="fast", scheduler=address)
     assert contents(tmp_path / "dask") == contents(tmp_path / "threads")
+    on_threads, on_workers = (verify(tmp_path / "dask", recipe, scheduler=at) for at in (None, address))
+    assert on_workers == on_threads and on_workers.ok and on_workers.tilesets[0].levels[-1].samples
     for name, scheduler in (("here", None), ("there", address)):
         island = ROOT / "fixtures/Island.terrain"
         cook(island, tmp_path / name, effort="fast", max_level=1, format="3d-tiles", scheduler=scheduler)
