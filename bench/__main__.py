@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from bench import builds, engines, meshes
+from bench import builds, country, engines, meshes
 from bench.edits import edits
 from bench.erosion import erosion
 from bench.harness import build, cook, python
@@ -38,6 +38,9 @@ BENCHMARKS = {
         builds.incremental,
         edits,
         builds.scale,
+        country.country,
+        country.unaligned,
+        country.cluster,
         erosion,
         engines.tiles3d,
         height_tiles,

@@ -40,6 +40,27 @@ def hills(top: int, left: int, rows: int, columns: int) -> Array:
     return heights.astype(np.int16)
 
 
+def write_level_sheet(folder: Path, column: int, row: int, side: int, height: float = 500) -> None:
+    """One sheet of a mosaic at 1 m in UTM."""
+    folder.mkdir(exist_ok=True)
+    place = rasterio.Affine(1, 0, 300_000 + column * side, 0, -1, 4_750_000 - row * side)
+    path, layout = folder / f"{column}_{row}.tif", {"tiled": True, "compress": "deflate"}
+    with rasterio.open(path, "w", "GTiff", side, side, 1, "EPSG:25831", place, "float32", **layout) as file:
+        file.write(np.full((side, side), height, np.float32), 1)
+
+
+def write_unaligned_sheets(folder: Path, across: int) -> Path:
+    """Sheets of 12² samples of `hills`, each moved off the grid by a random part of a cell."""
+    folder.mkdir()
+    random, cell = np.random.default_rng(1), 3e-4
+    for column, row in np.ndindex(across, across):
+        west, north = (12 * np.array([column, -row]) + random.random(2) / 2) * cell + (8, 47)
+        place, path = rasterio.Affine(cell, 0, west, 0, -cell, north), folder / f"{column}_{row}.tif"
+        with rasterio.open(path, "w", "GTiff", 12, 12, 1, "EPSG:4326", place, "float32") as file:
+            file.write(hills(12 * row, 12 * column, 12, 12).astype(np.float32) / 10, 1)
+    return folder
+
+
 def write_hills(path: Path, side: int, top: int = 0, left: int = 0) -> Path:
     """A square GeoTIFF of `hills` at three arc seconds."""
     place = rasterio.Affine(1 / 1200, 0, 10 + left / 1200, 0, -1 / 1200, 50 - top / 1200)

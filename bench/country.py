@@ -1,0 +1,108 @@
+"""The figures of docs/cluster.md: a nightly job on a large mosaic, and the client of a cluster."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from bench.dems import write_level_sheet, write_unaligned_sheets
+from bench.harness import Run, best, build, cook, show
+
+
+def _mosaic(folder: Path, across: int, side: int) -> Path:
+    for column, row in np.ndindex(across, across):
+        write_level_sheet(folder, column, row, side)
+    return folder
+
+
+def _nightly(scratch: Path, across: int, side: int) -> dict[str, Run]:
+    sheets = _mosaic(scratch / f"{across}x{side}", across, side)
+    out, changes, heights = scratch / "out", scratch / "changes", iter(range(503, 600))
+    runs = {"dry run": build(sheets, out, "--jobs", 1, "--dry-run"), "cold": build(sheets, out, "--jobs", 1)}
+    cache = sum(file.stat().st_size for file in (out / ".cook").rglob("*"))
+
+    def update() -> Run:
+        write_level_sheet(sheets, 1, 1, side, next(heights))
+        return cook("build", sheets, "-o", out, "--jobs", 1, "--changes", changes)
+
+    runs["one sheet changed"] = best(update)
+    runs["verify --only --source"] = best(
+        lambda: cook("verify", out, "--only", changes, "--source", sheets, "--jobs", 1)
+    )
+    runs["nothing changed"] = best(lambda: cook("build", sheets, "-o", out))
+    show(f"{across**2:,} level sheets of {side}²: tiles", runs["cold"].asset["tiles"])
+    for name, run in runs.items():
+        show(f"  {name}", run.cpu, "s")
+    show("  peak memory, cold", runs["cold"].megabytes, "MB")
+    show("  cache", cache / 1e6, "MB")
+    return runs
+
+
+def country(_data: Path, scratch: Path) -> None:
+    """One larger mosaic has many tiles and the other many sheets, since both at once take an hour."""
+    for side, across in ((500, 16), (100, 50)):
+        few, many = _nightly(scratch, 4, side), _nightly(scratch, across, side)
+        for name in ("one sheet changed", "verify --only --source"):
+            show(f"{across**2:,} sheets against 16: {name}", many[name].cpu / few[name].cpu, "×", 1.5)
+        show("  dry run against cold", many["dry run"].cpu / many["cold"].cpu, "×", 0.1)
+
+
+def unaligned(_data: Path, scratch: Path) -> None:
+    one, few, many = (
+        build(
+            write_unaligned_sheets(scratch / str(across), across),
+            scratch / "out",
+            "--jobs",
+            1,
+            "--effort",
+            "fast",
+        ).cpu
+        for across in (1, 8, 16)
+    )
+    show("256 unaligned sheets against 64, less one sheet's time", (many - one) / (few - one), "×", 6)
+
+
+def cluster(_data: Path, scratch: Path) -> None:
+    runs = []
+    with _local_cluster(scratch) as address:
+        for across in (5, 16):
+            sheets = _mosaic(scratch / str(across), across, 500)
+            runs.append(run := build(sheets, scratch / "out", "--tiling", "local", "--scheduler", address))
+            show(f"the client of two workers, at {run.asset['tiles']:,} tiles", run.cpu, "s")
+            show("  peak memory", run.megabytes, "MB", 1000)
+    few, many = runs
+    show(
+        "  CPU time for each further tile",
+        (many.cpu - few.cpu) / (many.asset["tiles"] - few.asset["tiles"]) * 1e6,
+        "µs",
+    )
+
+
+@contextmanager
+def _local_cluster(scratch: Path) -> Iterator[str]:
+    file, processes = scratch / "scheduler.json", []
+    common = [
+        "--host=127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address=127.0.0.1:0",
+        f"--scheduler-file={file}",
+    ]
+    worker = ["worker", "--no-nanny", "--nthreads=1", f"--local-directory={scratch}"]
+    try:
+        for role in (["scheduler", "--port=0"], worker, worker):
+            command = [sys.executable, "-m", "dask", *role, *common]
+            processes.append(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+        while not (file.exists() and file.read_text().endswith("}")):
+            if processes[0].poll() is not None:
+                sys.exit("the Dask scheduler did not start; install the `cluster` extra")
+            time.sleep(0.1)
+        yield json.loads(file.read_text())["address"]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
