@@ -99,6 +99,8 @@ def cook_properties(tree: MeshTree, bounds: list[float]) -> dict[str, Any]:
         "cell": min((view.cell for view in terrain.views), key=lambda cell: cell[0] * cell[1]),
         **(asset.document.properties if asset.document else {}),
     }
+    if terrain.unwrapped_box.east > 180 and terrain.tiling.is_globe:
+        properties["unwrappedBounds"] = list(map(float, terrain.unwrapped_box))
     if terrain.paint:
         properties["layers"] = [dict(layer) for layer in terrain.paint.layers]
         properties["splats"] = ["{z}/{x}/{y}" + suffix for suffix in splat_suffixes(terrain)]

@@ -29,12 +29,12 @@ def read_rows(tileset: Tileset) -> dict[TileId, manifest.Row]:
 def data_rect(tileset: Tileset) -> Rect:
     """The rectangle of the frame that holds the data.
 
-    `bounds` spans 360° if the data crosses the antimeridian, and often in other tools' tilesets. The
-    finest level's tiles then give the rectangle.
+    `bounds` often spans 360° in other tools' tilesets, and in our first release's across the antimeridian.
+    The finest level's tiles then give the rectangle.
     """
     if not tileset.levels:
         raise InputError(f"{tileset.folder}: lists no tile")
-    west, south, east, north = tileset.layer.bounds
+    west, south, east, north = tileset.properties.get("unwrappedBounds") or tileset.layer.bounds
     bounds = Rect(west, south, east + 360 * (east < west), north)
     spans_globe = tileset.tiling.is_globe and bounds.width >= 360
     if tileset.layer.cook is not None and not spans_globe and bounds.width > 0 and bounds.height > 0:

@@ -241,13 +241,13 @@ class Terrain:
 
     def to_own(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Points of the frame in the asset's own coordinates, which may run on past the antimeridian."""
-        if self._is_globe and self._span.width < 270:
-            x = nearest_turn(x, (self._span.west + self._span.east) / 2)
+        if self._is_globe and self.unwrapped_box.width < 270:
+            x = nearest_turn(x, (self.unwrapped_box.west + self.unwrapped_box.east) / 2)
         x, y = self.projection.inverse(x, y)
         return nearest_turn(x, self._own_middle, period=self._own_turn) if self._own_turn else x, y
 
     @cached_property
-    def _span(self) -> Rect:
+    def unwrapped_box(self) -> Rect:
         """The bounds of the ground. Unlike those of `box`, its longitudes run on across the antimeridian."""
         if not self._is_globe or self.box.width < 270:
             return self.box
@@ -259,7 +259,9 @@ class Terrain:
 
     def own_box(self, rect: Rect) -> tuple[float, float, float, float]:
         """A box in the asset's own coordinates that holds the ground in `rect`."""
-        west, south, east, north = self._span.grown(self._span.width / 8, self._span.height / 8)
+        west, south, east, north = self.unwrapped_box.grown(
+            self.unwrapped_box.width / 8, self.unwrapped_box.height / 8
+        )
         turn = 360 * round((west + east - rect.west - rect.east) / 720) if self._is_globe else 0
         west, east = np.clip([rect.west + turn, rect.east + turn], west, east)
         south, north = np.clip([rect.south, rect.north], south, north)
