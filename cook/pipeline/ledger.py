@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cook.encoders import INDEX_FILES, MANIFEST
 from cook.errors import OutputError, writing
-from cook.files import Signature
+from cook.files import Signature, signature
 from cook.pipeline import database
 from cook.pipeline.changes import Change, parse_lines
 from cook.pipeline.database import Connection, tile_number
@@ -94,6 +94,12 @@ class Ledger:
     def moves(self, most: int) -> Iterator[list[Move]]:
         cursor = self._execute("SELECT * FROM moves")
         return iter(lambda: cursor.fetchmany(most), [])
+
+    def file_bytes(self, staging: Path) -> int:
+        """The size of all the tiles' files, in place or staged."""
+        (in_place,) = self._execute("SELECT total(size) FROM files").fetchone()
+        staged = self._execute("SELECT name FROM files WHERE size IS NULL")
+        return int(in_place) + sum((signature(staging / name) or [0])[0] for (name,) in staged)
 
     def moved(self, files: Iterable[tuple[Move, Signature | None]]) -> None:
         self._execute_many(

@@ -1,5 +1,6 @@
 """Bringing one tileset up to date. If nothing has changed, nothing heavy is imported."""
 
+import math
 import os
 import shutil
 import tempfile
@@ -217,17 +218,18 @@ class TilesetBuild:
             assert isinstance(layer.grid, EditedGrid)
             layer.grid.keep_pages()
         kept = cache.within_budget(
-            self._shared, entries.used, ledger.used_by_tiles(), lambda: self._budget(asset)
+            self._shared, entries.used, ledger.used_by_tiles(), lambda: self._budget(asset, ledger)
         )
         ledger.use_for_sources(kept)
         cache.check_later(self._shared, ledger.released())
 
-    def _budget(self, asset: "Asset") -> int:
-        """The bytes that the store may keep: at most the uncompressed source, and twice the tiles."""
-        patches = (patch for layer in asset.layers for patch in layer.grid.patches(layer.grid.extent))
-        samples = sum(patch.shape[0] * patch.shape[1] for patch in patches)
-        read = sum(then[0] for then, _ in self.inputs.files.values() if then)
-        return max(2 * samples, min(4 * samples, read)) + 2 * self.report.bytes
+    def _budget(self, asset: "Asset", ledger: Ledger) -> int:
+        """The bytes that the store may keep: the uncompressed source, and twice the tiles' files."""
+        source = 0
+        for layer in asset.layers:
+            width = min([4, *(sheet.sample_bytes for sheet in (layer.stack.sheets if layer.stack else ()))])
+            source += width * sum(math.prod(patch.shape) for patch in layer.grid.patches(layer.grid.extent))
+        return source + 2 * ledger.file_bytes(self._staging.folder)
 
     def _clean_up_after(self, error: Exception) -> None:
         """Keep what the next build can use. Bad input to a first build leaves nothing behind."""
