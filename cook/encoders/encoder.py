@@ -93,6 +93,7 @@ def cook_properties(tree: MeshTree, bounds: list[float]) -> dict[str, Any]:
         "errors": bounds,
         "deepestError": tree.pyramid.deepest_error(),
         **({"baseHeight": terrain.base_height} if terrain.tiling.is_globe else {}),
+        **({"tileCells": cells} if (cells := asset.recipe.tiles.tile_cells) else {}),
         "name": asset.name,
         "placement": terrain.placement.to_json(),
         "constrained": tree.lines.any,

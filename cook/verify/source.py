@@ -46,6 +46,8 @@ def open_source(
 
     Without a `store`, prepared data goes to a temporary folder, so that memory stays bounded.
     """
+    if cells := tileset.properties.get("tileCells"):  # The outlines of beds depend on it.
+        overrides = overrides._replace(flags=(*overrides.flags, ("tiles.tile_cells", cells)))
     with tempfile.TemporaryDirectory(prefix="cook-", ignore_cleanup_errors=True) as folder:
         asset = open_asset(
             source, overrides, Workspace(inputs or Inputs(), store or Store(Path(folder)), runner)
