@@ -10,7 +10,7 @@ const IMPORTS = {
   "three/addons/": "/modules/three/examples/jsm/",
   "3d-tiles-renderer": "/modules/3d-tiles-renderer/build/index.three.js",
 };
-const VIEW = { eye: [2400, 660, 5150], target: [2470, 400, 2400], lake: [2300, 198.3, 3930] };
+const VIEW = { eye: [2400, 660, 5150], target: [2470, 400, 2400], lake: [2270, 198.3, 3930] };
 
 // Runs in the page.
 async function draw({ eye, target, lake }) {
@@ -65,7 +65,7 @@ async function draw({ eye, target, lake }) {
   tiles.group.traverse((object) => object.isMesh && !object.geometry.userData.skirt && ground.push(object));
   for (const mesh of ground) mesh.castShadow = mesh.receiveShadow = true;
 
-  const mirror = new Reflector(new THREE.PlaneGeometry(1500, 1620), { textureWidth: 700, textureHeight: 420, multisample: 0 });
+  const mirror = new Reflector(new THREE.PlaneGeometry(1580, 1620), { textureWidth: 700, textureHeight: 420, multisample: 0 });
   mirror.material.fragmentShader = mirror.material.fragmentShader.replace("color ), 1.0 )", "color ), 0.36 )");
   mirror.material.uniforms.color.value.setScalar(0.5);
   mirror.material.transparent = true;

@@ -1,8 +1,7 @@
 """Erodes a grid from coarse to fine, as in Schott et al., "Terrain amplification using multi-scale erosion".
 
 The coarsest grid gets the main valleys. Each finer one starts from the last, with the original's own detail
-put back, and gets the gullies of its size. So the time grows only with the number of samples, and the same
-terrain at a finer spacing has the same valleys.
+put back, and gets the gullies of its size. So the time grows only with the number of samples.
 """
 
 import math
@@ -20,15 +19,16 @@ from cook.editing.space import indices
 
 ERODIBILITY = 1e-5  # K of the stream-power law, for each year.
 
-_COARSEST = 33  # Samples across the coarsest grid, at least.
+_COARSEST = 33  # By default, a grid of no more samples across is not halved again.
 _RELIEF_KEPT = 0.85  # Of the heights' standard deviation, by the coarsest grid.
 _CELLS_IN_A_VALLEY = 4
 _STEPS, _COARSEST_STEPS = 8, 24
-_FINER_TIME = 0.2  # Each finer grid is eroded for this part of the time...
+_FINER_TIME = 0.3  # Each finer grid is eroded for this part of the time...
 _FINER_CATCHMENT = 400  # ...by rivers of up to so many samples. Coarser grids have cut the larger ones.
 _HILLSLOPE = 0.8  # Samples of each catchment that erode nothing, so that crests stay sharp.
 _FAN_LEVELS, _FAN_STEPS = 3, 4  # Fans form on the finest grids.
 _FAN_SLOPE = 14  # The steepest of a fan, in floodplain slopes.
+_TALUS, _STEEP_TALUS = 0.75, 3  # By default: 37°, or so many times the mean slope if that is more.
 _LEAST_SLOPE = 1e-6
 
 
@@ -66,7 +66,9 @@ def _pyramid(heights: Floats, spacing: tuple[float, float], valley_width: float 
     levels, least = [heights], _RELIEF_KEPT * heights.std()
     while min(levels[-1].shape) > (8 if valley_width else _COARSEST):
         coarser, cell = halved(levels[-1]), max(spacing) * 2 ** len(levels)
-        if cell * _CELLS_IN_A_VALLEY > valley_width * math.sqrt(2) if valley_width else coarser.std() < least:
+        if valley_width and cell * _CELLS_IN_A_VALLEY > valley_width * math.sqrt(2):
+            break
+        if not valley_width and coarser.std() < least:
             break
         levels.append(coarser)
     return levels
@@ -153,7 +155,7 @@ class _Simulation:
             ERODIBILITY * self.settings.years * years / steps * math.sqrt(math.prod(self.spacing_at(level)))
         )
         outlet = self.limits[0], 0.3 * max(self.heights.shape) * max(self.spacing)
-        talus = self.settings.talus or max(0.75, 1.5 * self.steepness)
+        talus = self.settings.talus or max(_TALUS, _STEEP_TALUS * self.steepness)
         lowered = np.full(heights.size, np.nan)
         for _ in range(steps):
             heights[sea] = self.settings.sea_level

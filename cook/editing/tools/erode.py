@@ -34,7 +34,7 @@ class Erode(Tool):
     )
     valley_width: Length | None = Field(
         None,
-        description="Metres across the widest new valleys. Default: up to an eighth of the ground.",
+        description="Metres across the widest new valleys. Default: up to a quarter of the ground.",
     )
     talus: Annotated[Finite, Field(ge=1, le=89)] | None = Field(
         None,
