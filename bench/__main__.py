@@ -41,6 +41,7 @@ BENCHMARKS = {
         country.country,
         country.unaligned,
         country.cluster,
+        country.records,
         erosion,
         engines.tiles3d,
         height_tiles,

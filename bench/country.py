@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.dems import write_level_sheet, write_unaligned_sheets
-from bench.harness import Run, best, build, cook, show
+from bench.harness import Run, best, build, cook, python, show
 
 
 def _mosaic(folder: Path, across: int, side: int) -> Path:
@@ -81,6 +81,15 @@ def cluster(_data: Path, scratch: Path) -> None:
         (many.cpu - few.cpu) / (many.asset["tiles"] - few.asset["tiles"]) * 1e6,
         "µs",
     )
+
+
+def records(_data: Path, scratch: Path) -> None:
+    for across in (708, 2237):
+        run = python("-m", "bench.records", scratch / str(across), across)
+        entering, update = json.loads(run.out)
+        show(f"the records of {across**2:,} made-up tiles: peak memory", run.megabytes, "MB", 1000)
+        show("  entering them", entering, "s")
+        show("  their part in an update", update, "s")
 
 
 @contextmanager

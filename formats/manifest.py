@@ -37,25 +37,45 @@ _ABOUT = {
 
 def encode(rows: Iterable[Row]) -> bytes:
     """The rows as Parquet, in the order given."""
-    sink, columns = io.BytesIO(), list(zip(*rows, strict=True))
-    write(sink, [columns] if columns else [])
+    sink = io.BytesIO()
+    write(sink, [table_of(list(zip(*rows, strict=True)) or [()] * len(Row._fields))])
     return sink.getvalue()
 
 
-def write(file: IO[bytes], batches: Iterable[Sequence[Any]], *, splats: bool = False) -> None:
-    """Write batches of rows, each given by column, with `SPLATS` last if asked. It holds one row group."""
+def table_of(columns: Sequence[Any]) -> Any:
+    """An Arrow table of the columns of a `Row`, and then of `SPLATS` if there is one more."""
+    import pyarrow as pa
+
+    schema = (
+        _schema() if len(columns) == len(Row._fields) else _schema().append(pa.field(SPLATS, pa.string()))
+    )
+    return pa.table(list(columns), schema=schema)
+
+
+def write(file: IO[bytes], parts: Iterable[Any]) -> None:
+    """Write one or more Arrow tables, a row group at a time. How the rows are divided changes no byte."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    schema, group = _schema().append(pa.field(SPLATS, pa.string())) if splats else _schema(), []
-    with pq.ParquetWriter(file, schema, compression="zstd", use_dictionary=False) as writer:
-        for columns in batches:
-            group.append(pa.record_batch(list(columns), schema=schema))
-            if sum(map(len, group)) >= _GROUP_ROWS:
-                writer.write_table(pa.Table.from_batches(group).combine_chunks())
-                group = []
-        if group:
-            writer.write_table(pa.Table.from_batches(group).combine_chunks())
+    parts = iter(parts)
+    waiting, count = [first := next(parts)], len(first)
+    with pq.ParquetWriter(file, first.schema, compression="zstd", use_dictionary=False) as writer:
+        for part in parts:
+            waiting.append(part)
+            if (count := count + len(part)) >= _GROUP_ROWS:
+                table, whole = pa.concat_tables(waiting).combine_chunks(), count - count % _GROUP_ROWS
+                writer.write_table(table[:whole], _GROUP_ROWS)
+                waiting, count = [table[whole:]], count - whole
+        if count:
+            writer.write_table(pa.concat_tables(waiting).combine_chunks(), _GROUP_ROWS)
+
+
+def own_tables(path: Path) -> Iterator[Any]:
+    """The row groups of a file that is known to be as `write` left it."""
+    import pyarrow.parquet as pq
+
+    with pq.ParquetFile(path) as file:
+        yield from (file.read_row_group(group, use_threads=False) for group in range(file.num_row_groups))
 
 
 def decode(data: bytes) -> list[Row]:

@@ -10,11 +10,15 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from cook.errors import OutputError, writing
 from cook.files import Signature, signature
 
-FORMAT = 1  # Increase it when the schema changes.
+if TYPE_CHECKING:
+    from cook.arrays import Ints
+
+FORMAT = 2  # Increase it when the schema changes, or the manifest's.
 
 # `tile` is a `tile_number`.
 _SCHEMA = """
@@ -37,9 +41,10 @@ CREATE TABLE resumed (tile INTEGER PRIMARY KEY, record TEXT);
 """
 
 Connection = sqlite3.Connection
+N = TypeVar("N", int, "Ints")
 
 
-def tile_number(level: int, x: int, y: int) -> int:
+def tile_number(level: N, x: N, y: N) -> N:
     """A positive number that sorts as the tile does: a leading 1, then the bits of x, then those of y."""
     return (2 << 2 * level) + (x << level) + y
 

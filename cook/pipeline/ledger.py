@@ -25,6 +25,8 @@ _SCHEMA = """
 CREATE TEMP TABLE former (name TEXT PRIMARY KEY, tile INT) WITHOUT ROWID;
 -- The tiles' files that are staged.
 CREATE TEMP TABLE moves (tile INT, position INT, name TEXT, kind TEXT, sha256 TEXT);
+-- The tiles whose records were added, replaced or removed, if there is a manifest to patch.
+CREATE TEMP TABLE replaced (tile INTEGER PRIMARY KEY);
 -- The store's entries that a record has stopped using.
 CREATE TEMP TABLE released (entry TEXT PRIMARY KEY) WITHOUT ROWID;
 """
@@ -52,6 +54,8 @@ def open_ledger(path: Path, folder: Path, state: State, last: Path | None, force
         ledger.note(ledger.unfinished())
         if not (last and state.output_hash(folder, MANIFEST) == state.outputs[MANIFEST][1]):
             ledger.claim(_listed(folder))
+        elif not force:
+            ledger.manifest_hash = state.outputs[MANIFEST][1]
         yield ledger
 
 
@@ -59,6 +63,7 @@ class Ledger:
     def __init__(self, connection: Connection, path: Path, folder: Path) -> None:
         self.connection, self.path, self.folder = connection, path, folder
         self._execute, self._execute_many = connection.execute, connection.executemany
+        self.manifest_hash: str | None = None  # Of the manifest that the records matched at the start.
 
     def unfinished(self) -> Iterator[Change]:
         """The changes that a commit which was cut short had set out to make."""
@@ -74,8 +79,15 @@ class Ledger:
     def drop(self, tiles: Iterable[int]) -> None:
         """Remove the records of the tiles with these numbers, if there are any."""
         for tile in tiles:
+            if self.manifest_hash:
+                self._execute("INSERT OR IGNORE INTO replaced VALUES (?)", [tile])
             if self._execute("DELETE FROM tiles WHERE tile = ?", [tile]).rowcount:
                 self._release("WHERE tile = ?", [tile])
+
+    def replaced(self, first: int, last: int) -> list[int]:
+        """The numbers in a range that `drop` was given, as it is for every tile that is added."""
+        query = "SELECT tile FROM replaced WHERE tile BETWEEN ? AND ?"
+        return [tile for (tile,) in self._execute(query, [first, last])]
 
     def drop_all(self) -> None:
         self._execute("DELETE FROM tiles")

@@ -127,15 +127,16 @@ class Records:
                 levels[level] = LevelReport(level, tiles, 0, *totals)
         return levels
 
-    def columns(self, most: int) -> Iterator[tuple[int, list[tuple[Any, ...]]]]:
-        """All the tiles in order, as a level and the numbers, figures and splat hashes of up to `most`."""
+    def columns(self, first: int, last: int, most: int) -> Iterator[list[Any]]:
+        """The manifest's columns for the tiles with numbers from `first` to `last`, `most` at a time."""
         splats = "SELECT coalesce(group_concat(sha256, ' '), '') FROM files"
         splats += " WHERE files.tile = tiles.tile AND name LIKE '%.splat%'"
-        for level in self._levels():
-            query = f"SELECT tile, {_FIGURES}, ({splats}) FROM tiles WHERE tile BETWEEN ? AND ?"
-            cursor = self._execute(query, level_numbers(level))
-            while rows := cursor.fetchmany(most):
-                yield level, list(zip(*rows, strict=True))
+        cursor = self._execute(
+            f"SELECT tile, {_FIGURES}, ({splats}) FROM tiles WHERE tile BETWEEN ? AND ?", [first, last]
+        )
+        while rows := cursor.fetchmany(most):
+            numbers, *figures = zip(*rows, strict=True)
+            yield [*zip(*map(tile_of, numbers), strict=True), *figures]
 
     def details(self) -> Iterator[tuple[Row, Any]]:
         """Every tile's row and `details`, the finest level first."""

@@ -57,7 +57,7 @@ class Update:
         self._count_cooked()
         if isinstance(planner.tree, MeshTree):
             report.notes += messages.notes(planner.tree, self._records, report.triangles)
-        return stage_index(planner, self._records, report.levels)
+        return stage_index(planner, self._ledger, report.levels)
 
     def estimate(self) -> None:
         """Report what `cook` would do."""

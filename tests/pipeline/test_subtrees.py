@@ -37,9 +37,11 @@ def test_tile_numbers_sort_as_tiles_do():
 
 def test_the_division_of_the_work_changes_no_byte(tmp_path, small_parts):
     small_parts.setattr("cook.lod.quadtree.PIECE", 300)
+    small_parts.setattr("formats.manifest._GROUP_ROWS", 7)
     grid = heights("hills", 65, 65)
     asset = write_asset(tmp_path / "a.terrain", grid, TILES)
     assert cook(asset, tmp_path / "out").cooked == 85
+    first = contents(tmp_path / "out")
     grid[:20, :20], grid[50, 50] = np.nan, 9  # Removes a subtree.
     write_asset(asset, grid, TILES)
     (tmp_path / "out/3/7/7.qm").unlink()
@@ -51,11 +53,15 @@ def test_the_division_of_the_work_changes_no_byte(tmp_path, small_parts):
     assert (tmp_path / "changes").read_text().count("D\t") == 5
     small_parts.undo()
     small_parts.setattr("cook.lod.quadtree.PIECE", 300)
+    small_parts.setattr("formats.manifest._GROUP_ROWS", 7)
     cook(asset, tmp_path / "clean")
     assert contents(tmp_path / "out") == contents(tmp_path / "clean")
     assert findings(tmp_path / "out", ()) == []
     stores = (set(names_in(tmp_path / name / ".cook/store")) for name in ("out", "clean"))
     assert next(stores) <= next(stores), "nothing stale is kept"
+    write_asset(asset, heights("hills", 65, 65), TILES)  # The subtree returns.
+    cook(asset, tmp_path / "out")
+    assert contents(tmp_path / "out") == first
 
 
 def test_an_edit_visits_only_its_own_branch(tmp_path, small_parts):
