@@ -17,6 +17,7 @@ from cook.errors import BoundError, InputError
 from cook.lod.context import BuildContext
 from cook.lod.coverage import SourceCoverage, source_coverages
 from cook.lod.pyramid import MAX_LEVELS
+from cook.sources.cache import Recent
 from cook.store import Arrays, Store
 from cook.surface.areas import covers, meets, prepare, shape_in
 from cook.surface.falloff import Falloff
@@ -40,7 +41,7 @@ class HeightImages(BuildContext):
     def __init__(self, terrain: Terrain, store: Store, unit: float) -> None:
         super().__init__(terrain, store)
         self.context: BuildContext = self
-        self._ground, self._unit, self._keys = SeaLevelGround(terrain), unit, dict[TileId, str]()
+        self._ground, self._unit, self._keys = SeaLevelGround(terrain), unit, Recent[str](1 << 16)
         name, max_level = terrain.asset.name, terrain.asset.recipe.tiles.max_level
         self._sources = [
             source._replace(finest=xyz.zoom_for(view.cell, Rect(*source.area.bounds)))
@@ -164,10 +165,10 @@ class HeightImages(BuildContext):
         return [source for source in self._sources if meets(source.area, inside)]
 
     def _key(self, tile: TileId) -> str:
-        if tile not in self._keys:
-            contents = self.terrain.digests(xyz.rect(tile))
-            self._keys[tile] = digest("pixels", self.job_digests(self.job(tile)), contents)
-        return self._keys[tile]
+        if key := self._keys.get(tile):
+            return key
+        contents = self.terrain.digests(xyz.rect(tile))
+        return self._keys.put(tile, digest("pixels", self.job_digests(self.job(tile)), contents))
 
 
 def _store_pixels(images: HeightImages, tile: TileId) -> None:
