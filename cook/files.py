@@ -8,6 +8,9 @@ from pathlib import Path
 
 from cook.errors import writing
 
+INDEXES = ("layer.json", "tileset.json", "tiles.json")  # Of quantized-mesh, 3D Tiles and height tiles.
+MANIFEST = "manifest.parquet"
+
 Signature = list[int]
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from cook.api import side_files
 from cook.api.depfile import format_depfile
-from cook.encoders import INDEX_FILES
 from cook.errors import InputError, OutputError
+from cook.files import INDEXES
 from cook.pipeline import cache as build_cache
 from cook.pipeline.changes import change_lines
 from cook.pipeline.folder import FolderBuild
@@ -158,7 +158,7 @@ def _absolute(path: StrPath) -> Path:
 
 
 def _index_file(output: Path) -> Path:
-    return next((output / name for name in INDEX_FILES if (output / name).exists()), output / INDEX_FILES[0])
+    return next((output / name for name in INDEXES if (output / name).exists()), output / INDEXES[0])
 
 
 def _runners(scheduler: str | None, jobs: int | None, stack: ExitStack) -> Callable[[Path], Runner]:

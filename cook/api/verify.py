@@ -11,11 +11,11 @@ from pathlib import Path
 
 from cook.api import side_files
 from cook.errors import InputError, reading, writing
+from cook.files import INDEXES
 from cook.pipeline import cache
 from cook.pipeline.state import State
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, find_assets
 from cook.remote import is_url
-from cook.remote.files import INDEXES
 from cook.runtime.opening import is_tile
 from cook.runtime.tileset import Tileset, find_index, find_tilesets
 from cook.store import Store

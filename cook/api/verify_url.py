@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from cook.remote.files import INDEXES
+from cook.files import INDEXES
 from cook.remote.ledger import read_ledger
 from cook.remote.stores import ORIGIN, Bucket, Website
 from cook.verify.checks import Checks

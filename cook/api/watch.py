@@ -9,9 +9,8 @@ from threading import Event
 from typing import Any, NamedTuple
 
 from cook.api.build import BuildReport, build
-from cook.encoders import INDEX_FILES
 from cook.errors import CookError
-from cook.files import signature
+from cook.files import INDEXES, signature
 from cook.pipeline.ownership import UNFINISHED
 from cook.recipe.discover import AssetSource, StrPath, find_assets
 from cook.workspace import Inputs
@@ -87,7 +86,7 @@ class TilesetWatch:
     def _look(self) -> object:
         if (self._folder / UNFINISHED).exists():
             return self._seen
-        return [signature(self._folder / name) for name in INDEX_FILES]
+        return [signature(self._folder / name) for name in INDEXES]
 
 
 def _assets(sources: Sequence[StrPath]) -> list[AssetSource]:

@@ -1,7 +1,5 @@
 """Tile formats. This module imports none of them, so that a build with nothing to do stays quick."""
 
-MANIFEST = "manifest.parquet"
-
 # For each value of `tiles.format`: the module whose `open_encoder` gives its `Encoder`, and its index file.
 FORMATS = {
     "quantized-mesh": ("cook.encoders.quantized_mesh", "layer.json"),
@@ -9,4 +7,3 @@ FORMATS = {
     "terrarium": ("cook.encoders.raster_dem", "tiles.json"),
     "terrain-rgb": ("cook.encoders.raster_dem", "tiles.json"),
 }
-INDEX_FILES = tuple(dict.fromkeys(index for _, index in FORMATS.values()))

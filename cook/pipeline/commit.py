@@ -11,9 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from cook.encoders import INDEX_FILES, MANIFEST
 from cook.errors import writing
-from cook.files import Signature, file_hash, signature
+from cook.files import INDEXES, MANIFEST, Signature, file_hash, signature
 from cook.pipeline.changes import change_lines
 from cook.pipeline.ledger import Ledger, Move, in_the_way
 from cook.pipeline.ownership import UNFINISHED, refuse_links
@@ -52,7 +51,7 @@ def commit(
     if has_changes:
         _move(staging, folder, UNFINISHED)
         _move_tiles(ledger, staging, runner)
-        for name in sorted(due, key=lambda name: (name in INDEX_FILES, name == MANIFEST)):
+        for name in sorted(due, key=lambda name: (name in INDEXES, name == MANIFEST)):
             _move(staging, folder, name)
         for name in _deletions(ledger, index):
             with writing(folder / name):

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from cook.arrays import Ints
-from cook.encoders import MANIFEST
 from cook.encoders.encoder import Contents
 from cook.errors import writing
-from cook.files import file_hash
+from cook.files import MANIFEST, file_hash
 from cook.pipeline.database import tile_number
 from cook.pipeline.ledger import Ledger
 from cook.pipeline.plan import Planner

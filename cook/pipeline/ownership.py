@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from cook.encoders import INDEX_FILES
 from cook.errors import OutputError
+from cook.files import INDEXES
 
 UNFINISHED = "UNFINISHED"
 
@@ -14,7 +14,7 @@ _IGNORED = {".cook", ".gitkeep", ".keep", ".gitignore", ".DS_Store", "Thumbs.db"
 
 
 def is_tileset_of_ours(folder: Path) -> bool:
-    return (folder / UNFINISHED).is_file() or any(is_index_of_ours(folder / name) for name in INDEX_FILES)
+    return (folder / UNFINISHED).is_file() or any(is_index_of_ours(folder / name) for name in INDEXES)
 
 
 def is_index_of_ours(path: Path) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cook.errors import InputError, reading
+from cook.files import INDEXES, MANIFEST
 from cook.sources.archives import members
 from cook.workspace import Inputs
 
@@ -89,7 +90,9 @@ def _is_asset(path: Path) -> bool:
 
 
 def _is_cooked(folder: Path) -> bool:
-    return any((folder / name).exists() for name in ("layer.json", ".cook", "UNFINISHED"))
+    # With no manifest beside it, a tiles.json may well be the user's list of sheets.
+    indexes = INDEXES if (folder / MANIFEST).exists() else ("layer.json",)
+    return any((folder / name).exists() for name in (*indexes, ".cook", "UNFINISHED"))
 
 
 def _search(folder: Path, inputs: Inputs) -> tuple[list[Path], list[Path]]:

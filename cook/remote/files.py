@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cook.errors import InputError, reading
+from cook.files import INDEXES, MANIFEST
 from cook.workspace import Runner
 from formats import manifest
 
-INDEXES = ("layer.json", "tileset.json", "tiles.json")
-MANIFEST = "manifest.parquet"
 MAX_FILE = 512 << 20  # Bytes, also once decompressed.
 
 _CONTENT = re.compile(r"\d+/\d+/\d+(\.splat\d+)?\.[a-z]+|textures/\w+\.[a-z]+", re.ASCII)

@@ -11,7 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from cook.errors import CookError, InputError, OutputError, reading
-from cook.remote.files import INDEXES, MANIFEST, LocalFile, cache_control, headers
+from cook.files import INDEXES, MANIFEST
+from cook.remote.files import LocalFile, cache_control, headers
 from cook.remote.ledger import LEDGER, UNKNOWN, Changes, read_ledger, write_ledger
 from cook.remote.stores import Bucket
 from cook.workspace import Runner

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cook.errors import InputError, reading
+from cook.files import MANIFEST
 from cook.runtime.tileset import Tileset
 from cook.sources.cache import Recent
 from cook.tiling import QUANT_MAX, Globe, TileId
@@ -19,7 +20,6 @@ from formats.layer_json import MAX_LEVELS
 from formats.manifest import Row
 from formats.quantized_mesh import Tile
 
-MANIFEST = "manifest.parquet"
 ROUNDING = 1e-6  # Metres by which two correct computations of one height may differ.
 _LEAST_STEPS = 4.3  # No tile can hold a bound of fewer height steps.
 _TILES_KEPT = 48  # Decoded: those of one part of the terrain, and their ancestors.

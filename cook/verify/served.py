@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from cook.errors import InputError, reading, writing
-from cook.remote.files import INDEXES, MANIFEST, gunzip, is_tileset_file
+from cook.files import INDEXES, MANIFEST
+from cook.remote.files import gunzip, is_tileset_file
 from cook.remote.ledger import read_ledger
 from cook.remote.stores import Bucket, Download, RemoteError, Website
 from cook.runtime.tileset import Tileset

@@ -185,3 +185,11 @@ def test_a_flattened_sea_is_at_zero_and_sea_level_heights_need_no_geoid(tmp_path
     build(recipe, tmp_path / "out", max_error=4)
     assert (heights := decode(tmp_path / "out/1/1/0.webp")).min() == 0 == heights[0, 0] < heights.max()
     assert not build(tmp_path / "dem.tif", tmp_path / "plain", max_level=0).warnings
+
+
+def test_height_tiles_inside_their_source_folder_are_not_read_as_sources(tmp_path):
+    write_dem(tmp_path / "a.tif", np.full((9, 9), 5), 7, 46, 1)
+    options = {"settings": ["tiles.format=terrarium", "tiles.image=png"], "cache_dir": tmp_path / ".cache"}
+    assert cook.build(tmp_path, tmp_path / "tiles", **options).ok
+    again = cook.build(tmp_path, tmp_path / "tiles", **options)
+    assert again.ok and again.assets[0].cooked == 0
