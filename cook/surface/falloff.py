@@ -63,7 +63,7 @@ def segments_along(lines: Any, longest: float) -> Floats:
 def _exposed_outline(terrain: Terrain, view: View, heights: Heights) -> Floats:
     """The sides of a grid's outermost cells, less those that have other ground beside them."""
     pieces = 2 ** np.ceil(np.log2(max(*view.cell, _LONGEST) / _LONGEST)) if terrain.tiling.is_globe else 1
-    cells = np.round(segments_along(view.grid.ground().boundary, 1 / pieces) * pieces) / pieces
+    cells = np.round(segments_along(view.cells().boundary, 1 / pieces) * pieces) / pieces
     if len(terrain.views) > 1 or view.period:
         across = np.diff(cells, axis=1)[..., ::-1] * (_BESIDE * pieces, -_BESIDE * pieces)
         beside = np.concatenate([cells + across, cells - across], axis=1).reshape(-1, 2)

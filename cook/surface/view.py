@@ -141,10 +141,19 @@ class View:
         moved = (window._replace(left=window.left + by, right=window.right + by) for by in shifts)
         return [other for other in moved if not other.clipped(self.grid.extent).empty]
 
+    def cells(self) -> Any:
+        """`Grid.ground`, and round the world also the cells between the last column and the first."""
+        top, bottom, left, right = self.grid.extent
+        if right - left != self.period:
+            return self.grid.ground()
+        known = ~np.isnan(self.read(Window(top, bottom, right - 1, right + 1)).sum(axis=1))
+        rows = top + np.flatnonzero(known[1:] & known[:-1])
+        return shapely.union_all([self.grid.ground(), *shapely.box(right - 1, rows, right, rows + 1)])
+
     def ground(self) -> Any:
         """Where the view has ground, as polygons in the frame."""
         point = self.grid.transform.position
-        own = shapely.transform(self.grid.ground(), lambda p: np.column_stack(point(p[:, 0], p[:, 1])))
+        own = shapely.transform(self.cells(), lambda p: np.column_stack(point(p[:, 0], p[:, 1])))
         return project_area(own, self.projection, self.straight, self.is_globe)
 
     @property

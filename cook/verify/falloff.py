@@ -34,7 +34,7 @@ def check_falloff(source: Reference, listing: Listing, tile: TileId, surface: Ti
     errors = np.maximum(low - heights, heights - high)
     off = np.flatnonzero((errors > limit + ROUNDING) & (distance > boundary_margin(terrain, rect)))
     off = off[source.is_clear(x[off], y[off], rect, SNAP) & ~terrain.near_bed(x[off], y[off], BESIDE_A_BED)]
-    # A grid that goes round the world also has data between its last column and its first.
+    # A grid that goes round the world also has data between its last row and a pole.
     off = off[np.isnan(terrain.clipped(terrain.heights(x[off], y[off]), x[off], y[off]))]
     if off.size:
         k = off[errors[off].argmax()]

@@ -80,7 +80,7 @@ def test_a_new_sheet_prepares_only_the_pages_near_it(tmp_path, monkeypatch):
 def test_a_damaged_store_is_made_anew(tmp_path):
     path, store = save(tmp_path / "t.tif", with_voids(300)), tmp_path / "store"
     expected = read_stored(path, store).heights
-    for index, entry in enumerate(sorted(store.iterdir())):
+    for index, entry in enumerate(sorted(store.glob("*/*"))):
         entry.write_bytes(entry.read_bytes()[: index * 40])
     np.testing.assert_array_equal(read_stored(path, store).heights, expected)
 
@@ -89,7 +89,7 @@ def test_a_sequential_format_is_cached_in_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(block_cache, "_WORTHWHILE_BYTES", 0)
     heights, store = hills(300, 600), tmp_path / "store"
     found = read_stored(picture(tmp_path / "t.png", heights.astype(np.uint16)), store, units="m")
-    blocks = sorted(store.glob("block-*"))
+    blocks = sorted(store.glob("*/block-*"))
     assert len(blocks) == 4
     blocks[1].unlink()
     np.testing.assert_array_equal(found.heights, heights)
