@@ -39,6 +39,9 @@ MOVES = 11
 UNCHECKED = 12
 COUNTERS = 13
 
+BUCKETS = 256  # Of the queue. Each has a row of `Tin.links`, and the triangles' rows follow.
+LINKS = 4
+
 
 class Tin(NamedTuple):
     n: Array
@@ -60,7 +63,7 @@ class Tin(NamedTuple):
     first: Array  # Its samples are slots[first : first + held].
     size: Array
     is_touched: Array
-    links: Array  # Its bucket, and its neighbours there: see queue.py.
+    links: Array  # Its neighbours in the queue, and its worst sample: see queue.py.
 
     # By sample.
     sample: Array  # u, v, height and tolerance.
@@ -75,8 +78,9 @@ class Tin(NamedTuple):
     journal: Array  # The undo log of triangles.
     moves: Array  # The undo log of vertices.
     unchecked: Array  # Triangles that a tentative change may have put out of tolerance.
-    buckets: Array  # The first triangle of each bucket: see queue.py.
-    scratch: Array  # Holds an index for every sample, or two for every edge.
+    cavity: Array  # Tables of integers and of floats: see cavity.py.
+    fan: Array
+    scratch: Array  # Holds two indices for every sample or every edge.
     scratch_u: Array  # The positions of the samples being binned.
     scratch_v: Array
     unbinned: Array  # A bit for each of those, set until a triangle takes it.
@@ -85,12 +89,12 @@ class Tin(NamedTuple):
 
 @inline
 def after(edge: int) -> int:
-    return edge + 1 if edge & 3 < 2 else edge - 2
+    return edge + 1 - 3 * (edge >> 1 & 1)
 
 
 @inline
 def before(edge: int) -> int:
-    return edge - 1 if edge & 3 else edge + 2
+    return edge - 1 + 3 * (edge & 3 == 0)
 
 
 @inline

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 
 from cook.arrays import Array, Bools, Floats, Ints
+from cook.jit.simd import LANES
 from cook.tin import mesh as layout
+from cook.tin.cavity import TABLES
 from cook.tin.cells import bound_errors
 from cook.tin.constraints import triangulate
 from cook.tin.decimate import DecimationPass, decimate
 from cook.tin.heights import TERMS, polish
 from cook.tin.mesh import NONE, Tin
 from cook.tin.order import label_regions, number_by_first_use, write_out
-from cook.tin.queue import BUCKETS
 from cook.tin.refine import refine
 from cook.tin.rollback import MAX_MOVES, MAX_SAVED
 from cook.tin.samples import TOLERANCE, bin_all, bin_from, load, measure
 from cook.tin.section import cross_edges, interpolate
-from cook.tin.simd import LANES
 from cook.tin.topology import JOURNAL_ROW
 
 _INITIAL_VERTICES = 8192  # The capacity triples whenever it runs out.
@@ -167,13 +167,14 @@ def _allocate(vertices: int, samples: int) -> Tin:
         **{name: _empty(vertices) for name in ("u", "v", "kind", "spoke")},
         z=_empty(vertices, float),
         **{name: _empty(4 * triangles) for name in ("origin", "twin", "pending")},
-        **{name: _empty(4 * triangles, np.int8) for name in ("fixed", "is_pending")},
+        **{name: np.zeros(4 * triangles, np.int8) for name in ("fixed", "is_pending")},
         **{name: _empty(triangles) for name in ("first", "size", "touched", "unchecked")},
-        is_touched=_empty(triangles, np.int8),
-        links=_empty(3 * triangles),
+        is_touched=np.zeros(triangles, np.int8),
+        links=_empty(layout.LINKS * (layout.BUCKETS + triangles)),
         journal=_empty(JOURNAL_ROW * (triangles + MAX_SAVED)),
         moves=_empty(4 * MAX_MOVES),
-        buckets=np.full(BUCKETS, NONE, np.int32),
+        cavity=np.zeros(TABLES, np.int64),
+        fan=np.zeros(TABLES),
         **_for_samples(samples, vertices),
     )
 
@@ -184,8 +185,8 @@ def _for_samples(samples: int, vertices: int) -> dict[str, Array]:
         "limit": _empty(samples, float),
         "on_line": _empty(samples, np.int8),
         "attempts": _empty(samples, np.int8),
-        "slots": _empty(7 * samples + 1),
-        "scratch": _empty(max(samples, 6 * vertices)),
+        "slots": _empty(7 * samples + 1 + LANES),
+        "scratch": _empty(max(2 * samples + LANES, 6 * vertices)),
         "scratch_u": _empty(samples + LANES, float),
         "scratch_v": _empty(samples + LANES, float),
         "unbinned": _empty(samples // LANES + 1, np.int64),

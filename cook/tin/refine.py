@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from cook.jit import inline, inner, kernel, raw
+from cook.tin.cavity import insert_in_cavity
 from cook.tin.constraints import bend
 from cook.tin.heights import fit_height
 from cook.tin.mesh import (
@@ -17,14 +18,13 @@ from cook.tin.mesh import (
     NONE,
     QUANT_MAX,
     TOUCHED,
-    TRIANGLES,
     VERTICES,
     Tin,
     interior,
     round_height,
 )
-from cook.tin.queue import peek, requeue
-from cook.tin.samples import HEIGHT, TOLERANCE, U, V, compact, has_room, rebin, worst
+from cook.tin.queue import peek, queue_all, requeue
+from cook.tin.samples import HEIGHT, TOLERANCE, U, V, compact, has_room, rebin
 from cook.tin.topology import insert, legalise, touch_star
 
 _BEND = 1.42  # A line's vertices each lie within √½ of it, so within this of an edge between two others.
@@ -36,22 +36,22 @@ _MAX_ATTEMPTS = 12
 def refine(mesh: Tin) -> bool:
     """Insert vertices until all samples fit, as far as quantisation allows. False if the arrays are full."""
     m = raw(mesh)
-    for t in range(m.n[TRIANGLES]):
-        if m.size[t]:
-            requeue(m, t)
-    while peek(m) != NONE:
-        if m.n[VERTICES] + 4 > m.n[MAX_VERTICES]:
-            return False
+    queue_all(m)
+    while True:
+        t, s = peek(m)
+        if t == NONE or m.n[VERTICES] + 4 > m.n[MAX_VERTICES]:
+            return t == NONE
         if not has_room(m, 1):
             compact(m)
-        t = peek(m)
-        s = worst(m, t)[0]
+        u, v = int(np.rint(m.sample[4 * s + U])), int(np.rint(m.sample[4 * s + V]))
+        z = round_height(m.sample[4 * s + HEIGHT])
+        if not (m.on_line[s] or m.attempts[s]) and insert_in_cavity(m, t, interior(u), interior(v), z):
+            continue
         known = m.n[VERTICES]
-        _add(m, t, s, round(m.sample[4 * s + U]), round(m.sample[4 * s + V]), m.attempts[s] > 1)
+        _add(m, t, s, u, v, m.attempts[s] > 1)
         if m.n[VERTICES] == known:
             _fit_cliff_sample(m, t, s)
         _requeue_touched(m)
-    return True
 
 
 @inner

@@ -12,8 +12,8 @@ import numpy as np
 
 from cook.arrays import Array
 from cook.jit import inline, inner, kernel, raw
+from cook.jit.simd import LANES, at_least, load_lanes, lowest_bit
 from cook.tin.mesh import MAX_SLOTS, NONE, QUANT_MAX, SAMPLES, SLOTS, TOUCHED, TRIANGLES, Tin
-from cook.tin.simd import LANES, at_least, load_lanes, lowest_bit
 from cook.tin.topology import locate
 
 MARGIN = 1 / 32  # Height steps by which rounding a position can change an error, on the steepest face.

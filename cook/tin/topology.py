@@ -6,6 +6,8 @@ edit lists the triangles it alters in `touched`; `samples.rebin` then reassigns 
 
 from cook.jit import inline, inner
 from cook.tin.mesh import (
+    BUCKETS,
+    LINKS,
     LOCKED,
     NONE,
     PENDING,
@@ -168,9 +170,9 @@ def new_triangle(m: Tin) -> int:
     """The first half-edge of a triangle that has no corners and no samples yet."""
     t = m.n[TRIANGLES]
     m.n[TRIANGLES] += 1
-    m.size[t], m.is_touched[t], m.links[3 * t] = 0, False, NONE
-    for edge in range(4 * t, 4 * t + 3):
-        m.is_pending[edge] = False
+    m.first[t] = m.size[t] = 0
+    row = LINKS * (BUCKETS + t)
+    m.links[row] = m.links[row + 1] = row  # It is in no bucket.
     touch(m, t)
     return 4 * t
 
