@@ -10,101 +10,139 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Array, Floats
-from cook.jit import inline, inner, kernel
+from cook.arrays import Array, Floats, Ints
+from cook.jit import inline, kernel
+from cook.jit.simd import LANES, at_least, greater, greatest_lane, lesser, load_lanes, lowest_bit
 
 PENALTY = 1 / 8
-_LEAF = 4  # Segments.
-
-
-class SegmentTree(NamedTuple):
-    segments: Floats  # [segment, end, (x, y, z, height)]
-    boxes: Floats  # [node, (least, greatest), (x, y, z, height)], as a binary heap from node 1.
-
-    @classmethod
-    def of(cls, segments: Floats) -> "SegmentTree":
-        """Consecutive segments should lie close together, as they do along a curve."""
-        leaves = 1 << ((len(segments) - 1) // _LEAF).bit_length()
-        padded = np.pad(segments, ((0, leaves * _LEAF - len(segments)), (0, 0), (0, 0)), "edge")
-        ends, boxes = padded.reshape(leaves, -1, 4), np.zeros((2 * leaves, 2, 4))
-        boxes[leaves:, 0], boxes[leaves:, 1] = ends.min(axis=1), ends.max(axis=1)
-        while leaves := leaves // 2:
-            pairs = boxes[2 * leaves : 4 * leaves].reshape(-1, 2, 2, 4)
-            boxes[leaves : 2 * leaves, 0] = pairs[:, :, 0].min(axis=1)
-            boxes[leaves : 2 * leaves, 1] = pairs[:, :, 1].max(axis=1)
-        return cls(padded, boxes)
-
-    def envelope(self, points: Floats, limit: float) -> Floats:
-        """Rows of distance, lowest and highest, for points in space. Beyond `limit` they are it, 0 and 0."""
-        found = np.zeros((3, len(points)))
-        _envelope(*self, np.ascontiguousarray(points), limit, np.empty(64, np.int64), found)
-        return found
-
+_ROW = 8 * LANES  # Two rows of x, y, z and height, with a lane for each of a node's children.
+_X, _Y, _Z, _HEIGHT = range(0, 4 * LANES, LANES)
+_SECOND = 4 * LANES
+_SHRINK, _SPARE = 1 - 1e-9, 1e-9  # Margins for rounding, in a box's squared distance and in its heights.
 
 Point = tuple[float, float, float]
 
 
+class SegmentTree(NamedTuple):
+    """Each node has eight children. The leaves come first, and the root last."""
+
+    segments: Floats  # [segment, end, (x, y, z, height)]
+    nodes: Floats  # A leaf's segments as start and extent, or a branch's boxes as least and greatest.
+    first_child: Ints  # Negative in a leaf.
+
+    @classmethod
+    def of(cls, segments: Floats) -> "SegmentTree":
+        """Consecutive segments should lie close together, as they do along a curve."""
+        ends = np.pad(segments, ((0, -len(segments) % LANES), (0, 0), (0, 0)), "edge")
+        levels, first_child = [np.stack([ends[:, 0], np.diff(ends, axis=1)[:, 0]], axis=1)], []
+        low, high, start = ends.min(axis=1), ends.max(axis=1), 0
+        while len(low) > LANES or not first_child:
+            low, high = low.reshape(-1, LANES, 4).min(axis=1), high.reshape(-1, LANES, 4).max(axis=1)
+            first_child.append(start + np.arange(0, len(low), LANES))
+            start, empty = start + len(low), np.full((-len(low) % LANES, 4), np.inf)
+            low, high = np.vstack([low, empty]), np.vstack([high, -empty])
+            levels.append(np.stack([low, high], axis=1))
+        nodes = np.concatenate(levels).reshape(-1, LANES, 8).transpose(0, 2, 1).ravel()
+        return cls(segments, nodes, np.concatenate([np.full(len(ends) // LANES, -1), *first_child]))
+
+    def envelope(self, points: Floats, limit: float) -> Floats:
+        """Rows of distance, lowest and highest, for points in space. Beyond `limit` they are it, 0 and 0."""
+        found, stack = np.zeros((3, len(points))), np.empty(16 * LANES, np.int64)
+        _envelope(self.nodes, self.first_child, np.ascontiguousarray(points), limit, stack, found)
+        return found
+
+
 @kernel
 def _envelope(
-    segments: Floats, boxes: Floats, points: Floats, limit: float, stack: Array, out: Floats
+    nodes: Floats, first_child: Ints, points: Floats, limit: float, stack: Array, out: Floats
 ) -> None:
+    leaf = 0  # That of the previous point, which is likely to be near this one too.
     for k in range(len(points)):
         point = points[k, 0], points[k, 1], points[k, 2]
-        square = -_greatest(segments, boxes, point, 0.0, 1.0, 0.0, -limit * limit, stack)
+        square, leaf = _nearest(nodes, first_child, point, limit * limit, leaf, stack)
         out[0, k] = np.sqrt(square)
         if square < limit * limit:
-            weight = PENALTY / max(out[0, k], 1e-6)
-            out[1, k] = -_greatest(segments, boxes, point, -1.0, weight, square, -np.inf, stack)
-            out[2, k] = _greatest(segments, boxes, point, 1.0, weight, square, -np.inf, stack)
+            out[1, k], out[2, k] = _extremes(nodes, first_child, point, square, leaf, stack)
 
 
-@inner
-def _greatest(
-    segments: Floats,
-    boxes: Floats,
-    point: Point,
-    sign: float,
-    weight: float,
-    offset: float,
-    best: float,
-    stack: Array,
-) -> float:
-    """The greatest of `best` and, at each segment's nearest point, sign × height − weight × (r² − offset)."""
-    leaves, length = len(boxes) // 2, 1
-    stack[0] = 1
+@inline
+def _nearest(
+    nodes: Floats, first_child: Ints, point: Point, least: float, leaf: int, stack: Array
+) -> tuple[float, int]:
+    """The squared distance to the nearest segment, if that is under `least`, and its leaf."""
+    stack[0], stack[1], length = first_child.size - 1, leaf, 2
     while length:
         length -= 1
         node = stack[length]
-        if _ceiling(boxes, node, point, sign, weight, offset) < best:
+        if first_child[node] < 0:
+            square = -greatest_lane(_to_segments(nodes, node, point)[0] * -1.0)
+            least, leaf = (square, node) if square < least else (least, leaf)
             continue
-        if node < leaves:  # The more promising child goes on top.
-            first = _ceiling(boxes, 2 * node, point, sign, weight, offset)
-            swap = first > _ceiling(boxes, 2 * node + 1, point, sign, weight, offset)
-            stack[length], stack[length + 1] = 2 * node + swap, 2 * node + 1 - swap
-            length += 2
-            continue
-        for segment in range((node - leaves) * _LEAF, (node - leaves + 1) * _LEAF):
-            square, height = _nearest_on(segments, segment, point)
-            best = max(best, sign * height - weight * (square - offset))
-    return best
+        closeness = _to_boxes(nodes, node, point) * -1.0
+        near = at_least(closeness, -least)
+        nearest = near & at_least(closeness, greatest_lane(closeness))
+        length = _push(
+            stack, _push(stack, length, first_child[node], near ^ nearest), first_child[node], nearest
+        )
+    return least, leaf
 
 
 @inline
-def _ceiling(boxes: Floats, node: int, point: Point, sign: float, weight: float, offset: float) -> float:
-    """An upper limit on what `_greatest` can find under a node, with a margin for rounding."""
-    square = 0.0
-    for axis in range(3):
-        gap = max(boxes[node, 0, axis] - point[axis], point[axis] - boxes[node, 1, axis], 0.0)
-        square += gap * gap
-    height = max(sign * boxes[node, 0, 3], sign * boxes[node, 1, 3])
-    return height + 1e-9 - weight * max(square * (1 - 1e-9) - offset, 0.0)
+def _extremes(
+    nodes: Floats, first_child: Ints, point: Point, least: float, leaf: int, stack: Array
+) -> tuple[float, float]:
+    """The lowest and the highest penalised height, for a point whose squared distance is `least`."""
+    weight, depth, height = PENALTY / max(np.sqrt(least), 1e-6), -np.inf, -np.inf
+    stack[0], stack[1], length = first_child.size - 1, leaf, 2
+    while length:
+        length -= 1
+        node = stack[length]
+        if first_child[node] < 0:
+            squares, heights = _to_segments(nodes, node, point)
+            penalty = (squares - least) * weight
+            height = max(height, greatest_lane(heights - penalty))
+            depth = max(depth, greatest_lane((heights + penalty) * -1.0))
+            continue
+        penalty = greater(_to_boxes(nodes, node, point) - least, 0.0) * weight - _SPARE
+        higher = at_least(load_lanes(nodes, _ROW * node + _SECOND + _HEIGHT) - penalty, height)
+        deeper = at_least((load_lanes(nodes, _ROW * node + _HEIGHT) + penalty) * -1.0, depth)
+        length = _push(stack, length, first_child[node], higher | deeper)
+    return -depth, height
 
 
 @inline
-def _nearest_on(segments: Floats, k: int, point: Point) -> tuple[float, float]:
-    """The squared distance to segment `k`, and its height where it is nearest."""
-    x, y, z = point[0] - segments[k, 0, 0], point[1] - segments[k, 0, 1], point[2] - segments[k, 0, 2]
-    dx, dy = segments[k, 1, 0] - segments[k, 0, 0], segments[k, 1, 1] - segments[k, 0, 1]
-    dz, rise = segments[k, 1, 2] - segments[k, 0, 2], segments[k, 1, 3] - segments[k, 0, 3]
-    t = min(max((x * dx + y * dy + z * dz) / (dx * dx + dy * dy + dz * dz + 1e-30), 0.0), 1.0)
-    return (x - t * dx) ** 2 + (y - t * dy) ** 2 + (z - t * dz) ** 2, segments[k, 0, 3] + t * rise
+def _push(stack: Array, length: int, first: int, lanes: int) -> int:
+    while lanes:
+        stack[length] = first + lowest_bit(lanes)
+        length, lanes = length + 1, lanes & lanes - 1
+    return length
+
+
+@inline
+def _to_boxes(nodes: Floats, node: int, point: Point) -> Floats:
+    """A little under the squared distance to each of a branch's boxes."""
+    row = _ROW * node
+    x, y, z = (
+        _gap(nodes, row + _X, point[0]),
+        _gap(nodes, row + _Y, point[1]),
+        _gap(nodes, row + _Z, point[2]),
+    )
+    return (x * x + y * y + z * z) * _SHRINK
+
+
+@inline
+def _gap(nodes: Floats, start: int, at: float) -> Floats:
+    return greater(load_lanes(nodes, start), at) - lesser(load_lanes(nodes, start + _SECOND), at)
+
+
+@inline
+def _to_segments(nodes: Floats, node: int, point: Point) -> tuple[Floats, Floats]:
+    """The squared distance to each of a leaf's segments, and its height where it is nearest."""
+    start, extent = _ROW * node, _ROW * node + _SECOND
+    x, dx = load_lanes(nodes, start + _X) - point[0], load_lanes(nodes, extent + _X)
+    y, dy = load_lanes(nodes, start + _Y) - point[1], load_lanes(nodes, extent + _Y)
+    z, dz = load_lanes(nodes, start + _Z) - point[2], load_lanes(nodes, extent + _Z)
+    t = (x * dx + y * dy + z * dz) * -1.0 / (dx * dx + dy * dy + dz * dz + 1e-30)
+    t = lesser(greater(t, 0.0), 1.0)
+    x, y, z = x + t * dx, y + t * dy, z + t * dz
+    return x * x + y * y + z * z, load_lanes(nodes, start + _HEIGHT) + t * load_lanes(nodes, extent + _HEIGHT)
