@@ -24,7 +24,7 @@ def follow_beds(tile: MeshInput, fitting: Fitting) -> None:
     if not tile.job.beds:
         return
     mesher = fitting.mesher
-    probes, probed, snapped = np.empty((5, 0)), mesher.snapshot()[:0], 0
+    probes, probed, snapped = np.empty((5, 0)), None, 0
     for _ in range(_MAX_ROUNDS):
         first, snapped = snapped, mesher.kinds.size
         _snap_vertices_to_beds(tile, fitting, first)

@@ -4,11 +4,14 @@ That is on the falloff outside the data, on a source that is coarser than the ti
 themselves, which decimation may have moved.
 """
 
+from functools import partial
+
 import numpy as np
 
-from cook.arrays import Bools, Floats
+from cook.arrays import Array, Bools, Floats, Ints
 from cook.meshing.control_points import NO_POINTS, ControlPoints
 from cook.meshing.fitting import Fitting
+from cook.meshing.gap_search import GapSearch
 from cook.meshing.input import GroundPoints, MeshInput
 from cook.meshing.source_steps import past_the_foot
 from cook.surface.falloff import SLOPE
@@ -21,10 +24,6 @@ _AIM, _MISS = 0.55, 0.7  # Fractions of the bound. The rest is for the surface b
 _DOUBT = 0.25  # Of the bound: how far past `_MISS` a triangle may go unprobed.
 _MAX_ROUNDS = 40
 _STRIP = 512  # Quantisation units. Probes are sorted by strip, so that point location walks little.
-
-_QUARTERS = np.array([(0, 3, 5), (3, 1, 4), (5, 4, 2), (3, 4, 5)])  # Of three corners, then three middles.
-_MAX_DEPTH = 8
-_LEAST_SIDE = 4  # Quantisation units.
 
 
 def probe_gaps(tile: MeshInput, samples: ControlPoints) -> ControlPoints:
@@ -47,55 +46,57 @@ def gap_heights(tile: MeshInput, probes: ControlPoints) -> Floats:
     return np.clip(base, [known.min() - drop, known.max()], [known.min(), known.max() + drop])
 
 
-def follow_gaps(tile: MeshInput, fitting: Fitting) -> None:
+def follow_gaps(tile: MeshInput, fitting: Fitting, boundaries: Floats) -> None:
     """In a tile with no children, refine until every triangle follows the ground between the samples."""
     if tile.job.ground_bound == np.inf or not _has_gaps(tile):
         return
-    mesher, probed = fitting.mesher, fitting.mesher.snapshot()[:0]
+    search = GapSearch(partial(_probe, tile), _DOUBT * tile.job.ground_bound)
+    mesher, probed = fitting.mesher, None
     for _ in range(_MAX_ROUNDS):
-        corners, probed = mesher.corners[mesher.changed_since(probed)], mesher.snapshot()
-        u, v, z = (column[corners] for column in mesher.vertices)
-        u, v = _find_misses(tile, np.array([u, v, fitting.low + z * fitting.step]))
-        strip, rest = np.divmod(np.unique((u // _STRIP * 2**15 + v) * _STRIP + u % _STRIP), 2**15 * _STRIP)
-        if not strip.size:
+        corners = mesher.corners[mesher.changed_since(probed)]
+        u, v, z = mesher.vertices
+        if probed is None:
+            corners = corners[_may_be_in_gaps(tile, boundaries, u[corners.T], v[corners.T])]
+        probed = mesher.snapshot()
+        u, v = search.misses(u[corners], v[corners], fitting.low + z[corners] * fitting.step)
+        if not u.size:
             return
+        strip, rest = np.divmod(np.unique((u // _STRIP * 2**15 + v) * _STRIP + u % _STRIP), 2**15 * _STRIP)
         missed = _on_ground(tile, strip * _STRIP + rest % _STRIP, rest // _STRIP)
         fitting.add(missed, past_the_foot(tile, missed))
 
 
-def _find_misses(tile: MeshInput, corners: Floats) -> Floats:
-    """The u and v of points where triangles, given as [(u, v, height), triangle, corner], miss the ground.
+def _may_be_in_gaps(tile: MeshInput, boundaries: Floats, u: Ints, v: Ints) -> Bools:
+    """Which triangles, given as [corner, triangle], may leave the dense data.
 
-    Each is probed at its corners and the middles of its sides. A crease between those, such as the
-    slope's foot, shows as a bend at a middle, and rises at most twice as high. Where that could miss, the
-    triangle's four quarters are probed in turn.
+    A cell of a grid that no boundary crosses is wholly on that data or wholly off it, as its middle is.
     """
-    found, owner = [np.empty((2, 0))], np.arange(corners.shape[1])
-    probes, clear = _probe(tile, corners), np.ones(owner.size, bool)
-    for depth in range(_MAX_DEPTH):
-        ends = np.roll(probes, -1, axis=2)
-        middles = _probe(tile, (probes[:3] + ends[:3]) / 2)
-        bend = np.abs(middles[3:5] - (probes[3:5] + ends[3:5]) / 2).max(axis=2)
-        probes = np.concatenate([probes, middles], axis=2)
-        positions, excess, in_gap = np.rint(probes[:2]), probes[3:5], probes[5] > 0
-        missed = in_gap & (excess > 0).any(axis=0) & tile.is_inner(*positions)
-        found.append(positions[:, missed])
-        clear[owner[missed.any(axis=1)]] = False
-        doubtful = (excess.max(axis=2) + 2 * bend > _DOUBT * tile.job.ground_bound).any(axis=0) | (depth == 0)
-        doubtful &= clear[owner] & in_gap.any(axis=1) & (np.ptp(positions, axis=2).max(axis=0) > _LEAST_SIDE)
-        if not doubtful.any():
-            break
-        probes, owner = probes[:, doubtful][..., _QUARTERS].reshape(6, -1, 3), np.repeat(owner[doubtful], 4)
-    return np.hstack(found)
+    if u.shape[1] < _GRID**2 or tile.patch is None or tile.job.sparse:
+        return np.ones(u.shape[1], bool)
+    middles = (np.arange(_GRID) + 0.5) * (QUANT_MAX / _GRID)
+    x, y = np.broadcast_arrays(*tile.rect.from_uv(middles, middles[:, None]))
+    changes = np.zeros((_GRID + 1, _GRID + 1), np.int64)
+    (left, right), (bottom, top) = _cells(boundaries[:, ::2].T), _cells(boundaries[:, 1::2].T)
+    for row, column, sign in ((bottom, left, 1), (bottom, right, -1), (top, left, -1), (top, right, 1)):
+        np.add.at(changes, (row, column), sign)
+    suspect = np.isnan(tile.clipped_heights(x, y)) | (changes.cumsum(0).cumsum(1)[:-1, :-1] > 0)
+    sums = np.zeros_like(changes)  # A summed-area table.
+    sums[1:, 1:] = suspect.cumsum(0).cumsum(1)
+    (left, right), (bottom, top) = _cells(u), _cells(v)
+    return sums[top, right] + sums[bottom, left] > sums[top, left] + sums[bottom, right]
 
 
-def _probe(tile: MeshInput, points: Floats) -> Floats:
-    """To rows of u, v and height, add by how much that is too high, too low, and whether it is in a gap."""
-    u, v, heights = points.reshape(3, -1)
+def _cells(positions: Array) -> tuple[Ints, Ints]:
+    """The half-open range of the grid's cells that each column of u or of v spans."""
+    cells = (positions * (_GRID / (QUANT_MAX + 1))).astype(np.int64)
+    return cells.min(axis=0), cells.max(axis=0) + 1
+
+
+def _probe(tile: MeshInput, u: Floats, v: Floats) -> tuple[Floats, Floats, Bools]:
+    """The ground's height at points, how far the mesh may be from it, and whether they are in a gap."""
     ground, wanted = _ground_in_gaps(tile, u, v)
     wanted &= (ground.source >= 0) | (ground.distance > tile.margin / 2)
-    above, tolerance = heights - ground.height, ground.tolerance(_MISS * tile.job.ground_bound)
-    return np.reshape([u, v, heights, above - tolerance, -above - tolerance, wanted], (6, *points.shape[1:]))
+    return ground.height, ground.tolerance(_MISS * tile.job.ground_bound), wanted
 
 
 def limit_spikes(tile: MeshInput, fitting: Fitting, chosen: Bools | None = None) -> ControlPoints:
@@ -110,6 +111,8 @@ def limit_spikes(tile: MeshInput, fitting: Fitting, chosen: Bools | None = None)
     ground = (tile.clipped_heights(x, y) - fitting.low) / fitting.step
     limit = fitting.bound / fitting.step
     spikes = np.flatnonzero(np.abs(z[index] - ground) > limit)
+    if not spikes.size:
+        return NO_POINTS
     spikes = spikes[~tile.terrain.near_bed(x[spikes], y[spikes], BESIDE_A_BED / 2)]
     spikes = spikes[
         ~tile.terrain.atop_step(x[spikes], y[spikes]) & ~tile.in_step(u[index[spikes]], v[index[spikes]])
@@ -136,6 +139,8 @@ def _ground_in_gaps(tile: MeshInput, u: Floats, v: Floats) -> tuple[GroundPoints
     """The ground at points, and which are on the falloff or on a source that is sparse here."""
     ground = tile.ground(u, v)
     wanted = np.where(ground.source < 0, tile.tiling.is_globe, tile.is_sparse[ground.source])
-    wanted[wanted] = ~tile.terrain.near_bed(*tile.rect.from_uv(u[wanted], v[wanted]), BESIDE_A_BED / 2)
-    wanted[wanted] = ~tile.in_step(u[wanted], v[wanted])
+    if tile.terrain.beds:
+        wanted[wanted] = ~tile.terrain.near_bed(*tile.rect.from_uv(u[wanted], v[wanted]), BESIDE_A_BED / 2)
+    if len(tile.terrain.views) > 1:
+        wanted[wanted] = ~tile.in_step(u[wanted], v[wanted])
     return ground, wanted

@@ -75,7 +75,7 @@ def boundary_traces(tile: MeshInput) -> Floats:
     if tile.job.ground_bound == np.inf or not (tile.patch or tile.is_finest):
         return np.empty((0, 4))
     terrain, sides = tile.terrain, np.empty((0, 2, 2))
-    if tile.tiling.is_globe or len(terrain.views) > 1:
+    if len(terrain.views) > 1 or (tile.tiling.is_globe and not covers(terrain.ground, tile.around)):
         sides = np.concatenate([sides, *_outlines(tile)])
     if len(sides) and terrain.kept is not None:
         sides = sides[shapely.intersects_xy(terrain.kept, *sides.mean(axis=1).T)]
@@ -93,11 +93,12 @@ def boundary_traces(tile: MeshInput) -> Floats:
 
 def _outlines(tile: MeshInput) -> Iterator[Floats]:
     """`Patch.outlines` of the tile, a piece at a time if it is too large to read at once."""
-    if tile.patch:
-        yield tile.patch.outlines()
-    for piece in () if tile.patch else tile.terrain.pieces(tile.around):
-        sides = tile.terrain.patch(piece).outlines()
-        yield sides[((sides.max(axis=1) >= piece[:2]) & (sides.min(axis=1) <= piece[2:])).all(axis=1)]
+    for piece in [tile.around] if tile.patch else tile.terrain.pieces(tile.around):
+        sides = (tile.patch or tile.terrain.patch(piece)).outlines()
+        starts, ends = sides[:, 0], sides[:, 1]
+        yield sides[
+            ((np.maximum(starts, ends) >= piece[:2]) & (np.minimum(starts, ends) <= piece[2:])).all(axis=1)
+        ]
 
 
 def _drape(

@@ -30,7 +30,7 @@ _TRANSITION_FRACTION = 0.3  # Where unlike levels meet, so that each is near the
 
 # Along an edge that must follow the ground: the first probes, and the parts that an interval between two is
 # split into. Near the data that gives at least one probe to a cell.
-_FIRST_PROBES = 64
+_FIRST_PROBES = np.rint(np.linspace(0, QUANT_MAX, 65))
 _NEAR_PARTS, _BENT_PARTS = 32, 4
 
 _EDGE_ZONE = 1.0007  # Quantisation units. Not exactly 1, where rounding would decide for many grids.
@@ -44,6 +44,12 @@ class Profile(NamedTuple):
 
 
 _NO_PROFILE = Profile(np.empty(0), np.empty(0), np.empty(0))
+
+
+def even_steps(longest: float) -> Floats:
+    """Whole positions from one end of a side to the other, about `longest` apart or less."""
+    count = math.ceil(QUANT_MAX / longest)
+    return np.rint(np.arange(count + 1) * (QUANT_MAX / count))
 
 
 class Edge:
@@ -66,15 +72,23 @@ class Edge:
         probes = np.concatenate([fixed_at, self._probes(near.along)], dtype=float)
         ground, count = tile.ground(*self._positions(probes)), fixed_at.size
         tolerance = ground.tolerance(_PROBE_FRACTION * self._bound)
-        np.copyto(tolerance, tile.gap_tolerance(ground, np.inf, 1) + tolerance, where=ground.source < 0)
+        if (outside := ground.source < 0).any():
+            tolerance[outside] += tile.gap_tolerance(ground, np.inf, 1)[outside]
         parts = [near, Profile(probes[count:], ground.height[count:], tolerance[count:]), self._under_lines()]
         if self._must_follow_ground(ground.source):
             parts.append(self._along_ground(beside_samples=near.along.size > 0))
         along, height, tolerance = map(np.concatenate, zip(*parts, strict=True))
+        if count == 2 and (height == ground.height[0]).all() and ground.height[0] == ground.height[1]:
+            return self._level(ground.height[0])
         freedom = EFFORTS[tile.job.effort].freedom * tolerance * (tolerance > EXACT * self._bound)
         fixed = fixed_at, ground.height[:count]
         positions, height = simplify_profile(along, height, tolerance, *fixed, freedom, self._longest)
         return np.column_stack([*self._positions(positions), height])
+
+    def _level(self, height: float) -> Floats:
+        """The vertices of a level edge, evenly spaced."""
+        along = even_steps(self._longest)
+        return np.column_stack([*self._positions(along), np.full(along.size, height)])
 
     def _must_follow_ground(self, sources: Ints) -> bool:
         """Whether the samples are not enough: the edge joins unlike levels, or leaves a source."""
@@ -103,7 +117,7 @@ class Edge:
 
     def _probe_densely(self) -> tuple[Floats, GroundPoints]:
         """Positions along the edge, and the ground there. They are closest near the data and at bends."""
-        along = np.rint(np.linspace(0, QUANT_MAX, _FIRST_PROBES + 1))
+        along = _FIRST_PROBES
         ground = self._tile.ground(*self._positions(along))
         near = ground.distance < 2 * self._tile.unit_metres * along[1]
         split, parts = near[1:] | near[:-1], _NEAR_PARTS

@@ -1,6 +1,5 @@
 """The vertices and constraints that a tile has before it is fitted to its samples."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from cook.arrays import Array, Floats, Ints
 from cook.lod.curvature import max_vertex_spacing
 from cook.meshing.control_points import ControlPoints
-from cook.meshing.edges import Edge
+from cook.meshing.edges import Edge, even_steps
 from cook.meshing.input import MeshInput
 from cook.surface.paint_borders import border_points
 from cook.tiling import QUANT_MAX
@@ -71,9 +70,8 @@ def _along_materials(tile: MeshInput) -> Floats:
 
 def _against_sag(tile: MeshInput) -> Floats:
     """A grid of vertices that keeps triangles from sagging below the Earth's curve by more than the bound."""
-    count = math.ceil(QUANT_MAX / max_vertex_spacing(tile.tiling, tile.id.level, tile.job.bound))
-    if count == 1:
+    steps = even_steps(max_vertex_spacing(tile.tiling, tile.id.level, tile.job.bound))[1:-1]
+    if not (count := steps.size):
         return np.empty((0, 2))
-    steps = np.rint(np.arange(1, count) * (QUANT_MAX / count))
-    u = np.tile([steps, steps[::-1]], (count, 1))[: count - 1]  # Rows alternate, for point location.
-    return np.column_stack([u.ravel(), np.repeat(steps, count - 1)])
+    u = np.tile([steps, steps[::-1]], (count, 1))[:count]  # Rows alternate, for point location.
+    return np.column_stack([u.ravel(), np.repeat(steps, count)])

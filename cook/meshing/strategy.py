@@ -76,7 +76,7 @@ def _follow_ground(tile: MeshInput, traces: Floats, boundaries: Floats, fitting:
     _remove_spikes(tile, fitting)
     for turn in range(_MAX_ROUNDS):
         first = fitting.mesher.kinds.size
-        follow_gaps(tile, fitting)
+        follow_gaps(tile, fitting, boundaries)
         count = fitting.mesher.kinds.size
         follow_lines(tile, boundaries, fitting, required=False)
         if not turn:  # Nothing else has control points near a bed.
@@ -157,7 +157,7 @@ def _hold_to_bound(tile: MeshInput, traces: Floats, boundaries: Floats, fitting:
         before = fitting.mesher.snapshot()
         if not turn:  # Later turns leave these alone: if they and a sample cannot both hold, the sample must.
             follow_beds(tile, fitting)
-            follow_gaps(tile, fitting)
+            follow_gaps(tile, fitting, boundaries)
         if turn < _MAX_ROUNDS / 2:
             follow_lines(tile, boundaries, fitting, required=False)
         excess = max(test.excess, follow_lines(tile, traces, fitting))

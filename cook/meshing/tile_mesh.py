@@ -50,7 +50,7 @@ class TileMesh(NamedTuple):
     def to_arrays(self) -> dict[str, Array]:
         return {
             "vertices": np.array(self[:3], np.uint16).ravel(),
-            "triangles": self.triangles.astype(np.uint32).ravel(),
+            "triangles": self.triangles.astype(np.uint32 if self.u.size >> 16 else np.uint16).ravel(),
             "figures": np.array(self[4:]),
         }
 

@@ -16,15 +16,16 @@ from cook.tin.heights import TERMS, polish
 from cook.tin.mesh import NONE, Tin
 from cook.tin.order import label_regions, number_by_first_use, write_out
 from cook.tin.refine import refine
-from cook.tin.rollback import MAX_MOVES, MAX_SAVED
+from cook.tin.rollback import MAX_MOVES, MAX_SAVED, find_changes
 from cook.tin.samples import TOLERANCE, bin_all, bin_from, load, measure
 from cook.tin.section import cross_edges, interpolate
 from cook.tin.topology import JOURNAL_ROW
 
 _INITIAL_VERTICES = 8192  # The capacity triples whenever it runs out.
-_SPARE_SAMPLES = 512
+_SPARE_SAMPLES = 2048
 
 Batch = tuple[Floats, Floats, Floats, Floats, Floats, Bools]  # See `load`.
+Snapshot = tuple[Array, Floats]  # Each half-edge's origin, and each vertex's z.
 
 
 class Mesher:
@@ -103,16 +104,16 @@ class Mesher:
         bound_errors(self._mesh, wanted, nodes, ranges, frame, errors)
         return errors
 
-    def snapshot(self) -> Floats:
-        """The triangles as they are, for `changed_since`."""
-        return np.hstack([self.corners, self.vertices[2][self.corners]])
+    def snapshot(self) -> Snapshot:
+        """The mesh as it is, for `changed_since`."""
+        return self._mesh.origin[: 4 * len(self.corners)].copy(), self.vertices[2].copy()
 
-    def changed_since(self, snapshot: Floats) -> Bools:
-        """Which triangles `refine` has made or altered."""
-        now = self.snapshot()
-        changed = np.ones(len(now), bool)
-        changed[: len(snapshot)] = (now[: len(snapshot)] != snapshot).any(axis=1)
-        return changed & (now[:, 0] != NONE)
+    def changed_since(self, snapshot: Snapshot | None) -> Bools:
+        """Which triangles `refine` has made or altered; all of them if there is no `snapshot`."""
+        changed = self.corners[:, 0] != NONE
+        if snapshot:
+            find_changes(self._mesh, *snapshot, changed)
+        return changed
 
     @property
     def vertices(self) -> tuple[Ints, Ints, Floats]:

@@ -12,8 +12,8 @@ from cook.jit import inner, kernel
 
 # The heights tried at each position, as fractions of its slack. Where several fit, the last is taken.
 _OFFSETS = np.array([0.9, -0.9, 0.45, -0.45, 0.0])
-_CHOICES = _OFFSETS.size
 _BEAM = 12
+_NARROW_BEAM = 3  # Without slack, where each position has one height.
 _UNREACHED = -1
 
 _POSITION, _HEIGHT, _SLACK, _RANK = range(4)  # A candidate's row.
@@ -39,16 +39,13 @@ def simplify_profile(
     table = np.empty((fixed.size + 3 * along.size, 4))
     table = table[: _list_candidates(along, height, tolerance, slack[order], fixed, fixed_heights, table)]
     at, level = table[:, _POSITION].astype(np.int64), table[:, _HEIGHT]
-    choices = np.minimum(
-        np.maximum(level[:, None] + table[:, _SLACK, None] * _OFFSETS, level.min()), level.max()
-    ).ravel()
-    parent, kept = np.full(choices.size, _UNREACHED), np.zeros(choices.size, bool)
-    beam = np.empty(_BEAM, np.int64)
-    _search(
-        along, height, tolerance, at, choices, table[:, _RANK] == _FIXED, float(longest), parent, beam, kept
-    )
-    chosen = kept.nonzero()[0]
-    return at[chosen // _CHOICES], choices[chosen]
+    choices, width = level[:, None].copy(), _NARROW_BEAM
+    if slack.any():
+        choices, width = np.clip(choices + table[:, _SLACK, None] * _OFFSETS, level.min(), level.max()), _BEAM
+    parent, kept = np.full(choices.size, _UNREACHED), np.zeros(choices.shape, bool)
+    beam, is_fixed = np.empty(width, np.int64), table[:, _RANK] == _FIXED
+    _search(along, height, tolerance, at, choices, is_fixed, float(longest), parent, beam, kept)
+    return at[kept.nonzero()[0]], choices[kept]
 
 
 @kernel
@@ -117,8 +114,8 @@ def _search(
     beam: Array,
     kept: Bools,
 ) -> None:
-    """Mark in `kept` the chosen states. A state is a candidate's index times `_CHOICES`, plus a choice."""
-    beam[0], width, farthest = 0, 1, 0
+    """Mark in `kept` the chosen states. A state is an index in the flattened `choices`."""
+    beam[0], width, farthest, each = 0, 1, 0, choices.shape[1]
     while farthest < at.size - 1:
         before = farthest
         for k in range(width):
@@ -127,18 +124,18 @@ def _search(
             )
         if farthest == before:  # Quantisation cannot represent this stretch: skip it.
             farthest += 1
-            parent[_CHOICES * (farthest + 1) - 1] = beam[0]
-        width, state = 0, _CHOICES * (farthest + 1)
-        while width < _BEAM and state > _CHOICES * (before + 1):
+            parent[each * (farthest + 1) - 1] = beam[0]
+        width, state = 0, each * (farthest + 1)
+        while width < beam.size and state > each * (before + 1):
             state -= 1
             if parent[state] != _UNREACHED:
                 beam[width] = state
                 width += 1
-            if is_fixed[farthest] and state == _CHOICES * farthest:
+            if is_fixed[farthest] and state == each * farthest:
                 break
     state = beam[0]
     while state != _UNREACHED:
-        kept[state] = True
+        kept[state // each, state % each] = True
         state = parent[state]
 
 
@@ -155,8 +152,9 @@ def _extend(
     state: int,
 ) -> int:
     """Make `state` the parent of all that one segment reaches from it. Returns the farthest candidate."""
-    farthest = state // _CHOICES
-    start, z = at[farthest], choices[state]
+    each = choices.shape[1]
+    farthest = state // each
+    start, z = at[farthest], choices[farthest, state % each]
     k, end = 0, along.size
     while k < end:
         middle = (k + end) >> 1
@@ -170,11 +168,11 @@ def _extend(
         run = at[candidate] - start
         if low > high or run > longest:
             break
-        for other in range(_CHOICES * candidate, _CHOICES * (candidate + 1)):
-            if low * run <= choices[other] - z <= high * run:
+        for choice in range(each):
+            if low * run <= choices[candidate, choice] - z <= high * run:
                 farthest = candidate
-                if parent[other] == _UNREACHED:
-                    parent[other] = state
+                if parent[each * candidate + choice] == _UNREACHED:
+                    parent[each * candidate + choice] = state
         if is_fixed[candidate]:
             break
     return farthest

@@ -1,6 +1,7 @@
 """Tentative edits: an undo log of moved vertices, and the triangles whose errors must be checked again."""
 
-from cook.jit import inline, inner
+from cook.arrays import Array, Bools, Floats
+from cook.jit import inline, inner, kernel, raw
 from cook.tin.mesh import MOVES, SAVED, SLOTS, UNCHECKED, Tin
 from cook.tin.topology import undo
 
@@ -42,3 +43,14 @@ def queue_check(m: Tin, t: int) -> None:
             return
     m.unchecked[m.n[UNCHECKED]] = t
     m.n[UNCHECKED] += 1
+
+
+@kernel
+def find_changes(mesh: Tin, origin: Array, z: Floats, changed: Bools) -> None:
+    """Clear `changed` for the triangles that still have the corners and heights of an earlier copy."""
+    m = raw(mesh)
+    for t in range(origin.size // 4):
+        if changed[t]:
+            changed[t] = False
+            for edge in range(4 * t, 4 * t + 3):
+                changed[t] |= m.origin[edge] != origin[edge] or m.z[origin[edge]] != z[origin[edge]]
