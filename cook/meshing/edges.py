@@ -68,6 +68,8 @@ class Edge:
     def vertices(self, samples: ControlPoints | None) -> Floats:
         """Rows of u, v and height. `samples` are those near the tile's border, if it has read them."""
         tile, fixed_at = self._tile, self._fixed_positions()
+        if tile.is_level and fixed_at.size == 2:
+            return self._level(tile.terrain.base_height)
         near = self._near(samples) if samples else self._read()
         probes = np.concatenate([fixed_at, self._probes(near.along)], dtype=float)
         ground, count = tile.ground(*self._positions(probes)), fixed_at.size
@@ -88,7 +90,7 @@ class Edge:
     def _level(self, height: float) -> Floats:
         """The vertices of a level edge, evenly spaced."""
         along = even_steps(self._longest)
-        return np.column_stack([*self._positions(along), np.full(along.size, height)])
+        return np.column_stack([*self._positions(along), np.full(along.size, height, float)])
 
     def _must_follow_ground(self, sources: Ints) -> bool:
         """Whether the samples are not enough: the edge joins unlike levels, or leaves a source."""

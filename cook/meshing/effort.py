@@ -1,5 +1,6 @@
 """How hard the mesher tries."""
 
+from math import inf
 from typing import NamedTuple
 
 from cook.tin.decimate import DecimationPass
@@ -20,10 +21,11 @@ class Effort(NamedTuple):
         return Effort(self.freedom, 1.0, passes, passes)
 
 
-_ADJUST = DecimationPass(give_up=0.6, steps=3, patience=2, relocates=False, midpoint=False)
-_ADJUST_HARDER = _ADJUST._replace(give_up=1.0, steps=4)
+_ADJUST = DecimationPass(prominence=2.0, give_up=0.6, steps=3, patience=2, relocates=False, midpoint=False)
+_ADJUST_HARDER = _ADJUST._replace(prominence=inf, give_up=1.0, steps=4)
 _RELOCATE = tuple(
-    DecimationPass(1 + 0.7 * k, steps=12, patience=3, relocates=True, midpoint=k % 2 == 1) for k in range(4)
+    DecimationPass(inf, 1 + 0.7 * k, steps=12, patience=3, relocates=True, midpoint=k % 2 == 1)
+    for k in range(4)
 )
 
 EFFORTS = {

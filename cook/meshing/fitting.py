@@ -14,6 +14,10 @@ _MAX_RMS = 0.499  # Of the bound.
 _MAX_RMS_ROUNDS = 24
 _CROWDED = 4  # Samples a vertex.
 
+# Seeding reads one sample in `_SUBSET`, spread by the golden ratio, and fits them to a multiple of the bound.
+_WORTH_SEEDING, _SAMPLES_A_SEED = 4096, 100
+_SUBSET, _GOLDEN, _SEED_TOLERANCE = 8, 0.618034, 3
+
 
 class Fitting:
     """A mesh whose heights are quantised between `low` and `high`, and its control points."""
@@ -39,6 +43,15 @@ class Fitting:
     def set_points(self, *points: ControlPoints) -> None:
         self.points = [each for each in points if each.u.size]
         self.mesher.set_samples(self.points, self.low, self.step)
+
+    def seed(self, points: ControlPoints) -> None:
+        """Place the first few vertices by a subset of `points`, since each of those rebins so many."""
+        if (count := points.u.size) < _WORTH_SEEDING:
+            return
+        steps = np.arange(count // _SUBSET)
+        subset = points.where(steps * _SUBSET + (steps * _GOLDEN % 1 * _SUBSET).astype(np.int64))
+        self.set_points(subset._replace(target=_SEED_TOLERANCE * np.maximum(subset.target, self.bound)))
+        self.mesher.insert(count // _SAMPLES_A_SEED)
 
     def add(self, *points: ControlPoints) -> None:
         """Add control points, and refine until the mesh fits them too."""

@@ -53,6 +53,13 @@ class MeshInput(TileInput):
         return self.terrain.views.among(self.job.sparse)
 
     @lazy
+    def is_level(self) -> bool:
+        """Whether the tile is beyond the falloff, so that all of it is at the base height."""
+        if not (self.tiling.is_globe and self.patch and self.patch.is_empty) or self.job.lines.segments.size:
+            return False
+        return not self.context.falloff.reaches(self.context.quadtree.with_halo(self.id))
+
+    @lazy
     def margin(self) -> float:
         """See `boundary_margin`."""
         return boundary_margin(self.terrain, self.rect)
@@ -64,6 +71,9 @@ class MeshInput(TileInput):
 
     def ground(self, u: Floats, v: Floats) -> GroundPoints:
         """The surface at any points: a corridor's bed, else the data, else the falloff outside it."""
+        if self.is_level:
+            height, far = np.full(u.size, float(self.terrain.base_height)), np.full(u.size, np.inf)
+            return GroundPoints(height, np.zeros(u.size, bool), np.full(u.size, -1), np.zeros(u.size), far)
         x, y = self.rect.from_uv(u, v)
         heights, source = (self.patch or self.terrain).surface(x, y)
         (slack, distance), in_bed = np.zeros((2, u.size)), np.zeros(u.size, bool)

@@ -41,6 +41,8 @@ def fit(
     tile: MeshInput, initial: InitialTriangulation, samples: ControlPoints, traces: Floats, bound: float
 ) -> tuple[Fitting, FitError]:
     """Fit a mesh to `samples`, or to the tile's block if it has one, and drape the `traces`."""
+    if tile.is_level:
+        return Fitting(*initial, [], bound), FitError(0.0, 0.0, 0.0)
     effort, samples, boundaries = EFFORTS[tile.job.effort], samples.under(bound), boundary_traces(tile)
     coarse = tile.block is not None or samples.u.size > 2 * tile.cells**2
     first = overview_points(tile, bound, 1 if tile.block or effort.passes else 2) if coarse else samples
@@ -56,6 +58,7 @@ def fit(
     if coarse:
         heights.append(height_range(tile.block) if tile.block else samples.height)
     fitting = Fitting(*initial, heights, bound)
+    fitting.seed(first)
     fitting.set_points(first, *others)
     if tile.block:
         return fitting, _fit_to_block(tile, traces, boundaries, fitting, effort)

@@ -103,7 +103,7 @@ class _TileMesher:
 
     def __init__(self, tile: MeshInput) -> None:
         self._tile = tile
-        self._samples, border = _read(tile) if tile.patch else (NO_POINTS, None)
+        self._samples, border = _read(tile) if tile.patch and not tile.is_level else (NO_POINTS, None)
         self._initial = initial_triangulation(tile, border)
         self._traces = within_tile(tile.job.lines.traces)
         self._ground = tile.job.lines.ground

@@ -25,6 +25,7 @@ _INSET = 0.25  # Of the band of heights that will do: a margin for the mesh betw
 _BESIDE = 0.05  # Cells. A grid's outline is on the boundary if there is no ground this far to one side.
 _CLIP_SEGMENTS = 8  # A cell. The ground is not linear along a clip's boundary.
 _LONGEST = 0.02  # Degrees. A longer segment would sink noticeably below the ellipsoid.
+_SURVEY = np.mgrid[0:1:9j, 0:1:9j]
 
 Heights = Callable[[Floats, Floats], Floats]  # `Terrain.heights`, or a cache of it.
 
@@ -128,14 +129,9 @@ class Falloff:
 
     def key(self, rect: Rect, ground: Any) -> str:
         """A key for the part of the boundary that can shape the falloff in `rect`, outside `ground`."""
-        steps = np.linspace(0, 1, 9)
-        x, y = np.meshgrid(rect.west + rect.width * steps, rect.south + rect.height * steps)
-        probes = self._in_space(x, y)
-        gap = np.linalg.norm(probes[1:, 1:] - probes[:-1, :-1], axis=-1).max()
-        probes = probes.reshape(-1, 3)
+        x, y, probes, gap, distance = self._survey(rect)
         # A point outside the data is within `gap` of a probe that is outside it too, or near the boundary.
-        distance = self._tree.envelope(probes, self._width + 2 * gap)[0]
-        outside = (distance <= gap) | ~shapely.intersects_xy(ground, x.ravel(), y.ravel())
+        outside = (distance <= gap) | ~shapely.intersects_xy(ground, x, y)
         if not (near := outside & (distance <= self._width + gap)).any():
             return digest(self._base, 0) if outside.any() else ""
         nearest = np.minimum(distance[near, None] + gap, self._width)
@@ -145,6 +141,19 @@ class Falloff:
         run = slice(x.searchsorted(low[0]), x.searchsorted(high[0], "right"))
         inside = (y[run] >= low[1]) & (y[run] <= high[1]) & (z[run] >= low[2]) & (z[run] <= high[2])
         return digest(self._base, hashes[run].sum(where=inside))
+
+    def reaches(self, rect: Rect) -> bool:
+        """Whether a slope may reach into `rect`. If not, what is outside the data is at the base height."""
+        *_, gap, distance = self._survey(rect)
+        return bool(distance.min() <= self._width + gap)
+
+    def _survey(self, rect: Rect) -> tuple[Floats, Floats, Floats, float, Floats]:
+        """A grid of probes: their x, y and points in space, the metres between them, and their distances."""
+        x, y = rect.west + rect.width * _SURVEY[1], rect.south + rect.height * _SURVEY[0]
+        probes = self._in_space(x, y)
+        gap = np.linalg.norm(probes[1:, 1:] - probes[:-1, :-1], axis=-1).max()
+        probes = probes.reshape(-1, 3)
+        return x.ravel(), y.ravel(), probes, gap, self._tree.envelope(probes, self._width + 2 * gap)[0]
 
     @cached_property
     def _longest(self) -> float:

@@ -52,10 +52,13 @@ class _Sheet(NamedTuple):
         """See `Patch.outlines`. This includes the window's border, which is outside the patch."""
         top, _, left, _ = self.part.window
         known = np.pad(~np.isnan(self.heights), 1)
-        cells = (known[1:, 1:] & known[1:, :-1] & known[:-1, 1:] & known[:-1, :-1]).astype(np.int8)
+        cells = known[1:, 1:] & known[1:, :-1] & known[:-1, 1:] & known[:-1, :-1]
         sides = []
         for axis in range(2):  # The sides between two rows of cells, then those between two columns.
-            start = np.argwhere(np.diff(cells, axis=axis)).astype(float) + np.array([top, left])
+            change = np.diff(cells, axis=axis)
+            start = np.column_stack(np.divmod(np.flatnonzero(change), change.shape[1])) + np.array(
+                [top, left], float
+            )
             sides.append(np.stack([start - np.eye(2)[1 - axis], start], axis=1))
         row, column = np.concatenate(sides).reshape(-1, 2).T
         return np.column_stack(self.view.position(column, row, self.part.turn)).reshape(-1, 2, 2)
@@ -72,6 +75,10 @@ class Patch:
             for source, view in views.near(rect)
             for part in view.parts(rect)
         ]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._sheets
 
     def samples(self, rect: Rect, cell_mask: CellMask | None = None, *, find_level: bool = False) -> Samples:
         """The samples in `rect` that count: those of the source that wins there, in no hole, not clipped."""
@@ -90,7 +97,7 @@ class Patch:
 
     def heights(self, x: Floats, y: Floats) -> Floats:
         """The bilinear surface of the source that wins; NaN off the data. Holes and clipping are ignored."""
-        return self.surface(x, y)[0]
+        return self._sheets[0].at(x, y) if len(self._sheets) == 1 else self.surface(x, y)[0]
 
     def surface(self, x: Floats, y: Floats) -> tuple[Floats, Ints]:
         """`heights`, and the index of the source that each comes from; -1 off the data."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cook.jit import inner, kernel, raw
+from cook.jit import inline, inner, kernel, raw
 from cook.tin.mesh import (
     FREE,
     LOCKED,
@@ -18,6 +18,7 @@ from cook.tin.mesh import (
     VERTICES,
     Tin,
     after,
+    before,
     interior,
     next_spoke,
 )
@@ -32,6 +33,7 @@ _PROGRESS = 0.9  # A repair step must shrink the squared excess by this much to 
 class DecimationPass(NamedTuple):
     """How hard one pass over the vertices tries."""
 
+    prominence: float  # Pass over a vertex that stands this many bounds off the surface of its neighbours.
     give_up: float  # Give up at once if removal leaves a root-sum-square excess of this many bounds.
     steps: int  # The most repair steps for one removal.
     patience: int  # The most steps in a row without progress.
@@ -44,7 +46,7 @@ def decimate(mesh: Tin, effort: DecimationPass, bound: float) -> None:
     """One pass, last inserted first. Samples that were within tolerance stay so."""
     m = raw(mesh)
     for p in range(m.n[VERTICES] - 1, -1, -1):
-        if m.kind[p] != FREE:
+        if m.kind[p] != FREE or _prominence(m, p) > effort.prominence * bound:
             continue
         spoke = _shortest_collapse(m, p)
         if spoke == NONE:
@@ -58,6 +60,22 @@ def decimate(mesh: Tin, effort: DecimationPass, bound: float) -> None:
             roll_back(m, start)
             m.kind[p] = FREE
     m.n[SAVED] = NONE
+
+
+@inline
+def _prominence(m: Tin, p: int) -> float:
+    """How far `p` is from the mean of its neighbours with cotangent weights, which is 0 on any plane."""
+    total = weights = 0.0
+    edge = m.spoke[p]
+    while True:
+        a, b = m.origin[after(edge)], m.origin[before(edge)]
+        au, av, bu, bv = m.u[a] - m.u[p], m.v[a] - m.v[p], m.u[b] - m.u[p], m.v[b] - m.v[p]
+        scale, shared = 1 / (au * bv - av * bu), au * bu + av * bv
+        of_a, of_b = (bu * bu + bv * bv - shared) * scale, (au * au + av * av - shared) * scale
+        total, weights = total + of_a * m.z[a] + of_b * m.z[b], weights + of_a + of_b
+        edge = next_spoke(m, edge)
+        if edge == m.spoke[p]:
+            return abs(total / weights - m.z[p])
 
 
 @inner

@@ -134,6 +134,11 @@ def interior(coordinate: int) -> int:
 
 
 @inline
+def is_inner(m: Tin, p: int) -> bool:
+    return 0 < m.u[p] < QUANT_MAX and 0 < m.v[p] < QUANT_MAX
+
+
+@inline
 def round_height(z: float) -> float:
     """The nearest height that a tile can hold."""
     return min(max(np.rint(z), 0.0), float(QUANT_MAX))

@@ -71,6 +71,15 @@ class Mesher:
         while not refine(self._mesh):
             self._grow()
 
+    def insert(self, count: int) -> None:
+        """`refine`, but stop after about `count` vertices."""
+        counters = self._mesh.n
+        capacity = counters[layout.MAX_VERTICES]
+        counters[layout.MAX_VERTICES] = min(counters[layout.VERTICES] + count, capacity)
+        self._mesh.attempts[:] = 0
+        refine(self._mesh)
+        counters[layout.MAX_VERTICES] = capacity
+
     def decimate(self, effort: DecimationPass, bound: float) -> None:
         """Run one decimation pass. `bound` is the samples' typical tolerance, in height steps."""
         decimate(self._mesh, effort, bound)
@@ -142,8 +151,8 @@ class Mesher:
         count = self._mesh.n[layout.VERTICES]
         live, corners = np.zeros(count, np.int64), np.empty(3 * np.count_nonzero(wanted), np.int64)
         write_out(self._mesh, wanted.copy(), live, np.zeros_like(live), np.empty_like(corners), corners)
-        vertices = np.empty(count, np.int64)
-        used = number_by_first_use(corners, np.full(count, NONE), vertices)
+        vertices = np.empty(count + 1, np.int64)
+        used = number_by_first_use(corners, np.full(count, count), vertices)
         return vertices[:used], corners.reshape(-1, 3)
 
     def _grow(self) -> None:

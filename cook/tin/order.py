@@ -6,7 +6,7 @@ vertices numbered by first use, the deltas that the tile format stores are then 
 
 from cook.arrays import Array
 from cook.jit import inner, kernel, raw
-from cook.tin.mesh import NONE, TRIANGLES, VERTICES, Tin, after, before, next_spoke
+from cook.tin.mesh import NONE, TRIANGLES, VERTICES, Tin, after, before, is_inner, next_spoke
 from cook.tin.topology import first_spoke
 
 _CACHE = 20
@@ -51,7 +51,7 @@ def write_out(mesh: Tin, wanted: Array, live: Array, cached_at: Array, stack: Ar
 @inner
 def _write_fan(m: Tin, p: int, wanted: Array, corners: Array, written: int) -> int:
     """Write the wanted triangles round `p`, starting next to one that is written already."""
-    start = edge = first_spoke(m, p)
+    start = edge = m.spoke[p] if is_inner(m, p) else first_spoke(m, p)
     while m.twin[start] != NONE and wanted[m.twin[start] >> 2]:
         start = after(m.twin[start])
         if start == edge:
@@ -70,14 +70,13 @@ def _write_fan(m: Tin, p: int, wanted: Array, corners: Array, written: int) -> i
 
 @kernel
 def number_by_first_use(corners: Array, number: Array, vertices: Array) -> int:
-    """Renumber `corners`, listing the old numbers in `vertices`. `number` is scratch, full of NONE."""
+    """Renumber `corners`, listing the old numbers in `vertices`. `number` starts full of their count."""
     count = 0
     for k in range(corners.size):
         p = corners[k]
-        if number[p] == NONE:
-            number[p], vertices[count] = count, p
-            count += 1
-        corners[k] = number[p]
+        vertices[count] = p
+        corners[k] = number[p] = first = min(number[p], count)
+        count += first == count
     return count
 
 

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from cook.jit import inline, inner, kernel, raw
+from cook.jit import inner, kernel, raw
 from cook.tin.cavity import insert_in_cavity
 from cook.tin.constraints import bend
 from cook.tin.heights import fit_height
@@ -16,11 +16,11 @@ from cook.tin.mesh import (
     LOCKED,
     MAX_VERTICES,
     NONE,
-    QUANT_MAX,
     TOUCHED,
     VERTICES,
     Tin,
     interior,
+    is_inner,
     round_height,
 )
 from cook.tin.queue import peek, queue_all, requeue
@@ -91,16 +91,11 @@ def _fit_cliff_sample(m: Tin, t: int, s: int) -> None:
     elif not m.n[TOUCHED]:  # Otherwise a constraint was just rerouted, which may be enough.
         a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
         for p in (a, b, c):
-            if _is_inner(m, p) and (m.kind[p] != LOCKED or attempt > 6):
+            if is_inner(m, p) and (m.kind[p] != LOCKED or attempt > 6):
                 fit_height(m, p)
         for p in (a, b, c):
-            if _is_inner(m, p):
+            if is_inner(m, p):
                 touch_star(m, p)
         legalise(m)
     _requeue_touched(m)
     requeue(m, t)
-
-
-@inline
-def _is_inner(m: Tin, p: int) -> bool:
-    return 0 < m.u[p] < QUANT_MAX and 0 < m.v[p] < QUANT_MAX

@@ -188,22 +188,26 @@ def bin_all(mesh: Tin) -> None:
     m = raw(mesh)
     for t in range(m.n[TRIANGLES]):
         m.size[t] = 0
-    t = m.spoke[0] >> 2
-    triangle = triangle_of(m, t)
-    for s in range(m.n[SAMPLES]):
-        if not contains(triangle, m.sample[4 * s + U], m.sample[4 * s + V]):
-            t = locate(m, t, m.sample[4 * s + U], m.sample[4 * s + V])
-            triangle = triangle_of(m, t)
-        m.scratch[s] = t
-        m.size[t] += 1
+    t, s, runs = m.spoke[0] >> 2, 0, 0
+    while s < m.n[SAMPLES]:  # List in `scratch` each run of samples in one triangle: that, and its end.
+        t, start = locate(m, t, m.sample[4 * s + U], m.sample[4 * s + V]), s
+        triangle = triangle_of(m, t)
+        s += 1
+        while s < m.n[SAMPLES] and contains(triangle, m.sample[4 * s + U], m.sample[4 * s + V]):
+            s += 1
+        m.scratch[2 * runs], m.scratch[2 * runs + 1] = t, s
+        m.size[t] += s - start
+        runs += 1
     end = 0
     for t in range(m.n[TRIANGLES]):
-        end += m.size[t]
         m.first[t] = end
-    for s in range(m.n[SAMPLES] - 1, -1, -1):
-        m.first[m.scratch[s]] -= 1
-        m.slots[m.first[m.scratch[s]]] = s
-    m.n[SLOTS] = end
+        end, m.size[t] = end + m.size[t], 0
+    m.n[SLOTS], start = end, 0
+    for run in range(runs):
+        t, end = m.scratch[2 * run], m.scratch[2 * run + 1]
+        for s in range(start, end):
+            m.slots[m.first[t] + m.size[t] + s - start] = s
+        m.size[t], start = m.size[t] + end - start, end
 
 
 @kernel
