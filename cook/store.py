@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cook.errors import writing
-from cook.files import signature, write_atomically
+from cook.files import signature
 
 if TYPE_CHECKING:
     from cook.arrays import Array
@@ -19,6 +19,8 @@ Arrays = dict[str, "Array"]
 OUTPUT_VERSION = 2  # Raise it with any change that gives other bytes for the same input.
 EXPENDABLE = "edited-"  # Keys that start so are dropped first, to keep the store within its budget.
 _SHARDS = "0123456789abcdef"  # Subfolders. One folder of ext4 holds only about ten million names.
+_ALL, _EARLIER, _LATER = slice(None), slice(-1), slice(1, None)
+_NEIGHBOURS = ((..., _EARLIER), (..., _LATER)), ((..., _EARLIER, _ALL), (..., _LATER, _ALL))
 
 
 class Store:
@@ -42,7 +44,8 @@ class Store:
         self.used.add(key)
         for path in self._paths(key):
             try:
-                return _decode(path.read_bytes())
+                with open(path, "rb", buffering=0) as file:
+                    return _decode(file.read())
             except (OSError, ValueError):
                 continue
         return self._memory.get(key)
@@ -52,11 +55,12 @@ class Store:
         if self.folder is None:
             self._memory[key] = arrays
             return
-        path = entry_path(self.folder, file_name(key))
-        if not path.parent.is_dir():
-            with writing(path.parent):
-                path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, _encode(arrays))
+        path, data = _entry(self.folder, file_name(key)), _encode(arrays)
+        with writing(path):
+            if not os.path.isdir(shard := os.path.dirname(path)):
+                os.makedirs(shard, exist_ok=True)
+            with open(path, "wb") as file:  # In place: a reader of half an entry sees a wrong checksum.
+                file.write(data)
 
     def fetch(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
         """The entry under `key`, which is computed and kept if there is none."""
@@ -64,8 +68,8 @@ class Store:
             self.put(key, arrays := compute())
         return arrays
 
-    def _paths(self, key: str) -> list[Path]:
-        return [entry_path(folder, file_name(key)) for folder in (self.folder, self._shared) if folder]
+    def _paths(self, key: str) -> list[str]:
+        return [_entry(folder, file_name(key)) for folder in (self.folder, self._shared) if folder]
 
 
 class Table:
@@ -101,12 +105,16 @@ def file_name(key: str) -> str:
 
 
 def entry_path(folder: Path, name: str) -> Path:
-    return Path(folder, _SHARDS[zlib.crc32(os.fsencode(name)) % len(_SHARDS)], name)
+    return Path(_entry(folder, name))
+
+
+def _entry(folder: Path, name: str) -> str:
+    return os.path.join(folder, _SHARDS[zlib.crc32(os.fsencode(name)) % len(_SHARDS)], name)
 
 
 def size(folder: Path, name: str) -> int:
     """An entry's bytes; 0 if it is missing."""
-    return (signature(entry_path(folder, name)) or [0])[0]
+    return (signature(_entry(folder, name)) or [0])[0]
 
 
 def names_in(folder: Path) -> Iterator[str]:
@@ -166,10 +174,12 @@ def _filter(array: "Array") -> bytes:
     if array.itemsize == 1 or not array.ndim:
         return array.tobytes()
     words = np.ascontiguousarray(array).view(f"<i{array.itemsize}")
-    for axis in range(words.ndim)[-2:]:
-        words = np.diff(words, axis=axis, prepend=words.dtype.type(0))
+    for earlier, later in _NEIGHBOURS[: words.ndim]:
+        previous, words = words, words.copy()
+        words[later] -= previous[earlier]
     words = (words << 1) ^ (words >> (8 * array.itemsize - 1))
-    return words.reshape(-1, 1).view(np.uint8).T.tobytes()
+    planes = words.reshape(-1).view(np.uint8)
+    return b"".join(planes[byte :: array.itemsize].copy().data for byte in range(array.itemsize))
 
 
 def _unfilter(data: "Array", out: "Array") -> None:

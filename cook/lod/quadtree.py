@@ -5,6 +5,7 @@ read at once is a leaf, and the others are merged from their four children. Bloc
 so they are independent of projections, mosaics and recipes. They are cached by content.
 """
 
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -40,6 +41,7 @@ class MinMaxQuadtree:
         widest = max(layer.tile_cells or terrain.tile_cells for layer in terrain.asset.layers)
         self._max_samples = max(PIECE, (widest * 1.05) ** 2)  # In a leaf. Every finest tile must be one.
         self._keys: Recent[str] = Recent(1 << 14)
+        self.is_leaf = lru_cache(1024)(self._is_leaf)
         self._recent: Recent[Block] = Recent(20 << 20)  # The error test returns to a block in each round.
 
     def __reduce__(self) -> tuple[type, tuple[Terrain, Store]]:
@@ -62,7 +64,7 @@ class MinMaxQuadtree:
             south + (tile.y * self.cells + steps) * (height / self.cells),
         )
 
-    def is_leaf(self, tile: TileId) -> bool:
+    def _is_leaf(self, tile: TileId) -> bool:
         return self._terrain.cost(self.with_halo(tile)) <= self._max_samples
 
     def has_samples(self, tile: TileId) -> bool:
@@ -135,9 +137,11 @@ def height_range(block: Block) -> Floats:
 def _subset(x: Floats, y: Floats, heights: Floats) -> Floats:
     """The samples whose positions have the smallest hashes. Such subsets merge into that of the whole."""
     hashes = scramble(x.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + y.view(np.uint64))
-    chosen = (
-        np.flatnonzero(hashes <= np.partition(hashes, _SUBSET)[_SUBSET]) if x.size > _SUBSET else slice(None)
-    )
+    chosen = np.arange(x.size)
+    if x.size > _SUBSET:
+        likely = np.flatnonzero(hashes <= np.uint64(min(2**65 * _SUBSET // x.size, 2**64 - 1)))
+        chosen = likely if likely.size > _SUBSET else chosen
+        chosen = chosen[hashes[chosen] <= np.partition(hashes[chosen], _SUBSET)[_SUBSET]]
     return np.array([x[chosen], y[chosen], heights[chosen]])
 
 
@@ -150,4 +154,6 @@ def _doubled(rows: Floats) -> Floats:
 
 def _round_up(values: Floats) -> np.ndarray:
     single = values.astype(np.float32)
-    return np.where(single < values, np.nextafter(single, np.float32(np.inf)), single)
+    bits = single.view(np.int32)
+    bits += (single < values) * (bits >> 31 | 1)  # Quicker than `nextafter`.
+    return single

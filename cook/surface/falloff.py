@@ -13,6 +13,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Array, Floats
+from cook.jit import kernel
 from cook.sources.hashes import scramble
 from cook.surface.envelope import PENALTY, SegmentTree
 from cook.surface.terrain import Terrain
@@ -99,26 +100,23 @@ class Falloff:
 
     def heights(self, x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
         """At points: the height, the mesh's slack besides its bound, and the distance to the data."""
-        distance, low, high = self._above_base(x, y)
-        # The inset grows gently from the boundary, and is nothing at the base height, which may come early.
-        inset = np.minimum(_INSET * (high - low), distance)
-        low, high = low + np.minimum(inset, np.abs(low)), high - np.minimum(inset, np.abs(high))
-        return self._base + (low + high) / 2, np.maximum(high - low, 0) / 2, distance
+        distance, middle, slack = found = self._above_base(x, y)
+        _inset(found, float(self._base))
+        return middle, slack, distance
 
     def band(self, x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
         """At points: the lowest and highest ground, but for the bound, and the distance to the data."""
         distance, low, high = self._above_base(x, y)
         return self._base + low, self._base + high, distance
 
-    def _above_base(self, x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
-        """The distance to the data, and the `band` less the base height."""
-        distance, lowest, highest = self._tree.envelope(self._in_space(x, y), self._width)
-        drop = distance * SLOPE * self._tiling.is_globe
-        above = np.where(distance < self._width, np.array([lowest, highest]) - self._base, 0)
-        if self._slivers is not None and (between := shapely.intersects_xy(self._slivers, x, y)).any():
-            drop[between] = 0
-        low, high = np.copysign(np.maximum(np.abs(above) - drop, 0), above)
-        return distance, low, high
+    def _above_base(self, x: Floats, y: Floats) -> Floats:
+        """Rows of the distance to the data, and of the `band` less the base height."""
+        found = self._tree.envelope(self._in_space(x, y), self._width)
+        drop = found[0] * (SLOPE * self._tiling.is_globe)
+        if self._slivers is not None:
+            drop[shapely.intersects_xy(self._slivers, x, y)] = 0
+        _descend(found, drop, float(self._base), self._width)
+        return found
 
     def rises(self, x: Floats, y: Floats, width: float, height: float) -> Floats:
         """The rise over one `width` eastward and over one `height` northward."""
@@ -174,3 +172,25 @@ class Falloff:
         if self._tiling.is_globe:
             x = np.where(x == 180, -180.0, x)
         return self._tiling.to_space(x, y, np.zeros(x.shape))
+
+
+@kernel
+def _descend(envelope: Floats, drop: Floats, base: float, width: float) -> None:
+    """Take `base` off an envelope's heights, and bring them `drop` nearer to 0."""
+    for row in range(1, 3):
+        for k in range(drop.size):
+            above = envelope[row, k] - base if envelope[0, k] < width else 0.0
+            envelope[row, k] = above - min(max(above, -drop[k]), drop[k])
+
+
+@kernel
+def _inset(band: Floats, base: float) -> None:
+    """Narrow a band, and replace its ends with its middle and half its width.
+
+    The inset grows gently from the boundary, and is nothing at the base height, which may come early.
+    """
+    for k in range(band.shape[1]):
+        distance, low, high = band[0, k], band[1, k], band[2, k]
+        inset = min(_INSET * (high - low), distance)
+        low, high = low + min(inset, abs(low)), high - min(inset, abs(high))
+        band[1, k], band[2, k] = base + (low + high) / 2, max(high - low, 0.0) / 2
