@@ -22,6 +22,7 @@ from cook.tin.mesh import LOCKED, REMOVED
 _GRID = 32  # Probes across a tile, for its first fit.
 _AIM, _MISS = 0.55, 0.7  # Fractions of the bound. The rest is for the surface between the probes.
 _DOUBT = 0.25  # Of the bound: how far past `_MISS` a triangle may go unprobed.
+_SPIKE = 0.92  # Of the bound. The rest is for the ground between the nodes that decimation knows.
 _MAX_ROUNDS = 40
 _STRIP = 512  # Quantisation units. Probes are sorted by strip, so that point location walks little.
 
@@ -97,6 +98,13 @@ def _probe(tile: MeshInput, u: Floats, v: Floats) -> tuple[Floats, Floats, Bools
     ground, wanted = _ground_in_gaps(tile, u, v)
     wanted &= (ground.source >= 0) | (ground.distance > tile.margin / 2)
     return ground.height, ground.tolerance(_MISS * tile.job.ground_bound), wanted
+
+
+def prevent_spikes(tile: MeshInput, fitting: Fitting) -> None:
+    """Have decimation keep the vertices that it moves near the ground, so that few need `limit_spikes`."""
+    steps = np.linspace(0, QUANT_MAX, 2 * tile.cells + 1)
+    ground = tile.clipped_heights(*tile.rect.from_uv(steps, steps[:, None]))
+    fitting.mesher.set_ground((ground - fitting.low) / fitting.step, _SPIKE * fitting.bound / fitting.step)
 
 
 def limit_spikes(tile: MeshInput, fitting: Fitting, chosen: Bools | None = None) -> ControlPoints:

@@ -32,7 +32,7 @@ EFFORTS = {
     "fast": Effort(0.0, 1.0, (), ()),
     # No relocation: vertices that stay on the grid of samples compress better, so tiles are smaller.
     "balanced": Effort(
-        1.0, 1.45, (_ADJUST._replace(prominence=1.3), _ADJUST_HARDER), (_ADJUST._replace(prominence=1.5),)
+        1.0, 1.45, (_ADJUST._replace(prominence=1.5), _ADJUST_HARDER), (_ADJUST._replace(prominence=1.5),)
     ),
     "best": Effort(1.0, 1.45, _RELOCATE, _RELOCATE),
 }

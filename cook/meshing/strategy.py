@@ -12,7 +12,7 @@ import numpy as np
 from cook.arrays import Bools, Floats
 from cook.lod.quadtree import height_range
 from cook.meshing.beds import follow_beds
-from cook.meshing.between_samples import follow_gaps, gap_heights, limit_spikes, probe_gaps
+from cook.meshing.between_samples import follow_gaps, gap_heights, limit_spikes, prevent_spikes, probe_gaps
 from cook.meshing.control_points import ControlPoints
 from cook.meshing.draping import boundary_traces, follow_lines, probe_lines
 from cook.meshing.effort import EFFORTS, Effort
@@ -63,6 +63,8 @@ def fit(
     if tile.block:
         return fitting, _fit_to_block(tile, traces, boundaries, fitting, effort)
 
+    if samples.u.size and any(each.relocates for each in effort.passes):
+        prevent_spikes(tile, fitting)
     if coarse:
         _fit_by_overview(fitting, effort, samples, others)
     elif fitting.simplify(effort):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.jit import inline, inner, kernel, raw
+from cook.tin.heights import held_height
 from cook.tin.mesh import (
     FREE,
     LOCKED,
@@ -100,7 +101,7 @@ def _remove(m: Tin, spoke: int, midpoint: bool) -> None:
     u, v = interior((m.u[p] + m.u[q]) >> 1), interior((m.v[p] + m.v[q]) >> 1)
     if midpoint and m.kind[q] == FREE and can_move(m, q, u, v, NONE):
         touch_star(m, q)
-        move(m, q, u, v, np.rint((m.z[p] + m.z[q]) / 2))
+        move(m, q, u, v, held_height(m, u, v, (m.z[p] + m.z[q]) / 2))
         legalise(m)
     for k in range(rebin(m)):
         queue_check(m, m.touched[k])

@@ -3,7 +3,18 @@
 import numpy as np
 
 from cook.jit import inline, inner, kernel, raw
-from cook.tin.mesh import LOCKED, QUANT_MAX, VERTICES, Tin, after, before, next_spoke
+from cook.tin.mesh import (
+    GROUND_CELLS,
+    LOCKED,
+    QUANT_MAX,
+    SPIKE,
+    VERTICES,
+    Tin,
+    after,
+    before,
+    next_spoke,
+    round_height,
+)
 from cook.tin.samples import HEIGHT, TOLERANCE, U, V
 
 # The columns that `gather` writes for each sample.
@@ -44,9 +55,34 @@ def gather(m: Tin, p: int) -> int:
 
 
 @inner
+def height_limits(m: Tin, u: int, v: int) -> tuple[float, float]:
+    """The least and greatest z for a vertex at an inner position, so that it is no spike between samples."""
+    cells = m.n[GROUND_CELLS]
+    if not cells:
+        return 0.0, float(QUANT_MAX)
+    s, t = u * (cells / QUANT_MAX), v * (cells / QUANT_MAX)
+    k = int(t) * (cells + 1) + int(s)
+    s, t = s - int(s), t - int(t)
+    south = m.ground[k] + (m.ground[k + 1] - m.ground[k]) * s
+    north = m.ground[k + cells + 1] + (m.ground[k + cells + 2] - m.ground[k + cells + 1]) * s
+    z = south + (north - south) * t
+    if np.isnan(z):
+        return 0.0, float(QUANT_MAX)
+    return round_height(z - m.n[SPIKE]), round_height(z + m.n[SPIKE])
+
+
+@inline
+def held_height(m: Tin, u: int, v: int, z: float) -> float:
+    """The nearest whole z within `height_limits`."""
+    low, high = height_limits(m, u, v)
+    return min(max(np.rint(z), low), high)
+
+
+@inner
 def _feasible_rise(m: Tin, p: int, end: int) -> tuple[float, float]:
     """The range of steps by which `p` can rise with all gathered samples in tolerance. It may be empty."""
-    low, high = -m.z[p], QUANT_MAX - m.z[p]
+    low, high = height_limits(m, m.u[p], m.v[p])
+    low, high = low - m.z[p], high - m.z[p]
     for k in range(0, end, TERMS):
         scale = 1.0 / max(m.terms[k + WEIGHT], _MIN_WEIGHT)
         low = max(low, (m.terms[k + RESIDUAL] - m.terms[k + ALLOWED]) * scale)

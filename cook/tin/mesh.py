@@ -37,7 +37,9 @@ TOP_BUCKET = 9
 RANDOM = 10  # The state of the point-location walk's random generator.
 MOVES = 11
 UNCHECKED = 12
-COUNTERS = 13
+GROUND_CELLS = 13  # Across `Tin.ground`; 0 if there is none.
+SPIKE = 14  # The height steps by which a moved vertex may leave that ground.
+COUNTERS = 15
 
 BUCKETS = 256  # Of the queue. Each has a row of `Tin.links`, and the triangles' rows follow.
 LINKS = 4
@@ -70,6 +72,8 @@ class Tin(NamedTuple):
     on_line: Array  # Whether it lies on a breakline.
     limit: Array  # The maximum error: the fallback where quantisation cannot meet the tolerance.
     attempts: Array  # How often a vertex has failed to satisfy it.
+
+    ground: Array  # Optional: z on a square grid over the tile, south row first. NaN where there is none.
 
     # Lists.
     slots: Array  # Sample indices, grouped by triangle.

@@ -60,6 +60,11 @@ class Mesher:
         bin_from(m, known)
         return True
 
+    def set_ground(self, z: Floats, limit: float) -> None:
+        """Keep the vertices that are optimised within `limit` steps of a square grid of z over the tile."""
+        self._mesh = self._mesh._replace(ground=z.ravel())
+        self._mesh.n[layout.GROUND_CELLS], self._mesh.n[layout.SPIKE] = len(z) - 1, limit
+
     @property
     def tolerances(self) -> Floats:
         """A writable view of the samples' tolerances, in height steps."""
@@ -157,6 +162,7 @@ class Mesher:
 
     def _grow(self) -> None:
         larger = _allocate(3 * self._mesh.u.size, self._mesh.on_line.size)
+        larger = larger._replace(ground=self._mesh.ground)
         for name, old, new in zip(Tin._fields, self._mesh, larger, strict=True):
             if name not in ("journal", "scratch", "terms", "pending", "touched"):  # These are empty now.
                 new[: old.size] = old
@@ -182,6 +188,7 @@ def _allocate(vertices: int, samples: int) -> Tin:
         is_touched=np.zeros(triangles, np.int8),
         links=_empty(layout.LINKS * (layout.BUCKETS + triangles)),
         journal=_empty(JOURNAL_ROW * (triangles + MAX_SAVED)),
+        ground=np.empty(0),
         moves=_empty(4 * MAX_MOVES),
         cavity=np.zeros(TABLES, np.int64),
         fan=np.zeros(TABLES),

@@ -5,8 +5,18 @@ the full tolerance leaves room for the neighbours to move.
 """
 
 from cook.jit import inline, inner
-from cook.tin.heights import ALLOWED, RESIDUAL, SLOPE_U, SLOPE_V, TERMS, WEIGHT, gather, overshoot
-from cook.tin.mesh import NONE, QUANT_MAX, SAVED, Tin, after, before, interior, next_spoke, round_height, turn
+from cook.tin.heights import (
+    ALLOWED,
+    RESIDUAL,
+    SLOPE_U,
+    SLOPE_V,
+    TERMS,
+    WEIGHT,
+    gather,
+    held_height,
+    overshoot,
+)
+from cook.tin.mesh import NONE, QUANT_MAX, SAVED, Tin, after, before, interior, next_spoke, turn
 from cook.tin.rollback import mark, move, queue_check, roll_back
 from cook.tin.samples import TOLERANCE, Plane, plane, plane_through, rebin, residual
 from cook.tin.topology import JOURNAL_ROW, can_move, legalise, touch_star
@@ -29,7 +39,7 @@ def optimise_height(m: Tin, p: int) -> None:
             pull += share * offset
             weight += share * share * (offset != 0)
         rise += pull / weight
-    rise = round_height(m.z[p] + rise) - m.z[p]
+    rise = held_height(m, m.u[p], m.v[p], m.z[p] + rise) - m.z[p]
     if rise == 0:
         return
     move(m, p, m.u[p], m.v[p], m.z[p] + rise)
@@ -58,7 +68,7 @@ def relocate(m: Tin, p: int, bound: float) -> bool:
     start = mark(m)
     touch_star(m, p)
     first_flipped = m.n[SAVED]
-    move(m, p, u, v, round_height(m.z[p] + dz))
+    move(m, p, u, v, held_height(m, u, v, m.z[p] + dz))
     legalise(m)
     change = 0.0
     for k in range(0, end, TERMS):
