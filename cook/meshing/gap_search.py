@@ -25,7 +25,7 @@ Ground = Callable[[Floats, Floats], tuple[Floats, Floats, Bools]]  # From u and 
 
 
 class _Probes(NamedTuple):
-    count: Ints  # One number.
+    used: Ints  # One number: how many probes there are.
     rows: Floats  # [(u, v, height, tolerance, whether it is in a gap), probe]
     buckets: Array  # Twice as many as `rows` can hold, and a power of two. -1 is empty.
 
@@ -56,7 +56,7 @@ class GapSearch:
         return np.rint(self._probes.rows[:2, np.concatenate(found)])
 
     def _read_ground(self) -> None:
-        new = self._probes.rows[:, self._known : self._probes.count[0]]
+        new = self._probes.rows[:, self._known : self._probes.used[0]]
         if new.size:
             new[_HEIGHT], new[_TOLERANCE], new[_IN_GAP] = self._ground(new[_U], new[_V])
             self._known += new.shape[1]

@@ -13,7 +13,7 @@ def bilinear(heights: Floats, top: int, left: int, column: Floats, row: Floats) 
     """Interpolate a window whose first sample is (`left`, `top`). NaN where there is no ground."""
     heights = np.ascontiguousarray(heights)
     if column.ndim == 1 and row.shape[1:] == (1,):
-        out = np.empty((row.size, column.size))
+        out: Floats = np.empty((row.size, column.size))
         _on_grid(heights, top, left, column.flatten(), row.flatten(), np.empty(column.size, np.int64), out)
         return out
     if column.shape != row.shape:

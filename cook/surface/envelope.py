@@ -34,7 +34,8 @@ class SegmentTree(NamedTuple):
     def of(cls, segments: Floats) -> "SegmentTree":
         """Consecutive segments should lie close together, as they do along a curve."""
         ends = np.pad(segments, ((0, -len(segments) % LANES), (0, 0), (0, 0)), "edge")
-        levels, first_child = [np.stack([ends[:, 0], np.diff(ends, axis=1)[:, 0]], axis=1)], []
+        levels = [np.stack([ends[:, 0], ends[:, 1] - ends[:, 0]], axis=1)]
+        first_child: list[Ints] = []
         low, high, start = ends.min(axis=1), ends.max(axis=1), 0
         while len(low) > LANES or not first_child:
             low, high = low.reshape(-1, LANES, 4).min(axis=1), high.reshape(-1, LANES, 4).max(axis=1)

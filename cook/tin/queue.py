@@ -19,7 +19,7 @@ _SAMPLE_BITS = 0xFFFFFFFF
 @inline
 def priority(s: int, excess: float) -> int:
     """A sample and the leading bits of its excess error, in one integer that sorts by the excess."""
-    return np.float64(excess).view(np.int64) & ~_SAMPLE_BITS | s
+    return np.float64(excess).view(np.int64) & ~_SAMPLE_BITS | s  # type: ignore[return-value]
 
 
 @inner

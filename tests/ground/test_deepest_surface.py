@@ -7,7 +7,13 @@ import pytest
 from scipy.ndimage import map_coordinates
 
 from cook.api.build import build
+from cook.editing.asset import open_asset
 from cook.lod import quadtree
+from cook.lod.context import BuildContext
+from cook.recipe.discover import AssetSource, Overrides
+from cook.store import Store
+from cook.surface.terrain import Terrain
+from cook.workspace import Workspace
 from formats import manifest
 from tests.ground.judge import Tiles, from_degrees, to_degrees
 from tests.pipeline.support import cook, findings, heights, write_asset, write_dem
@@ -201,7 +207,7 @@ def test_the_rms_of_a_large_coarse_tile_is_that_of_its_samples(tmp_path, monkeyp
 @pytest.mark.parametrize("kind", ["degrees", "mercator", "utm", "anchor"])
 def test_the_antimeridian_is_like_any_other_meridian(tmp_path, kind):
     """One terrain on 180° and a whole number of tiles further west."""
-    grid, found = 30 + 4 * heights("hills", 33, 33), []
+    grid, found, bands = 30 + 4 * heights("hills", 33, 33), [], []
     for middle in (180, 174.375):
         (folder := tmp_path / str(middle)).mkdir()
         crs = {"degrees": "EPSG:4326", "mercator": "EPSG:3857"}.get(
@@ -235,4 +241,12 @@ def test_the_antimeridian_is_like_any_other_meridian(tmp_path, kind):
         assert findings(folder / "out", source) == []
         east, north = np.mgrid[-20:20:61j, -20:20:61j].reshape(2, -1) * 1e-4
         found.append(Tiles(folder / "out").deepest(middle + east, north - 17))
-    assert np.ptp(found[0]) > 20 and np.abs(found[0] - found[1]).max() < 1
+        asset = open_asset(AssetSource("a", (source,)), Overrides(), Workspace())
+        terrain = Terrain(asset)
+        x = (middle + east + 180) % 360 - 180
+        low, high, _ = BuildContext(terrain, Store()).falloff.band(x, north - 17)
+        outside = np.isnan(terrain.clipped(terrain.heights(x, north - 17), x, north - 17))
+        bands.append(np.array([low, high]) * outside)
+    assert bands[0] == pytest.approx(bands[1], abs=0.1)
+    freedom = np.ptp(bands[0], axis=0)  # On the falloff, a mesh may lie anywhere in the band.
+    assert np.ptp(found[0]) > 20 and (np.abs(found[0] - found[1]) < 1 + freedom).all()

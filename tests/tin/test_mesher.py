@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cook.meshing.effort import EFFORTS
-from cook.tin.mesh import LOCKED, NONE, QUANT_MAX
+from cook.tin.mesh import FREE, LOCKED, NONE, QUANT_MAX
 from cook.tin.mesher import Mesher
 from cook.tin.profile import simplify_profile
 
@@ -36,10 +36,14 @@ def check_delaunay(mesher, constraints=()):
     return {frozenset([(u[a], v[a]), (u[b], v[b])]) for a, b in facing}
 
 
+def hills(u, v):
+    return 9000 + 4000 * np.sin(u / 3000) * np.cos(v / 5000)
+
+
 def fitted(seed, count, tolerance):
     random = np.random.default_rng(seed)
     u, v = random.uniform(1, QUANT_MAX - 1, (2, count))
-    z = 9000 + 4000 * np.sin(u / 3000) * np.cos(v / 5000) + random.normal(0, 30, count)
+    z = hills(u, v) + random.normal(0, 30, count)
     mesher = Mesher(np.array(CORNERS), NO_SEGMENTS)
     tolerances = np.full(count, tolerance)
     mesher.set_samples([(u, v, z, tolerances, tolerances, np.zeros(count, bool))], 0.0, 1.0)
@@ -112,3 +116,43 @@ def test_a_profile_leaves_the_ground_only_where_that_saves_a_vertex():
     fixed = np.array([0, QUANT_MAX]), height[[0, -1]]
     places, heights = simplify_profile(along, height, tolerance, *fixed, tolerance, 1000)
     assert heights == pytest.approx(np.interp(places, along, height), abs=0.01)
+
+
+def test_a_grid_of_samples_is_fitted_and_each_is_binned_once():
+    """Its vertices are cocircular and its samples lie on edges, which is the hard case for a cavity."""
+    u, v = np.mgrid[0:32700:61j, 0:32700:61j].reshape(2, -1) + 33
+    z = 9000 + np.random.default_rng(0).normal(0, 100, u.size)
+    mesher = Mesher(np.array(CORNERS), NO_SEGMENTS)
+    mesher.set_samples([(u, v, z, np.array([80.0]), np.array([80.0]), np.array([False]))], 0.0, 1.0)
+    mesher.insert(50)
+    assert 40 < mesher.kinds.size < 60
+    mesher.refine()
+    check_delaunay(mesher)
+    errors = np.abs(mesher.interpolate(u, v) - z)
+    assert errors.max() <= 80
+    assert mesher.measure(1.0) == pytest.approx(errors, abs=1e-6)
+
+
+def test_relocated_vertices_stay_near_the_ground():
+    nodes = np.linspace(0, QUANT_MAX, 513)
+    furthest = []
+    for is_held in (False, True):
+        mesher, *_ = fitted(0, 3000, 100.0)
+        before = mesher.vertices[2].copy()
+        if is_held:
+            mesher.set_ground(hills(nodes, nodes[:, None]), 130)
+        for each in EFFORTS["best"].passes:
+            mesher.decimate(each, 100.0)
+        mesher.polish()
+        moved = (mesher.kinds == FREE) & (mesher.vertices[2] != before)
+        u, v, z = (column[moved] for column in mesher.vertices)
+        furthest.append(np.abs(z - hills(u, v)).max())
+    assert furthest[0] > 200 and furthest[1] < 133
+
+
+def test_a_snapshot_shows_which_triangles_change():
+    mesher, *_ = fitted(0, 500, 100.0)
+    snapshot, corners = mesher.snapshot(), mesher.corners.copy()
+    assert mesher.changed_since(None).all() and not mesher.changed_since(snapshot).any()
+    mesher.vertices[2][20] += 1
+    assert (mesher.changed_since(snapshot) == (corners == 20).any(axis=1)).all()
