@@ -54,8 +54,6 @@ def incremental(data: Path, scratch: Path) -> None:
         write_hills(sheets / f"{number}.tif", 50, number // 50 * 50, number % 50 * 50)
     show("2,000 sheets of 50²", build(sheets, scratch / "out").wall, "s")
     show("  nothing changed", best(lambda: again(sheets)).wall, "s", 2)
-    write_hills(sheets / "new.tif", 50, 2000, 0)
-    show("  one sheet added", again(sheets).wall, "s")
 
 
 def _inland(data: Path) -> list[float]:

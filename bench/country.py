@@ -84,7 +84,7 @@ def cluster(_data: Path, scratch: Path) -> None:
 
 
 def records(_data: Path, scratch: Path) -> None:
-    for across in (708, 2237):
+    for across in (450, 1415):
         run = python("-m", "bench.records", scratch / str(across), across)
         entering, update = json.loads(run.out)
         show(f"the records of {across**2:,} made-up tiles: peak memory", run.megabytes, "MB", 1000)
