@@ -11,8 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from cook.encoders import MANIFEST
-from cook.files import signature
+from cook.files import MANIFEST, signature
 from cook.pipeline import database
 from cook.pipeline.index import stage_index
 from cook.pipeline.keys import TileKey
