@@ -30,7 +30,7 @@ test-cesium: .venv/ready tests/cesium/node_modules/.package-lock.json
 conformance: .venv/ready
 	COOK_DATA="$(data)" $(BIN)/pytest -q -m conformance
 
-# ONLY names some of the benchmarks, as in ONLY="efforts scale".
+# ONLY names some of the benchmarks, as in ONLY="speed scale".
 bench: .venv/bench-ready
 	$(BIN)/python -m bench "$(data)/data" $(ONLY)
 

@@ -32,6 +32,7 @@ BENCHMARKS = {
     for each in (
         meshes.triangles,
         meshes.speed,
+        meshes.frames,
         meshes.lines,
         roads,
         builds.startup,

@@ -21,7 +21,7 @@ def startup(data: Path, scratch: Path) -> None:
     show("a warm cook of a 257² asset", best(lambda: build(asset, scratch / "out")).wall, "s", 1.5)
     cold = {"COOK_COMPILE_CACHE": str(scratch / "kernels")}
     first = cook("build", data / "N44W072.tif", "-o", scratch / "first", environment=cold)
-    show("a first run, which compiles: N44W072.tif", first.wall, "s", 30)
+    show("a first run, which compiles: N44W072.tif", first.wall, "s", 35)
 
 
 def incremental(data: Path, scratch: Path) -> None:

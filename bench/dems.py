@@ -8,6 +8,7 @@ from rasterio.fill import fillnodata
 from rasterio.windows import Window
 
 from cook.arrays import Array
+from formats.terrain_json import GridDocument, encode
 
 _BLOCK = 512
 
@@ -70,3 +71,14 @@ def write_hills(path: Path, side: int, top: int = 0, left: int = 0) -> Path:
             rows = min(_BLOCK, side - row)
             file.write(hills(top + row, left, rows, side), 1, window=Window(0, row, side, rows))
     return path
+
+
+def write_hills_asset(folder: Path, side: int, spacing: float) -> Path:
+    """A game's asset with the heights of `write_hills`."""
+    size = spacing * (side - 1)
+    fields = {"width": side, "depth": side, "sizeX": size, "sizeZ": size}
+    folder.mkdir()
+    (folder / "terrain.json").write_bytes(encode(GridDocument(fields, hills(0, 0, side, side).astype(float))))
+    (folder / "README.md").write_text("Generated hills.\n")
+    (folder / "recipe.toml").write_text("")
+    return folder

@@ -4,16 +4,17 @@ import dataclasses
 from collections import deque
 from pathlib import Path
 
-from bench.dems import filled_borneo
+from bench.dems import filled_borneo, write_hills, write_hills_asset
 from bench.harness import RUNS, best, build, cook, python, show
 from cook.runtime import Tileset
 from formats import quantized_mesh
 
-CEILINGS = {
+CEILINGS = {  # On the SRTM sheet's triangles, the LiDAR's, and Borneo's time.
     "fast": (1.08, 1.08, 1.1),
-    "balanced": (0.64, 0.52, 3.5),
-    "best": (0.47, 0.39, 50),
-}  # SRTM, LiDAR, time.
+    "balanced": (0.62, 0.48, 2.5),
+    "best": (0.47, 0.39, 18),
+}
+_ASSET_SIDE = 2049
 
 
 def baseline(dem: Path, max_error: float) -> dict[str, float]:
@@ -75,6 +76,27 @@ def speed(data: Path, scratch: Path) -> None:
         "×",
         1,
     )
+
+
+def frames(data: Path, scratch: Path) -> None:
+    """The time of inputs that are not in degrees. The baseline reads the asset's heights from a GeoTIFF."""
+    lidar, hills = data / "TM1_564_146.tif", write_hills(scratch / "hills.tif", _ASSET_SIDE)
+    asset = write_hills_asset(scratch / "Hills.terrain", _ASSET_SIDE, spacing=30)
+    for name, source, dem, bound in (
+        (f"{lidar.name} on the globe", lidar, lidar, 0.1),
+        (f"A {_ASSET_SIDE}² asset in a local tiling", asset, hills, 2),
+    ):
+        peers, runs = [], {"fast": [], "balanced": []}
+        for _ in range(RUNS):
+            peers.append(baseline(dem, bound))
+            for effort, own in runs.items():
+                own.append(
+                    build(source, scratch / "out", "--max-error", bound, "--jobs", 1, "--effort", effort)
+                )
+        show(f"{name} at {bound} m: the baseline's CPU time", seconds := min(p["cpu"] for p in peers), "s")
+        for effort, own in runs.items():
+            show(f"  {effort}: CPU time", min(run.cpu for run in own) / seconds, "×")
+            show("    triangles", own[0].finest_triangles / peers[0]["triangles"], "×")
 
 
 def lines(data: Path, scratch: Path) -> None:
