@@ -17,7 +17,7 @@ from cook.meshing.source_steps import past_the_foot
 from cook.surface.falloff import SLOPE
 from cook.surface.terrain import BESIDE_A_BED
 from cook.tiling import QUANT_MAX
-from cook.tin.mesh import LOCKED, REMOVED
+from cook.tin.mesh import REMOVED
 
 _GRID = 32  # Probes across a tile, for its first fit.
 _AIM, _MISS = 0.55, 0.7  # Fractions of the bound. The rest is for the surface between the probes.
@@ -113,7 +113,8 @@ def limit_spikes(tile: MeshInput, fitting: Fitting, chosen: Bools | None = None)
     Returns control points that would keep the moved ones there. The caller must then refine.
     """
     mesher, (u, v, z) = fitting.mesher, fitting.mesher.vertices
-    movable = (mesher.kinds != REMOVED) & (mesher.kinds != LOCKED)
+    # Also a locked one: it may have been optimised before a constraint was rerouted through it.
+    movable = (mesher.kinds != REMOVED) & tile.is_inner(u, v)
     index = np.flatnonzero(movable if chosen is None else movable & chosen)
     x, y = tile.rect.from_uv(u[index].astype(float), v[index].astype(float))
     ground = (tile.clipped_heights(x, y) - fitting.low) / fitting.step

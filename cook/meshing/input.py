@@ -103,7 +103,7 @@ class MeshInput(TileInput):
     @staticmethod
     def is_inner(u: Array, v: Array) -> Bools:
         """Which points are off the border, whose vertices are shared and cannot change."""
-        return (u % QUANT_MAX != 0) & (v % QUANT_MAX != 0)
+        return (np.minimum(u, v) > 0) & (np.maximum(u, v) < QUANT_MAX)
 
     def bed_heights(self, u: Floats, v: Floats) -> Floats:
         """The heights of beds, extended as far as snapping may have moved their outlines; NaN elsewhere."""
