@@ -157,13 +157,15 @@ def _hold_to_bound(tile: MeshInput, traces: Floats, boundaries: Floats, fitting:
     assert tile.block is not None
     _remove_spikes(tile, fitting, _off_nodes(tile, fitting))
     for turn in range(_MAX_ROUNDS):
-        test = ConservativeErrorTest(tile, fitting)
+        test, heights = ConservativeErrorTest(tile, fitting), fitting.mesher.vertices[2].copy()
         test.run()
         before = fitting.mesher.snapshot()
         if not turn:  # Later turns leave these alone: if they and a sample cannot both hold, the sample must.
             follow_beds(tile, fitting)
-            follow_gaps(tile, fitting, boundaries)
         if turn < _MAX_ROUNDS / 2:
+            now = fitting.mesher.vertices[2]  # On a cliff, refining moves vertices that were there before.
+            _remove_spikes(tile, fitting, np.append(heights, now[heights.size :]) != now)
+            follow_gaps(tile, fitting, boundaries)
             follow_lines(tile, boundaries, fitting, required=False)
         excess = max(test.excess, follow_lines(tile, traces, fitting))
         if not fitting.mesher.changed_since(before).any():
