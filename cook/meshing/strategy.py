@@ -77,8 +77,8 @@ def fit(
 
 
 def _follow_ground(tile: MeshInput, traces: Floats, boundaries: Floats, fitting: Fitting) -> float:
-    """Refine for all that lies between the samples, in turn until none undoes another. See `follow_lines`."""
-    _remove_spikes(tile, fitting)
+    """Refine for gaps, lines, beds and spikes until no pass adds a vertex. Returns `follow_lines`' result."""
+    spiked = _remove_spikes(tile, fitting)
     for turn in range(_MAX_ROUNDS):
         first = fitting.mesher.kinds.size
         follow_gaps(tile, fitting, boundaries)
@@ -87,9 +87,8 @@ def _follow_ground(tile: MeshInput, traces: Floats, boundaries: Floats, fitting:
         if not turn:  # Nothing else has control points near a bed.
             follow_beds(tile, fitting)
         on_lines = follow_lines(tile, traces, fitting)
-        if first < fitting.mesher.kinds.size and _remove_spikes(tile, fitting):
-            continue
-        if count == fitting.mesher.kinds.size:
+        spiked = (spiked or first < fitting.mesher.kinds.size) and _remove_spikes(tile, fitting)
+        if count == fitting.mesher.kinds.size and not spiked:
             break
     return on_lines
 

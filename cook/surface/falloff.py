@@ -18,7 +18,7 @@ from cook.sources.hashes import scramble
 from cook.surface.envelope import PENALTY, SegmentTree
 from cook.surface.terrain import Terrain
 from cook.surface.view import View
-from cook.tiling import Rect, Tiling
+from cook.tiling import QUANT_MAX, Rect, Tiling
 from cook.workspace import digest
 
 SLOPE = 0.25
@@ -48,11 +48,12 @@ def trace_boundary(terrain: Terrain, heights: Heights) -> Floats:
 
 
 def boundary_margin(terrain: Terrain, rect: Rect) -> float:
-    """Metres from the data at which the falloff's promise starts, in a tile: a tenth of a cell.
+    """Metres from the data at which a tile must follow the falloff: a tenth of a cell, or four units.
 
-    Nearer in, it repeats each cliff of the boundary more sharply than the samples define it.
+    Nearer in, it repeats each cliff of the boundary more sharply than samples or vertices can define it.
     """
-    return max((max(view.grid.spacing) for view, _ in terrain.parts(rect)), default=0.0) / 10
+    unit = rect.height * float(terrain.tiling.metres(0.0)[1]) / QUANT_MAX
+    return max([4 * unit, *(max(view.grid.spacing) / 10 for view, _ in terrain.parts(rect))])
 
 
 def segments_along(lines: Any, longest: float) -> Floats:

@@ -3,10 +3,10 @@
 import numpy as np
 import shapely
 
-from cook.arrays import Floats
+from cook.arrays import Bools, Floats
 from cook.surface.areas import covers
 from cook.surface.falloff import boundary_margin
-from cook.surface.terrain import BESIDE_A_BED
+from cook.surface.terrain import AROUND, BESIDE_A_BED
 from cook.tiling import QUANT_MAX, TileId
 from cook.verify.findings import Violation, Violations
 from cook.verify.listing import ROUNDING, Listing
@@ -36,12 +36,23 @@ def check_falloff(source: Reference, listing: Listing, tile: TileId, surface: Ti
     off = off[source.is_clear(x[off], y[off], rect, SNAP) & ~terrain.near_bed(x[off], y[off], BESIDE_A_BED)]
     # A grid that goes round the world also has data between its last row and a pole.
     off = off[np.isnan(terrain.clipped(terrain.heights(x[off], y[off]), x[off], y[off]))]
+    off = off[~_is_beside_band(source, x[off], y[off], heights[off], limit)]
     if off.size:
         k = off[errors[off].argmax()]
         wanted = np.clip(heights[k], low[k], high[k])
         message = f"the ground outside the data is at {heights[k]:.6g} m, not {wanted:.6g} m"
         where = terrain.describe(x[k], y[k])
         yield Violation("falloff", f"{message}, at {where}; the bound is {limit:.6g} m", errors[k])
+
+
+def _is_beside_band(source: Reference, x: Floats, y: Floats, heights: Floats, metres: float) -> Bools:
+    """Which heights the falloff reaches within `metres` sideways. That matters only below a cliff."""
+    east, north = source.terrain.tiling.metres(y)
+    moved = x + metres / east * AROUND[0] * 0.7, np.clip(y + metres / north * AROUND[1] * 0.7, -90, 90)
+    low, high, _ = (
+        row.reshape(len(AROUND[0]), -1) for row in source.falloff.band(*(a.ravel() for a in moved))
+    )
+    return (low.min(axis=0) <= heights) & (heights <= high.max(axis=0))
 
 
 def _probes(surface: TileArrays) -> Floats:
