@@ -68,7 +68,7 @@ class TileInput:
     def patch(self) -> Patch | None:
         """The samples under the tile and its halo; None if they are too many to read at once."""
         quadtree = self.context.quadtree
-        return self.terrain.patch(quadtree.with_halo(self.id)) if quadtree.is_leaf(self.id) else None
+        return self.terrain.patch(quadtree.with_halo(self.id)) if quadtree.is_readable(self.id) else None
 
     @lazy
     def block(self) -> Block | None:

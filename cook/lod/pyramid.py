@@ -26,7 +26,7 @@ from cook.workspace import digest
 MAX_LEVELS = 31
 MAX_VERTICES = 65_000  # More need 32-bit indices, and are slow to load.
 
-_SAG_DIVISIONS = 210  # A side. With 129² samples, the grid against sag then stays under `MAX_VERTICES`.
+_SAG_DIVISIONS = 210  # Of a side, in the grid that follows the Earth's curve: see `MAX_VERTICES`.
 _METRES_A_DEGREE = 111_320
 _TOUCHING = 2 / QUANT_MAX  # Of a tile's size.
 

@@ -41,7 +41,7 @@ class MinMaxQuadtree:
         widest = max(layer.tile_cells or terrain.tile_cells for layer in terrain.asset.layers)
         self._max_samples = max(PIECE, (widest * 1.05) ** 2)  # In a leaf. Every finest tile must be one.
         self._keys: Recent[str] = Recent(1 << 14)
-        self.is_leaf = lru_cache(1024)(self._is_leaf)
+        self.is_readable = lru_cache(1024)(self._is_readable)
         self._recent: Recent[Block] = Recent(20 << 20)  # The error test returns to a block in each round.
 
     def __reduce__(self) -> tuple[type, tuple[Terrain, Store]]:
@@ -64,7 +64,7 @@ class MinMaxQuadtree:
             south + (tile.y * self.cells + steps) * (height / self.cells),
         )
 
-    def _is_leaf(self, tile: TileId) -> bool:
+    def _is_readable(self, tile: TileId) -> bool:
         return self._terrain.cost(self.with_halo(tile)) <= self._max_samples
 
     def has_samples(self, tile: TileId) -> bool:
@@ -92,7 +92,7 @@ class MinMaxQuadtree:
         return self._recent.put(key, block, block.nodes.nbytes + block.ranges.nbytes)
 
     def _compute(self, tile: TileId) -> dict[str, Array]:
-        nodes, ranges, subset = self._read(tile) if self.is_leaf(tile) else self._merge(tile)
+        nodes, ranges, subset = self._read(tile) if self.is_readable(tile) else self._merge(tile)
         return {"nodes": nodes, "ranges": _round_up(ranges), "subset": subset}
 
     def _read(self, tile: TileId) -> Block:

@@ -136,12 +136,12 @@ class MeshTree:
     def prepare(self, tiles: Sequence[TileId], runner: Runner) -> Iterator[tuple[int, int]]:
         """Make the blocks of the min/max quadtree that these tiles need and the store lacks, finest first."""
         quadtree, missing = self.context.quadtree, defaultdict(set)
-        pending = [tile for tile in tiles if not quadtree.is_leaf(tile)]
+        pending = [tile for tile in tiles if not quadtree.is_readable(tile)]
         while pending:
             tile = pending.pop()
             if quadtree.has_samples(tile) and quadtree.key(tile) not in self.context.store:
                 missing[tile.level].add(tile)
-                pending += [] if quadtree.is_leaf(tile) else set(tile.children) - missing[tile.level + 1]
+                pending += [] if quadtree.is_readable(tile) else set(tile.children) - missing[tile.level + 1]
         done, total = 0, sum(map(len, missing.values()))
         for level in sorted(missing, reverse=True):
             for _ in runner.map(_make_block, self.context, sorted(missing[level])):
@@ -149,7 +149,7 @@ class MeshTree:
 
     def entries(self, tile: TileId) -> list[str]:
         quadtree = self.context.quadtree
-        blocks = [] if quadtree.is_leaf(tile) else [tile, *tile.children]
+        blocks = [] if quadtree.is_readable(tile) else [tile, *tile.children]
         return [quadtree.key(block) for block in blocks if quadtree.has_samples(block)]
 
     def _final(self, tile: TileId) -> list[SourceCoverage]:

@@ -68,7 +68,7 @@ class Edge:
     def vertices(self, samples: ControlPoints | None) -> Floats:
         """Rows of u, v and height. `samples` are those near the tile's border, if it has read them."""
         tile, fixed_at = self._tile, self._fixed_positions()
-        if tile.is_level and fixed_at.size == 2:
+        if tile.is_flat and fixed_at.size == 2:
             return self._level(tile.terrain.base_height)
         near = self._near(samples) if samples else self._read()
         probes = np.concatenate([fixed_at, self._probes(near.along)], dtype=float)

@@ -39,7 +39,7 @@ class ConservativeErrorTest:
             for leaf, cells in self._descend(self._tile.id, suspect):
                 self._uncleared[leaf] = np.packbits(cells) | self._uncleared.get(leaf, np.uint8(0))
             self.excess = 0.0
-            more = [self._open(leaf) for leaf in list(self._uncleared)]
+            more = [self._measure_samples(leaf) for leaf in list(self._uncleared)]
             if self.excess <= 1:
                 return
             before = mesher.snapshot()
@@ -57,7 +57,7 @@ class ConservativeErrorTest:
         self.ceiling = max(self.ceiling, min(errors.max(where=~failed, initial=-margin) + margin, limit))
         if not failed.any():
             return
-        if quadtree.is_leaf(block):
+        if quadtree.is_readable(block):
             yield block, failed
             return
         half = quadtree.cells // 2
@@ -75,7 +75,7 @@ class ConservativeErrorTest:
         nodes, ranges, _ = self._quadtree.get(block)
         return fitting.mesher.bound_errors(suspect, nodes, ranges, frame)
 
-    def _open(self, leaf: TileId) -> ControlPoints:
+    def _measure_samples(self, leaf: TileId) -> ControlPoints:
         """Measure the samples in a leaf's uncleared cells. Returns some that are missed, or nearly."""
         tile, fitting, size = self._tile, self._fitting, self._quadtree.cells
         cells = np.unpackbits(self._uncleared.pop(leaf), count=size * size).reshape(size, size).view(bool)

@@ -87,8 +87,8 @@ class Fitting:
     def lower_rms(self, count: int) -> None:
         """Bring the RMS error of the first `count` points within half the bound.
 
-        Decimation spends the whole tolerance. Each round tightens it for a few of the worst points, spread
-        over the tile.
+        Decimation leaves many errors near the bound. Each round tightens the tolerance of a few of the worst
+        points, spread over the tile.
         """
         for turn in range(1, _MAX_RMS_ROUNDS):
             errors = self.misses()[:count]

@@ -18,7 +18,7 @@ from cook.tiling import QUANT_MAX, Rect
 
 _METRES_A_DEGREE = 111_320
 _SNAP = 1.5  # Quantisation units by which snap rounding may move a line.
-_STEP = 0.8  # Cells in which the mesh climbs from one source to another. It is promised to take at most one.
+_STEP = 0.8  # The width in cells of the ramp between two sources. The documented limit is 1.
 _ROUGH = 1 / 200  # Of a tile's width: the tolerance between samples, in a tile that has children.
 
 
@@ -53,7 +53,7 @@ class MeshInput(TileInput):
         return self.terrain.views.among(self.job.sparse)
 
     @lazy
-    def is_level(self) -> bool:
+    def is_flat(self) -> bool:
         """Whether the tile is beyond the falloff, so that all of it is at the base height."""
         if not (self.tiling.is_globe and self.patch and self.patch.is_empty) or self.job.lines.segments.size:
             return False
@@ -71,7 +71,7 @@ class MeshInput(TileInput):
 
     def ground(self, u: Floats, v: Floats) -> GroundPoints:
         """The surface at any points: a corridor's bed, else the data, else the falloff outside it."""
-        if self.is_level:
+        if self.is_flat:
             height, far = np.full(u.size, float(self.terrain.base_height)), np.full(u.size, np.inf)
             return GroundPoints(height, np.zeros(u.size, bool), np.full(u.size, -1), np.zeros(u.size), far)
         x, y = self.rect.from_uv(u, v)

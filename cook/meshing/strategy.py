@@ -41,7 +41,7 @@ def fit(
     tile: MeshInput, initial: InitialTriangulation, samples: ControlPoints, traces: Floats, bound: float
 ) -> tuple[Fitting, FitError]:
     """Fit a mesh to `samples`, or to the tile's block if it has one, and drape the `traces`."""
-    if tile.is_level:
+    if tile.is_flat:
         return Fitting(*initial, [], bound), FitError(0.0, 0.0, 0.0)
     effort, samples, boundaries = EFFORTS[tile.job.effort], samples.under(bound), boundary_traces(tile)
     coarse = tile.block is not None or samples.u.size > 2 * tile.cells**2

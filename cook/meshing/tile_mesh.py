@@ -17,7 +17,7 @@ from cook.tin.mesh import PINNED
 
 _ON_THE_BORDER = 1e-4  # Quantisation units. A sample this near a border belongs to both tiles.
 _MISREAD_COUNT = 65536  # Of vertices. CesiumJS takes the wrong index width, so one more is added.
-STEPS_THAT_FIT = 4.3  # An edge leaves an eighth of the bound for half a height step of rounding.
+STEPS_THAT_FIT = 4.3  # The least bound, in height steps: half a step must fit in an eighth of it.
 
 
 class TileMesh(NamedTuple):
@@ -103,7 +103,7 @@ class _TileMesher:
 
     def __init__(self, tile: MeshInput) -> None:
         self._tile = tile
-        self._samples, border = _read(tile) if tile.patch and not tile.is_level else (NO_POINTS, None)
+        self._samples, border = _read(tile) if tile.patch and not tile.is_flat else (NO_POINTS, None)
         self._initial = initial_triangulation(tile, border)
         self._traces = within_tile(tile.job.lines.traces)
         self._ground = tile.job.lines.ground

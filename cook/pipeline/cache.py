@@ -57,7 +57,7 @@ def check_later(shared: Path, names: Iterable[str] = (_EVERYTHING,)) -> None:
 def within_budget(
     shared: Path, keys: Iterable[str], others: Iterable[str], budget: Callable[[], int]
 ) -> set[str]:
-    """The names of the entries `keys`, less edited pages once they and the `others` take `budget` bytes.
+    """The names of the `keys` to keep. Edited pages are dropped until these and the `others` fit `budget`.
 
     Those pages are the only entries that can outgrow the source, and they are quick to make again.
     """

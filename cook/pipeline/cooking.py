@@ -22,7 +22,7 @@ from cook.tiling import TileId
 from cook.workspace import Threads, Workspace
 
 _FEW_BATCHES = 32  # With no more, they are prepared together, which keeps more workers busy.
-_MANY_TILES = 1000  # A build of more does not cache its level tiles.
+_MANY_TILES = 1000  # A build of more does not cache its flat tiles.
 _JOBS = 2048  # The tiles are divided into about this many jobs...
 _LARGEST_JOB = 256  # ...of at most this many tiles.
 
@@ -59,7 +59,7 @@ def cook(
         (batch._replace(removed=[]), start, size) for batch in batches for start in range(0, batch.size, size)
     ]
     done, total = 0, sum(batch.due.total() for batch in batches)
-    planner = planner._replace(keep_level=total < _MANY_TILES)
+    planner = planner._replace(cache_flat=total < _MANY_TILES)
     for results in workspace.runner.map(_stage_tiles, planner, jobs):
         refusals += (refused := [result for result in results if isinstance(result, Refusal)])
         staged = [result for result in results if isinstance(result, _Staged)]
@@ -119,7 +119,7 @@ def _cook(planner: Planner, task: Task) -> tuple[TileRecord, dict[str, bytes], b
     """The tile's record, its files, and whether it had to be meshed."""
     assert task.work
     context = planner.tree.context
-    row, files, details, entries, meshed = cook_tile(context, planner.encoder, task.work, planner.keep_level)
+    row, files, details, entries, meshed = cook_tile(context, planner.encoder, task.work, planner.cache_flat)
     entries += task.entries
     context.store.used.difference_update(entries)  # The record holds them, so this set stays small.
     hashes = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}

@@ -44,7 +44,7 @@ def open_ledger(path: Path, folder: Path, state: State, last: Path | None, force
     with database.editing(path) as connection:
         connection.executescript(_SCHEMA)
         ledger = Ledger(connection, path, folder)
-        if not state.unlisted:
+        if not state.unreported:
             ledger.forget_changes()
         if force:
             ledger.drop_all()

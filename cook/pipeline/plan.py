@@ -1,7 +1,7 @@
 """Finding the tiles to cook, by walking the tree of tiles and comparing keys with the last build's.
 
-The client walks the top of the tree, and leaves each subtree of a few levels to a worker. Each writes its
-tasks to a file, so that nobody holds them all.
+The main process walks the top of the tree, and leaves each subtree of a few levels to a worker. Each writes
+its tasks to a file, so that nobody holds them all.
 """
 
 import functools
@@ -38,7 +38,7 @@ class Planner(NamedTuple):
     records: Path  # The database, which is not written while tiles are planned.
     plans: Path  # The folder for the files of tasks.
     dry_run: bool
-    keep_level: bool = True  # See `cook_tile`.
+    cache_flat: bool = True  # See `cook_tile`.
 
 
 class Task(NamedTuple):
@@ -67,7 +67,7 @@ class Batch(NamedTuple):
 
 class _Start(NamedTuple):
     tile: TileId
-    unchanged: tuple[str, ...]  # The `CONTENTS` that are as they were in the parent's region, and so in its.
+    unchanged: tuple[str, ...]  # The `CONTENTS` that are unchanged for its parent, and so for it too.
 
 
 def plan(planner: Planner, runner: Runner, progress: Callable[[int, int], None]) -> list[Batch]:

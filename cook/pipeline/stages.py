@@ -41,9 +41,9 @@ class CookedTile(NamedTuple):
     meshed: bool  # Whether its mesh had to be made.
 
 
-def cook_tile(context: BuildContext, encoder: Encoder, task: TileTask, keep_level: bool = True) -> CookedTile:
-    """Unless `keep_level`, a level tile's small results are not cached: each would take a disk block."""
-    stages = _Stages(context, task, keep_level)
+def cook_tile(context: BuildContext, encoder: Encoder, task: TileTask, cache_flat: bool = True) -> CookedTile:
+    """Unless `cache_flat`, a flat tile's small results are not cached: each would take a disk block."""
+    stages = _Stages(context, task, cache_flat)
     files, vertices, triangles, bound, error, rms, details = encoder.encode(stages)
     data = next(iter(files.values()))
     row = Row(
@@ -55,10 +55,10 @@ def cook_tile(context: BuildContext, encoder: Encoder, task: TileTask, keep_leve
 class _Stages:
     """Implements `TileData`."""
 
-    def __init__(self, context: BuildContext, task: TileTask, keep_level: bool) -> None:
-        self._context, self._task, self._keep_level = context, task, keep_level
+    def __init__(self, context: BuildContext, task: TileTask, cache_flat: bool) -> None:
+        self._context, self._task, self._cache_flat = context, task, cache_flat
         self.entries: set[str] = set()
-        self.meshed = self._is_level = False
+        self.meshed = self._is_flat = False
 
     @lazy
     def input(self) -> TileInput:
@@ -84,7 +84,7 @@ class _Stages:
         if (arrays := store.get(key)) is None:
             arrays = compute()
             is_small = sum(array.nbytes for array in arrays.values()) < _WORTH_A_FILE
-            if is_small and self._is_level and not self._keep_level:
+            if is_small and self._is_flat and not self._cache_flat:
                 store.used.discard(key)
                 return arrays
             store.put(key, arrays)
@@ -95,5 +95,5 @@ class _Stages:
         assert isinstance(self.input, MeshInput)
         self.meshed = True
         mesh = mesh_tile(self.input)
-        self._is_level = mesh.z.min() == mesh.z.max()
+        self._is_flat = mesh.z.min() == mesh.z.max()
         return mesh.to_arrays()

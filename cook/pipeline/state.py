@@ -27,7 +27,7 @@ class State:
     output: str = ""  # The path from the private folder to the tileset.
     records: dict[str, Any] = field(default_factory=dict)  # The database's name, signature and checksum.
     report: dict[str, Any] = field(default_factory=dict)
-    unlisted: bool = False  # Whether the database has changes that no `--changes` file has yet.
+    unreported: bool = False  # Whether the database has changes that no `--changes` file has yet.
 
     @classmethod
     def load(cls, cache: Path) -> "State":

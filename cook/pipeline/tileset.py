@@ -45,7 +45,7 @@ class TilesetBuild:
         self._staging = Staging(self._cache / ".staging")  # Hidden from a search for rasters.
         self._state = State()
         self._last: Path | None = None  # The last commit's database.
-        self._unlisted: IO[str] | None = None  # The changes, which may be too many to hold in memory.
+        self._unreported: IO[str] | None = None  # The changes, which may be too many to hold in memory.
 
     def build(self, source: AssetSource) -> None:
         """An error in this asset goes into its report."""
@@ -59,7 +59,7 @@ class TilesetBuild:
             self.report.error = str(error)
 
     def remove(self, remember: Callable[[Changes], None]) -> None:
-        """Remove what builds wrote here, and nothing else. `remember` gets the list before the state goes."""
+        """Remove what builds wrote here, and nothing else. `remember` is first given the files."""
         with locked(self._folder, self._cache):
             self._load()
             if self._is_ours():
@@ -79,17 +79,17 @@ class TilesetBuild:
 
     def changes(self) -> Iterator[Change]:
         """The changes that no `--changes` file has yet, sorted. They can be read once."""
-        if self._unlisted:
-            with self._unlisted as file:
+        if self._unreported:
+            with self._unreported as file:
                 file.seek(0)
                 yield from parse_lines(file)
 
     def forget_changes(self) -> None:
         """Call this once `changes` has been written to a `--changes` file."""
-        if self._state.unlisted:
+        if self._state.unreported:
             with locked(self._folder, self._cache):
                 if (state := State.load(self._cache)).records.get("name") == self._state.records.get("name"):
-                    state.unlisted = False
+                    state.unreported = False
                     state.save(self._cache)
 
     def _load(self) -> None:
@@ -101,7 +101,7 @@ class TilesetBuild:
         options, state = self._options, self._state
         if not self._is_ours():
             refuse_foreign_files(self._folder, options.own_files)
-        if state.unlisted and self._last:
+        if state.unreported and self._last:
             with database.reading(self._last) as connection:
                 self._keep_changes(database.changes(connection))
         paths = [os.path.abspath(path) for path in source.paths]
@@ -116,7 +116,7 @@ class TilesetBuild:
         if options.dry_run:
             self._estimate(source)
         else:
-            self._cook_until_settled(source, command)
+            self._cook_with_retries(source, command)
 
     def _is_ours(self) -> bool:
         cached_here = bool(self._state.outputs) and self._options.cache_dir is None
@@ -153,7 +153,7 @@ class TilesetBuild:
             with self._ledger(scratch.records, options.force) as ledger:
                 Update(asset, workspace, options, self.report, self._staging, ledger).estimate()
 
-    def _cook_until_settled(self, source: AssetSource, command: str) -> None:
+    def _cook_with_retries(self, source: AssetSource, command: str) -> None:
         """Cook, and start again if an input is saved meanwhile, keeping nothing that was made from it."""
         from cook.sources.cache import DECODED
 
@@ -249,14 +249,14 @@ class TilesetBuild:
         state.command, state.files, state.patterns = command, self.inputs.files, self.inputs.patterns
         state.report = {name: getattr(self.report, name) for name in ("datum", "warnings", "notes")}
         state.report["levels"] = list(map(asdict, self.report.levels))
-        state.output, state.unlisted = relative_path(self._folder, self._cache), self._options.lists_changes
+        state.output, state.unreported = relative_path(self._folder, self._cache), self._options.lists_changes
         state.save_with(self._cache, ledger.path)
 
     def _keep_changes(self, changes: Iterable[Change]) -> None:
         if self._options.lists_changes:
-            if self._unlisted:
-                self._unlisted.close()
+            if self._unreported:
+                self._unreported.close()
             with writing(tempfile.gettempdir()):
-                self._unlisted = tempfile.SpooledTemporaryFile(1 << 20, "w+")  # noqa: SIM115
+                self._unreported = tempfile.SpooledTemporaryFile(1 << 20, "w+")  # noqa: SIM115
                 for line in change_lines(changes):
-                    self._unlisted.write(line)
+                    self._unreported.write(line)

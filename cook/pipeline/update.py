@@ -44,7 +44,7 @@ class Update:
         # Planning is mostly Python, so threads would only take turns.
         runner = Threads(1) if isinstance(workspace.runner, Threads) else workspace.runner
         self._batches = plan(self._planner, runner, lambda *work: workspace.progress("planning", *work))
-        records.resume(())  # Only the plan needs them.
+        records.resume(())  # Planning is done, so the killed build's records can go.
         for root in (root for batch in self._batches for root in batch.removed):
             ledger.drop([tile_number(*tile) for tile in records.subtree(root)])
 

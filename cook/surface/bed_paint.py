@@ -41,7 +41,7 @@ def painted_beds(terrain: Terrain, rect: Rect) -> Iterator[tuple[int, Any]]:
     """
     assert terrain.paint is not None
     for layer, area, paint in terrain.paint.bed_paint(Box(*terrain.own_box(rect))):
-        area = shapely.intersection(terrain._area(area), shapely.box(*rect))
+        area = shapely.intersection(terrain.in_frame(area), shapely.box(*rect))
         across, down = cells_across(terrain, rect)
         x, y = np.linspace(rect.west, rect.east, across + 1), np.linspace(rect.south, rect.north, down + 1)
         cells = shapely.box(x[:-1], y[:-1, None], x[1:], y[1:, None]).ravel()
@@ -61,7 +61,7 @@ def _multipolygon(geometry: Any) -> Any:
 
 
 def _painted(terrain: Terrain, paint: Paint) -> Terrain:
-    """Return the terrain with other paint. `copy.copy` would give both one `__dict__`."""
+    """Return the terrain with other paint. `copy.copy` would prepare its areas again."""
     other = object.__new__(Terrain)
     vars(other).update(vars(terrain), paint=paint)
     return other

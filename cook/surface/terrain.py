@@ -75,11 +75,11 @@ class Terrain:
         self.ground = self._find_ground()
         self.breaklines = self._lines(asset.breaklines)
         self.bed_outlines = self._lines(asset.beds.outlines if asset.beds else [])
-        self.zones = [Zone(self._area(zone.geometry), zone.max_error) for zone in asset.zones]
+        self.zones = [Zone(self.in_frame(zone.geometry), zone.max_error) for zone in asset.zones]
         self._prepare()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = state
+        vars(self).update(state)
         self._prepare()
 
     def _prepare(self) -> None:
@@ -311,8 +311,10 @@ class Terrain:
         if clip is None and holes is None:
             return None
         bounds = self.tiling.bounds
-        kept = shapely.box(*bounds.grown(bounds.width, bounds.height)) if clip is None else self._area(clip)
-        return kept if holes is None else shapely.difference(kept, self._area(holes))
+        kept = (
+            shapely.box(*bounds.grown(bounds.width, bounds.height)) if clip is None else self.in_frame(clip)
+        )
+        return kept if holes is None else shapely.difference(kept, self.in_frame(holes))
 
     def _find_slivers(self) -> Any:
         """The gaps, up to a cell wide, between the last samples of unlike sheets that abut; None if none."""
@@ -333,7 +335,8 @@ class Terrain:
             raise InputError("has no ground: no cell has four heights outside holes and inside tiles.clip")
         return shapely.multipolygons(polygons)
 
-    def _area(self, geometry: Any) -> Any:
+    def in_frame(self, geometry: Any) -> Any:
+        """An area that is given in the asset's own coordinates."""
         area = project_area(geometry, self.projection, self._straight, self._is_globe)
         return past_antimeridian(area) if self._is_globe else area
 

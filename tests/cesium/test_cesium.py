@@ -88,7 +88,8 @@ def test_a_walk_from_a_90_m_dem_into_a_1_m_patch(tmp_path):
     steps = np.arange(-3000, 200)
     x, y = east + steps, np.full(len(steps), north - 150)
     found, levels = sample(folder, *to_utm.transform(x, y, direction="INVERSE"))
-    assert levels[0] == 11 and levels[-1] == finest(folder) >= 17 and (np.diff(levels) >= 0).all()
+    # The coarse source needs level 11, but the walk starts in a sibling of the fine one's ancestor.
+    assert levels[0] == 12 and levels[-1] == finest(folder) >= 17 and (np.diff(levels) >= 0).all()
     assert np.abs(found - land(x, y))[steps < 0].max() < 2.5  # The bound, and the bend between samples.
     assert np.abs(found[steps >= 100] - fine[150, 100:200]).max() <= 0.101
     assert np.abs(np.diff(found)).max() < 2  # No wall on the way.
