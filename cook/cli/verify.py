@@ -97,7 +97,8 @@ def _print_tileset(tileset: "TilesetReport") -> None:
         print_table(columns, (["-" if row[name] is None else row[name] for name in columns] for row in rows))
     if tileset.samples:
         fates = ", ".join(f"{number:,} {fate}" for fate, number in tileset.samples.items())
-        print(f"samples: {fates}; {tileset.spot_checked:,} also read directly with rasterio")
+        direct = f"; {tileset.spot_checked:,} also read directly with rasterio" * bool(tileset.spot_checked)
+        print(f"samples: {fates}{direct}")
     complain("warning", (f"{tileset.path}: {warning}" for warning in tileset.warnings))
     complain("note", (f"{tileset.path}: {note}" for note in tileset.notes))
     seen: Counter[str] = Counter()

@@ -36,6 +36,7 @@ from cook.verify.source import Reference, boundary_slack
 
 _ON_THE_LINE = 5e-8  # Cells: half of the margin that a patch gives its rectangle.
 _SNAPPED = np.mgrid[-1:2, -1:2].reshape(2, -1, 1)  # Units of u, v: where a vertex may have been snapped from.
+_BANKS = 100.0  # Metres: the default `bank_width`.
 _MEASURED, _BARE, _LOST = range(3)
 _NOWHERE, _IN_SPOTS, _EVERYWHERE = range(3)
 _SPOT = 40_000  # Samples, at most.
@@ -230,6 +231,14 @@ class Accuracy:
 
         return end(0), end(1)
 
+    def _blame(self, check: str, measure: ErrorStats) -> str:
+        """`check`, or "beds" for the first release's error beside a road, since junctions have changed."""
+        if not self._listing.is_first_release or check not in ("error", "refine"):
+            return check
+        x, y = np.reshape(measure.worst, (2, 1))
+        beds = self._source.terrain.bed_heights(x, y, _BANKS)
+        return check if np.isnan(beds[0]) else "beds"
+
     def check(self, tile: TileId, required: Requirement, measure: ErrorStats) -> Violations:
         """Compare a whole tile's measured error with its bound, and with the manifest."""
         describe, error = self._source.describe, measure.error
@@ -240,9 +249,13 @@ class Accuracy:
         found = f"{error:.6g} m from the source at {describe(*measure.worst)}"
         if bound is not None and error > bound + ROUNDING:
             found = f"a vertex is {found}" if required == SPIKES else found
-            yield Violation(required.check, f"{found}; the bound is {bound:.6g} m", error)
+            yield Violation(
+                self._blame(required.check, measure), f"{found}; the bound is {bound:.6g} m", error
+            )
         elif required == SAMPLES and row and error > row.error + ROUNDING:
-            yield Violation("error", f"{found}; the manifest says at most {row.error:.6g} m", error)
+            yield Violation(
+                self._blame("error", measure), f"{found}; the manifest says at most {row.error:.6g} m", error
+            )
         if required == SAMPLES and measure.uncovered:
             where = describe(*measure.bare)
             message = f"{count(measure.uncovered, 'sample')} under no triangle, as at {where}"

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 TILE_CHECKS = ("decode", "order", "winding", "coverage", "edges", "header")
 _NEWER_CHECKS = ("falloff", "cliffs", "boundary", "spikes", "materials", "water", "spot-check")
+_ROAD_CHECKS = ("beds", "breaklines", "delaunay")  # The first release had other outlines, and no junctions.
 
 
 def check_tileset(tileset: Tileset, source: "Reference | None", run: Checks, report: TilesetReport) -> None:
@@ -40,7 +41,8 @@ def check_tileset(tileset: Tileset, source: "Reference | None", run: Checks, rep
 
         measure_source(source, listing, readable, run, report)
     if listing.is_first_release:
-        _excuse_first_release(report)
+        has_beds = source is not None and source.terrain.beds is not None
+        _excuse_first_release(report, _NEWER_CHECKS + _ROAD_CHECKS * has_beds)
 
 
 def _names(checker: TileChecker) -> list[str]:
@@ -117,10 +119,10 @@ def _check_tiles(
     return readable
 
 
-def _excuse_first_release(report: TilesetReport) -> None:
-    for check in _NEWER_CHECKS:
+def _excuse_first_release(report: TilesetReport, checks: tuple[str, ...]) -> None:
+    for check in checks:
         if found := report.withdraw(check):
             report.warnings.append(
                 f"{check}: {count(len(found), 'finding')}, at worst in {found[0].tile}: {found[0].message}. "
-                "The first release of cook did not promise this; build the tileset again to fix it"
+                "The first release of cook made this otherwise; build the tileset again to fix it"
             )

@@ -46,6 +46,12 @@ def test_a_tileset_verifies_alone_and_against_its_source(name, source):
     assert cook.verify_tiles(SAMPLES / name, SAMPLES / source, jobs=1).ok
 
 
+def test_old_junctions_and_false_hills_are_warnings():
+    for name, source, check in (("junction", "junction.toml", "beds"), ("globe", "plateau.toml", "falloff")):
+        report = cook.verify_tiles(SAMPLES / name, SAMPLES / source, jobs=1)
+        assert report.ok and any(warning.startswith(check) for warning in report.tilesets[0].warnings)
+
+
 def test_the_globe_sample_has_false_hills_outside_its_data():
     far = (
         np.hypot(*(np.array(POINTS["globe"]) - (8.304, 46.604)).T) > 0.15
