@@ -83,6 +83,7 @@ class Edge:
         if count == 2 and (height == ground.height[0]).all() and ground.height[0] == ground.height[1]:
             return self._level(ground.height[0])
         freedom = EFFORTS[tile.job.effort].freedom * tolerance * (tolerance > EXACT * self._bound)
+        freedom = np.minimum(freedom, self._bound)  # Beside a coarser source the tolerance can be more.
         fixed = fixed_at, ground.height[:count]
         positions, height = simplify_profile(along, height, tolerance, *fixed, freedom, self._longest)
         return np.column_stack([*self._positions(positions), height])

@@ -86,8 +86,8 @@ class TileChecker:
 
     def _check_ground(self, name: TileId, tile: Tile, borders: tuple[Border, ...]) -> Violations:
         listing, source, tiling = self.listing, self.source, self.listing.tileset.tiling
-        if not listing.below[name]:
-            yield from check_cliffs(listing, name, borders)
+        if not listing.below[name] and (source or not self.constrained):
+            yield from check_cliffs(listing, source, name, borders)
         if source is None:
             return
         from cook.verify import attributes

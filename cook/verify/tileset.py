@@ -28,7 +28,7 @@ def check_tileset(tileset: Tileset, source: "Reference | None", run: Checks, rep
     checker = TileChecker(listing, source, run.use_triangle)
     report.checks += _names(checker)
     if checker.constrained and not source:
-        report.notes.append("it has lines or holes, so the Delaunay and hole checks need --source")
+        report.notes.append("it has lines or holes, so the Delaunay, cliff and hole checks need --source")
     report.levels = [
         Level(level, bound=tileset.error(level) if listing.ours else None) for level in tileset.levels
     ]
@@ -51,9 +51,9 @@ def _names(checker: TileChecker) -> list[str]:
         "availability normals extensions seams": True,
         "horizon": tileset.tiling.is_globe and not tileset.tree,
         tiles3d.CHECKS: tileset.tree,
-        "manifest hash cliffs": ours,
+        "manifest hash": ours,
         "sag": ours and tileset.tiling.is_globe,
-        "delaunay": ours and (sourced or not checker.constrained),
+        "delaunay cliffs": ours and (sourced or not checker.constrained),
         "splats": tileset.properties.get("splats"),
         "cross-check": checker.use_triangle,
         "uncovered": sourced,

@@ -250,3 +250,14 @@ def test_the_antimeridian_is_like_any_other_meridian(tmp_path, kind):
     assert bands[0] == pytest.approx(bands[1], abs=0.1)
     freedom = np.ptp(bands[0], axis=0)  # On the falloff, a mesh may lie anywhere in the band.
     assert np.ptp(found[0]) > 20 and (np.abs(found[0] - found[1]) < 1 + freedom).all()
+
+
+def test_roads_in_cuttings_cross_changes_of_depth(tmp_path):
+    """The base's bound is far over that of the fine sheet's ancestors, and its beds end in walls."""
+    sheet(tmp_path / "base.tif", 200 + 25 * heights("hills", 13, 13, 1), cell=90)
+    sheet(tmp_path / "fine.tif", np.full((20, 20), 200), 1, EAST + 500, NORTH - 500)
+    lines = (np.random.default_rng(0).uniform(0, 1080, (3, 2, 2)) * (1, -1) + (EAST, NORTH)).tolist()
+    roads = "".join(f'[[steps]]\ntool = "corridor"\nwidth = 8\npoints = {line}\n' for line in lines)
+    source = recipe(tmp_path, ("base.tif", ""), ("fine.tif", ""), more=roads)
+    cook(source, tmp_path / "out")
+    assert findings(tmp_path / "out", source) == []
