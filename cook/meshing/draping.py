@@ -23,7 +23,6 @@ _LINE = 0.85
 
 _MAX_HALVINGS = 16
 _MAX_ROUNDS = 12
-_MAX_FAILURES = 3  # Rounds that mostly fail, after which quantisation is taken to be too coarse for a line.
 
 
 def probe_lines(tile: MeshInput, traces: Floats, bound: float, *, required: bool = True) -> ControlPoints:
@@ -57,7 +56,6 @@ def follow_lines(tile: MeshInput, traces: Floats, fitting: Fitting, *, required:
     """
     if not len(traces):
         return 0.0
-    failures = 0
     for rounds_left in reversed(range(_MAX_ROUNDS)):
         u, v = fitting.mesher.cross_edges(traces)
         bends = _drape(tile, u, v, tile.data_heights(*tile.rect.from_uv(u, v)), fitting.bound, required)
@@ -66,9 +64,8 @@ def follow_lines(tile: MeshInput, traces: Floats, fitting: Fitting, *, required:
             break
         added = bends.where(missed)
         fitting.add(added, NO_POINTS if required else past_the_top(tile, added))
-        failures += bool(not required and np.mean(fitting.errors(added) > added.target) > 0.5)
-        if failures == _MAX_FAILURES:
-            break
+        if not required and np.mean(fitting.errors(added) > added.target) > 0.5:
+            break  # Quantisation cannot follow the ground here, and more points would only multiply.
     probes = [each for each in (bends, *fitting.points) if each.on_line.all()]
     return max(((fitting.errors(each) / each.max_error).max(initial=0) for each in probes), default=0.0)
 
