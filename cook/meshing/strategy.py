@@ -78,6 +78,8 @@ def fit(
 
 def _follow_ground(tile: MeshInput, traces: Floats, boundaries: Floats, fitting: Fitting) -> float:
     """Refine for gaps, lines, beds and spikes until no pass adds a vertex. Returns `follow_lines`' result."""
+    if fitting.bound < fitting.step:  # The bound is about to be refused or doubled.
+        boundaries = boundaries[:0]
     spiked = _remove_spikes(tile, fitting)
     for turn in range(_MAX_ROUNDS):
         first = fitting.mesher.kinds.size
