@@ -13,7 +13,7 @@ def tune() -> None:
     atexit.register(gc.freeze)  # Skip the garbage collection at exit.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and we have our own.
     sys.modules.setdefault("boto3", None)  # type: ignore[arg-type]  # rasterio would import it, for S3.
-    gc.set_threshold(100_000)  # Importing numba makes many objects and no garbage.
+    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # Each tile frees a few megabytes that the next one needs; glibc would hand them back to the kernel.
         mallopt(_M_MMAP_THRESHOLD, 16 << 20)

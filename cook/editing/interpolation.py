@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cook.arrays import Floats
+from cook.editing.kernels import interpolation
 from cook.sources.grid import Window
 
 _MOST_READ = 1024**2  # Samples at once.
@@ -28,8 +29,6 @@ def interpolate(
 def _within(
     read: Callable[[Window], Floats], extent: Window, column: Floats, row: Floats, cubic: bool
 ) -> Floats:
-    from cook.editing.kernels import interpolation
-
     top, bottom, left, right = (math.floor(end) for a in (row, column) for end in (a.min(), a.max() + 2))
     window, values = Window(top, bottom, left, right).grown(cubic, cubic).clipped(extent), np.empty(row.size)
     if math.prod(window.shape) <= _MOST_READ:

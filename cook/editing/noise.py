@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from cook.arrays import Floats, Ints
+from cook.editing.kernels.noise import add_octave
 from cook.editing.space import Box, Space
 from cook.recipe.values import Distance, Finite, Fraction, Length, Table, integer
 
@@ -55,8 +56,6 @@ class Fractal(Table):
         return self._sum(x, y, self.seed).reshape(shape)
 
     def _sum(self, x: Floats, y: Floats, seed: int) -> Floats:
-        from cook.editing.kernels.noise import add_octave
-
         total, wavelength, amplitude, most = np.zeros(x.size), float(self.wavelength), 1.0, 0.0
         cos, sin = math.cos(math.radians(self.turn)), math.sin(math.radians(self.turn))
         for octave in range(1, self.octaves + 1):

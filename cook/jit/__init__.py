@@ -3,54 +3,78 @@
 `kernel` marks a function that Python calls; `inner` marks one that only compiled code calls. Neither may
 allocate: callers pass in every array, so there is no reference counting, and the GIL is released.
 
-This package alone uses private parts of numba, which is why pyproject.toml caps its version.
+numba takes longer to import than many builds take to run. So each kernel is compiled to an object file that
+needs nothing of numba's, and numba is imported only when one is missing from the cache.
 """
 
+import functools
+import os
+import pickle
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-import numba
-from numba.extending import intrinsic, overload
+from cook.jit.signature import identities, signature_of
 
-from cook.jit.cache import Cache, cache_root
+if TYPE_CHECKING:
+    from cook.jit.loader import Entry
 
 F = TypeVar("F", bound=Callable[..., Any])
 A = TypeVar("A")
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
-OVERLOAD_OPTIONS = {"_nrt": False, "forceinline": True}
+_IS_DISABLED = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0"
+_REMEMBERED = 8  # Kinds of call to one kernel.
+
+
+class Inner:
+    """A function that is compiled into the kernels that call it."""
+
+    def __init__(self, function: Callable[..., Any], *, always_inline: bool = False) -> None:
+        self.function, self.always_inline = function, always_inline
+        functools.update_wrapper(self, function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        raise TypeError(f"only compiled code can call {self.function.__name__}")
+
+
+class Kernel(Inner):
+    """A function that is loaded or compiled for each signature that it is called with."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._recent: list[tuple[Entry, tuple[object, ...]]] = []
+
+    def __call__(self, *arguments: Any) -> Any:
+        for entry, expected in self._recent:
+            if (result := entry(arguments, expected)) is not NotImplemented:
+                break
+        else:
+            from cook.jit.loader import load
+
+            entry, expected = load(self, signature_of(arguments)), tuple(identities(arguments))
+            self._recent = [(entry, expected), *self._recent][:_REMEMBERED]
+            result = entry(arguments, expected)
+        if type(result) is bytes:
+            exception, details, _ = pickle.loads(result)
+            raise exception(*details)
+        return result
 
 
 def kernel(function: F) -> F:
-    """Compile `function` on its first call, or load it from the cache."""
-    compiled = numba.njit(**_OPTIONS)(function)
-    if not numba.config.DISABLE_JIT and cache_root():
-        compiled._cache = Cache(function)
-    return compiled
+    """Compile `function` on its first call, or load it from the cache.
+
+    It takes arrays, numbers and tuples of those, by position, and returns numbers or nothing.
+    """
+    return function if _IS_DISABLED else cast(F, Kernel(function))
 
 
 def inner(function: F) -> F:
     """Compile `function` into the kernels that call it."""
-    return _without_literals(numba.njit(**_INNER_OPTIONS)(function))
+    return function if _IS_DISABLED else cast(F, Inner(function))
 
 
 def inline(function: F) -> F:
     """Like `inner`, for a few lines on a hot path."""
-    return _without_literals(numba.njit(forceinline=True, **_INNER_OPTIONS)(function))
-
-
-def _without_literals(compiled: Any) -> Any:
-    """Stop numba from compiling a function again for each constant or narrow integer passed to it."""
-    if not numba.config.DISABLE_JIT:
-        resolve = compiled.get_call_template
-        compiled.get_call_template = lambda given, named: resolve(tuple(map(_widened, given)), named)
-    return compiled
-
-
-def _widened(kind: Any) -> Any:
-    kind = numba.types.unliteral(kind)
-    return numba.int64 if kind == numba.int32 else kind
+    return function if _IS_DISABLED else cast(F, Inner(function, always_inline=True))
 
 
 def raw(arrays: A) -> A:
@@ -59,27 +83,3 @@ def raw(arrays: A) -> A:
     Under `NUMBA_BOUNDSCHECK=1` they stay arrays, so that tests check every index.
     """
     return arrays
-
-
-@overload(raw, jit_options=OVERLOAD_OPTIONS)
-def _compile_raw(arrays):  # type: ignore[no-untyped-def]
-    if numba.config.BOUNDSCHECK:
-        return lambda arrays: arrays
-    return lambda arrays: _data_pointers(arrays)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _data_pointers(_typing: Any, arrays: Any) -> Any:
-    pointers = numba.types.BaseTuple.from_types(
-        [numba.types.CPointer(a.dtype) for a in arrays], arrays.instance_class
-    )
-
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        members = [builder.extract_value(arguments[0], k) for k in range(len(arrays))]
-        data = [
-            context.make_array(a)(context, builder, value).data
-            for a, value in zip(arrays, members, strict=True)
-        ]
-        return context.make_tuple(builder, pointers, data)
-
-    return (pointers(arrays), generate) if all(a.layout == "C" for a in arrays) else None

@@ -1,22 +1,41 @@
-"""The on-disk cache of compiled kernels.
+"""The on-disk cache of compiled kernels: an object file for each kernel and signature.
 
-numba's own cache lives beside the source and misses edits to functions called from other files.
-Ours is one folder per version of a package's kernels, under `COOK_COMPILE_CACHE` or the user's cache
+There is one folder for each version of a package's kernels, under `COOK_COMPILE_CACHE` or the user's cache
 folder. It depends on no path and no mtime, so it works from a read-only install and can be kept between
 CI runs.
 """
 
 import functools
 import hashlib
-import logging
 import os
 import sys
 import tempfile
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-import numba
-from numba.core import caching
+import llvmlite
+
+
+def fetch(source: Path, name: str, compile_it: Callable[[], bytes]) -> bytes:
+    """The object code called `name`, of a kernel in the file `source`. It is compiled if it is not kept."""
+    if (root := cache_root()) is None:
+        return compile_it()
+    path = root / f"{source.parent.name}-{_sources_hash(source.parent)}" / f"{source.stem}.{name}.o"
+    with suppress(OSError):
+        entry = path.read_bytes()
+        if (code := entry[4:]) and entry[:4] == _checksum(code):
+            return code
+    code = compile_it()
+    with suppress(OSError):  # A full or read-only cache costs the next run time, nothing more.
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(_checksum(code) + code)  # A reader of half an entry sees a wrong checksum.
+    return code
+
+
+def _checksum(code: bytes) -> bytes:
+    return zlib.crc32(code).to_bytes(4)
 
 
 @functools.cache
@@ -40,62 +59,10 @@ def cache_root() -> Path | None:
 @functools.cache
 def _sources_hash(folder: Path) -> str:
     """A hash of everything that affects the kernels in `folder`. They may call no other folder's."""
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK} {sys.version}".encode())
+    checks = os.environ.get("NUMBA_BOUNDSCHECK", "0")
+    digest = hashlib.sha256(f"{llvmlite.__version__} {checks} {sys.version}".encode())
     for source in [*sorted(Path(__file__).parent.glob("*.py")), *sorted(folder.glob("*.py"))]:
         text = source.read_bytes()
         if b"cook.jit" in text or source.parent != folder:
             digest.update(text)
     return digest.hexdigest()[:16]
-
-
-@functools.cache
-def _announce() -> None:
-    logging.getLogger("cook").info("compiling the kernels; this happens once")
-
-
-class _Locator(caching._CacheLocator):  # type: ignore[misc]
-    def __init__(self, folder: Path) -> None:
-        self._py_file = str(folder)
-        self._path = f"{cache_root()}/{folder.name}-{_sources_hash(folder)}"
-
-    @classmethod
-    def from_function(cls, _function: Any, file: str) -> "_Locator":
-        return cls(Path(file).parent)
-
-    def get_cache_path(self) -> str:
-        return self._path
-
-    def get_source_stamp(self) -> int:
-        return 0  # The folder's name is the stamp.
-
-    def get_disambiguator(self) -> str:
-        return "0"
-
-
-class _CacheImpl(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    _locator_classes = (_Locator,)
-
-
-class Cache(caching.FunctionCache):  # type: ignore[misc]
-    _impl_class = _CacheImpl
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            # Not `super().load_overload`, which first imports all that numba can compile, and scipy.
-            compiled = self._load_overload(signature, context)
-        except Exception:  # A damaged entry is only a miss.
-            compiled = None
-            self._cache_file.flush()
-        if compiled is None:
-            _announce()
-        return compiled
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        from filelock import FileLock
-
-        try:
-            os.makedirs(self.cache_path, exist_ok=True)
-            with FileLock(f"{self.cache_path}/lock"):  # numba's index is read, changed and written back.
-                super().save_overload(signature, compiled)
-        except OSError:
-            pass  # A full or read-only cache costs the next run time, nothing more.

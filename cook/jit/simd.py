@@ -5,14 +5,7 @@ scalar code would. Lanes support +, −, × and ÷, with lanes or a float on the
 the functions run on numpy arrays.
 """
 
-import operator
-from collections.abc import Callable
-from typing import Any
-
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.extending import lower_builtin, models, register_model, type_callable
 
 from cook.arrays import Array
 
@@ -47,99 +40,3 @@ def greatest_lane(values: Array) -> float:
 
 def lowest_bit(bits: int) -> int:
     return int(bits & -bits).bit_length() - 1
-
-
-class _Lanes(numba.types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
-
-
-@register_model(_Lanes)
-class _Model(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: _Lanes) -> None:
-        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
-
-
-_WORD = ir.IntType(64)
-_ORDER = ir.VectorType(ir.IntType(32), LANES)
-Emitter = Callable[
-    ..., Any
-]  # From a builder and the arguments to the result. An array is its data's address.
-
-
-def _define(function: Any, count: int, result: Callable[[Any], Any], emit: Emitter) -> None:
-    """Compile a call with `count` arguments. `result` maps the first one's type to the result's, or None."""
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = [
-            context.make_array(kind)(context, builder, value).data
-            if isinstance(kind, numba.types.Array)
-            else context.cast(builder, value, kind, numba.int64)
-            if isinstance(kind, numba.types.Integer)
-            else value
-            for kind, value in zip(signature.args, arguments, strict=True)
-        ]
-        return emit(builder, *values) or context.get_dummy_value()
-
-    typers = (lambda a: result(a), lambda a, b: result(a), lambda a, b, c: result(a))
-    type_callable(function)(lambda _context: typers[count - 1])
-    first = _Lanes if result(numba.float64[::1]) is None else numba.types.Any
-    lower_builtin(function, first, *[numba.types.Any] * (count - 1))(lower)
-
-
-def _if_lanes(result: Any = None) -> Callable[[Any], Any]:
-    return lambda kind: (result or kind) if isinstance(kind, _Lanes) else None
-
-
-def _spread(builder: Any, value: Any) -> Any:
-    """Broadcast a float to every lane; return a vector unchanged."""
-    if isinstance(value.type, ir.VectorType):
-        return value
-    first = builder.insert_element(ir.VectorType(value.type, LANES)(ir.Undefined), value, _WORD(0))
-    return builder.shuffle_vector(first, first, _ORDER(None))
-
-
-def _address(builder: Any, data: Any, start: Any) -> Any:
-    return builder.bitcast(builder.gep(data, [start]), ir.VectorType(data.type.pointee, LANES).as_pointer())
-
-
-def _emit_store(builder: Any, data: Any, start: Any, values: Any) -> None:
-    builder.store(values, _address(builder, data, start), align=1)
-
-
-def _emit_at_least(builder: Any, left: Any, right: Any) -> Any:
-    flags = builder.fcmp_ordered(">=", left, _spread(builder, right))
-    return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), _WORD)
-
-
-def _emit_choice(comparison: str) -> Emitter:
-    def emit(builder: Any, left: Any, right: Any) -> Any:
-        right = _spread(builder, right)
-        return builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
-
-    return emit
-
-
-def _emit_greatest(builder: Any, values: Any) -> Any:
-    for distance in (4, 2, 1):
-        swapped = builder.shuffle_vector(values, values, _ORDER([k ^ distance for k in range(LANES)]))
-        values = _emit_choice(">")(builder, values, swapped)
-    return builder.extract_element(values, _WORD(0))
-
-
-def _emit_arithmetic(instruction: str) -> Emitter:
-    return lambda builder, left, right: getattr(builder, instruction)(left, _spread(builder, right))
-
-
-_define(load_lanes, 2, lambda array: _Lanes(array.dtype), lambda b, *at: b.load(_address(b, *at), align=1))
-_define(store_lanes, 3, lambda _array: numba.none, _emit_store)
-_define(at_least, 2, _if_lanes(numba.int64), _emit_at_least)
-_define(greater, 2, _if_lanes(), _emit_choice(">"))
-_define(lesser, 2, _if_lanes(), _emit_choice("<"))
-_define(greatest_lane, 1, _if_lanes(numba.float64), _emit_greatest)
-_define(lowest_bit, 1, lambda _bits: numba.int64, lambda builder, bits: builder.cttz(bits, ir.IntType(1)(1)))
-_define(operator.add, 2, _if_lanes(), _emit_arithmetic("fadd"))
-_define(operator.sub, 2, _if_lanes(), _emit_arithmetic("fsub"))
-_define(operator.mul, 2, _if_lanes(), _emit_arithmetic("fmul"))
-_define(operator.truediv, 2, _if_lanes(), _emit_arithmetic("fdiv"))

@@ -15,7 +15,9 @@ from tests.pipeline.support import COOK, ROOT, run
 BILINEAR = (
     "import numpy as n, cook.surface.bilinear as b; print(b.bilinear(n.eye(2), 0, 0, *n.full((2, 1), .5)))"
 )
-ANNOUNCED = "import logging; logging.basicConfig(level='INFO'); " + BILINEAR
+ANNOUNCED = (
+    f"import logging, sys; logging.basicConfig(level='INFO'); {BILINEAR}; print('numba' in sys.modules)"
+)
 
 
 @pytest.mark.parametrize("how", ["wheel", "git"])
@@ -57,16 +59,16 @@ def test_the_compile_cache_survives_a_race_a_move_and_damage(tmp_path):
 
     def compiled(process):
         out, error = process.communicate()
-        assert out == "[0.5]\n", error
+        assert out.split() == ["[0.5]", str("compiling" in error)], "only compiling imports numba\n" + error
         return "compiling" in error
 
     assert True in [compiled(racer) for racer in [start(tmp_path / "a") for _ in range(2)]]
     kept = shutil.copytree(tmp_path / "a", tmp_path / "b", copy_function=shutil.copy)
     assert not compiled(start(kept))
-    for file in kept.rglob("*.nb[ci]"):
+    for file in kept.rglob("*.o"):
         file.write_bytes(file.read_bytes()[:40])
     assert compiled(start(kept))
-    assert not list((ROOT / "cook").rglob("*.nbi")), "nothing is written into the install"
+    assert not list((ROOT / "cook").rglob("*.o")), "nothing is written into the install"
 
 
 def test_help_imports_nothing_heavy():

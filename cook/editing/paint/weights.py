@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cook.arrays import Array, Bytes, Ints
+from cook.editing.kernels.weights import set_base_layer
 
 FULL = 255
 
@@ -29,8 +30,6 @@ def set_layer(weights: Bytes, base: Sequence[int], layer: int, values: Array) ->
     if layer not in base:
         weights[layer] = values
     elif rest:
-        from cook.editing.kernels.weights import set_base_layer
-
         # A layer that is zero throughout stays so, unless it is the first: with many layers, most are.
         rest = rest[:1] + [index for index in rest[1:] if weights[index].any()]
         set_base_layer(weights, layer, values, np.array(rest), np.empty((2, len(rest)), np.int64))
