@@ -6,7 +6,7 @@ import math
 import uuid
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from cook.arrays import Floats
 from cook.editing.patch import HeightPatch
 from cook.editing.space import TOUCH, Box, GridView, blocks_over
 from cook.editing.step import Step
-from cook.sources.cache import DECODED
+from cook.sources.cache import DECODED, Recent
 from cook.sources.grid import GeoTransform, Grid, Window
 from cook.sources.pages import hull
 from cook.store import EXPENDABLE, Store
@@ -28,6 +28,8 @@ _PAGE = 128
 _MAX_STORED = 8193**2  # Samples. Each build hashes every stored page, so a larger grid stores none.
 _WORTH_A_PAGE = 1024  # A read of fewer samples does not compute and cache whole pages...
 _MANY_EDITS = 8  # ...unless more edits than this affect the page.
+_FEW_EDITS = 24  # Up to so many are searched more quickly without numpy.
+_DIGESTS: Recent[str] = Recent(1 << 14)  # A page's or a tile's is asked for several times.
 
 
 class _Edit(NamedTuple):
@@ -154,6 +156,12 @@ class EditedGrid:
 
     def steps_digest(self, window: Window) -> str:
         """Return a hash of the steps that affect a window and of the halo they read; "" if none do."""
+        if not (positions := self._meeting(window, self._count)):
+            return ""
+        key = self._identity, positions[-1], window
+        return _DIGESTS.get(key) or _DIGESTS.put(key, self._hash_steps(window))
+
+    def _hash_steps(self, window: Window) -> str:
         tasks, held = self._plan(window)
         if not tasks:
             return ""
@@ -233,6 +241,12 @@ class EditedGrid:
         """Which of the first `count` edits have samples in the window."""
         if not count or window.empty:
             return []
-        top, bottom, left, right = self._windows[:count].T
-        meets = (top < window.bottom) & (bottom > window.top) & (left < window.right) & (right > window.left)
-        return np.flatnonzero(meets).tolist()
+        if count <= _FEW_EDITS:
+            return [k for k in range(count) if _meet(self._edits[k].window, window)]
+        return np.flatnonzero(_meet(self._windows[:count].T, window)).tolist()
+
+
+def _meet(sides: Any, window: Window) -> Any:
+    """Whether a window, or each column of an array of windows, has samples in `window`."""
+    top, bottom, left, right = sides
+    return (top < window.bottom) & (bottom > window.top) & (left < window.right) & (right > window.left)

@@ -141,4 +141,4 @@ class LocatedMask:
 
 def _within(values: Floats, ends: tuple[float, float], feather: float) -> Floats:
     beyond = np.maximum(ends[0] - values, values - ends[1])
-    return np.nan_to_num(smoothstep(1 - beyond / feather)) if feather else (beyond <= _ROUNDING).astype(float)
+    return np.fmax(smoothstep(1 - beyond / feather), 0) if feather else (beyond <= _ROUNDING).astype(float)

@@ -79,5 +79,8 @@ class HeightPatch:
 
 
 def _difference(before: Floats, here: Floats, after: Floats) -> Floats:
-    one_sided = np.nan_to_num(np.where(np.isnan(before), after - here, here - before))
-    return np.where(np.isnan(before + after), one_sided, (after - before) / 2)
+    difference = (after - before) / 2
+    if (beside := np.isnan(difference)).any():
+        before, here, after = before[beside], here[beside], after[beside]
+        difference[beside] = np.nan_to_num(np.where(np.isnan(before), after - here, here - before))
+    return difference

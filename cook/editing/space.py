@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -101,7 +101,10 @@ class Space:
         return np.stack([x0 - dx, y0 - dy, x1 + dx, y1 + dy], axis=-1)
 
     def grown(self, box: Box, metres: float) -> Box:
-        return Box(*self.grow(np.array(box), metres).tolist())
+        if self.crs:
+            return Box(*self.grow(np.array(box), metres).tolist())
+        margin = float(metres) + TOUCH  # The same without numpy: a page's key takes several of these.
+        return Box(box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin)
 
     def buffer(self, geometries: Any, metres: Any) -> Any:
         """For each of an array of geometries, the area within `metres` of it."""
@@ -159,7 +162,7 @@ class GridView:
         """A box that holds the window's samples."""
         columns, rows = (window.left, window.right - 1), (window.top, window.bottom - 1)
         if self.native:
-            return Box.around(*self.position(np.array(columns, float), np.array(rows, float)[:, None]))
+            return _image_of(Box(columns[0], rows[0], columns[1], rows[1]), self.position)
         x, y = self.position(*Box(columns[0], rows[0], columns[1], rows[1]).outline())
         if np.isnan(x).any():
             return EVERYWHERE
@@ -168,7 +171,7 @@ class GridView:
     def window(self, box: Box) -> Window:
         """A window that holds the samples in the box; the least such, if the grid is upright and `native`."""
         if self.native:
-            found = Box.around(*self.index(np.array([box.x0, box.x1]), np.array([[box.y0], [box.y1]])))
+            found = _image_of(box, self.index)
         else:
             found = _with_bulge(Box.around(*self.index(*box.outline())))
         if not all(abs(index) < _FARTHEST for index in found):
@@ -196,6 +199,12 @@ def known_crs(name: str) -> str:
     if system := describe(name):
         return system.crs
     raise InputError(f"unknown CRS {name[:80]!r}; expected one such as EPSG:32632")
+
+
+def _image_of(box: Box, affine: Callable[[Any, Any], tuple[Any, Any]]) -> Box:
+    """The bounds of a box's corners under an affine map."""
+    xs, ys = zip(*(affine(x, y) for x in (box.x0, box.x1) for y in (box.y0, box.y1)), strict=True)
+    return Box(float(min(xs)), float(min(ys)), float(max(xs)), float(max(ys)))
 
 
 def _with_bulge(box: Box) -> Box:

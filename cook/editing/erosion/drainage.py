@@ -14,6 +14,7 @@ import numpy as np
 
 from cook.arrays import Floats, Ints
 from cook.jit import inline, kernel
+from cook.jit.heap import Heap, pop, push
 
 _STEPS = np.array([(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j])
 
@@ -23,13 +24,6 @@ class Neighbours(NamedTuple):
 
     offsets: Ints  # In a flat array.
     distances: Floats  # Metres.
-
-
-class Heap(NamedTuple):
-    """Room for a binary min-heap of samples."""
-
-    keys: Floats
-    samples: Ints
 
 
 class Drainage:
@@ -74,29 +68,6 @@ def share(drop: float, distance: float) -> float:
 
 
 @inline
-def _push(heap: Heap, size: int, key: float, sample: int) -> None:
-    at = size
-    while at > 0 and heap.keys[(at - 1) >> 1] > key:
-        parent = (at - 1) >> 1
-        heap.keys[at], heap.samples[at] = heap.keys[parent], heap.samples[parent]
-        at = parent
-    heap.keys[at], heap.samples[at] = key, sample
-
-
-@inline
-def _pop(heap: Heap, size: int) -> int:
-    """Remove and return the lowest sample. `size` is that of the heap afterwards."""
-    lowest, at = heap.samples[0], 0
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        child += heap.keys[child + 1] < heap.keys[child]
-        heap.keys[at], heap.samples[at] = heap.keys[child], heap.samples[child]
-        at = child
-    _push(heap, at, heap.keys[size], heap.samples[size])
-    return lowest
-
-
-@inline
 def _random(sample: int) -> float:
     """A number from 0 to 1 that is fixed for a sample, and unlike its neighbours'."""
     bits = np.uint64(sample) * np.uint64(0x9E3779B97F4A7C15)
@@ -128,13 +99,13 @@ def _flood(
         if math.isnan(height):
             continue
         if height <= sea or _is_at_edge(heights, neighbours, sample):
-            _push(heap, size, height, sample)
+            push(heap, size, height, sample)
             size += 1
         else:
             filled[sample] = math.inf  # Not reached yet.
     while size:
         size -= 1
-        order[count] = sample = _pop(heap, size)
+        order[count] = sample = pop(heap, size)
         count += 1
         for k in range(8):
             near = sample + neighbours.offsets[k]
@@ -143,7 +114,7 @@ def _flood(
                     gradient * neighbours.distances[k] * (0.1 + 1.8 * _random(near))
                 )  # So that paths wander.
                 filled[near] = max(heights[near], filled[sample] + rise)
-                _push(heap, size, filled[near], near)
+                push(heap, size, filled[near], near)
                 size += 1
     return count
 

@@ -6,10 +6,12 @@ import numpy as np
 
 from cook.arrays import Floats, Ints
 from cook.editing.ground import EditedSurface
+from cook.editing.kernels.paths import shorten
 from cook.editing.roads.junctions import Junctions
 from cook.editing.roads.polylines import Lines, lengths, steps_of
 from cook.editing.space import Space
 from cook.errors import InputError
+from cook.jit.heap import Heap
 
 MAX_STATIONS = 4_000_000  # In one step.
 _SNAP = 0.02  # Metres. Stations are no closer.
@@ -34,26 +36,18 @@ class Links(NamedTuple):
 
         It is Dijkstra's algorithm from all stations at once. A height of NaN sets no limit.
         """
-        from scipy.sparse import csr_array
-        from scipy.sparse.csgraph import dijkstra
-
-        source = max(len(heights), self.start.max() + 1, self.end.max() + 1)
+        count = max(len(heights), self.start.max() + 1, self.end.max() + 1)
         known = np.flatnonzero(~np.isnan(heights))
-        offset = (
-            2.0**14
-        )  # Weights must be positive. A fixed offset keeps far lines from changing the last bits.
+        offset = 2.0**14  # It fixes how the sums are rounded, which stored recipes must keep.
         while known.size and heights[known].min() <= -offset:
             offset *= 2**8
-        start, end, weight = Links.all_of(
-            self, Links(np.full(known.size, source), known, heights[known] + offset)
+        envelope, order = np.full(count, np.inf), np.argsort(self.start)
+        envelope[known] = heights[known] + offset
+        first, room = np.searchsorted(self.start[order], np.arange(count + 1)), count + len(order)
+        shorten(
+            envelope, first, self.end[order], self.weight[order], Heap(np.empty(room), np.empty(room, int))
         )
-        order = np.lexsort((weight, end, start))
-        least = order[
-            np.diff(start[order] * (source + 1) + end[order], prepend=-1) != 0
-        ]  # Of parallel links.
-        ends = start[least].astype(np.int32), end[least].astype(np.int32)
-        graph = csr_array((weight[least] + 1e-30, ends), shape=(source + 1, source + 1))
-        return dijkstra(graph, indices=source)[: len(heights)] - offset
+        return envelope[: len(heights)] - offset
 
 
 def place_stations(

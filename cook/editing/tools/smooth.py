@@ -5,7 +5,8 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from cook.arrays import Floats
+from cook.arrays import Array, Floats
+from cook.editing.kernels.blur import correlate
 from cook.editing.patch import HeightPatch
 from cook.editing.step import Effect, Step, blend
 from cook.editing.tool import EditContext, Tool
@@ -43,18 +44,26 @@ class Smooth(Tool, Effect):
         return rows, columns
 
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
-        from scipy.ndimage import correlate1d  # No running sums, so results do not depend on the window.
-
-        margins = self.margin(patch.view.spacing)
+        margins, bells = self.margin(patch.view.spacing), []
+        for margin, spacing in zip(margins, patch.view.spacing[::-1], strict=True):
+            bells.append(np.exp(-2 * (np.arange(-margin, margin + 1) / self._samples(spacing)) ** 2))
         around = patch.with_margin(*margins)
-        known = ~np.isnan(around)
-        sums = np.stack([np.where(known, around, 0), known])
-        for axis, margin, spacing in zip((1, 2), margins, patch.view.spacing[::-1], strict=True):
-            bell = np.exp(-2 * (np.arange(-margin, margin + 1) / self._samples(spacing)) ** 2)
-            sums = correlate1d(sums, bell, axis).take(range(margin, sums.shape[axis] - margin), axis)
-        mean = sums[0] / np.maximum(sums[1], 1)
+        if (known := ~np.isnan(around)).all():  # Every sample then has the same sum of weights.
+            known = known[: len(bells[0]), : len(bells[1])]
+        else:
+            around = np.where(known, around, 0)
+        mean = _blurred(around, *bells) / np.maximum(_blurred(known, *bells), 1)
         level = np.abs(mean - patch.heights) <= _ROUNDING * np.abs(mean)
         return blend(patch.heights, np.where(level, patch.heights, mean), weight * self.strength)
 
     def _samples(self, spacing: float) -> float:
         return self.radius / spacing if self.radius else 2
+
+
+def _blurred(values: Array, down: Floats, across: Floats) -> Floats:
+    """Filter along columns and then along rows. The result lacks the margin that the filters read."""
+    rows, width = len(values) - len(down) + 1, values.shape[1]
+    half, whole = np.empty(rows * width), np.empty(rows * width)
+    correlate(np.ascontiguousarray(values, float).ravel(), down, width, half)
+    correlate(half, across, 1, whole[: whole.size - len(across) + 1])
+    return whole.reshape(rows, width)[:, : width - len(across) + 1]
