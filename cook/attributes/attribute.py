@@ -1,5 +1,6 @@
 """What an attribute is."""
 
+from collections.abc import Callable
 from typing import ClassVar, Protocol
 
 from cook.arrays import Array
@@ -17,6 +18,9 @@ class TileData(Protocol):
     def mesh(self) -> TileMesh: ...
 
     def get(self, attribute: "Attribute") -> dict[str, Array]: ...
+
+    def fetch(self, key: str, compute: Callable[[], dict[str, Array]]) -> dict[str, Array]:
+        """`Store.fetch`, for an entry that is to be kept for as long as the tile is."""
 
 
 class Attribute(Protocol):

@@ -9,14 +9,16 @@ import numpy as np
 
 from cook.arrays import Array
 from cook.attributes.attribute import TileData
+from cook.store import Store
 from cook.surface.bed_paint import exact_materials_at, painted_beds
 from cook.surface.materials import cells_across
-from cook.surface.splat import weights_over
+from cook.surface.splat import Fetch, weights_over
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect
 from formats import bed_chunk
 
 LAYERS_IN_AN_IMAGE = 4
+_ZLIB_LEVEL = 3  # Higher levels take twice as long on weights, for about the same size.
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Splats:
         return cls(terrain.tile_cells, terrain.splat_size)
 
     def compute(self, tile: TileData) -> dict[str, Array]:
-        images = splat_images(tile.input.terrain, tile.input.rect, self.cells, self.least)
+        images = splat_images(tile.input.terrain, tile.input.rect, self.cells, self.least, tile.fetch)
         suffixes = splat_suffixes(tile.input.terrain)
         return {
             suffix: np.frombuffer(image, np.uint8) for suffix, image in zip(suffixes, images, strict=True)
@@ -55,7 +57,9 @@ def splat_suffixes(terrain: Terrain) -> list[str]:
     return [f".splat{index}.png" for index in range(math.ceil(layers / LAYERS_IN_AN_IMAGE))]
 
 
-def splat_images(terrain: Terrain, rect: Rect, cells: int, least: int = 0) -> list[bytes]:
+def splat_images(
+    terrain: Terrain, rect: Rect, cells: int, least: int = 0, fetch: Fetch | None = None
+) -> list[bytes]:
     """RGBA PNGs of the weights, four layers to an image, north row first, with a pixel on each corner.
 
     `weights_over` gives their size. On the finest levels, the first also holds the outlines of painted beds.
@@ -65,7 +69,7 @@ def splat_images(terrain: Terrain, rect: Rect, cells: int, least: int = 0) -> li
     from PIL import Image
     from PIL.PngImagePlugin import PngInfo
 
-    weights = weights_over(terrain, rect, cells, least)
+    weights = weights_over(terrain, rect, cells, least, fetch or Store().fetch)
     images, chunks = [], PngInfo()
     if terrain.paint.has_bed_paint and min(cells_across(terrain, rect)) <= 2 * cells:
         for layer, polygons in painted_beds(terrain, rect):
@@ -74,6 +78,8 @@ def splat_images(terrain: Terrain, rect: Rect, cells: int, least: int = 0) -> li
         pixels = np.zeros((*weights.shape[1:], LAYERS_IN_AN_IMAGE), np.uint8)
         layers = weights[first : first + LAYERS_IN_AN_IMAGE]
         pixels[..., : len(layers)] = layers.transpose(1, 2, 0)
-        Image.fromarray(pixels).save(file := io.BytesIO(), "PNG", pnginfo=None if first else chunks)
+        Image.fromarray(pixels).save(
+            file := io.BytesIO(), "PNG", compress_level=_ZLIB_LEVEL, pnginfo=None if first else chunks
+        )
         images.append(file.getvalue())
     return images

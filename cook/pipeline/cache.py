@@ -63,6 +63,7 @@ def within_budget(
     """
     names = set(map(store.file_name, keys))
     if pages := sorted(name for name in names if name.startswith(store.EXPENDABLE)):
+        others = (name for name in others if name not in names)
         left = budget() - sum(store.size(shared, name) for name in chain(names, others))
         while pages and left < 0:
             left += store.size(shared, pages[-1])

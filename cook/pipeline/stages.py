@@ -71,15 +71,15 @@ class _Stages:
     def mesh(self) -> TileMesh:
         key = self._task.mesh_key
         assert key
-        return TileMesh.from_arrays(self._fetch(key, self._make_mesh))
+        return TileMesh.from_arrays(self.fetch(key, self._make_mesh))
 
     def get(self, attribute: Attribute) -> Arrays:
         task, terrain = self._task, self._context.terrain
         inputs = (task.mesh_key if kind == "mesh" else task.key.inputs(kind) for kind in attribute.reads)
         key = digest(attribute, self.input.rect, terrain.tile_cells, *inputs)
-        return self._fetch(key, lambda: attribute.compute(self))
+        return self.fetch(key, lambda: attribute.compute(self))
 
-    def _fetch(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
+    def fetch(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
         store = self._context.store
         if (arrays := store.get(key)) is None:
             arrays = compute()

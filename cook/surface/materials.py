@@ -44,28 +44,35 @@ class PaintedWindow:
 
     def locate(self, x: Floats, y: Floats, halo: float) -> tuple[Bools, Ints, Ints]:
         """Which points have a cell of ground within `halo` cells; and for those, its row and column."""
-        column, row = (
-            np.nan_to_num(a, nan=1e15).clip(-1e15, 1e15) for a in self.view.index_in(self.part, x, y)
-        )
-        found = np.zeros(x.size, bool)
-        rows, columns = np.zeros((2, x.size), np.int64)
-        depth, width = self.materials.shape
-        for down, across in itertools.product((_ON_THE_LINE, -halo, halo), repeat=2):
-            if not len(missing := np.flatnonzero(~found)):
-                break
-            i = np.floor(row[missing] + down).astype(np.int64) - self.window.top
-            j = np.floor(column[missing] + across).astype(np.int64) - self.window.left
-            hit = (i >= 0) & (i < depth) & (j >= 0) & (j < width)
-            hit[hit] = self.materials[i[hit], j[hit]] != NO_GROUND
-            found[missing[hit]], rows[missing[hit]], columns[missing[hit]] = True, i[hit], j[hit]
+        column, row = self.view.index_in(self.part, x, y)
+        rows, columns = np.empty((2, x.size), np.int64)
+        _find_cells(self.materials, self.window.top, self.window.left, column, row, halo, rows, columns)
+        found = rows >= 0
         return found, rows[found], columns[found]
 
     def owns(self, piece: Rect, x: Floats, y: Floats) -> Bools:
         """Which points no better source covers, and lie in `piece`. Its east and north sides are left out."""
-        owned = (x >= piece.west) & (x < piece.east) & (y >= piece.south) & (y < piece.north)
+        owned = ((x >= piece.west) & (x < piece.east)) & ((y >= piece.south) & (y < piece.north))
+        x, y = np.broadcast_arrays(x, y)
         for winner in self._winners:
             owned[owned] = ~winner.locate(x[owned], y[owned], 0.0)[0]
         return owned
+
+
+@kernel
+def _find_cells(
+    materials: Bytes, top: int, left: int, column: Floats, row: Floats, halo: float, rows: Ints, columns: Ints
+) -> None:
+    """Set each point's cell of ground: its own, or else the first within `halo`. Row −1 means none."""
+    offsets = (_ON_THE_LINE, -halo, halo)
+    for k in range(len(rows)):
+        rows[k] = -1
+        for nth in range(9):
+            i, j = np.floor(row[k] + offsets[nth // 3]) - top, np.floor(column[k] + offsets[nth % 3]) - left
+            inside = 0 <= i < materials.shape[0] and 0 <= j < materials.shape[1]
+            if inside and materials[int(i), int(j)] != NO_GROUND:
+                rows[k], columns[k] = int(i), int(j)
+                break
 
 
 def painted_windows(terrain: Terrain, rect: Rect) -> list[PaintedWindow]:

@@ -8,6 +8,7 @@ from PIL import Image
 
 from cook.attributes.paint import splat_images
 from cook.editing.paint.weights import cell_materials
+from cook.store import Store
 from cook.surface.materials import materials_at
 from cook.surface.paint_borders import border_points
 from cook.surface.terrain import Terrain
@@ -107,6 +108,19 @@ def test_a_finest_splat_is_the_weights_north_row_first(tmp_path):
 def test_a_coarse_splat_keeps_a_thin_paths_share(tmp_path):
     terrain = Terrain(painted(tmp_path, np.zeros((65, 65)), paint("rock", rect(28, 0, 28, 64))))
     assert splats(terrain, terrain.tiling.bounds, 8)[1, 4].tolist() == [0, 0, 0, 16, 16, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("tiles", [{}, {"anchor": [7, 45]}], ids=["local", "globe"])
+def test_a_large_splat_paints_again_only_the_pieces_that_an_edit_reaches(tmp_path, tiles):
+    def images(store, *steps):
+        steps = paint("sand", mask={"noise": {"wavelength": 90}}), *steps
+        terrain = Terrain(painted(tmp_path, np.zeros((900, 900)), *steps, tiles=tiles))
+        return splat_images(terrain, terrain.box, 32, fetch=store.fetch)
+
+    before, pieces = images(store := Store()), len(store.used)
+    dab = paint("rock", rect(800, 20, 880, 90))
+    assert before != images(store, dab) == images(Store(), dab)
+    assert pieces > 1 and len(store.used) == pieces + 1
 
 
 def test_the_digest_covers_what_a_splat_reads_beyond_its_tile(tmp_path):

@@ -10,8 +10,9 @@ import pytest
 
 from cook.api.build import build
 from cook.files import relative_path
+from cook.pipeline.cache import within_budget
 from cook.runtime import Tileset
-from cook.store import OUTPUT_VERSION, Store, names_in
+from cook.store import EXPENDABLE, OUTPUT_VERSION, Store, file_name, names_in
 from tests.pipeline.support import ROOT, contents, cook, findings, heights, write_asset
 
 PAINTED = """
@@ -97,6 +98,14 @@ def test_the_cache_stays_under_the_source_and_twice_the_tiles(tmp_path):
     )
     cook(recipe, tmp_path / "out", cache_dir=tmp_path / "cache", max_error=60)
     assert size(tmp_path / "cache/.cook-store") <= 2 * 400**2 + 2 * size(tmp_path / "out")
+
+
+def test_an_entry_that_a_tile_and_the_build_both_use_counts_once(tmp_path):
+    keys = ["block", f"{EXPENDABLE}page"]
+    for key in keys:
+        Store(tmp_path).put(key, {"a": np.arange(99)})
+    for budget, kept in ((size(tmp_path), 2), (size(tmp_path) - 1, 1)):
+        assert len(within_budget(tmp_path, keys, [file_name("block")], lambda budget=budget: budget)) == kept
 
 
 @pytest.fixture

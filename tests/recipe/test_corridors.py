@@ -5,7 +5,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import shapely
+from scipy.sparse.csgraph import dijkstra
 
+from cook.editing.roads.stations import Links
 from tests.recipe.support import (
     brush,
     edited,
@@ -181,3 +183,15 @@ def test_tangled_lines_are_paved_from_end_to_end(tmp_path, seed):
     assert np.isfinite(bed(asset, *shapely.get_coordinates(centres).T)).all()
     edges = shapely.union_all([line.geometry for line in asset.beds.outlines])
     assert edges.buffer(1e-3).covers(asset.beds.area.buffer(1e-6).boundary)
+
+
+def test_a_lower_envelope_keeps_the_bits_that_scipy_gave_the_first_release():
+    random = np.random.default_rng(0)
+    links = Links(*random.integers(0, 300, (2, 700)), random.uniform(0.01, 9, 700))
+    heights = np.where(random.random(300) < 0.6, np.nan, random.uniform(-90, 90, 300))
+    graph = np.full((301, 301), np.inf)
+    np.minimum.at(graph, links[:2], links.weight)
+    graph[300, :300] = np.nan_to_num(heights + 2**14, nan=np.inf)
+    wanted = dijkstra(graph, indices=300)[:300] - 2**14
+    assert np.isinf(wanted).any() and (wanted < heights).any()
+    np.testing.assert_array_equal(links.lower_envelope(heights), wanted)

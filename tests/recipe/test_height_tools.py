@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy.ndimage import correlate1d
 
 from cook.editing.tools.perlin import permutation
+from cook.sources.grid import Window
 from tests.inputs.support import at, save
 from tests.recipe.support import (
     FLAT,
@@ -88,6 +90,21 @@ def test_smoothing_keeps_volume_and_symmetry_within_its_radius(tmp_path):
     found = after(tmp_path, spike, step("smooth", radius=6), spacing=2)
     assert found.sum() == pytest.approx(100) == found[7:14, 7:14].sum() and found[10, 7] > 0
     np.testing.assert_allclose(found, found[::-1].T, atol=1e-12)
+
+
+@pytest.mark.parametrize("holes", [False, True])
+def test_smoothing_keeps_the_bits_that_scipy_gave_the_first_release(tmp_path, holes):
+    heights = np.random.default_rng(0).uniform(-50, 900, (150, 270))
+    heights[20:23, 30] = np.nan if holes else 0
+    found = edited(tmp_path, heights, step("smooth", radius=5))
+    sums = np.stack([np.nan_to_num(heights), ~np.isnan(heights)])
+    for axis in (1, 2):
+        sums = correlate1d(sums, np.exp(-2 * (np.arange(-5, 6) / 5) ** 2), axis, mode="constant")
+    wanted = np.where(np.isnan(heights), np.nan, sums[0] / sums[1])
+    np.testing.assert_array_equal(whole(found), wanted)
+    np.testing.assert_array_equal(
+        found.layers[0].grid.compute(Window(40, 90, 40, 200)), wanted[40:90, 40:200]
+    )
 
 
 def test_smoothing_leaves_level_ground_level_beside_holes(tmp_path):

@@ -6,7 +6,7 @@ from cook.jit import inline, kernel
 
 @inline
 def _apportion(shares: Ints, total: int, remainders: Ints) -> None:
-    """Scale `shares` to sum to `total`, by largest remainder, as `weights.apportion` does."""
+    """Scale `shares` to sum to `total`, by largest remainder. If all are zero, the first takes it."""
     whole = 0
     for share in shares:
         whole += share
@@ -24,6 +24,12 @@ def _apportion(shares: Ints, total: int, remainders: Ints) -> None:
                 winner = k
         shares[winner] += 1
         remainders[winner] = -1
+
+
+@kernel
+def apportion_rows(shares: Ints, total: int, remainders: Ints) -> None:
+    for row in range(len(shares)):
+        _apportion(shares[row], total, remainders)
 
 
 @kernel

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cook.arrays import Array, Bytes, Ints
-from cook.editing.kernels.weights import set_base_layer
+from cook.editing.kernels.weights import apportion_rows, set_base_layer
 
 FULL = 255
 
@@ -35,22 +35,14 @@ def set_layer(weights: Bytes, base: Sequence[int], layer: int, values: Array) ->
         set_base_layer(weights, layer, values, np.array(rest), np.empty((2, len(rest)), np.int64))
 
 
-def apportion(shares: Ints, total: Ints | int) -> Bytes:
+def apportion(shares: Ints, total: int) -> Bytes:
     """Divide `total` in the ratio of the rows of `shares`, by largest remainder, ties to the lowest row.
 
     Where all shares are zero, the first row takes everything.
     """
-    shares = shares.copy()
-    shares[0] += ~shares.any(axis=0)
-    whole, remainder = np.divmod(shares * total, shares.sum(axis=0, dtype=shares.dtype))
-    spare = total - whole.sum(axis=0)
-    rows = np.arange(len(shares)).reshape(-1, *[1] * (shares.ndim - 1))
-    while (spare > 0).any():
-        winner = (rows == remainder.argmax(axis=0)) & (spare > 0)
-        whole += winner
-        remainder[winner] = -1
-        spare -= 1
-    return whole.astype(np.uint8)
+    columns = shares.reshape(len(shares), -1).T.astype(np.int64, order="C")
+    apportion_rows(columns, total, np.empty(len(shares), np.int64))
+    return columns.T.astype(np.uint8, order="C").reshape(shares.shape)
 
 
 def find_broken_sum(
