@@ -10,9 +10,10 @@ from cook.arrays import Floats
 from cook.lazy import lazy
 from cook.lod.quadtree import Block, MinMaxQuadtree
 from cook.store import Arrays, Store
+from cook.surface.areas import covers, meets
 from cook.surface.falloff import Falloff, trace_boundary
 from cook.surface.patch import Patch
-from cook.surface.stored_heights import StoredHeights
+from cook.surface.stored_reads import StoredReads
 from cook.surface.terrain import Terrain
 from cook.tiling import TileId
 from cook.workspace import digest
@@ -44,8 +45,9 @@ class BuildContext:
         return traced["boundary"]
 
     def _trace(self) -> Arrays:
-        boundary = trace_boundary(self.terrain, heights := StoredHeights(self.terrain, self.store))
-        return {"boundary": boundary, "keys": np.frombuffer(" ".join(heights.keys).encode(), np.uint8)}
+        reads = StoredReads(self.terrain, self.store, whole_pages=True)
+        boundary = trace_boundary(self.terrain, reads.heights_by_square)
+        return {"boundary": boundary, "keys": np.frombuffer(" ".join(sorted(reads.keys)).encode(), np.uint8)}
 
     @cached_property
     def boundary_key(self) -> str:
@@ -59,6 +61,7 @@ class TileInput:
     def __init__(self, context: BuildContext, tile: TileId) -> None:
         self.context, self.terrain, self.tiling = context, context.terrain, context.terrain.tiling
         self.id, self.rect = tile, self.tiling.rect(tile)
+        self.reads = StoredReads(self.terrain, context.store)
         self.cells = context.quadtree.cells  # Of the overview grid, across an unclipped tile.
         # A tile at the edge of a local tiling is clipped to this fraction of its level's width and height.
         width, height = self.tiling.span(tile.level)
@@ -76,15 +79,27 @@ class TileInput:
         return None if self.patch else self.context.quadtree.get(self.id)
 
     @lazy
+    def level_height(self) -> float | None:
+        """The height of the data, if that is level and fills the tile and its halo, as at sea."""
+        if not self.patch or (height := self.patch.level_height()) is None:
+            return None
+        halo, slivers = self.context.quadtree.with_halo(self.id), self.terrain.slivers
+        return (
+            height if covers(self.terrain.ground, halo) and not (slivers and meets(slivers, halo)) else None
+        )
+
+    @lazy
     def overview(self) -> Floats:
         """The overview grid: heights at the level's scale, with one more node all round. NaN off the data."""
+        if self.level_height is not None:
+            return np.full((self.cells + 3, self.cells + 3), self.level_height)
         x, y = self.context.quadtree.node_positions(self.id, margin=1)
         if self.block is None:
             return self.terrain.clipped(self.data_heights(x, y[:, None]), x, y[:, None])
         overview = np.pad(self.block.nodes, 1)
-        ring = np.pad(np.zeros(self.block.nodes.shape, bool), 1, constant_values=True)
-        x, y = (positions[ring] for positions in np.meshgrid(x, y))
-        overview[ring] = self.terrain.clipped(self.data_heights(x, y), x, y)
+        x, y = np.broadcast_arrays(x, y[:, None])
+        for side in (np.s_[0], np.s_[-1], np.s_[1:-1, 0], np.s_[1:-1, -1]):
+            overview[side] = self.terrain.clipped(self.reads.heights(x[side], y[side]), x[side], y[side])
         return overview
 
     def data_heights(self, x: Floats, y: Floats) -> Floats:

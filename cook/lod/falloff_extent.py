@@ -31,6 +31,7 @@ class FalloffExtent:
         boxes = (np.hstack([low - grown, high + grown])[box] + turns).reshape(-1, 4)
         on_globe = (boxes[:, 2] >= -180) & (boxes[:, 0] <= 180)
         self._boxes, self._source = boxes[on_globe], np.tile(source, 3)[on_globe]
+        self._figures = np.array([source[1:3] for source in sources])[self._source]
         self._index, self._sources = shapely.STRtree(shapely.box(*self._boxes.T)), sources
 
     def sources_near(self, rect: Rect) -> list[SourceCoverage]:
@@ -40,8 +41,11 @@ class FalloffExtent:
     def boxes_in(self, rect: Rect) -> Floats:
         """The parts of the boxes in `rect`, each with its source's level and bound, sorted."""
         near = self._index.query(shapely.box(*rect))
-        figures = np.array([source[1:3] for source in self._sources])[self._source[near]]
-        return np.unique(np.hstack([self._boxes[near].clip(rect[:2] * 2, rect[2:] * 2), figures]), axis=0)
+        if not near.size:
+            return np.empty((0, 6))
+        rows = np.hstack([self._boxes[near].clip(rect[:2] * 2, rect[2:] * 2), self._figures[near]])
+        rows = rows[np.lexsort(rows.T)]
+        return rows[np.append(True, (rows[1:] != rows[:-1]).any(axis=1))]
 
 
 def _grouped(ends: Floats, size: float, width: Floats) -> tuple[Floats, Floats, Floats]:

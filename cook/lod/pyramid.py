@@ -56,6 +56,8 @@ class Pyramid:
         # A tile's neighbours and children ask about it in turn.
         self._is_split = functools.lru_cache(4096)(self._needs_children)
         self.sources_in = functools.lru_cache(4096)(self._sources_in)
+        self.bound = functools.lru_cache(4096)(self._bound)
+        self.ground_bound = functools.lru_cache(4096)(self._ground_bound)
 
     def children(self, tile: TileId) -> list[TileId]:
         return [] if self.is_leaf(tile) else list(filter(self._has_ground, tile.children))
@@ -83,14 +85,14 @@ class Pyramid:
         }
         return [self._present[k] for k in sorted(near)]
 
-    def bound(self, tile: TileId) -> float:
+    def _bound(self, tile: TileId) -> float:
         """The bound on a tile's error at the samples, and on its sag."""
         sources = self.sources_in(tile) or [self._coarsest]
         if self.tiling.is_globe and self._is_split(tile):
             return min(self._coarse_bound(source, tile.level) for source in sources)
         return min(self.source_bound(source, tile.level) for source in sources)
 
-    def ground_bound(self, tile: TileId) -> float:
+    def _ground_bound(self, tile: TileId) -> float:
         """The bound on a leaf's error on the falloff and between sparse samples; infinite for other tiles."""
         if self._is_split(tile):
             return self.bound(tile) if self.is_leaf(tile) else math.inf

@@ -6,6 +6,7 @@ never on the side that asks.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +17,14 @@ from cook.meshing.control_points import EXACT, ControlPoints
 from cook.meshing.draping import probe_lines
 from cook.meshing.effort import EFFORTS
 from cook.meshing.input import GroundPoints, MeshInput
+from cook.store import Arrays
+from cook.surface.areas import shape_in
 from cook.surface.paint_borders import border_points
-from cook.surface.terrain import BESIDE_A_BED
+from cook.surface.stored_reads import StoredReads
+from cook.surface.terrain import BESIDE_A_BED, PIECE
 from cook.tiling import QUANT_MAX, Rect
 from cook.tin.profile import simplify_profile
+from cook.workspace import digest
 
 # Fractions of the bound. The rest is for quantising heights, which each side does in its own way. Where it
 # can, an edge leaves more, or it would show as a crease and cost its tiles more vertices than it saves.
@@ -68,8 +73,8 @@ class Edge:
     def vertices(self, samples: ControlPoints | None) -> Floats:
         """Rows of u, v and height. `samples` are those near the tile's border, if it has read them."""
         tile, fixed_at = self._tile, self._fixed_positions()
-        if tile.is_flat and fixed_at.size == 2:
-            return self._level(tile.terrain.base_height)
+        if tile.flat_height is not None and fixed_at.size == 2:
+            return self._level(tile.flat_height)
         near = self._near(samples) if samples else self._read()
         probes = np.concatenate([fixed_at, self._probes(near.along)], dtype=float)
         ground, count = tile.ground(*self._positions(probes)), fixed_at.size
@@ -158,13 +163,28 @@ class Edge:
         return np.unique(np.clip(np.concatenate(fixed_at), 0, QUANT_MAX))
 
     def _read(self) -> Profile:
+        """`_near`, for a tile with too many samples to read. It is cached, whole and in pieces."""
         tile = self._tile
-        pieces = tile.terrain.pieces(self._rect.grown(2 * tile.unit[0], 2 * tile.unit[1]))
-        found = _NO_PROFILE
-        for piece in pieces:
-            more = self._near(tile.samples(piece))
-            found = self._reduced(Profile(*map(np.concatenate, zip(found, more, strict=True))))
-        return found
+        strip = self._rect.grown(2 * tile.unit[0], 2 * tile.unit[1])
+        if not tile.terrain.cost(strip):
+            return _NO_PROFILE
+        zones = [(shape_in(area, strip), bound) for area, bound in tile.zones]
+        where = tile.rect, tile.fractions, self._across, self._at
+        name = digest("edge", where, self._bound, self._finest, tile.job.final, tile.job.effort, zones)
+
+        def read_piece(piece: Rect, _: StoredReads) -> Arrays:
+            return {"profile": np.array(self._near(tile.samples(piece)))}
+
+        def read_whole(parts: StoredReads) -> Arrays:
+            if tile.terrain.cost(strip) <= PIECE:
+                return read_piece(strip, parts)
+            found = _NO_PROFILE
+            for piece in tile.terrain.pieces(strip):
+                more = parts.fetch(name, piece, partial(read_piece, piece))["profile"]
+                found = self._reduced(Profile(*np.hstack([found, more])))
+            return {"profile": np.array(found)}
+
+        return Profile(*tile.reads.fetch(name, strip, read_whole)["profile"])
 
     def _near(self, samples: ControlPoints) -> Profile:
         """The samples within a unit of the edge. No inner vertex can lie between them and it."""

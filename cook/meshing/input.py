@@ -53,11 +53,21 @@ class MeshInput(TileInput):
         return self.terrain.views.among(self.job.sparse)
 
     @lazy
+    def flat_height(self) -> float | None:
+        """The height of a tile that has nothing to fit: one on level data, or beyond the falloff."""
+        job = self.job
+        if job.lines.segments.size or not self.patch:
+            return None
+        if not self.patch.is_empty:
+            is_plain = not (job.beds or job.paint_borders or job.lines.traces.size)
+            return self.level_height if is_plain and job.lines.ground is None else None
+        if not self.tiling.is_globe or self.context.falloff.reaches(self.context.quadtree.with_halo(self.id)):
+            return None
+        return float(self.terrain.base_height)
+
+    @property
     def is_flat(self) -> bool:
-        """Whether the tile is beyond the falloff, so that all of it is at the base height."""
-        if not (self.tiling.is_globe and self.patch and self.patch.is_empty) or self.job.lines.segments.size:
-            return False
-        return not self.context.falloff.reaches(self.context.quadtree.with_halo(self.id))
+        return self.flat_height is not None
 
     @lazy
     def margin(self) -> float:
@@ -72,7 +82,7 @@ class MeshInput(TileInput):
     def ground(self, u: Floats, v: Floats) -> GroundPoints:
         """The surface at any points: a corridor's bed, else the data, else the falloff outside it."""
         if self.is_flat:
-            height, far = np.full(u.size, float(self.terrain.base_height)), np.full(u.size, np.inf)
+            height, far = np.full(u.size, self.flat_height), np.full(u.size, np.inf)
             return GroundPoints(height, np.zeros(u.size, bool), np.full(u.size, -1), np.zeros(u.size), far)
         x, y = self.rect.from_uv(u, v)
         heights, source = (self.patch or self.terrain).surface(x, y)

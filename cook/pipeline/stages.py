@@ -13,11 +13,13 @@ from cook.lod.tree import Job
 from cook.meshing.input import MeshInput
 from cook.meshing.tile_mesh import TileMesh, mesh_tile
 from cook.pipeline.keys import TileKey
+from cook.sources.cache import Recent
 from cook.store import Arrays
 from cook.workspace import digest
 from formats.manifest import Row
 
 _WORTH_A_FILE = 512  # Bytes.
+_FLAT_MESHES: Recent[TileMesh] = Recent(1 << 14)  # The cost is in vertices.
 
 
 class TileTask(NamedTuple):
@@ -49,7 +51,7 @@ def cook_tile(context: BuildContext, encoder: Encoder, task: TileTask, cache_fla
     row = Row(
         *task.job.tile, vertices, triangles, len(data), bound, error, rms, hashlib.sha256(data).hexdigest()
     )
-    return CookedTile(row, files, details, sorted(stages.entries), stages.meshed)
+    return CookedTile(row, files, details, sorted(stages.entries | stages.input.reads.keys), stages.meshed)
 
 
 class _Stages:
@@ -94,6 +96,15 @@ class _Stages:
     def _make_mesh(self) -> Arrays:
         assert isinstance(self.input, MeshInput)
         self.meshed = True
-        mesh = mesh_tile(self.input)
+        mesh = _flat_mesh(self.input) if self.input.is_flat else mesh_tile(self.input)
         self._is_flat = mesh.z.min() == mesh.z.max()
         return mesh.to_arrays()
+
+
+def _flat_mesh(tile: MeshInput) -> TileMesh:
+    """Flat tiles with the same height and settings have the same mesh, so one stands for all."""
+    job = tile.job
+    if job.paint_borders:
+        return mesh_tile(tile)
+    key = tile.tiling, tile.id.level, tile.flat_height, job.bound, job.explicit, job.edges
+    return _FLAT_MESHES.get(key) or _FLAT_MESHES.put(key, mesh := mesh_tile(tile), mesh.u.size)

@@ -36,13 +36,7 @@ class Staging(NamedTuple):
         return self.folder / name
 
     def put(self, name: str, data: bytes) -> None:
-        path = self.path(name)
-        with writing(path):
-            try:
-                path.write_bytes(data)
-            except FileNotFoundError:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(data)
+        _write(os.path.join(self.folder, name), "wb", data)
 
     def put_parts(self, name: str, parts: Iterable[bytes]) -> None:
         with writing(path := self.path(name)), open(path, "wb") as file:
@@ -59,11 +53,7 @@ class Staging(NamedTuple):
 
     def append(self, log: str, entry: Any) -> None:
         """Add a line of JSON to a log. That called "inputs" has paths with their signatures."""
-        with writing(path := self.folder / f"{log}.log"):
-            if not path.exists():
-                self.folder.mkdir(parents=True, exist_ok=True)
-            with open(path, "ab") as file:
-                file.write(b"\n" + json.dumps(entry).encode())
+        _write(os.path.join(self.folder, f"{log}.log"), "ab", b"\n" + json.dumps(entry).encode())
 
     def read(self, log: str) -> Iterator[Any]:
         """A log's entries, less any that a crash cut short."""
@@ -78,3 +68,15 @@ class Staging(NamedTuple):
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _write(path: str, mode: str, data: bytes) -> None:
+    """Write or append to a file, and make its folder if there is none."""
+    with writing(path):
+        try:
+            with open(path, mode) as file:
+                file.write(data)
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(path, mode) as file:
+                file.write(data)

@@ -42,6 +42,8 @@ _OPTIONS = {
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # That path does not notice a file cut short.
     "GDAL_ONE_BIG_READ": "NO",  # Nor does this one.
 }
+# Looking up a GeoTIFF's CRS is four fifths of the cost of opening it.
+_NO_GEOREFERENCE = {"GDAL_GEOREF_SOURCES": "NONE", "GTIFF_REPORT_COMPD_CS": "NO"}
 _CACHE_BYTES = 24 << 20
 
 _OPEN: Recent[tuple[Any, threading.Lock]] = Recent(48)
@@ -87,16 +89,19 @@ _SETTINGS = _ProcessSettings()
 def dataset(
     address: str, name: str, key: str | None = None, alone: bool = False, in_vrt: bool = False, **options: str
 ) -> Iterator[Any]:
-    """Open a rasterio dataset for this thread's sole use. Given its content's `key`, it stays open.
+    """Open a rasterio dataset for this thread's sole use.
 
+    Given its content's `key`, it is for reading samples: it stays open, and may lack its georeference.
     `address` is GDAL's name for it, which `offline.Guard` must have checked, and `name` is the user's.
     `alone` says that it has no side files, so GDAL need not list its folder. `options` are GDAL's.
     """
     import rasterio
 
-    listing = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE" if alone else "FALSE"}
+    options = _OPTIONS | {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE" if alone else "FALSE"} | options
+    if key and alone:
+        options |= _NO_GEOREFERENCE
     try:
-        with _SETTINGS, rasterio.Env(rasterio.session.DummySession(), **_OPTIONS, **listing, **options):
+        with _SETTINGS, rasterio.Env(rasterio.session.DummySession(), **options):
             if key is None:
                 _OPEN.clear()  # While a file is open, the netCDF library goes on reading its old content.
                 with _open(address, name, in_vrt) as opened:

@@ -11,7 +11,7 @@ from cook.sources.grid import Window
 from cook.sources.hashes import hash_of
 from cook.sources.outline import unite
 from cook.sources.page_records import PageRecords, hash_table
-from cook.sources.pages import PAGE, Page, joined, pages_in, span, window_of
+from cook.sources.pages import PAGE, Page, joined, pages_in, pages_within, span, window_of
 from cook.sources.sheet import Stack
 from cook.workspace import Workspace, digest
 
@@ -64,7 +64,7 @@ class PagedGrid:
         if max(pages.shape) > _WIDE:
             total = int(self._hashes[self._within(pages)].sum())
         else:
-            inner = pages.grown(-1, -1)
+            inner = pages_within(window)
             total = 0 if inner.empty else int(self._hashes[self._within(inner)].sum())
             for row, column in pages_in(window):
                 is_inner = inner.top <= row < inner.bottom and inner.left <= column < inner.right

@@ -31,6 +31,17 @@ def span(window: Window) -> Window:
     return Window(top // PAGE, -(-bottom // PAGE), left // PAGE, -(-right // PAGE))
 
 
+def page_aligned(window: Window) -> Window:
+    """The samples of the pages that `window` meets."""
+    return Window._make(side * PAGE for side in span(window))
+
+
+def pages_within(window: Window) -> Window:
+    """The pages that lie wholly in `window`, as a window of pages; it may be `empty`."""
+    top, bottom, left, right = map(int, window)
+    return Window(-(-top // PAGE), bottom // PAGE, -(-left // PAGE), right // PAGE)
+
+
 def pages_in(window: Window) -> Iterator[Page]:
     """The pages that `window` meets, row by row."""
     top, bottom, left, right = span(window)

@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from typing import Protocol
 
 import numpy as np
 
-from cook.arrays import Bools, Floats
+from cook.arrays import Bools, Floats, Ints
 from cook.sources.grid import GeoTransform, Window
 from cook.sources.pages import Page, Section, hull, moved, pages_in, section_window, sections_in
 from cook.workspace import digest
@@ -55,27 +54,25 @@ class Stack:
         for index, sheet in enumerate(sheets):
             for section in sections_in(sheet.window):
                 by_section[section].append(index)
-        self.sections: dict[Section, list[int]] = dict(sorted(by_section.items()))  # The sheets in each.
+        # The indices of the sheets in each.
+        self.sections: dict[Section, Ints] = {at: np.array(some) for at, some in sorted(by_section.items())}
+        self._transform_key = digest(transform)
+        self._keys = np.array([digest((sheet.key, sheet.shift, sheet.fills)) for sheet in sheets], "S32")
 
     @cached_property
     def identity(self) -> str:
         """A hash of everything that decides its heights."""
-        sheets = [(sheet.key, sheet.shift, sheet.fills, *sheet.window) for sheet in self.sheets]
-        return digest(self.transform, sheets)
+        return digest(self._transform_key, self._keys, self._sides)
 
     def pages(self, section: Section) -> list[Page]:
-        """The pages of a section that have a sheet, row by row."""
-        return sorted({page for _, part in self.meeting(section_window(section)) for page in pages_in(part)})
+        """The pages of a section that have a sheet, four rows at a time, so that their files stay open."""
+        pages = {page for _, part in self.meeting(section_window(section)) for page in pages_in(part)}
+        return sorted(pages, key=lambda page: (page[0] // 4, page[1], page[0]))
 
     def meeting(self, window: Window) -> list[tuple[Sheet, Window]]:
         """The sheets that overlap a small window, each with the overlap."""
-        near = sorted({index for section in sections_in(window) for index in self.sections.get(section, ())})
-        if len(near) > 8:
-            top, bottom, left, right = self._sides[near].T
-            meets = (top < window.bottom) & (bottom > window.top) & (left < window.right)
-            near = list(compress(near, (meets & (right > window.left)).tolist()))
-        parts = ((self.sheets[index], self.sheets[index].window.clipped(window)) for index in near)
-        return [(sheet, part) for sheet, part in parts if not part.empty]
+        sheets = (self.sheets[index] for index in self._indices(window).tolist())
+        return [(sheet, sheet.window.clipped(window)) for sheet in sheets]
 
     def read(self, window: Window) -> Floats:
         """The heights as stored: voids are NaN."""
@@ -94,5 +91,20 @@ class Stack:
 
     def key(self, window: Window) -> str:
         """A hash of everything that decides the heights in `window`."""
-        sheets = [(sheet.key, sheet.shift, sheet.fills, *part) for sheet, part in self.meeting(window)]
-        return digest(self.transform, window, sheets)
+        near, (top, bottom, left, right) = self._indices(window), window
+        parts = np.minimum(
+            np.maximum(self._sides[near], (top, top, left, left)), (bottom, bottom, right, right)
+        )
+        return digest(self._transform_key, window, self._keys[near], parts)
+
+    def _indices(self, window: Window) -> Ints:
+        """Of the sheets that overlap a small window, in order."""
+        lists = [self.sections[section] for section in sections_in(window) if section in self.sections]
+        if window.empty or not lists:
+            return np.empty(0, np.int64)
+        near = np.concatenate(lists)
+        top, bottom, left, right = self._sides.take(near, axis=0).T
+        near = near[
+            (top < window.bottom) & (bottom > window.top) & (left < window.right) & (right > window.left)
+        ]
+        return near if len(lists) == 1 else np.unique(near)

@@ -80,6 +80,14 @@ class Patch:
     def is_empty(self) -> bool:
         return not self._sheets
 
+    def level_height(self) -> float | None:
+        """The height of all its samples, if they are of one source, all alike, and none is missing."""
+        if len(self._sheets) != 1:
+            return None
+        heights = self._sheets[0].heights
+        first = heights.item(0)
+        return first + 0.0 if first == heights.item(-1) and (heights == first).all() else None
+
     def samples(self, rect: Rect, cell_mask: CellMask | None = None, *, find_level: bool = False) -> Samples:
         """The samples in `rect` that count: those of the source that wins there, in no hole, not clipped."""
         found = [Samples(np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool), np.empty(0, int))]

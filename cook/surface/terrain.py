@@ -12,6 +12,7 @@ from cook.arrays import Bools, Floats, Ints
 from cook.editing.asset import Asset, Breakline, Zone
 from cook.editing.edited import EditedGrid
 from cook.errors import InputError
+from cook.sources.pages import page_aligned
 from cook.surface.areas import meets, prepare, shape_in
 from cook.surface.bilinear import OVERHANG
 from cook.surface.patch import Patch, Samples
@@ -206,15 +207,19 @@ class Terrain:
             return heights
         return np.where(shapely.intersects_xy(self.kept, x, y), heights, np.nan)
 
-    def digests(self, rect: Rect) -> tuple[str, str]:
-        """Keys for the source samples in and just around `rect`, and for what the recipe does to them."""
+    def digests(self, rect: Rect, *, whole_pages: bool = False) -> tuple[str, str]:
+        """Keys for the source samples in and just around `rect`, and for what the recipe does to them.
+
+        With `whole_pages` they cover up to a page more all round, and take no read of the store.
+        """
         samples: list[object] = []
         steps: list[object] = [] if self.kept is None else [shape_in(self.kept, rect)]
         for view, (window, turn) in self.parts(rect):
             grid = view.grid
             assert isinstance(grid, EditedGrid)
             for each in (window, *view.wrapped(window)):
-                samples += [grid.transform, view.projection, turn, grid.source.digest(each)]
+                paged = page_aligned(each) if whole_pages else each
+                samples += [grid.transform, view.projection, turn, grid.source.digest(paged)]
                 steps.append(grid.steps_digest(each))
         return digest(*samples), digest(*steps)
 

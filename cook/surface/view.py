@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats
+from cook.sources.cache import Recent
 from cook.sources.crs import system_of
 from cook.sources.grid import GeoTransform, Grid, Window
 from cook.surface.pages import Map
@@ -44,6 +45,7 @@ class View:
         self.period = self._find_period()
         self.own_turn = own_turn(projection, grid.transform, grid.extent) if is_globe else 0.0
         self.box = self._find_box()
+        self._parts: Recent[list[Part]] = Recent(32)  # A tile asks for its own several times.
 
     def position(self, column: Floats, row: Floats, turn: float = 0.0) -> tuple[Floats, Floats]:
         """The frame coordinates of indices. Longitudes are the nearest to the view's middle, less `turn`."""
@@ -108,6 +110,10 @@ class View:
 
     def parts(self, rect: Rect) -> list[Part]:
         """The windows that hold the samples in and just around `rect`: two if it meets both ends."""
+        found = self._parts.get(rect)
+        return self._parts.put(rect, self._find_parts(rect)) if found is None else found
+
+    def _find_parts(self, rect: Rect) -> list[Part]:
         found = []
         for turn in (-360.0, 0.0, 360.0) if self.is_globe else (0.0,):
             west, east = max(rect.west + turn, self.box.west), min(rect.east + turn, self.box.east)

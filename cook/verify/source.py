@@ -18,7 +18,7 @@ from cook.runtime.tileset import Tileset
 from cook.store import Store
 from cook.surface.falloff import Falloff, trace_boundary
 from cook.surface.placement import Placement
-from cook.surface.stored_heights import StoredHeights
+from cook.surface.stored_reads import StoredReads
 from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, Rect
 from cook.verify.segments import SegmentBuffer, SegmentIndex, point_segments
@@ -83,7 +83,9 @@ class Reference:
         """`base_height` is the tileset's, if it states one: the build may have had it as a flag."""
         self.terrain, self._base_height = terrain, terrain.base_height if base_height is None else base_height
         self.describe = terrain.describe
-        self._heights = StoredHeights(terrain, store) if store else terrain.heights
+        self._heights = (
+            StoredReads(terrain, store, whole_pages=True).heights_by_square if store else terrain.heights
+        )
         self.cuts = SegmentIndex([] if terrain.kept is None else [terrain.kept.boundary])
         self.boundaries = SegmentIndex([terrain.ground.boundary])
         every = [*terrain.breaklines, *terrain.bed_outlines]

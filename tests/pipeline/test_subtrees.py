@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 
 from cook.api.build import build
-from cook.pipeline import commit, cooking, database, index, plan, update
+from cook.meshing.edges import Edge
+from cook.pipeline import commit, cooking, database, index, plan, stages, update
 from cook.store import names_in
-from tests.pipeline.support import contents, cook, findings, heights, write_asset
+from cook.surface.patch import Patch
+from cook.surface.terrain import Terrain
+from tests.pipeline.support import contents, cook, findings, heights, write_asset, write_dem
 
 TILES = '[tiles]\ntile_cells = 8\n[mesh]\neffort = "fast"\n'
 
@@ -106,3 +109,43 @@ def test_reasons_are_capped_unless_asked_for_and_level_tiles_are_not_cached(tmp_
     assert len(list(names_in(tmp_path / "out/.cook/store"))) < 6
     shutil.rmtree(tmp_path / "out")
     assert len(cook(asset, tmp_path / "out", explain=True).reasons) == 21
+
+
+@pytest.mark.parametrize("tiling", ["globe", "local"])
+def test_level_tiles_are_not_fitted_and_have_the_same_bytes(tmp_path, monkeypatch, tiling):
+    grid = np.full((60, 60), 12.34)
+    grid[:9, :9] += heights("hills", 9, 9)
+    dem = write_dem(tmp_path / "a.tif", grid, 300_000, 4_750_000, 30, "EPSG:25831")
+    options = {"tiling": tiling, "settings": ["tiles.tile_cells=8"]}
+    fitted, real = [], stages.mesh_tile
+    monkeypatch.setattr(stages, "mesh_tile", lambda tile: fitted.append(tile.id) or real(tile))
+    cook(dem, tmp_path / "out", **options)
+    count = len(fitted)
+    monkeypatch.setattr(Patch, "level_height", lambda _: None)
+    cook(dem, tmp_path / "slow", **options)
+    assert count < len(fitted) - count - 10
+    assert contents(tmp_path / "out") == contents(tmp_path / "slow")
+
+
+def test_an_update_reads_a_coarse_tiles_border_only_where_it_changed(tmp_path, monkeypatch):
+    def samples_read_for_edges():
+        sizes.clear()
+        cook(write_asset(tmp_path / "a.terrain", grid, recipe), tmp_path / "out")
+        return sum(sizes)
+
+    def near(edge, samples):
+        sizes.append(samples.u.size * (edge._tile.patch is None))
+        return real_near(edge, samples)
+
+    for module in ("cook.lod.quadtree", "cook.meshing.edges"):
+        monkeypatch.setattr(f"{module}.PIECE", 3000)
+    sizes, real_near, real_pieces = [], Edge._near, Terrain.pieces
+    monkeypatch.setattr(Terrain, "pieces", lambda terrain, rect, most=3000: real_pieces(terrain, rect, most))
+    monkeypatch.setattr(Edge, "_near", near)
+    grid, recipe = heights("hills", 33, 2049), '[tiles]\ntile_cells = 32\n[mesh]\neffort = "fast"\n'
+    samples_read_for_edges()
+    for column in (3, 2040):
+        grid[0, column] += 50
+        assert 0 < samples_read_for_edges() < 2 * 2049, "the root's two long sides alone have that many"
+    cook(tmp_path / "a.terrain", tmp_path / "clean")
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")

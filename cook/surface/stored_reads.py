@@ -1,0 +1,65 @@
+"""What is read along a long line, kept in the store by the ground under it.
+
+The boundary of the data and the border of a coarse tile cross many sheets, and an update changes few of them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from cook.arrays import Floats
+from cook.store import Arrays, Store
+from cook.surface.terrain import Terrain
+from cook.tiling import Rect
+from cook.workspace import digest
+
+_SQUARE = 1024  # Cells across.
+_FEW_POINTS = 4096
+
+
+@dataclass(frozen=True)
+class StoredReads:
+    terrain: Terrain
+    store: Store
+    whole_pages: bool = False  # See `Terrain.digests`.
+    keys: set[str] = field(default_factory=set)  # Of the entries that were used.
+
+    def fetch(self, name: object, rect: Rect, read: Callable[["StoredReads"], Arrays]) -> Arrays:
+        """What `read` returns, which must depend only on `name` and on the ground in `rect`.
+
+        It may fetch its own parts from the object that it is given. They stay in the store with the whole.
+        """
+
+        def compute() -> Arrays:
+            arrays = read(parts := StoredReads(self.terrain, self.store, self.whole_pages))
+            return arrays | {"parts": np.frombuffer(" ".join(sorted(parts.keys)).encode(), np.uint8)}
+
+        key = digest(name, np.array(rect), self.terrain.digests(rect, whole_pages=self.whole_pages))
+        arrays = self.store.fetch(key, compute)
+        self.keys.update([key, *arrays["parts"].tobytes().decode().split()])
+        return arrays
+
+    def heights(self, x: Floats, y: Floats) -> Floats:
+        """`Terrain.heights` of points that lie close together, or along a straight line."""
+        rect = Rect(x.min(), y.min(), x.max(), y.max())
+        if not self.terrain.cost(rect):
+            return np.full(x.size, np.nan)
+        return self.fetch(digest("heights", x, y), rect, partial(_heights, x, y))["heights"]
+
+    def heights_by_square(self, x: Floats, y: Floats) -> Floats:
+        """`Terrain.heights` of any points. After an edit, only the squares that it touched are read."""
+        if x.size < _FEW_POINTS:
+            return self.terrain.heights(x, y)
+        size = 2 ** np.round(np.log2(_SQUARE * self.terrain.views.cells.min()))
+        column, row, heights = np.floor(x / size), np.floor(y / size), np.empty(x.size)
+        order = np.lexsort((column, row))
+        ends = np.flatnonzero((np.diff(column[order]) != 0) | (np.diff(row[order]) != 0)) + 1
+        for chosen in np.split(order, ends):
+            heights[chosen] = self.heights(x[chosen], y[chosen])
+        return heights
+
+
+def _heights(x: Floats, y: Floats, reads: StoredReads) -> Arrays:
+    return {"heights": reads.terrain.heights(x, y)}
