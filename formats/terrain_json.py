@@ -7,19 +7,22 @@ written, so that keys we do not know survive a rewrite. Making a document checks
 
 import contextlib
 import json
-from collections.abc import Iterable
+import re
+import uuid
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
+from pydantic_core import from_json
 
 from formats import terrain_legacy
 from formats.errors import FormatError
 from formats.fields import Fields, Whole
 from formats.terrain_legacy import KIND
-from formats.text import as_list, as_object, expected, is_number, parse_json, show
+from formats.text import as_list, as_object, check_size, expected, is_number, parse_json, show
 
 Heights = NDArray[np.float64]
 Coord = tuple[int, int]  # x, z
@@ -30,6 +33,9 @@ MAX_COORD = 1 << 24
 SPACINGS = (1e-6, 1e7)  # Metres between samples.
 HEIGHTS_SUFFIXES = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
 
+_LARGE_BYTES, _SLICE_BYTES = 1 << 20, 1 << 18
+_HEIGHTS_LIST = re.compile(rb'"heights"\s*:\s*\[')
+_IN_NUMBERS = b"0123456789.eE+-, \t\r\nnull"
 
 _Positive = Annotated[float, Field(gt=0)]
 _PAIR = Field(min_length=2, max_length=2)
@@ -161,11 +167,38 @@ Document = GridDocument | ChunkedDocument
 
 def decode(data: bytes, pick: str | None = None) -> Document:
     """Read either shape. The older shape is upgraded; `pick` is a name or id among a world file's records."""
+    if pick is None and len(data) >= _LARGE_BYTES and (document := _decode_large_grid(data)):
+        return document
     record = terrain_legacy.choose(as_object(parse_json(data), "the file"), pick)
     _check_version(record)  # First, since another version may have other keys.
     if "heights" in record or not record.keys() & {"chunks", "kind", "domain", "options"}:
         return _decode_grid(record)
     return _decode_chunked(terrain_legacy.upgrade(record))
+
+
+def _decode_large_grid(data: bytes) -> GridDocument | None:
+    """A valid grid in UTF-8, read without an object for every height at once; None for anything else."""
+    check_size(len(data))
+    if not (found := _HEIGHTS_LIST.search(data)) or (end := data.find(b"]", found.end())) < 0:
+        return None
+    stand_in = uuid.uuid4().hex  # It shows that this list is the grid's own, and not some nested one.
+    with contextlib.suppress(FormatError, ValueError, OverflowError):
+        record = parse_json(data[: found.end() - 1] + f'"{stand_in}"'.encode() + data[end + 1 :])
+        if isinstance(record, dict) and record.pop("heights", None) == stand_in:
+            grid, heights = _GridFields.read(record), np.concatenate([*_slices(data, found.end(), end)])
+            return GridDocument(record, heights.reshape(grid.depth, grid.width))
+    return None
+
+
+def _slices(data: bytes, start: int, end: int) -> Iterator[Heights]:
+    """The numbers and nulls of a JSON list, between its brackets. Anything else is a ValueError."""
+    while start <= end:
+        comma = data.find(b",", start + _SLICE_BYTES, end)
+        text = data[start : end if comma < 0 else comma]
+        if text.translate(None, _IN_NUMBERS) or not (values := from_json(b"[%b]" % text)):
+            raise ValueError("not a list of numbers")
+        yield np.array(values, np.float64)
+        start += len(text) + 1
 
 
 def _decode_grid(record: dict[str, Any]) -> GridDocument:

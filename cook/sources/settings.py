@@ -35,7 +35,7 @@ Encoding = Literal["terrain-rgb", "terrarium"]
 class SourceGroup(BaseModel):
     """Files that are read with the same settings."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     files: Annotated[tuple[str, ...], BeforeValidator(_listed, str | list[str])] = Field(
         (),

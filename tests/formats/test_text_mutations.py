@@ -86,3 +86,42 @@ def test_bytes_cut_and_changed(name):
         new = dice.choice([dice.randbytes(1), b"e999", b"-", b"9", b'"', b"\\U", b"\n", b""])
         inputs.append(data[:at] + new + data[at + dice.randrange(3) :])
     assert 0 < count_refusals(parse, inputs) < len(inputs)
+
+
+def test_the_reader_of_large_grids_agrees_with_the_plain_one(monkeypatch):
+    def outcomes():
+        for data in inputs:
+            try:
+                yield terrain_json.encode(terrain_json.decode(data))
+            except FormatError as error:
+                yield str(error)
+
+    text = '{"width": 3, "depth": 2, "heights": [-0, -0.0, 1e-3,null, 9007199254740993, 0.30000000000000004]}'
+    pieces = [
+        "",
+        ",",
+        " ",
+        "0",
+        ".",
+        "e999",
+        "9" * 400,
+        "true",
+        "NaN",
+        '"',
+        "]",
+        "[",
+        '"a": {"heights": [1]},',
+    ]
+    pieces += ['"heights": [1, 2, 3, 4, 5, 6],', '"version": 2,', '"chunks": [],']
+    inputs = [
+        (text[:at] + piece + text[at + cut :]).encode()
+        for at in range(len(text))
+        for piece in pieces
+        for cut in (0, 1)
+    ]
+    plain = list(outcomes())
+    monkeypatch.setattr(terrain_json, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(terrain_json, "_SLICE_BYTES", 2)
+    assert list(outcomes()) == plain
+    monkeypatch.setattr(terrain_json, "_decode_grid", None)
+    assert terrain_json.decode(text.encode()).heights.shape == (2, 3)
