@@ -10,9 +10,7 @@ import numpy as np
 from cook.editing.chunks import chunk_window, missing_chunks
 from cook.editing.edited import EditedGrid
 from cook.editing.ground import EditedSurface
-from cook.editing.measures import locate_mask
 from cook.editing.paint.opening import open_paint
-from cook.editing.paint.tool import PaintTool
 from cook.editing.space import NOWHERE, Box, GridView, Space
 from cook.editing.step import AboveSeaLevel, Step
 from cook.editing.targets import Nowhere, Region
@@ -92,6 +90,8 @@ def _add_chunks(
 
 
 def _add_step(index: int, tool: Tool, region: Region, context: EditContext) -> None:
+    from cook.editing.paint.tool import PaintTool  # It imports many tools, which a bare DEM does not need.
+
     if not tool.enabled:
         context.steps.append(Step(index, tool, region, NOWHERE, None, "", tool.sampled))
         return
@@ -108,6 +108,8 @@ def _add_step(index: int, tool: Tool, region: Region, context: EditContext) -> N
 
 
 def _prepare(index: int, tool: Tool, region: Region, context: EditContext) -> Step:
+    from cook.editing.measures import locate_mask
+
     box = region.box or context.box
     sea = context.sea_level(index) if tool.states_heights or (tool.mask and tool.mask.height) else None
     masked = locate_mask(index, tool, box, context, sea) if tool.mask else None
