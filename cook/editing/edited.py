@@ -85,8 +85,9 @@ class EditedGrid:
         """Return the edited heights of a window. Pages are cached, because every level reads them again."""
         if not self._meeting(window, self._count):
             return self._original.read(window)
-        heights = np.full(window.shape, np.nan)
-        for page in blocks_over(window.clipped(self.extent), _PAGE):
+        inside = window.clipped(self.extent)
+        heights = np.empty(window.shape) if inside == window else np.full(window.shape, np.nan)
+        for page in blocks_over(inside, _PAGE):
             page = page.clipped(self.extent)
             part = page.clipped(window)
             edited = self._page(page, math.prod(window.shape) >= _WORTH_A_PAGE)
@@ -167,7 +168,7 @@ class EditedGrid:
             return ""
         spacing = any(task.edit.margin != (0, 0) for task in tasks) and self.spacing
         outside = held != window and self.source.digest(held)
-        return digest(self.view, spacing, [task.key for task in tasks], outside)
+        return digest(self.view.key, spacing, [task.key for task in tasks], outside)
 
     def continued(self, source: Grid) -> "EditedGrid":
         """Return a copy to add more steps to. `source` includes any chunks that those steps create."""

@@ -90,7 +90,7 @@ class Overlay:
         window = self.view.window(box).grown(1, 1).clipped(self.grid.extent)
         if window.empty:
             return None
-        return digest(self.view, self.grid.digest(window.grown(cubic, cubic).clipped(self.grid.extent)))
+        return digest(self.view.key, self.grid.digest(window.grown(cubic, cubic).clipped(self.grid.extent)))
 
 
 def size_of(box: Box, space: Space) -> tuple[float, float]:

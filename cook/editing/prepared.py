@@ -74,7 +74,7 @@ class Prepared:
     def of(cls, domain: Domain, index: int, compute: Compute, settings: object, store: Store) -> "Prepared":
         """Run `compute` on the ground before step `index`, unless it is stored. `settings` identify it."""
         grid, window = domain.grid.before(index), domain.window
-        key = "prepared-" + digest(settings, grid.view, grid.spacing, window, grid.digest(window))
+        key = "prepared-" + digest(settings, grid.view.key, grid.spacing, window, grid.digest(window))
         prepared = cls(grid, window, compute, store, key)
         stored = [
             prepared._key_of(page) in store for page in prepared._pages(window)

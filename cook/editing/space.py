@@ -13,6 +13,7 @@ from cook.arrays import Floats
 from cook.errors import InputError
 from cook.sources.crs import describe, middle_of, parse, system_of, transformer
 from cook.sources.grid import GeoTransform, Grid, Window
+from cook.workspace import digest
 
 TOUCH = 1e-4  # Metres within which a point counts as on a border: decimal degrees are rarely exact.
 _FARTHEST = 2.0**50
@@ -142,10 +143,14 @@ class GridView:
         return cls(grid.transform, space, grid.spacing, middle_of(grid.transform, grid.extent)[0])
 
     @functools.cached_property
+    def key(self) -> str:
+        return digest(self)
+
+    @functools.cached_property
     def _shift(self) -> float:
         return float(self.space.turns_to_middle(self.middle))
 
-    @property
+    @functools.cached_property
     def native(self) -> bool:
         return self.transform.crs == self.space.crs
 
@@ -203,7 +208,8 @@ def known_crs(name: str) -> str:
 
 def _image_of(box: Box, affine: Callable[[Any, Any], tuple[Any, Any]]) -> Box:
     """The bounds of a box's corners under an affine map."""
-    xs, ys = zip(*(affine(x, y) for x in (box.x0, box.x1) for y in (box.y0, box.y1)), strict=True)
+    x0, y0, x1, y1 = box
+    xs, ys = zip(affine(x0, y0), affine(x1, y0), affine(x0, y1), affine(x1, y1), strict=True)
     return Box(float(min(xs)), float(min(ys)), float(max(xs)), float(max(ys)))
 
 

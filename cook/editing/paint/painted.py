@@ -172,7 +172,7 @@ class Paint:
         steps = [paint_step.digest(grid, part) for paint_step, part in tasks]
         ground = grid.source.digest(held)
         start = self._stored.digest(held), *self._inherited.digest(source, held)
-        return digest(len(self.layers), self.base, grid.view, steps, ground, *start)
+        return digest(len(self.layers), self.base, grid.view.key, steps, ground, *start)
 
     def digest_within(self, box: Box, count: int) -> str:
         """Return a hash of every grid's weights in `box` after `count` steps, for a step that they mask.

@@ -85,7 +85,8 @@ class PaintStep:
 
     def digest(self, grid: EditedGrid, part: Window) -> str:
         """Return a hash of what it does to `part`, not counting the weights that it starts from."""
-        around = part.grown(*self.step.margin(grid.spacing))
+        rows, columns = self.step.margin(grid.spacing)
+        around = part.grown(max(rows, 1), max(columns, 1))  # So masks by height and by slope share one hash.
         heights = self.step.filter and grid.before(self.step.index).digest(around)
         return digest(
             self.step.digest(grid.box_of(part)),
