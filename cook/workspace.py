@@ -91,7 +91,12 @@ class Inputs:
     def match(self, pattern: str) -> list[str]:
         """`glob` for an absolute pattern."""
         if pattern not in self.patterns:
-            self.patterns[pattern] = sorted(map(os.path.abspath, glob.glob(pattern, recursive=True)))
+            found = (
+                glob.glob(pattern, recursive=True)
+                if glob.has_magic(pattern)
+                else filter(os.path.lexists, [pattern])
+            )
+            self.patterns[pattern] = sorted(map(os.path.abspath, found))
         return self.patterns[pattern]
 
 

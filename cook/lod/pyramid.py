@@ -18,7 +18,7 @@ from cook.lod.context import BuildContext
 from cook.lod.coverage import SourceCoverage, source_coverages
 from cook.lod.curvature import min_bound
 from cook.lod.falloff_extent import FalloffExtent
-from cook.surface.areas import prepare, shape_in
+from cook.surface.areas import covers, prepare, shape_in
 from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.tiling.globe import assumed_error
 from cook.workspace import digest
@@ -42,7 +42,7 @@ class Pyramid:
         self._present = [source for source in self.sources if not source.area.is_empty]
         self._coarsest = max(self._present, key=lambda source: source.max_error)
         self._detail = recipe.mesh.detail
-        finest = max(source.finest for source in self._present)
+        finest = self._finest = max(source.finest for source in self._present)
         self.deepest = finest if recipe.tiles.max_level is None else min(finest, recipe.tiles.max_level)
         self._check_limits()
         for source in self._present:
@@ -56,6 +56,7 @@ class Pyramid:
         # A tile's neighbours and children ask about it in turn.
         self._is_split = functools.lru_cache(4096)(self._needs_children)
         self.sources_in = functools.lru_cache(4096)(self._sources_in)
+        self._sole_source = functools.lru_cache(4096)(self._find_sole_source)
         self.bound = functools.lru_cache(4096)(self._bound)
         self.ground_bound = functools.lru_cache(4096)(self._ground_bound)
 
@@ -128,8 +129,17 @@ class Pyramid:
         return source.max_error * 2 ** (source.finest - level)
 
     def _sources_in(self, tile: TileId) -> list[SourceCoverage]:
+        if source := self._sole_source(tile.parent):
+            return [source]
         rect = self.tiling.rect(tile)
         return self.sources_near(rect.grown(-rect.width * 1e-9, -rect.height * 1e-9))
+
+    def _find_sole_source(self, tile: TileId) -> SourceCoverage | None:
+        """The source that has all of a tile, if one has. Its descendants then need no geometry."""
+        if tile.level < 0 or len(sources := self.sources_in(tile)) != 1:
+            return None
+        is_whole = self._sole_source(tile.parent) or covers(sources[0].area, self.tiling.rect(tile))
+        return sources[0] if is_whole else None
 
     def _touching(self, tile: TileId) -> Rect:
         width, height = self.tiling.span(tile.level)
@@ -139,7 +149,9 @@ class Pyramid:
         """Whether a tile would have children if there were no `tiles.max_level`."""
         if any(source.finest > tile.level and self._is_in(source, tile) for source in self.sources_in(tile)):
             return True
-        return any(tile.level < self._boundary_level(source) for source in self._sources_beside(tile))
+        return tile.level < self._finest and any(
+            tile.level < self._boundary_level(source) for source in self._sources_beside(tile)
+        )
 
     def _sources_beside(self, tile: TileId) -> Iterator[SourceCoverage]:
         if self._falloff:
@@ -159,7 +171,7 @@ class Pyramid:
 
     def _is_in(self, source: SourceCoverage, tile: TileId) -> bool:
         """Whether one of `sources_in` a tile has ground there that snapping would not remove."""
-        if self.tiling.is_globe:
+        if self.tiling.is_globe or self._sole_source(tile.parent):
             return True
         rect = self.tiling.rect(tile)
         width, height = np.minimum((rect.width, rect.height), self.tiling.span(source.finest)) / QUANT_MAX / 2

@@ -77,7 +77,7 @@ class Edge:
             return self._level(tile.flat_height)
         near = self._near(samples) if samples else self._read()
         probes = np.concatenate([fixed_at, self._probes(near.along)], dtype=float)
-        ground, count = tile.ground(*self._positions(probes)), fixed_at.size
+        ground, count = tile.ground(*self._positions(probes), stored=True), fixed_at.size
         tolerance = ground.tolerance(_PROBE_FRACTION * self._bound)
         if (outside := ground.source < 0).any():
             tolerance[outside] += tile.gap_tolerance(ground, np.inf, 1)[outside]

@@ -79,13 +79,16 @@ class MeshInput(TileInput):
         heights = self.data_heights(x, y)
         return self.terrain.clipped(heights, x, y) if self.tiling.is_globe else heights
 
-    def ground(self, u: Floats, v: Floats) -> GroundPoints:
-        """The surface at any points: a corridor's bed, else the data, else the falloff outside it."""
+    def ground(self, u: Floats, v: Floats, *, stored: bool = False) -> GroundPoints:
+        """The surface at any points: a corridor's bed, else the data, else the falloff outside it.
+
+        With `stored`, a tile that has no `patch` keeps what it reads in the store.
+        """
         if self.is_flat:
             height, far = np.full(u.size, self.flat_height), np.full(u.size, np.inf)
             return GroundPoints(height, np.zeros(u.size, bool), np.full(u.size, -1), np.zeros(u.size), far)
         x, y = self.rect.from_uv(u, v)
-        heights, source = (self.patch or self.terrain).surface(x, y)
+        heights, source = (self.patch or (self.reads if stored else self.terrain)).surface(x, y)
         (slack, distance), in_bed = np.zeros((2, u.size)), np.zeros(u.size, bool)
         if self.tiling.is_globe:
             heights = self.terrain.clipped(heights, x, y)

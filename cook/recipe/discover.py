@@ -75,7 +75,8 @@ def find_assets(paths: Sequence[str | os.PathLike[str]], inputs: Inputs) -> list
         assets = [asset._replace(subfolder=asset.name) for asset in assets]
         _refuse_clashes(assets)
     if len(rasters) > 1:  # Among other assets its subfolder keeps the first sheet's name: URLs depend on it.
-        folders = [Path(os.path.abspath(raster)).parents for raster in rasters]
+        homes = dict.fromkeys(map(os.path.dirname, rasters))
+        folders = [Path(os.path.abspath(home), "_").parents for home in homes]
         common = next((folder.name for folder in folders[0] if all(folder in each for each in folders)), "")
         assets[-1] = assets[-1]._replace(name=common or assets[-1].name)
     return assets

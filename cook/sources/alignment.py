@@ -64,13 +64,19 @@ def _simple(step: float) -> Fraction | None:
 
 def _canonical(sheet: Sheet) -> Sheet:
     own = sheet.transform
-    a, b, c, d = (float(_simple(step) or step) + 0.0 for step in (*own.across, *own.down))
-    column, row = _index(GeoTransform((0.0, 0.0), (a, b), (c, d)), *own.origin)
+    steps = _simple_steps(own.across, own.down)
+    (a, b), (c, d), (column, row) = steps.across, steps.down, _index(steps, *own.origin)
     if not max(abs(column), abs(row)) < MAX_INDEX:
         raise InputError(f"{sheet.name}: lies over {MAX_INDEX:,} cells from the origin of its coordinates")
     (columns, u), (rows, v) = _whole_and_phase(column), _whole_and_phase(row)
     origin = u * a + v * c + 0.0, u * b + v * d + 0.0
     return sheet.on(GeoTransform(origin, (a, b), (c, d), own.crs), rows, columns)
+
+
+@functools.lru_cache(1024)
+def _simple_steps(across: tuple[float, float], down: tuple[float, float]) -> GeoTransform:
+    a, b, c, d = (float(_simple(step) or step) + 0.0 for step in (*across, *down))
+    return GeoTransform((0.0, 0.0), (a, b), (c, d))
 
 
 def _whole_and_phase(index: float) -> tuple[int, float]:

@@ -42,7 +42,7 @@ class Band:
         if group.encoding and nodata:  # It stands for the pixel that has this value in every channel.
             nodata = (float(_unpack(np.full(3, nodata[0]), group.encoding)),)
         nodata = nodata if group.nodata is None else group.nodata
-        if raster.dtype.kind == "f":
+        if nodata and raster.dtype.kind == "f":
             with np.errstate(over="ignore"):
                 nodata = tuple(np.array(nodata).astype(raster.dtype).tolist())
         return cls(raster.name, raster.pixels, group.encoding, nodata, group.nodata != ())

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -132,7 +132,7 @@ def with_datum(sheet: Sheet, group: SourceGroup, geoid: Geoid | None) -> Sheet:
     if (scale, offset, geoid) == (1, 0, None):
         return sheet
     key = digest(sheet.key, scale, offset, geoid and geoid.key)
-    return replace(sheet, key=key, datum=_VerticalShift(scale, offset, geoid))
+    return sheet._replace(key=key, datum=_VerticalShift(scale, offset, geoid))
 
 
 def describe_datum(group: SourceGroup, stated: str | None) -> str:

@@ -58,7 +58,7 @@ def pin_operations(sheets: Sequence[Sheet]) -> list[Sheet]:
         windows[sheet.transform].append(sheet.window)
     extents = [(transform, hull(some)) for transform, some in windows.items()]
     chosen = {one: replace(one, crs=_pin(one.crs, _in(one.crs, extents))) for one in windows if one.crs}
-    return [replace(sheet, transform=chosen.get(sheet.transform, sheet.transform)) for sheet in sheets]
+    return [sheet._replace(transform=chosen.get(sheet.transform, sheet.transform)) for sheet in sheets]
 
 
 def pin_frame(crs: str, grids: Sequence[Grid]) -> str:

@@ -1,5 +1,6 @@
 """Work out where a raster's samples lie, from the file's georeference or from the settings."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -128,8 +129,10 @@ def _corners(raster: Raster, transform: GeoTransform) -> tuple[Floats, Floats]:
 
 
 def _looks_like_degrees(raster: Raster, transform: GeoTransform, coarsest: float) -> bool:
+    if math.hypot(*transform.down) >= coarsest:
+        return False
     x, y = _corners(raster, transform)
-    return bool(abs(x).max() <= 361 and abs(y).max() <= 91 and np.hypot(*transform.down) < coarsest)
+    return bool(abs(x).max() <= 361 and abs(y).max() <= 91)
 
 
 def _spans_the_world(raster: Raster, transform: GeoTransform) -> bool:

@@ -1,5 +1,6 @@
 """Open one `[[source]]` group: find its files, and make sheets of them with its settings applied."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -51,11 +52,11 @@ def open_group(
     sheets: list[Sheet] = []
     rasters, document = [], None
     for member, path in zip(members, paths, strict=True):
-        if path.is_dir() or path.suffix.lower() == ".toml":
+        if (suffix := path.suffix.lower()) == ".toml" or os.path.isdir(path):
             if open_asset is None:
                 raise InputError(f"{path}: is an asset, which cannot be a source here; name its terrain.json")
             sheets += grid_sheets(open_asset(path), path)
-        elif path.suffix.lower() == ".json":
+        elif suffix == ".json":
             document = read_document(path, workspace)
             sheets += document_sheets(document, path, workspace)
         else:
@@ -96,7 +97,7 @@ def _level_group(settings: SourceGroup, samples: tuple[int, int], workspace: Wor
 def adjusted(sheets: list[Sheet], settings: SourceGroup, geoid: Geoid | None = None) -> list[Sheet]:
     """The sheets with the settings that apply to every kind of source."""
     return [
-        with_datum(replace(sheet, transform=offset_transform(sheet.transform, settings)), settings, geoid)
+        with_datum(sheet._replace(transform=offset_transform(sheet.transform, settings)), settings, geoid)
         for sheet in sheets
     ]
 

@@ -1,6 +1,7 @@
 """Open an asset's sources as layers, one for each geotransform, the winner first. Nothing is resampled."""
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,6 +27,7 @@ from cook.workspace import Workspace
 from formats.terrain_json import ChunkedDocument, Coord, Document
 
 _GAME_DATUM = "the asset's own"
+_REVERSED = bytes(range(255, -1, -1))  # Translated by this, names sort in reverse order.
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,7 @@ def _refuse_mixed_crs(sheets: list[Sheet]) -> None:
 def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stack]]:
     """The sheets of each layer, starting with the layer that loses to all others."""
     numbers = [number for number, group in enumerate(groups) for _ in group.sheets]
-    plain = [replace(sheet, transform=_plain(sheet.transform)) for group in groups for sheet in group.sheets]
+    plain = [sheet._replace(transform=_plain(sheet.transform)) for group in groups for sheet in group.sheets]
     sheets = pin_operations(align(plain))
     members: dict[_Kind, list[Sheet]] = defaultdict(list)
     latest: dict[_Kind, int] = {}
@@ -159,7 +161,8 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
         members[kind].append(sheet)
         latest[kind] = number
     for twins in same_ground.values():
-        _warn_of_same_ground(twins, workspace)
+        if len(twins) > 1:
+            _warn_of_same_ground(twins, workspace)
     stacks = {kind: Stack(kind.transform, sheets) for kind, sheets in members.items()}
     several_crs = len({kind.transform.crs for kind in stacks}) > 1
 
@@ -181,7 +184,9 @@ def _plain(transform: GeoTransform) -> GeoTransform:
 def _precedence(numbered: tuple[int, Sheet]) -> tuple[object, ...]:
     """A sort key that puts the winner last: the later group, the smaller sheet, the wider type, the name."""
     number, sheet = numbered
-    name = [-ord(letter) for letter in f"{Path(sheet.name).name}\0{sheet.name}\0"]  # In reverse order.
+    name = f"{os.path.basename(sheet.name)}\0{sheet.name}\0".encode(errors="surrogatepass").translate(
+        _REVERSED
+    )
     return number, -math.prod(sheet.window.shape), sheet.window, sheet.sample_bytes, name
 
 
@@ -197,5 +202,5 @@ def _warn_of_same_ground(sheets: list[Sheet], workspace: Workspace) -> None:
 
 
 def _name(stack: Stack) -> str:
-    first, *others = sorted({Path(sheet.name).name for sheet in stack.sheets})
+    first, *others = sorted({os.path.basename(sheet.name) for sheet in stack.sheets})
     return f"{first} and {len(others):,} more" if others else first

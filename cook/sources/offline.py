@@ -57,11 +57,13 @@ class Guard:
 
     def side_file(self, member: Member, suffix: str) -> Member | None:
         """The file beside `member`, on disk or in its archive, that has its name and this suffix."""
-        name = member.name.lower().removesuffix(".gz")
         if not member.inside:
             near = {str(path).lower(): Member(path) for path in self.beside(member.path)}
         elif not (near := self._archives.get(member.path, {})):
             near = self._archives[member.path] = {one.name.lower(): one for one in members(member.path)}
+        if not near:
+            return None
+        name = member.name.lower().removesuffix(".gz")
         if found := near.get(os.path.splitext(name)[0] + suffix) or near.get(name + suffix):
             self._inputs.hash(found.path)
         return found

@@ -1,8 +1,10 @@
 """Convert a raster's stored values to metres, and check that the resulting heights are plausible."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,8 +35,7 @@ _PIT = 1000  # Metres. A lowest value this far below the next lowest is probably
 GIVE_RANGE = setting("height_range", "[LOW, HIGH]")
 
 
-@dataclass(frozen=True)
-class HeightScale:
+class HeightScale(NamedTuple):
     """Height = (`offset` + stored × `factor` / `full`) × `unit`."""
 
     factor: float = 1.0
@@ -49,12 +50,15 @@ class HeightScale:
         return self.factor / self.full * self.unit
 
     def __call__(self, stored: Floats) -> Floats:
-        if self == HeightScale():
+        if self == _AS_STORED:
             return stored
         heights = self.offset + stored * self.factor / self.full
         if self.top is not None:
             heights[stored == self.full] = self.top
         return heights * self.unit
+
+
+_AS_STORED = HeightScale()
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,7 @@ def choose_scale(
     return HeightScale(raster.scale, raster.offset, -unit if depths else unit)
 
 
+@functools.lru_cache(64)
 def unit_named(name: str) -> float | None:
     """The metres in a unit of length, however it is spelt; None if it is unknown."""
     return _UNITS.get("".join(filter(str.isalpha, name.lower())))

@@ -1,6 +1,7 @@
 """Which files a `[[source]]` group means: its patterns and archives, less exclusions and quality rasters."""
 
 import fnmatch
+import glob
 import os
 import re
 from pathlib import Path, PurePath
@@ -25,6 +26,7 @@ _COMPANION = re.compile(
     r"(.+?)(?:_dem(?:_abs)?)?_(?:num|att|msk|stk|edm|flm|hem|wbm|acm|ql|am2|amp|com|cov|lsm|wam|count|countmt|mad"
     r"|m(?:ax|in)date|browse|matchtag|bitmask|datamask|ortho|hillshade)"
 )
+_ARCHIVE = re.compile(r"\.zip(?=[/\\].)", re.IGNORECASE)
 _PRODUCTS = ("astgtm", "astwbd", "alpsmlc", "copernicus_dsm", "tdm1_")
 
 
@@ -38,10 +40,9 @@ def select(settings: SourceGroup, workspace: Workspace) -> list[Member]:
             raise InputError(
                 f"{settings.files[0]}: `exclude` leaves no source, since {pattern} matches the rest"
             )
-    heights = {
-        re.sub("_(dem|dsm|dtm)$", "", _stem(one)) for one in found if re.search("d[est]m$", _stem(one))
-    }
-    companions = [one for one in found if _is_companion(one, heights)]
+    stems = list(map(_stem, found))
+    heights = {re.sub("_(dem|dsm|dtm)$", "", stem) for stem in stems if stem.endswith(("dem", "dsm", "dtm"))}
+    companions = [one for one, stem in zip(found, stems, strict=True) if _is_companion(stem, heights)]
     if not companions or len(companions) == len(found):
         return found
     more = f" and {len(companions) - 1:,} more" if companions[1:] else ""
@@ -59,7 +60,7 @@ def find_files(settings: SourceGroup, inputs: Inputs) -> list[Member]:
 
 
 def _expand(pattern: str, inputs: Inputs) -> list[Member]:
-    for end in (found.end() for found in re.finditer(r"\.zip(?=[/\\].)", pattern, re.IGNORECASE)):
+    for end in (found.end() for found in _ARCHIVE.finditer(pattern)):
         if archives := list(filter(os.path.isfile, inputs.match(pattern[: end - 4] + any_case(".zip")))):
             return _members_matching([Path(archive) for archive in archives], pattern, pattern[end + 1 :])
     return [one for path in _matches(pattern, inputs) for one in rasters_in(path)]
@@ -92,7 +93,7 @@ def rasters_in(path: Path) -> list[Member]:
 
 
 def _matches(pattern: str, inputs: Inputs) -> list[Path]:
-    if re.search(r"[*?[]", re.sub(r"\[[*?[]\]", "", pattern)):
+    if glob.has_magic(pattern) and glob.has_magic(re.sub(r"\[[*?[]\]", "", pattern)):
         stem, suffix = os.path.splitext(pattern)
         found = map(Path, inputs.match(stem + any_case(suffix)))
         paths = [path for path in found if _is_source(path) and path.suffix.lower() not in _SIDE_FILES]
@@ -126,7 +127,7 @@ def _stem(member: Member) -> str:
     return os.path.splitext(os.path.basename(member.name.lower()).removesuffix(".gz"))[0]
 
 
-def _is_companion(member: Member, heights: set[str]) -> bool:
-    """Whether it is named as a quality raster, of a known product or of one of the sheets `heights`."""
-    match = _COMPANION.fullmatch(_stem(member))
+def _is_companion(stem: str, heights: set[str]) -> bool:
+    """Whether a file is named as a quality raster, of a known product or of one of the sheets `heights`."""
+    match = _COMPANION.fullmatch(stem)
     return match is not None and (match[1] in heights or match[1].startswith(_PRODUCTS))

@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,8 +20,7 @@ class HeightReader(Protocol):
         """Metres, with NaN for no data. The window lies within the sheet; the result is not written to."""
 
 
-@dataclass(frozen=True)
-class Sheet:
+class Sheet(NamedTuple):
     name: str  # For messages only.
     key: str  # Changes whenever the heights do.
     transform: GeoTransform
@@ -40,7 +38,7 @@ class Sheet:
     def on(self, transform: GeoTransform, rows: int, columns: int) -> "Sheet":
         """The same samples on a geotransform whose indices are greater by `rows` and `columns`."""
         shift = self.shift[0] + rows, self.shift[1] + columns
-        return replace(self, transform=transform, window=moved(self.window, rows, columns), shift=shift)
+        return self._replace(transform=transform, window=moved(self.window, rows, columns), shift=shift)
 
 
 class Stack:

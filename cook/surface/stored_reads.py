@@ -5,11 +5,10 @@ The boundary of the data and the border of a coarse tile cross many sheets, and 
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
-from cook.arrays import Floats
+from cook.arrays import Floats, Ints
 from cook.store import Arrays, Store
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect
@@ -42,11 +41,24 @@ class StoredReads:
         return arrays
 
     def heights(self, x: Floats, y: Floats) -> Floats:
-        """`Terrain.heights` of points that lie close together, or along a straight line."""
+        return self.surface(x, y)[0]
+
+    def surface(self, x: Floats, y: Floats) -> tuple[Floats, Ints]:
+        """`Terrain.surface` of points that lie close together, or along a straight line."""
         rect = Rect(x.min(), y.min(), x.max(), y.max())
-        if not self.terrain.cost(rect):
-            return np.full(x.size, np.nan)
-        return self.fetch(digest("heights", x, y), rect, partial(_heights, x, y))["heights"]
+        # An entry has ranks among these, since a source's index changes when a distant one is added.
+        sources = np.array(
+            [-1, *(index for index, view in self.terrain.views.near(rect) if view.parts(rect))]
+        )
+        if sources.size == 1:
+            return np.full(x.size, np.nan), np.full(x.size, -1)
+
+        def read(_: StoredReads) -> Arrays:
+            heights, source = self.terrain.surface(x, y)
+            return {"heights": heights, "ranks": sources.searchsorted(source)}
+
+        found = self.fetch(digest("surface", x, y), rect, read)
+        return found["heights"].copy(), sources[found["ranks"]]
 
     def heights_by_square(self, x: Floats, y: Floats) -> Floats:
         """`Terrain.heights` of any points. After an edit, only the squares that it touched are read."""
@@ -59,7 +71,3 @@ class StoredReads:
         for chosen in np.split(order, ends):
             heights[chosen] = self.heights(x[chosen], y[chosen])
         return heights
-
-
-def _heights(x: Floats, y: Floats, reads: StoredReads) -> Arrays:
-    return {"heights": reads.terrain.heights(x, y)}

@@ -4,6 +4,7 @@ The other checks read the source as the cooker does, so a fault in that reader w
 cooker only says where to look, and which samples a step, a hole or another source has replaced.
 """
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -151,14 +152,11 @@ class _Frame:
     def __init__(self, terrain: Terrain, source: int, crs: str, offset: tuple[float, float]) -> None:
         placement = terrain.placement.pinned_for([view.grid for view in terrain.views])
         own, target = terrain.views[source].grid.transform.crs or crs, placement.crs or WGS84
-        with offline_pyproj() as pyproj:
-            start, end = pyproj.CRS(crs).to_2d(), pyproj.CRS(unpinned(target)).to_2d()
-            self._direct = pyproj.Transformer.from_crs(start, end, always_xy=True)
-            self._degrees = pyproj.Transformer.from_crs(start, start.geodetic_crs, always_xy=True)
+        self._direct, self._degrees, unit = _transformers(crs, unpinned(target))
         self._shifted = (
             transformer(own, target) if (own, target) != (unpinned(own), unpinned(target)) else None
         )
-        self._unit = end.axis_info[0].unit_conversion_factor if placement.crs else 1.0
+        self._unit = unit if placement.crs else 1.0
         self._origin, self._offset = np.reshape(placement.origin, (2, 1)), np.reshape(offset, (2, 1))
         self.turn = terrain.views[source].own_turn
 
@@ -174,6 +172,16 @@ class _Frame:
 
     def to_degrees(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         return self._degrees.transform(*np.add([x, y], self._offset))
+
+
+@functools.lru_cache(16)
+def _transformers(crs: str, target: str) -> tuple[Any, Any, float]:
+    """From `crs` to `target` and to its own degrees; and the metres in a unit of `target`."""
+    with offline_pyproj() as pyproj:
+        start, end = pyproj.CRS(crs).to_2d(), pyproj.CRS(target).to_2d()
+        direct = pyproj.Transformer.from_crs(start, end, always_xy=True)
+        degrees = pyproj.Transformer.from_crs(start, start.geodetic_crs, always_xy=True)
+    return direct, degrees, end.axis_info[0].unit_conversion_factor
 
 
 def _undulation(path: Path, longitude: Floats, latitude: Floats) -> Floats:
