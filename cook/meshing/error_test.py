@@ -9,12 +9,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cook.arrays import Bools, Bytes, Floats
-from cook.meshing.control_points import ControlPoints
+from cook.arrays import Bools, Floats, Ints
+from cook.meshing.control_points import NO_POINTS, ControlPoints
 from cook.meshing.fitting import Fitting
+from cook.meshing.grid_scan import scan_patch
 from cook.meshing.input import MeshInput
 from cook.surface.areas import meets
-from cook.surface.gather import CellMask
 from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.tin.samples import MARGIN
 
@@ -28,7 +28,6 @@ class ConservativeErrorTest:
 
     def __init__(self, tile: MeshInput, fitting: Fitting) -> None:
         self._tile, self._fitting, self._quadtree = tile, fitting, tile.context.quadtree
-        self._uncleared: dict[TileId, Bytes] = {}  # Of each leaf, a bit for each cell.
         self.ceiling, self.excess = 0.0, 0.0
 
     def run(self) -> None:
@@ -36,19 +35,18 @@ class ConservativeErrorTest:
         mesher = self._fitting.mesher
         suspect = np.ones(len(mesher.corners), bool)
         for _ in range(_MAX_ROUNDS):
-            for leaf, cells in self._descend(self._tile.id, suspect):
-                self._uncleared[leaf] = np.packbits(cells) | self._uncleared.get(leaf, np.uint8(0))
-            self.excess = 0.0
-            more = [self._measure_samples(leaf) for leaf in list(self._uncleared)]
+            self.excess, missed = 0.0, np.zeros_like(suspect)
+            more = [self._scan(*part, suspect, missed) for part in self._descend(self._tile.id, suspect)]
             if self.excess <= 1:
                 return
             before = mesher.snapshot()
             self._fitting.add(*more)
             if not (suspect := mesher.changed_since(before)).any():
                 return
+            suspect[: missed.size] |= missed  # Not all their samples were added.
 
-    def _descend(self, block: TileId, suspect: Bools) -> Iterator[tuple[TileId, Bools]]:
-        """The leaves under a block, each with the cells where the `suspect` triangles may miss a sample."""
+    def _descend(self, block: TileId, suspect: Bools) -> Iterator[tuple[Rect, float]]:
+        """The part of each leaf where the `suspect` triangles may miss a sample, and its least bound."""
         quadtree = self._quadtree
         errors = self._cell_errors(block, suspect)
         rect, margin = self._tile.tiling.rect(block), MARGIN * self._fitting.step
@@ -58,7 +56,10 @@ class ConservativeErrorTest:
         if not failed.any():
             return
         if quadtree.is_readable(block):
-            yield block, failed
+            x, y = quadtree.node_positions(block)
+            rows, columns = np.flatnonzero(failed.any(axis=1)), np.flatnonzero(failed.any(axis=0))
+            east, north = np.minimum((x[columns[-1] + 1], y[rows[-1] + 1]), self._tile.rect[2:])
+            yield Rect(x[columns[0]], y[rows[0]], east, north), limit
             return
         half = quadtree.cells // 2
         for quarter, child in enumerate(block.children):
@@ -69,33 +70,40 @@ class ConservativeErrorTest:
     def _cell_errors(self, block: TileId, suspect: Bools) -> Floats:
         fitting, cells = self._fitting, self._quadtree.cells
         u, v = self._tile.rect.to_uv(*self._quadtree.node_positions(block))
-        frame = np.array(
-            [u[0], v[0], (u[-1] - u[0]) / cells, (v[-1] - v[0]) / cells, fitting.low, fitting.step]
+        cell, box = (
+            ((u[-1] - u[0]) / cells, (v[-1] - v[0]) / cells),
+            (u[0] - 1, u[-1] + 1, v[0] - 1, v[-1] + 1),
         )
+        frame = np.array([u[0], v[0], *cell, fitting.low, fitting.step, *box])
         nodes, ranges, _ = self._quadtree.get(block)
         return fitting.mesher.bound_errors(suspect, nodes, ranges, frame)
 
-    def _measure_samples(self, leaf: TileId) -> ControlPoints:
-        """Measure the samples in a leaf's uncleared cells. Returns some that are missed, or nearly."""
-        tile, fitting, size = self._tile, self._fitting, self._quadtree.cells
-        cells = np.unpackbits(self._uncleared.pop(leaf), count=size * size).reshape(size, size).view(bool)
-        x, y = self._quadtree.node_positions(leaf)
-        rows, columns = np.flatnonzero(cells.any(axis=1)), np.flatnonzero(cells.any(axis=0))
-        east, north = min(x[columns[-1] + 1], tile.rect.east), min(y[rows[-1] + 1], tile.rect.north)
-        cell_mask = CellMask(Rect(x[0], y[0], x[-1], y[-1]), cells)
-        samples = tile.samples(Rect(x[columns[0]], y[rows[0]], east, north), cell_mask).under(fitting.bound)
-        errors = fitting.errors(samples)
+    def _scan(self, rect: Rect, limit: float, suspect: Bools, missed: Bools) -> ControlPoints:
+        """Some samples in `rect` that the `suspect` triangles miss, or nearly. Marks those that may miss."""
+        tile, fitting = self._tile, self._fitting
+        patch, margin = tile.terrain.patch(rect), MARGIN * fitting.step
+        (errors, worst), near = (
+            scan_patch(patch, tile.rect, fitting, suspect),
+            max(_NEAR_MISS * limit - margin, 0),
+        )
+        missed |= worst > limit - margin
+        self.ceiling = max(self.ceiling, min(min(worst.max(), near) + margin, limit))
+        if worst.max() <= near:
+            return NO_POINTS
+        found = patch.samples(rect, errors > near, find_level=tile.keeps_level)
+        samples = tile.controls(found, rect).under(fitting.bound)
+        errors = errors[found.place] + margin
+        doubtful = np.flatnonzero(np.abs(errors - margin - samples.max_error) <= margin)
+        errors[doubtful] = fitting.errors(samples.where(doubtful))
         excess = errors / samples.max_error
         self.ceiling = max(self.ceiling, errors.max(where=excess <= 1, initial=0))
         self.excess = max(self.excess, excess.max(initial=0))
+        return samples.where(_worst_in_bins(samples, excess))
 
-        near = np.flatnonzero(excess > _NEAR_MISS)
-        near = near[np.argsort(-excess[near], kind="stable")]
-        column, row = (
-            (positions[near] * (_BINS / (QUANT_MAX + 1))).astype(np.int64) for positions in samples[:2]
-        )
-        if (missed := near[excess[near] > 1]).size:  # Not all are returned, so measure these cells again.
-            self._uncleared[leaf] = np.packbits(
-                cell_mask.around(*tile.rect.from_uv(*samples.where(missed)[:2]))
-            )
-        return samples.where(near[np.unique(row * _BINS + column, return_index=True)[1]])
+
+def _worst_in_bins(samples: ControlPoints, excess: Floats) -> Ints:
+    """The index of the worst near miss in each bin, row by row."""
+    near = np.flatnonzero(excess > _NEAR_MISS)
+    column, row = ((each[near] * (_BINS / (QUANT_MAX + 1))).astype(np.int64) for each in samples[:2])
+    order = np.argsort((bins := row * _BINS + column) + 1 / (2 + excess[near]), kind="stable")
+    return near[order[np.diff(bins[order], prepend=-1) > 0]]

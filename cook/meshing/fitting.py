@@ -1,5 +1,7 @@
 """Fitting a triangulation to control points, in metres. `cook.tin` does the work, in height steps."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from cook.arrays import Floats, Ints
@@ -41,8 +43,9 @@ class Fitting:
         return int(np.count_nonzero(self.mesher.kinds != REMOVED))
 
     def set_points(self, *points: ControlPoints) -> None:
-        self.points = [each for each in points if each.u.size]
-        self.mesher.set_samples(self.points, self.low, self.step)
+        self.points = []
+        self.mesher.clear_samples()
+        self._load(points)
 
     def seed(self, points: ControlPoints) -> None:
         """Place the first few vertices by a subset of `points`, since each of those rebins so many."""
@@ -55,9 +58,7 @@ class Fitting:
 
     def add(self, *points: ControlPoints) -> None:
         """Add control points, and refine until the mesh fits them too."""
-        self.points += (more := [each for each in points if each.u.size])
-        if not self.mesher.add_samples(more, self.low, self.step):
-            self.set_points(*self.points)
+        self._load(points)
         self.mesher.refine()
 
     def refine(self, scale: float = 1.0) -> None:
@@ -108,6 +109,10 @@ class Fitting:
     def errors(self, points: ControlPoints) -> Floats:
         """Exactly how far any points lie from the mesh, in metres."""
         return np.abs(self.low + self.mesher.interpolate(points.u, points.v) * self.step - points.height)
+
+    def _load(self, points: Iterable[ControlPoints]) -> None:
+        self.points += (more := [each for each in points if each.u.size])
+        self.mesher.add_samples(more, self.low, self.step)
 
 
 def rms(errors: Floats) -> float:

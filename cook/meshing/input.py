@@ -13,7 +13,7 @@ from cook.lod.job import MeshJob
 from cook.meshing.control_points import EXACT, ControlPoints
 from cook.surface.areas import meets
 from cook.surface.falloff import boundary_margin
-from cook.surface.gather import CellMask
+from cook.surface.patch import Samples
 from cook.tiling import QUANT_MAX, Rect
 
 _METRES_A_DEGREE = 111_320
@@ -39,6 +39,7 @@ class MeshInput(TileInput):
     def __init__(self, context: BuildContext, job: MeshJob) -> None:
         super().__init__(context, job.tile)
         self.job, self.is_finest = job, bool(job.final)
+        self.keeps_level = self.is_finest and job.effort != "fast"  # Decimation would tilt a lake.
         width, height = self.tiling.span(job.tile.level)
         self.unit = (width / QUANT_MAX, height / QUANT_MAX)  # A quantisation unit of an unclipped tile.
         self.unit_metres = self.unit[1] * _METRES_A_DEGREE if self.tiling.is_globe else max(self.unit)
@@ -146,10 +147,13 @@ class MeshInput(TileInput):
                 )
         return final
 
-    def samples(self, rect: Rect, mask: CellMask | None = None) -> ControlPoints:
-        """The source samples in part of the tile, with the tolerances of zones and level ground, if any."""
-        keeps_level = self.is_finest and self.job.effort != "fast"  # Decimation would tilt a lake.
-        found = (self.patch or self.terrain.patch(rect)).samples(rect, mask, find_level=keeps_level)
+    def samples(self, rect: Rect) -> ControlPoints:
+        """The source samples in part of the tile."""
+        patch = self.patch or self.terrain.patch(rect)
+        return self.controls(patch.samples(rect, find_level=self.keeps_level), rect)
+
+    def controls(self, found: Samples, rect: Rect) -> ControlPoints:
+        """Samples from `rect`, with the tolerances of zones and level ground, if any."""
         target: Floats | float = np.inf
         max_error: Floats | float = np.inf
         if self.zones or found.level.any():

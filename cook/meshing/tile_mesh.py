@@ -8,6 +8,7 @@ import shapely
 from cook.arrays import Array, Floats, Ints
 from cook.meshing.control_points import NO_POINTS, ControlPoints
 from cook.meshing.fitting import Fitting
+from cook.meshing.grid_scan import ON_THE_BORDER
 from cook.meshing.holes import measure_triangles, on_ground, placeholder_triangle
 from cook.meshing.initial import initial_triangulation, within_tile
 from cook.meshing.input import MeshInput
@@ -15,7 +16,6 @@ from cook.meshing.strategy import fit
 from cook.tiling import QUANT_MAX, TileId
 from cook.tin.mesh import PINNED
 
-_ON_THE_BORDER = 1e-4  # Quantisation units. A sample this near a border belongs to both tiles.
 _MISREAD_COUNT = 65536  # Of vertices. CesiumJS takes the wrong index width, so one more is added.
 STEPS_THAT_FIT = 4.3  # The least bound, in height steps: half a step must fit in an eighth of it.
 
@@ -138,5 +138,5 @@ def _read(tile: MeshInput) -> tuple[ControlPoints, ControlPoints]:
     u, v, halo = samples.u, samples.v, 2 / min(tile.fractions)
     near = np.flatnonzero((u < halo) | (v < halo) | (u > QUANT_MAX - halo) | (v > QUANT_MAX - halo))
     border, middle = samples.where(near), QUANT_MAX / 2
-    outside = np.maximum(np.abs(border.u - middle), np.abs(border.v - middle)) > middle + _ON_THE_BORDER
+    outside = np.maximum(np.abs(border.u - middle), np.abs(border.v - middle)) > middle + ON_THE_BORDER
     return samples.where(np.delete(np.arange(u.size), near[outside])) if outside.any() else samples, border

@@ -1,5 +1,6 @@
 """A small rectangle of a terrain, read once and asked many times."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from cook.arrays import Bools, Floats, Ints
 from cook.lazy import lazy
 from cook.surface.areas import covers
 from cook.surface.bilinear import bilinear
-from cook.surface.gather import CellMask, gather
+from cook.surface.gather import gather
 from cook.surface.view import Part, View, Views, boxes_meeting
 from cook.tiling import Rect
 
@@ -26,27 +27,37 @@ class Samples(NamedTuple):
     height: Floats
     level: Bools  # Whether it lies in level ground, such as a lake or a pad; only found on request.
     source: Ints  # The index of its view.
+    place: Ints  # Its index among all the samples of its patch's `grids`.
 
     def where(self, keep: Bools) -> "Samples":
         return Samples._make(column[keep] for column in self)
 
 
-class _Sheet(NamedTuple):
-    source: int
-    view: View
-    part: Part
-    heights: Floats
+class _Sheet:
+    def __init__(self, source: int, view: View, part: Part, first_place: int) -> None:
+        self.source, self.view, self.part, self.heights = source, view, part, view.read(part.window)
+        self.places = slice(first_place, first_place + self.heights.size)
+
+    @lazy
+    def positions(self) -> tuple[Floats, Floats]:
+        return self.view.positions(self.part)
 
     def at(self, x: Floats, y: Floats) -> Floats:
         column, row = self.view.index_in(self.part, x, y)
         return bilinear(self.heights, self.part.window.top, self.part.window.left, column, row)
 
-    def samples(self, rect: Rect, cell_mask: CellMask | None, find_level: bool) -> Samples:
-        x, y = self.view.positions(self.part)
+    def samples(self, rect: Rect, chosen: Bools | None, find_level: bool) -> Samples:
         rect = self.view.counted_in(self.part, rect.grown(*(size * _ON_THE_LINE for size in self.view.cell)))
-        (x, y, heights), indices = gather(self.heights, x, y, rect, cell_mask)
+        if chosen is None:
+            (x, y, heights), indices = gather(self.heights, *self.positions, rect)
+        else:
+            cell = np.divmod(indices := np.flatnonzero(chosen[self.places]), self.heights.shape[1])
+            x, y = (np.broadcast_to(each, self.heights.shape)[cell] for each in self.positions)
+            (x, y, heights), inside = gather(self.heights[cell], x, y, rect)
+            indices = indices[inside]
         level = _find_level(self.heights).take(indices) if find_level else np.zeros(x.size, bool)
-        return Samples(x, y, heights, level, np.full(x.size, self.source, np.int32))
+        indices += self.places.start
+        return Samples(x, y, heights, level, np.full(x.size, self.source, np.int32), indices)
 
     def outline(self) -> Floats:
         """See `Patch.outlines`. This includes the window's border, which is outside the patch."""
@@ -69,12 +80,11 @@ class Patch:
 
     def __init__(self, views: Views, kept: Any, rect: Rect) -> None:
         """`views` are the sources, the winner first, and `kept` is what holes and clipping leave, if any."""
-        self._kept = kept
-        self._sheets = [
-            _Sheet(source, view, part, view.read(part.window))
-            for source, view in views.near(rect)
-            for part in view.parts(rect)
-        ]
+        self._kept, self._sheets, self.size = kept, list[_Sheet](), 0
+        for source, view in views.near(rect):
+            for part in view.parts(rect):
+                self._sheets.append(sheet := _Sheet(source, view, part, self.size))
+                self.size = sheet.places.stop
 
     @property
     def is_empty(self) -> bool:
@@ -88,11 +98,18 @@ class Patch:
         first = heights.item(0)
         return first + 0.0 if first == heights.item(-1) and (heights == first).all() else None
 
-    def samples(self, rect: Rect, cell_mask: CellMask | None = None, *, find_level: bool = False) -> Samples:
-        """The samples in `rect` that count: those of the source that wins there, in no hole, not clipped."""
-        found = [Samples(np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool), np.empty(0, int))]
+    def grids(self) -> Iterator[tuple[Floats, Floats, Floats, slice]]:
+        """Each window's x and y, which broadcast, its heights and its places. Not all its samples count."""
+        return ((*sheet.positions, sheet.heights, sheet.places) for sheet in self._sheets)
+
+    def samples(self, rect: Rect, chosen: Bools | None = None, *, find_level: bool = False) -> Samples:
+        """The samples in `rect` that count: those of the source that wins there, in no hole, not clipped.
+
+        `chosen` may have a flag for each place, to take only some.
+        """
+        found = [Samples(*np.empty((3, 0)), np.empty(0, bool), *np.empty((2, 0), int))]
         for rank, sheet in enumerate(self._sheets):
-            samples = sheet.samples(rect, cell_mask, find_level)
+            samples = sheet.samples(rect, chosen, find_level)
             for winner in self._winners(rank):
                 if winner.view is not sheet.view:
                     samples = samples.where(np.isnan(winner.at(samples.x, samples.y)))

@@ -12,6 +12,7 @@ from cook.arrays import Array, Floats
 from cook.jit import inline, inner, kernel, raw
 from cook.tin.mesh import NONE, TRIANGLES, Tin
 from cook.tin.samples import Plane, plane
+from cook.tin.scan import meets
 
 # The layers of a `ranges` array. Lows are negated, so that every layer is a maximum, and −∞ means no sample.
 HIGH = 0
@@ -47,13 +48,14 @@ def bound_errors(
 ) -> None:
     """Raise each cell's `errors` to an upper bound, in metres, on its error under the `wanted` triangles.
 
-    `frame` is the first node's u and v, a cell's width and height, and the metres at z = 0 and per step.
+    `frame` is the first node's u and v, a cell's width and height, the metres at z = 0 and per step, and
+    then the box round the cells that `meets` takes.
     """
     m = raw(mesh)
     west, south, width, height = frame[0], frame[1], frame[2], frame[3]
     base, step, size = frame[4], frame[5], errors.shape[0]
     for t in range(m.n[TRIANGLES]):
-        if m.origin[4 * t] == NONE or not wanted[t]:
+        if not (wanted[t] and m.origin[4 * t] != NONE and meets(m, t, frame, 6)):
             continue
         a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
         u, v, z, du, dv = plane(m, t)

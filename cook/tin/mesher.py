@@ -17,7 +17,8 @@ from cook.tin.mesh import NONE, Tin
 from cook.tin.order import label_regions, number_by_first_use, write_out
 from cook.tin.refine import refine
 from cook.tin.rollback import MAX_MOVES, MAX_SAVED, find_changes
-from cook.tin.samples import TOLERANCE, bin_all, bin_from, load, measure
+from cook.tin.samples import TOLERANCE, bin_from, load, measure
+from cook.tin.scan import scan_grid
 from cook.tin.section import cross_edges, interpolate
 from cook.tin.topology import JOURNAL_ROW
 
@@ -41,24 +42,17 @@ class Mesher:
         if not triangulate(self._mesh, points, np.empty(len(points), np.int64), segments):
             raise ValueError("two segments cross")
 
-    def set_samples(self, batches: Sequence[Batch], low: float, step: float) -> None:
-        """Replace the samples, whose heights and tolerances are in metres: z counts steps up from `low`."""
-        capacity = sum(batch[0].size for batch in batches) + _SPARE_SAMPLES
-        m = self._mesh = self._mesh._replace(**_for_samples(capacity, self._mesh.u.size))
-        m.n[layout.SAMPLES], m.n[layout.MAX_SLOTS] = 0, m.slots.size
-        for batch in batches:
-            load(m, *batch, low, step)
-        bin_all(m)
+    def clear_samples(self) -> None:
+        self._mesh.n[layout.SAMPLES] = 0
 
-    def add_samples(self, batches: Sequence[Batch], low: float, step: float) -> bool:
-        """Append a few samples. Returns False, adding none, if the spare capacity cannot hold them."""
-        m, known = self._mesh, int(self._mesh.n[layout.SAMPLES])
-        if known + sum(batch[0].size for batch in batches) > m.on_line.size:
-            return False
+    def add_samples(self, batches: Sequence[Batch], low: float, step: float) -> None:
+        """Their heights and tolerances are in metres: z counts steps up from `low`."""
+        known = int(self._mesh.n[layout.SAMPLES])
+        if (count := known + sum(batch[0].size for batch in batches)) >= self._mesh.on_line.size:
+            self._grow_samples(count + known + _SPARE_SAMPLES)
         for batch in batches:
-            load(m, *batch, low, step)
-        bin_from(m, known)
-        return True
+            load(self._mesh, *batch, low, step)
+        bin_from(self._mesh, known)
 
     def set_ground(self, z: Floats, limit: float) -> None:
         """Keep the vertices that are optimised within `limit` steps of a square grid of z over the tile."""
@@ -118,6 +112,10 @@ class Mesher:
         bound_errors(self._mesh, wanted, nodes, ranges, frame, errors)
         return errors
 
+    def scan_grid(self, wanted: Bools, *grid: Any) -> None:
+        """Measure the `wanted` triangles at the samples of a grid: see scan.py."""
+        scan_grid(self._mesh, wanted, *grid)
+
     def snapshot(self) -> Snapshot:
         """The mesh as it is, for `changed_since`."""
         return self._mesh.origin[: 4 * len(self.corners)].copy(), self.vertices[2].copy()
@@ -159,6 +157,12 @@ class Mesher:
         vertices = np.empty(count + 1, np.int64)
         used = number_by_first_use(corners, np.full(count, count), vertices)
         return vertices[:used], corners.reshape(-1, 3)
+
+    def _grow_samples(self, capacity: int) -> None:
+        m, larger = self._mesh, _for_samples(capacity, self._mesh.u.size)
+        for name in ("sample", "limit", "on_line", "slots") if m.n[layout.SAMPLES] else ():
+            larger[name][: getattr(m, name).size] = getattr(m, name)
+        self._mesh, m.n[layout.MAX_SLOTS] = m._replace(**larger), larger["slots"].size
 
     def _grow(self) -> None:
         larger = _allocate(3 * self._mesh.u.size, self._mesh.on_line.size)

@@ -19,7 +19,8 @@ from cook.tin.topology import locate
 MARGIN = 1 / 32  # Height steps by which rounding a position can change an error, on the steepest face.
 LEAST_TOLERANCE = 0.53  # Height steps. A vertex on a sample is within half a step of it.
 _MIN_TARGET = 0.75  # Height steps. Below this, even a plane needs a vertex at almost every sample.
-_RESOLUTION = 2.0**-20
+RESOLUTION = 2.0**-20  # Of a position, in units.
+_ROW_BREAK = 1024  # Units. A step back by more is taken for the start of a row.
 _WORD = 7 * LANES  # Samples whose flags share an integer.
 
 # A sample's four numbers.
@@ -164,7 +165,7 @@ def load(
 
 @inline
 def to_fixed_point(at: float) -> float:
-    return np.rint(min(max(at, 0.0), QUANT_MAX) * (1 / _RESOLUTION)) * _RESOLUTION
+    return np.rint(min(max(at, 0.0), QUANT_MAX) * (1 / RESOLUTION)) * RESOLUTION
 
 
 @inline
@@ -183,26 +184,20 @@ def contains(triangle: Triangle, u: float, v: float) -> bool:
 
 
 @kernel
-def bin_all(mesh: Tin) -> None:
-    """Find every sample's triangle. Quick if each sample lies near the one before."""
+def bin_from(mesh: Tin, first: int) -> None:
+    """Bin the samples from index `first` on. A triangle that gains any gets a new slice at the end."""
     m = raw(mesh)
-    for t in range(m.n[TRIANGLES]):
+    for t in range(0 if first else m.n[TRIANGLES]):
         m.size[t] = 0
-    t, s, runs = m.spoke[0] >> 2, 0, 0
-    while s < m.n[SAMPLES]:  # List in `scratch` each run of samples in one triangle: that, and its end.
-        t, start = locate(m, t, m.sample[4 * s + U], m.sample[4 * s + V]), s
-        triangle = triangle_of(m, t)
-        s += 1
-        while s < m.n[SAMPLES] and contains(triangle, m.sample[4 * s + U], m.sample[4 * s + V]):
-            s += 1
-        m.scratch[2 * runs], m.scratch[2 * runs + 1] = t, s
-        m.size[t] += s - start
-        runs += 1
-    end = 0
-    for t in range(m.n[TRIANGLES]):
-        m.first[t] = end
-        end, m.size[t] = end + m.size[t], 0
-    m.n[SLOTS], start = end, 0
+    if not (first and has_room(m, 1)):
+        compact(m)
+    runs, gained = _find_runs(m, first), m.unchecked
+    for k in range(m.n[TOUCHED]):
+        t, end = m.touched[k], m.n[SLOTS]
+        for slot in range(m.size[t]):
+            m.slots[end + slot] = m.slots[m.first[t] + slot]
+        m.first[t], m.n[SLOTS], m.is_touched[t] = end, end + m.size[t] + gained[t], False
+    m.n[TOUCHED], start = 0, first
     for run in range(runs):
         t, end = m.scratch[2 * run], m.scratch[2 * run + 1]
         for s in range(start, end):
@@ -210,20 +205,30 @@ def bin_all(mesh: Tin) -> None:
         m.size[t], start = m.size[t] + end - start, end
 
 
-@kernel
-def bin_from(mesh: Tin, first: int) -> None:
-    """Bin the samples from index `first` on. Each one's triangle gets a new, longer slice at the end."""
-    m = raw(mesh)
-    t = m.spoke[0] >> 2
-    for s in range(first, m.n[SAMPLES]):
-        if not has_room(m, 1):
-            compact(m)
-        t = locate(m, t, m.sample[4 * s + U], m.sample[4 * s + V])
-        end = m.n[SLOTS]
-        for k in range(m.size[t]):
-            m.slots[end + k] = m.slots[m.first[t] + k]
-        m.slots[end + m.size[t]] = s
-        m.first[t], m.size[t], m.n[SLOTS] = end, m.size[t] + 1, end + m.size[t] + 1
+@inline
+def _find_runs(m: Tin, s: int) -> int:
+    """List in `scratch` each run of samples from `s` on that share a triangle: that, and the run's end.
+
+    The triangles are listed in `touched`, and `unchecked` counts their new samples. Samples should come in
+    rows of rising u, since each walk starts from the sample before or from the start of the row before.
+    """
+    t = row_start = m.spoke[0] >> 2
+    runs, previous = 0, np.inf
+    while s < m.n[SAMPLES]:
+        start, u, v = s, m.sample[4 * s + U], m.sample[4 * s + V]
+        is_new_row = u < previous - _ROW_BREAK
+        t = locate(m, row_start if is_new_row else t, u, v)
+        triangle, row_start = triangle_of(m, t), t if is_new_row else row_start
+        s += 1
+        while s < m.n[SAMPLES] and contains(triangle, m.sample[4 * s + U], m.sample[4 * s + V]):
+            s += 1
+        m.scratch[2 * runs], m.scratch[2 * runs + 1], previous = t, s, m.sample[4 * s - 4 + U]
+        m.unchecked[t] = m.unchecked[t] * m.is_touched[t] + s - start
+        if not m.is_touched[t]:
+            m.touched[m.n[TOUCHED]], m.is_touched[t] = t, True
+            m.n[TOUCHED] += 1
+        runs += 1
+    return runs
 
 
 @kernel

@@ -1,0 +1,71 @@
+"""Measuring a mesh at a patch's samples on their own grid, which is far quicker than locating each."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cook.arrays import Bools, Floats
+from cook.meshing.fitting import Fitting
+from cook.sources.grid import Window
+from cook.surface.patch import Patch
+from cook.tiling import QUANT_MAX, Rect
+from cook.tin.samples import RESOLUTION
+
+ON_THE_BORDER = 1e-4  # Quantisation units. A sample this near a border belongs to both tiles.
+_MAX_STRAY = 1.0  # Cells. A window that strays further from an affine map is scanned in parts...
+_LEAST_PART = 256  # ...of at least this many samples.
+
+
+def scan_patch(patch: Patch, tile: Rect, fitting: Fitting, wanted: Bools) -> tuple[Floats, Floats]:
+    """The errors under the `wanted` triangles, good to `MARGIN` steps: at each place, and each one's worst.
+
+    They include samples that do not count, and are 0 elsewhere.
+    """
+    errors, worst = np.zeros(patch.size), np.zeros(wanted.size)
+    for x, y, heights, places in patch.grids():
+        u, v = map(np.atleast_2d, tile.to_uv(x, y))
+        fixed = [np.rint(each.clip(0, QUANT_MAX) / RESOLUTION) * RESOLUTION for each in (u, v)]
+        grid = *fixed, heights, fitting.low, fitting.step, errors[places].reshape(heights.shape)
+        for frame in _frames(u, v, Window(0, len(heights), 0, heights.shape[1])):
+            fitting.mesher.scan_grid(wanted, frame, *grid, worst)
+    return errors, worst
+
+
+def _frames(u: Floats, v: Floats, window: Window) -> Iterator[Floats]:
+    """The `frame`s in which to scan a window of a grid: see `cook.tin.scan`."""
+    top, bottom, left, right = window
+    rows, columns = slice(top, bottom), slice(left, right)
+    own_u, own_v = (
+        u[rows if len(u) > 1 else slice(1), columns],
+        v[rows, columns if v.shape[1] > 1 else slice(1)],
+    )
+    affine, stray = _fit_affine(own_u, own_v, window)
+    height, width = window.shape
+    if not stray <= _MAX_STRAY and height * width > _LEAST_PART:
+        row, column = (top + bottom) // 2, (left + right) // 2
+        for half in (
+            ({"bottom": row}, {"top": row}) if height > width else ({"right": column}, {"left": column})
+        ):
+            yield from _frames(u, v, window._replace(**half))
+        return
+    if not stray <= _MAX_STRAY:  # Around a pole, say. Try every sample in every triangle that is near.
+        affine, stray = np.zeros(6), bottom + right
+    box = [end.reduce(each, None) for each in (own_u, own_v) for end in (np.fmin, np.fmax)]
+    yield np.array([*affine, stray, top, bottom - 1, left, right - 1, *np.add(box, (-1, 1, -1, 1))])
+
+
+def _fit_affine(u: Floats, v: Floats, window: Window) -> tuple[Floats, float]:
+    """The map from u and v to the indices of three corners, and the most cells by which any sample strays."""
+    (top, bottom, left, right), (height, width) = window, window.shape
+    with np.errstate(all="ignore"):  # A point that a CRS cannot map is infinite.
+        (a, b), (c, d) = (
+            (np.array([w[0, -1], w[-1, 0]]) - w[0, 0]) / (width - 1, height - 1) for w in (u, v)
+        )
+        slopes = np.array([[d, -b], [-c, a]]) / (a * d - b * c)
+        affine = np.column_stack([slopes, (left, top) - slopes @ (u[0, 0], v[0, 0])])
+        indices = np.arange(left, right), np.arange(top, bottom)[:, None]
+        strays = [
+            np.abs((by_u and by_u * u) + (by_v and by_v * v) + start - index).max()
+            for (by_u, by_v, start), index in zip(affine, indices, strict=True)
+        ]
+        return affine.ravel(), np.max(strays) + 2 * ON_THE_BORDER * np.abs(slopes).sum() + 1e-6

@@ -1,0 +1,99 @@
+"""The mesh's error at the samples of a grid, by scan conversion: no sample is binned or located.
+
+An affine map takes each triangle to the grid's columns and rows. A projected grid strays from that map, so
+the triangle is scanned with a margin, and each sample is then tested at its true position.
+"""
+
+import math
+
+import numpy as np
+
+from cook.arrays import Array, Bools, Floats
+from cook.jit import inline, kernel, raw
+from cook.tin.mesh import NONE, TRIANGLES, Tin
+from cook.tin.samples import contains, plane, triangle_of
+
+# A `frame`: the column and the row as multiples of u, v and 1; the margin in cells; the part of the grid to
+# scan, with its last row and column; and the least and greatest u and v of that part.
+_COLUMN, _ROW, _MARGIN, _TOP, _BOTTOM, _LEFT, _RIGHT, _WEST, _EAST, _SOUTH, _NORTH = 0, 3, *range(6, 15)
+
+Point = tuple[float, float]  # A column and a row.
+Side = tuple[float, float, float]  # The least and greatest column on row 0, and their change per row.
+
+
+@kernel
+def scan_grid(
+    mesh: Tin,
+    wanted: Bools,
+    frame: Array,
+    u: Floats,
+    v: Floats,
+    heights: Floats,
+    low: float,
+    step: float,
+    errors: Floats,
+    worst: Floats,
+) -> None:
+    """Write the `errors` under the `wanted` triangles, in metres, and raise each triangle's `worst`.
+
+    `u` and `v` are in fixed point, and broadcast to the shape of `heights`.
+    """
+    m = raw(mesh)
+    u_by_row, v_by_column = np.uint64(len(u) > 1), np.uint64(v.shape[1] > 1)
+    for t in range(m.n[TRIANGLES]):
+        if not (wanted[t] and m.origin[4 * t] != NONE and meets(m, t, frame, _WEST)):
+            continue
+        a, b, c = _corner(m, frame, 4 * t), _corner(m, frame, 4 * t + 1), _corner(m, frame, 4 * t + 2)
+        ab, bc, ca = _side(frame, a, b), _side(frame, b, c), _side(frame, c, a)
+        top, bottom = _extent(frame, _TOP, a[1], b[1], c[1])
+        left, right = _extent(frame, _LEFT, a[0], b[0], c[0])
+        triangle, (u0, v0, z0, du, dv), most = triangle_of(m, t), plane(m, t), worst[t]
+        for row in range(math.ceil(top), math.floor(bottom) + 1):
+            first = max(max(left, ab[0] + ab[2] * row), max(bc[0] + bc[2] * row, ca[0] + ca[2] * row))
+            last = min(min(right, ab[1] + ab[2] * row), min(bc[1] + bc[2] * row, ca[1] + ca[2] * row))
+            i = np.uint64(row)  # Unsigned indices are quicker.
+            for j in range(np.uint64(math.ceil(first)), np.uint64(max(math.floor(last) + 1, 0))):
+                pu, pv = u[i * u_by_row, j], v[i, j * v_by_column]
+                if contains(triangle, pu, pv):
+                    error = abs(low + (z0 + du * (pu - u0) + dv * (pv - v0)) * step - heights[i, j])
+                    errors[i, j], most = error, error if error > most else most
+        worst[t] = most
+
+
+@inline
+def meets(m: Tin, t: int, box: Array, start: int) -> bool:
+    """Whether a triangle's bounds meet the least u, greatest u, least v and greatest v at `box[start]`."""
+    a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
+    across = (max(m.u[a], m.u[b], m.u[c]) >= box[start]) & (min(m.u[a], m.u[b], m.u[c]) <= box[start + 1])
+    up = (max(m.v[a], m.v[b], m.v[c]) >= box[start + 2]) & (min(m.v[a], m.v[b], m.v[c]) <= box[start + 3])
+    return across & up
+
+
+@inline
+def _corner(m: Tin, frame: Array, edge: int) -> Point:
+    u, v = m.u[m.origin[edge]], m.v[m.origin[edge]]
+    return (
+        frame[_COLUMN] * u + frame[_COLUMN + 1] * v + frame[_COLUMN + 2],
+        frame[_ROW] * u + frame[_ROW + 1] * v + frame[_ROW + 2],
+    )
+
+
+@inline
+def _extent(frame: Array, limits: int, a: float, b: float, c: float) -> tuple[float, float]:
+    """The range of three columns or rows, with the margin, within the part to scan."""
+    return (
+        max(min(a, b, c) - frame[_MARGIN], frame[limits]),
+        min(max(a, b, c) + frame[_MARGIN], frame[limits + 1]),
+    )
+
+
+@inline
+def _side(frame: Array, start: Point, end: Point) -> Side:
+    """The columns that are inside one side of a triangle. A side along a row does not limit them."""
+    handedness = frame[_COLUMN] * frame[_ROW + 1] - frame[_COLUMN + 1] * frame[_ROW]
+    across, down = end[0] - start[0], end[1] - start[1]
+    if abs(down) < 1e-3:
+        return -np.inf, np.inf, 0.0
+    slant = across / down
+    column, margin = start[0] - slant * start[1], frame[_MARGIN] * (1 + abs(slant))
+    return (-np.inf, column + margin, slant) if down * handedness > 0 else (column - margin, np.inf, slant)
