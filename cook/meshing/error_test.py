@@ -20,6 +20,7 @@ from cook.tin.samples import MARGIN
 
 _NEAR_MISS = 0.85  # Of the bound. Samples further off are added too, or the next change could lose them.
 _MAX_ROUNDS = 40
+_CELLS_A_TRIANGLE = 16  # With fewer, testing a block's cells takes long and clears few.
 _BINS = 512  # Across the tile. A round takes one sample from each, so that its memory is bounded.
 
 
@@ -33,10 +34,12 @@ class ConservativeErrorTest:
     def run(self) -> None:
         """Refine until every sample holds. If quantisation prevents that, `excess` ends above 1."""
         mesher = self._fitting.mesher
-        suspect = np.ones(len(mesher.corners), bool)
+        suspect = mesher.changed_since(None)
         for _ in range(_MAX_ROUNDS):
             self.excess, missed = 0.0, np.zeros_like(suspect)
-            more = [self._scan(*part, suspect, missed) for part in self._descend(self._tile.id, suspect)]
+            more = [
+                self._scan(*part, missed) for part in self._descend(self._tile.id, np.flatnonzero(suspect))
+            ]
             if self.excess <= 1:
                 return
             before = mesher.snapshot()
@@ -45,45 +48,50 @@ class ConservativeErrorTest:
                 return
             suspect[: missed.size] |= missed  # Not all their samples were added.
 
-    def _descend(self, block: TileId, suspect: Bools) -> Iterator[tuple[Rect, float]]:
-        """The part of each leaf where the `suspect` triangles may miss a sample, and its least bound."""
-        quadtree = self._quadtree
-        errors = self._cell_errors(block, suspect)
-        rect, margin = self._tile.tiling.rect(block), MARGIN * self._fitting.step
-        limit = min([self._fitting.bound, *(bound for area, bound in self._tile.zones if meets(area, rect))])
-        failed = errors > max(limit - margin, 0)
-        self.ceiling = max(self.ceiling, min(errors.max(where=~failed, initial=-margin) + margin, limit))
-        if not failed.any():
+    def _descend(self, block: TileId, triangles: Ints) -> Iterator[tuple[Rect, Ints, float]]:
+        """Each part of a leaf where some `triangles` may miss a sample, with those and its least bound."""
+        tile, quadtree = self._tile, self._quadtree
+        x, y = quadtree.node_positions(block)
+        u, v = tile.rect.to_uv(x, y)
+        triangles = self._fitting.mesher.meeting(triangles, (u[0] - 1, v[0] - 1, u[-1] + 1, v[-1] + 1))
+        if not (triangles.size and quadtree.has_samples(block)):
+            return
+        rect = tile.tiling.rect(block)
+        limit = min([self._fitting.bound, *(bound for area, bound in tile.zones if meets(area, rect))])
+        if not (failed := self._failed_cells(block, u, v, triangles, limit)).any():
             return
         if quadtree.is_readable(block):
-            x, y = quadtree.node_positions(block)
             rows, columns = np.flatnonzero(failed.any(axis=1)), np.flatnonzero(failed.any(axis=0))
-            east, north = np.minimum((x[columns[-1] + 1], y[rows[-1] + 1]), self._tile.rect[2:])
-            yield Rect(x[columns[0]], y[rows[0]], east, north), limit
+            east, north = np.minimum((x[columns[-1] + 1], y[rows[-1] + 1]), tile.rect[2:])
+            yield Rect(x[columns[0]], y[rows[0]], east, north), triangles, limit
             return
         half = quadtree.cells // 2
         for quarter, child in enumerate(block.children):
             row, column = half * (quarter >> 1), half * (quarter & 1)
             if failed[row : row + half, column : column + half].any():
-                yield from self._descend(child, suspect)
+                yield from self._descend(child, triangles)
 
-    def _cell_errors(self, block: TileId, suspect: Bools) -> Floats:
+    def _failed_cells(self, block: TileId, u: Floats, v: Floats, triangles: Ints, limit: float) -> Bools:
+        """The cells of a block, between nodes at `u` and `v`, in which an error may exceed `limit`."""
         fitting, cells = self._fitting, self._quadtree.cells
-        u, v = self._tile.rect.to_uv(*self._quadtree.node_positions(block))
-        cell, box = (
-            ((u[-1] - u[0]) / cells, (v[-1] - v[0]) / cells),
-            (u[0] - 1, u[-1] + 1, v[0] - 1, v[-1] + 1),
-        )
-        frame = np.array([u[0], v[0], *cell, fitting.low, fitting.step, *box])
+        if triangles.size * _CELLS_A_TRIANGLE > cells**2:
+            return np.ones((cells, cells), bool)
+        frame = u[0], v[0], (u[-1] - u[0]) / cells, (v[-1] - v[0]) / cells, fitting.low, fitting.step
         nodes, ranges, _ = self._quadtree.get(block)
-        return fitting.mesher.bound_errors(suspect, nodes, ranges, frame)
+        errors, margin = (
+            fitting.mesher.bound_errors(triangles, nodes, ranges, np.array(frame)),
+            MARGIN * fitting.step,
+        )
+        failed = errors > max(limit - margin, 0)
+        self.ceiling = max(self.ceiling, min(errors.max(where=~failed, initial=-margin) + margin, limit))
+        return failed
 
-    def _scan(self, rect: Rect, limit: float, suspect: Bools, missed: Bools) -> ControlPoints:
-        """Some samples in `rect` that the `suspect` triangles miss, or nearly. Marks those that may miss."""
+    def _scan(self, rect: Rect, triangles: Ints, limit: float, missed: Bools) -> ControlPoints:
+        """Some samples in `rect` that the `triangles` miss, or nearly. Marks those that may miss."""
         tile, fitting = self._tile, self._fitting
         patch, margin = tile.terrain.patch(rect), MARGIN * fitting.step
         (errors, worst), near = (
-            scan_patch(patch, tile.rect, fitting, suspect),
+            scan_patch(patch, tile.rect, fitting, triangles),
             max(_NEAR_MISS * limit - margin, 0),
         )
         missed |= worst > limit - margin
@@ -105,5 +113,6 @@ def _worst_in_bins(samples: ControlPoints, excess: Floats) -> Ints:
     """The index of the worst near miss in each bin, row by row."""
     near = np.flatnonzero(excess > _NEAR_MISS)
     column, row = ((each[near] * (_BINS / (QUANT_MAX + 1))).astype(np.int64) for each in samples[:2])
-    order = np.argsort((bins := row * _BINS + column) + 1 / (2 + excess[near]), kind="stable")
-    return near[order[np.diff(bins[order], prepend=-1) > 0]]
+    rank = (2**18 / (1 + excess[near])).astype(np.int64)
+    keys = np.sort((row * _BINS + column) << 45 | rank << 27 | near)
+    return keys[np.diff(keys >> 45, prepend=-1) > 0] & (1 << 27) - 1

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cook.arrays import Bools, Floats
+from cook.arrays import Floats, Ints
 from cook.meshing.fitting import Fitting
 from cook.sources.grid import Window
 from cook.surface.patch import Patch
@@ -16,23 +16,23 @@ _MAX_STRAY = 1.0  # Cells. A window that strays further from an affine map is sc
 _LEAST_PART = 256  # ...of at least this many samples.
 
 
-def scan_patch(patch: Patch, tile: Rect, fitting: Fitting, wanted: Bools) -> tuple[Floats, Floats]:
-    """The errors under the `wanted` triangles, good to `MARGIN` steps: at each place, and each one's worst.
+def scan_patch(patch: Patch, tile: Rect, fitting: Fitting, triangles: Ints) -> tuple[Floats, Floats]:
+    """The errors under the `triangles`, good to `MARGIN` steps: at each place, and each triangle's worst.
 
     They include samples that do not count, and are 0 elsewhere.
     """
-    errors, worst = np.zeros(patch.size), np.zeros(wanted.size)
+    errors, worst = np.zeros(patch.size), np.zeros(len(fitting.mesher.corners))
     for x, y, heights, places in patch.grids():
         u, v = map(np.atleast_2d, tile.to_uv(x, y))
         fixed = [np.rint(each.clip(0, QUANT_MAX) / RESOLUTION) * RESOLUTION for each in (u, v)]
         grid = *fixed, heights, fitting.low, fitting.step, errors[places].reshape(heights.shape)
-        for frame in _frames(u, v, Window(0, len(heights), 0, heights.shape[1])):
-            fitting.mesher.scan_grid(wanted, frame, *grid, worst)
+        for frame, box in _frames(u, v, Window(0, len(heights), 0, heights.shape[1])):
+            fitting.mesher.scan_grid(fitting.mesher.meeting(triangles, box), frame, *grid, worst)
     return errors, worst
 
 
-def _frames(u: Floats, v: Floats, window: Window) -> Iterator[Floats]:
-    """The `frame`s in which to scan a window of a grid: see `cook.tin.scan`."""
+def _frames(u: Floats, v: Floats, window: Window) -> Iterator[tuple[Floats, Rect]]:
+    """The `frame`s in which to scan a window of a grid (see `cook.tin.scan`), each with its bounds in u and v."""
     top, bottom, left, right = window
     rows, columns = slice(top, bottom), slice(left, right)
     own_u, own_v = (
@@ -50,8 +50,8 @@ def _frames(u: Floats, v: Floats, window: Window) -> Iterator[Floats]:
         return
     if not stray <= _MAX_STRAY:  # Around a pole, say. Try every sample in every triangle that is near.
         affine, stray = np.zeros(6), bottom + right
-    box = [end.reduce(each, None) for each in (own_u, own_v) for end in (np.fmin, np.fmax)]
-    yield np.array([*affine, stray, top, bottom - 1, left, right - 1, *np.add(box, (-1, 1, -1, 1))])
+    box = Rect(*(end.reduce(each, None) for end in (np.fmin, np.fmax) for each in (own_u, own_v)))
+    yield np.array([*affine, stray, top, bottom - 1, left, right - 1]), box.grown(1, 1)
 
 
 def _fit_affine(u: Floats, v: Floats, window: Window) -> tuple[Floats, float]:

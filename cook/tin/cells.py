@@ -8,11 +8,10 @@ import math
 
 import numpy as np
 
-from cook.arrays import Array, Floats
+from cook.arrays import Array, Floats, Ints
 from cook.jit import inline, inner, kernel, raw
-from cook.tin.mesh import NONE, TRIANGLES, Tin
+from cook.tin.mesh import Tin
 from cook.tin.samples import Plane, plane
-from cook.tin.scan import meets
 
 # The layers of a `ranges` array. Lows are negated, so that every layer is a maximum, and −∞ means no sample.
 HIGH = 0
@@ -44,19 +43,16 @@ def add_to_ranges(nodes: Floats, frame: Floats, x: Floats, y: Floats, height: Fl
 
 @kernel
 def bound_errors(
-    mesh: Tin, wanted: Array, nodes: Floats, ranges: Floats, frame: Array, errors: Floats
+    mesh: Tin, triangles: Ints, nodes: Floats, ranges: Floats, frame: Array, errors: Floats
 ) -> None:
-    """Raise each cell's `errors` to an upper bound, in metres, on its error under the `wanted` triangles.
+    """Raise each cell's `errors` to an upper bound, in metres, on its error under the `triangles`.
 
-    `frame` is the first node's u and v, a cell's width and height, the metres at z = 0 and per step, and
-    then the box round the cells that `meets` takes.
+    `frame` is the first node's u and v, a cell's width and height, and the metres at z = 0 and per step.
     """
     m = raw(mesh)
     west, south, width, height = frame[0], frame[1], frame[2], frame[3]
     base, step, size = frame[4], frame[5], errors.shape[0]
-    for t in range(m.n[TRIANGLES]):
-        if not (wanted[t] and m.origin[4 * t] != NONE and meets(m, t, frame, 6)):
-            continue
+    for t in triangles:
         a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
         u, v, z, du, dv = plane(m, t)
         in_cells = (

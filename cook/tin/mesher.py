@@ -1,6 +1,6 @@
 """The Python interface to the kernels: it allocates their arrays, and grows them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from cook.tin.order import label_regions, number_by_first_use, write_out
 from cook.tin.refine import refine
 from cook.tin.rollback import MAX_MOVES, MAX_SAVED, find_changes
 from cook.tin.samples import TOLERANCE, bin_from, load, measure
-from cook.tin.scan import scan_grid
+from cook.tin.scan import keep_meeting, scan_grid
 from cook.tin.section import cross_edges, interpolate
 from cook.tin.topology import JOURNAL_ROW
 
@@ -106,15 +106,19 @@ class Mesher:
             points = np.empty((2, count))
         return points[:, :count]
 
-    def bound_errors(self, wanted: Bools, nodes: Floats, ranges: Floats, frame: Floats) -> Floats:
-        """An upper bound on the `wanted` triangles' error in each cell of a min/max grid: see cells.py."""
+    def meeting(self, triangles: Ints, box: Iterable[float]) -> Ints:
+        """Those `triangles` whose bounds meet a box of least u and v, then greatest u and v."""
+        return (kept := triangles.copy())[: keep_meeting(self._mesh, kept, *box)]
+
+    def bound_errors(self, triangles: Ints, nodes: Floats, ranges: Floats, frame: Floats) -> Floats:
+        """An upper bound on the error of some triangles in each cell of a min/max grid: see cells.py."""
         errors = np.zeros(ranges.shape[1:])
-        bound_errors(self._mesh, wanted, nodes, ranges, frame, errors)
+        bound_errors(self._mesh, triangles, nodes, ranges, frame, errors)
         return errors
 
-    def scan_grid(self, wanted: Bools, *grid: Any) -> None:
-        """Measure the `wanted` triangles at the samples of a grid: see scan.py."""
-        scan_grid(self._mesh, wanted, *grid)
+    def scan_grid(self, triangles: Ints, *grid: Any) -> None:
+        """Measure some triangles at the samples of a grid: see scan.py."""
+        scan_grid(self._mesh, triangles, *grid)
 
     def snapshot(self) -> Snapshot:
         """The mesh as it is, for `changed_since`."""

@@ -8,14 +8,14 @@ import math
 
 import numpy as np
 
-from cook.arrays import Array, Bools, Floats
+from cook.arrays import Array, Floats, Ints
 from cook.jit import inline, kernel, raw
-from cook.tin.mesh import NONE, TRIANGLES, Tin
+from cook.tin.mesh import Tin
 from cook.tin.samples import contains, plane, triangle_of
 
-# A `frame`: the column and the row as multiples of u, v and 1; the margin in cells; the part of the grid to
-# scan, with its last row and column; and the least and greatest u and v of that part.
-_COLUMN, _ROW, _MARGIN, _TOP, _BOTTOM, _LEFT, _RIGHT, _WEST, _EAST, _SOUTH, _NORTH = 0, 3, *range(6, 15)
+# A `frame`: the column and the row as multiples of u, v and 1; the margin in cells; and the first and last
+# row and column to scan.
+_COLUMN, _ROW, _MARGIN, _TOP, _LEFT = 0, 3, 6, 7, 9
 
 Point = tuple[float, float]  # A column and a row.
 Side = tuple[float, float, float]  # The least and greatest column on row 0, and their change per row.
@@ -24,7 +24,7 @@ Side = tuple[float, float, float]  # The least and greatest column on row 0, and
 @kernel
 def scan_grid(
     mesh: Tin,
-    wanted: Bools,
+    triangles: Ints,
     frame: Array,
     u: Floats,
     v: Floats,
@@ -34,15 +34,13 @@ def scan_grid(
     errors: Floats,
     worst: Floats,
 ) -> None:
-    """Write the `errors` under the `wanted` triangles, in metres, and raise each triangle's `worst`.
+    """Write the `errors` under the `triangles`, in metres, and raise each one's `worst`.
 
     `u` and `v` are in fixed point, and broadcast to the shape of `heights`.
     """
     m = raw(mesh)
     u_by_row, v_by_column = np.uint64(len(u) > 1), np.uint64(v.shape[1] > 1)
-    for t in range(m.n[TRIANGLES]):
-        if not (wanted[t] and m.origin[4 * t] != NONE and meets(m, t, frame, _WEST)):
-            continue
+    for t in triangles:
         a, b, c = _corner(m, frame, 4 * t), _corner(m, frame, 4 * t + 1), _corner(m, frame, 4 * t + 2)
         ab, bc, ca = _side(frame, a, b), _side(frame, b, c), _side(frame, c, a)
         top, bottom = _extent(frame, _TOP, a[1], b[1], c[1])
@@ -60,13 +58,17 @@ def scan_grid(
         worst[t] = most
 
 
-@inline
-def meets(m: Tin, t: int, box: Array, start: int) -> bool:
-    """Whether a triangle's bounds meet the least u, greatest u, least v and greatest v at `box[start]`."""
-    a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
-    across = (max(m.u[a], m.u[b], m.u[c]) >= box[start]) & (min(m.u[a], m.u[b], m.u[c]) <= box[start + 1])
-    up = (max(m.v[a], m.v[b], m.v[c]) >= box[start + 2]) & (min(m.v[a], m.v[b], m.v[c]) <= box[start + 3])
-    return across & up
+@kernel
+def keep_meeting(mesh: Tin, triangles: Ints, west: float, south: float, east: float, north: float) -> int:
+    """Move the triangles whose bounds meet a box to the front of the list, and count them."""
+    m, count = raw(mesh), 0
+    for t in triangles:
+        a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
+        across = (max(m.u[a], m.u[b], m.u[c]) >= west) & (min(m.u[a], m.u[b], m.u[c]) <= east)
+        up = (max(m.v[a], m.v[b], m.v[c]) >= south) & (min(m.v[a], m.v[b], m.v[c]) <= north)
+        triangles[count] = t
+        count += across & up
+    return count
 
 
 @inline
