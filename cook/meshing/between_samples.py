@@ -4,7 +4,7 @@ That is on the falloff outside the data, on a source that is coarser than the ti
 themselves, which decimation may have moved.
 """
 
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from cook.tiling import QUANT_MAX
 from cook.tin.mesh import REMOVED
 
 _GRID = 32  # Probes across a tile, for its first fit.
+_CELL = (QUANT_MAX + 1) // _GRID
 _AIM, _MISS = 0.55, 0.7  # Fractions of the bound. The rest is for the surface between the probes.
 _DOUBT = 0.25  # Of the bound: how far past `_MISS` a triangle may go unprobed.
 _SPIKE = 0.92  # Of the bound. The rest is for the ground between the nodes that decimation knows.
@@ -31,14 +32,14 @@ def probe_gaps(tile: MeshInput, samples: ControlPoints) -> ControlPoints:
     """A grid of control points over the parts of a tile that have none of `samples`."""
     if not _has_gaps(tile):
         return NO_POINTS
-    column, row = ((uv * (_GRID / (QUANT_MAX + 1))).astype(np.int64) for uv in samples[:2])
+    column, row = (uv.astype(np.int32) // _CELL for uv in samples[:2])
     row, column = np.divmod(np.flatnonzero(np.bincount(row * _GRID + column, minlength=_GRID**2) == 0), _GRID)
     return _on_ground(tile, (column + 0.5) * (QUANT_MAX / _GRID), (row + 0.5) * (QUANT_MAX / _GRID))
 
 
 def gap_heights(tile: MeshInput, probes: ControlPoints) -> Floats:
     """The lowest and highest that the falloff can be between the `probes` of `probe_gaps`; empty if none."""
-    if not (tile.tiling.is_globe and tile.job.ground_bound < np.inf and np.isnan(tile.overview).any()):
+    if not (tile.tiling.is_globe and tile.job.ground_bound < np.inf and tile.leaves_data):
         return np.empty(0)
     known = np.append(probes.height, tile.overview[~np.isnan(tile.overview)])
     if not known.size:
@@ -57,7 +58,7 @@ def follow_gaps(tile: MeshInput, fitting: Fitting, boundaries: Floats) -> None:
         corners = mesher.corners[mesher.changed_since(probed)]
         u, v, z = mesher.vertices
         if probed is None:
-            corners = corners[_may_be_in_gaps(tile, boundaries, u[corners.T], v[corners.T])]
+            corners = corners[_may_be_in_gaps(tile, boundaries, u.take(corners.T), v.take(corners.T))]
         probed = mesher.snapshot()
         u, v = search.misses(u[corners], v[corners], fitting.low + z[corners] * fitting.step)
         if not u.size:
@@ -89,8 +90,8 @@ def _may_be_in_gaps(tile: MeshInput, boundaries: Floats, u: Ints, v: Ints) -> Bo
 
 def _cells(positions: Array) -> tuple[Ints, Ints]:
     """The half-open range of the grid's cells that each column of u or of v spans."""
-    cells = (positions * (_GRID / (QUANT_MAX + 1))).astype(np.int64)
-    return cells.min(axis=0), cells.max(axis=0) + 1
+    low, high = (reduce(end, positions).astype(np.int64) // _CELL for end in (np.minimum, np.maximum))
+    return low, high + 1
 
 
 def _probe(tile: MeshInput, u: Floats, v: Floats) -> tuple[Floats, Floats, Bools]:
@@ -134,7 +135,7 @@ def limit_spikes(tile: MeshInput, fitting: Fitting, chosen: Bools | None = None)
 
 
 def _has_gaps(tile: MeshInput) -> bool:
-    return bool(tile.job.sparse) or (tile.tiling.is_globe and bool(np.isnan(tile.overview).any()))
+    return bool(tile.job.sparse) or (tile.tiling.is_globe and tile.leaves_data)
 
 
 def _on_ground(tile: MeshInput, u: Floats, v: Floats) -> ControlPoints:

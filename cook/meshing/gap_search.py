@@ -52,6 +52,7 @@ class GapSearch:
             if depth + 1 < _MAX_DEPTH:
                 quarters = np.empty((4 * len(parts), _OWNER + 1), np.int32)
                 doubt = self._doubt if depth else -np.inf
+                clear |= not depth  # A choice of misses gives fewer vertices than the first does.
                 parts = quarters[: _divide(self._probes, parts, clear, risks, doubt, quarters)]
         return np.rint(self._probes.rows[:2, np.concatenate(found)])
 

@@ -32,7 +32,7 @@ def scan_patch(patch: Patch, tile: Rect, fitting: Fitting, triangles: Ints) -> t
 
 
 def _frames(u: Floats, v: Floats, window: Window) -> Iterator[tuple[Floats, Rect]]:
-    """The `frame`s in which to scan a window of a grid (see `cook.tin.scan`), each with its bounds in u and v."""
+    """The `frame`s that scan a window of a grid (see `cook.tin.scan`), each with its bounds in u and v."""
     top, bottom, left, right = window
     rows, columns = slice(top, bottom), slice(left, right)
     own_u, own_v = (

@@ -71,6 +71,11 @@ class MeshInput(TileInput):
         return self.flat_height is not None
 
     @lazy
+    def leaves_data(self) -> bool:
+        """Whether a node of the overview grid has no data."""
+        return bool(np.isnan(self.overview).any())
+
+    @lazy
     def margin(self) -> float:
         """See `boundary_margin`."""
         return boundary_margin(self.terrain, self.rect)

@@ -122,6 +122,7 @@ def _cook(planner: Planner, task: Task) -> tuple[TileRecord, dict[str, bytes], b
     row, files, details, entries, meshed = cook_tile(context, planner.encoder, task.work, planner.cache_flat)
     entries += task.entries
     context.store.used.difference_update(entries)  # The record holds them, so this set stays small.
-    hashes = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    first, *others = files
+    hashes = {first: row.sha256} | {name: hashlib.sha256(files[name]).hexdigest() for name in others}
     names = list(map(file_name, entries))
     return TileRecord(task.work.key, row, hashes, details, names, task.work.job.bound), files, meshed

@@ -5,6 +5,7 @@ boundary is uneven, any height between the lowest and the highest of its `envelo
 mesh from carrying each notch of the boundary down the slope.
 """
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -170,9 +171,22 @@ class Falloff:
         return segments[:, 0, :3].T.copy(), hashes
 
     def _in_space(self, x: Floats, y: Floats) -> Floats:
-        if self._tiling.is_globe:
-            x = np.where(x == 180, -180.0, x)
-        return self._tiling.to_space(x, y, np.zeros(x.shape))
+        """`Tiling.to_space` at height 0, which is too slow for millions of probes."""
+        if (ellipsoid := self._tiling.ellipsoid) is None:
+            return self._tiling.to_space(x, y, np.zeros(x.shape))
+        points = np.empty((*x.shape, 3))
+        _onto_ellipsoid(x.ravel(), y.ravel(), *ellipsoid, points.reshape(-1, 3))
+        return points
+
+
+@kernel
+def _onto_ellipsoid(x: Floats, y: Floats, equatorial: float, polar: float, points: Floats) -> None:
+    for k in range(x.size):
+        longitude, latitude = math.radians(-180.0 if x[k] == 180 else x[k]), math.radians(y[k])
+        out, up = equatorial * math.cos(latitude), polar * math.sin(latitude)
+        scale = 1 / math.sqrt(out * out + up * up)
+        out, points[k, 2] = equatorial * out * scale, polar * up * scale
+        points[k, 0], points[k, 1] = out * math.cos(longitude), out * math.sin(longitude)
 
 
 @kernel

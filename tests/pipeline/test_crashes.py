@@ -53,6 +53,7 @@ def killed_build(asset, output, count, signal_number, **options):
     if (child := os.fork()) == 0:
         status = 1
         try:
+            signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
             interrupt_at(count, lambda: os.kill(os.getpid(), signal_number))
             status = 0 if build(asset, output, jobs=1, **options).ok else 2
         finally:
