@@ -25,7 +25,7 @@ _AIM, _MISS = 0.55, 0.7  # Fractions of the bound. The rest is for the surface b
 _DOUBT = 0.25  # Of the bound: how far past `_MISS` a triangle may go unprobed.
 _SPIKE = 0.92  # Of the bound. The rest is for the ground between the nodes that decimation knows.
 _MAX_ROUNDS = 40
-_STRIP = 512  # Quantisation units. Probes are sorted by strip, so that point location walks little.
+_STRIP = 512  # Quantisation units.
 
 
 def probe_gaps(tile: MeshInput, samples: ControlPoints) -> ControlPoints:
@@ -53,19 +53,30 @@ def follow_gaps(tile: MeshInput, fitting: Fitting, boundaries: Floats) -> None:
     if tile.job.ground_bound == np.inf or not _has_gaps(tile):
         return
     search = GapSearch(partial(_probe, tile), _DOUBT * tile.job.ground_bound)
-    mesher, probed = fitting.mesher, None
+    mesher, probed, earlier = fitting.mesher, None, np.empty((4, 0))
     for _ in range(_MAX_ROUNDS):
         corners = mesher.corners[mesher.changed_since(probed)]
         u, v, z = mesher.vertices
         if probed is None:
             corners = corners[_may_be_in_gaps(tile, boundaries, u.take(corners.T), v.take(corners.T))]
         probed = mesher.snapshot()
-        u, v = search.misses(u[corners], v[corners], fitting.low + z[corners] * fitting.step)
-        if not u.size:
+        misses = search.misses(u[corners], v[corners], fitting.low + z[corners] * fitting.step)
+        if misses.size:
+            missed = _on_ground(tile, *np.rint(_in_strips(misses)[:2]))
+            fitting.add(missed, past_the_foot(tile, missed))
+            earlier = np.hstack([earlier, misses])
+            continue
+        # Rounding can move a miss out of a thin triangle, which then stays as it is.
+        exact, earlier = ControlPoints.of(*_in_strips(earlier)), earlier[:, :0]
+        if not exact.u.size or not (remaining := fitting.errors(exact) > exact.target).any():
             return
-        strip, rest = np.divmod(np.unique((u // _STRIP * 2**15 + v) * _STRIP + u % _STRIP), 2**15 * _STRIP)
-        missed = _on_ground(tile, strip * _STRIP + rest % _STRIP, rest // _STRIP)
-        fitting.add(missed, past_the_foot(tile, missed))
+        fitting.add(exact._replace(max_error=exact.target).where(remaining))
+
+
+def _in_strips(points: Floats) -> Floats:
+    """Columns that start with u and v, in an order that point location walks little in. One a position."""
+    u, v = np.rint(points[:2]).astype(np.int64)
+    return points[:, np.unique((u // _STRIP << 15 | v) * _STRIP + u % _STRIP, return_index=True)[1]]
 
 
 def _may_be_in_gaps(tile: MeshInput, boundaries: Floats, u: Ints, v: Ints) -> Bools:

@@ -37,7 +37,7 @@ class GapSearch:
         self._probes = _Probes(np.zeros(1, np.int64), np.empty((5, 0)), np.empty(0, np.int32))
 
     def misses(self, u: Ints, v: Ints, heights: Floats) -> Floats:
-        """The u and v of inner points where triangles, given as [triangle, corner], miss the ground."""
+        """Inner points where triangles, given as [triangle, corner], miss: u, v, height and tolerance."""
         self._reserve(2 * u.size)
         parts, planes = np.empty((len(u), _OWNER + 1), np.int32), np.empty((len(u), 3))
         _start(self._probes, u, v, heights, parts, planes)
@@ -54,7 +54,7 @@ class GapSearch:
                 doubt = self._doubt if depth else -np.inf
                 clear |= not depth  # A choice of misses gives fewer vertices than the first does.
                 parts = quarters[: _divide(self._probes, parts, clear, risks, doubt, quarters)]
-        return np.rint(self._probes.rows[:2, np.concatenate(found)])
+        return self._probes.rows[:_IN_GAP, np.concatenate(found)]
 
     def _read_ground(self) -> None:
         new = self._probes.rows[:, self._known : self._probes.used[0]]

@@ -10,7 +10,8 @@ from cook.tiling import Rect
 def gather(heights: Floats, x: Floats, y: Floats, rect: Rect) -> tuple[Floats, Ints]:
     """Rows of x, y and height, and where each sample is in the flattened window. `x` and `y` broadcast."""
     found, indices = np.empty((3, heights.size)), np.empty(heights.size, np.int64)
-    count = _gather(*map(np.atleast_2d, (heights, x, y)), np.array(rect, float), *found, indices)
+    (heights, x, y), (xs, ys, zs) = np.atleast_2d(heights, x, y), found
+    count = _gather(heights, x, y, np.array(rect, float), xs, ys, zs, indices)
     return found[:, :count], indices[:count]
 
 

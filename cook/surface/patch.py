@@ -33,6 +33,9 @@ class Samples(NamedTuple):
         return Samples._make(column[keep] for column in self)
 
 
+_NO_SAMPLES = Samples._make(np.empty(0, kind) for kind in (float, float, float, bool, int, int))
+
+
 class _Sheet:
     def __init__(self, source: int, view: View, part: Part, first_place: int) -> None:
         self.source, self.view, self.part, self.heights = source, view, part, view.read(part.window)
@@ -107,7 +110,7 @@ class Patch:
 
         `chosen` may have a flag for each place, to take only some.
         """
-        found = [Samples(*np.empty((3, 0)), np.empty(0, bool), *np.empty((2, 0), int))]
+        found = [_NO_SAMPLES]
         for rank, sheet in enumerate(self._sheets):
             samples = sheet.samples(rect, chosen, find_level)
             for winner in self._winners(rank):

@@ -27,7 +27,7 @@ def ridge(u, _v):
 
 
 def test_a_crease_between_the_first_probes_is_found():
-    (u, v), asked = search(ridge, 7.0)
+    (u, v, *_), asked = search(ridge, 7.0)
     assert u.size and (ridge(u, v) > 6.99).all()
     assert len(asked) == len(set(asked))
 

@@ -46,7 +46,7 @@ def fitted(seed, count, tolerance):
     z = hills(u, v) + random.normal(0, 30, count)
     mesher = Mesher(np.array(CORNERS), NO_SEGMENTS)
     tolerances = np.full(count, tolerance)
-    mesher.set_samples([(u, v, z, tolerances, tolerances, np.zeros(count, bool))], 0.0, 1.0)
+    mesher.add_samples([(u, v, z, tolerances, tolerances, np.zeros(count, bool))], 0.0, 1.0)
     mesher.refine()
     return mesher, u, v, z
 
@@ -123,7 +123,7 @@ def test_a_grid_of_samples_is_fitted_and_each_is_binned_once():
     u, v = np.mgrid[0:32700:61j, 0:32700:61j].reshape(2, -1) + 33
     z = 9000 + np.random.default_rng(0).normal(0, 100, u.size)
     mesher = Mesher(np.array(CORNERS), NO_SEGMENTS)
-    mesher.set_samples([(u, v, z, np.array([80.0]), np.array([80.0]), np.array([False]))], 0.0, 1.0)
+    mesher.add_samples([(u, v, z, np.array([80.0]), np.array([80.0]), np.array([False]))], 0.0, 1.0)
     mesher.insert(50)
     assert 40 < mesher.kinds.size < 60
     mesher.refine()
