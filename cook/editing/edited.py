@@ -231,7 +231,7 @@ class EditedGrid:
             edit = self._edits[position := candidates.pop()]
             box = box or self.box_of(window)
             key = edit.step.digest(box) if edit.step else f"chunk {edit.window}"
-            if key is None:
+            if key is None or (edit.step and edit.step.effect and not edit.step.effect.may_change(box)):
                 continue
             tasks.append(_Task(edit, part := window.clipped(edit.window), key))
             if (wider := hull([window, part.grown(*edit.margin)])) != window:

@@ -29,6 +29,10 @@ class Effect(ABC):
         """Return a box outside which it changes nothing; None if there is no such box."""
         return None
 
+    def may_change(self, box: Box) -> bool:
+        """Return False only if it is known to leave this ground's samples in `box` as they are."""
+        return True
+
     def digest(self, box: Box) -> str | None:
         """Return a hash of its inputs in `box`, other than the tool's settings; None if it does nothing."""
         return ""

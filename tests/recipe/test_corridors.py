@@ -7,7 +7,9 @@ import pytest
 import shapely
 from scipy.sparse.csgraph import dijkstra
 
+from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.stations import Links
+from cook.sources.grid import Window
 from tests.recipe.support import (
     brush,
     edited,
@@ -195,3 +197,20 @@ def test_a_lower_envelope_keeps_the_bits_that_scipy_gave_the_first_release():
     wanted = dijkstra(graph, indices=300)[:300] - 2**14
     assert np.isinf(wanted).any() and (wanted < heights).any()
     np.testing.assert_array_equal(links.lower_envelope(heights), wanted)
+
+
+@pytest.mark.parametrize("tool", ["corridor", "river"])
+def test_an_edit_reaches_only_as_far_as_the_banks_move_the_ground(tmp_path, monkeypatch, tool):
+    def grid(height):
+        line = step(tool, points=[[20, 100, height], [150, 120, height - 1], [280, 100, -9]], width=6)
+        return edited(tmp_path, np.random.default_rng(0).uniform(0, 3, (300, 300)), line).layers[0].grid
+
+    low, high = grid(-2), grid(-25)
+    windows = [Window(top, top + 15, left, left + 15) for top in range(0, 300, 15) for left in (0, 135, 270)]
+    found = [high.compute(window) for window in windows]
+    same_key = {window for window in windows if low.digest(window) == high.digest(window)}
+    assert Window(0, 15, 135, 150) in same_key, "it is within `bank_width`"
+    monkeypatch.setattr(Earthworks, "may_change", lambda *_: True)
+    for window, heights in zip(windows, found, strict=True):
+        np.testing.assert_array_equal(high.compute(window), heights)
+        assert window not in same_key or np.array_equal(low.compute(window), heights)

@@ -29,6 +29,7 @@ class Earthworks(Bed):
     levels: int
     tolerance: float
     earlier: list[Step]  # Those whose beds the banks might reach, and must leave alone.
+    footprint: Floats | None  # See `bank_footprint`.
 
     def __post_init__(self) -> None:
         pavement = self.pavement
@@ -52,6 +53,11 @@ class Earthworks(Bed):
 
     def bounds(self) -> Box:
         return self.space.grown(self.box, self.banks.width + self.shoulder)
+
+    def may_change(self, box: Box) -> bool:
+        if self.footprint is None or box.meets(self.footprint).any():
+            return True
+        return bool(self.pavement.near(box, self.shoulder).size)
 
     def digest(self, box: Box) -> str | None:
         """Earlier beds are left out: a window's digest has those of the steps that made them."""

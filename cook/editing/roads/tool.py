@@ -15,6 +15,7 @@ from cook.editing.roads.banks import Banks
 from cook.editing.roads.bed import DEFAULT_TOLERANCE, SHOULDER, Bed, bed_of, within_target
 from cook.editing.roads.beds import Beds
 from cook.editing.roads.earthworks import Earthworks
+from cook.editing.roads.footprint import bank_footprint
 from cook.editing.roads.junctions import AT_GRADE
 from cook.editing.roads.pavement import Pavement
 from cook.editing.roads.polylines import Lines, joined, parts_within, split_by_owner
@@ -123,6 +124,7 @@ class LineTool(SurveyedShapes, Tool):
             self.levels,
             self.tolerance,
             earlier,
+            bank_footprint(banks, pavement, context.ground, step.index, context.workspace.store),
         )
 
     def _read(self, step: Step, context: EditContext) -> tuple[list[Route], list[Route]]:
