@@ -11,7 +11,7 @@ from cook.pipeline.changes import format_changes
 from cook.recipe.discover import StrPath
 from cook.remote import is_url
 from cook.remote.files import list_files
-from cook.remote.ledger import Ledger, read_ledger, write_ledger
+from cook.remote.ledger import PublishLedger, read_ledger, write_ledger
 from cook.remote.stores import Bucket
 from cook.remote.sync import Sync
 from cook.runtime.tileset import find_tilesets
@@ -94,7 +94,7 @@ def _find_tilesets(root: Path, destination: str) -> dict[str, Path]:
     return sources
 
 
-def _list_tilesets(bucket: Bucket, top: Ledger, folders: list[str]) -> None:
+def _list_tilesets(bucket: Bucket, top: PublishLedger, folders: list[str]) -> None:
     """Record which tilesets a folder of them holds, so that one that is dropped can be pruned."""
     if folders != [""] and top.tilesets != sorted(folders):
         top.tilesets = sorted(folders)

@@ -128,9 +128,7 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
 
 
 def _is_for_globe(recipe: Recipe, crs: str | None) -> bool:
-    tiles = recipe.tiles
-    by_default = bool(crs or tiles.anchor) and tiles.crs is None and tiles.origin is None
-    return tiles.is_raster or (tiles.tiling == "globe" if tiles.tiling else by_default)
+    return recipe.tiles.is_raster or recipe.tiles.tiling_for(crs) == "globe"
 
 
 def _raise_source_error(

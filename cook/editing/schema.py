@@ -137,6 +137,11 @@ class TileSettings(Table):
         """Whether the tiles are height images, which are above sea level, rather than meshes."""
         return self.format in ("terrarium", "terrain-rgb")
 
+    def tiling_for(self, crs: str | None) -> str:
+        """The tiling of meshes of an asset in `crs`: the one that is set, or else the default."""
+        is_placed = (crs or self.anchor) and self.crs is None and self.origin is None
+        return self.tiling or ("globe" if is_placed else "local")
+
 
 def _with_absolute_paths(group: Any) -> Any:
     """Make a source group's paths absolute. The name of an existing file is never treated as a pattern."""

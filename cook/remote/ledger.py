@@ -16,7 +16,7 @@ UNKNOWN = ""  # The fingerprint of a file that a publish was about to write or d
 Changes = dict[str, str]  # By path: "A" if added, "M" if modified, "D" if deleted.
 
 
-class Ledger(BaseModel):
+class PublishLedger(BaseModel):
     """Each tileset has one. That of a folder of tilesets has only `tilesets`."""
 
     version: Literal[1] = 1
@@ -26,12 +26,12 @@ class Ledger(BaseModel):
     last: dict[str, Literal["A", "M", "D"]] = {}  # Those of the last that finished and changed something.
 
 
-def read_ledger(store: Bucket | Website, folder: str) -> Ledger:
+def read_ledger(store: Bucket | Website, folder: str) -> PublishLedger:
     """The ledger of `folder`, which is empty or ends in a slash; an empty one if it has none."""
     if (download := store.get(folder + LEDGER)) is None:
-        return Ledger()
+        return PublishLedger()
     try:
-        ledger = Ledger.model_validate_json(gunzip(download.body) or b"")
+        ledger = PublishLedger.model_validate_json(gunzip(download.body) or b"")
         names = [*ledger.files, *ledger.pending, *ledger.last]
         if all(map(is_tileset_file, names)) and all(map(_is_subfolder, ledger.tilesets)):
             return ledger
@@ -43,7 +43,7 @@ def read_ledger(store: Bucket | Website, folder: str) -> Ledger:
     )
 
 
-def write_ledger(bucket: Bucket, folder: str, ledger: Ledger) -> None:
+def write_ledger(bucket: Bucket, folder: str, ledger: PublishLedger) -> None:
     data = gzip.compress(ledger.model_dump_json().encode(), 1, mtime=0)
     bucket.put(folder + LEDGER, data, {"Content-Type": "application/gzip", "Cache-Control": "no-cache"})
 

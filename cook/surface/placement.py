@@ -25,10 +25,9 @@ class Placement:
     def of(cls, asset: "Asset") -> "Placement":
         """The placement that the asset's recipe asks for."""
         tiles = asset.recipe.tiles
-        wants_local = tiles.crs is not None or tiles.origin is not None
-        tiling = tiles.tiling or ("globe" if (asset.crs or tiles.anchor) and not wants_local else "local")
+        tiling = tiles.tiling_for(asset.crs)
         if asset.crs is None:
-            if wants_local:
+            if tiles.crs is not None or tiles.origin is not None:
                 raise InputError(f"{asset.name}: tiles.crs and tiles.origin need a georeferenced source")
             if tiling == "globe" and tiles.anchor is None:
                 raise InputError(

@@ -25,7 +25,7 @@ from cook.tin.topology import JOURNAL_ROW
 _INITIAL_VERTICES = 8192  # The capacity triples whenever it runs out.
 _SPARE_SAMPLES = 2048
 
-Batch = tuple[Floats, Floats, Floats, Floats, Floats, Bools]  # See `load`.
+SampleColumns = tuple[Floats, Floats, Floats, Floats, Floats, Bools]  # See `load`.
 Snapshot = tuple[Array, Floats]  # Each half-edge's origin, and each vertex's z.
 
 
@@ -45,7 +45,7 @@ class Mesher:
     def clear_samples(self) -> None:
         self._mesh.n[layout.SAMPLES] = 0
 
-    def add_samples(self, batches: Sequence[Batch], low: float, step: float) -> None:
+    def add_samples(self, batches: Sequence[SampleColumns], low: float, step: float) -> None:
         """Their heights and tolerances are in metres: z counts steps up from `low`."""
         known = int(self._mesh.n[layout.SAMPLES])
         if (count := known + sum(batch[0].size for batch in batches)) >= self._mesh.on_line.size:

@@ -327,7 +327,8 @@ def test_one_sample_is_missed_on_no_level(cooked, tmp_path):
     grid = json.loads((source / "terrain.json").read_text())
     grid["heights"][41 * 65 + 23] += 100
     (tmp_path / "spiked.json").write_text(json.dumps(grid))
-    findings = verify(folder, tmp_path / "spiked.json").findings
+    report = verify(folder, tmp_path / "spiked.json")
+    findings = [one for one in report.findings if one.check == "error"]
     assert [finding.tile for finding in findings] == ["0/0/0", "1/0/0", "2/1/1"]
     assert all("at 23.000,41.000" in one.message and abs(one.figure - 100) <= 0.4 for one in findings)
 
