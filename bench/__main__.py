@@ -40,6 +40,8 @@ BENCHMARKS = {
         edits,
         builds.scale,
         country.country,
+        country.cache,
+        country.many_tiles,
         country.unaligned,
         country.cluster,
         country.records,

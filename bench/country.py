@@ -20,11 +20,15 @@ def _mosaic(folder: Path, across: int, side: int) -> Path:
     return folder
 
 
+def _cache_bytes(output: Path) -> int:
+    return sum(file.stat().st_size for file in (output / ".cook").rglob("*"))
+
+
 def _nightly(scratch: Path, across: int, side: int) -> dict[str, Run]:
     sheets = _mosaic(scratch / f"{across}x{side}", across, side)
     out, changes, heights = scratch / "out", scratch / "changes", iter(range(503, 600))
     runs = {"dry run": build(sheets, out, "--jobs", 1, "--dry-run"), "cold": build(sheets, out, "--jobs", 1)}
-    cache = sum(file.stat().st_size for file in (out / ".cook").rglob("*"))
+    cached = _cache_bytes(out)
 
     def update() -> Run:
         write_level_sheet(sheets, 1, 1, side, next(heights))
@@ -39,7 +43,7 @@ def _nightly(scratch: Path, across: int, side: int) -> dict[str, Run]:
     for name, run in runs.items():
         show(f"  {name}", run.cpu, "s")
     show("  peak memory, cold", runs["cold"].megabytes, "MB")
-    show("  cache", cache / 1e6, "MB")
+    show("  cache", cached / 1e6, "MB")
     return runs
 
 
@@ -50,6 +54,21 @@ def country(_data: Path, scratch: Path) -> None:
         for name in ("one sheet changed", "verify --only --source"):
             show(f"{across**2:,} sheets against 16: {name}", many[name].cpu / few[name].cpu, "×", 1.5)
         show("  dry run against cold", many["dry run"].cpu / many["cold"].cpu, "×", 0.1)
+
+
+def cache(_data: Path, scratch: Path) -> None:
+    run = build(_mosaic(scratch / "sheets", 10, 500), scratch / "out", "--jobs", 1)
+    show("100 level sheets: tiles", sum(level["bytes"] for level in run.asset["levels"]) / 1e6, "MB")
+    show("  cache", _cache_bytes(scratch / "out") / 1e6, "MB")
+
+
+def many_tiles(_data: Path, scratch: Path) -> None:
+    """Tiles of a few cells are many for the samples read. The largest count is only planned."""
+    for across, cells, options in ((1, 4, ()), (3, 4, ()), (8, 2, ("--dry-run",))):
+        sheets, size = _mosaic(scratch / str(across), across, 500), f"--set=tiles.tile_cells={cells}"
+        run = build(sheets, scratch / "out", "--jobs", 1, "--tiling", "local", size, *options)
+        show(f"{run.asset['tiles']:,} tiles, {'planned' if options else 'cooked'}", run.cpu, "s")
+        show("  peak memory", run.megabytes, "MB", 1000)
 
 
 def unaligned(_data: Path, scratch: Path) -> None:
@@ -84,7 +103,7 @@ def cluster(_data: Path, scratch: Path) -> None:
 
 
 def records(_data: Path, scratch: Path) -> None:
-    for across in (450, 1415):
+    for across in (450, 2237):
         run = python("-m", "bench.records", scratch / str(across), across)
         entering, update = json.loads(run.out)
         show(f"the records of {across**2:,} made-up tiles: peak memory", run.megabytes, "MB", 1000)

@@ -71,7 +71,10 @@ class PageRecords:
         return f"page{_VERSION}-{self._stack.key(corners_of(page).grown(self._halo, self._halo))}"
 
     def get(self, page: Page) -> Arrays:
-        return self._store.fetch(self.key(page), lambda: _prepare(self._stack, page))
+        return self._fetch(self.key(page), page)
+
+    def _fetch(self, key: str, page: Page) -> Arrays:
+        return self._store.fetch(key, lambda: _prepare(self._stack, page))
 
     def summaries(self, workspace: Workspace) -> list[Summary]:
         """One for each section that has a sheet. Those that the store lacks are made by the workers."""
@@ -93,7 +96,7 @@ class PageRecords:
         return f"section{_VERSION}-{self._halo}-{self._stack.key(window)}"
 
     def _summarise(self, page: Page) -> _PageSummary:
-        record = self.get(page)
+        record = self._fetch(key := self.key(page), page)
         outline: Outline = corners_of(page)
         if "outline" in record:
             outline = record["outline"].tobytes()
@@ -101,7 +104,7 @@ class PageRecords:
             outline = Window(*record["rectangle"].tolist())
         patch = hull([part for _, part in self._stack.meeting(corners_of(page))])
         voids = len(record.get("fills", ())), int(record.get("left", 0))
-        return _PageSummary(page, self.key(page), record["hashes"].item(-1), patch, outline, voids)
+        return _PageSummary(page, key, record["hashes"].item(-1), patch, outline, voids)
 
 
 def hash_table(page: Page, record: Arrays) -> Array:
