@@ -113,7 +113,7 @@ class MeshTree:
     def job_digests(self, job: MeshJob) -> tuple[str, str, str]:
         terrain, region = self.terrain, self.region(job.tile)
         zones = self._zones_in(region) if job.final else []
-        beds = self._beds_digest(region) if job.beds or len(job.lines.traces) else ""
+        beds = self._beds_digest(region)  # Even a tile that keeps no beds asks `Terrain.near_bed`.
         frame = terrain.tiling.name, terrain.tiling.rect(job.tile), region, terrain.tile_cells
         return (
             digest(frame, job._replace(lines=None, beds=None)),  # type: ignore[arg-type]

@@ -231,7 +231,7 @@ class Terrain:
         for view, (window, turn) in self.parts(
             rect.grown(rect.width / self.tile_cells, rect.height / self.tile_cells)
         ):
-            keys += [view.projection, turn, self.paint.digest(self.views.index(view), window)]
+            keys += [view.projection, view.cell, turn, self.paint.digest(self.views.index(view), window)]
         return digest(*keys)
 
     def water_digest(self, rect: Rect) -> str:
