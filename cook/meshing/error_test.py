@@ -37,9 +37,8 @@ class ConservativeErrorTest:
         suspect = mesher.changed_since(None)
         for _ in range(_MAX_ROUNDS):
             self.excess, missed = 0.0, np.zeros_like(suspect)
-            more = [
-                self._scan(*part, missed) for part in self._descend(self._tile.id, np.flatnonzero(suspect))
-            ]
+            parts = self._descend(self._tile.id, np.flatnonzero(suspect))
+            more = [self._scan(*part, missed) for part in parts]
             if self.excess <= 1:
                 return
             before = mesher.snapshot()
@@ -49,7 +48,10 @@ class ConservativeErrorTest:
             suspect[: missed.size] |= missed  # Not all their samples were added.
 
     def _descend(self, block: TileId, triangles: Ints) -> Iterator[tuple[Rect, Ints, float]]:
-        """Each part of a leaf where some `triangles` may miss a sample, with those and its least bound."""
+        """The part of each leaf where `triangles` may miss a sample.
+
+        Yields its rectangle, the triangles that meet the leaf, and the tightest bound there.
+        """
         tile, quadtree = self._tile, self._quadtree
         x, y = quadtree.node_positions(block)
         u, v = tile.rect.to_uv(x, y)
@@ -78,28 +80,25 @@ class ConservativeErrorTest:
             return np.ones((cells, cells), bool)
         frame = u[0], v[0], (u[-1] - u[0]) / cells, (v[-1] - v[0]) / cells, fitting.low, fitting.step
         nodes, ranges, _ = self._quadtree.get(block)
-        errors, margin = (
-            fitting.mesher.bound_errors(triangles, nodes, ranges, np.array(frame)),
-            MARGIN * fitting.step,
-        )
+        errors = fitting.mesher.bound_errors(triangles, nodes, ranges, np.array(frame))
+        margin = MARGIN * fitting.step
         failed = errors > max(limit - margin, 0)
         self.ceiling = max(self.ceiling, min(errors.max(where=~failed, initial=-margin) + margin, limit))
         return failed
 
     def _scan(self, rect: Rect, triangles: Ints, limit: float, missed: Bools) -> ControlPoints:
-        """Some samples in `rect` that the `triangles` miss, or nearly. Marks those that may miss."""
+        """Some samples in `rect` that the `triangles` miss, or nearly. Flags triangles in `missed`."""
         tile, fitting = self._tile, self._fitting
         patch, margin = tile.terrain.patch(rect), MARGIN * fitting.step
-        (errors, worst), near = (
-            scan_patch(patch, tile.rect, fitting, triangles),
-            max(_NEAR_MISS * limit - margin, 0),
-        )
+        errors, worst = scan_patch(patch, tile.rect, fitting, triangles)
+        near = max(_NEAR_MISS * limit - margin, 0)
         missed |= worst > limit - margin
         self.ceiling = max(self.ceiling, min(min(worst.max(), near) + margin, limit))
         if worst.max() <= near:
             return NO_POINTS
         found = patch.samples(rect, errors > near, find_level=tile.keeps_level)
         samples = tile.controls(found, rect).under(fitting.bound)
+        # Take the most that each error can be, or the exact error where the scan's rounding could decide.
         errors = errors[found.place] + margin
         doubtful = np.flatnonzero(np.abs(errors - margin - samples.max_error) <= margin)
         errors[doubtful] = fitting.errors(samples.where(doubtful))
@@ -114,5 +113,6 @@ def _worst_in_bins(samples: ControlPoints, excess: Floats) -> Ints:
     near = np.flatnonzero(excess > _NEAR_MISS)
     column, row = ((each[near] * (_BINS / (QUANT_MAX + 1))).astype(np.int64) for each in samples[:2])
     rank = (2**18 / (1 + excess[near])).astype(np.int64)
+    # One sort by bin, then worst first. A key is 18 bits of bin, 18 of rank and 27 of index.
     keys = np.sort((row * _BINS + column) << 45 | rank << 27 | near)
     return keys[np.diff(keys >> 45, prepend=-1) > 0] & (1 << 27) - 1

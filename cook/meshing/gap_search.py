@@ -52,7 +52,9 @@ class GapSearch:
             if depth + 1 < _MAX_DEPTH:
                 quarters = np.empty((4 * len(parts), _OWNER + 1), np.int32)
                 doubt = self._doubt if depth else -np.inf
-                clear |= not depth  # A choice of misses gives fewer vertices than the first does.
+                # Divide each triangle once even if it has a miss: refining by the worst of several misses
+                # takes fewer vertices.
+                clear |= not depth
                 parts = quarters[: _divide(self._probes, parts, clear, risks, doubt, quarters)]
         return self._probes.rows[:_IN_GAP, np.concatenate(found)]
 

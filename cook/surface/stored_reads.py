@@ -46,7 +46,7 @@ class StoredReads:
     def surface(self, x: Floats, y: Floats) -> tuple[Floats, Ints]:
         """`Terrain.surface` of points that lie close together, or along a straight line."""
         rect = Rect(x.min(), y.min(), x.max(), y.max())
-        # An entry has ranks among these, since a source's index changes when a distant one is added.
+        # An entry names a source by its rank in this list, since its index changes if a distant one is added.
         sources = np.array(
             [-1, *(index for index, view in self.terrain.views.near(rect) if view.parts(rect))]
         )
