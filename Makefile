@@ -11,7 +11,7 @@ demo: .venv/ready
 	@echo "Look at one: $(BIN)/cook serve out/Island"
 
 test: .venv/ready
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 # `test` compiles the kernels with bounds checks. This runs them as they ship.
 test-shipped: demo

@@ -11,8 +11,12 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 def tune() -> None:
     atexit.register(gc.freeze)  # Skip the garbage collection at exit.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and we have our own.
     sys.modules.setdefault("boto3", None)  # type: ignore[arg-type]  # rasterio would import it, for S3.
+    tune_for_tiles()
+
+
+def tune_for_tiles() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and we have our own.
     gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # Each tile frees a few megabytes that the next one needs; glibc would hand them back to the kernel.

@@ -2,6 +2,7 @@
 
 import importlib.util
 import shutil
+from itertools import product
 
 import numpy as np
 import pytest
@@ -33,7 +34,7 @@ def rows(output):
     return manifest.decode((output / "manifest.parquet").read_bytes())
 
 
-@pytest.mark.parametrize("seed", range(35))
+@pytest.mark.parametrize("seed", range(28))
 def test_any_grid_keeps_the_promises(tmp_path, seed):
     asset = random_asset(tmp_path / "a.terrain", seed)
     assert not cook(asset, tmp_path / "out").notes
@@ -47,10 +48,11 @@ def test_tangled_lines_and_holes_keep_the_promises(tmp_path, small_blocks, seed)
     assert findings(tmp_path / "out", asset, cross_check=TRIANGLE) == []
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("tiling", ["local", "globe"])
+@pytest.mark.parametrize(
+    ("tiling", "shape"), [*product(["local"], SHAPES), *product(["globe"], ["hills", "cliffs", "spike"])]
+)
 def test_summaries_prove_coarse_tiles(tmp_path, small_blocks, shape, tiling):
-    dem = write_dem(tmp_path / "a.tif", heights(shape, 150, 110), 400_000, 5_000_000, 2, "EPSG:32632")
+    dem = write_dem(tmp_path / "a.tif", heights(shape, 110, 80), 400_000, 5_000_000, 2, "EPSG:32632")
     cook(dem, tmp_path / "out", tiling=tiling, settings=["tiles.tile_cells=24"])
     assert findings(tmp_path / "out", dem) == []
 

@@ -82,9 +82,9 @@ def mutated(rng):
     return recipe
 
 
-def write_beside(folder):
+def write_beside(folder, width=2):
     write_image(folder / "m.png", [[0, 255], [90, 9]])
-    lines = ("LineString", CURVE, {"w": 2}), ("Polygon", [CORNERS], {"w": "1.5"})
+    lines = ("LineString", CURVE, {"w": width}), ("Polygon", [CORNERS], {"w": str(0.75 * width)})
     write_features(folder / "a.json", *lines)
 
 
@@ -106,7 +106,7 @@ def survives(path):
 def write_mutant(folder, seed):
     recipe = mutated(random.Random(seed))
     if seed % 3 == 0:
-        write_beside(folder)
+        write_beside(folder, width=200)  # In degrees, the lines are 1,000 km long.
         return write_dem(folder, hills(13, 13), "EPSG:4326", 0, 12, 1, **recipe)
     asset = write_asset(
         folder, record([(0, 0)], samples=(513, 9)) if seed % 9 == 1 else hills(13, 13), **recipe
