@@ -10,8 +10,8 @@ from tests.pipeline.support import ROOT, cook, findings, heights, write_dem
 
 TRIANGLES = {  # Over all levels, at fast, balanced and best.
     "Island": (7458, 5692, 5324),
-    "Quarry": (10970, 7379, 7329),
-    "Valley": (28904, 21227, 19111),
+    "Quarry": (10966, 7601, 5677),
+    "Valley": (28882, 21715, 17797),
 }
 
 

@@ -29,7 +29,7 @@ def small_dem(folder, name="a.tif"):
 
 def test_false_hills_are_findings_but_only_warnings_in_the_first_release(tmp_path, monkeypatch, cli):
     monkeypatch.setattr("cook.lod.pyramid.Pyramid._sources_beside", nothing)
-    monkeypatch.setattr("cook.lod.pyramid.Pyramid.ground_bound", lambda *_: np.inf)
+    monkeypatch.setattr("cook.lod.pyramid.Pyramid._ground_bound", lambda *_: np.inf)
     folder = cook(dem := small_dem(tmp_path), tmp_path / "out", effort="fast", max_error=0.3)
     assert failed(verify(folder, dem)) == {"falloff", "cliffs", "boundary"}
     assert failed(verify(folder)) == {"cliffs"}
