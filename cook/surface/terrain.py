@@ -214,7 +214,9 @@ class Terrain:
         """
         samples: list[object] = []
         steps: list[object] = [] if self.kept is None else [shape_in(self.kept, rect)]
-        for view, (window, turn) in self.parts(rect):
+        if len(parts := self.parts(rect)) > 1:  # The step between two sources is measured in cells.
+            samples += [view.cell for view, _ in parts]
+        for view, (window, turn) in parts:
             grid = view.grid
             assert isinstance(grid, EditedGrid)
             for each in (window, *view.wrapped(window)):

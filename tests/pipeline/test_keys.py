@@ -27,6 +27,20 @@ def test_the_paint_key_covers_the_cell_size_that_a_distant_sheet_changes(tmp_pat
     assert one.paint_digest(rect) != both.paint_digest(rect)
 
 
+def test_where_sources_meet_the_key_covers_the_cell_size_that_a_distant_sheet_changes(tmp_path):
+    def terrain(*files):
+        sources = [{"files": list(files)}, {"files": ["base.tif"]}]
+        return Terrain(opened(write_recipe(tmp_path / "a.toml", source=sources)))
+
+    write_dem(tmp_path / "south.tif", heights("hills", 20, 20), X, Y, 30, UTM)
+    write_dem(tmp_path / "north.tif", heights("hills", 9, 20), X, Y + 240_000, 30, UTM)
+    write_dem(tmp_path / "base.tif", heights("hills", 20, 20), X - 500, Y + 500, 90, UTM)
+    one, both = terrain("south.tif"), terrain("south.tif", "north.tif")
+    assert one.views[0].cell != both.views[0].cell
+    rect = one.views[0].box.grown(-one.views[0].box.width / 3, -one.views[0].box.height / 3)
+    assert one.digests(rect) != both.digests(rect)
+
+
 def test_a_coarse_tiles_key_covers_a_bed_within_a_cell_of_the_coarsest_source(tmp_path):
     def nearness_and_key(x):
         road = step("corridor", points=[[X + x, Y, 0], [X + x, Y - 100, 0]], width=2, bank_width=500)
