@@ -64,7 +64,7 @@ def cache(_data: Path, scratch: Path) -> None:
 
 def many_tiles(_data: Path, scratch: Path) -> None:
     """Tiles of a few cells are many for the samples read. The largest count is only planned."""
-    for across, cells, options in ((1, 4, ()), (3, 4, ()), (8, 2, ("--dry-run",))):
+    for across, cells, options in ((3, 4, ()), (8, 2, ("--dry-run",))):
         sheets, size = _mosaic(scratch / str(across), across, 500), f"--set=tiles.tile_cells={cells}"
         run = build(sheets, scratch / "out", "--jobs", 1, "--tiling", "local", size, *options)
         show(f"{run.asset['tiles']:,} tiles, {'planned' if options else 'cooked'}", run.cpu, "s")
@@ -103,7 +103,7 @@ def cluster(_data: Path, scratch: Path) -> None:
 
 
 def records(_data: Path, scratch: Path) -> None:
-    for across in (450, 2237):
+    for across in (450, 1415):
         run = python("-m", "bench.records", scratch / str(across), across)
         entering, update = json.loads(run.out)
         show(f"the records of {across**2:,} made-up tiles: peak memory", run.megabytes, "MB", 1000)
