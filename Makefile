@@ -13,9 +13,10 @@ demo: .venv/ready
 test: .venv/ready
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-# `test` compiles the kernels with bounds checks. This runs them as they ship.
+# `test` compiles the kernels with bounds checks. This runs them as they ship, and so the slowest tests too.
 test-shipped: demo
 	NUMBA_BOUNDSCHECK=0 $(BIN)/pytest -q tests/tin tests/verify/test_geometry.py
+	NUMBA_BOUNDSCHECK=0 $(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
 
 lint: .venv/ready
 	$(BIN)/ruff check

@@ -204,6 +204,7 @@ def test_the_rms_of_a_large_coarse_tile_is_that_of_its_samples(tmp_path, monkeyp
     assert rows(tmp_path / "out")[0].rms == pytest.approx(np.sqrt(np.mean(errors**2)), rel=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["degrees", "mercator", "utm", "anchor"])
 def test_the_antimeridian_is_like_any_other_meridian(tmp_path, kind):
     """One terrain on 180° and a whole number of tiles further west."""
@@ -252,6 +253,7 @@ def test_the_antimeridian_is_like_any_other_meridian(tmp_path, kind):
     assert np.ptp(found[0]) > 20 and (np.abs(found[0] - found[1]) < 1 + freedom).all()
 
 
+@pytest.mark.slow
 def test_roads_in_cuttings_cross_changes_of_depth(tmp_path):
     """The base's bound is far over that of the fine sheet's ancestors, and its beds end in walls."""
     sheet(tmp_path / "base.tif", 200 + 25 * heights("hills", 13, 13, 1), cell=90)

@@ -199,6 +199,7 @@ def test_a_whole_globe_is_closed(west, north, shape, tmp_path):
     assert 900 < heights.min() <= heights.max() < 5100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("crs", "pole"), [("EPSG:3031", -90), ("EPSG:3413", 90)])
 def test_a_polar_grid_covers_its_pole(crs, pole, tmp_path):
     path = save(tmp_path / "t.tif", 2000 + hills(21, 21) / 100, at(-500_000, 500_000, 50_000), crs)

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from cook.api.build import build
 from cook.api.verify import verify
@@ -105,6 +106,11 @@ def _constraints(random, size, cell, holes):
         corners = (random.uniform(-0.1, 0.8, (5, 2)) * size).tolist()
         text += f'[[steps]]\ntool = "hole"\ntarget = {{ mode = "polygon", points = {corners} }}\n'
     return text
+
+
+def slow_if(condition, *values):
+    """One case of a parametrised test, which may be marked `slow`."""
+    return pytest.param(*values, marks=[pytest.mark.slow] * condition)
 
 
 def cook(source, output, **options):

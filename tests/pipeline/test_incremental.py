@@ -91,7 +91,7 @@ def edits(random, grid, steps, settings, globe):
         yield changes[index]()
 
 
-@pytest.mark.parametrize("globe", [False, True])
+@pytest.mark.parametrize("globe", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_any_edits_give_the_bytes_of_a_clean_build(tmp_path, monkeypatch, globe):
     monkeypatch.setattr(quadtree, "PIECE", 3000)
     random = np.random.default_rng(globe)

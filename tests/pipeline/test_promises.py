@@ -2,7 +2,6 @@
 
 import importlib.util
 import shutil
-from itertools import product
 
 import numpy as np
 import pytest
@@ -17,6 +16,7 @@ from tests.pipeline.support import (
     findings,
     heights,
     random_asset,
+    slow_if,
     write_asset,
     write_dem,
 )
@@ -34,14 +34,14 @@ def rows(output):
     return manifest.decode((output / "manifest.parquet").read_bytes())
 
 
-@pytest.mark.parametrize("seed", range(28))
+@pytest.mark.parametrize("seed", [slow_if(seed > 13, seed) for seed in range(35)])
 def test_any_grid_keeps_the_promises(tmp_path, seed):
     asset = random_asset(tmp_path / "a.terrain", seed)
     assert not cook(asset, tmp_path / "out").notes
     assert findings(tmp_path / "out", asset, cross_check=TRIANGLE) == []
 
 
-@pytest.mark.parametrize("seed", [*range(1, 25), 31, 45])
+@pytest.mark.parametrize("seed", [slow_if(seed in (12, 15, 20), seed) for seed in [*range(1, 25), 31, 45]])
 def test_tangled_lines_and_holes_keep_the_promises(tmp_path, small_blocks, seed):
     asset = random_asset(tmp_path / "a.terrain", seed, lines=True)
     assert not cook(asset, tmp_path / "out").notes
@@ -49,7 +49,8 @@ def test_tangled_lines_and_holes_keep_the_promises(tmp_path, small_blocks, seed)
 
 
 @pytest.mark.parametrize(
-    ("tiling", "shape"), [*product(["local"], SHAPES), *product(["globe"], ["hills", "cliffs", "spike"])]
+    ("tiling", "shape"),
+    [slow_if(tiling == "globe", tiling, shape) for tiling in ("local", "globe") for shape in SHAPES],
 )
 def test_summaries_prove_coarse_tiles(tmp_path, small_blocks, shape, tiling):
     dem = write_dem(tmp_path / "a.tif", heights(shape, 110, 80), 400_000, 5_000_000, 2, "EPSG:32632")

@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
+import pytest
 import shapely
 
 from cook.runtime import HeightSurface
@@ -12,6 +13,7 @@ from tests.pipeline.support import cook, findings
 LAKELAND = Path(__file__).parents[2] / "fixtures" / "Lakeland.terrain"
 
 
+@pytest.mark.slow
 def test_it_cooks_true_and_its_lines_still_fit_the_eroded_ground(tmp_path):
     assert cook(LAKELAND, tmp_path / "out", effort="fast", settings=["tiles.splat_size=129"]).warnings == []
     assert findings(tmp_path / "out", LAKELAND) == []
