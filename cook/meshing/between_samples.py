@@ -15,7 +15,7 @@ from cook.meshing.gap_search import GapSearch
 from cook.meshing.input import GroundPoints, MeshInput
 from cook.meshing.source_steps import past_the_foot
 from cook.surface.falloff import SLOPE
-from cook.surface.terrain import BESIDE_A_BED
+from cook.surface.terrain import AROUND, BESIDE_A_BED
 from cook.tiling import QUANT_MAX
 from cook.tin.mesh import REMOVED
 
@@ -143,6 +143,14 @@ def limit_spikes(tile: MeshInput, fitting: Fitting, chosen: Bools | None = None)
     return ControlPoints.of(
         u[index].astype(float), v[index].astype(float), fitting.low + ground * fitting.step, fitting.bound
     )
+
+
+def around_spikes(tile: MeshInput, held: ControlPoints) -> ControlPoints:
+    """Control points one unit from those of `limit_spikes`, so that no steep triangle pulls a spike back."""
+    u, v = (held.u + AROUND[0]).ravel(), (held.v + AROUND[1]).ravel()
+    heights = tile.clipped_heights(*tile.rect.from_uv(u, v))
+    heights = np.where(np.isnan(heights), np.tile(held.height, len(AROUND[0])), heights)
+    return ControlPoints.of(u, v, heights, held.target / 2).where(tile.is_inner(u, v))
 
 
 def _has_gaps(tile: MeshInput) -> bool:

@@ -13,7 +13,7 @@ from cook.meshing.fitting import Fitting
 from cook.meshing.input import MeshInput
 from cook.meshing.source_steps import past_the_top
 from cook.surface.areas import covers
-from cook.surface.terrain import BESIDE_A_BED
+from cook.surface.terrain import AROUND, BESIDE_A_BED
 from cook.tiling import QUANT_MAX, Rect
 
 # Fractions of the bound: how far the ground may stray from the chord between two probes of a line, and how
@@ -65,9 +65,22 @@ def follow_lines(tile: MeshInput, traces: Floats, fitting: Fitting, *, required:
         added = bends.where(missed)
         fitting.add(added, NO_POINTS if required else past_the_top(tile, added))
         if not required and np.mean(fitting.errors(added) > added.target) > 0.5:
+            _hold_on_cliffs(tile, added, fitting)
             break  # Quantisation cannot follow the ground here, and more points would only multiply.
     probes = [each for each in (bends, *fitting.points) if each.on_line.all()]
     return max(((fitting.errors(each) / each.max_error).max(initial=0) for each in probes), default=0.0)
+
+
+def _hold_on_cliffs(tile: MeshInput, points: ControlPoints, fitting: Fitting) -> None:
+    """Require points of a boundary to hold as nearly as the relief within one unit of them allows.
+
+    The mesher gives up on a point that has no limit. It surrounds one that has with vertices.
+    """
+    u, v = points.u + AROUND[0], points.v + AROUND[1]
+    ground = tile.data_heights(*tile.rect.from_uv(u.ravel(), v.ravel())).reshape(u.shape)
+    limit = points.target + (np.fmax.reduce(ground) - np.fmin.reduce(ground)) / 2
+    if (missed := fitting.errors(points) > limit).any():
+        fitting.add(ControlPoints.of(points.u, points.v, points.height, limit, limit).where(missed))
 
 
 def boundary_traces(tile: MeshInput) -> Floats:

@@ -12,8 +12,15 @@ import numpy as np
 from cook.arrays import Bools, Floats
 from cook.lod.quadtree import height_range
 from cook.meshing.beds import follow_beds
-from cook.meshing.between_samples import follow_gaps, gap_heights, limit_spikes, prevent_spikes, probe_gaps
-from cook.meshing.control_points import ControlPoints
+from cook.meshing.between_samples import (
+    around_spikes,
+    follow_gaps,
+    gap_heights,
+    limit_spikes,
+    prevent_spikes,
+    probe_gaps,
+)
+from cook.meshing.control_points import NO_POINTS, ControlPoints
 from cook.meshing.draping import boundary_traces, follow_lines, probe_lines
 from cook.meshing.effort import EFFORTS, Effort
 from cook.meshing.error_test import ConservativeErrorTest
@@ -89,16 +96,19 @@ def _follow_ground(tile: MeshInput, traces: Floats, boundaries: Floats, fitting:
         if not turn:  # Nothing else has control points near a bed.
             follow_beds(tile, fitting)
         on_lines = follow_lines(tile, traces, fitting)
-        spiked = (spiked or first < fitting.mesher.kinds.size) and _remove_spikes(tile, fitting)
+        if spiked or first < fitting.mesher.kinds.size:
+            spiked = _remove_spikes(tile, fitting, surround=turn >= _MAX_ROUNDS / 2)
         if count == fitting.mesher.kinds.size and not spiked:
             break
     return on_lines
 
 
-def _remove_spikes(tile: MeshInput, fitting: Fitting, chosen: Bools | None = None) -> bool:
-    """Returns whether there were any."""
+def _remove_spikes(
+    tile: MeshInput, fitting: Fitting, chosen: Bools | None = None, *, surround: bool = False
+) -> bool:
+    """Returns whether there were any. `surround` is for those that keep coming back."""
     if (held := limit_spikes(tile, fitting, chosen)).u.size:
-        fitting.add(held)
+        fitting.add(held, around_spikes(tile, held) if surround else NO_POINTS)
     return bool(held.u.size)
 
 
