@@ -141,6 +141,16 @@ def test_the_bound_holds_along_the_boundary_and_at_every_vertex(tmp_path, seed, 
     assert on_data.sum() > 300 and np.abs(height - ground(row, column))[on_data].max() <= 1.0001
 
 
+@pytest.mark.parametrize("seed", [20, 33, 40])
+def test_the_boundary_holds_where_cliffs_cross_it_in_a_shallow_pyramid(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    size, block = random.integers(12, 100), random.integers(2, 9)
+    grid = np.kron(random.integers(0, 3, (50, 50)), np.full((block, block), 90.0))[:size, :size]
+    dem = sheet(tmp_path / "a.tif", 700 + grid + random.normal(0, 1, grid.shape), 1, EAST + 120_000)
+    cook(dem, tmp_path / "out", max_level=8 + seed % 7)
+    assert findings(tmp_path / "out", dem) == []
+
+
 @pytest.mark.parametrize("tiling", ["local", "globe"])
 def test_a_breakline_may_cross_a_step_between_sources(tmp_path, tiling):
     sheet(tmp_path / "base.tif", 5 + heights("hills", 20, 20) / 4, cell=10)
