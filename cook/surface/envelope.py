@@ -4,6 +4,9 @@ Seen from a distance d, a point of the boundary at distance r counts with a pena
 height. The highest penalised height and the lowest are the envelope: a dilation and an erosion by a parabola
 that widens with distance. Both are continuous, equal the boundary's own height on it, and grow smoother away
 from it. They are found by branch and bound in a bounding volume hierarchy over runs of segments.
+
+A search starts at the leaf that was nearest to the previous point, and climbs to the root. On the way it
+descends only into the siblings that could change the answer, which are few.
 """
 
 from typing import NamedTuple
@@ -11,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Array, Floats, Ints
-from cook.jit import inline, kernel
+from cook.jit import inline, kernel, raw
 from cook.jit.simd import LANES, at_least, greater, greatest_lane, lesser, load_lanes, lowest_bit
 
 PENALTY = 1 / 8
@@ -29,86 +32,96 @@ class SegmentTree(NamedTuple):
     segments: Floats  # [segment, end, (x, y, z, height)]
     nodes: Floats  # A leaf's segments as start and extent, or a branch's boxes as least and greatest.
     first_child: Ints  # Negative in a leaf.
+    parent: Ints  # Negative at the root.
 
     @classmethod
     def of(cls, segments: Floats) -> "SegmentTree":
         """Consecutive segments should lie close together, as they do along a curve."""
         ends = np.pad(segments, ((0, -len(segments) % LANES), (0, 0), (0, 0)), "edge")
         levels = [np.stack([ends[:, 0], ends[:, 1] - ends[:, 0]], axis=1)]
-        first_child: list[Ints] = []
+        first_child, parent = [np.full(len(ends) // LANES, -1)], list[Ints]()
         low, high, start = ends.min(axis=1), ends.max(axis=1), 0
-        while len(low) > LANES or not first_child:
+        while len(low) > LANES or not parent:
             low, high = low.reshape(-1, LANES, 4).min(axis=1), high.reshape(-1, LANES, 4).max(axis=1)
             first_child.append(start + np.arange(0, len(low), LANES))
             start, empty = start + len(low), np.full((-len(low) % LANES, 4), np.inf)
+            parent.append(start + np.arange(len(low)) // LANES)
             low, high = np.vstack([low, empty]), np.vstack([high, -empty])
             levels.append(np.stack([low, high], axis=1))
         nodes = np.concatenate(levels).reshape(-1, LANES, 8).transpose(0, 2, 1).ravel()
-        return cls(segments, nodes, np.concatenate([np.full(len(ends) // LANES, -1), *first_child]))
+        return cls(segments, nodes, np.concatenate(first_child), np.concatenate([*parent, [-1]]))
 
     def envelope(self, points: Floats, limit: float) -> Floats:
         """Rows of distance, lowest and highest, for points in space. Beyond `limit` they are it, 0 and 0."""
         found, stack = np.zeros((3, len(points))), np.empty(16 * LANES, np.int64)
-        _envelope(self.nodes, self.first_child, np.ascontiguousarray(points), limit, stack, found)
+        _envelope(_Search(*self[1:], stack), np.ascontiguousarray(points), limit, found)
         return found
 
 
+class _Search(NamedTuple):
+    nodes: Floats
+    first_child: Ints
+    parent: Ints
+    stack: Ints  # The nodes to descend into.
+
+
 @kernel
-def _envelope(
-    nodes: Floats, first_child: Ints, points: Floats, limit: float, stack: Array, out: Floats
-) -> None:
-    leaf = 0  # That of the previous point, which is likely to be near this one too.
+def _envelope(search: _Search, points: Floats, limit: float, out: Floats) -> None:
+    tree, leaf = raw(search), 0
     for k in range(len(points)):
         point = points[k, 0], points[k, 1], points[k, 2]
-        square, leaf = _nearest(nodes, first_child, point, limit * limit, leaf, stack)
+        square, leaf = _nearest(tree, point, limit * limit, leaf)
         out[0, k] = np.sqrt(square)
         if square < limit * limit:
-            out[1, k], out[2, k] = _extremes(nodes, first_child, point, square, leaf, stack)
+            out[1, k], out[2, k] = _extremes(tree, point, square, leaf)
 
 
 @inline
-def _nearest(
-    nodes: Floats, first_child: Ints, point: Point, least: float, leaf: int, stack: Array
-) -> tuple[float, int]:
+def _nearest(tree: _Search, point: Point, least: float, leaf: int) -> tuple[float, int]:
     """The squared distance to the nearest segment, if that is under `least`, and its leaf."""
-    stack[0], stack[1], length = first_child.size - 1, leaf, 2
-    while length:
-        length -= 1
-        node = stack[length]
-        if first_child[node] < 0:
-            square = -greatest_lane(_to_segments(nodes, node, point)[0] * -1.0)
+    node, lanes, length, top = leaf, 0, 0, leaf
+    while node >= 0:
+        first = tree.first_child[node]
+        if first < 0:
+            square = -greatest_lane(_to_segments(tree.nodes, node, point)[0] * -1.0)
             least, leaf = (square, node) if square < least else (least, leaf)
-            continue
-        closeness = _to_boxes(nodes, node, point) * -1.0
-        near = at_least(closeness, -least)
-        nearest = near & at_least(closeness, greatest_lane(closeness))
-        length = _push(
-            stack, _push(stack, length, first_child[node], near ^ nearest), first_child[node], nearest
-        )
+        else:
+            closeness = _to_boxes(tree.nodes, node, point) * -1.0
+            near = at_least(closeness, -least) & lanes
+            if near:
+                nearest = near & at_least(closeness, greatest_lane(closeness))
+                length = _push(tree.stack, _push(tree.stack, length, first, near ^ nearest), first, nearest)
+        node, lanes, length, top = _next(tree, length, top)
     return least, leaf
 
 
 @inline
-def _extremes(
-    nodes: Floats, first_child: Ints, point: Point, least: float, leaf: int, stack: Array
-) -> tuple[float, float]:
+def _extremes(tree: _Search, point: Point, least: float, leaf: int) -> tuple[float, float]:
     """The lowest and the highest penalised height, for a point whose squared distance is `least`."""
     weight, depth, height = PENALTY / max(np.sqrt(least), 1e-6), -np.inf, -np.inf
-    stack[0], stack[1], length = first_child.size - 1, leaf, 2
-    while length:
-        length -= 1
-        node = stack[length]
-        if first_child[node] < 0:
+    nodes, node, lanes, length, top = tree.nodes, leaf, 0, 0, leaf
+    while node >= 0:
+        if tree.first_child[node] < 0:
             squares, heights = _to_segments(nodes, node, point)
             penalty = (squares - least) * weight
             height = max(height, greatest_lane(heights - penalty))
             depth = max(depth, greatest_lane((heights + penalty) * -1.0))
-            continue
-        penalty = greater(_to_boxes(nodes, node, point) - least, 0.0) * weight - _SPARE
-        higher = at_least(load_lanes(nodes, _ROW * node + _SECOND + _HEIGHT) - penalty, height)
-        deeper = at_least((load_lanes(nodes, _ROW * node + _HEIGHT) + penalty) * -1.0, depth)
-        length = _push(stack, length, first_child[node], higher | deeper)
+        else:
+            penalty = greater(_to_boxes(nodes, node, point) - least, 0.0) * weight - _SPARE
+            higher = at_least(load_lanes(nodes, _ROW * node + _SECOND + _HEIGHT) - penalty, height)
+            deeper = at_least((load_lanes(nodes, _ROW * node + _HEIGHT) + penalty) * -1.0, depth)
+            length = _push(tree.stack, length, tree.first_child[node], lanes & (higher | deeper))
+        node, lanes, length, top = _next(tree, length, top)
     return -depth, height
+
+
+@inline
+def _next(tree: _Search, length: int, top: int) -> tuple[int, int, int, int]:
+    """A node from the stack or else the parent of `top`, its unvisited children, and the new arguments."""
+    if length:
+        return tree.stack[length - 1], -1, length - 1, top
+    node = tree.parent[top]
+    return node, ~(1 << (top - tree.first_child[max(node, 0)] & LANES - 1)), 0, node
 
 
 @inline
