@@ -46,10 +46,10 @@ class QuantizedMesh:
         mesh, name = tile.mesh, tile.input.id
         contents = Tile(
             _header(tile.input, mesh),
-            mesh.u.astype(np.uint16),
-            mesh.v.astype(np.uint16),
-            mesh.z.astype(np.uint16),
-            mesh.triangles.astype(np.uint32),
+            mesh.u,
+            mesh.v,
+            mesh.z,
+            mesh.triangles,
             mesh.edges(),
             normals=tile.get(Normals())["normals"] if self.normals else None,
             water_mask=tile.get(WaterMask())["mask"] if self.water else None,

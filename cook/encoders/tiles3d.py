@@ -62,10 +62,10 @@ class Tiles3D:
         centre = tuple(((positions.min(axis=0) + positions.max(axis=0)) / 2).tolist())
         contents = Tile(
             Header(centre, mesh.low, mesh.high, centre, 0, (0, 0, 0)),
-            mesh.u.astype(np.uint16),
-            mesh.v.astype(np.uint16),
-            mesh.z.astype(np.uint16),
-            mesh.triangles.astype(np.uint32),
+            mesh.u,
+            mesh.v,
+            mesh.z,
+            mesh.triangles,
             (),
             normals=tile.get(Normals())["normals"] if self.normals else None,
             materials=tile.get(Materials())["materials"] if self.materials else None,

@@ -23,10 +23,10 @@ STEPS_THAT_FIT = 4.3  # The least bound, in height steps: half a step must fit i
 class TileMesh(NamedTuple):
     """A tile's triangles, counter-clockwise and in vertex cache order. Vertices are in order of first use."""
 
-    u: Ints  # From 0 at the west to `QUANT_MAX` at the east.
-    v: Ints  # From the south to the north.
-    z: Ints  # From `low` to `high`.
-    triangles: Ints
+    u: Array  # From 0 at the west to `QUANT_MAX` at the east. This and the next two are uint16.
+    v: Array  # From the south to the north.
+    z: Array  # From `low` to `high`.
+    triangles: Array  # uint32.
     low: float  # This and the rest are metres. The two heights are exact in float32.
     high: float
     bound: float  # The job's, or a multiple if 16 bits cannot hold that.
@@ -38,26 +38,24 @@ class TileMesh(NamedTuple):
 
     def edges(self) -> tuple[Ints, ...]:
         """The vertices on the west, south, east and north sides, each in ascending u or v."""
-        sides = (
-            (self.u, 0, self.v),
-            (self.v, 0, self.u),
-            (self.u, QUANT_MAX, self.v),
-            (self.v, QUANT_MAX, self.u),
-        )
-        found = [(np.flatnonzero(across == at), along) for across, at, along in sides]
-        return tuple(edge[np.argsort(along[edge])] for edge, along in found)
+        inner = np.maximum(self.u - 1, self.v - 1) < QUANT_MAX - 1  # 0 − 1 wraps round.
+        border = np.flatnonzero(~inner)
+        u, v = self.u[border], self.v[border]
+        by_v, by_u = v.argsort(), u.argsort()
+        up, across, u, v = border[by_v], border[by_u], u[by_v], v[by_u]
+        return up[u == 0], across[v == 0], up[u == QUANT_MAX], across[v == QUANT_MAX]
 
     def to_arrays(self) -> dict[str, Array]:
         return {
-            "vertices": np.array(self[:3], np.uint16).ravel(),
+            "vertices": np.concatenate(self[:3]),
             "triangles": self.triangles.astype(np.uint32 if self.u.size >> 16 else np.uint16).ravel(),
             "figures": np.array(self[4:]),
         }
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> "TileMesh":
-        u, v, z = arrays["vertices"].astype(np.int64).reshape(3, -1)
-        return cls(u, v, z, arrays["triangles"].astype(np.int64).reshape(-1, 3), *arrays["figures"].tolist())
+        u, v, z = arrays["vertices"].reshape(3, -1)
+        return cls(u, v, z, arrays["triangles"].astype(np.uint32).reshape(-1, 3), *arrays["figures"].tolist())
 
 
 class Refusal(NamedTuple):
@@ -115,9 +113,8 @@ class _TileMesher:
         if not (wanted := on_ground(mesher, self._ground)).any():
             self._use_placeholder()
             return self.mesh(bound)
-        vertices, triangles = mesher.write_out(wanted)
-        u, v, z = (column[vertices].astype(np.int64) for column in mesher.vertices)
-        if vertices.size == _MISREAD_COUNT:
+        (u, v, z), triangles = mesher.write_out(wanted)
+        if u.size == _MISREAD_COUNT:
             centres, widths = measure_triangles(u, v, triangles)
             self._initial = self._initial.with_points(self._tile, np.rint([centres[widths.argmax()]]), PINNED)
             return self.mesh(bound)

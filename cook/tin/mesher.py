@@ -14,7 +14,7 @@ from cook.tin.constraints import triangulate
 from cook.tin.decimate import DecimationPass, decimate
 from cook.tin.heights import TERMS, polish
 from cook.tin.mesh import NONE, Tin
-from cook.tin.order import label_regions, number_by_first_use, write_out
+from cook.tin.order import Ordering, label_regions, write_out
 from cook.tin.refine import refine
 from cook.tin.rollback import MAX_MOVES, MAX_SAVED, find_changes
 from cook.tin.samples import TOLERANCE, bin_from, load, measure
@@ -153,14 +153,16 @@ class Mesher:
         label_regions(self._mesh, region, np.empty_like(region))
         return region
 
-    def write_out(self, wanted: Bools) -> tuple[Ints, Ints]:
-        """The vertices that the `wanted` triangles use, and those triangles, both in the order to write."""
-        count = self._mesh.n[layout.VERTICES]
-        live, corners = np.zeros(count, np.int64), np.empty(3 * np.count_nonzero(wanted), np.int64)
-        write_out(self._mesh, wanted.copy(), live, np.zeros_like(live), np.empty_like(corners), corners)
-        vertices = np.empty(count + 1, np.int64)
-        used = number_by_first_use(corners, np.full(count, count), vertices)
-        return vertices[:used], corners.reshape(-1, 3)
+    def write_out(self, wanted: Bools) -> tuple[Array, Array]:
+        """Rows of u, v and z of the vertices that the `wanted` triangles use, and those triangles.
+
+        Both are in the order to write.
+        """
+        count = int(self._mesh.n[layout.VERTICES])
+        vertices = np.empty((3, count + 1), np.uint16)
+        corners = np.empty(3 * np.count_nonzero(wanted), np.uint32)
+        used = write_out(self._mesh, Ordering.of(wanted, count), corners, vertices)
+        return vertices[:, :used], corners.reshape(-1, 3)
 
     def _grow_samples(self, capacity: int) -> None:
         m, larger = self._mesh, _for_samples(capacity, self._mesh.u.size)

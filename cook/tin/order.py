@@ -4,80 +4,92 @@ Tipsify emits the fan around one vertex, then moves to a neighbour that is still
 vertices numbered by first use, the deltas that the tile format stores are then small.
 """
 
+from typing import NamedTuple
+
+import numpy as np
+
 from cook.arrays import Array
-from cook.jit import inner, kernel, raw
+from cook.jit import inline, kernel, raw
 from cook.tin.mesh import NONE, TRIANGLES, VERTICES, Tin, after, before, is_inner, next_spoke
 from cook.tin.topology import first_spoke
 
 _CACHE = 20
 
 
-@kernel
-def write_out(mesh: Tin, wanted: Array, live: Array, cached_at: Array, stack: Array, corners: Array) -> None:
-    """List the `corners` of the `wanted` triangles, clearing that array as it goes.
+class Ordering(NamedTuple):
+    """The scratch arrays of `write_out`."""
 
-    `live` and `cached_at` (zeroed, by vertex) and `stack` are scratch.
+    wanted: Array  # By triangle: whether it is still to be written.
+    live: Array  # By vertex: how many such triangles it has.
+    cached_at: Array  # When it entered the cache.
+    number: Array
+    stack: Array  # For each corner written, the half-edge that leaves it.
+
+    @classmethod
+    def of(cls, wanted: Array, vertices: int) -> "Ordering":
+        live, cached_at, number = np.zeros((3, vertices), np.int32)
+        number += vertices
+        return cls(wanted.astype(np.int8), live, cached_at, number, np.empty(3 * wanted.size + 3, np.int32))
+
+
+@kernel
+def write_out(mesh: Tin, ordering: Ordering, corners: Array, vertices: Array) -> int:
+    """List the `corners` of the wanted triangles, and their `vertices` as columns of u, v and z.
+
+    Returns how many vertices there are.
     """
-    m = raw(mesh)
-    for t in range(wanted.size):
-        for edge in range(4 * t, 4 * t + 3 * wanted[t]):
-            live[m.origin[edge]] += 1
-    written = length = unvisited = 0
-    clock, p = _CACHE + 1, 0
+    m, order = raw(mesh), raw(ordering)
+    for t in range(ordering.wanted.size):
+        for edge in range(4 * t, 4 * t + 3 * order.wanted[t]):
+            order.live[m.origin[edge]] += 1
+    written = length = unvisited = count = 0
+    clock, spoke = _CACHE + 1, m.spoke[0]
     while written < corners.size:
-        fan = written
-        written = _write_fan(m, p, wanted, corners, written)
-        for k in range(fan, written):
-            q = stack[length] = corners[k]
-            length += 1
-            live[q] -= 1
-            if clock - cached_at[q] > _CACHE:
-                cached_at[q] = clock
-                clock += 1
-        p, oldest = NONE, -1
-        for k in range(fan, written):
-            q = corners[k]
-            age = clock - cached_at[q] if clock - cached_at[q] + 2 * live[q] <= _CACHE else 0
-            if live[q] and age > oldest:
-                p, oldest = q, age
-        while p == NONE and length:  # A dead end: take a recent vertex, or failing that, any.
+        fan, length = length, _push_fan(m, order, spoke, length)
+        for k in range(fan, length):
+            p = m.origin[order.stack[k]]
+            corners[written] = order.number[p] = number = min(order.number[p], count)
+            written, count = written + 1, count + (number == count)
+            order.live[p] -= 1
+            missed = clock - order.cached_at[p] > _CACHE
+            order.cached_at[p] += (clock - order.cached_at[p]) * missed
+            clock += missed
+        spoke = _oldest_in_cache(m, order, fan, length, clock)
+        while spoke == NONE and length:  # A dead end: take a recent vertex, or failing that, any.
             length -= 1
-            p = stack[length] if live[stack[length]] else NONE
-        while p == NONE and unvisited < m.n[VERTICES]:
-            p = unvisited if live[unvisited] else NONE
+            spoke = order.stack[length] if order.live[m.origin[order.stack[length]]] else NONE
+        while spoke == NONE and unvisited < m.n[VERTICES]:
+            spoke = m.spoke[unvisited] if order.live[unvisited] else NONE
             unvisited += 1
-
-
-@inner
-def _write_fan(m: Tin, p: int, wanted: Array, corners: Array, written: int) -> int:
-    """Write the wanted triangles round `p`, starting next to one that is written already."""
-    start = edge = m.spoke[p] if is_inner(m, p) else first_spoke(m, p)
-    while m.twin[start] != NONE and wanted[m.twin[start] >> 2]:
-        start = after(m.twin[start])
-        if start == edge:
-            break
-    edge = start
-    while True:
-        if wanted[edge >> 2]:
-            wanted[edge >> 2] = False
-            corners[written], corners[written + 1] = p, m.origin[after(edge)]
-            corners[written + 2] = m.origin[before(edge)]
-            written += 3
-        edge = next_spoke(m, edge)
-        if edge in (NONE, start):
-            return written
-
-
-@kernel
-def number_by_first_use(corners: Array, number: Array, vertices: Array) -> int:
-    """Renumber `corners`, listing the old numbers in `vertices`. `number` starts full of their count."""
-    count = 0
-    for k in range(corners.size):
-        p = corners[k]
-        vertices[count] = p
-        corners[k] = number[p] = first = min(number[p], count)
-        count += first == count
+    for p in range(m.n[VERTICES]):
+        k = min(order.number[p], count)
+        vertices[0, k], vertices[1, k], vertices[2, k] = m.u[p], m.v[p], m.z[p]
     return count
+
+
+@inline
+def _push_fan(m: Tin, order: Ordering, spoke: int, length: int) -> int:
+    """Push the corners of the wanted triangles round a spoke's origin. Returns the stack's new length."""
+    start = edge = spoke if is_inner(m, m.origin[spoke]) else first_spoke(m, m.origin[spoke])
+    while True:
+        order.stack[length], order.stack[length + 1], order.stack[length + 2] = edge, after(edge), before(edge)
+        length += 3 * order.wanted[edge >> 2]
+        order.wanted[edge >> 2] = False
+        edge = next_spoke(m, edge)
+        if (edge == start) | (edge == NONE):
+            return length
+
+
+@inline
+def _oldest_in_cache(m: Tin, order: Ordering, start: int, end: int, clock: int) -> int:
+    """Of part of the stack, the corner that has been longest in the cache and would stay through its fan."""
+    best = 0
+    for k in range(start, end):
+        p = m.origin[order.stack[k]]
+        age = clock - order.cached_at[p]
+        rank = (age * (age + 2 * order.live[p] <= _CACHE) + 1) * (order.live[p] > 0)
+        best = max(best, rank << 32 | end - k)
+    return order.stack[end - (best & 0xFFFFFFFF)] if best >> 32 else NONE
 
 
 @kernel
