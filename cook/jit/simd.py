@@ -21,6 +21,10 @@ def store_lanes(array: Array, start: int, values: Array) -> None:
     array[start : start + LANES] = values
 
 
+def fill_lanes(array: Array, start: int, value: float) -> None:
+    array[start : start + LANES] = value
+
+
 def at_least(left: Array, right: Array | float) -> int:
     """A bit for each lane, set where left ≥ right."""
     return int(np.packbits(left >= right, bitorder="little")[0])
@@ -36,6 +40,16 @@ def lesser(left: Array, right: Array | float) -> Array:
 
 def greatest_lane(values: Array) -> float:
     return float(values.max())
+
+
+def lane_sum(values: Array) -> float:
+    """The halves are added, then their halves, so every processor rounds alike."""
+    return float(values.reshape(2, 2, 2).sum(axis=0).sum(axis=0).sum())
+
+
+def where_nonzero(values: Array, condition: Array) -> Array:
+    """`values` in the lanes where `condition` is not 0, and 0 in the others."""
+    return np.where(condition != 0, values, 0.0)
 
 
 def lowest_bit(bits: int) -> int:

@@ -8,7 +8,8 @@ import numba
 from llvmlite import ir
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from cook.jit.simd import LANES, at_least, greater, greatest_lane, lesser, load_lanes, lowest_bit, store_lanes
+from cook.jit import simd
+from cook.jit.simd import LANES
 
 
 class _Lanes(numba.types.Type):  # type: ignore[misc]
@@ -55,7 +56,7 @@ def _if_lanes(result: Any = None) -> Callable[[Any], Any]:
 
 
 def _spread(builder: Any, value: Any) -> Any:
-    """Broadcast a float to every lane; return a vector unchanged."""
+    """Broadcast a number to every lane; return a vector unchanged."""
     if isinstance(value.type, ir.VectorType):
         return value
     first = builder.insert_element(ir.VectorType(value.type, LANES)(ir.Undefined), value, _WORD(0))
@@ -68,6 +69,17 @@ def _address(builder: Any, data: Any, start: Any) -> Any:
 
 def _emit_store(builder: Any, data: Any, start: Any, values: Any) -> None:
     builder.store(values, _address(builder, data, start), align=1)
+
+
+def _emit_fill(builder: Any, data: Any, start: Any, value: Any) -> None:
+    if isinstance(value.type, ir.IntType):
+        value = builder.trunc(value, data.type.pointee)
+    _emit_store(builder, data, start, _spread(builder, value))
+
+
+def _emit_where_nonzero(builder: Any, values: Any, condition: Any) -> Any:
+    zeros = values.type(None)
+    return builder.select(builder.fcmp_unordered("!=", condition, zeros), values, zeros)
 
 
 def _emit_at_least(builder: Any, left: Any, right: Any) -> Any:
@@ -83,24 +95,30 @@ def _emit_choice(comparison: str) -> Emitter:
     return emit
 
 
-def _emit_greatest(builder: Any, values: Any) -> Any:
-    for distance in (4, 2, 1):
-        swapped = builder.shuffle_vector(values, values, _ORDER([k ^ distance for k in range(LANES)]))
-        values = _emit_choice(">")(builder, values, swapped)
-    return builder.extract_element(values, _WORD(0))
+def _emit_reduction(combine: Emitter) -> Emitter:
+    def emit(builder: Any, values: Any) -> Any:
+        for distance in (4, 2, 1):
+            swapped = builder.shuffle_vector(values, values, _ORDER([k ^ distance for k in range(LANES)]))
+            values = combine(builder, values, swapped)
+        return builder.extract_element(values, _WORD(0))
+
+    return emit
 
 
 def _emit_arithmetic(instruction: str) -> Emitter:
     return lambda builder, left, right: getattr(builder, instruction)(left, _spread(builder, right))
 
 
-_define(load_lanes, 2, lambda array: _Lanes(array.dtype), lambda b, *at: b.load(_address(b, *at), align=1))
-_define(store_lanes, 3, lambda _array: numba.none, _emit_store)
-_define(at_least, 2, _if_lanes(numba.int64), _emit_at_least)
-_define(greater, 2, _if_lanes(), _emit_choice(">"))
-_define(lesser, 2, _if_lanes(), _emit_choice("<"))
-_define(greatest_lane, 1, _if_lanes(numba.float64), _emit_greatest)
-_define(lowest_bit, 1, lambda _bits: numba.int64, lambda builder, bits: builder.cttz(bits, ir.IntType(1)(1)))
+_define(simd.load_lanes, 2, lambda a: _Lanes(a.dtype), lambda b, *at: b.load(_address(b, *at), align=1))
+_define(simd.store_lanes, 3, lambda _array: numba.none, _emit_store)
+_define(simd.fill_lanes, 3, lambda _array: numba.none, _emit_fill)
+_define(simd.at_least, 2, _if_lanes(numba.int64), _emit_at_least)
+_define(simd.greater, 2, _if_lanes(), _emit_choice(">"))
+_define(simd.lesser, 2, _if_lanes(), _emit_choice("<"))
+_define(simd.where_nonzero, 2, _if_lanes(), _emit_where_nonzero)
+_define(simd.greatest_lane, 1, _if_lanes(numba.float64), _emit_reduction(_emit_choice(">")))
+_define(simd.lane_sum, 1, _if_lanes(numba.float64), _emit_reduction(_emit_arithmetic("fadd")))
+_define(simd.lowest_bit, 1, lambda _bits: numba.int64, lambda b, bits: b.cttz(bits, ir.IntType(1)(1)))
 _define(operator.add, 2, _if_lanes(), _emit_arithmetic("fadd"))
 _define(operator.sub, 2, _if_lanes(), _emit_arithmetic("fsub"))
 _define(operator.mul, 2, _if_lanes(), _emit_arithmetic("fmul"))

@@ -6,10 +6,10 @@ a triangle holds a few samples, so mispredicted branches cost more than arithmet
 """
 
 from cook.jit import inline
-from cook.jit.simd import LANES, at_least, load_lanes, lowest_bit, store_lanes
+from cook.jit.simd import LANES, at_least, load_lanes, lowest_bit
 from cook.tin.mesh import FREE, NONE, SLOTS, TRIANGLES, VERTICES, Tin, after, before, in_circle
 from cook.tin.queue import priority, push, unlink
-from cook.tin.samples import HEIGHT, TOLERANCE, U, V
+from cook.tin.samples import HEIGHT, TOLERANCE, U, V, collect
 
 _SIDE_BITS = 6
 _MAX_SIDES = 1 << _SIDE_BITS
@@ -95,13 +95,7 @@ def _collect_samples(m: Tin, sides: int) -> int:
     for k in range(sides - 2):
         t = m.cavity[_TRIANGLES + k]
         unlink(m, t)
-        first, size, copied = m.first[t], m.size[t], 0
-        while True:
-            store_lanes(m.scratch, count + copied, load_lanes(m.slots, first + copied))
-            copied += LANES
-            if copied >= size:
-                break
-        count += size
+        count = collect(m, t, count, 0)
     return count
 
 
@@ -127,7 +121,7 @@ def _write_fan(m: Tin, p: int, sides: int) -> None:
 
 @inline
 def _measure_samples(m: Tin, p: int, count: int) -> None:
-    """Write the wedge that holds each sample after the samples in `scratch`, and its excess to `terms`."""
+    """For each sample in `scratch`, find the wedge that owns it, and its error less its tolerance."""
     fan, pu, pv, pz = m.fan, float(m.u[p]), float(m.v[p]), m.z[p]
     for i in range(count):
         s = m.scratch[i]
@@ -138,7 +132,7 @@ def _measure_samples(m: Tin, p: int, count: int) -> None:
             found = _wedges_holding(m, k, u, v)
         k += lowest_bit(found)
         error = m.sample[4 * s + HEIGHT] - pz - fan[_SLOPE_U + k] * u - fan[_SLOPE_V + k] * v
-        m.scratch[count + i], m.terms[i] = k, abs(error) - m.sample[4 * s + TOLERANCE]
+        m.owner[i], m.error[i] = k, abs(error) - m.sample[4 * s + TOLERANCE]
 
 
 @inline
@@ -153,9 +147,9 @@ def _store_samples(m: Tin, sides: int, count: int) -> None:
     """Give each triangle of the fan its slice of `slots`, by counting sort, and queue it."""
     table, end = m.cavity, m.n[SLOTS]
     for i in range(count):  # A loop of its own, so that these addresses are known early.
-        k = m.scratch[count + i]
-        table[_WORST + k] = max(table[_WORST + k], priority(m.scratch[i], m.terms[i]))
-        m.scratch[count + i] = table[_COUNT + k] << _SIDE_BITS | k
+        k = m.owner[i]
+        table[_WORST + k] = max(table[_WORST + k], priority(m.scratch[i], m.error[i]))
+        m.owner[i] = table[_COUNT + k] << _SIDE_BITS | k
         table[_COUNT + k] += 1
     for k in range(sides):
         t, size = table[_TRIANGLES + k], table[_COUNT + k]
@@ -164,5 +158,5 @@ def _store_samples(m: Tin, sides: int, count: int) -> None:
         push(m, t, table[_WORST + k])
     m.n[SLOTS] = end
     for i in range(count):
-        rank, k = m.scratch[count + i] >> _SIDE_BITS, m.scratch[count + i] & _MAX_SIDES - 1
+        rank, k = m.owner[i] >> _SIDE_BITS, m.owner[i] & _MAX_SIDES - 1
         m.slots[table[_COUNT + k] + rank] = m.scratch[i]

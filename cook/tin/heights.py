@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from cook.arrays import Floats
 from cook.jit import inline, inner, kernel, raw
+from cook.jit.simd import LANES, fill_lanes, greater, greatest_lane, lane_sum, load_lanes
 from cook.tin.mesh import (
     GROUND_CELLS,
     LOCKED,
@@ -15,43 +17,50 @@ from cook.tin.mesh import (
     next_spoke,
     round_height,
 )
-from cook.tin.samples import HEIGHT, TOLERANCE, U, V
+from cook.tin.samples import HEIGHT, TOLERANCE, U, V, collect
 
-# The columns that `gather` writes for each sample.
-WEIGHT = 0  # The vertex's barycentric weight at the sample.
-RESIDUAL = 1  # The sample's height minus the mesh's.
-ALLOWED = 2
-SLOPE_U = 3
-SLOPE_V = 4
-TERMS = 5
+# A row of `Tin.star`: a triangle, its slopes, and how fast the vertex's weight falls across it.
+TRIANGLE, SLOPE_U, SLOPE_V, _FADE_U, _FADE_V, STAR_ROW = range(6)
 
 _MIN_WEIGHT = 1e-9
 
 
 @inner
 def gather(m: Tin, p: int) -> int:
-    """Write to `terms` a row for each sample around interior vertex `p`. Returns the index past the last."""
-    end = 0
-    pu, pv, pz = float(m.u[p]), float(m.v[p]), m.z[p]
+    """Put the samples round the inner vertex `p` in `scratch`, and return their count.
+
+    Each gets its `weight`, `error` (its height minus the mesh's), `allowed` and `owner`, a row of `star`.
+    The lanes past the last have no weight and no error.
+    """
+    count = row = 0
+    pu, pv, pz, star = float(m.u[p]), float(m.v[p]), m.z[p], m.star
     edge = m.spoke[p]
     while True:
-        b, c, t = m.origin[after(edge)], m.origin[before(edge)], edge >> 2
+        b, c = m.origin[after(edge)], m.origin[before(edge)]
         bu, bv, bz = m.u[b] - pu, m.v[b] - pv, m.z[b] - pz
         cu, cv, cz = m.u[c] - pu, m.v[c] - pv, m.z[c] - pz
-        scale = 1.0 / (bu * cv - bv * cu)
-        slope_u, slope_v = (bz * cv - cz * bv) * scale, (cz * bu - bz * cu) * scale
-        fade_u, fade_v = (cv - bv) * scale, (bu - cu) * scale
-        for slot in range(m.first[t], m.first[t] + m.size[t]):
-            s = 4 * m.slots[slot]
-            u, v = m.sample[s + U] - pu, m.sample[s + V] - pv
-            m.terms[end + WEIGHT] = 1.0 - fade_u * u - fade_v * v
-            m.terms[end + RESIDUAL] = m.sample[s + HEIGHT] - pz - slope_u * u - slope_v * v
-            m.terms[end + ALLOWED] = m.sample[s + TOLERANCE]
-            m.terms[end + SLOPE_U], m.terms[end + SLOPE_V] = slope_u, slope_v
-            end += TERMS
-        edge = next_spoke(m, edge)
+        scale, star[row + TRIANGLE] = 1.0 / (bu * cv - bv * cu), edge >> 2
+        star[row + SLOPE_U], star[row + SLOPE_V] = (bz * cv - cz * bv) * scale, (cz * bu - bz * cu) * scale
+        star[row + _FADE_U], star[row + _FADE_V] = (cv - bv) * scale, (bu - cu) * scale
+        count, row, edge = collect(m, edge >> 2, count, row), row + STAR_ROW, next_spoke(m, edge)
         if edge == m.spoke[p]:
-            return end
+            break
+    for k in range(count):
+        s, row = 4 * m.scratch[k], m.owner[k]
+        u, v = m.sample[s + U] - pu, m.sample[s + V] - pv
+        m.weight[k] = 1.0 - star[row + _FADE_U] * u - star[row + _FADE_V] * v
+        m.error[k] = m.sample[s + HEIGHT] - pz - star[row + SLOPE_U] * u - star[row + SLOPE_V] * v
+        m.allowed[k] = m.sample[s + TOLERANCE]
+    fill_lanes(m.weight, count, 0.0)
+    fill_lanes(m.error, count, 0.0)
+    fill_lanes(m.allowed, count, 1.0)
+    return count
+
+
+@inline
+def gathered(m: Tin, k: int) -> tuple[Floats, Floats, Floats]:
+    """The weight, error and tolerance of eight samples from `k`."""
+    return load_lanes(m.weight, k), load_lanes(m.error, k), load_lanes(m.allowed, k)
 
 
 @inner
@@ -79,38 +88,21 @@ def held_height(m: Tin, u: int, v: int, z: float) -> float:
 
 
 @inner
-def _feasible_rise(m: Tin, p: int, end: int) -> tuple[float, float]:
-    """The range of steps by which `p` can rise with all gathered samples in tolerance. It may be empty."""
-    low, high = height_limits(m, m.u[p], m.v[p])
-    low, high = low - m.z[p], high - m.z[p]
-    for k in range(0, end, TERMS):
-        scale = 1.0 / max(m.terms[k + WEIGHT], _MIN_WEIGHT)
-        low = max(low, (m.terms[k + RESIDUAL] - m.terms[k + ALLOWED]) * scale)
-        high = min(high, (m.terms[k + RESIDUAL] + m.terms[k + ALLOWED]) * scale)
-    return np.ceil(low), np.floor(high)
-
-
-@inner
 def fit_height(m: Tin, p: int) -> None:
     """Set the height of `p` to minimise the excess error of the samples within one unit of it.
 
     Samples further away are ignored, since they can get vertices of their own.
     """
-    end = gather(m, p)
-    edge, k = m.spoke[p], 0
-    while k < end:  # The terms are in the order of the spokes.
-        for slot in range(m.first[edge >> 2], m.first[edge >> 2] + m.size[edge >> 2]):
-            s = 4 * m.slots[slot]
-            m.terms[k + WEIGHT] *= abs(m.sample[s + U] - m.u[p]) < 1 and abs(m.sample[s + V] - m.v[p]) < 1
-            k += TERMS
-        edge = next_spoke(m, edge)
+    count = gather(m, p)
+    for k in range(count):
+        s = 4 * m.scratch[k]
+        m.weight[k] *= abs(m.sample[s + U] - m.u[p]) < 1 and abs(m.sample[s + V] - m.v[p]) < 1
     low, high = -m.z[p], QUANT_MAX - m.z[p]
     while low < high:  # The sum of squared excesses is convex: bisect on its slope.
         rise = np.floor((low + high) / 2)
         pull = 0.0
-        for k in range(0, end, TERMS):
-            error = m.terms[k + RESIDUAL] - m.terms[k + WEIGHT] * (rise + 0.5)
-            pull += m.terms[k + WEIGHT] * overshoot(error, 0.75 * m.terms[k + ALLOWED])
+        for k in range(count):
+            pull += m.weight[k] * overshoot(m.error[k] - m.weight[k] * (rise + 0.5), 0.75 * m.allowed[k])
         if pull > 0 or (pull == 0 and rise < 0):
             low = rise + 1
         else:
@@ -129,13 +121,20 @@ def polish(mesh: Tin) -> None:
     """Move each unlocked vertex toward its least-squares height, as far as the tolerances allow."""
     m = raw(mesh)
     for p in range(m.n[VERTICES]):
-        if m.kind[p] >= LOCKED:
-            continue
-        end = gather(m, p)
-        pull = weight = 0.0
-        for k in range(0, end, TERMS):
-            pull += m.terms[k + WEIGHT] * m.terms[k + RESIDUAL]
-            weight += m.terms[k + WEIGHT] ** 2
-        low, high = _feasible_rise(m, p, end)
-        if low <= high and weight > 0.25:
-            m.z[p] += min(max(np.rint(pull / weight), low), high)
+        if m.kind[p] < LOCKED:
+            m.z[p] += _least_squares_rise(m, p, gather(m, p))
+
+
+@inline
+def _least_squares_rise(m: Tin, p: int, count: int) -> float:
+    """The steps by which `p` should rise, with all gathered samples in tolerance; 0 if they cannot be."""
+    low, high = height_limits(m, m.u[p], m.v[p])
+    low, high, pull, total = low - m.z[p], high - m.z[p], 0.0, 0.0
+    for k in range(0, count, LANES):
+        weight, error, allowed = gathered(m, k)
+        pull, total = pull + lane_sum(weight * error), total + lane_sum(weight * weight)
+        weight = greater(weight, _MIN_WEIGHT)
+        low = max(low, greatest_lane((error - allowed) / weight))
+        high = min(high, -greatest_lane((error + allowed) * -1.0 / weight))
+    low, high = np.ceil(low), np.floor(high)
+    return min(max(np.rint(pull / total), low), high) if low <= high and total > 0.25 else 0.0

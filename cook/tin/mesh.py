@@ -84,11 +84,17 @@ class Tin(NamedTuple):
     unchecked: Array  # Triangles that a tentative change may have put out of tolerance.
     cavity: Array  # Tables of integers and of floats: see cavity.py.
     fan: Array
+    star: Array  # A row for each triangle round a vertex: see heights.py.
     scratch: Array  # Holds two indices for every sample or every edge.
-    scratch_u: Array  # The positions of the samples being binned.
+
+    # By sample in `scratch`.
+    owner: Array  # Its triangle's place in a fan or a star.
+    scratch_u: Array
     scratch_v: Array
-    unbinned: Array  # A bit for each of those, set until a triangle takes it.
-    terms: Array  # Scratch rows for `heights.gather`.
+    unbinned: Array  # A bit for each, set until a triangle takes it.
+    weight: Array  # A vertex's barycentric weight there.
+    error: Array
+    allowed: Array
 
 
 @inline

@@ -12,7 +12,7 @@ from cook.tin.cavity import TABLES
 from cook.tin.cells import bound_errors
 from cook.tin.constraints import triangulate
 from cook.tin.decimate import DecimationPass, decimate
-from cook.tin.heights import TERMS, polish
+from cook.tin.heights import STAR_ROW, polish
 from cook.tin.mesh import NONE, Tin
 from cook.tin.order import Ordering, label_regions, write_out
 from cook.tin.refine import refine
@@ -24,6 +24,11 @@ from cook.tin.topology import JOURNAL_ROW
 
 _INITIAL_VERTICES = 8192  # The capacity triples whenever it runs out.
 _SPARE_SAMPLES = 2048
+
+# The arrays that must survive growth. The others are scratch, or empty between two insertions.
+_STATE = "n", "u", "v", "z", "kind", "spoke", "origin", "twin", "fixed", "first", "size"
+_SAMPLE_STATE = "sample", "limit", "on_line", "slots"
+_BY_SCRATCH_SAMPLE = "scratch_u", "scratch_v", "weight", "error", "allowed"
 
 SampleColumns = tuple[Floats, Floats, Floats, Floats, Floats, Bools]  # See `load`.
 Snapshot = tuple[Array, Floats]  # Each half-edge's origin, and each vertex's z.
@@ -166,16 +171,15 @@ class Mesher:
 
     def _grow_samples(self, capacity: int) -> None:
         m, larger = self._mesh, _for_samples(capacity, self._mesh.u.size)
-        for name in ("sample", "limit", "on_line", "slots") if m.n[layout.SAMPLES] else ():
+        for name in _SAMPLE_STATE if m.n[layout.SAMPLES] else ():
             larger[name][: getattr(m, name).size] = getattr(m, name)
         self._mesh, m.n[layout.MAX_SLOTS] = m._replace(**larger), larger["slots"].size
 
     def _grow(self) -> None:
-        larger = _allocate(3 * self._mesh.u.size, self._mesh.on_line.size)
-        larger = larger._replace(ground=self._mesh.ground)
-        for name, old, new in zip(Tin._fields, self._mesh, larger, strict=True):
-            if name not in ("journal", "scratch", "terms", "pending", "touched"):  # These are empty now.
-                new[: old.size] = old
+        kept = {name: getattr(self._mesh, name) for name in ("ground", *_SAMPLE_STATE, "attempts")}
+        larger = _allocate(3 * self._mesh.u.size, self._mesh.on_line.size)._replace(**kept)
+        for name in _STATE:
+            getattr(larger, name)[: getattr(self._mesh, name).size] = getattr(self._mesh, name)
         larger.n[layout.MAX_VERTICES] = larger.u.size
         self._mesh = larger
 
@@ -202,6 +206,7 @@ def _allocate(vertices: int, samples: int) -> Tin:
         moves=_empty(4 * MAX_MOVES),
         cavity=np.zeros(TABLES, np.int64),
         fan=np.zeros(TABLES),
+        star=_empty(STAR_ROW * vertices, float),
         **_for_samples(samples, vertices),
     )
 
@@ -214,8 +219,7 @@ def _for_samples(samples: int, vertices: int) -> dict[str, Array]:
         "attempts": _empty(samples, np.int8),
         "slots": _empty(7 * samples + 1 + LANES),
         "scratch": _empty(max(2 * samples + LANES, 6 * vertices)),
-        "scratch_u": _empty(samples + LANES, float),
-        "scratch_v": _empty(samples + LANES, float),
+        "owner": _empty(samples + LANES),
         "unbinned": _empty(samples // LANES + 1, np.int64),
-        "terms": _empty(TERMS * samples, float),
+        **{name: _empty(samples + LANES, float) for name in _BY_SCRATCH_SAMPLE},
     }

@@ -5,17 +5,8 @@ the full tolerance leaves room for the neighbours to move.
 """
 
 from cook.jit import inline, inner
-from cook.tin.heights import (
-    ALLOWED,
-    RESIDUAL,
-    SLOPE_U,
-    SLOPE_V,
-    TERMS,
-    WEIGHT,
-    gather,
-    held_height,
-    overshoot,
-)
+from cook.jit.simd import LANES, at_least, greater, lane_sum, lesser, lowest_bit, where_nonzero
+from cook.tin.heights import SLOPE_U, SLOPE_V, TRIANGLE, gather, gathered, held_height, overshoot
 from cook.tin.mesh import NONE, QUANT_MAX, SAVED, Tin, after, before, interior, next_spoke, turn
 from cook.tin.rollback import mark, move, queue_check, roll_back
 from cook.tin.samples import TOLERANCE, Plane, plane, plane_through, rebin, residual
@@ -29,36 +20,39 @@ _SLACK_WEIGHT = 0.1  # How much a sample within tolerance damps a relocation.
 @inner
 def optimise_height(m: Tin, p: int) -> None:
     """Change the height of `p` by two Newton steps on the penalty."""
-    end = gather(m, p)
-    rise = 0.0
+    count, rise = gather(m, p), 0.0
     for _ in range(2):
-        pull, weight = 0.0, _DAMPING
-        for k in range(0, end, TERMS):
-            share = m.terms[k + WEIGHT]
-            offset = overshoot(m.terms[k + RESIDUAL] - share * rise, _AIM * m.terms[k + ALLOWED])
-            pull += share * offset
-            weight += share * share * (offset != 0)
-        rise += pull / weight
+        pull, total = 0.0, _DAMPING
+        for k in range(0, count, LANES):
+            weight, error, allowed = gathered(m, k)
+            error = error - weight * rise
+            offset = error - lesser(greater(error, allowed * -_AIM), allowed * _AIM)
+            pull += lane_sum(weight * offset)
+            total += lane_sum(where_nonzero(weight * weight, offset))
+        rise += pull / total
     rise = held_height(m, m.u[p], m.v[p], m.z[p] + rise) - m.z[p]
-    if rise == 0:
-        return
-    move(m, p, m.u[p], m.v[p], m.z[p] + rise)
-    edge, k = m.spoke[p], 0
-    while k < end:  # The terms are in the order of the spokes.
-        exceeded = False
-        for _ in range(m.size[edge >> 2]):
-            exceeded |= abs(m.terms[k + RESIDUAL] - m.terms[k + WEIGHT] * rise) > m.terms[k + ALLOWED]
-            k += TERMS
-        if exceeded:
-            queue_check(m, edge >> 2)
-        edge = next_spoke(m, edge)
+    if rise != 0:
+        move(m, p, m.u[p], m.v[p], m.z[p] + rise)
+        _check_star(m, count, rise)
+
+
+@inline
+def _check_star(m: Tin, count: int, rise: float) -> None:
+    """Queue the triangles in which a gathered sample is out of tolerance after a `rise`."""
+    for k in range(0, count, LANES):
+        weight, error, allowed = gathered(m, k)
+        error = error - weight * rise
+        exceeded = at_least(allowed, greater(error, error * -1.0)) ^ (1 << LANES) - 1
+        while exceeded:
+            queue_check(m, int(m.star[m.owner[k + lowest_bit(exceeded)] + TRIANGLE]))
+            exceeded &= exceeded - 1
 
 
 @inner
 def relocate(m: Tin, p: int, bound: float) -> bool:
     """Move the free vertex `p` in all three directions, if that lowers the penalty. True if it moved."""
-    end = gather(m, p)
-    du, dv, dz = _best_step(m, end, 0.5 * bound * bound / _mean_area(m, p))
+    count = gather(m, p)
+    du, dv, dz = _best_step(m, count, 0.5 * bound * bound / _mean_area(m, p))
     if not (abs(du) < QUANT_MAX and abs(dv) < QUANT_MAX):
         return False
     u, v = interior(m.u[p] + round(du)), interior(m.v[p] + round(dv))
@@ -71,8 +65,8 @@ def relocate(m: Tin, p: int, bound: float) -> bool:
     move(m, p, u, v, held_height(m, u, v, m.z[p] + dz))
     legalise(m)
     change = 0.0
-    for k in range(0, end, TERMS):
-        change -= overshoot(m.terms[k + RESIDUAL], _AIM * m.terms[k + ALLOWED]) ** 2
+    for k in range(count):
+        change -= overshoot(m.error[k], _AIM * m.allowed[k]) ** 2
     for row in range(JOURNAL_ROW * first_flipped, JOURNAL_ROW * m.n[SAVED], JOURNAL_ROW):
         was = plane_through(m, m.journal[row + 3], m.journal[row + 4], m.journal[row + 5])
         change -= _penalty(m, was, m.journal[row + 1], m.journal[row + 2])[0]
@@ -100,17 +94,17 @@ def _mean_area(m: Tin, p: int) -> float:
 
 
 @inner
-def _best_step(m: Tin, end: int, stiffness: float) -> tuple[float, float, float]:
+def _best_step(m: Tin, count: int, stiffness: float) -> tuple[float, float, float]:
     """Two damped Gauss-Newton steps in u, v and z. Moving a vertex uphill lowers its triangles."""
     du = dv = dz = 0.0
     for _ in range(2):
         zz, uu, vv = _DAMPING, stiffness, stiffness
         zu = zv = uv = 0.0
         pull_z, pull_u, pull_v = -zz * dz, -uu * du, -vv * dv
-        for k in range(0, end, TERMS):
-            z = m.terms[k + WEIGHT]
-            u, v = -z * m.terms[k + SLOPE_U], -z * m.terms[k + SLOPE_V]
-            offset = overshoot(m.terms[k + RESIDUAL] - z * dz - u * du - v * dv, _AIM * m.terms[k + ALLOWED])
+        for k in range(count):
+            z = m.weight[k]
+            u, v = -z * m.star[m.owner[k] + SLOPE_U], -z * m.star[m.owner[k] + SLOPE_V]
+            offset = overshoot(m.error[k] - z * dz - u * du - v * dv, _AIM * m.allowed[k])
             pull_z, pull_u, pull_v = pull_z + z * offset, pull_u + u * offset, pull_v + v * offset
             weight = 1.0 if offset != 0 else _SLACK_WEIGHT
             zz, zu, zv = zz + weight * z * z, zu + weight * z * u, zv + weight * z * v

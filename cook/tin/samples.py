@@ -12,7 +12,7 @@ import numpy as np
 
 from cook.arrays import Array
 from cook.jit import inline, inner, kernel, raw
-from cook.jit.simd import LANES, at_least, load_lanes, lowest_bit
+from cook.jit.simd import LANES, at_least, fill_lanes, load_lanes, lowest_bit, store_lanes
 from cook.tin.mesh import MAX_SLOTS, NONE, QUANT_MAX, SAMPLES, SLOTS, TOUCHED, TRIANGLES, Tin
 from cook.tin.topology import locate
 
@@ -66,22 +66,33 @@ def worst(m: Tin, t: int) -> tuple[int, float]:
     return found, most
 
 
+@inline
+def collect(m: Tin, t: int, count: int, owner: int) -> int:
+    """Append the samples of `t` to the `count` in `scratch`, and return the new count.
+
+    Whole lanes are copied, since most triangles have fewer samples and the loop is then predictable.
+    """
+    first, size, copied = m.first[t], m.size[t], 0
+    while True:
+        store_lanes(m.scratch, count + copied, load_lanes(m.slots, first + copied))
+        fill_lanes(m.owner, count + copied, owner)
+        copied += LANES
+        if copied >= size:
+            return count + size
+
+
 @inner
 def rebin(m: Tin) -> int:
     """Reassign the touched triangles' samples. Returns how many triangles remain; they lead `touched`."""
     total = live = 0
     for k in range(m.n[TOUCHED]):
         t = m.touched[k]
-        for slot in range(m.first[t], m.first[t] + m.size[t]):
-            s = m.slots[slot]
-            m.scratch[total] = s
-            m.scratch_u[total], m.scratch_v[total] = m.sample[4 * s + U], m.sample[4 * s + V]
-            total += 1
-        m.is_touched[t], m.size[t] = False, 0
-        if m.origin[4 * t] != NONE:
-            m.touched[live] = t
-            live += 1
+        total = collect(m, t, total, 0)
+        m.is_touched[t], m.size[t], m.touched[live] = False, 0, t
+        live += m.origin[4 * t] != NONE
     m.n[TOUCHED] = 0
+    for k in range(total):
+        m.scratch_u[k], m.scratch_v[k] = m.sample[4 * m.scratch[k] + U], m.sample[4 * m.scratch[k] + V]
     for start in range(0, total, _WORD):
         m.unbinned[start // _WORD] = (1 << min(total - start, _WORD)) - 1
     for k in range(live):
@@ -125,10 +136,7 @@ def compact(m: Tin) -> None:
     """Drop the slices that no triangle owns. Nothing can be undone across this."""
     end = 0
     for t in range(m.n[TRIANGLES]):
-        for k in range(m.size[t]):
-            m.scratch[end + k] = m.slots[m.first[t] + k]
-        m.first[t] = end
-        end += m.size[t]
+        m.first[t], end = end, collect(m, t, end, 0)
     for slot in range(end):
         m.slots[slot] = m.scratch[slot]
     m.n[SLOTS] = end
