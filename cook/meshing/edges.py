@@ -6,12 +6,15 @@ never on the side that asks.
 """
 
 import math
-from functools import partial
+from collections.abc import Iterable
+from functools import lru_cache, partial
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Array, Floats, Ints
+from cook.arrays import Array, Bools, Floats, Ints
+from cook.lazy import lazy
 from cook.lod.curvature import max_vertex_spacing
 from cook.meshing.control_points import EXACT, ControlPoints
 from cook.meshing.draping import probe_lines
@@ -52,61 +55,117 @@ _NO_PROFILE = Profile(np.empty(0), np.empty(0), np.empty(0))
 
 
 def even_steps(longest: float) -> Floats:
-    """Whole positions from one end of a side to the other, about `longest` apart or less."""
-    count = math.ceil(QUANT_MAX / longest)
-    return np.rint(np.arange(count + 1) * (QUANT_MAX / count))
+    """Whole positions from one end of a side to the other, about `longest` apart or less. Read only."""
+    return _divide_side(math.ceil(QUANT_MAX / longest))
 
 
-class Edge:
+@lru_cache(64)
+def _divide_side(parts: int) -> Floats:
+    return np.rint(np.arange(parts + 1) * (QUANT_MAX / parts))
+
+
+def border_vertices(tile: MeshInput, samples: ControlPoints | None) -> Floats:
+    """Rows of u, v and height. `samples` are those near the tile's border, if it has read them."""
+    edges = [_Edge(tile, side, samples) for side in range(4)]
+    return np.concatenate([*map(_Edge.vertices, edges, _read_ground(tile, edges))])
+
+
+def _read_ground(tile: MeshInput, edges: list["_Edge"]) -> Iterable[GroundPoints]:
+    """The ground at each edge's `probes`: in one read if the tile has its samples, or else cached by edge."""
+    positions = [edge.positions(edge.probes) for edge in edges]
+    if not tile.patch:
+        return (tile.ground(u, v, stored=True) for u, v in positions)
+    ground = tile.ground(*np.concatenate(positions, axis=1))
+    ends = pairwise(accumulate((edge.probes.size for edge in edges), initial=0))
+    return (GroundPoints._make([column[start:end] for column in ground]) for start, end in ends)
+
+
+def _merged(parts: list[Profile]) -> Profile:
+    """The parts in rising order. The first is so already."""
+    if not any(part.along.size for part in parts[1:]):
+        return parts[0]
+    columns = np.concatenate(parts, axis=1)
+    return Profile(*columns.take(np.lexsort(columns[::-1]), axis=1))
+
+
+def _subdivide(along: Floats, chosen: Bools, parts: int) -> Floats:
+    """The new whole positions that divide the `chosen` intervals into about so many `parts`."""
+    starts, ends = along[:-1][chosen, None], along[1:][chosen, None]
+    cuts = np.rint(starts + (ends - starts) * np.arange(parts) / parts)
+    return cuts[:, 1:][(cuts[:, 1:] > cuts[:, :-1]) & (cuts[:, 1:] < ends)]
+
+
+class _Edge:
     """One of `SIDES`. A position `along` it is a u or a v."""
 
-    def __init__(self, tile: MeshInput, side: int) -> None:
-        self._tile = tile
+    def __init__(self, tile: MeshInput, side: int, samples: ControlPoints | None) -> None:
+        self._tile, self._side = tile, side
         self._bound, self._finest, self._ground_bound, self._transition = tile.job.edges[side]
         self._across, self._along = side % 2, 1 - side % 2  # Axes.
         self._at = 0 if side < 2 else QUANT_MAX
         self._longest = max_vertex_spacing(tile.tiling, tile.id.level, self._bound)
-        corners = list(tile.rect)
-        corners[self._across] = corners[self._across + 2] = tile.rect[side]
-        self._rect = Rect(*corners)
+        self._fixed = self._fixed_positions()
+        self._is_level = tile.is_flat and self._fixed.size == 2
+        self._samples = _NO_PROFILE if self._is_level else self._near(samples) if samples else self._read()
+        self.probes = np.concatenate([self._fixed, self._between(self._samples.along)])
 
-    def vertices(self, samples: ControlPoints | None) -> Floats:
-        """Rows of u, v and height. `samples` are those near the tile's border, if it has read them."""
-        tile, fixed_at = self._tile, self._fixed_positions()
-        if tile.flat_height is not None and fixed_at.size == 2:
-            return self._level(tile.flat_height)
-        near = self._near(samples) if samples else self._read()
-        probes = np.concatenate([fixed_at, self._probes(near.along)], dtype=float)
-        ground, count = tile.ground(*self._positions(probes), stored=True), fixed_at.size
-        tolerance = ground.tolerance(_PROBE_FRACTION * self._bound)
-        if (outside := ground.source < 0).any():
-            tolerance[outside] += tile.gap_tolerance(ground, np.inf, 1)[outside]
-        parts = [near, Profile(probes[count:], ground.height[count:], tolerance[count:]), self._under_lines()]
-        if self._must_follow_ground(ground.source):
-            parts.append(self._along_ground(beside_samples=near.along.size > 0))
-        along, height, tolerance = map(np.concatenate, zip(*parts, strict=True))
-        if count == 2 and (height == ground.height[0]).all() and ground.height[0] == ground.height[1]:
-            return self._level(ground.height[0])
-        freedom = EFFORTS[tile.job.effort].freedom * tolerance * (tolerance > EXACT * self._bound)
-        freedom = np.minimum(freedom, self._bound)  # Beside a coarser source the tolerance can be more.
-        fixed = fixed_at, ground.height[:count]
-        positions, height = simplify_profile(along, height, tolerance, *fixed, freedom, self._longest)
-        return np.column_stack([*self._positions(positions), height])
+    def vertices(self, ground: GroundPoints) -> Floats:
+        """Rows of u, v and height, given the ground at the `probes`."""
+        count, first = self._fixed.size, ground.height[0]
+        if self._is_level:
+            return self._level(first)
+        along, height, tolerance = self._profile(ground)
+        if count == 2 and first == ground.height[1] and (height == first).all():
+            return self._level(first)
+        fixed, freedom = (self._fixed, ground.height[:count]), self._freedom(tolerance)
+        return self._rows(*simplify_profile(along, height, tolerance, *fixed, freedom, self._longest))
+
+    def positions(self, along: Array) -> Floats:
+        """A row of u and a row of v."""
+        positions = np.empty((2, along.size))
+        positions[self._across], positions[self._along] = self._at, along
+        return positions
+
+    @lazy
+    def _rect(self) -> Rect:
+        corners = list(self._tile.rect)
+        corners[self._across] = corners[self._across + 2] = corners[self._side]
+        return Rect(*corners)
+
+    def _rows(self, along: Floats, heights: Floats | float) -> Floats:
+        rows = np.empty((along.size, 3))
+        rows[:, self._across], rows[:, self._along], rows[:, 2] = self._at, along, heights
+        return rows
 
     def _level(self, height: float) -> Floats:
         """The vertices of a level edge, evenly spaced."""
-        along = even_steps(self._longest)
-        return np.column_stack([*self._positions(along), np.full(along.size, height, float)])
+        return self._rows(even_steps(self._longest), height)
 
-    def _must_follow_ground(self, sources: Ints) -> bool:
+    def _profile(self, ground: GroundPoints) -> Profile:
+        """All the heights that the edge must pass near."""
+        count, sources = self._fixed.size, set(ground.source.tolist())
+        tolerance = ground.tolerance(_PROBE_FRACTION * self._bound)
+        if -1 in sources:
+            np.add(tolerance, self._tile.gap_tolerance(ground, np.inf, 1), tolerance, where=ground.source < 0)
+        probed = Profile(self.probes[count:], ground.height[count:], tolerance[count:])
+        along_ground = self._along_ground() if self._must_follow_ground(sources) else _NO_PROFILE
+        return _merged([probed, self._samples, self._under_lines(), along_ground])
+
+    def _freedom(self, tolerance: Floats) -> Floats:
+        """How far a vertex may leave each height. Beside a coarser source the tolerance exceeds the bound."""
+        if not (fraction := EFFORTS[self._tile.job.effort].freedom):
+            return np.zeros(tolerance.size)
+        return np.minimum(fraction * tolerance * (tolerance > EXACT * self._bound), self._bound)
+
+    def _must_follow_ground(self, sources: set[int]) -> bool:
         """Whether the samples are not enough: the edge joins unlike levels, or leaves a source."""
         if self._ground_bound == np.inf:
             return False
         if self._tile.tiling.is_globe:
-            return self._transition or sources.min() < max(sources.max(), 0)
-        return self._transition or np.unique(sources[sources >= 0]).size > 1
+            return self._transition or -1 in sources or len(sources) > 1
+        return self._transition or len(sources - {-1}) > 1
 
-    def _along_ground(self, beside_samples: bool) -> Profile:
+    def _along_ground(self) -> Profile:
         """The ground along the edge, at `_probe_densely`."""
         tile, bound = self._tile, self._ground_bound
         along, ground = self._probe_densely()
@@ -116,38 +175,33 @@ class Edge:
             tolerance = ground.tolerance(_PROBE_FRACTION * bound)
         tolerance[ground.in_bed] = _PROBE_FRACTION * self._bound * EXACT
         wanted = (ground.source >= 0) | tile.tiling.is_globe
-        if beside_samples:  # They may be those of the source at the top of the step, and they come first.
-            wanted &= ~tile.in_step(*self._positions(along))
+        if self._samples.along.size:  # They may be of the source at the top of the step, and they come first.
+            wanted &= ~tile.in_step(*self.positions(along))
         if not self._transition:
-            x, y = tile.rect.from_uv(*self._positions(along))
+            x, y = tile.rect.from_uv(*self.positions(along))
             wanted &= ground.in_bed | ~tile.terrain.near_bed(x, y, BESIDE_A_BED / 2)
         return Profile(along[wanted], ground.height[wanted], tolerance[wanted])
 
     def _probe_densely(self) -> tuple[Floats, GroundPoints]:
         """Positions along the edge, and the ground there. They are closest near the data and at bends."""
         along = _FIRST_PROBES
-        ground = self._tile.ground(*self._positions(along))
+        ground = self._tile.ground(*self.positions(along))
         near = ground.distance < 2 * self._tile.unit_metres * along[1]
         split, parts = near[1:] | near[:-1], _NEAR_PARTS
-        while True:
-            lengths = np.diff(along)
-            slope, longer = np.diff(ground.height) / lengths, np.maximum(lengths[1:], lengths[:-1])
-            bent = np.abs(np.diff(slope)) * longer > 0.2 * self._ground_bound + ground.slack[1:-1] * (
-                not self._transition
-            )
-            split = (split | np.append(bent, False) | np.append(False, bent)) & (lengths > 1)
-            if not split.any():
-                return along, ground
-            more = np.rint(along[:-1, None][split] + lengths[split, None] * np.arange(1, parts) / parts)
-            more = np.setdiff1d(more, along)
-            order = np.argsort(along := np.append(along, more))
-            both = zip(ground, self._tile.ground(*self._positions(more)), strict=True)
-            along, ground = along[order], GroundPoints._make(np.append(*pair)[order] for pair in both)
-            split, parts = np.zeros(along.size - 1, bool), _BENT_PARTS
+        while (more := _subdivide(along, split | self._is_bent(along, ground), parts)).size:
+            order = (along := np.concatenate([along, more])).argsort(kind="stable")
+            both = zip(ground, self._tile.ground(*self.positions(more)), strict=True)
+            along, ground = along[order], GroundPoints._make([np.concatenate(pair)[order] for pair in both])
+            split, parts = np.False_, _BENT_PARTS
+        return along, ground
 
-    def _positions(self, along: Array) -> tuple[Floats, Floats]:
-        at, positions = np.full(along.size, float(self._at)), along.astype(float)
-        return (positions, at) if self._across else (at, positions)
+    def _is_bent(self, along: Floats, ground: GroundPoints) -> Bools:
+        """Which intervals between probes have a bend in the ground at either end."""
+        lengths, bent = along[1:] - along[:-1], np.zeros(along.size, bool)
+        slope = (ground.height[1:] - ground.height[:-1]) / lengths
+        allowed = 0.2 * self._ground_bound + (0 if self._transition else ground.slack[1:-1])
+        bent[1:-1] = np.abs(slope[1:] - slope[:-1]) * np.maximum(lengths[1:], lengths[:-1]) > allowed
+        return bent[1:] | bent[:-1]
 
     def _fixed_positions(self) -> Ints:
         """Where there must be a vertex: at corners, at the ends of constraints and at paint borders."""
@@ -188,6 +242,8 @@ class Edge:
 
     def _near(self, samples: ControlPoints) -> Profile:
         """The samples within a unit of the edge. No inner vertex can lie between them and it."""
+        if not samples.u.size:
+            return _NO_PROFILE
         zone = _EDGE_ZONE / self._tile.fractions[self._across]
         near = (np.abs(samples[self._across] - self._at) <= zone).nonzero()[0]
         along = samples[self._along][near]
@@ -209,14 +265,14 @@ class Edge:
         order = order[np.append(True, change) | np.append(change, True)]
         return Profile(*(column[order] for column in heights))
 
-    def _probes(self, samples: Floats) -> Floats:
+    def _between(self, samples: Floats) -> Floats:
         """Positions at which to keep the edge on the ground, in the gaps between samples."""
         tile = self._tile
         count = math.ceil(tile.cells * tile.fractions[self._along] - 1e-6)
         count = max(count, math.ceil(4 * QUANT_MAX / self._longest) if self._longest < QUANT_MAX else 1)
-        free = np.ones(count + 1, bool)
-        free[np.rint(samples * (count / QUANT_MAX)).astype(np.int64)] = False
-        return np.rint(np.flatnonzero(free) * (QUANT_MAX / count))
+        if not samples.size:
+            return _divide_side(count)
+        return np.delete(_divide_side(count), np.rint(samples * (count / QUANT_MAX)).astype(np.int64))
 
     def _under_lines(self) -> Profile:
         """The ground on the edge, wherever a breakline runs within a unit of it."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from cook.arrays import Array, Floats, Ints
 from cook.lod.curvature import max_vertex_spacing
-from cook.meshing.control_points import ControlPoints
-from cook.meshing.edges import Edge, even_steps
+from cook.meshing.control_points import NO_POINTS, ControlPoints
+from cook.meshing.edges import border_vertices, even_steps
 from cook.meshing.input import MeshInput
 from cook.surface.paint_borders import border_points
 from cook.tiling import QUANT_MAX
@@ -25,15 +25,17 @@ class InitialTriangulation(NamedTuple):
 
     def controls(self, tile: MeshInput, bound: float) -> ControlPoints:
         """Control points that keep the pinned vertices near the ground when their heights are optimised."""
-        u, v, heights, _ = self.points[self.points[:, 3] == PINNED].T
-        return ControlPoints.of(u, v, heights, tile.ground(u, v).tolerance(bound) if u.size else bound)
+        if not (pinned := (self.points[:, 3] == PINNED).nonzero()[0]).size:
+            return NO_POINTS
+        u, v, heights, _ = self.points[pinned].T
+        return ControlPoints.of(u, v, heights, tile.ground(u, v).tolerance(bound))
 
     def with_points(self, tile: MeshInput, positions: Floats | Ints, kind: int) -> "InitialTriangulation":
         """With more vertices, on the ground."""
         if not len(positions):
             return self
         u, v = positions.T.astype(float)
-        more = np.column_stack([u, v, tile.ground(u, v).height, np.full(u.size, kind)])
+        more = _of_kind(np.column_stack([u, v, tile.ground(u, v).height]), kind)
         return self._replace(points=np.vstack([self.points, more]))
 
     def with_lines(self, tile: MeshInput, segments: Ints) -> "InitialTriangulation":
@@ -49,16 +51,20 @@ class InitialTriangulation(NamedTuple):
 
 def initial_triangulation(tile: MeshInput, samples: ControlPoints | None) -> InitialTriangulation:
     """`samples` are those near the tile's border, if it has read them."""
-    border = np.vstack([Edge(tile, side).vertices(samples) for side in range(4)])
-    initial = InitialTriangulation(
-        np.column_stack([border, np.full(len(border), LOCKED)]), np.empty((0, 2), np.int64)
-    )
+    border = _of_kind(border_vertices(tile, samples), LOCKED)
+    initial = InitialTriangulation(border, np.empty((0, 2), np.int64))
     initial = initial.with_lines(tile, within_tile(tile.job.lines.segments))
-    return initial.with_points(tile, np.vstack([_along_materials(tile), _against_sag(tile)]), PINNED)
+    return initial.with_points(tile, np.concatenate([_along_materials(tile), _against_sag(tile)]), PINNED)
 
 
 def within_tile(segments: Array) -> Array:
-    return segments[((segments >= 0) & (segments <= QUANT_MAX)).all(axis=1)]
+    return segments[((segments >= 0) & (segments <= QUANT_MAX)).all(axis=1)] if len(segments) else segments
+
+
+def _of_kind(vertices: Floats, kind: int) -> Floats:
+    points = np.empty((len(vertices), 4))
+    points[:, :3], points[:, 3] = vertices, kind
+    return points
 
 
 def _along_materials(tile: MeshInput) -> Floats:

@@ -5,10 +5,12 @@ A breadth-first search over candidate vertices, in which a step is a segment tha
 tolerance. Only the few candidates that get farthest are expanded (beam search), so it takes linear time.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from cook.arrays import Array, Bools, Floats, Ints
-from cook.jit import inner, kernel
+from cook.arrays import Array, Floats, Ints
+from cook.jit import inline, inner, kernel
 
 # The heights tried at each position, as fractions of its slack. Where several fit, the last is taken.
 _OFFSETS = np.array([0.9, -0.9, 0.45, -0.45, 0.0])
@@ -16,8 +18,20 @@ _BEAM = 12
 _NARROW_BEAM = 3  # Without slack, where each position has one height.
 _UNREACHED = -1
 
-_POSITION, _HEIGHT, _SLACK, _RANK = range(4)  # A candidate's row.
+_POSITION, _HEIGHT, _SLACK, _RANK, _NEXT_SAMPLE, _ROW = range(6)  # A candidate's row.
 _FIXED, _NEAREST, _BESIDE = range(3)  # Ranks.
+
+
+class _Search(NamedTuple):
+    """A state is a candidate at one of its heights: an index in the flattened `choices`."""
+
+    along: Floats
+    height: Floats
+    tolerance: Floats
+    table: Floats  # The candidates, by position.
+    choices: Floats  # [candidate, offset]
+    parent: Ints  # By state.
+    beam: Ints
 
 
 def simplify_profile(
@@ -28,37 +42,42 @@ def simplify_profile(
     fixed_heights: Floats,
     slack: Floats,
     longest: float,
-) -> tuple[Ints, Floats]:
-    """Positions and heights of a polyline within `tolerance` of each `height`, which lies at `along`.
+) -> Floats:
+    """Whole positions, and heights, of a polyline within `tolerance` of each `height` at rising `along`.
 
     It has a vertex at each of the sorted `fixed` positions, which include both ends, and no segment over
     `longest` if the heights lie closer than that. Other vertices may be up to `slack` off the given heights.
     """
-    order = np.lexsort((tolerance, height, along))
-    along, height, tolerance = along[order], height[order], tolerance[order]
-    table = np.empty((fixed.size + 3 * along.size, 4))
-    table = table[: _list_candidates(along, height, tolerance, slack[order], fixed, fixed_heights, table)]
-    at, level = table[:, _POSITION].astype(np.int64), table[:, _HEIGHT]
-    choices, width = level[:, None].copy(), _NARROW_BEAM
-    if slack.any():
-        choices, width = np.clip(choices + table[:, _SLACK, None] * _OFFSETS, level.min(), level.max()), _BEAM
-    parent, kept = np.full(choices.size, _UNREACHED), np.zeros(choices.shape, bool)
-    beam, is_fixed = np.empty(width, np.int64), table[:, _RANK] == _FIXED
-    _search(along, height, tolerance, at, choices, is_fixed, float(longest), parent, beam, kept)
-    return at[kept.nonzero()[0]], choices[kept]
+    most = fixed.size + 3 * along.size
+    each, width = (_OFFSETS.size, _BEAM) if np.count_nonzero(slack) else (1, _NARROW_BEAM)
+    tables = np.empty((most, _ROW)), np.empty((most, each)), np.empty(most * each, int), np.empty(width, int)
+    vertices, search = np.empty((2, most)), _Search(along, height, tolerance, *tables)
+    return vertices[:, _simplify(search, slack, fixed, fixed_heights, float(longest), vertices) :]
 
 
 @kernel
-def _list_candidates(
-    along: Floats,
-    height: Floats,
-    tolerance: Floats,
-    slack: Floats,
-    fixed: Array,
-    fixed_heights: Floats,
-    table: Floats,
+def _simplify(
+    search: _Search, slack: Floats, fixed: Array, fixed_heights: Floats, longest: float, vertices: Floats
 ) -> int:
-    """Fill `table` with the fixed vertices, the integer nearest each sample and, on cliffs, the next too."""
+    """Fill the last columns of `vertices`, and return the index of the first."""
+    count = _list_candidates(search, slack)
+    for k in range(fixed.size):
+        count = _insert(search.table, count, float(fixed[k]), fixed_heights[k], 0.0, _FIXED)
+    _find_next_samples(search, count)
+    _list_choices(search, count)
+    state, first, each = _find_path(search, count, longest), vertices.shape[1], search.choices.shape[1]
+    while state != _UNREACHED:
+        first -= 1
+        vertices[0, first] = search.table[state // each, _POSITION]
+        vertices[1, first] = search.choices[state // each, state % each]
+        state = search.parent[state]
+    return first
+
+
+@inline
+def _list_candidates(search: _Search, slack: Floats) -> int:
+    """Put in the table the integer nearest each sample and, on cliffs, the next too. Returns their count."""
+    along, height, tolerance, table = search.along, search.height, search.tolerance, search.table
     count = start = 0
     for k in range(along.size):
         nearest = np.rint(along[k])
@@ -69,9 +88,29 @@ def _list_candidates(
             count, start = _insert(table, count, nearest, (low + high) / 2, least, _NEAREST), k + 1
         if _is_cliff(along, height, tolerance, k) or _is_cliff(along, height, tolerance, k + 1):
             count = _insert(table, count, nearest + np.sign(along[k] - nearest), height[k], slack[k], _BESIDE)
-    for k in range(fixed.size):
-        count = _insert(table, count, float(fixed[k]), fixed_heights[k], 0.0, _FIXED)
     return count
+
+
+@inline
+def _find_next_samples(search: _Search, count: int) -> None:
+    sample = 0
+    for k in range(count):
+        while sample < search.along.size and search.along[sample] <= search.table[k, _POSITION]:
+            sample += 1
+        search.table[k, _NEXT_SAMPLE] = sample
+
+
+@inline
+def _list_choices(search: _Search, count: int) -> None:
+    """Give each candidate its heights, none outside the range of them all, and mark them unreached."""
+    table, each, low, high = search.table, search.choices.shape[1], np.inf, -np.inf
+    for k in range(count):
+        low, high = min(low, table[k, _HEIGHT]), max(high, table[k, _HEIGHT])
+    for k in range(count):
+        for choice in range(each):
+            height = table[k, _HEIGHT] + table[k, _SLACK] * _OFFSETS[choice - each]
+            search.choices[k, choice] = min(max(height, low), high)
+            search.parent[k * each + choice] = _UNREACHED
 
 
 @inner
@@ -101,27 +140,15 @@ def _insert(table: Floats, count: int, at: float, height: float, slack: float, r
     return count
 
 
-@kernel
-def _search(
-    along: Floats,
-    height: Floats,
-    tolerance: Floats,
-    at: Array,
-    choices: Floats,
-    is_fixed: Bools,
-    longest: float,
-    parent: Array,
-    beam: Array,
-    kept: Bools,
-) -> None:
-    """Mark in `kept` the chosen states. A state is an index in the flattened `choices`."""
-    beam[0], width, farthest, each = 0, 1, 0, choices.shape[1]
-    while farthest < at.size - 1:
+@inline
+def _find_path(search: _Search, count: int, longest: float) -> int:
+    """Returns a state of the last candidate, whose parents lead back to the first."""
+    parent, beam, each = search.parent, search.beam, search.choices.shape[1]
+    beam[0], width, farthest = 0, 1, 0
+    while farthest < count - 1:
         before = farthest
         for k in range(width):
-            farthest = max(
-                farthest, _extend(along, height, tolerance, at, choices, is_fixed, longest, parent, beam[k])
-            )
+            farthest = max(farthest, _extend(search, count, longest, beam[k]))
         if farthest == before:  # Quantisation cannot represent this stretch: skip it.
             farthest += 1
             parent[each * (farthest + 1) - 1] = beam[0]
@@ -131,48 +158,32 @@ def _search(
             if parent[state] != _UNREACHED:
                 beam[width] = state
                 width += 1
-            if is_fixed[farthest] and state == each * farthest:
+            if search.table[farthest, _RANK] == _FIXED and state == each * farthest:
                 break
-    state = beam[0]
-    while state != _UNREACHED:
-        kept[state // each, state % each] = True
-        state = parent[state]
+    return int(beam[0])
 
 
-@inner
-def _extend(
-    along: Floats,
-    height: Floats,
-    tolerance: Floats,
-    at: Array,
-    choices: Floats,
-    is_fixed: Bools,
-    longest: float,
-    parent: Array,
-    state: int,
-) -> int:
+@inline
+def _extend(search: _Search, count: int, longest: float, state: int) -> int:
     """Make `state` the parent of all that one segment reaches from it. Returns the farthest candidate."""
+    along, height, tolerance, table, choices, parent, _ = search
     each = choices.shape[1]
     farthest = state // each
-    start, z = at[farthest], choices[farthest, state % each]
-    k, end = 0, along.size
-    while k < end:
-        middle = (k + end) >> 1
-        k, end = (middle + 1, end) if along[middle] <= start else (k, middle)
-    low, high = -np.inf, np.inf
-    for candidate in range(farthest + 1, at.size):
-        while k < along.size and along[k] <= at[candidate]:
+    start, z = table[farthest, _POSITION], choices[farthest, state % each]
+    k, low, high = int(table[farthest, _NEXT_SAMPLE]), -np.inf, np.inf
+    for candidate in range(farthest + 1, count):
+        while k < table[candidate, _NEXT_SAMPLE]:
             low = max(low, (height[k] - tolerance[k] - z) / (along[k] - start))
             high = min(high, (height[k] + tolerance[k] - z) / (along[k] - start))
             k += 1
-        run = at[candidate] - start
+        run = table[candidate, _POSITION] - start
         if low > high or run > longest:
             break
         for choice in range(each):
-            if low * run <= choices[candidate, choice] - z <= high * run:
-                farthest = candidate
-                if parent[each * candidate + choice] == _UNREACHED:
-                    parent[each * candidate + choice] = state
-        if is_fixed[candidate]:
+            rise, reached = choices[candidate, choice] - z, parent[each * candidate + choice]
+            fits = (low * run <= rise) & (rise <= high * run)
+            farthest = candidate if fits else farthest
+            parent[each * candidate + choice] = state if fits & (reached == _UNREACHED) else reached
+        if table[candidate, _RANK] == _FIXED:
             break
     return farthest
