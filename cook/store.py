@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Arrays = dict[str, "Array"]
 
-OUTPUT_VERSION = 2  # Raise it with any change that gives other bytes for the same input.
+OUTPUT_VERSION = 3  # Raise it with any change that gives other bytes for the same input.
 EXPENDABLE = "edited-"  # Keys that start so are dropped first, to keep the store within its budget.
 _SHARDS = "0123456789abcdef"  # Subfolders. One folder of ext4 holds only about ten million names.
 _ALL, _EARLIER, _LATER = slice(None), slice(-1), slice(1, None)
@@ -57,7 +57,7 @@ class Store:
             return
         path, data = _entry(self.folder, file_name(key)), _encode(arrays)
         with writing(path):
-            if not os.path.isdir(shard := os.path.dirname(path)):
+            if not os.access(shard := path.rpartition(os.sep)[0], os.F_OK):
                 os.makedirs(shard, exist_ok=True)
             with open(path, "wb") as file:  # In place: a reader of half an entry sees a wrong checksum.
                 file.write(data)
@@ -109,7 +109,7 @@ def entry_path(folder: Path, name: str) -> Path:
 
 
 def _entry(folder: Path, name: str) -> str:
-    return os.path.join(folder, _SHARDS[zlib.crc32(os.fsencode(name)) % len(_SHARDS)], name)
+    return f"{folder}{os.sep}{_SHARDS[zlib.crc32(os.fsencode(name)) % len(_SHARDS)]}{os.sep}{name}"
 
 
 def size(folder: Path, name: str) -> int:

@@ -153,7 +153,8 @@ def pack_normals(normals: NDArray[np.floating[Any]]) -> _Bytes:
     x, y = x / length, y / length
     below = z < 0
     if below.any():
-        x, y = np.where(below, _fold(x, y), (x, y))
+        folded = _fold(x, y)
+        x, y = np.where(below, folded[0], x), np.where(below, folded[1], y)
     packed = np.empty((len(normals), 2), np.uint8)
     packed[:, 0], packed[:, 1] = x * 127.5 + 128, y * 127.5 + 128
     pairs = packed.view(np.uint16)

@@ -20,5 +20,5 @@ def tune_for_tiles() -> None:
     gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # Each tile frees a few megabytes that the next one needs; glibc would hand them back to the kernel.
-        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 48 << 20)
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 192 << 20)

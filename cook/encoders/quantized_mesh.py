@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cook.arrays import Floats
 from cook.attributes.attribute import TileData
 from cook.attributes.normals import Normals
 from cook.attributes.paint import Materials, Splats
@@ -22,6 +21,8 @@ from formats.quantized_mesh import Header, Tile
 
 _FAR_OUT = 1e6  # Radii. A hemisphere has no horizon occlusion point, so one far along its axis stands in.
 _BOX = np.mgrid[0:1:3j, 0:1:3j, 0:1:2j].reshape(3, -1)
+
+Point = tuple[float, float, float]
 
 
 def open_encoder(asset: Asset, workspace: Workspace) -> tuple["QuantizedMesh", MeshTree]:
@@ -71,29 +72,32 @@ class QuantizedMesh:
 
 def _header(tile: TileInput, mesh: TileMesh) -> Header:
     """Bounding volumes for the box round the vertices, whose furthest points are corners and mid-sides."""
-    u, v = (ends.min() + np.ptp(ends) * halves for ends, halves in zip(mesh[:2], _BOX, strict=False))
-    points = tile.tiling.to_space(*tile.rect.from_uv(u, v), np.where(_BOX[2], mesh.high, mesh.low)).T
-    centre = (points.min(axis=1) + points.max(axis=1)) / 2
-    radius = math.sqrt(np.square(points - centre[:, None]).sum(axis=0).max()) * (1 + 1e-9)
+    (west, east), (south, north) = ((int(uv.min()), int(uv.max())) for uv in mesh[:2])
+    x, y = tile.rect.from_uv(west + (east - west) * _BOX[0], south + (north - south) * _BOX[1])
+    points = tile.tiling.to_space(x, y, np.where(_BOX[2], mesh.high, mesh.low)).tolist()
+    x, y, z = ((min(axis) + max(axis)) / 2 for axis in zip(*points, strict=True))
+    radius = max(math.dist(point, (x, y, z)) for point in points) * (1 + 1e-9)
     if (ellipsoid := tile.tiling.ellipsoid) is None:
         horizon = 0.0, 0.0, 0.0
     elif tile.id.level == 0:
         horizon = 0.0, _FAR_OUT if tile.id.x else -_FAR_OUT, 0.0
     else:
-        horizon = _horizon_point((points.T / ellipsoid.radii).T, centre / ellipsoid.radii)
-    x, y, z = centre.tolist()
+        a, b, c = ellipsoid.radii
+        horizon = _horizon_point([(p[0] / a, p[1] / b, p[2] / c) for p in points], (x / a, y / b, z / c))
     return Header((x, y, z), mesh.low, mesh.high, (x, y, z), radius, horizon)
 
 
-def _horizon_point(scaled: Floats, centre: Floats) -> tuple[float, float, float]:
-    """A point that is above the horizon whenever any of the `scaled` points is, all in ellipsoid radii."""
-    axis = centre / math.hypot(*centre)
-    squares = np.square(scaled).sum(axis=0)
-    along = (scaled * axis[:, None]).sum(axis=0)
-    aside = np.sqrt(np.square(scaled - along * axis[:, None]).sum(axis=0))
-    # The cosine of a point's angle from the axis plus the dip of its horizon. A sunken point has no dip.
-    cosines = (along - aside * np.sqrt(np.maximum(squares - 1, 0))) / np.sqrt(
-        squares * np.maximum(squares, 1)
-    )
-    x, y, z = (axis / max(cosines.min(), 1 / _FAR_OUT) * (1 + 1e-14)).tolist()
-    return x, y, z
+def _horizon_point(points: list[Point], centre: Point) -> Point:
+    """A point that is above the horizon whenever any of `points` is, all in ellipsoid radii."""
+    x, y, z = (each / math.hypot(*centre) for each in centre)
+    cosine = max(min(_cosine_to_horizon(point, (x, y, z)) for point in points), 1 / _FAR_OUT)
+    scale = (1 + 1e-14) / cosine
+    return x * scale, y * scale, z * scale
+
+
+def _cosine_to_horizon(point: Point, axis: Point) -> float:
+    """Of a point's angle from an axis plus the dip of its horizon. A sunken point has no dip."""
+    (x, y, z), (i, j, k) = point, axis
+    square, along = x * x + y * y + z * z, x * i + y * j + z * k
+    aside, raised = math.hypot(x - along * i, y - along * j, z - along * k), max(square, 1)
+    return (along - aside * math.sqrt(raised - 1)) / math.sqrt(square * raised)

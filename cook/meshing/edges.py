@@ -107,7 +107,7 @@ class _Edge:
         self._fixed = self._fixed_positions()
         self._is_level = tile.is_flat and self._fixed.size == 2
         self._samples = _NO_PROFILE if self._is_level else self._near(samples) if samples else self._read()
-        self.probes = np.concatenate([self._fixed, self._between(self._samples.along)])
+        self.probes = np.concatenate([self._fixed, self._between(self._samples.along)], dtype=float)
 
     def vertices(self, ground: GroundPoints) -> Floats:
         """Rows of u, v and height, given the ground at the `probes`."""

@@ -1,6 +1,7 @@
 """Fitting a triangulation to control points, in metres. `cook.tin` does the work, in height steps."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 
@@ -27,15 +28,13 @@ class Fitting:
     def __init__(self, points: Floats, segments: Ints, heights: list[Floats], bound: float) -> None:
         """Start from an initial triangulation. The height range is made to hold all of `heights`."""
         heights = [each for each in (points[:, 2], *heights) if each.size]
-        self.low, self.high = (
-            _round_outward(min(map(np.min, heights)), -1),
-            _round_outward(max(map(np.max, heights)), 1),
-        )
+        self.low = _round_outward(min(each.min() for each in heights), -1)
+        self.high = _round_outward(max(each.max() for each in heights), 1)
         self.bound = bound
         self.step = (self.high - self.low) / QUANT_MAX or bound / 256
         points = points.copy()
         points[:, 2] = np.rint((points[:, 2] - self.low) / self.step)
-        self.mesher = Mesher(points.astype(np.int64), segments)
+        self.mesher = Mesher(points.astype(np.int64), segments, sum(each.size for each in heights))
         self.points: list[ControlPoints] = []
 
     @property
@@ -51,8 +50,7 @@ class Fitting:
         """Place the first few vertices by a subset of `points`, since each of those rebins so many."""
         if (count := points.u.size) < _WORTH_SEEDING:
             return
-        steps = np.arange(count // _SUBSET)
-        subset = points.where(steps * _SUBSET + (steps * _GOLDEN % 1 * _SUBSET).astype(np.int64))
+        subset = points.where(_spread_subset(count))
         self.set_points(subset._replace(target=_SEED_TOLERANCE * np.maximum(subset.target, self.bound)))
         self.mesher.insert(count // _SAMPLES_A_SEED)
 
@@ -113,6 +111,12 @@ class Fitting:
     def _load(self, points: Iterable[ControlPoints]) -> None:
         self.points += (more := [each for each in points if each.u.size])
         self.mesher.add_samples(more, self.low, self.step)
+
+
+@lru_cache(16)
+def _spread_subset(count: int) -> Ints:
+    steps = np.arange(count // _SUBSET)
+    return steps * _SUBSET + (steps * _GOLDEN % 1 * _SUBSET).astype(np.int64)
 
 
 def rms(errors: Floats) -> float:

@@ -47,6 +47,7 @@ def cook_tile(context: BuildContext, encoder: Encoder, task: TileTask, cache_fla
     """Unless `cache_flat`, a flat tile's small results are not cached: each would take a disk block."""
     stages = _Stages(context, task, cache_flat)
     files, vertices, triangles, bound, error, rms, details = encoder.encode(stages)
+    stages.keep_mesh()
     data = next(iter(files.values()))
     row = Row(
         *task.job.tile, vertices, triangles, len(data), bound, error, rms, hashlib.sha256(data).hexdigest()
@@ -60,7 +61,7 @@ class _Stages:
     def __init__(self, context: BuildContext, task: TileTask, cache_flat: bool) -> None:
         self._context, self._task, self._cache_flat = context, task, cache_flat
         self.entries: set[str] = set()
-        self.meshed = self._is_flat = False
+        self.meshed = self._is_flat = self._mesh_entry_is_new = False
 
     @lazy
     def input(self) -> TileInput:
@@ -71,34 +72,63 @@ class _Stages:
 
     @lazy
     def mesh(self) -> TileMesh:
-        key = self._task.mesh_key
-        assert key
-        return TileMesh.from_arrays(self.fetch(key, self._make_mesh))
+        return TileMesh.from_arrays(self._mesh_entry)
 
     def get(self, attribute: Attribute) -> Arrays:
+        if attribute.reads == ("mesh",):
+            return self._get_with_mesh(attribute)
         task, terrain = self._task, self._context.terrain
-        inputs = (task.mesh_key if kind == "mesh" else task.key.inputs(kind) for kind in attribute.reads)
+        inputs = (self._mesh_key if kind == "mesh" else task.key.inputs(kind) for kind in attribute.reads)
         key = digest(attribute, self.input.rect, terrain.tile_cells, *inputs)
         return self.fetch(key, lambda: attribute.compute(self))
 
     def fetch(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
-        store = self._context.store
-        if (arrays := store.get(key)) is None:
-            arrays = compute()
-            is_small = sum(array.nbytes for array in arrays.values()) < _WORTH_A_FILE
-            if is_small and self._is_flat and not self._cache_flat:
-                store.used.discard(key)
-                return arrays
-            store.put(key, arrays)
-        self.entries.add(key)
+        if (arrays := self._load(key)) is None:
+            self._keep(key, arrays := compute())
         return arrays
+
+    def keep_mesh(self) -> None:
+        """Call this last, when the mesh's entry has all its attributes."""
+        if self._mesh_entry_is_new:
+            self._keep(self._mesh_key, self._mesh_entry)
+
+    @lazy
+    def _mesh_key(self) -> str:
+        key = self._task.mesh_key
+        assert key
+        return key
+
+    @lazy
+    def _mesh_entry(self) -> Arrays:
+        return self._load(self._mesh_key) or self._make_mesh()
+
+    def _get_with_mesh(self, attribute: Attribute) -> Arrays:
+        """An attribute that depends on the mesh alone is kept in its entry, which saves a file a tile."""
+        entry, prefix = self._mesh_entry, repr(attribute)
+        if not any(name.startswith(prefix) for name in entry):
+            entry |= {prefix + name: array for name, array in attribute.compute(self).items()}
+            self._mesh_entry_is_new = True
+        return {name.removeprefix(prefix): array for name, array in entry.items() if name.startswith(prefix)}
 
     def _make_mesh(self) -> Arrays:
         assert isinstance(self.input, MeshInput)
-        self.meshed = True
+        self.meshed = self._mesh_entry_is_new = True
         mesh = _flat_mesh(self.input) if self.input.is_flat else mesh_tile(self.input)
         self._is_flat = mesh.z.min() == mesh.z.max()
         return mesh.to_arrays()
+
+    def _load(self, key: str) -> Arrays | None:
+        if (arrays := self._context.store.get(key)) is not None:
+            self.entries.add(key)
+        return arrays
+
+    def _keep(self, key: str, arrays: Arrays) -> None:
+        store = self._context.store
+        if self._is_flat and not self._cache_flat and sum(a.nbytes for a in arrays.values()) < _WORTH_A_FILE:
+            store.used.discard(key)
+        else:
+            store.put(key, arrays)
+            self.entries.add(key)
 
 
 def _flat_mesh(tile: MeshInput) -> TileMesh:

@@ -130,5 +130,8 @@ class Tiling(ABC):
         """Places as rows of three coordinates."""
 
     @abstractmethod
-    def to_normals(self, x: Floats, y: Floats, slope_east: Floats, slope_north: Floats) -> Floats:
-        """Unit normals in space, from slopes in metres per metre."""
+    def longitude(self, x: Floats) -> tuple[Floats, Floats]:
+        """Its sine and cosine. With `latitude`, it tells which way east, north and up point in space."""
+
+    @abstractmethod
+    def latitude(self, y: Floats) -> tuple[Floats, Floats]: ...

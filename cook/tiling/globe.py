@@ -38,12 +38,9 @@ class Globe(Tiling):
         z = (radius * (1 - WGS84.eccentricity_squared) + height) * sine
         return np.stack([out * np.cos(longitude), out * np.sin(longitude), z], axis=-1)
 
-    def to_normals(self, x: Floats, y: Floats, slope_east: Floats, slope_north: Floats) -> Floats:
-        longitude = np.radians(np.where(x == 180, -180, x))  # One answer on both sides of the antimeridian.
-        latitude = np.radians(y)
-        up = 1 / np.sqrt(1 + slope_east**2 + slope_north**2)
-        east, north = -slope_east * up, -slope_north * up
-        sine, cosine = np.sin(latitude), np.cos(latitude)
-        out, z = up * cosine - north * sine, up * sine + north * cosine
-        sine, cosine = np.sin(longitude), np.cos(longitude)
-        return np.stack([out * cosine - east * sine, out * sine + east * cosine, z], axis=-1)
+    def longitude(self, x: Floats) -> tuple[Floats, Floats]:
+        angle = np.radians(np.where(x == 180, -180, x))  # One answer on both sides of the antimeridian.
+        return np.sin(angle), np.cos(angle)
+
+    def latitude(self, y: Floats) -> tuple[Floats, Floats]:
+        return np.sin(np.radians(y)), np.cos(np.radians(y))

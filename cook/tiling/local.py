@@ -26,6 +26,9 @@ class Local(Tiling):
     def to_space(self, x: Floats, y: Floats, height: Floats) -> Floats:
         return np.stack([x, y, height], axis=-1)
 
-    def to_normals(self, x: Floats, y: Floats, slope_east: Floats, slope_north: Floats) -> Floats:
-        up = 1 / np.sqrt(1 + slope_east**2 + slope_north**2)
-        return np.stack([-slope_east * up, -slope_north * up, up], axis=-1)
+    def longitude(self, x: Floats) -> tuple[Floats, Floats]:
+        """Space has the axes of the north pole, as approached along 90° W."""
+        return np.full_like(x, -1), np.zeros_like(x)
+
+    def latitude(self, y: Floats) -> tuple[Floats, Floats]:
+        return np.ones_like(y), np.zeros_like(y)

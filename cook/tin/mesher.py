@@ -22,8 +22,7 @@ from cook.tin.scan import keep_meeting, scan_grid
 from cook.tin.section import cross_edges, interpolate
 from cook.tin.topology import JOURNAL_ROW
 
-_INITIAL_VERTICES = 8192  # The capacity triples whenever it runs out.
-_SPARE_SAMPLES = 2048
+_SPARE = 2048  # Vertices and samples. The room for vertices triples whenever it runs out.
 
 # The arrays that must survive growth. The others are scratch, or empty between two insertions.
 _STATE = "n", "u", "v", "z", "kind", "spoke", "origin", "twin", "fixed", "first", "size"
@@ -37,12 +36,13 @@ Snapshot = tuple[Array, Floats]  # Each half-edge's origin, and each vertex's z.
 class Mesher:
     """A constrained Delaunay triangulation of one tile, in quantised u, v and z (see mesh.py)."""
 
-    def __init__(self, points: Ints, segments: Ints) -> None:
+    def __init__(self, points: Ints, segments: Ints, samples: int = 0) -> None:
         """Start from rows of u, v, z and kind, and pairs of them that must be joined by edges.
 
         The points include the corners and all that will lie on the border. Segments may not cross.
+        `samples` is how many to make room for.
         """
-        self._mesh = _allocate(len(points) + _INITIAL_VERTICES, 0)
+        self._mesh = _allocate(len(points) + _SPARE + samples // 2, samples + _SPARE)
         points, segments = (np.ascontiguousarray(a, np.int64) for a in (points, segments))
         if not triangulate(self._mesh, points, np.empty(len(points), np.int64), segments):
             raise ValueError("two segments cross")
@@ -54,7 +54,7 @@ class Mesher:
         """Their heights and tolerances are in metres: z counts steps up from `low`."""
         known = int(self._mesh.n[layout.SAMPLES])
         if (count := known + sum(batch[0].size for batch in batches)) >= self._mesh.on_line.size:
-            self._grow_samples(count + known + _SPARE_SAMPLES)
+            self._grow_samples(count + known + _SPARE)
         for batch in batches:
             load(self._mesh, *batch, low, step)
         bin_from(self._mesh, known)
@@ -192,7 +192,7 @@ def _allocate(vertices: int, samples: int) -> Tin:
     triangles = 2 * vertices
     counters = np.zeros(layout.COUNTERS, np.int64)
     counters[layout.MAX_VERTICES], counters[layout.SAVED] = vertices, NONE
-    return Tin(
+    mesh = Tin(
         n=counters,
         **{name: _empty(vertices) for name in ("u", "v", "kind", "spoke")},
         z=_empty(vertices, float),
@@ -209,6 +209,8 @@ def _allocate(vertices: int, samples: int) -> Tin:
         star=_empty(STAR_ROW * vertices, float),
         **_for_samples(samples, vertices),
     )
+    counters[layout.MAX_SLOTS] = mesh.slots.size
+    return mesh
 
 
 def _for_samples(samples: int, vertices: int) -> dict[str, Array]:

@@ -72,7 +72,11 @@ def _push_fan(m: Tin, order: Ordering, spoke: int, length: int) -> int:
     """Push the corners of the wanted triangles round a spoke's origin. Returns the stack's new length."""
     start = edge = spoke if is_inner(m, m.origin[spoke]) else first_spoke(m, m.origin[spoke])
     while True:
-        order.stack[length], order.stack[length + 1], order.stack[length + 2] = edge, after(edge), before(edge)
+        order.stack[length], order.stack[length + 1], order.stack[length + 2] = (
+            edge,
+            after(edge),
+            before(edge),
+        )
         length += 3 * order.wanted[edge >> 2]
         order.wanted[edge >> 2] = False
         edge = next_spoke(m, edge)

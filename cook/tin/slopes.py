@@ -1,31 +1,57 @@
-"""Slopes by finite differences on a grid of heights that may have NaNs, interpolated bilinearly."""
+"""Normals from a grid of heights that may have NaNs: finite differences, interpolated bilinearly."""
 
 import numpy as np
 
-from cook.arrays import Floats
+from cook.arrays import Array, Floats
 from cook.jit import inline, kernel
+
+# The columns of `orient`'s tables: the sine and cosine of a node's longitude or latitude, and in the second
+# table the cells to a metre, eastward and northward.
+_SINE, _COSINE, _EAST, _NORTH = range(4)
 
 
 @kernel
-def interpolate_slopes(nodes: Floats, column: Floats, row: Floats, slopes: Floats) -> None:
-    """Write the rise per column and per row at each point; NaN where no adjacent node has a height.
+def interpolate_rises(nodes: Floats, column: Floats, row: Floats, rises: Floats) -> int:
+    """Write the rise per column and per row at each point. Counts those with no height at an adjacent node.
 
-    `nodes` has a margin of one, which `column` and `row` do not count. A point on a grid line uses that
-    line alone, so tiles that share the line agree.
+    They get NaN. `nodes` has a margin of one, which `column` and `row` do not count. A point on a grid line
+    uses that line alone, so tiles that share the line agree.
     """
-    last = nodes.shape[0] - 4
-    for k in range(column.size):
+    last, flat, stride = nodes.shape[0] - 4, nodes.flat, np.uint64(nodes.shape[1])
+    one, missing = np.uint64(1), 0  # Unsigned indices are quicker.
+    for k in range(np.uint64(column.size)):
         i, j = min(int(row[k]), last), min(int(column[k]), last)
         s, t = column[k] - j, row[k] - i
         across = up = total = 0.0
         for corner in range(4):
-            r, c = i + 1 + (corner >> 1), j + 1 + (corner & 1)
+            at = np.uint64(i + 1 + (corner >> 1)) * stride + np.uint64(j + 1 + (corner & 1))
             weight = (s if corner & 1 else 1 - s) * (t if corner >> 1 else 1 - t)
-            if weight > 0 and not np.isnan(nodes[r, c]):
-                across += weight * _difference(nodes[r, c - 1], nodes[r, c], nodes[r, c + 1])
-                up += weight * _difference(nodes[r - 1, c], nodes[r, c], nodes[r + 1, c])
+            if not np.isnan(flat[at]):
+                across += weight * _difference(flat[at - one], flat[at], flat[at + one])
+                up += weight * _difference(flat[at - stride], flat[at], flat[at + stride])
                 total += weight
-        slopes[0, k], slopes[1, k] = across / total, up / total
+        rises[0, k], rises[1, k] = across / total, up / total
+        missing += total == 0
+    return missing
+
+
+@kernel
+def orient(column: Floats, row: Floats, rises: Floats, columns: Floats, rows: Floats, normals: Array) -> None:
+    """Write the x, y and z in space of each point's normal. Its length is over 1 on a slope."""
+    for k in range(np.uint64(column.size)):
+        east = -rises[0, k] * _between(rows, row[k], _EAST)
+        north = -rises[1, k] * _between(rows, row[k], _NORTH)
+        sine, cosine = _between(rows, row[k], _SINE), _between(rows, row[k], _COSINE)
+        out, normals[2, k] = cosine - north * sine, sine + north * cosine
+        sine, cosine = _between(columns, column[k], _SINE), _between(columns, column[k], _COSINE)
+        normals[0, k], normals[1, k] = out * cosine - east * sine, out * sine + east * cosine
+
+
+@inline
+def _between(table: Floats, at: float, field: int) -> float:
+    """Interpolate a column of a table, which has a row past the last that `at` can reach."""
+    node = np.uint64(int(at))
+    return table[node, field] + (table[node + np.uint64(1), field] - table[node, field]) * (at - int(at))
 
 
 @inline

@@ -39,7 +39,7 @@ def random_tile(random, tiling, name, height_at=hills, roughness=0.0, inner=25):
         np.round((heights - low) / (high - low) * QUANT_MAX).astype(np.uint16),
         Delaunay(points).simplices.astype(np.uint32),
         tuple(map(np.flatnonzero, (u == 0, v == 0, u == QUANT_MAX, v == QUANT_MAX))),
-        normals=qm.pack_normals(tiling.to_normals(x, y, 0 * x, 0 * y)),
+        normals=qm.pack_normals(tiling.to_space(x, y, 0 * x + 1) - tiling.to_space(x, y, 0 * x)),
         materials=(x > 0).astype(np.uint8),
     )
 
