@@ -25,9 +25,18 @@ def fill_lanes(array: Array, start: int, value: float) -> None:
     array[start : start + LANES] = value
 
 
+def fill_where(array: Array, start: int, value: float, bits: int) -> None:
+    """`fill_lanes`, but only in the lanes whose bits are set."""
+    array[start : start + LANES][bits >> np.arange(LANES) & 1 > 0] = value
+
+
 def at_least(left: Array, right: Array | float) -> int:
     """A bit for each lane, set where left ≥ right."""
     return int(np.packbits(left >= right, bitorder="little")[0])
+
+
+def absolute(values: Array) -> Array:
+    return np.abs(values)
 
 
 def greater(left: Array, right: Array | float) -> Array:
@@ -47,9 +56,9 @@ def lane_sum(values: Array) -> float:
     return float(values.reshape(2, 2, 2).sum(axis=0).sum(axis=0).sum())
 
 
-def where_nonzero(values: Array, condition: Array) -> Array:
-    """`values` in the lanes where `condition` is not 0, and 0 in the others."""
-    return np.where(condition != 0, values, 0.0)
+def where(bits: int, values: Array | float, others: Array | float) -> Array:
+    """`values` in the lanes whose bits are set, and `others` in the rest."""
+    return np.where(bits >> np.arange(LANES) & 1, values, others)
 
 
 def lowest_bit(bits: int) -> int:

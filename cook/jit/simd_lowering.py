@@ -6,6 +6,7 @@ from typing import Any
 
 import numba
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from cook.jit import simd
@@ -45,7 +46,12 @@ def _define(function: Any, count: int, result: Callable[[Any], Any], emit: Emitt
         ]
         return emit(builder, *values) or context.get_dummy_value()
 
-    typers = (lambda a: result(a), lambda a, b: result(a), lambda a, b, c: result(a))
+    typers = (
+        lambda a: result(a),
+        lambda a, b: result(a),
+        lambda a, b, c: result(a),
+        lambda a, b, c, d: result(a),
+    )
     type_callable(function)(lambda _context: typers[count - 1])
     first = _Lanes if result(numba.float64[::1]) is None else numba.types.Any
     lower_builtin(function, first, *[numba.types.Any] * (count - 1))(lower)
@@ -71,15 +77,41 @@ def _emit_store(builder: Any, data: Any, start: Any, values: Any) -> None:
     builder.store(values, _address(builder, data, start), align=1)
 
 
+def _element(builder: Any, data: Any, value: Any) -> Any:
+    """A number as an array holds it, in every lane."""
+    is_integer = isinstance(value.type, ir.IntType)
+    return _spread(builder, builder.trunc(value, data.type.pointee) if is_integer else value)
+
+
+def _flags(builder: Any, bits: Any) -> Any:
+    return builder.bitcast(builder.trunc(bits, ir.IntType(LANES)), ir.VectorType(ir.IntType(1), LANES))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [each.type for each in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
 def _emit_fill(builder: Any, data: Any, start: Any, value: Any) -> None:
-    if isinstance(value.type, ir.IntType):
-        value = builder.trunc(value, data.type.pointee)
-    _emit_store(builder, data, start, _spread(builder, value))
+    _emit_store(builder, data, start, _element(builder, data, value))
 
 
-def _emit_where_nonzero(builder: Any, values: Any, condition: Any) -> Any:
-    zeros = values.type(None)
-    return builder.select(builder.fcmp_unordered("!=", condition, zeros), values, zeros)
+def _emit_fill_where(builder: Any, data: Any, start: Any, value: Any, bits: Any) -> None:
+    name = f"llvm.masked.store.v{LANES}{data.type.pointee.intrinsic_name}.p0"
+    values, address, alignment = (
+        _element(builder, data, value),
+        _address(builder, data, start),
+        ir.IntType(32),
+    )
+    _call(builder, name, ir.VoidType(), values, address, alignment(1), _flags(builder, bits))
+
+
+def _emit_where(builder: Any, bits: Any, values: Any, others: Any) -> Any:
+    return builder.select(_flags(builder, bits), _spread(builder, values), _spread(builder, others))
+
+
+def _emit_absolute(builder: Any, values: Any) -> Any:
+    return _call(builder, f"llvm.fabs.v{LANES}f64", values.type, values)
 
 
 def _emit_at_least(builder: Any, left: Any, right: Any) -> Any:
@@ -112,10 +144,12 @@ def _emit_arithmetic(instruction: str) -> Emitter:
 _define(simd.load_lanes, 2, lambda a: _Lanes(a.dtype), lambda b, *at: b.load(_address(b, *at), align=1))
 _define(simd.store_lanes, 3, lambda _array: numba.none, _emit_store)
 _define(simd.fill_lanes, 3, lambda _array: numba.none, _emit_fill)
+_define(simd.fill_where, 4, lambda _array: numba.none, _emit_fill_where)
 _define(simd.at_least, 2, _if_lanes(numba.int64), _emit_at_least)
 _define(simd.greater, 2, _if_lanes(), _emit_choice(">"))
 _define(simd.lesser, 2, _if_lanes(), _emit_choice("<"))
-_define(simd.where_nonzero, 2, _if_lanes(), _emit_where_nonzero)
+_define(simd.where, 3, lambda _bits: _Lanes(numba.float64), _emit_where)
+_define(simd.absolute, 1, _if_lanes(), _emit_absolute)
 _define(simd.greatest_lane, 1, _if_lanes(numba.float64), _emit_reduction(_emit_choice(">")))
 _define(simd.lane_sum, 1, _if_lanes(numba.float64), _emit_reduction(_emit_arithmetic("fadd")))
 _define(simd.lowest_bit, 1, lambda _bits: numba.int64, lambda b, bits: b.cttz(bits, ir.IntType(1)(1)))

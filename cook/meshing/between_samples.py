@@ -30,7 +30,7 @@ _STRIP = 512  # Quantisation units.
 
 def probe_gaps(tile: MeshInput, samples: ControlPoints) -> ControlPoints:
     """A grid of control points over the parts of a tile that have none of `samples`."""
-    if not _has_gaps(tile):
+    if not has_gaps(tile):
         return NO_POINTS
     column, row = (uv.astype(np.int32) // _CELL for uv in samples[:2])
     row, column = np.divmod(np.flatnonzero(np.bincount(row * _GRID + column, minlength=_GRID**2) == 0), _GRID)
@@ -50,7 +50,7 @@ def gap_heights(tile: MeshInput, probes: ControlPoints) -> Floats:
 
 def follow_gaps(tile: MeshInput, fitting: Fitting, boundaries: Floats) -> None:
     """In a tile with no children, refine until every triangle follows the ground between the samples."""
-    if tile.job.ground_bound == np.inf or not _has_gaps(tile):
+    if tile.job.ground_bound == np.inf or not has_gaps(tile):
         return
     search = GapSearch(partial(_probe, tile), _DOUBT * tile.job.ground_bound)
     mesher, probed, earlier = fitting.mesher, None, np.empty((4, 0))
@@ -153,7 +153,7 @@ def around_spikes(tile: MeshInput, held: ControlPoints) -> ControlPoints:
     return ControlPoints.of(u, v, heights, held.target / 2).where(tile.is_inner(u, v))
 
 
-def _has_gaps(tile: MeshInput) -> bool:
+def has_gaps(tile: MeshInput) -> bool:
     return bool(tile.job.sparse) or (tile.tiling.is_globe and tile.leaves_data)
 
 

@@ -66,11 +66,11 @@ def _divide_side(parts: int) -> Floats:
 
 def border_vertices(tile: MeshInput, samples: ControlPoints | None) -> Floats:
     """Rows of u, v and height. `samples` are those near the tile's border, if it has read them."""
-    edges = [_Edge(tile, side, samples) for side in range(4)]
-    return np.concatenate([*map(_Edge.vertices, edges, _read_ground(tile, edges))])
+    edges = [Edge(tile, side, samples) for side in range(4)]
+    return np.concatenate([*map(Edge.vertices, edges, _read_ground(tile, edges))])
 
 
-def _read_ground(tile: MeshInput, edges: list["_Edge"]) -> Iterable[GroundPoints]:
+def _read_ground(tile: MeshInput, edges: list["Edge"]) -> Iterable[GroundPoints]:
     """The ground at each edge's `probes`: in one read if the tile has its samples, or else cached by edge."""
     positions = [edge.positions(edge.probes) for edge in edges]
     if not tile.patch:
@@ -95,7 +95,7 @@ def _subdivide(along: Floats, chosen: Bools, parts: int) -> Floats:
     return cuts[:, 1:][(cuts[:, 1:] > cuts[:, :-1]) & (cuts[:, 1:] < ends)]
 
 
-class _Edge:
+class Edge:
     """One of `SIDES`. A position `along` it is a u or a v."""
 
     def __init__(self, tile: MeshInput, side: int, samples: ControlPoints | None) -> None:

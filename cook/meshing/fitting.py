@@ -1,17 +1,18 @@
 """Fitting a triangulation to control points, in metres. `cook.tin` does the work, in height steps."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
 
-from cook.arrays import Floats, Ints
+from cook.arrays import Array, Floats, Ints
 from cook.meshing.control_points import ControlPoints
 from cook.meshing.effort import Effort
 from cook.tiling import QUANT_MAX
+from cook.tin.grid import Grid
 from cook.tin.mesh import REMOVED
-from cook.tin.mesher import Mesher
-from cook.tin.samples import LEAST_TOLERANCE
+from cook.tin.mesher import NO_HINTS, Mesher
+from cook.tin.refine_grid import Scale
+from cook.tin.samples import LEAST_TOLERANCE, MARGIN, MIN_TARGET
 
 _MAX_RMS = 0.499  # Of the bound.
 _MAX_RMS_ROUNDS = 24
@@ -25,8 +26,13 @@ _SUBSET, _GOLDEN, _SEED_TOLERANCE = 8, 0.618034, 3
 class Fitting:
     """A mesh whose heights are quantised between `low` and `high`, and its control points."""
 
-    def __init__(self, points: Floats, segments: Ints, heights: list[Floats], bound: float) -> None:
-        """Start from an initial triangulation. The height range is made to hold all of `heights`."""
+    def __init__(
+        self, points: Floats, segments: Ints, heights: list[Floats], bound: float, size: int = 0
+    ) -> None:
+        """Start from an initial triangulation. The height range is made to hold all of `heights`.
+
+        `size` is about how many samples it will be fitted to.
+        """
         heights = [each for each in (points[:, 2], *heights) if each.size]
         self.low = _round_outward(min(each.min() for each in heights), -1)
         self.high = _round_outward(max(each.max() for each in heights), 1)
@@ -34,17 +40,24 @@ class Fitting:
         self.step = (self.high - self.low) / QUANT_MAX or bound / 256
         points = points.copy()
         points[:, 2] = np.rint((points[:, 2] - self.low) / self.step)
-        self.mesher = Mesher(points.astype(np.int64), segments, sum(each.size for each in heights))
+        self.mesher = Mesher(points.astype(np.int64), segments, size)
         self.points: list[ControlPoints] = []
 
     @property
     def vertex_count(self) -> int:
         return int(np.count_nonzero(self.mesher.kinds != REMOVED))
 
-    def set_points(self, *points: ControlPoints) -> None:
-        self.points = []
+    def set_points(self, *points: ControlPoints, hints: Array = NO_HINTS) -> None:
+        """`hints` may give a triangle that is likely to hold each of the first points."""
+        self.points = [each for each in points if each.u.size]
         self.mesher.clear_samples()
-        self._load(points)
+        self.mesher.add_samples(self.points, self.low, self.step, hints)
+
+    def scan(self, grid: Grid, scale: float = 1.0) -> Array:
+        """`refine` for a grid, in place of the points. Returns the triangle that holds each of its places."""
+        tolerance = scale * max(self.bound / self.step - MARGIN, MIN_TARGET)
+        self.points = []
+        return self.mesher.refine_on_grid(grid, Scale(self.low, self.step, tolerance))
 
     def seed(self, points: ControlPoints) -> None:
         """Place the first few vertices by a subset of `points`, since each of those rebins so many."""
@@ -56,7 +69,8 @@ class Fitting:
 
     def add(self, *points: ControlPoints) -> None:
         """Add control points, and refine until the mesh fits them too."""
-        self._load(points)
+        self.points += (more := [each for each in points if each.u.size])
+        self.mesher.add_samples(more, self.low, self.step)
         self.mesher.refine()
 
     def refine(self, scale: float = 1.0) -> None:
@@ -107,10 +121,6 @@ class Fitting:
     def errors(self, points: ControlPoints) -> Floats:
         """Exactly how far any points lie from the mesh, in metres."""
         return np.abs(self.low + self.mesher.interpolate(points.u, points.v) * self.step - points.height)
-
-    def _load(self, points: Iterable[ControlPoints]) -> None:
-        self.points += (more := [each for each in points if each.u.size])
-        self.mesher.add_samples(more, self.low, self.step)
 
 
 @lru_cache(16)

@@ -9,9 +9,9 @@ from cook.meshing.fitting import Fitting
 from cook.sources.grid import Window
 from cook.surface.patch import Patch
 from cook.tiling import QUANT_MAX, Rect
+from cook.tin.grid import ON_THE_BORDER
 from cook.tin.samples import RESOLUTION
 
-ON_THE_BORDER = 1e-4  # Quantisation units. A sample this near a border belongs to both tiles.
 _MAX_STRAY = 1.0  # Cells. A window that strays further from an affine map is scanned in parts...
 _LEAST_PART = 256  # ...of at least this many samples.
 

@@ -5,6 +5,7 @@ to scan, and then to its samples. One with too many samples to read is fitted to
 refined until the conservative error test passes.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from cook.meshing.between_samples import (
     around_spikes,
     follow_gaps,
     gap_heights,
+    has_gaps,
     limit_spikes,
     prevent_spikes,
     probe_gaps,
@@ -28,7 +30,10 @@ from cook.meshing.fitting import Fitting, rms
 from cook.meshing.initial import InitialTriangulation
 from cook.meshing.input import MeshInput
 from cook.meshing.probes import overview_points, probe_hole_boundaries
+from cook.meshing.samples import TileSamples
 from cook.tiling import QUANT_MAX
+from cook.tin.grid import Grid
+from cook.tin.mesher import NO_HINTS
 from cook.tin.samples import MARGIN
 
 _MIN_NODES_A_VERTEX = 8  # With fewer, the overview grid is too coarse to guide decimation.
@@ -45,14 +50,20 @@ class FitError(NamedTuple):
 
 
 def fit(
-    tile: MeshInput, initial: InitialTriangulation, samples: ControlPoints, traces: Floats, bound: float
+    tile: MeshInput, initial: InitialTriangulation, samples: TileSamples | None, traces: Floats, bound: float
 ) -> tuple[Fitting, FitError]:
-    """Fit a mesh to `samples`, or to the tile's block if it has one, and drape the `traces`."""
+    """Fit a mesh to `samples`, or without them to the tile's block, and drape the `traces`."""
     if tile.is_flat:
         return Fitting(*initial, [], bound), FitError(0.0, 0.0, 0.0)
-    effort, samples, boundaries = EFFORTS[tile.job.effort], samples.under(bound), boundary_traces(tile)
-    coarse = tile.block is not None or samples.u.size > 2 * tile.cells**2
-    first = overview_points(tile, bound, 1 if tile.block or effort.passes else 2) if coarse else samples
+    effort, boundaries, grid = EFFORTS[tile.job.effort], boundary_traces(tile), samples and samples.grid
+    if grid and not (effort.passes or len(traces) or len(boundaries)) and _has_only_samples(tile):
+        fitting = Fitting(*initial, [np.array([grid.low, grid.high])], bound, grid.size)
+        if (achieved := _fit_to_grid(tile, fitting, grid)).excess <= 1:
+            return fitting, achieved
+
+    points = samples.points.under(bound) if samples else NO_POINTS
+    coarse = not samples or (points.u.size > 2 * tile.cells**2 and bool(effort.passes or not grid))
+    first = overview_points(tile, bound, 1 if tile.block or effort.passes else 2) if coarse else points
     gaps = probe_gaps(tile, first)
     others = [
         probe_lines(tile, traces, bound),
@@ -63,24 +74,48 @@ def fit(
     ]
     heights = [first.height, gap_heights(tile, gaps), *(each.height for each in others)]
     if coarse:
-        heights.append(height_range(tile.block) if tile.block else samples.height)
-    fitting = Fitting(*initial, heights, bound)
-    fitting.seed(first)
-    fitting.set_points(first, *others)
-    if tile.block:
+        heights.append(height_range(tile.block) if tile.block else points.height)
+    fitting = Fitting(*initial, heights, bound, first.u.size)
+    if coarse or not grid:
+        fitting.seed(first)
+        fitting.set_points(first, *others)
+    if not samples:
         return fitting, _fit_to_block(tile, traces, boundaries, fitting, effort)
 
-    if samples.u.size and any(each.relocates for each in effort.passes):
+    if points.u.size and any(each.relocates for each in effort.passes):
         prevent_spikes(tile, fitting)
     if coarse:
-        _fit_by_overview(fitting, effort, samples, others)
-    elif fitting.simplify(effort):
-        _decimate_without_spikes(tile, fitting, effort)
+        _fit_by_overview(fitting, effort, samples, points, others)
+    else:
+        if grid:
+            _set_samples(fitting, samples, points, others, effort.loose)
+        if fitting.simplify(effort):
+            _decimate_without_spikes(tile, fitting, effort)
     if effort.passes:
-        fitting.lower_rms(samples.u.size)
+        fitting.lower_rms(points.u.size)
     on_lines = _follow_ground(tile, traces, boundaries, fitting)
-    achieved = _measure(fitting, samples)
+    achieved = _measure(fitting, points)
     return fitting, achieved._replace(excess=max(achieved.excess, on_lines))
+
+
+def _has_only_samples(tile: MeshInput) -> bool:
+    """Whether one bound at the samples is all that a tile without lines must keep."""
+    return not (tile.zones or tile.job.beds or tile.job.lines.ground is not None or has_gaps(tile))
+
+
+def _fit_to_grid(tile: MeshInput, fitting: Fitting, grid: Grid) -> FitError:
+    """Insertion alone. It can fail on cliffs, which need control points."""
+    error, squares = fitting.mesher.measure_grid(grid, fitting.scan(grid), fitting.low, fitting.step)
+    excess = np.inf if limit_spikes(tile, fitting).u.size else error / fitting.bound
+    return FitError(error, min(math.sqrt(squares / grid.size), error), excess)
+
+
+def _set_samples(
+    fitting: Fitting, samples: TileSamples, points: ControlPoints, others: list[ControlPoints], scale: float
+) -> None:
+    """Make the control points those of the samples. If they have a grid, refine on that first."""
+    hints = fitting.scan(samples.grid, scale)[samples.places] if samples.grid else NO_HINTS
+    fitting.set_points(points, *others, hints=hints)
 
 
 def _follow_ground(tile: MeshInput, traces: Floats, boundaries: Floats, fitting: Fitting) -> float:
@@ -125,17 +160,18 @@ def _fit_to_block(
 
 
 def _fit_by_overview(
-    fitting: Fitting, effort: Effort, samples: ControlPoints, others: list[ControlPoints]
+    fitting: Fitting, effort: Effort, samples: TileSamples, points: ControlPoints, others: list[ControlPoints]
 ) -> None:
     fitting.refine()
     if fitting.mesher.tolerances.size < _MIN_NODES_A_VERTEX * fitting.vertex_count:
-        fitting.set_points(samples, *others)
-        fitting.simplify(effort if samples.u.size < _DENSE * fitting.vertex_count else effort.on_overview)
+        effort = effort if points.u.size < _DENSE * fitting.vertex_count else effort.on_overview
+        _set_samples(fitting, samples, points, others, effort.loose)
+        fitting.simplify(effort)
         return
     if effort.passes:
         fitting.simplify(effort.on_overview)
     overview_count = fitting.vertex_count
-    fitting.set_points(samples, *others)
+    _set_samples(fitting, samples, points, others, 1.0)
     fitting.refine()
     if effort.passes and fitting.vertex_count > _MAX_GROWTH * overview_count:
         fitting.simplify(effort.on_overview)

@@ -6,12 +6,11 @@ import numpy as np
 import shapely
 
 from cook.arrays import Array, Floats, Ints
-from cook.meshing.control_points import NO_POINTS, ControlPoints
 from cook.meshing.fitting import Fitting
-from cook.meshing.grid_scan import ON_THE_BORDER
 from cook.meshing.holes import measure_triangles, on_ground, placeholder_triangle
 from cook.meshing.initial import initial_triangulation, within_tile
 from cook.meshing.input import MeshInput
+from cook.meshing.samples import TileSamples
 from cook.meshing.strategy import fit
 from cook.tiling import QUANT_MAX, TileId
 from cook.tin.mesh import PINNED
@@ -101,8 +100,8 @@ class _TileMesher:
 
     def __init__(self, tile: MeshInput) -> None:
         self._tile = tile
-        self._samples, border = _read(tile) if tile.patch and not tile.is_flat else (NO_POINTS, None)
-        self._initial = initial_triangulation(tile, border)
+        self._samples = TileSamples(tile, tile.patch) if tile.patch and not tile.is_flat else None
+        self._initial = initial_triangulation(tile, self._samples.near_border() if self._samples else None)
         self._traces = within_tile(tile.job.lines.traces)
         self._ground = tile.job.lines.ground
 
@@ -127,13 +126,3 @@ class _TileMesher:
         sides = np.hstack([corners, np.roll(corners, 1, axis=0)])
         self._initial = self._initial.border().with_lines(self._tile, sides)
         self._traces, self._ground = self._traces[:0], shapely.Polygon(corners)
-
-
-def _read(tile: MeshInput) -> tuple[ControlPoints, ControlPoints]:
-    """The samples in the tile, and those near its border on either side."""
-    samples = tile.samples(tile.around)
-    u, v, halo = samples.u, samples.v, 2 / min(tile.fractions)
-    near = np.flatnonzero((u < halo) | (v < halo) | (u > QUANT_MAX - halo) | (v > QUANT_MAX - halo))
-    border, middle = samples.where(near), QUANT_MAX / 2
-    outside = np.maximum(np.abs(border.u - middle), np.abs(border.v - middle)) > middle + ON_THE_BORDER
-    return samples.where(np.delete(np.arange(u.size), near[outside])) if outside.any() else samples, border

@@ -21,7 +21,7 @@ def _gather(
 ) -> int:
     west, south, east, north = rect[0], rect[1], rect[2], rect[3]
     rows, columns = np.uint64(heights.shape[0]), np.uint64(heights.shape[1])  # Unsigned indices are quicker.
-    x_by_row, y_by_column, count = np.uint64(len(x) > 1), np.uint64(y.shape[1] > 1), np.uint64(0)
+    x_by_row, y_by_column, count = np.uint64(len(x) > 1), np.uint64(y.shape[1] != 1), np.uint64(0)
     for i in range(rows):
         if not (y_by_column or south <= y[i, 0] <= north):
             continue

@@ -45,6 +45,10 @@ class _Sheet:
     def positions(self) -> tuple[Floats, Floats]:
         return self.view.positions(self.part)
 
+    @lazy
+    def _is_level(self) -> Bools:
+        return _find_level(self.heights)
+
     def at(self, x: Floats, y: Floats) -> Floats:
         column, row = self.view.index_in(self.part, x, y)
         return bilinear(self.heights, self.part.window.top, self.part.window.left, column, row)
@@ -58,7 +62,7 @@ class _Sheet:
             x, y = (np.broadcast_to(each, self.heights.shape)[cell] for each in self.positions)
             (x, y, heights), inside = gather(self.heights[cell], x, y, rect)
             indices = indices[inside]
-        level = _find_level(self.heights).take(indices) if find_level else np.zeros(x.size, bool)
+        level = self._is_level.take(indices) if find_level else np.zeros(x.size, bool)
         indices += self.places.start
         return Samples(x, y, heights, level, np.full(x.size, self.source, np.int32), indices)
 
@@ -104,6 +108,12 @@ class Patch:
     def grids(self) -> Iterator[tuple[Floats, Floats, Floats, slice]]:
         """Each window's x and y, which broadcast, its heights and its places. Not all its samples count."""
         return ((*sheet.positions, sheet.heights, sheet.places) for sheet in self._sheets)
+
+    def is_one_grid(self, rect: Rect) -> bool:
+        """Whether it has one of those `grids`, of which every sample in `rect` counts."""
+        if len(self._sheets) != 1 or self._sheets[0].view.period:
+            return False
+        return self._kept is None or covers(self._kept, rect)
 
     def samples(self, rect: Rect, chosen: Bools | None = None, *, find_level: bool = False) -> Samples:
         """The samples in `rect` that count: those of the source that wins there, in no hole, not clipped.

@@ -12,46 +12,67 @@ from cook.tin.queue import priority, push, unlink
 from cook.tin.samples import HEIGHT, TOLERANCE, U, V, collect
 
 _SIDE_BITS = 6
-_MAX_SIDES = 1 << _SIDE_BITS
-_ROW = 2 * _MAX_SIDES + LANES
+MAX_SIDES = 1 << _SIDE_BITS
+_ROW = 2 * MAX_SIDES + LANES
 
 # The rows of `Tin.cavity`.
 _EDGES = 0 * _ROW  # Half-edges to look across.
-_TRIANGLES = 1 * _ROW  # Those of the cavity, which the fan takes over, and two new ones.
+TRIANGLE = 1 * _ROW  # Those of the cavity, which the fan takes over, and two new ones.
 _SIDES = 2 * _ROW  # The half-edges round the cavity. The other rows have an entry for each side.
 _START, _END, _TWIN, _FIXED = 3 * _ROW, 4 * _ROW, 5 * _ROW, 6 * _ROW
-_COUNT, _WORST = 7 * _ROW, 8 * _ROW  # Of the samples in the side's triangle of the fan.
+_COUNT, WORST = 7 * _ROW, 8 * _ROW  # Of the samples in the side's triangle of the fan.
 TABLES = 9 * _ROW
 
 # The rows of `Tin.fan`: the ends of each side, relative to the new vertex, and its triangle's slopes.
-_AU, _AV, _AZ, _BU, _BV, _BZ, _SLOPE_U, _SLOPE_V = range(0, 8 * _ROW, _ROW)
+AU, AV, BU, BV, SLOPE_U, SLOPE_V = range(0, 6 * _ROW, _ROW)
 
 
 @inline
 def insert_in_cavity(m: Tin, t: int, u: int, v: int, z: float) -> bool:
-    """Insert a free vertex in or beside triangle `t`.
-
-    Returns False, with nothing changed, if it would lie on a vertex or a constraint, or has too many sides.
-    """
-    p = m.n[VERTICES]
-    m.u[p], m.v[p], m.z[p], m.kind[p] = u, v, z, FREE
-    if not in_circle(m, m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2], p):
+    """Insert a free vertex in or beside triangle `t`. False, with nothing changed, if `open_cavity` fails."""
+    p, count = m.n[VERTICES], 0
+    sides = open_cavity(m, t, u, v, z)
+    if sides == NONE:
         return False
-    sides = _find_cavity(m, t, p)
-    if sides == NONE or not _find_planes(m, p, sides):
-        return False
-    count = _collect_samples(m, sides)
-    _write_fan(m, p, sides)
+    for k in range(sides - 2):
+        count = collect(m, m.cavity[TRIANGLE + k], count, 0)
+    write_fan(m, p, sides)
     _measure_samples(m, p, count)
     _store_samples(m, sides, count)
     return True
 
 
 @inline
+def open_cavity(m: Tin, t: int, u: int, v: int, z: float) -> int:
+    """Fill the tables for the next vertex, take its cavity off the queue, and return the number of sides.
+
+    Returns NONE if it would lie on a vertex or a constraint, or has too many sides.
+    """
+    p = m.n[VERTICES]
+    m.u[p], m.v[p], m.z[p], m.kind[p] = u, v, z, FREE
+    if not in_circle(m, m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2], p):
+        return NONE
+    sides = _find_cavity(m, t, p)
+    if sides == NONE or not _find_planes(m, p, sides):
+        return NONE
+    for k in range(sides - 2):
+        unlink(m, m.cavity[TRIANGLE + k])
+    return sides
+
+
+@inline
+def as_fan(m: Tin, t: int) -> int:
+    """Fill the tables with one triangle, as a fan from its first corner. Returns that."""
+    m.cavity[TRIANGLE], m.cavity[_SIDES] = t, 4 * t + 1
+    _find_planes(m, m.origin[4 * t], 1)
+    return int(m.origin[4 * t])
+
+
+@inline
 def _find_cavity(m: Tin, t: int, p: int) -> int:
     """List the cavity's triangles and sides, breadth first. Returns how many sides there are, or NONE."""
     table = m.cavity
-    table[_TRIANGLES] = t
+    table[TRIANGLE] = t
     table[_EDGES], table[_EDGES + 1], table[_EDGES + 2] = 4 * t, 4 * t + 1, 4 * t + 2
     triangles, k = 1, 0
     while k <= 2 * triangles:
@@ -61,10 +82,10 @@ def _find_cavity(m: Tin, t: int, p: int) -> int:
         k += 1
         if twin == NONE or m.fixed[edge]:
             continue
-        table[_TRIANGLES + triangles] = twin >> 2
+        table[TRIANGLE + triangles] = twin >> 2
         table[_EDGES + 2 * triangles + 1], table[_EDGES + 2 * triangles + 2] = after(twin), before(twin)
         triangles += in_circle(m, m.origin[twin], m.origin[edge], m.origin[before(twin)], p)
-        if triangles + 2 > _MAX_SIDES:
+        if triangles + 2 > MAX_SIDES:
             return NONE
     return triangles + 2
 
@@ -79,34 +100,23 @@ def _find_planes(m: Tin, p: int, sides: int) -> bool:
         a, b = m.origin[edge], m.origin[after(edge)]
         table[_START + k], table[_END + k] = a, b
         table[_TWIN + k], table[_FIXED + k] = m.twin[edge], m.fixed[edge]
-        table[_COUNT + k] = table[_WORST + k] = 0
+        table[_COUNT + k] = table[WORST + k] = 0
         au, av, az, bu, bv, bz = m.u[a] - u, m.v[a] - v, m.z[a] - z, m.u[b] - u, m.v[b] - v, m.z[b] - z
-        fan[_AU + k], fan[_AV + k], fan[_BU + k], fan[_BV + k] = au, av, bu, bv
+        fan[AU + k], fan[AV + k], fan[BU + k], fan[BV + k] = au, av, bu, bv
         area = au * bv - av * bu
         least, scale = min(least, area), 1.0 / area
-        fan[_SLOPE_U + k], fan[_SLOPE_V + k] = (az * bv - bz * av) * scale, (bz * au - az * bu) * scale
+        fan[SLOPE_U + k], fan[SLOPE_V + k] = (az * bv - bz * av) * scale, (bz * au - az * bu) * scale
     return least > 0
 
 
 @inline
-def _collect_samples(m: Tin, sides: int) -> int:
-    """Copy the cavity's samples to `scratch`, and take its triangles off the queue. Returns their count."""
-    count = 0
-    for k in range(sides - 2):
-        t = m.cavity[_TRIANGLES + k]
-        unlink(m, t)
-        count = collect(m, t, count, 0)
-    return count
-
-
-@inline
-def _write_fan(m: Tin, p: int, sides: int) -> None:
+def write_fan(m: Tin, p: int, sides: int) -> None:
     table = m.cavity
-    table[_TRIANGLES + sides - 2], table[_TRIANGLES + sides - 1] = m.n[TRIANGLES], m.n[TRIANGLES] + 1
+    table[TRIANGLE + sides - 2], table[TRIANGLE + sides - 1] = m.n[TRIANGLES], m.n[TRIANGLES] + 1
     m.n[TRIANGLES] += 2
     m.n[VERTICES] += 1
     for k in range(sides):
-        edge, a, twin = 4 * table[_TRIANGLES + k], table[_START + k], table[_TWIN + k]
+        edge, a, twin = 4 * table[TRIANGLE + k], table[_START + k], table[_TWIN + k]
         m.origin[edge], m.origin[edge + 1], m.origin[edge + 2] = p, a, table[_END + k]
         m.fixed[edge], m.fixed[edge + 1], m.fixed[edge + 2] = False, table[_FIXED + k], False
         m.twin[edge + 1] = twin
@@ -114,9 +124,9 @@ def _write_fan(m: Tin, p: int, sides: int) -> None:
             m.twin[twin] = edge + 1
         m.spoke[a] = edge + 1
     for k in range(sides):
-        inward, outward = 4 * table[_TRIANGLES + k] + 2, m.spoke[table[_END + k]] - 1
+        inward, outward = 4 * table[TRIANGLE + k] + 2, m.spoke[table[_END + k]] - 1
         m.twin[inward], m.twin[outward] = outward, inward
-    m.spoke[p] = 4 * table[_TRIANGLES]
+    m.spoke[p] = 4 * table[TRIANGLE]
 
 
 @inline
@@ -131,15 +141,15 @@ def _measure_samples(m: Tin, p: int, count: int) -> None:
             k += LANES
             found = _wedges_holding(m, k, u, v)
         k += lowest_bit(found)
-        error = m.sample[4 * s + HEIGHT] - pz - fan[_SLOPE_U + k] * u - fan[_SLOPE_V + k] * v
+        error = m.sample[4 * s + HEIGHT] - pz - fan[SLOPE_U + k] * u - fan[SLOPE_V + k] * v
         m.owner[i], m.error[i] = k, abs(error) - m.sample[4 * s + TOLERANCE]
 
 
 @inline
 def _wedges_holding(m: Tin, k: int, u: float, v: float) -> int:
     """A bit for each of eight sides from `k`. Those past the last side mean nothing."""
-    left_of_start = at_least(load_lanes(m.fan, _AU + k) * v, load_lanes(m.fan, _AV + k) * u)
-    return left_of_start & at_least(load_lanes(m.fan, _BV + k) * u, load_lanes(m.fan, _BU + k) * v)
+    left_of_start = at_least(load_lanes(m.fan, AU + k) * v, load_lanes(m.fan, AV + k) * u)
+    return left_of_start & at_least(load_lanes(m.fan, BV + k) * u, load_lanes(m.fan, BU + k) * v)
 
 
 @inline
@@ -148,15 +158,15 @@ def _store_samples(m: Tin, sides: int, count: int) -> None:
     table, end = m.cavity, m.n[SLOTS]
     for i in range(count):  # A loop of its own, so that these addresses are known early.
         k = m.owner[i]
-        table[_WORST + k] = max(table[_WORST + k], priority(m.scratch[i], m.error[i]))
+        table[WORST + k] = max(table[WORST + k], priority(m.scratch[i], m.error[i]))
         m.owner[i] = table[_COUNT + k] << _SIDE_BITS | k
         table[_COUNT + k] += 1
     for k in range(sides):
-        t, size = table[_TRIANGLES + k], table[_COUNT + k]
+        t, size = table[TRIANGLE + k], table[_COUNT + k]
         m.first[t], m.size[t], table[_COUNT + k] = end, size, end
         end += size
-        push(m, t, table[_WORST + k])
+        push(m, t, table[WORST + k])
     m.n[SLOTS] = end
     for i in range(count):
-        rank, k = m.owner[i] >> _SIDE_BITS, m.owner[i] & _MAX_SIDES - 1
+        rank, k = m.owner[i] >> _SIDE_BITS, m.owner[i] & MAX_SIDES - 1
         m.slots[table[_COUNT + k] + rank] = m.scratch[i]

@@ -12,10 +12,12 @@ from cook.tin.cavity import TABLES
 from cook.tin.cells import bound_errors
 from cook.tin.constraints import triangulate
 from cook.tin.decimate import DecimationPass, decimate
+from cook.tin.grid import Grid, measure_grid
 from cook.tin.heights import STAR_ROW, polish
 from cook.tin.mesh import NONE, Tin
 from cook.tin.order import Ordering, label_regions, write_out
 from cook.tin.refine import refine
+from cook.tin.refine_grid import Scale, Tables, refine_grid
 from cook.tin.rollback import MAX_MOVES, MAX_SAVED, find_changes
 from cook.tin.samples import TOLERANCE, bin_from, load, measure
 from cook.tin.scan import keep_meeting, scan_grid
@@ -29,6 +31,8 @@ _STATE = "n", "u", "v", "z", "kind", "spoke", "origin", "twin", "fixed", "first"
 _SAMPLE_STATE = "sample", "limit", "on_line", "slots"
 _BY_SCRATCH_SAMPLE = "scratch_u", "scratch_v", "weight", "error", "allowed"
 
+NO_HINTS = np.empty(0, np.int32)
+
 SampleColumns = tuple[Floats, Floats, Floats, Floats, Floats, Bools]  # See `load`.
 Snapshot = tuple[Array, Floats]  # Each half-edge's origin, and each vertex's z.
 
@@ -40,9 +44,9 @@ class Mesher:
         """Start from rows of u, v, z and kind, and pairs of them that must be joined by edges.
 
         The points include the corners and all that will lie on the border. Segments may not cross.
-        `samples` is how many to make room for.
+        There is room at first for a vertex to every other of the `samples` that are expected.
         """
-        self._mesh = _allocate(len(points) + _SPARE + samples // 2, samples + _SPARE)
+        self._mesh = _allocate(len(points) + _SPARE + samples // 2, 0)
         points, segments = (np.ascontiguousarray(a, np.int64) for a in (points, segments))
         if not triangulate(self._mesh, points, np.empty(len(points), np.int64), segments):
             raise ValueError("two segments cross")
@@ -50,14 +54,16 @@ class Mesher:
     def clear_samples(self) -> None:
         self._mesh.n[layout.SAMPLES] = 0
 
-    def add_samples(self, batches: Sequence[SampleColumns], low: float, step: float) -> None:
-        """Their heights and tolerances are in metres: z counts steps up from `low`."""
+    def add_samples(
+        self, batches: Sequence[SampleColumns], low: float, step: float, hints: Array = NO_HINTS
+    ) -> None:
+        """Heights and tolerances are in metres: z counts steps up from `low`. For `hints`, see `bin_from`."""
         known = int(self._mesh.n[layout.SAMPLES])
         if (count := known + sum(batch[0].size for batch in batches)) >= self._mesh.on_line.size:
             self._grow_samples(count + known + _SPARE)
         for batch in batches:
             load(self._mesh, *batch, low, step)
-        bin_from(self._mesh, known)
+        bin_from(self._mesh, known, hints)
 
     def set_ground(self, z: Floats, limit: float) -> None:
         """Keep the vertices that are optimised within `limit` steps of a square grid of z over the tile."""
@@ -74,6 +80,18 @@ class Mesher:
         self._mesh.attempts[:] = 0
         while not refine(self._mesh):
             self._grow()
+
+    def refine_on_grid(self, grid: Grid, scale: Scale) -> Array:
+        """Drop the samples, and add vertices for a grid's. Returns the triangle at each of its places."""
+        tables = Tables.of(grid.values)
+        while not refine_grid(self._mesh, grid.values, grid.layout, tables, scale):
+            self._grow()
+        self.clear_samples()
+        return tables.owners
+
+    def measure_grid(self, grid: Grid, owners: Array, low: float, step: float) -> tuple[float, float]:
+        """The largest error in metres at a grid's samples, and the sum of the squares."""
+        return measure_grid(self._mesh, grid.values, grid.layout, owners, low, step)
 
     def insert(self, count: int) -> None:
         """`refine`, but stop after about `count` vertices."""

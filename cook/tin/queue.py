@@ -22,10 +22,15 @@ def priority(s: int, excess: float) -> int:
     return np.float64(excess).view(np.int64) & ~_SAMPLE_BITS | s  # type: ignore[return-value]
 
 
-@inner
-def queue_all(m: Tin) -> None:
+@inline
+def clear_queue(m: Tin) -> None:
     for row in range(0, LINKS * (BUCKETS + m.n[TRIANGLES]), LINKS):
         m.links[row + _NEXT] = m.links[row + _PREVIOUS] = row
+
+
+@inner
+def queue_all(m: Tin) -> None:
+    clear_queue(m)
     for t in range(m.n[TRIANGLES]):
         if m.size[t]:
             requeue(m, t)

@@ -5,7 +5,7 @@ the full tolerance leaves room for the neighbours to move.
 """
 
 from cook.jit import inline, inner
-from cook.jit.simd import LANES, at_least, greater, lane_sum, lesser, lowest_bit, where_nonzero
+from cook.jit.simd import LANES, absolute, at_least, greater, lane_sum, lesser, lowest_bit, where
 from cook.tin.heights import SLOPE_U, SLOPE_V, TRIANGLE, gather, gathered, held_height, overshoot
 from cook.tin.mesh import NONE, QUANT_MAX, SAVED, Tin, after, before, interior, next_spoke, turn
 from cook.tin.rollback import mark, move, queue_check, roll_back
@@ -28,7 +28,7 @@ def optimise_height(m: Tin, p: int) -> None:
             error = error - weight * rise
             offset = error - lesser(greater(error, allowed * -_AIM), allowed * _AIM)
             pull += lane_sum(weight * offset)
-            total += lane_sum(where_nonzero(weight * weight, offset))
+            total += lane_sum(where(at_least(allowed * _AIM, absolute(error)), 0.0, weight * weight))
         rise += pull / total
     rise = held_height(m, m.u[p], m.v[p], m.z[p] + rise) - m.z[p]
     if rise != 0:
@@ -41,8 +41,7 @@ def _check_star(m: Tin, count: int, rise: float) -> None:
     """Queue the triangles in which a gathered sample is out of tolerance after a `rise`."""
     for k in range(0, count, LANES):
         weight, error, allowed = gathered(m, k)
-        error = error - weight * rise
-        exceeded = at_least(allowed, greater(error, error * -1.0)) ^ (1 << LANES) - 1
+        exceeded = at_least(allowed, absolute(error - weight * rise)) ^ (1 << LANES) - 1
         while exceeded:
             queue_check(m, int(m.star[m.owner[k + lowest_bit(exceeded)] + TRIANGLE]))
             exceeded &= exceeded - 1

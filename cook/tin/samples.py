@@ -18,7 +18,7 @@ from cook.tin.topology import locate
 
 MARGIN = 1 / 32  # Height steps by which rounding a position can change an error, on the steepest face.
 LEAST_TOLERANCE = 0.53  # Height steps. A vertex on a sample is within half a step of it.
-_MIN_TARGET = 0.75  # Height steps. Below this, even a plane needs a vertex at almost every sample.
+MIN_TARGET = 0.75  # Height steps. Below this, even a plane needs a vertex at almost every sample.
 RESOLUTION = 2.0**-20  # Of a position, in units.
 _ROW_BREAK = 1024  # Units. A step back by more is taken for the start of a row.
 _WORD = 7 * LANES  # Samples whose flags share an integer.
@@ -163,7 +163,7 @@ def load(
     for k in range(u.size):
         s = first + k
         most = m.limit[s] = limit[min(k, limit.size - 1)] * scale - MARGIN
-        least = min(max(most, LEAST_TOLERANCE), _MIN_TARGET)
+        least = min(max(most, LEAST_TOLERANCE), MIN_TARGET)
         m.sample[4 * s + U], m.sample[4 * s + V] = to_fixed_point(u[k]), to_fixed_point(v[k])
         m.sample[4 * s + HEIGHT] = (height[k] - low) * scale
         m.sample[4 * s + TOLERANCE] = max(target[min(k, target.size - 1)] * scale - MARGIN, least)
@@ -192,14 +192,17 @@ def contains(triangle: Triangle, u: float, v: float) -> bool:
 
 
 @kernel
-def bin_from(mesh: Tin, first: int) -> None:
-    """Bin the samples from index `first` on. A triangle that gains any gets a new slice at the end."""
+def bin_from(mesh: Tin, first: int, hints: Array) -> None:
+    """Bin the samples from index `first` on. A triangle that gains any gets a new slice at the end.
+
+    The first samples may have `hints`: a triangle to look in first, or NONE.
+    """
     m = raw(mesh)
     for t in range(0 if first else m.n[TRIANGLES]):
-        m.size[t] = 0
+        m.first[t] = m.size[t] = 0
     if not (first and has_room(m, 1)):
         compact(m)
-    runs, gained = _find_runs(m, first), m.unchecked
+    runs, gained = _find_runs(m, first, hints), m.unchecked
     for k in range(m.n[TOUCHED]):
         t, end = m.touched[k], m.n[SLOTS]
         for slot in range(m.size[t]):
@@ -214,7 +217,7 @@ def bin_from(mesh: Tin, first: int) -> None:
 
 
 @inline
-def _find_runs(m: Tin, s: int) -> int:
+def _find_runs(m: Tin, s: int, hints: Array) -> int:
     """List in `scratch` each run of samples from `s` on that share a triangle: that, and the run's end.
 
     The triangles are listed in `touched`, and `unchecked` counts their new samples. Samples should come in
@@ -225,7 +228,8 @@ def _find_runs(m: Tin, s: int) -> int:
     while s < m.n[SAMPLES]:
         start, u, v = s, m.sample[4 * s + U], m.sample[4 * s + V]
         is_new_row = u < previous - _ROW_BREAK
-        t = locate(m, row_start if is_new_row else t, u, v)
+        hint = hints[s] if s < hints.size else NONE
+        t = locate(m, hint if hint != NONE else row_start if is_new_row else t, u, v)
         triangle, row_start = triangle_of(m, t), t if is_new_row else row_start
         s += 1
         while s < m.n[SAMPLES] and contains(triangle, m.sample[4 * s + U], m.sample[4 * s + V]):

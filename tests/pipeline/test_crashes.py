@@ -75,7 +75,7 @@ def check_recovery(tmp_path, asset, output):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize(("signal_number", "stride"), [(signal.SIGKILL, 1), (signal.SIGINT, 5)])
+@pytest.mark.parametrize(("signal_number", "stride"), [(signal.SIGKILL, 1), (signal.SIGINT, 2)])
 def test_a_build_killed_at_any_point_recovers(tmp_path, change, signal_number, stride):
     cook(change, shutil.copytree(tmp_path / "old", tmp_path / "undisturbed"), changes=tmp_path / "owed")
     seen = set()

@@ -75,14 +75,15 @@ def list_an_inner_vertex(tile):
 
 
 def flip_an_edge(tile):
-    """The first that leaves a sound mesh which is not Delaunay."""
+    """The first that leaves a sound mesh with one more edge that is not Delaunay."""
     before, sound = HalfEdges(tile), tile.triangles
+    constrained = len(before.not_delaunay())
     for edge in np.flatnonzero(before.twins >= 0):
         (near, i), (far, j) = divmod(edge, 3), divmod(before.twins[edge], 3)
         (a, b, c), d = np.roll(sound[near], -i), sound[far, (j + 2) % 3]
         tile.triangles = sound.copy()
         tile.triangles[[near, far]] = (a, d, c), (d, b, c)
-        if (after := HalfEdges(tile)).areas.min() > 0 and len(after.not_delaunay()):
+        if (after := HalfEdges(tile)).areas.min() > 0 and len(after.not_delaunay()) > constrained:
             return renumber(tile)
 
 
