@@ -9,7 +9,7 @@ from cook.meshing.fitting import Fitting
 from cook.sources.grid import Window
 from cook.surface.patch import Patch
 from cook.tiling import QUANT_MAX, Rect
-from cook.tin.grid import ON_THE_BORDER
+from cook.tin.grid import ON_THE_BORDER, fit_affine
 from cook.tin.samples import RESOLUTION
 
 _MAX_STRAY = 1.0  # Cells. A window that strays further from an affine map is scanned in parts...
@@ -55,17 +55,16 @@ def _frames(u: Floats, v: Floats, window: Window) -> Iterator[tuple[Floats, Rect
 
 
 def _fit_affine(u: Floats, v: Floats, window: Window) -> tuple[Floats, float]:
-    """The map from u and v to the indices of three corners, and the most cells by which any sample strays."""
-    (top, bottom, left, right), (height, width) = window, window.shape
+    """`fit_affine` for a window, and the most cells by which any sample strays from it."""
+    if not (maps := fit_affine(u, v, *window.shape)):
+        return np.zeros(6), np.inf
+    indices = np.arange(window.shape[1]), np.arange(window.shape[0])[:, None]
     with np.errstate(all="ignore"):  # A point that a CRS cannot map is infinite.
-        (a, b), (c, d) = (
-            (np.array([w[0, -1], w[-1, 0]]) - w[0, 0]) / (width - 1, height - 1) for w in (u, v)
-        )
-        slopes = np.array([[d, -b], [-c, a]]) / (a * d - b * c)
-        affine = np.column_stack([slopes, (left, top) - slopes @ (u[0, 0], v[0, 0])])
-        indices = np.arange(left, right), np.arange(top, bottom)[:, None]
         strays = [
             np.abs((by_u and by_u * u) + (by_v and by_v * v) + start - index).max()
-            for (by_u, by_v, start), index in zip(affine, indices, strict=True)
+            + 2 * ON_THE_BORDER * (abs(by_u) + abs(by_v))
+            for (by_u, by_v, start), index in zip(maps, indices, strict=True)
         ]
-        return affine.ravel(), np.max(strays) + 2 * ON_THE_BORDER * np.abs(slopes).sum() + 1e-6
+    affine = np.array(maps)
+    affine[:, 2] += window.left, window.top
+    return affine.ravel(), np.max(strays) + 1e-6
