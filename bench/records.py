@@ -52,7 +52,7 @@ def _index(ledger: Ledger, staging: Staging) -> dict[str, str]:
     planner: Any = SimpleNamespace(staging=staging, tree=None, encoder=SimpleNamespace(index=lambda *_: {}))
     records = Records(ledger.connection)
     records.doubled(), records.larger_than(65_000), records.paint_vertices()
-    return stage_index(planner, ledger, list(records.levels().values()))
+    return stage_index(planner, ledger)[0]
 
 
 def main(folder: Path, across: int) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import uuid
 from collections.abc import Iterable
+from operator import attrgetter
 from pathlib import Path
 
 from cook.errors import writing
@@ -12,6 +13,7 @@ INDEXES = ("layer.json", "tileset.json", "tiles.json")  # Of quantized-mesh, 3D 
 MANIFEST = "manifest.parquet"
 
 Signature = list[int]
+_signature_of = attrgetter("st_size", "st_mtime_ns", "st_mtime_ns" if os.name == "nt" else "st_ctime_ns")
 
 
 def signature(path: str | Path) -> Signature | None:
@@ -20,10 +22,17 @@ def signature(path: str | Path) -> Signature | None:
     Unlike the modification time, the last cannot be set back. Windows does not report it.
     """
     try:
-        stat = os.stat(path)
+        return list(_signature_of(os.stat(path)))
     except OSError:
         return None
-    return [stat.st_size, stat.st_mtime_ns, stat.st_mtime_ns if os.name == "nt" else stat.st_ctime_ns]
+
+
+def have_signatures(paths: Iterable[str], signatures: Iterable[tuple[int, ...]]) -> bool:
+    """Whether each file has its signature. It is a little quicker than `signature` of each."""
+    try:
+        return list(map(_signature_of, map(os.stat, paths))) == list(signatures)
+    except OSError:
+        return False
 
 
 def file_hash(path: str | Path) -> str | None:

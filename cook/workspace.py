@@ -4,7 +4,7 @@ import glob
 import hashlib
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -16,6 +16,7 @@ from cook.store import Store as Store
 C = TypeVar("C")
 T = TypeVar("T")
 R = TypeVar("R")
+InputLog = Callable[[list[tuple[str, Signature | None]]], None]
 
 # A file changed twice within one tick of the file system's clock keeps its signature.
 _CLOCK_TICK_NS = 20_000_000
@@ -26,22 +27,27 @@ def digest(*parts: object) -> str:
     """A content key. Parts are bytes, contiguous arrays, or plain data whose `repr` is exact."""
     hasher = hashlib.blake2b(digest_size=16)
     for part in parts:
-        part = part.tobytes() if hasattr(part, "tobytes") else part
-        data = part if isinstance(part, bytes) else repr(part).encode()
-        hasher.update(len(data).to_bytes(8, "little"))
-        hasher.update(data)
+        if not isinstance(part, bytes):
+            part = part.tobytes() if hasattr(part, "tobytes") else repr(part).encode()
+        hasher.update(len(part).to_bytes(8, "little"))
+        hasher.update(part)
     return hasher.hexdigest()
+
+
+def _hash_file(path: str | Path, now: Signature | None) -> str:
+    if now and abs(time.time_ns() - now[2]) < _CLOCK_TICK_NS:
+        time.sleep(_CLOCK_TICK_NS / 1e9)
+    with reading(path), open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class Inputs:
     """Everything a build looked at. If none of it changed, there is nothing to do."""
 
-    def __init__(
-        self, known: dict[str, Any] | None = None, log: Callable[[str, Any], None] | None = None
-    ) -> None:
+    def __init__(self, known: dict[str, Any] | None = None, log: InputLog | None = None) -> None:
         """`known` is the `files` of an earlier run: a file with the same signature is not hashed again.
 
-        `log` is called with each file's path and signature, before the file is read.
+        `log` is given each file's path and signature, before the file is read.
         """
         self._known, self._log = known or {}, log
         self.files: dict[str, tuple[Signature | None, str]] = {}  # Path: signature, content hash.
@@ -54,19 +60,20 @@ class Inputs:
 
     def hash(self, path: str | Path) -> str:
         """Record that `path` is read, and return the hash of its content. Call it before reading."""
-        name = os.path.abspath(path)
-        if name not in self.files:
-            now = signature(name)
-            if self._log:
-                self._log(name, now)
+        if (found := self.files.get(str(path))) is None:
+            self.record([path])
+            found = self.files[os.path.abspath(path)]
+        return found[1]
+
+    def record(self, paths: Iterable[str | Path]) -> None:
+        """`hash` each of many files, with one call of the log."""
+        new = {name: path for path in paths if (name := os.path.abspath(path)) not in self.files}
+        signatures = [(name, signature(name)) for name in new]
+        if self._log:
+            self._log(signatures)
+        for name, now in signatures:
             before, content = self._known.get(name, (None, ""))
-            if now is None or now != before:
-                if now and abs(time.time_ns() - now[2]) < _CLOCK_TICK_NS:
-                    time.sleep(_CLOCK_TICK_NS / 1e9)
-                with reading(path), open(name, "rb") as file:
-                    content = hashlib.file_digest(file, "sha256").hexdigest()
-            self.files[name] = (now, content)
-        return self.files[name][1]
+            self.files[name] = now, content if now and now == before else _hash_file(new[name], now)
 
     def read(self, path: Path) -> bytes:
         """Record and read a file."""

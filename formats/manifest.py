@@ -123,6 +123,14 @@ def splat_hashes(path: Path) -> dict[tuple[int, int, int], list[str]]:
     return {(level, x, y): str(hashes).split() for level, x, y, hashes in zip(*columns, strict=True)}
 
 
+def hash_text(table: Any) -> Iterator[Any]:
+    """Buffers that hold the text of a table's `sha256` cells, end to end."""
+    for cells in filter(len, table["sha256"].chunks):
+        _, offsets, text = cells.buffers()
+        ends = memoryview(offsets).cast("B").cast("i")
+        yield text[ends[cells.offset] : ends[cells.offset + len(cells)]]
+
+
 def rows_of(table: Any) -> list[Row]:
     return [Row(*cells) for cells in zip(*(column.to_pylist() for column in table.columns), strict=True)]
 

@@ -54,21 +54,26 @@ def check_later(shared: Path, names: Iterable[str] = (_EVERYTHING,)) -> None:
     write_atomically(folder / uuid.uuid4().hex, (f"{name}\n".encode() for name in names))
 
 
-def within_budget(
-    shared: Path, keys: Iterable[str], others: Iterable[str], budget: Callable[[], int]
-) -> set[str]:
-    """The names of the `keys` to keep. Edited pages are dropped until these and the `others` fit `budget`.
+def over_budget(shared: Path, names: set[str], others: Iterable[str], budget: Callable[[], int]) -> set[str]:
+    """The edited pages to drop from `names`, so that these and the `others` fit `budget`.
 
     Those pages are the only entries that can outgrow the source, and they are quick to make again.
     """
-    names = set(map(store.file_name, keys))
+    dropped = set()
     if pages := sorted(name for name in names if name.startswith(store.EXPENDABLE)):
         others = (name for name in others if name not in names)
         left = budget() - sum(store.size(shared, name) for name in chain(names, others))
         while pages and left < 0:
             left += store.size(shared, pages[-1])
-            names.remove(pages.pop())
-    return names
+            dropped.add(pages.pop())
+    return dropped
+
+
+def parts(shared: Path, name: str) -> Iterator[str]:
+    """The names of the entries that are in use while the one called `name` is."""
+    from cook.sources.page_records import page_keys
+
+    return map(store.file_name, page_keys(store.Store(None, shared), name.rpartition(".")[0]))
 
 
 def prune(output: Path, cache_dir: Path | None) -> None:

@@ -96,27 +96,27 @@ def _move_files(folders: tuple[Staging, Path], moves: list[Move]) -> list[Signat
     staging, folder = folders
     signatures = []
     for _, _, name, kind, content in moves:
-        target = folder / name
+        target = f"{folder}/{name}"
         is_there = os.path.lexists(target)
         if not (is_there and file_hash(target) == content):
             if is_there and kind == "A":  # It came while the tiles were being cooked.
-                raise in_the_way(target)
+                raise in_the_way(folder / name)
             _move(staging, folder, name)
         signatures.append(signature(target))
     return signatures
 
 
 def _move(staging: Staging, folder: Path, name: str) -> None:
-    source, target = staging.path(name), folder / name
+    source, target = f"{staging.folder}/{name}", f"{folder}/{name}"
     with writing(target):
-        if not target.parent.is_dir():
-            target.parent.mkdir(parents=True, exist_ok=True)
+        if not os.path.isdir(parent := os.path.dirname(target)):
+            os.makedirs(parent, exist_ok=True)
         try:
             os.replace(source, target)
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
-            copy = _beside(target)  # The cache is on another file system.
+            copy = _beside(folder / name)  # The cache is on another file system.
             copy.unlink(missing_ok=True)
             shutil.copyfile(source, copy)
             os.replace(copy, target)

@@ -25,6 +25,7 @@ _FEW_BATCHES = 32  # With no more, they are prepared together, which keeps more 
 _MANY_TILES = 1000  # A build of more does not cache its flat tiles.
 _JOBS = 2048  # The tiles are divided into about this many jobs...
 _LARGEST_JOB = 256  # ...of at most this many tiles.
+_ENTERED_AT_ONCE = 256  # Tiles, in the ledger.
 
 
 class _Staged(NamedTuple):
@@ -53,7 +54,8 @@ def cook(
     planner: Planner, batches: Sequence[Batch], workspace: Workspace, ledger: Ledger, report: AssetReport
 ) -> Iterator[tuple[TileId, str]]:
     """Stage the tiles and enter them in the ledger. Yields each that was cooked, with the reason."""
-    records, refusals = Records(ledger.connection), []
+    waiting: list[_Staged] = []
+    refusals: list[Refusal] = []
     size = min(max(sum(batch.size for batch in batches) // _JOBS, 1), _LARGEST_JOB)
     jobs = [
         (batch._replace(removed=[]), start, size) for batch in batches for start in range(0, batch.size, size)
@@ -63,16 +65,25 @@ def cook(
     for results in workspace.runner.map(_stage_tiles, planner, jobs):
         refusals += (refused := [result for result in results if isinstance(result, Refusal)])
         staged = [result for result in results if isinstance(result, _Staged)]
-        ledger.drop(tile_number(*one.record.tile) for one in staged)
-        ledger.stage(move for one in staged for move in one.moves)
-        records.add([one[:3] for one in staged])
+        if len(waiting := waiting + staged) >= _ENTERED_AT_ONCE:
+            _enter(ledger, waiting)
+            waiting = []
         report.meshed += sum(one.meshed for one in staged)
         yield from (cooked := [(one.record.tile, one.reason) for one in staged if one.reason])
         if cooked or refused:
             workspace.progress("cooking", done := done + len(cooked) + len(refused), total)
+    _enter(ledger, waiting)
     if refusals:
         assert isinstance(planner.tree, MeshTree)
         raise BoundError(messages.describe_refusals(report.name, planner.tree, refusals))
+
+
+def _enter(ledger: Ledger, staged: list[_Staged]) -> None:
+    moves = [move for one in staged for move in one.moves]
+    refuse_links(ledger.folder, (name for _, _, name, _, _ in moves))
+    ledger.drop(tile_number(*one.record.tile) for one in staged)
+    ledger.stage(moves)
+    Records(ledger.connection).add([one[:3] for one in staged])
 
 
 def _unprepared(planner: Planner, batch: Batch) -> list[TileId]:
@@ -91,8 +102,8 @@ def _prepare_subtree(planner: Planner, batch: Batch) -> None:
 def _stage_tiles(planner: Planner, job: tuple[Batch, int, int]) -> list[_Staged | Refusal]:
     batch, start, size = job
     results = [_stage(planner, task) for task in batch.tasks()[start : start + size]]
-    moves = (move for result in results if isinstance(result, _Staged) for move in result.moves)
-    refuse_links(planner.folder, (name for _, _, name, _, _ in moves))
+    cooked = (result.record for result in results if isinstance(result, _Staged) and result.reason)
+    planner.staging.log_tiles([[tile_number(*record.tile), record] for record in cooked])
     return results
 
 
@@ -103,15 +114,14 @@ def _stage(planner: Planner, task: Task) -> _Staged | Refusal:
         return error.args[0]
     number, signatures, moves = tile_number(*task.tile), list[Signature | None](), []
     for position, (name, content) in enumerate(record.files.items()):
-        now = signature(path := os.path.join(planner.folder, name))
+        is_there = os.path.lexists(path := f"{planner.folder}/{name}")
+        now = signature(path) if is_there else None
         is_in_place = now and file_hash(path) == content
         signatures.append(now if is_in_place else None)
         if not is_in_place:
-            moves.append((number, position, name, "M" if os.path.lexists(path) else "A", content))
+            moves.append((number, position, name, "M" if is_there else "A", content))
             if name in files:
                 planner.staging.put(name, files[name])
-    if files:
-        planner.staging.log_tile([number, record])
     return _Staged(record, task.subtree, signatures, moves, task.reason, meshed)
 
 

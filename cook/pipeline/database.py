@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from cook.errors import OutputError, writing
-from cook.files import Signature, signature
+from cook.files import have_signatures, signature
 
 if TYPE_CHECKING:
     from cook.arrays import Ints
@@ -31,7 +31,8 @@ CREATE TABLE files (
     tile INT, position INT, name TEXT, sha256 TEXT, size INT, mtime INT, ctime INT,
     PRIMARY KEY (tile, position)
 ) WITHOUT ROWID;
--- The store's entries that each tile used. Those of tile 0 were used to open the sources.
+-- The store's entries that each tile used. Those of tile 0 were used to open the sources, and those of a
+-- negative number are the parts of one of these.
 CREATE TABLE uses (tile INT, entry TEXT, PRIMARY KEY (tile, entry)) WITHOUT ROWID;
 CREATE INDEX uses_by_entry ON uses (entry);
 -- Changes to the output that have yet to be reported.
@@ -39,6 +40,15 @@ CREATE TABLE changes (name TEXT PRIMARY KEY, kind TEXT) WITHOUT ROWID;
 -- The records that a killed build had logged, as JSON.
 CREATE TABLE resumed (tile INTEGER PRIMARY KEY, record TEXT);
 """
+
+# They spare the notes and the tileset's version a pass over every tile.
+_INDEXES = """
+CREATE INDEX IF NOT EXISTS tiles_by_vertices ON tiles (vertices);
+CREATE INDEX IF NOT EXISTS doubled_tiles ON tiles (tile) WHERE bound > planned_bound;
+CREATE INDEX IF NOT EXISTS detailed_tiles ON tiles (tile) WHERE details NOT NULL;
+CREATE INDEX IF NOT EXISTS other_files ON files (tile, position, sha256) WHERE position > 0;
+"""
+_FILES_AT_ONCE = 256
 
 Connection = sqlite3.Connection
 N = TypeVar("N", int, "Ints")
@@ -73,8 +83,7 @@ def editing(path: Path) -> Iterator[Connection]:
         connection.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -32000"
         )
-        if is_new:
-            connection.executescript(_SCHEMA)
+        connection.executescript(_SCHEMA + _INDEXES if is_new else _INDEXES)
         yield connection
 
 
@@ -85,16 +94,19 @@ def flush(connection: Connection, path: Path) -> None:
         open(path, "ab").close()
 
 
-def file_signatures(
-    connection: Connection, folder: Path
-) -> Iterator[tuple[int, int, str, Signature | None, bool]]:
-    """Each file's tile, position, name and signature now, and whether that is the recorded one."""
+def touched_files(connection: Connection, folder: Path) -> Iterator[tuple[int, str]]:
+    """The tile and name of each file that is missing, or lacks the recorded signature."""
     prefix = os.path.join(folder, "")
-    for tile, position, name, *then in connection.execute(
-        "SELECT tile, position, name, size, mtime, ctime FROM files"
-    ):
-        now = signature(prefix + name)
-        yield tile, position, name, now, now == then
+    cursor = connection.execute("SELECT tile, name, size, mtime, ctime FROM files")
+    while rows := cursor.fetchmany(_FILES_AT_ONCE):
+        _, names, *signatures = zip(*rows, strict=True)
+        if not have_signatures(map(prefix.__add__, names), zip(*signatures, strict=True)):
+            yield from ((tile, name) for tile, name, *then in rows if signature(prefix + name) != then)
+
+
+def has_untouched_file(connection: Connection, folder: Path) -> bool:
+    files = connection.execute("SELECT name, size, mtime, ctime FROM files")
+    return any(signature(folder / name) == then for name, *then in files)
 
 
 def changes(connection: Connection) -> Iterator[tuple[str, str]]:

@@ -4,12 +4,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from cook.meshing.tile_mesh import CannotHoldBound
 from cook.pipeline.database import tile_number
 from cook.pipeline.ledger import Ledger
-from cook.pipeline.plan import Batch, Planner, tile_task
+from cook.pipeline.plan import Batch, Planner, Task, tile_task
 from cook.pipeline.records import Records
 from cook.pipeline.report import AssetReport, LevelReport
 from cook.pipeline.stages import cook_tile
@@ -28,11 +27,7 @@ def estimate(
     """
     records, due = Records(ledger.connection), sum((batch.due for batch in batches), Counter[int]())
     seen, bounds, spread = Counter[int](), defaultdict[int, float](float), defaultdict(list)
-    for task in (task for batch in batches for task in batch.tasks()):
-        ledger.drop([tile_number(*task.tile)])
-        if task.record:
-            records.add([(task.record, "", [None] * len(task.record.files))])
-            continue
+    for task in (task for batch in batches for task in _due_tasks(batch, ledger)):
         level = task.tile.level
         if seen[level] % math.ceil(due[level] / _TRIED_A_LEVEL) == due[level] // _TRIED_A_LEVEL // 2:
             spread[level].append(task.tile)
@@ -50,7 +45,16 @@ def estimate(
         totals.triangles += count * triangles
         totals.bytes += count * size
         totals.bound = max(totals.bound, bounds[level])
-    report.levels = [replace(levels[level], error=None) for level in sorted(levels)]
+    report.levels = [levels[level] for level in sorted(levels)]
+
+
+def _due_tasks(batch: Batch, ledger: Ledger) -> list[Task]:
+    """Those whose tiles would be cooked. The ledger keeps the records of the others alone."""
+    tasks = batch.tasks()
+    ledger.drop(tile_number(*task.tile) for task in tasks)
+    kept = (task.record for task in tasks if task.record)
+    Records(ledger.connection).add([(record, "", [None] * len(record.files)) for record in kept])
+    return [task for task in tasks if not task.record]
 
 
 def _try(planner: Planner, tiles: list[TileId]) -> Iterator[Row]:

@@ -2,12 +2,12 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from cook.arrays import Ints
+from cook.arrays import Floats, Ints
 from cook.encoders.encoder import Contents
 from cook.errors import writing
 from cook.files import MANIFEST, file_hash
@@ -21,32 +21,56 @@ from formats import layer_json, manifest
 _ROWS_AT_ONCE = 1 << 12
 
 
-def stage_index(planner: Planner, ledger: Ledger, levels: Sequence[LevelReport]) -> dict[str, str]:
-    """Returns the files' names and hashes."""
-    records, runs = Records(ledger.connection), defaultdict[int, list[layer_json.Run]](list)
-    positions, version = hashlib.sha256(), hashlib.sha256()
-
-    def noted(table: Any) -> Any:
-        level, x, y = _positions(table)
-        for each in range(level[0], level[-1] + 1):
-            runs[each] += _column_runs(x[level == each], y[level == each])
-        positions.update(tile_number(level, x, y).astype("<i8").tobytes())
-        version.update("".join(table["sha256"].to_pylist()).encode())
-        return table
-
+def stage_index(planner: Planner, ledger: Ledger) -> tuple[dict[str, str], list[LevelReport]]:
+    """Returns the files' names and hashes, and the totals of each level, with no tile counted as cooked."""
+    records, tally = Records(ledger.connection), _Tally()
     with writing(path := planner.staging.path(MANIFEST)), open(path, "wb") as file:
-        manifest.write(file, map(noted, _tables(ledger)))
-    version.update(positions.digest())
-    for content in records.other_hashes():
-        version.update(content.encode())
-    available = [_ranges(some) for some in runs.values()]
-    bounds = [level.bound for level in levels]
-    contents = Contents(f"1.0.0-{version.hexdigest()[:16]}", available, bounds, records.details)
+        manifest.write(file, map(tally.add, _tables(ledger)))
+    levels = list(tally.levels.values())
+    available, bounds = [_ranges(runs) for runs in tally.runs.values()], [level.bound for level in levels]
+    contents = Contents(tally.version(records.other_hashes()), available, bounds, records.details)
     hashes = {MANIFEST: file_hash(path) or ""}
     for name, data in planner.encoder.index(planner.tree, contents).items():
         planner.staging.put(name, data)
         hashes[name] = hashlib.sha256(data).hexdigest()
-    return hashes
+    return hashes, levels
+
+
+class _Tally:
+    """What the index and the report need of the manifest's rows, gathered as those pass in order."""
+
+    def __init__(self) -> None:
+        self.levels: dict[int, LevelReport] = {}
+        self.runs = defaultdict[int, list[layer_json.Run]](list)
+        self._positions, self._contents = hashlib.sha256(), hashlib.sha256()
+
+    def add(self, table: Any) -> Any:
+        """Returns `table`."""
+        level, x, y = _positions(table)
+        figures = [table[name].to_numpy() for name in ("triangles", "bytes", "bound", "error")]
+        for each in range(level[0], level[-1] + 1):
+            rows = slice(*level.searchsorted([each, each + 1]))
+            self.runs[each] += _column_runs(x[rows], y[rows])
+            self._count(each, *(column[rows] for column in figures))
+        self._positions.update(tile_number(level, x, y).astype("<i8").tobytes())
+        for text in manifest.hash_text(table):
+            self._contents.update(text)
+        return table
+
+    def version(self, other_hashes: Iterable[str]) -> str:
+        version = self._contents.copy()
+        version.update(self._positions.digest())
+        for content in other_hashes:
+            version.update(content.encode())
+        return f"1.0.0-{version.hexdigest()[:16]}"
+
+    def _count(self, level: int, triangles: Ints, sizes: Ints, bounds: Floats, errors: Floats) -> None:
+        totals = self.levels.setdefault(level, LevelReport(level, 0, 0, 0, 0, 0.0, 0.0))
+        totals.tiles += len(sizes)
+        totals.triangles += int(triangles.sum())
+        totals.bytes += int(sizes.sum())
+        totals.bound = float(bounds.max(initial=totals.bound))
+        totals.error = float(errors.max(initial=totals.error or 0.0))
 
 
 def _tables(ledger: Ledger) -> Iterator[Any]:

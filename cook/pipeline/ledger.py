@@ -1,8 +1,9 @@
 """The ledger of one build: its copy of the database, and what the commit must do to the output."""
 
+import json
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
@@ -14,6 +15,7 @@ from cook.pipeline.changes import Change, parse_lines
 from cook.pipeline.database import Connection, tile_number
 from cook.pipeline.ownership import UNFINISHED, is_index_of_ours
 from cook.pipeline.state import State
+from cook.workspace import digest
 from formats.errors import FormatError
 
 _TILE_FILE = re.compile(r"(\d{1,2})/(\d{1,10})/(\d{1,10})\.(?:terrain|qm|glb|json|png|webp|splat\d+\.png)")
@@ -77,11 +79,11 @@ class Ledger:
 
     def drop(self, tiles: Iterable[int]) -> None:
         """Remove the records of the tiles with these numbers, if there are any."""
-        for tile in tiles:
-            if self.manifest_hash:
-                self._execute("INSERT OR IGNORE INTO replaced VALUES (?)", [tile])
-            if self._execute("DELETE FROM tiles WHERE tile = ?", [tile]).rowcount:
-                self._release("WHERE tile = ?", [tile])
+        numbers, listed = [json.dumps(list(tiles))], "SELECT value FROM json_each(?)"
+        if self.manifest_hash:
+            self._execute(f"INSERT OR IGNORE INTO replaced {listed}", numbers)
+        if self._execute(f"DELETE FROM tiles WHERE tile IN ({listed})", numbers).rowcount:
+            self._release(f"WHERE tile IN ({listed})", numbers)
 
     def replaced(self, first: int, last: int) -> list[int]:
         """The numbers in a range that `drop` was given, as it is for every tile that is added."""
@@ -141,21 +143,25 @@ class Ledger:
         self.connection.commit()
         self.connection.close()
 
-    def use_for_sources(self, entries: set[str]) -> None:
-        """Replace the store's entries that belong to no tile."""
+    def use_for_sources(self, entries: set[str], parts: Callable[[str], Iterable[str]]) -> None:
+        """Replace the store's entries that belong to no tile. Each keeps its `parts` in the store."""
         before = {entry for (entry,) in self._execute("SELECT entry FROM uses WHERE tile = 0")}
-        self._execute_many("INSERT INTO uses VALUES (0, ?)", ((entry,) for entry in sorted(entries - before)))
-        gone = [(entry,) for entry in before - entries]
-        self._execute_many("DELETE FROM uses WHERE tile = 0 AND entry = ?", gone)
-        self._execute_many("INSERT OR IGNORE INTO released VALUES (?)", gone)
+        for entry in sorted(entries - before):
+            uses = [(0, entry), *((_owner(entry), part) for part in parts(entry))]
+            self._execute_many("INSERT OR IGNORE INTO uses VALUES (?, ?)", uses)
+        for entry in before - entries:
+            where, values = "WHERE tile = 0 AND entry = ? OR tile = ?", [entry, _owner(entry)]
+            self._execute(f"INSERT OR IGNORE INTO released SELECT entry FROM uses {where}", values)
+            self._execute(f"DELETE FROM uses {where}", values)
 
-    def used_by_tiles(self) -> Iterator[str]:
-        yield from (entry for (entry,) in self._execute("SELECT DISTINCT entry FROM uses WHERE tile > 0"))
+    def used_by_others(self) -> Iterator[str]:
+        """The entries of tiles, and the parts of those of the sources."""
+        yield from (entry for (entry,) in self._execute("SELECT DISTINCT entry FROM uses WHERE tile != 0"))
 
     def released(self) -> Iterator[str]:
         return (entry for (entry,) in self._execute("SELECT entry FROM released"))
 
-    def _release(self, where: str, values: list[int]) -> None:
+    def _release(self, where: str, values: list[str]) -> None:
         self._execute(f"INSERT OR IGNORE INTO former SELECT name, tile FROM files {where}", values)
         self._execute(f"INSERT OR IGNORE INTO released SELECT entry FROM uses {where}", values)
         for table in ("files", "uses"):
@@ -180,6 +186,11 @@ def _listed(folder: Path) -> Iterator[str]:
                 _TILE_FILE.fullmatch(f"{level}/{x}/{path.name}") for path in folder.glob(f"{level}/{x}/*")
             )
             yield from (match[0] for match in found if match and match[3] in listed)
+
+
+def _owner(entry: str) -> int:
+    """What stands in place of a tile's number for the parts of an entry."""
+    return -1 - int(digest(entry)[:15], 16)
 
 
 def _tile(name: str) -> int:

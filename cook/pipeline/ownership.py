@@ -36,11 +36,12 @@ def refuse_foreign_files(folder: Path, allowed: Iterable[Path], *, among_tileset
 
 def refuse_links(folder: Path, files: Iterable[str]) -> None:
     """Raise if the path from `folder` to any of those files passes through a symbolic link."""
-    for inner in sorted(
-        {parent for name in set(map(os.path.dirname, files)) for parent in Path(name, "_").parents[:-1]}
-    ):
-        if (folder / inner).is_symlink():
-            raise OutputError(f"{folder / inner}: is a link, and cook writes nothing outside -o; remove it")
+    folders, inner = set[str](), set(files)
+    while inner := {name.rpartition("/")[0] for name in inner} - {""}:
+        folders |= inner
+    for name in sorted(folders):
+        if os.path.islink(f"{folder}/{name}"):
+            raise OutputError(f"{folder / name}: is a link, and cook writes nothing outside -o; remove it")
 
 
 def _foreign_files(folder: Path, allowed: Iterable[Path], among_tilesets: bool) -> Iterator[Path]:

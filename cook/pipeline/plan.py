@@ -23,7 +23,7 @@ from cook.pipeline.records import Records, TileRecord
 from cook.pipeline.stages import TileTask
 from cook.pipeline.staging import Staging
 from cook.tiling import TileId
-from cook.workspace import Runner, digest
+from cook.workspace import Runner
 
 SUBTREE_DEPTH = 5  # Levels under the root of a worker's subtree, which so has up to 1,365 tiles.
 
@@ -33,6 +33,7 @@ class Planner(NamedTuple):
 
     tree: TileTree
     encoder: Encoder
+    encoder_key: str
     folder: Path  # The output.
     staging: Staging
     records: Path  # The database, which is not written while tiles are planned.
@@ -91,7 +92,7 @@ def tile_task(planner: Planner, tile: TileId, known: dict[str, str] | None = Non
     tree = planner.tree
     contents, job = hash_contents(tree.context.terrain, tree.region(tile), known or {}), tree.job(tile)
     return TileTask(
-        job, TileKey(store.OUTPUT_VERSION, digest(planner.encoder), *tree.job_digests(job), **contents)
+        job, TileKey(store.OUTPUT_VERSION, planner.encoder_key, *tree.job_digests(job), **contents)
     )
 
 
@@ -105,16 +106,19 @@ def _plan_subtree(planner: Planner, start: _Start) -> Batch:
 class _Walk:
     def __init__(self, planner: Planner, records: Records, *, defers: bool) -> None:
         self._planner, self._tree, self._records, self._defers = planner, planner.tree, records, defers
+        self._resumes = records.has_resumed()
         self._tasks: list[Task] = []
         self._removed: list[TileId] = []
         self.deferred: list[_Start] = []  # The subtrees that are left to workers.
 
-    def visit(self, tile: TileId, unchanged: tuple[str, ...]) -> None:
+    def visit(self, tile: TileId, unchanged: tuple[str, ...], is_new: bool = False) -> None:
+        """`is_new` says that there is no record of the tile."""
         tree, children = self._tree, self._tree.children(tile)
         if self._defers and children and tree.depth(tile) <= SUBTREE_DEPTH:
             self.deferred.append(_Start(tile, unchanged))
             return
-        last, resumed = self._records.keys(tile), self._records.resumed(tile)
+        last = None if is_new else self._records.keys(tile)
+        resumed = self._records.resumed(tile) if self._resumes else None
         if self._planner.dry_run and not (last or resumed):  # Its key would be compared with nothing.
             self._tasks.append(Task(tile, "", None, "it is new", bound=tree.bound(tile)))
             unchanged = ()
@@ -132,7 +136,7 @@ class _Walk:
         if last and last[1]:
             self.remove([child for child in tile.children if child not in children])
         for child in children:
-            self.visit(child, unchanged)
+            self.visit(child, unchanged, is_new=not last)
 
     def remove(self, tiles: list[TileId]) -> None:
         self._removed += [tile for tile in tiles if tile in self._records]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cook.encoders.encoder import PAINT_VERTICES
-from cook.files import Signature, file_hash
+from cook.files import Signature, file_hash, signature
 from cook.pipeline import database
 from cook.pipeline.database import Connection, level_numbers, tile_number, tile_of
 from cook.pipeline.keys import TileKey
@@ -73,6 +73,9 @@ class Records:
         except (TypeError, ValueError):
             return None
 
+    def has_resumed(self) -> bool:
+        return self._execute("SELECT 1 FROM resumed").fetchone() is not None
+
     def resume(self, logged: Iterable[Any]) -> None:
         """Set what `resumed` gives to the entries of a build's logs, each a tile's number and its record."""
         self._execute("DELETE FROM resumed")
@@ -81,14 +84,12 @@ class Records:
 
     def find_damage(self, folder: Path) -> None:
         """Hash the files that have been touched, and make a plan visit the tiles of those that differ."""
-        for number, position, name, now, unchanged in database.file_signatures(self._connection, folder):
-            if unchanged:
-                continue
-            file = "tile = ? AND position = ?"
+        for number, name in database.touched_files(self._connection, folder):
+            now, file = signature(folder / name), "tile = ? AND name = ?"
             update = f"UPDATE files SET size = ?, mtime = ?, ctime = ? WHERE {file} AND sha256 = ?"
-            if now and self._execute(update, [*now, number, position, file_hash(folder / name)]).rowcount:
+            if now and self._execute(update, [*now, number, name, file_hash(folder / name)]).rowcount:
                 continue
-            self._execute(f"UPDATE files SET sha256 = '' WHERE {file}", [number, position])
+            self._execute(f"UPDATE files SET sha256 = '' WHERE {file}", [number, name])
             level, x, y = tile_of(number)
             above = [(_DAMAGED, tile_number(level - up, x >> up, y >> up)) for up in range(level + 1)]
             self._execute_many("UPDATE tiles SET subtree = ? WHERE tile = ?", above)
@@ -101,8 +102,8 @@ class Records:
             rows.append(
                 (number, *record.row[3:], record.planned_bound, details or None, record.key.pack(), subtree)
             )
-            for position, (file, signature) in enumerate(zip(record.files.items(), signatures, strict=True)):
-                files.append((number, position, *file, *(signature or (None, None, None))))
+            for position, (file, now) in enumerate(zip(record.files.items(), signatures, strict=True)):
+                files.append((number, position, *file, *(now or (None, None, None))))
             uses += [(number, entry) for entry in record.entries]
         self._execute_many(f"INSERT INTO tiles VALUES (?{', ?' * 11})", rows)
         self._execute_many(f"INSERT INTO files VALUES (?{', ?' * 6})", files)
@@ -116,15 +117,15 @@ class Records:
                 yield from self.subtree(child)
 
     def levels(self) -> dict[int, LevelReport]:
-        """The totals of each level that has a tile, with none counted as cooked."""
-        query = "SELECT count(*), sum(triangles), sum(bytes), max(bound), max(error) FROM tiles"
+        """The totals of each level that has a tile, for a dry run: with no error, and none cooked."""
+        query = "SELECT count(*), sum(triangles), sum(bytes), max(bound) FROM tiles"
         levels = {}
         for level in self._levels():
-            tiles, *totals = self._execute(
+            tiles, triangles, size, bound = self._execute(
                 f"{query} WHERE tile BETWEEN ? AND ?", level_numbers(level)
             ).fetchone()
             if tiles:
-                levels[level] = LevelReport(level, tiles, 0, *totals)
+                levels[level] = LevelReport(level, tiles, 0, triangles, size, bound, None)
         return levels
 
     def columns(self, first: int, last: int, most: int) -> Iterator[list[Any]]:
@@ -147,23 +148,24 @@ class Records:
 
     def other_hashes(self) -> Iterator[str]:
         """The hashes of the files that are not tiles themselves, such as splat images."""
-        return (content for (content,) in self._execute("SELECT sha256 FROM files WHERE position > 0"))
+        query = "SELECT sha256 FROM files WHERE position > 0 ORDER BY tile, position"
+        return (content for (content,) in self._execute(query))
 
     def doubled(self) -> tuple[int, TileRecord] | None:
         """How many tiles have a larger bound than was planned, and the one where it grew most."""
-        return self._worst("bound / planned_bound", 1)
+        return self._worst("bound / planned_bound", "bound > planned_bound")
 
     def larger_than(self, vertices: int) -> tuple[int, TileRecord] | None:
         """How many tiles have more vertices, and the one that has most."""
-        return self._worst("vertices", vertices)
+        return self._worst("vertices", f"vertices > {vertices}")
 
     def paint_vertices(self) -> int:
         query = f"SELECT total(json_extract(details, '$.{PAINT_VERTICES}')) FROM tiles WHERE details NOT NULL"
         return int(self._execute(query).fetchone()[0])
 
-    def _worst(self, measure: str, limit: float) -> tuple[int, TileRecord] | None:
-        query = f"SELECT count(*), tile, max({measure}) FROM tiles WHERE {measure} > ?"
-        count, number, _ = self._execute(query, [limit]).fetchone()
+    def _worst(self, measure: str, where: str) -> tuple[int, TileRecord] | None:
+        query = f"SELECT count(*), tile, max({measure}) FROM tiles WHERE {where}"
+        count, number, _ = self._execute(query).fetchone()
         return (count, self.get(TileId(*tile_of(number)))) if count else None
 
     def _levels(self) -> range:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cook.errors import writing
-from cook.files import signature
+from cook.files import Signature, signature
 
 
 class Staging(NamedTuple):
@@ -36,24 +36,29 @@ class Staging(NamedTuple):
         return self.folder / name
 
     def put(self, name: str, data: bytes) -> None:
-        _write(os.path.join(self.folder, name), "wb", data)
+        _write(f"{self.folder}/{name}", os.O_TRUNC, data)
 
     def put_parts(self, name: str, parts: Iterable[bytes]) -> None:
         with writing(path := self.path(name)), open(path, "wb") as file:
             file.writelines(parts)
 
-    def log_tile(self, entry: Any) -> None:
+    def log_inputs(self, signatures: list[tuple[str, Signature | None]]) -> None:
+        """Note files by path, before they are read."""
+        self._append("inputs", signatures)
+
+    def log_tiles(self, entries: list[Any]) -> None:
         """Each process has a log of its own, since appending is not atomic on a network file system."""
-        self.append(f"tiles-{zlib.crc32(platform.node().encode())}-{os.getpid()}", entry)
+        self._append(f"tiles-{zlib.crc32(platform.node().encode())}-{os.getpid()}", entries)
 
     def logged_tiles(self) -> Iterator[Any]:
         """Those of the latest build come last."""
         logs = sorted(self.folder.glob("tiles-*.log"), key=lambda path: path.stat().st_mtime_ns)
         return (entry for path in logs for entry in self.read(path.stem))
 
-    def append(self, log: str, entry: Any) -> None:
-        """Add a line of JSON to a log. That called "inputs" has paths with their signatures."""
-        _write(os.path.join(self.folder, f"{log}.log"), "ab", b"\n" + json.dumps(entry).encode())
+    def _append(self, log: str, entries: list[Any]) -> None:
+        """Add a line of JSON for each entry to a log."""
+        if lines := "".join(f"\n{json.dumps(entry)}" for entry in entries):
+            _write(f"{self.folder}/{log}.log", os.O_APPEND, lines.encode())
 
     def read(self, log: str) -> Iterator[Any]:
         """A log's entries, less any that a crash cut short."""
@@ -70,13 +75,17 @@ class Staging(NamedTuple):
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def _write(path: str, mode: str, data: bytes) -> None:
+def _write(path: str, flags: int, data: bytes) -> None:
     """Write or append to a file, and make its folder if there is none."""
+    flags |= os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
     with writing(path):
         try:
-            with open(path, mode) as file:
-                file.write(data)
+            file = os.open(path, flags, 0o666)
         except FileNotFoundError:
             os.makedirs(os.path.dirname(path), exist_ok=True)
-            with open(path, mode) as file:
-                file.write(data)
+            file = os.open(path, flags, 0o666)
+        try:
+            while data:
+                data = data[os.write(file, data) :]
+        finally:
+            os.close(file)

@@ -69,19 +69,28 @@ class State:
 
     def inputs_unchanged(self, inputs: Inputs) -> bool:
         """Whether every input of the last build is as it was. Each is recorded in `inputs`."""
-        if any(inputs.match(pattern) != matches for pattern, matches in self.patterns.items()):
-            return False
         try:
-            return all(inputs.hash(path) == content for path, (_, content) in self.files.items())
+            if any(inputs.hash(path) != content for path, (_, content) in self.files.items()):
+                return False
         except InputError:
             return False
+        return all(inputs.match(pattern) == matches for pattern, matches in self.patterns.items())
 
-    def untouched_outputs(self, folder: Path, records: Path | None) -> Iterator[bool]:
-        """For each file of the tileset, whether it has the recorded signature."""
-        yield from (signature(f"{folder}/{name}") == then for name, (then, _) in self.outputs.items())
-        if records:
-            with database.reading(records) as connection:
-                yield from (file[-1] for file in database.file_signatures(connection, folder))
+    def outputs_untouched(self, folder: Path, records: Path) -> bool:
+        """Whether every file of the tileset has the recorded signature."""
+        with database.reading(records) as connection:
+            return all(self._untouched_indexes(folder)) and not any(
+                database.touched_files(connection, folder)
+            )
+
+    def any_output_untouched(self, folder: Path, records: Path | None) -> bool:
+        if (found := any(self._untouched_indexes(folder))) or not records:
+            return found
+        with database.reading(records) as connection:
+            return database.has_untouched_file(connection, folder)
+
+    def _untouched_indexes(self, folder: Path) -> Iterator[bool]:
+        return (signature(f"{folder}/{name}") == then for name, (then, _) in self.outputs.items())
 
     def output_hash(self, folder: Path, name: str) -> str | None:
         """The SHA-256 of an index file, which is read only if it has been touched."""

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -119,16 +120,16 @@ class TilesetBuild:
             self._cook_with_retries(source, command)
 
     def _is_ours(self) -> bool:
-        cached_here = bool(self._state.outputs) and self._options.cache_dir is None
-        untouched = self._state.untouched_outputs(self._folder, self._last)
-        return cached_here or is_tileset_of_ours(self._folder) or any(untouched)
+        state, folder = self._state, self._folder
+        cached_here = bool(state.outputs) and self._options.cache_dir is None
+        return cached_here or is_tileset_of_ours(folder) or state.any_output_untouched(folder, self._last)
 
     def _is_current(self) -> bool:
         return (
             self._last is not None
             and not (self._folder / UNFINISHED).exists()
             and self._state.inputs_unchanged(self.inputs)
-            and all(self._state.untouched_outputs(self._folder, self._last))
+            and self._state.outputs_untouched(self._folder, self._last)
         )
 
     def _report_last_build(self) -> None:
@@ -179,9 +180,7 @@ class TilesetBuild:
         from cook.pipeline.update import Update
 
         options, report, staging = self._options, self.report, self._staging
-        self.inputs = Inputs(
-            self._state.files | self.inputs.files, lambda *read: staging.append("inputs", read)
-        )
+        self.inputs = Inputs(self._state.files | self.inputs.files, staging.log_inputs)
         workspace = self._workspace(staging, options.runner(staging.folder))
         asset = open_asset(source, options.overrides, workspace)
         if options.strict and report.warnings:
@@ -217,10 +216,11 @@ class TilesetBuild:
         for layer in asset.layers:
             assert isinstance(layer.grid, EditedGrid)
             layer.grid.keep_pages()
-        kept = cache.within_budget(
-            self._shared, entries.used, ledger.used_by_tiles(), lambda: self._budget(asset, ledger)
-        )
-        ledger.use_for_sources(kept)
+        names, parts = set(map(store.file_name, entries.used)), partial(cache.parts, self._shared)
+        ledger.use_for_sources(names, parts)
+        budget = partial(self._budget, asset, ledger)
+        if dropped := cache.over_budget(self._shared, names, ledger.used_by_others(), budget):
+            ledger.use_for_sources(names - dropped, parts)
         cache.check_later(self._shared, ledger.released())
 
     def _budget(self, asset: "Asset", ledger: Ledger) -> int:

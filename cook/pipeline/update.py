@@ -17,7 +17,7 @@ from cook.pipeline.records import Records
 from cook.pipeline.report import MAX_REASONS, AssetReport
 from cook.pipeline.staging import Staging
 from cook.tiling import TileId
-from cook.workspace import Threads, Workspace
+from cook.workspace import Threads, Workspace, digest
 
 
 class Update:
@@ -40,7 +40,9 @@ class Update:
         records.resume(() if options.force else staging.logged_tiles())
         database.flush(ledger.connection, ledger.path)
         plans = ledger.path.parent / "plans"
-        self._planner = Planner(tree, encoder, ledger.folder, staging, ledger.path, plans, options.dry_run)
+        self._planner = Planner(
+            tree, encoder, digest(encoder), ledger.folder, staging, ledger.path, plans, options.dry_run
+        )
         # Planning is mostly Python, so threads would only take turns.
         runner = Threads(1) if isinstance(workspace.runner, Threads) else workspace.runner
         self._batches = plan(self._planner, runner, lambda *work: workspace.progress("planning", *work))
@@ -53,11 +55,11 @@ class Update:
         planner, report = self._planner, self._report
         cooking.prepare(planner, self._batches, self._workspace)
         self._explain(cooking.cook(planner, self._batches, self._workspace, self._ledger, report))
-        report.levels = list(self._records.levels().values())
+        index, report.levels = stage_index(planner, self._ledger)
         self._count_cooked()
         if isinstance(planner.tree, MeshTree):
             report.notes += messages.notes(planner.tree, self._records, report.triangles)
-        return stage_index(planner, self._ledger, report.levels)
+        return index
 
     def estimate(self) -> None:
         """Report what `cook` would do."""

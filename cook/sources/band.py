@@ -61,7 +61,7 @@ class Band:
             values = self._grey(values, masked)
         with np.errstate(invalid="ignore"):  # Signalling NaNs.
             stored = values.astype(np.float64)
-        if values.dtype.kind == "f":
+        if values.dtype.kind == "f" and not -_HUGE < float(values.min()) <= float(values.max()) < _HUGE:
             stored[~(np.abs(stored) < _HUGE)] = np.nan
         for value in self.nodata:
             stored[stored == value] = np.nan

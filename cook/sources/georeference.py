@@ -25,6 +25,8 @@ class Georeference:
 
     def flipped(self, window: Window) -> Window:
         """Convert a window between the file's indices and those of `transform`, in either direction."""
+        if not any(self.flips):
+            return window
         (rows, columns), (top, bottom, left, right) = self.shape, window
         if self.flips[0]:
             top, bottom = rows - bottom, rows - top

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import numpy as np
 
 from cook.arrays import Floats
+from cook.lazy import lazy
+from cook.workspace import digest
 
 if TYPE_CHECKING:
     import shapely
@@ -59,7 +61,12 @@ class GeoTransform:
     down: tuple[float, float]
     crs: str | None = None  # Two-dimensional, with x east or longitude; anything that pyproj accepts.
 
-    @property
+    @lazy
+    def key(self) -> str:
+        """A hash of it. The text of its CRS may run to kilobytes."""
+        return digest(self)
+
+    @lazy
     def upright(self) -> bool:
         """Whether x depends on the column alone, and y on the row."""
         return self.across[1] == 0 and self.down[0] == 0

@@ -1,8 +1,11 @@
 """Summed-area tables of hashes of 8 × 8 blocks, which give any window's hash in four look-ups a page."""
 
+import functools
+
 import numpy as np
 
 from cook.arrays import Array, Floats
+from cook.jit import inline, kernel
 from cook.sources.grid import Window
 from cook.sources.pages import PAGE, Page, window_of
 
@@ -22,21 +25,45 @@ def scramble(words: Array) -> Array:
     return words
 
 
-_SALTS = scramble(np.arange(1, PAGE * PAGE + 1, dtype=np.uint64) * _GOLDEN).reshape(PAGE, PAGE)
-
-
 def summed_hashes(page: Page, heights: Floats) -> Array:
     """A table whose [i, j] is the sum of the hashes of a page's first i rows and j columns of blocks.
 
     A sample without a height adds nothing, so a page that is empty and one that is absent look alike.
     """
-    seed = scramble(np.array([((page[0] << 32) + page[1]) % 2**64], np.uint64))
-    words = scramble(heights.view(np.uint64) ^ (_SALTS + seed))
-    words[np.isnan(heights)] = 0
-    blocks = words.reshape(_BLOCKS, BLOCK, PAGE).sum(axis=1).reshape(_BLOCKS, _BLOCKS, BLOCK).sum(axis=2)
     table = np.zeros((_BLOCKS + 1, _BLOCKS + 1), np.uint64)
-    table[1:, 1:] = blocks.cumsum(axis=0).cumsum(axis=1)
+    seed = np.array([((page[0] << 32) + page[1]) % 2**64], np.uint64)
+    _sum_hashes(heights, heights.view(np.uint64), _salts(), seed, np.empty(PAGE, np.uint64), table)
     return table
+
+
+@functools.cache
+def _salts() -> Array:
+    return scramble(np.arange(1, PAGE * PAGE + 1, dtype=np.uint64) * _GOLDEN).reshape(PAGE, PAGE)
+
+
+@kernel
+def _sum_hashes(heights: Floats, words: Array, salts: Array, seed: Array, sums: Array, table: Array) -> None:
+    """`sums` is room for the sum down each column."""
+    offset = _scrambled(seed[0])
+    for column in range(PAGE):
+        sums[column] = 0
+    for row in range(PAGE):
+        for column in range(PAGE):
+            word = _scrambled(words[row, column] ^ (salts[row, column] + offset))
+            sums[column] += np.uint64(0) if np.isnan(heights[row, column]) else word
+        if row % BLOCK == BLOCK - 1:
+            total = np.uint64(0)
+            for column in range(PAGE):
+                total += sums[column]
+                table[row // BLOCK + 1, column // BLOCK + 1] = total
+
+
+@inline
+def _scrambled(word: np.uint64) -> np.uint64:
+    """`scramble` of one word."""
+    word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return word ^ word >> np.uint64(31)
 
 
 def hash_of(table: Array, page: Page, window: Window) -> int:

@@ -31,7 +31,8 @@ from cook.sources.voids import fill_voids
 from cook.store import Arrays, Store
 from cook.workspace import Workspace
 
-_VERSION = 5  # Increase it when the content of a record or a summary changes.
+_VERSION = 6  # Increase it when the content of a record or a summary changes.
+_SECTION = f"section{_VERSION}-"
 
 
 class Summary(NamedTuple):
@@ -74,7 +75,11 @@ class PageRecords:
         return self._fetch(self.key(page), page)
 
     def _fetch(self, key: str, page: Page) -> Arrays:
-        return self._store.fetch(key, lambda: _prepare(self._stack, page))
+        record = self._store.fetch(key, lambda: _prepare(self._stack, page))
+        self._store.used.discard(
+            key
+        )  # There may be millions, so its section's stands for it: see `page_keys`.
+        return record
 
     def summaries(self, workspace: Workspace) -> list[Summary]:
         """One for each section that has a sheet. Those that the store lacks are made by the workers."""
@@ -87,13 +92,11 @@ class PageRecords:
         for section, some in missing.items():
             found[section] = arrays = _merge(islice(made, len(some)))._asdict()
             store.put(keys[section], arrays)
-        summaries = [Summary(**arrays) for arrays in found.values() if arrays]
-        store.used.update(key for one in summaries for key in one.keys.tobytes().decode().split())
-        return summaries
+        return [Summary(**arrays) for arrays in found.values() if arrays]
 
     def _section_key(self, section: Section) -> str:
         window = section_window(section).grown(self._halo + 1, self._halo + 1)
-        return f"section{_VERSION}-{self._halo}-{self._stack.key(window)}"
+        return f"{_SECTION}{self._halo}-{self._stack.key(window)}"
 
     def _summarise(self, page: Page) -> _PageSummary:
         record = self._fetch(key := self.key(page), page)
@@ -105,6 +108,12 @@ class PageRecords:
         patch = hull([part for _, part in self._stack.meeting(corners_of(page))])
         voids = len(record.get("fills", ())), int(record.get("left", 0))
         return _PageSummary(page, key, record["hashes"].item(-1), patch, outline, voids)
+
+
+def page_keys(store: Store, key: str) -> list[str]:
+    """The records that are in use while the entry `key` is. Only a section's summary has any."""
+    summary = store.get(key) if key.startswith(_SECTION) else None
+    return summary["keys"].tobytes().decode().split() if summary else []
 
 
 def hash_table(page: Page, record: Arrays) -> Array:

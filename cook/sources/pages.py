@@ -48,6 +48,12 @@ def pages_in(window: Window) -> Iterator[Page]:
     return product(range(top, bottom), range(left, right))
 
 
+def pieces_along(start: int, end: int) -> list[tuple[int, int, int]]:
+    """For each row or column of pages that a range of samples meets: its index, and the part of the range."""
+    pages = range(start // PAGE, -(-end // PAGE) if start < end else start // PAGE)
+    return [(page, max(start, page * PAGE), min(end, (page + 1) * PAGE)) for page in pages]
+
+
 def section_window(section: Section) -> Window:
     top, left = section[0] * SECTION, section[1] * SECTION
     return Window(top, top + SECTION, left, left + SECTION)
@@ -61,8 +67,8 @@ def sections_in(window: Window) -> Iterator[Section]:
 
 def hull(windows: list[Window]) -> Window:
     """The smallest window that holds all of `windows`."""
-    if not windows:
-        return Window(0, 0, 0, 0)
+    if len(windows) < 2:
+        return windows[0] if windows else Window(0, 0, 0, 0)
     tops, bottoms, lefts, rights = zip(*windows, strict=True)
     return Window(min(tops), max(bottoms), min(lefts), max(rights))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -32,6 +32,7 @@ from cook.workspace import Workspace, digest
 from formats import ascii_grid, exr
 
 _BARE = ("", ".bin", ".dat", ".bytes")  # RAW files, if `sample_type` says so.
+_RECORDED_AT_ONCE = 64  # Files.
 
 
 class Opened(NamedTuple):
@@ -57,7 +58,9 @@ class _Warnings:
 def open_rasters(members: Sequence[Member], group: SourceGroup, guard: Guard, workspace: Workspace) -> Opened:
     warnings = _Warnings()
     headers = Headers(members[0].path.parent, group, guard, workspace) if len(members) > 1 else None
-    rasters = [_open(member, group, guard, workspace, warnings, headers) for member in members]
+    rasters = [
+        _open(member, group, guard, workspace, warnings, headers) for member in _recorded(members, workspace)
+    ]
     rasters = join_tiles([with_block_cache(raster, workspace.store) for raster in rasters], workspace)
     georeferences = [georeference(raster, group, warnings.about(raster)) for raster in rasters]
     _check_heightmaps(
@@ -98,6 +101,18 @@ def open_as_stored(path: Path, guard: Guard, workspace: Workspace, crs: str | No
         sheets += _sheets(raster, metres, georeference(raster, group, warnings.about(raster)), fills=False)
     warnings.report(workspace)
     return align(sheets)
+
+
+def _recorded(members: Sequence[Member], workspace: Workspace) -> Iterator[Member]:
+    """The members. If they are many, their files are recorded as inputs in batches, with progress."""
+    if len(members) < _RECORDED_AT_ONCE:
+        yield from members
+        return
+    for start in range(0, len(members), _RECORDED_AT_ONCE):
+        batch = members[start : start + _RECORDED_AT_ONCE]
+        workspace.inputs.record(member.path for member in batch)
+        yield from batch
+        workspace.progress("opening", start + len(batch), len(members))
 
 
 def _open(
@@ -161,7 +176,7 @@ def _job(raster: Raster, group: SourceGroup) -> BandScan:
 
 
 def _sheets(raster: Raster, metres: ScaledBand, where: Georeference, fills: bool) -> list[Sheet]:
-    key = digest(raster.key, metres.band.key, metres.scale, where.flips)
+    key = digest((raster.key, metres.band.key, *metres.scale, where.flips))
     samples = Oriented(metres, where)
     return [
         Sheet(

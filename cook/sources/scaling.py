@@ -57,6 +57,13 @@ class HeightScale(NamedTuple):
             heights[stored == self.full] = self.top
         return heights * self.unit
 
+    def range(self, low: float, high: float) -> list[float]:
+        """The heights of two stored values, the lower first."""
+        if self == _AS_STORED:
+            return [low, high]
+        with np.errstate(over="ignore"):
+            return sorted(self(np.array([low, high])).tolist())
+
 
 _AS_STORED = HeightScale()
 
@@ -133,8 +140,7 @@ def check_heights(
         warn(layout)
     if found.low > found.high:
         return
-    with np.errstate(over="ignore"):
-        low, high = sorted(scale(np.array([found.low, found.high])).tolist())
+    low, high = scale.range(found.low, found.high)
     heights = f"its heights would run from {low:.6g} to {high:.6g} m"
     earthly = EARTH[0] <= low and high <= EARTH[1]
     give_nodata = setting("nodata", _shortest(found.low if -low > high else found.high))

@@ -111,7 +111,7 @@ def _matches(pattern: str, inputs: Inputs) -> list[Path]:
 
 
 def _is_source(path: Path) -> bool:
-    return path.is_file() or any((path / name).is_file() for name in ("terrain.json", "recipe.toml"))
+    return os.path.isfile(path) or any((path / name).is_file() for name in ("terrain.json", "recipe.toml"))
 
 
 def _is_excluded(member: Member, pattern: str) -> bool:

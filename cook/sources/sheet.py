@@ -54,13 +54,12 @@ class Stack:
                 by_section[section].append(index)
         # The indices of the sheets in each.
         self.sections: dict[Section, Ints] = {at: np.array(some) for at, some in sorted(by_section.items())}
-        self._transform_key = digest(transform)
         self._keys = np.array([digest((sheet.key, sheet.shift, sheet.fills)) for sheet in sheets], "S32")
 
     @cached_property
     def identity(self) -> str:
         """A hash of everything that decides its heights."""
-        return digest(self._transform_key, self._keys, self._sides)
+        return digest(self.transform.key, self._keys, self._sides)
 
     def pages(self, section: Section) -> list[Page]:
         """The pages of a section that have a sheet, four rows at a time, so that their files stay open."""
@@ -93,7 +92,7 @@ class Stack:
         parts = np.minimum(
             np.maximum(self._sides[near], (top, top, left, left)), (bottom, bottom, right, right)
         )
-        return digest(self._transform_key, window, self._keys[near], parts)
+        return digest(self.transform.key, window, self._keys[near], parts)
 
     def _indices(self, window: Window) -> Ints:
         """Of the sheets that overlap a small window, in order."""

@@ -97,3 +97,12 @@ def test_public_layers(outside):
             assert key not in document or written[key] == document[key], (path, key)
     tile = quantized_mesh.decode((folder / "tile.metadataavailability.terrain").read_bytes())
     assert sum(map(len, layer_json.decode_availability(tile.metadata))) == 16
+
+
+def test_the_text_of_the_hashes_of_part_of_a_table():
+    import pyarrow as pa
+
+    rows = [manifest.Row(0, x, 0, 3, 1, 9, 1.0, 0.5, 0.1, f"{x}" * x) for x in range(6)]
+    table = manifest.table_of(list(zip(*rows, strict=True)))
+    parts = pa.concat_tables([table[2:4], table[:0], table[5:]])
+    assert b"".join(manifest.hash_text(parts)) == b"2233355555"

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import rasterio
 
-from cook.sources import gdal, page_records
+from cook.sources import gdal, page_records, rasters
 from cook.sources.cache import DECODED
 from cook.sources.grid import Window
 from cook.sources.mosaic import open_mosaic
 from cook.sources.settings import SourceGroup
 from cook.store import Store
-from cook.workspace import Workspace
+from cook.workspace import Inputs, Workspace
 
 
 def write(folder, number, height, crs="EPSG:25831"):
@@ -74,3 +74,29 @@ def test_a_wide_window_is_hashed_by_the_pages_that_it_meets(tmp_path):
     assert digests() == before
     write(tmp_path, 2, 5)
     assert [now == then for now, then in zip(digests(), before, strict=True)] == [True, False, False]
+
+
+def test_no_name_is_held_for_a_page(tmp_path):
+    for number in range(6):
+        write(tmp_path, number, 100 + number)
+    for _ in range(2):
+        described(opened(tmp_path, store := Store(tmp_path / "store")))
+        pages = {page for key in list(store.used) for page in page_records.page_keys(store, key)}
+        assert len(pages) >= 6 and pages.isdisjoint(store.used)
+        assert all(page in store for page in pages)
+
+
+def test_many_sheets_are_logged_in_batches_before_they_are_opened(tmp_path, monkeypatch):
+    def open_file(address, *rest):
+        assert address in {path for batch in batches for path, _ in batch}
+        return real_open(address, *rest)
+
+    for number in range(7):
+        write(tmp_path, number, 100)
+    batches, progress, real_open = [], [], gdal._open
+    monkeypatch.setattr(rasters, "_RECORDED_AT_ONCE", 3)
+    monkeypatch.setattr(gdal, "_open", open_file)
+    workspace = Workspace(Inputs(log=batches.append), progress=lambda *work: progress.append(work))
+    open_mosaic([SourceGroup(files=(str(tmp_path / "*.tif"),))], workspace)
+    assert list(map(len, batches)) == [3, 3, 1]
+    assert progress == [("opening", 3, 7), ("opening", 6, 7), ("opening", 7, 7)]

@@ -8,7 +8,7 @@ import pytest
 from cook.sources import block_cache, page_records, paged
 from cook.sources.cache import DECODED, Recent
 from cook.sources.grid import Window
-from cook.sources.hashes import BLOCK
+from cook.sources.hashes import BLOCK, summed_hashes
 from cook.sources.pages import moved
 from cook.store import Store
 from cook.workspace import Threads, Workspace
@@ -109,3 +109,26 @@ def test_memory_does_not_follow_the_source(tmp_path, monkeypatch):
             tracemalloc.stop()
 
     assert peak(3072) < 1.5 * peak(512)
+
+
+def test_the_memory_cache_drops_the_least_recent_to_fit_its_budget():
+    recent = Recent(10)
+    assert [recent.put(key, key.upper(), 4) for key in "ab"] == ["A", "B"]
+    assert recent.put("a", "other", 4) == recent.get("a") == "A"
+    assert recent.put("c", "C", 4) == "C" and recent.put("d", "D", 11) == "D"
+    assert [recent.get(key) for key in "abcd"] == ["A", None, "C", None]
+    recent.clear()
+    assert recent.put("e", "E", 10) == recent.get("e") == "E"
+
+
+def test_a_table_of_hashes_tells_each_sample_and_its_place():
+    heights = hills(256, 256).astype(float)
+    table = summed_hashes((-3, 5), heights)
+    assert table[-1, -1] not in (
+        summed_hashes((-3, 6), heights)[-1, -1],
+        summed_hashes((-3, 5), heights.T.copy())[-1, -1],
+    )
+    heights[5 * BLOCK, 3 * BLOCK - 1] = np.nan
+    differs = summed_hashes((-3, 5), heights) != table
+    assert differs[6:, 3:].all() and differs.sum() == differs[6:, 3:].size
+    assert not summed_hashes((0, 0), heights * np.nan).any()

@@ -122,7 +122,7 @@ def test_a_real_limit_on_writing(tmp_path, change):
 
 def test_a_cache_on_another_file_system(tmp_path, change, monkeypatch):
     def replace(source, target, real=os.replace):
-        if ("cache" in source.parts) != ("cache" in target.parts):
+        if ("cache" in pathlib.Path(source).parts) != ("cache" in pathlib.Path(target).parts):
             raise OSError(errno.EXDEV, os.strerror(errno.EXDEV))
         real(source, target)
 

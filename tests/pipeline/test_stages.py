@@ -10,7 +10,7 @@ import pytest
 
 from cook.api.build import build
 from cook.files import relative_path
-from cook.pipeline.cache import within_budget
+from cook.pipeline.cache import over_budget
 from cook.runtime import Tileset
 from cook.store import EXPENDABLE, OUTPUT_VERSION, Store, file_name, names_in
 from tests.pipeline.support import ROOT, contents, cook, findings, heights, write_asset
@@ -104,8 +104,11 @@ def test_an_entry_that_a_tile_and_the_build_both_use_counts_once(tmp_path):
     keys = ["block", f"{EXPENDABLE}page"]
     for key in keys:
         Store(tmp_path).put(key, {"a": np.arange(99)})
-    for budget, kept in ((size(tmp_path), 2), (size(tmp_path) - 1, 1)):
-        assert len(within_budget(tmp_path, keys, [file_name("block")], lambda budget=budget: budget)) == kept
+    names = set(map(file_name, keys))
+    for budget, dropped in ((size(tmp_path), 0), (size(tmp_path) - 1, 1)):
+        assert (
+            len(over_budget(tmp_path, names, [file_name("block")], lambda budget=budget: budget)) == dropped
+        )
 
 
 @pytest.fixture

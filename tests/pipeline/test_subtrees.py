@@ -1,6 +1,7 @@
 """Builds that are planned and cooked by subtree, with their records in a database."""
 
 import shutil
+import sqlite3
 
 import numpy as np
 import pytest
@@ -149,3 +150,55 @@ def test_an_update_reads_a_coarse_tiles_border_only_where_it_changed(tmp_path, m
         assert 0 < samples_read_for_edges() < 2 * 2049, "the root's two long sides alone have that many"
     cook(tmp_path / "a.terrain", tmp_path / "clean")
     assert contents(tmp_path / "out") == contents(tmp_path / "clean")
+
+
+def test_the_records_of_pages_stay_in_the_cache_as_long_as_their_sheets(tmp_path):
+    def pages(output):
+        cook(sheets, tmp_path / output, tiling="local")
+        return {name for name in names_in(tmp_path / output / ".cook/store") if name.startswith("page")}
+
+    def write_sheet(number, rise):
+        grid = heights("hills", 9, 9) + rise
+        write_dem(sheets / f"{number}.tif", grid, 300_000 + 5000 * number, 4_750_000, 1, "EPSG:25831")
+
+    (sheets := tmp_path / "sheets").mkdir()
+    for number in range(3):
+        write_sheet(number, 0)
+    before = pages("out")
+    write_sheet(1, 5)
+    (sheets / "2.tif").unlink()
+    after = pages("out")
+    assert after == pages("clean")
+    assert len(before) == 3 and len(after) == 2 and len(before & after) == 1
+
+
+def test_an_update_scans_the_records_only_to_look_at_the_files(tmp_path, monkeypatch):
+    def connect(*given, **options):
+        connection = real_connect(*given, **options)
+        connection.set_progress_handler(lambda: steps.append(1), 10)
+        return connection
+
+    def steps_of_update(side):
+        grid, asset = heights("flat", side, side), tmp_path / f"{side}.terrain"
+        tiles = cook(write_asset(asset, grid, TILES), tmp_path / str(side)).tiles
+        grid[1, 1] += 5
+        steps.clear()
+        cook(write_asset(asset, grid, TILES), tmp_path / str(side))
+        return np.array([10 * len(steps), tiles])
+
+    steps, real_connect = [], sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", connect)
+    more_steps, more_tiles = steps_of_update(257) - steps_of_update(65)
+    assert more_steps < 12 * more_tiles, "reading a file's row takes about eight of SQLite's steps"
+
+
+def test_a_damaged_file_is_found_among_many(tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "_FILES_AT_ONCE", 4)
+    asset = write_asset(tmp_path / "a.terrain", heights("hills", 33, 33), TILES)
+    cook(asset, out := tmp_path / "out")
+    whole = contents(out)
+    (out / "1/0/1.qm").write_bytes(whole["1/0/1.qm"][::-1])
+    (out / "2/0/0.qm").write_bytes(whole["2/0/0.qm"])
+    (out / "2/3/3.qm").unlink()
+    assert set(cook(asset, out).reasons) == {"1/0/1", "2/3/3"}
+    assert contents(out) == whole
