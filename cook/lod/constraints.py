@@ -46,6 +46,7 @@ class LevelLines:
         self._grounds: dict[int, tuple[Any, Floats]] = {}
         self._trees = [shapely.STRtree(lines) for lines, _ in (self._draped, self._exact)]
         self._ground = None if self._tiling.is_globe or terrain.ground.covers(inside) else terrain.ground
+        self._ground_key = self._ground and digest(self._ground.wkb)
 
     @property
     def any(self) -> bool:
@@ -66,9 +67,11 @@ class LevelLines:
 
     def digest(self, rect: Rect) -> str:
         """A key for the lines of all the tiles in `rect`."""
-        parts: list[object] = [self._ground and self._ground.wkb]
-        for lines, first in (self._draped, self._exact):
-            near = shapely.intersects(shapely.box(*rect), lines)
+        if not self.any:
+            return ""
+        parts: list[object] = [self._ground_key]
+        for (lines, first), tree in zip((self._draped, self._exact), self._trees, strict=True):
+            near = np.sort(tree.query(shapely.box(*rect), "intersects"))
             parts += [first[near], *shapely.to_wkb(lines[near])]
         return digest(*parts)
 

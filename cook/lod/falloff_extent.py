@@ -21,12 +21,12 @@ class FalloffExtent:
         ends = boundary.reshape(-1, 2, 3).copy()
         ends[:, 1, 0] -= 360 * np.round((ends[:, 1, 0] - ends[:, 0, 0]) / 360)
         size = 180 / 2 ** max(source.finest for source in sources)
-        low, high, width = _grouped(ends, size, np.abs(ends[..., 2] - base_height).max(axis=1) / SLOPE)
+        low, high, width = _grouped(ends, size, np.maximum(*np.abs(ends[..., 2].T - base_height)) / SLOPE)
         rise = width / _METRES_A_DEGREE
         poleward = np.minimum(np.maximum(-low[:, 1], high[:, 1]) + rise, 90)
         grown = np.column_stack([np.minimum(rise / np.cos(np.radians(poleward)), 360), rise])
-        areas = shapely.STRtree([source.area for source in sources])
-        box, source = areas.query(shapely.box(*(low - 1e-3 * size).T, *(high + 1e-3 * size).T), "intersects")
+        around = shapely.box(*(low - 1e-3 * size).T, *(high + 1e-3 * size).T)
+        source, box = shapely.STRtree(around).query([source.area for source in sources], "intersects")
         turns = np.array([-360, 0, 360])[:, None, None] * (1, 0, 1, 0)
         boxes = (np.hstack([low - grown, high + grown])[box] + turns).reshape(-1, 4)
         on_globe = (boxes[:, 2] >= -180) & (boxes[:, 0] <= 180)
@@ -55,6 +55,6 @@ def _grouped(ends: Floats, size: float, width: Floats) -> tuple[Floats, Floats, 
     column, row = np.floor(ends[:, 0, :2] / size).T
     order = np.lexsort((column, row))
     first = np.flatnonzero((np.diff([column[order], row[order]], prepend=np.nan) != 0).any(axis=0))
-    points = ends[order, :, :2]
-    low, high = np.minimum.reduceat(points.min(axis=1), first), np.maximum.reduceat(points.max(axis=1), first)
+    points = ends.take(order, axis=0)[..., :2].swapaxes(0, 1)
+    low, high = (extreme.reduceat(extreme(*points), first) for extreme in (np.minimum, np.maximum))
     return low, high, np.maximum.reduceat(width[order], first)

@@ -18,7 +18,7 @@ from cook.lod.context import BuildContext
 from cook.lod.coverage import SourceCoverage, source_coverages
 from cook.lod.curvature import min_bound
 from cook.lod.falloff_extent import FalloffExtent
-from cook.surface.areas import covers, prepare, shape_in
+from cook.surface.areas import Boundary, covers, prepare
 from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.tiling.globe import assumed_error
 from cook.workspace import digest
@@ -48,6 +48,7 @@ class Pyramid:
         for source in self._present:
             prepare(source.area)
         self._index = shapely.STRtree([source.area for source in self._present])
+        self._boundaries = {id(source): Boundary(source.area) for source in self._present}
         self._falloff = (
             FalloffExtent(context.boundary, terrain.base_height, self._present)
             if self.tiling.is_globe
@@ -76,8 +77,7 @@ class Pyramid:
 
     def sources_near(self, rect: Rect) -> list[SourceCoverage]:
         """The sources with ground in `rect`, which may run on past the antimeridian."""
-        turns = [0, *[-360] * (rect.east > 180), *[360] * (rect.west < -180)] if self.tiling.is_globe else [0]
-        boxes = [shapely.box(rect.west + turn, rect.south, rect.east + turn, rect.north) for turn in turns]
+        boxes = [shapely.box(*one) for one in self._turned(rect)]
         near = {
             k
             for box in boxes
@@ -85,6 +85,11 @@ class Pyramid:
             if self._present[k].area.intersects(box)
         }
         return [self._present[k] for k in sorted(near)]
+
+    def _turned(self, rect: Rect) -> list[Rect]:
+        """A rectangle, and a turn away any part of it that runs on past the antimeridian."""
+        turns = [0, *[-360] * (rect.east > 180), *[360] * (rect.west < -180)] if self.tiling.is_globe else [0]
+        return [Rect(rect.west + turn, rect.south, rect.east + turn, rect.north) for turn in turns]
 
     def _bound(self, tile: TileId) -> float:
         """The bound on a tile's error at the samples, and on its sag."""
@@ -97,6 +102,8 @@ class Pyramid:
         """The bound on a leaf's error on the falloff and between sparse samples; infinite for other tiles."""
         if self._is_split(tile):
             return self.bound(tile) if self.is_leaf(tile) else math.inf
+        if len(self._present) == 1:
+            return self._coarsest.max_error
         near = self._falloff.sources_near(self._touching(tile)) if self._falloff else []
         return min(source.max_error for source in (*self.sources_in(tile), *near, self._coarsest))
 
@@ -117,9 +124,11 @@ class Pyramid:
 
     def digest(self, rect: Rect) -> str:
         """A key for all that decides which tiles there are in `rect`, and their bounds."""
-        turns = (-360, 0, 360) if self.tiling.is_globe else (0,)
-        rects = [rect._replace(west=rect.west + turn, east=rect.east + turn) for turn in turns]
-        areas = [([shape_in(each.area, one) for one in rects], *each[1:]) for each in self.sources_near(rect)]
+        rects = self._turned(rect)
+        areas = [
+            (digest(*map(self._boundaries[id(source)].key, rects)), *source[1:])
+            for source in self.sources_near(rect)
+        ]
         boxes = [self._falloff.boxes_in(one) for one in rects] if self._falloff else []
         return digest(areas, self._coarsest[1:], self.deepest, self._detail, *boxes)
 

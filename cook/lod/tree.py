@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import Any, Protocol
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, Protocol
 
 from cook.lod.constraints import LevelLines
 from cook.lod.context import BuildContext
@@ -61,6 +61,15 @@ class TileTree(Protocol):
         """The keys of what `prepare` keeps in the store for one tile."""
 
 
+class _Demands(NamedTuple):
+    """What one tile asks of its edges."""
+
+    bound: float
+    ground_bound: float
+    is_final: bool
+    is_leaf: bool
+
+
 class MeshTree:
     """The `TileTree` of every mesh format."""
 
@@ -73,6 +82,7 @@ class MeshTree:
             id(source): view.grid.transform
             for source, view in zip(self.pyramid.sources, terrain.views, strict=True)
         }
+        self._demands = lru_cache(4096)(self._find_demands)  # A tile's neighbours ask too.
         store.used.add(self.context.boundary_key)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -115,9 +125,11 @@ class MeshTree:
         zones = self._zones_in(region) if job.final else []
         beds = self._beds_digest(region)  # Even a tile that keeps no beds asks `Terrain.near_bed`.
         frame = terrain.tiling.name, terrain.tiling.rect(job.tile), region, terrain.tile_cells
+        sources = [[transform.key for transform in some] for some in (job.final, job.sparse)]
+        rest = job._replace(lines=None, beds=None, final=(), sparse=())  # type: ignore[arg-type]
         return (
-            digest(frame, job._replace(lines=None, beds=None)),  # type: ignore[arg-type]
-            digest(job.lines.digest(), zones, beds, job.beds),
+            digest((frame, sources, rest)),
+            digest((job.lines.digest(), zones, beds, job.beds)),
             self._falloff_digest(region, job.lines.ground is not None),
         )
 
@@ -163,13 +175,22 @@ class MeshTree:
         return tuple(self._transform[id(source)] for source in sources)
 
     def _edge(self, tile: TileId, side: int) -> EdgeSettings:
-        pyramid, other = self.pyramid, self.terrain.tiling.neighbour(tile, side) or tile
-        if pyramid.is_under_leaf(other):
-            both, transition = [tile], pyramid.is_leaf(tile)
-        else:
-            both, transition = [tile, other], pyramid.is_leaf(tile) != pyramid.is_leaf(other)
-        bound, ground_bound = min(map(pyramid.bound, both)), min(map(pyramid.ground_bound, both))
-        return EdgeSettings(bound, all(map(self._final, both)), ground_bound, transition)
+        other, ours = self.terrain.tiling.neighbour(tile, side) or tile, self._demands(tile)
+        if self.pyramid.is_under_leaf(other):
+            return EdgeSettings(ours.bound, ours.is_final, ours.ground_bound, ours.is_leaf)
+        theirs = self._demands(other)
+        return EdgeSettings(
+            min(ours.bound, theirs.bound),
+            ours.is_final and theirs.is_final,
+            min(ours.ground_bound, theirs.ground_bound),
+            ours.is_leaf != theirs.is_leaf,
+        )
+
+    def _find_demands(self, tile: TileId) -> _Demands:
+        pyramid = self.pyramid
+        return _Demands(
+            pyramid.bound(tile), pyramid.ground_bound(tile), bool(self._final(tile)), pyramid.is_leaf(tile)
+        )
 
     def _zones_in(self, region: Rect) -> list[tuple[bytes, float]]:
         return [(shape_in(area, region), bound) for area, bound in self.terrain.zones if meets(area, region)]

@@ -4,11 +4,15 @@ A prepared GEOS geometry builds its indices on first use, and keeps state while 
 Testing points is safe once `prepare` has run; testing rectangles takes a lock.
 """
 
+import functools
 import threading
 from typing import Any
 
+import numpy as np
 import shapely
 
+from cook.surface.projection import polygons_of
+from cook.surface.view import boxes_meeting
 from cook.tiling import Rect
 
 _LOCK = threading.Lock()
@@ -23,12 +27,12 @@ def prepare(area: Any) -> None:
 
 def covers(area: Any, rect: Rect) -> bool:
     with _LOCK:
-        return area.covers(_outline(rect))
+        return area.covers(_recent_outline(rect))
 
 
 def meets(area: Any, rect: Rect) -> bool:
     with _LOCK:
-        return area.intersects(_outline(rect))
+        return area.intersects(_recent_outline(rect))
 
 
 def shape_in(area: Any, rect: Rect) -> bytes:
@@ -38,10 +42,31 @@ def shape_in(area: Any, rect: Rect) -> bytes:
     return b"all" if covers(area, rect) else shapely.normalize(shapely.intersection(area, _outline(rect))).wkb
 
 
+class Boundary:
+    """The segments that bound an area. Their keys are much quicker than `shape_in` if they are many."""
+
+    def __init__(self, area: Any) -> None:
+        rings = shapely.get_rings(polygons_of(shapely.normalize(area)))  # The ground is then on their right.
+        points, ring = shapely.get_coordinates(rings, return_index=True)
+        self._area, self._segments = area, np.hstack([points[:-1], points[1:]])[ring[:-1] == ring[1:]]
+        x, y = self._segments[:, ::2].T, self._segments[:, 1::2].T
+        self._boxes = np.array([np.minimum(*x), np.minimum(*y), np.maximum(*x), np.maximum(*y)])
+
+    def key(self, rect: Rect) -> bytes:
+        """Bytes that change with the part of the area in `rect`, and else only with segments near it."""
+        if not meets(self._area, rect):
+            return b"none"
+        if covers(self._area, rect):
+            return b"all"
+        near = self._segments[boxes_meeting(self._boxes.T, rect)]
+        return near[np.lexsort(near.T)].tobytes()
+
+
 def _outline(rect: Rect) -> Any:
     """A box, or a line or a point where the rectangle has no area."""
-    return (
-        shapely.box(*rect)
-        if rect.width and rect.height
-        else shapely.MultiPoint([rect[:2], rect[2:]]).convex_hull
-    )
+    if rect.width and rect.height:
+        return shapely.box(*rect)
+    return shapely.MultiPoint([rect[:2], rect[2:]]).convex_hull
+
+
+_recent_outline = functools.lru_cache(64)(_outline)  # A tile asks about the same few. Use it under the lock.

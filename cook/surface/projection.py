@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,11 +46,11 @@ class Reprojection:
     after: Scaling = Scaling()
 
     def forward(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        x, y = np.broadcast_arrays(*self.before.forward(x, y))
+        x, y = _alike(*self.before.forward(x, y))
         return self.after.forward(*transformer(self.source, self.target).transform(x, y))
 
     def inverse(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        x, y = np.broadcast_arrays(*self.after.inverse(x, y))
+        x, y = _alike(*self.after.inverse(x, y))
         return self.before.inverse(*transformer(self.source, self.target).transform(x, y, inverse=True))
 
     def __post_init__(self) -> None:
@@ -61,6 +62,11 @@ class Reprojection:
 
 
 Projection = Scaling | Reprojection
+
+
+def _alike(x: Floats, y: Floats) -> Sequence[Floats]:
+    """The two with one shape."""
+    return (x, y) if np.ndim(x) and np.shape(x) == np.shape(y) else np.broadcast_arrays(x, y)
 
 
 @functools.lru_cache(256)  # Equal projections then share their pages.

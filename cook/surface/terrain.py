@@ -221,9 +221,9 @@ class Terrain:
             assert isinstance(grid, EditedGrid)
             for each in (window, *view.wrapped(window)):
                 paged = page_aligned(each) if whole_pages else each
-                samples += [grid.transform, view.projection, turn, grid.source.digest(paged)]
+                samples += [view.key, turn, grid.source.digest(paged)]
                 steps.append(grid.steps_digest(each))
-        return digest(*samples), digest(*steps)
+        return digest(samples), digest(steps)
 
     def paint_digest(self, rect: Rect) -> str:
         """A key for the paint in `rect` and within a splat pixel of it."""

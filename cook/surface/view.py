@@ -10,17 +10,21 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats
+from cook.jit import kernel
 from cook.sources.cache import Recent
 from cook.sources.crs import system_of
 from cook.sources.grid import GeoTransform, Grid, Window
+from cook.sources.pages import hull
 from cook.surface.pages import Map
 from cook.surface.projection import Projection, Reprojection, Scaling, paged, project_area
 from cook.tiling import Globe, Rect
+from cook.workspace import digest
 
 _STRAIGHT_CELLS = 8  # A projected line is taken to be straight over this many cells.
 _MARGIN = 3  # Samples read round a rectangle: one to interpolate, and more to tell level ground.
 _NEAR_ANTIMERIDIAN = 170  # Degrees of longitude. No tile's halo runs on past 180° as far as this.
-_PROBES = np.linspace(0.0, 1.0, 9)
+_PARTS_KEPT = 4096  # A tile asks for its own when it is planned, and several times when it is cooked.
+_ACROSS, _DOWN = np.meshgrid(*[np.linspace(0.0, 1.0, 9)] * 2)  # Probes, as fractions of a rectangle.
 
 
 class Part(NamedTuple):
@@ -45,7 +49,7 @@ class View:
         self.period = self._find_period()
         self.own_turn = own_turn(projection, grid.transform, grid.extent) if is_globe else 0.0
         self.box = self._find_box()
-        self._parts: Recent[list[Part]] = Recent(32)  # A tile asks for its own several times.
+        self._parts: Recent[list[Part]] = Recent(_PARTS_KEPT)
 
     def position(self, column: Floats, row: Floats, turn: float = 0.0) -> tuple[Floats, Floats]:
         """The frame coordinates of indices. Longitudes are the nearest to the view's middle, less `turn`."""
@@ -103,6 +107,11 @@ class View:
             south, north = -math.inf, math.inf
         return Rect(west, south, east, north)
 
+    @cached_property
+    def key(self) -> str:
+        """A hash of where its samples lie in the frame."""
+        return digest(self.grid.transform, self.projection)
+
     @property
     def straight(self) -> float:
         """A length in the grid's own coordinates over which the projection bends no line."""
@@ -114,10 +123,10 @@ class View:
         return self._parts.put(rect, self._find_parts(rect)) if found is None else found
 
     def _find_parts(self, rect: Rect) -> list[Part]:
-        found = []
+        found, box = [], self.box
+        south, north = max(rect.south, box.south), min(rect.north, box.north)
         for turn in (-360.0, 0.0, 360.0) if self.is_globe else (0.0,):
-            west, east = max(rect.west + turn, self.box.west), min(rect.east + turn, self.box.east)
-            south, north = max(rect.south, self.box.south), min(rect.north, self.box.north)
+            west, east = max(rect.west + turn, box.west), min(rect.east + turn, box.east)
             if west <= east and south <= north:
                 window = self._trim(self._window(Rect(west, south, east, north)))
                 found += [] if window.empty else [Part(window, turn)]
@@ -225,19 +234,15 @@ class View:
     def _window(self, rect: Rect) -> Window:
         """The indices under a rectangle inside `box`."""
         if self.aligned:
-            (c0, r0), (c1, r1) = self.index(rect.west, rect.south), self.index(rect.east, rect.north)  # type: ignore[arg-type]
+            corners: Any = self.index(rect.west, rect.south), self.index(rect.east, rect.north)  # type: ignore[arg-type]
+            (c0, r0), (c1, r1) = corners
             left, right, top, bottom, bulge = min(c0, c1), max(c0, c1), min(r0, r1), max(r0, r1), 0.0
         else:
-            column, row = self._index(
-                self.projection.inverse,
-                rect.west + rect.width * _PROBES,
-                rect.south + rect.height * _PROBES[:, None],
-            )
-            column, row = np.broadcast_arrays(column, row)
-            if not (np.isfinite(column).all() and np.isfinite(row).all()):
+            x, y = rect.west + rect.width * _ACROSS, rect.south + rect.height * _DOWN
+            column, row = self._index(self.projection.inverse, x, y)
+            (left, right, across), (top, bottom, down) = _spread(column), _spread(row)
+            if (bulge := max(across, down)) == math.inf:
                 return self.grid.extent
-            left, right, top, bottom = column.min(), column.max(), row.min(), row.max()
-            bulge = max(_bulge(column), _bulge(row))
         margin = _MARGIN + round(bulge)
         return Window(math.floor(top), math.ceil(bottom) + 1, math.floor(left), math.ceil(right) + 1).grown(
             margin, margin
@@ -247,11 +252,7 @@ class View:
         """`window`, less the rows and columns that cannot have ground."""
         if self.period:
             return window
-        patches = self.grid.patches(window)
-        if not patches:
-            return Window(0, 0, 0, 0)
-        tops, bottoms, lefts, rights = zip(*patches, strict=True)
-        return Window(min(tops), max(bottoms), min(lefts), max(rights))
+        return hull(self.grid.patches(window))
 
 
 class Views(list[View]):
@@ -297,21 +298,35 @@ def boxes_meeting(boxes: Floats, rect: Rect) -> list[int]:
 def _frame_box(how: Reprojection, transform: GeoTransform, window: Window, is_globe: bool) -> Rect | None:
     """A rectangle in the frame that holds a window, and some cells more; None if it cannot be mapped."""
     top, bottom, left, right = window.grown(_MARGIN, _MARGIN)
-    x, y = how.forward(
-        *transform.position(left + (right - left) * _PROBES, top + (bottom - top) * _PROBES[:, None])
-    )
+    x, y = how.forward(*transform.position(left + (right - left) * _ACROSS, top + (bottom - top) * _DOWN))
     if not (np.isfinite(x).all() and np.isfinite(y).all()):
         return None
-    x = nearest_turn(x, x[0, 0]) if is_globe else x
-    box = Rect(x.min(), y.min(), x.max(), y.max()).grown(_bulge(x), _bulge(y))
+    west, east, across = _spread(nearest_turn(x, x[0, 0]) if is_globe else x)
+    south, north, down = _spread(y)
+    box = Rect(west, south, east, north).grown(across, down)
     if is_globe and box.width > 180:  # It may hold a pole.
         return Rect(-180, box.south if box.south > 0 else -90, 180, box.north if box.north < 0 else 90)
     return box
 
 
-def _bulge(probes: Floats) -> float:
-    """Between probes, a curve strays by less than its second difference."""
-    return float(max(np.abs(a[2:] - 2 * a[1:-1] + a[:-2]).max() for a in (probes, probes.T)))
+@kernel
+def _spread(probes: Floats) -> tuple[float, float, float]:
+    """The least and greatest of a square of probes, and their bulge, which is infinite unless all are finite.
+
+    Between probes, a curve strays by less than its second difference.
+    """
+    low, high, bulge, size = np.inf, -np.inf, 0.0, len(probes)
+    for i in range(size):
+        for j in range(size):
+            here = probes[i, j]
+            if not abs(here) < np.inf:
+                return low, high, np.inf
+            low, high = min(low, here), max(high, here)
+            if 0 < i < size - 1:
+                bulge = max(bulge, abs(probes[i + 1, j] - 2 * here + probes[i - 1, j]))
+            if 0 < j < size - 1:
+                bulge = max(bulge, abs(probes[i, j + 1] - 2 * here + probes[i, j - 1]))
+    return low, high, bulge
 
 
 def own_turn(how: Projection, transform: GeoTransform, extent: Window) -> float:
