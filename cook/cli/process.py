@@ -17,7 +17,8 @@ def tune() -> None:
 
 def tune_for_tiles() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and we have our own.
-    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own pool would take fresh pages.
+    gc.set_threshold(500_000)  # Imports and sheets make many objects and no garbage.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # Each tile frees a few megabytes that the next one needs; glibc would hand them back to the kernel.
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)

@@ -4,6 +4,7 @@ A quick test in arrays shows that the index, the manifest and the files agree. I
 lists the tileset in full, to say what is wrong.
 """
 
+import functools
 import os
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
@@ -107,11 +108,12 @@ def _has_listed_files(tileset: Tileset, level: int) -> bool:
     first = tileset.path(TileId(level, 0, 0))
     folder, suffix = first.parents[1], first.suffix
     available = tileset.available[level] if level in tileset.levels else Availability([], (1, 1))
+    name_of = functools.cache(lambda y: f"{y}{suffix}")  # Most columns have the same rows.
     unlisted = set(filter(str.isdigit, os.listdir(folder))) if folder.is_dir() else set()
     for columns, runs in available.strips():
         for x in map(str, columns):
-            names = {name for name in os.listdir(folder / x) if name.endswith(suffix)}
-            if len(names) != sum(map(len, runs)) or names != {f"{y}{suffix}" for run in runs for y in run}:
+            names = {name for name in os.listdir(f"{folder}/{x}") if name.endswith(suffix)}
+            if len(names) != sum(map(len, runs)) or names != {name_of(y) for run in runs for y in run}:
                 return False
             unlisted.discard(x)
     return not unlisted
