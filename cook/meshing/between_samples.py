@@ -119,6 +119,15 @@ def prevent_spikes(tile: MeshInput, fitting: Fitting) -> None:
     fitting.mesher.set_ground((ground - fitting.low) / fitting.step, _SPIKE * fitting.bound / fitting.step)
 
 
+def remove_spikes(
+    tile: MeshInput, fitting: Fitting, chosen: Bools | None = None, *, surround: bool = False
+) -> bool:
+    """Returns whether there were any. `surround` is for those that keep coming back."""
+    if (held := limit_spikes(tile, fitting, chosen)).u.size:
+        fitting.add(held, _around_spikes(tile, held) if surround else NO_POINTS)
+    return bool(held.u.size)
+
+
 def limit_spikes(tile: MeshInput, fitting: Fitting, chosen: Bools | None = None) -> ControlPoints:
     """Move each inner vertex that is further than the bound from the bilinear ground back to within it.
 
@@ -145,7 +154,7 @@ def limit_spikes(tile: MeshInput, fitting: Fitting, chosen: Bools | None = None)
     )
 
 
-def around_spikes(tile: MeshInput, held: ControlPoints) -> ControlPoints:
+def _around_spikes(tile: MeshInput, held: ControlPoints) -> ControlPoints:
     """Control points one unit from those of `limit_spikes`, so that no steep triangle pulls a spike back."""
     u, v = (held.u + AROUND[0]).ravel(), (held.v + AROUND[1]).ravel()
     heights = tile.clipped_heights(*tile.rect.from_uv(u, v))

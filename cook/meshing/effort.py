@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from cook.tin.decimate import DecimationPass
 
+MAX_GROWTH = 2.3  # If the samples enlarge the overview's mesh by this factor, it is decimated again.
+
 
 class Effort(NamedTuple):
     freedom: float  # The fraction of its tolerance by which a vertex on a tile's border may leave the ground.

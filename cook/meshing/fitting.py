@@ -1,6 +1,7 @@
 """Fitting a triangulation to control points, in metres. `cook.tin` does the work, in height steps."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,12 @@ _CROWDED = 4  # Samples a vertex.
 # Seeding reads one sample in `_SUBSET`, spread by the golden ratio, and fits them to a multiple of the bound.
 _WORTH_SEEDING, _SAMPLES_A_SEED = 4096, 100
 _SUBSET, _GOLDEN, _SEED_TOLERANCE = 8, 0.618034, 3
+
+
+class FitError(NamedTuple):
+    error: float  # At most, over the samples.
+    rms: float
+    excess: float  # The largest error as a fraction of its limit: over 1 if the tile fails.
 
 
 class Fitting:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Array, Floats, Ints
-from cook.jit import inline, kernel, raw
+from cook.jit import inline, inner, kernel, raw
 from cook.jit.simd import (
     LANES,
     absolute,
@@ -37,8 +37,9 @@ from cook.tin.cavity import (
     write_fan,
 )
 from cook.tin.grid import MAX_PLACES, Affine, Layout, Values, on_grid, position
-from cook.tin.mesh import MAX_VERTICES, NONE, TRIANGLES, VERTICES, Tin, interior, round_height
+from cook.tin.mesh import FREE, MAX_VERTICES, NONE, TOUCHED, TRIANGLES, VERTICES, Tin, interior, round_height
 from cook.tin.queue import clear_queue, peek, priority, push, unlink
+from cook.tin.topology import insert
 
 # A sample's key is its error in whole `_GRAIN`s, times `MAX_PLACES`, plus its place. One maximum finds both.
 _GRAIN = 2.0**-10  # Height steps.
@@ -75,21 +76,33 @@ def refine_grid(mesh: Tin, arrays: Values, layout: Layout, scratch: Tables, scal
     clear_queue(m)
     for t in range(m.n[TRIANGLES]):
         if m.origin[4 * t] != NONE:
-            _queue_fan(m, values, layout, tables, scale, as_fan(m, t), 1)
+            _requeue(m, values, layout, tables, scale, t)
     while True:
         (t, place), p = peek(m), m.n[VERTICES]
         if t == NONE or p + 4 > m.n[MAX_VERTICES]:
             return t == NONE
         row = int(np.uint32(place) // np.uint32(layout.columns))
-        u, v = position(values, layout, row, place - row * layout.columns)
+        at = position(values, layout, row, place - row * layout.columns)
+        u, v = interior(int(np.rint(at[0]))), interior(int(np.rint(at[1])))
         z = round_height((values.heights[place] - scale.low) / scale.step)
-        sides = open_cavity(m, t, interior(int(np.rint(u))), interior(int(np.rint(v))), z)
-        if sides == NONE:
-            unlink(m, t)
-            push(m, t, 0)
-        else:
+        sides = open_cavity(m, t, u, v, z)
+        if sides != NONE:
             write_fan(m, p, sides)
             _queue_fan(m, values, layout, tables, scale, p, sides)
+            continue
+        unlink(m, t)
+        push(m, t, 0)  # If a vertex is there already, give up on the triangle.
+        insert(m, t, u, v, z, FREE)
+        for k in range(m.n[TOUCHED]):
+            m.is_touched[m.touched[k]] = False
+            _requeue(m, values, layout, tables, scale, m.touched[k])
+        m.n[TOUCHED] = 0
+
+
+@inner
+def _requeue(m: Tin, values: Values, layout: Layout, tables: Tables, scale: Scale, t: int) -> None:
+    unlink(m, t)
+    _queue_fan(m, values, layout, tables, scale, as_fan(m, t), 1)
 
 
 @inline

@@ -42,7 +42,7 @@ def test_false_hills_are_findings_but_only_warnings_in_the_first_release(tmp_pat
 def test_a_spike_that_no_sample_sees(tmp_path, monkeypatch):
     monkeypatch.setattr("cook.meshing.strategy.prevent_spikes", nothing)
     monkeypatch.setattr("cook.meshing.strategy._decimate_without_spikes", nothing)
-    monkeypatch.setattr("cook.meshing.strategy._remove_spikes", lambda *_: False)
+    monkeypatch.setattr("cook.meshing.strategy.remove_spikes", lambda *_: False)
     source = write_asset(tmp_path / "a.terrain", side=33)
     assert failed(verify(cook(source, tmp_path / "out", effort="best", max_error=0.03), source)) == {"spikes"}
 
