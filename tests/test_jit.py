@@ -2,12 +2,15 @@
 
 import os
 import pickle
+import subprocess
+import sys
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-from cook.jit import inline, kernel
+from cook.jit import inline, kernel, simd
+from tests.pipeline.support import ROOT
 
 
 class Terms(NamedTuple):
@@ -74,3 +77,31 @@ def test_an_argument_that_does_not_fit_is_refused(out, value, error):
 def test_an_index_out_of_bounds_raises():
     with pytest.raises(IndexError, match="out of bounds"):
         _put(np.zeros(2), 2, 1.0)
+
+
+@kernel
+def _use_lanes(values, out, marks):
+    a, b = simd.load_lanes(values, 0), simd.load_lanes(values, 9)
+    bits = simd.at_least(a, b)
+    simd.store_lanes(out, 0, simd.where(bits, simd.absolute(a), 7.0))
+    simd.store_lanes(out, 8, simd.greater(a, b) / simd.lesser(a * b, 0.25) - a)
+    simd.fill_lanes(out, 17, simd.lane_sum(a))
+    simd.fill_lanes(marks, 1, simd.lowest_bit(bits))
+    simd.fill_where(marks, 4, 9, bits)
+    return simd.greatest_lane(b)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_lanes_compute_the_bits_that_numpy_does(seed):
+    values, results = np.random.default_rng(seed).normal(size=17) ** 5, []
+    for function in (_use_lanes, _use_lanes.function):
+        out, marks = np.zeros(26), np.zeros(13, np.int32)
+        results.append((function(values, out, marks), out.tolist(), marks.tolist()))
+    assert results[0] == results[1]
+
+
+def test_kernels_are_compiled_even_if_numba_is_told_not_to(tmp_path):
+    code = "from tests.tin.test_mesher import *; Mesher(np.array(CORNERS), NO_SEGMENTS)"
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "COOK_COMPILE_CACHE": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True, timeout=120, cwd=ROOT)
+    assert list(tmp_path.rglob("*.triangulate_*.o"))

@@ -8,7 +8,6 @@ needs nothing of numba's, and numba is imported only when one is missing from th
 """
 
 import functools
-import os
 import pickle
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 A = TypeVar("A")
 
-_IS_DISABLED = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0"
 _REMEMBERED = 8  # Kinds of call to one kernel.
 
 
@@ -64,17 +62,17 @@ def kernel(function: F) -> F:
 
     It takes arrays, numbers and tuples of those, by position, and returns numbers or nothing.
     """
-    return function if _IS_DISABLED else cast(F, Kernel(function))
+    return cast(F, Kernel(function))
 
 
 def inner(function: F) -> F:
     """Compile `function` into the kernels that call it."""
-    return function if _IS_DISABLED else cast(F, Inner(function))
+    return cast(F, Inner(function))
 
 
 def inline(function: F) -> F:
     """Like `inner`, for a few lines on a hot path."""
-    return function if _IS_DISABLED else cast(F, Inner(function, always_inline=True))
+    return cast(F, Inner(function, always_inline=True))
 
 
 def raw(arrays: A) -> A:

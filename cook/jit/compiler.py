@@ -6,6 +6,7 @@ module and `entry` use private parts of numba, which is why pyproject.toml caps 
 
 import functools
 from typing import Any
+from unittest import mock
 
 import numba
 from llvmlite import binding as llvm
@@ -20,8 +21,9 @@ from cook.jit.signature import TupleType
 
 def compile_kernel(kernel: Inner, signature: TupleType, symbol: str, machine: Any) -> bytes:
     """An object file that exports only `symbol`, and imports only from Python and the C library."""
-    dispatcher, types = _dispatcher(kernel), tuple(map(numba_type, signature.members))
-    dispatcher.compile(types)
+    with mock.patch.object(numba.config, "DISABLE_JIT", 0):  # In plain Python, 32-bit products overflow.
+        dispatcher, types = _dispatcher(kernel), tuple(map(numba_type, signature.members))
+        dispatcher.compile(types)
     compiled = dispatcher.overloads[types]
     module = llvm.parse_assembly(str(entry_module(compiled, signature, symbol)))
     for library in _with_callees(compiled.library):

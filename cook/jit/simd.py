@@ -1,8 +1,8 @@
 """SIMD on eight lanes, which LLVM maps to the widest vector instructions of the processor.
 
 Its auto-vectoriser only pays off on long loops, and most of ours are short. Each lane computes exactly what
-scalar code would. Lanes support +, −, × and ÷, with lanes or a float on the right. With NUMBA_DISABLE_JIT,
-the functions run on numpy arrays.
+scalar code would. Lanes support +, −, × and ÷, with lanes or a float on the right. The bodies here, on numpy
+arrays, define what `simd_lowering` must emit.
 """
 
 import numpy as np
