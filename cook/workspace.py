@@ -153,6 +153,8 @@ class Workspace:
     warnings: list[str] = field(default_factory=list)  # Fail a `--strict` build.
     notes: list[str] = field(default_factory=list)
     progress: Callable[[str, int, int], None] = lambda *_: None  # Takes a task, the work done and the total.
+    # Whether the keys of heights will be compared with no others, so that they may hash files, not samples.
+    has_no_history: bool = False
 
     def map(self, task: str, function: Callable[[C, T], R], context: C, items: Sequence[T]) -> Iterator[R]:
         """`Runner.map`, with progress if there are many items."""

@@ -150,6 +150,8 @@ class TilesetBuild:
         with tempfile.TemporaryDirectory(prefix="cook-", ignore_cleanup_errors=True) as folder:
             scratch = Staging(Path(folder))
             workspace = self._workspace(scratch, Threads(options.jobs))
+            has_history = self._last or self._shared.exists() or self._staging.folder.exists()
+            workspace.has_no_history = options.force or not has_history
             asset = open_asset(source, options.overrides, workspace)
             with self._ledger(scratch.records, options.force) as ledger:
                 Update(asset, workspace, options, self.report, self._staging, ledger).estimate()

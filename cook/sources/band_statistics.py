@@ -14,7 +14,7 @@ from cook.sources.raster import Raster
 from cook.store import Store, Table
 from cook.workspace import Workspace, digest
 
-_VERSION = 2
+_VERSION = 3
 
 _NEAR = 500  # Real ground at a sentinel's height has more samples this near to it than exactly at it.
 
@@ -24,6 +24,7 @@ class BandStatistics(NamedTuple):
     next_low: float  # The lowest but one; infinite if all are alike.
     high: float
     undeclared: tuple[float, ...]  # Sentinels found to mean nodata. The range leaves them out.
+    is_complete: bool  # Whether every sample is valid.
 
 
 class BandScan(NamedTuple):
@@ -77,18 +78,21 @@ def _scan(store: Store, job: BandScan) -> list[float]:
 
 
 def _statistics(job: BandScan, figures: Any) -> BandStatistics:
-    low, next_low, high, *counts = figures
-    return BandStatistics(low, next_low, high, tuple(compress(job.sentinels, counts)))
+    low, next_low, high, gaps, *counts = figures
+    return BandStatistics(
+        low, next_low, high, tuple(compress(job.sentinels, counts)), not (gaps or any(counts))
+    )
 
 
 def _measure(job: BandScan) -> Floats:
-    """The two lowest values and the highest, then for each sentinel whether it means nodata."""
+    """The two lowest values, the highest, whether any is missing, then whether each sentinel means nodata."""
     if job.raster.check:
         job.raster.check()
-    lowest, high = (np.inf, np.inf), -np.inf
+    lowest, high, gaps = (np.inf, np.inf), -np.inf, False
     exact, near = np.zeros((2, len(job.sentinels)))
     for window in _pieces(job.raster):
         values = job.band.read(window).ravel()
+        gaps = gaps or bool(np.isnan(values).any())
         least, most = np.fmin.reduce(values), np.fmax.reduce(values)
         close = [(i, value) for i, value in enumerate(job.sentinels) if least - _NEAR < value < most + _NEAR]
         for index, value in close:
@@ -100,7 +104,7 @@ def _measure(job: BandScan) -> Floats:
         high = np.fmax.reduce(values, initial=high)
     real = np.array(job.sentinels)[(exact > 0) & (exact <= near)]
     low, next_low = _two_lowest(np.array([*lowest, *real]))
-    return np.array([low, next_low, real.max(initial=high), *(exact > near)])
+    return np.array([low, next_low, real.max(initial=high), gaps, *(exact > near)])
 
 
 def _two_lowest(values: Floats) -> tuple[float, float]:

@@ -84,11 +84,12 @@ class PageRecords:
     def summaries(self, workspace: Workspace) -> list[Summary]:
         """One for each section that has a sheet. Those that the store lacks are made by the workers."""
         store = self._store
-        keys = {section: self._section_key(section) for section in self._stack.sections}
+        skims = workspace.has_no_history
+        keys = {section: self._section_key(section) + "-skimmed" * skims for section in self._stack.sections}
         found = {section: store.get(key) for section, key in keys.items()}
         missing = {section: self._stack.pages(section) for section in keys if found[section] is None}
         pages = [page for some in missing.values() for page in some]
-        made = workspace.map("indexing", PageRecords._summarise, self, pages)
+        made = workspace.map("indexing", PageRecords._skim if skims else PageRecords._summarise, self, pages)
         for section, some in missing.items():
             found[section] = arrays = _merge(islice(made, len(some)))._asdict()
             store.put(keys[section], arrays)
@@ -97,6 +98,13 @@ class PageRecords:
     def _section_key(self, section: Section) -> str:
         window = section_window(section).grown(self._halo + 1, self._halo + 1)
         return f"{_SECTION}{self._halo}-{self._stack.key(window)}"
+
+    def _skim(self, page: Page) -> _PageSummary:
+        """`_summarise`, but a page that is known to be full is not read. Its hash is that of its sheets."""
+        if not self._stack.is_complete(window := corners_of(page)):
+            return self._summarise(page)
+        key = self.key(page)
+        return _PageSummary(page, key, int(key[-16:], 16) | 1, window, window, (0, 0))
 
     def _summarise(self, page: Page) -> _PageSummary:
         record = self._fetch(key := self.key(page), page)

@@ -80,7 +80,9 @@ def open_rasters(members: Sequence[Member], group: SourceGroup, guard: Guard, wo
         if group.nodata is None and found.undeclared:
             band = replace(band, nodata=(*band.nodata, *found.undeclared))
         if found.low <= found.high:
-            sheets += _sheets(raster, ScaledBand(band, scale), where, fills=True)
+            sheets += _sheets(
+                raster, ScaledBand(band, scale), where, fills=True, is_complete=found.is_complete
+            )
     warnings.report(workspace)
     _check_range(rasters[0], statistics, scales, group, workspace)
     verticals = sorted({at.system.vertical for at in georeferences if at.system and at.system.vertical})
@@ -175,7 +177,9 @@ def _job(raster: Raster, group: SourceGroup) -> BandScan:
     return BandScan(raster, band, () if group.nodata == () else sentinels(raster, band, is_dem))
 
 
-def _sheets(raster: Raster, metres: ScaledBand, where: Georeference, fills: bool) -> list[Sheet]:
+def _sheets(
+    raster: Raster, metres: ScaledBand, where: Georeference, *, fills: bool, is_complete: bool = False
+) -> list[Sheet]:
     key = digest((raster.key, metres.band.key, *metres.scale, where.flips))
     samples = Oriented(metres, where)
     return [
@@ -187,6 +191,7 @@ def _sheets(raster: Raster, metres: ScaledBand, where: Georeference, fills: bool
             samples,
             fills,
             sample_bytes=raster.dtype.itemsize,
+            is_complete=is_complete,
         )
         for a in raster.areas
     ]

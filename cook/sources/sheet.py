@@ -30,6 +30,7 @@ class Sheet(NamedTuple):
     shift: tuple[int, int] = (0, 0)  # The row and column on `transform` of the `samples`' own (0, 0).
     datum: Callable[[Floats, GeoTransform, Window], Floats] | None = None  # Applied to what is read.
     sample_bytes: int = 8  # In its file. Of two sheets that cover the same ground, the wider type wins.
+    is_complete: bool = False  # Whether it is known that every sample has a height.
 
     def read(self, window: Window) -> Floats:
         heights = self.samples.read(moved(window, -self.shift[0], -self.shift[1]))
@@ -85,6 +86,16 @@ class Stack:
         for sheet, part in sorted(self.meeting(window), key=lambda met: not met[0].fills):
             inside[part.within(window)] = sheet.fills
         return inside
+
+    def is_complete(self, window: Window) -> bool:
+        """Whether it is known, without reading, that every sample has a height."""
+        known = np.zeros(window.shape, bool)
+        for sheet, part in self.meeting(window):
+            if sheet.datum:  # A geoid may have no value there, which only reading shows.
+                return False
+            if sheet.is_complete:
+                known[part.within(window)] = True
+        return bool(known.all())
 
     def key(self, window: Window) -> str:
         """A hash of everything that decides the heights in `window`."""

@@ -9,6 +9,7 @@ import pytest
 from cook.api.build import build
 from cook.meshing.edges import Edge
 from cook.pipeline import commit, cooking, database, index, plan, stages, update
+from cook.sources.page_records import PageRecords
 from cook.store import names_in
 from cook.surface.patch import Patch
 from cook.surface.terrain import Terrain
@@ -202,3 +203,23 @@ def test_a_damaged_file_is_found_among_many(tmp_path, monkeypatch):
     (out / "2/3/3.qm").unlink()
     assert set(cook(asset, out).reasons) == {"1/0/1", "2/3/3"}
     assert contents(out) == whole
+
+
+@pytest.mark.parametrize("gap", [np.nan, -9999])
+def test_a_first_dry_run_indexes_only_the_pages_that_may_have_gaps(tmp_path, monkeypatch, gap):
+    (sheets := tmp_path / "sheets").mkdir()
+    for column, row in np.ndindex(3, 2):
+        grid = heights("plane", 400, 400)
+        if (column, row) == (2, 1):
+            grid[20:, 20:], grid[5, 5] = gap, gap
+        west, north = 300_000 + 400 * column, 4_750_000 - 400 * row
+        write_dem(sheets / f"{column}_{row}.tif", grid, west, north, 1, "EPSG:25831")
+    indexed, real = [], PageRecords._summarise
+    monkeypatch.setattr(PageRecords, "_summarise", lambda *given: indexed.append(given[1]) or real(*given))
+    options = {"tiling": "local", "effort": "fast"}
+    planned, count = cook(sheets, tmp_path / "out", dry_run=True, **options), len(indexed)
+    built = cook(sheets, tmp_path / "out", **options)
+    assert count < len(indexed) - count
+    assert (planned.reasons, planned.warnings) == (built.reasons, built.warnings)
+    assert planned.notes == built.notes[:1] and "1 are filled" in planned.notes[0]
+    assert cook(sheets, tmp_path / "out", dry_run=True, **options, settings=["tiles.gzip=false"]).cooked == 0
