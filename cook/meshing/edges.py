@@ -42,6 +42,7 @@ _FIRST_PROBES = np.rint(np.linspace(0, QUANT_MAX, 65))
 _NEAR_PARTS, _BENT_PARTS = 32, 4
 
 _EDGE_ZONE = 1.0007  # Quantisation units. Not exactly 1, where rounding would decide for many grids.
+_EITHER_WAY = np.array([[-1.0], [1.0]])
 _CORNERS = np.array([0, QUANT_MAX])
 
 
@@ -196,11 +197,17 @@ class Edge:
         return along, ground
 
     def _is_bent(self, along: Floats, ground: GroundPoints) -> Bools:
-        """Which intervals between probes have a bend in the ground at either end."""
+        """Which intervals between probes have a bend at either end: in the ground, or in a limit of its band.
+
+        A limit may bend by its margin, which is the slack but for near the base height.
+        """
+        slack = 0.0 if self._transition else ground.slack
+        limits = ground.height + slack * _EITHER_WAY
+        margins = np.minimum(slack, np.abs(limits - self._tile.terrain.base_height))
         lengths, bent = along[1:] - along[:-1], np.zeros(along.size, bool)
-        slope = (ground.height[1:] - ground.height[:-1]) / lengths
-        allowed = 0.2 * self._ground_bound + (0 if self._transition else ground.slack[1:-1])
-        bent[1:-1] = np.abs(slope[1:] - slope[:-1]) * np.maximum(lengths[1:], lengths[:-1]) > allowed
+        slopes = (limits[:, 1:] - limits[:, :-1]) / lengths
+        bends = np.abs(slopes[:, 1:] - slopes[:, :-1]) * np.maximum(lengths[1:], lengths[:-1])
+        bent[1:-1] = (bends > 0.2 * self._ground_bound + margins[:, 1:-1]).any(axis=0)
         return bent[1:] | bent[:-1]
 
     def _fixed_positions(self) -> Ints:

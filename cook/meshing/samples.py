@@ -20,8 +20,11 @@ class TileSamples:
 
     @lazy
     def grid(self) -> Grid | None:
-        """None unless they are all of one grid that can be scanned."""
-        return make_grid(*self._windows[0]) if self._patch.is_one_grid(self._tile.around) else None
+        """None unless they are one grid. Beside a constraint, they must be fitted together with its line."""
+        tile = self._tile
+        if tile.job.lines.segments.size or not self._patch.is_one_grid(tile.around):
+            return None
+        return make_grid(*self._windows[0])
 
     @lazy
     def points(self) -> ControlPoints:
