@@ -28,7 +28,7 @@ MAX_VERTICES = 65_000  # More need 32-bit indices, and are slow to load.
 
 _SAG_DIVISIONS = 210  # Of a side, in the grid that follows the Earth's curve: see `MAX_VERTICES`.
 _METRES_A_DEGREE = 111_320
-_TOUCHING = 2 / QUANT_MAX  # Of a tile's size.
+_TOUCHING, _NEAR_A_CLIFF = 2 / QUANT_MAX, 32 / QUANT_MAX  # Of a tile's size.
 
 
 class Pyramid:
@@ -129,7 +129,7 @@ class Pyramid:
             (digest(*map(self._boundaries[id(source)].key, rects)), *source[1:])
             for source in self.sources_near(rect)
         ]
-        boxes = [self._falloff.boxes_in(one) for one in rects] if self._falloff else []
+        boxes = [each for one in rects for each in self._falloff.boxes_in(one)] if self._falloff else []
         return digest(areas, self._coarsest[1:], self.deepest, self._detail, *boxes)
 
     def _coarse_bound(self, source: SourceCoverage, level: int) -> float:
@@ -150,17 +150,19 @@ class Pyramid:
         is_whole = self._sole_source(tile.parent) or covers(sources[0].area, self.tiling.rect(tile))
         return sources[0] if is_whole else None
 
-    def _touching(self, tile: TileId) -> Rect:
+    def _touching(self, tile: TileId, share: float = _TOUCHING) -> Rect:
         width, height = self.tiling.span(tile.level)
-        return self.tiling.rect(tile).grown(width * _TOUCHING, height * _TOUCHING)
+        return self.tiling.rect(tile).grown(width * share, height * share)
 
     def _needs_children(self, tile: TileId) -> bool:
         """Whether a tile would have children if there were no `tiles.max_level`."""
         if any(source.finest > tile.level and self._is_in(source, tile) for source in self.sources_in(tile)):
             return True
-        return tile.level < self._finest and any(
-            tile.level < self._boundary_level(source) for source in self._sources_beside(tile)
-        )
+        if tile.level >= self._finest or not (beside := list(self._sources_beside(tile))):
+            return False
+        slope = self._falloff.steepest_in(self._touching(tile, _NEAR_A_CLIFF)) if self._falloff else 1.0
+        slope *= 1 + (slope > 1)  # At a cliff the tiles on both sides of a border round it.
+        return any(tile.level < self._boundary_level(source, slope) for source in beside)
 
     def _sources_beside(self, tile: TileId) -> Iterator[SourceCoverage]:
         if self._falloff:
@@ -168,10 +170,10 @@ class Pyramid:
         if len(self._present) > 1:
             yield from self.sources_near(self._touching(tile))
 
-    def _boundary_level(self, source: SourceCoverage) -> int:
-        """The first level whose quantisation unit is no longer than a source's bound, or else its finest."""
+    def _boundary_level(self, source: SourceCoverage, slope: float) -> int:
+        """The first level on which `slope` rises at most a source's bound in a unit, or else its finest."""
         unit = max(self.tiling.root_size) * (_METRES_A_DEGREE if self.tiling.is_globe else 1) / QUANT_MAX
-        return min(source.finest, math.ceil(math.log2(unit / source.max_error)))
+        return min(source.finest, math.ceil(math.log2(slope * unit / source.max_error)))
 
     def _has_ground(self, tile: TileId) -> bool:
         if self.tiling.is_globe:

@@ -151,6 +151,21 @@ def test_the_boundary_holds_where_cliffs_cross_it_in_a_shallow_pyramid(tmp_path,
     assert findings(tmp_path / "out", dem) == []
 
 
+def test_no_cliff_where_steep_data_ends_on_the_border_of_a_coarse_tile(tmp_path):
+    dem = write_dem(tmp_path / "a.tif", 100 + 8 * heights("hills", 60, 60), 11.25, 45.0, 180 / 2**24)
+    cook(dem, tmp_path / "out", effort="fast", max_error=10)
+    assert Tiles(tmp_path / "out").highest_cliff() <= 10
+    assert findings(tmp_path / "out", dem) == []
+
+
+@pytest.mark.slow
+def test_an_edge_follows_the_falloff_where_its_band_leaves_the_base(tmp_path):
+    grid = 700 + 10**0.7 * heights("hills", 312, 213, 7)
+    dem = write_dem(tmp_path / "a.tif", grid, -359701, -1.2e6, 10, "EPSG:3413")
+    cook(dem, tmp_path / "out", max_error=0.5)
+    assert findings(tmp_path / "out", dem) == []
+
+
 @pytest.mark.parametrize("tiling", ["local", "globe"])
 def test_a_breakline_may_cross_a_step_between_sources(tmp_path, tiling):
     sheet(tmp_path / "base.tif", 5 + heights("hills", 20, 20) / 4, cell=10)
