@@ -1,6 +1,7 @@
 """The figures of docs/cluster.md: a nightly job on a large mosaic, and the client of a cluster."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -34,11 +35,12 @@ def _nightly(scratch: Path, across: int, side: int) -> dict[str, Run]:
         write_level_sheet(sheets, 1, 1, side, next(heights))
         return cook("build", sheets, "-o", out, "--jobs", 1, "--changes", changes)
 
-    runs["one sheet changed"] = best(update)
+    runs["one sheet changed"] = best(update, 3)
     runs["verify --only --source"] = best(
-        lambda: cook("verify", out, "--only", changes, "--source", sheets, "--jobs", 1)
+        lambda: cook("verify", out, "--only", changes, "--source", sheets, "--jobs", 1), 3
     )
     runs["nothing changed"] = best(lambda: cook("build", sheets, "-o", out))
+    runs["a stat of each file"] = best(lambda: _stat_every_file(sheets, out))
     show(f"{across**2:,} level sheets of {side}²: tiles", runs["cold"].asset["tiles"])
     for name, run in runs.items():
         show(f"  {name}", run.cpu, "s")
@@ -47,13 +49,28 @@ def _nightly(scratch: Path, across: int, side: int) -> dict[str, Run]:
     return runs
 
 
+def _stat_every_file(*folders: Path) -> Run:
+    """The least that noticing a change to any of these folders' files can cost."""
+    paths = [f"{parent}/{name}" for folder in folders for parent, names in _listing(folder) for name in names]
+    start = time.process_time()
+    for path in paths:
+        os.stat(path)
+    return Run(seconds := time.process_time() - start, seconds, 0, "")
+
+
+def _listing(folder: Path) -> Iterator[tuple[str, list[str]]]:
+    return ((parent, names) for parent, _, names in os.walk(folder) if ".cook" not in parent)
+
+
 def country(_data: Path, scratch: Path) -> None:
-    """One larger mosaic has many tiles and the other many sheets, since both at once take an hour."""
-    for side, across in ((500, 16), (100, 50)):
-        few, many = _nightly(scratch, 4, side), _nightly(scratch, across, side)
-        for name in ("one sheet changed", "verify --only --source"):
-            show(f"{across**2:,} sheets against 16: {name}", many[name].cpu / few[name].cpu, "×", 1.5)
-        show("  dry run against cold", many["dry run"].cpu / many["cold"].cpu, "×", 0.1)
+    for side, sizes in ((500, (16, 50)), (100, (50,))):
+        few = _nightly(scratch, 4, side)
+        for across in sizes:
+            many = _nightly(scratch, across, side)
+            for name in ("one sheet changed", "verify --only --source"):
+                ratio = (many[name].cpu - many["a stat of each file"].cpu) / few[name].cpu
+                show(f"  against 16 sheets, less the stats: {name}", ratio, "×", 1.5)
+            show("  dry run against cold", many["dry run"].cpu / many["cold"].cpu, "×", 0.1)
 
 
 def cache(_data: Path, scratch: Path) -> None:
@@ -64,7 +81,7 @@ def cache(_data: Path, scratch: Path) -> None:
 
 def many_tiles(_data: Path, scratch: Path) -> None:
     """Tiles of a few cells are many for the samples read. The largest count is only planned."""
-    for across, cells, options in ((3, 4, ()), (8, 2, ("--dry-run",))):
+    for across, cells, options in ((3, 4, ()), (7, 4, ()), (8, 2, ("--dry-run",))):
         sheets, size = _mosaic(scratch / str(across), across, 500), f"--set=tiles.tile_cells={cells}"
         run = build(sheets, scratch / "out", "--jobs", 1, "--tiling", "local", size, *options)
         show(f"{run.asset['tiles']:,} tiles, {'planned' if options else 'cooked'}", run.cpu, "s")
