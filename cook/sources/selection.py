@@ -59,6 +59,18 @@ def find_files(settings: SourceGroup, inputs: Inputs) -> list[Member]:
     return found
 
 
+def find_named(settings: SourceGroup, names: set[str]) -> list[Member]:
+    """Those of `find_files` that have one of these names. A mosaic's other files are not looked at."""
+    likely = (
+        pattern
+        for pattern in settings.files
+        if glob.has_magic(pattern) or ".zip" in pattern.lower() or os.path.abspath(pattern) in names
+    )
+    inputs = Inputs()
+    found = (one for pattern in likely for one in _expand(pattern, inputs))
+    return list(dict.fromkeys(one for one in found if one.name in names))
+
+
 def _expand(pattern: str, inputs: Inputs) -> list[Member]:
     for end in (found.end() for found in _ARCHIVE.finditer(pattern)):
         if archives := list(filter(os.path.isfile, inputs.match(pattern[: end - 4] + any_case(".zip")))):

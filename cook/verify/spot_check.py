@@ -22,15 +22,15 @@ from cook.sources.archives import Member
 from cook.sources.band import HIGH_SENTINELS, SENTINELS
 from cook.sources.crs import WGS84, offline_pyproj, transformer, unpinned
 from cook.sources.grid import Window
-from cook.sources.selection import find_files
+from cook.sources.selection import find_named
 from cook.sources.settings import SourceGroup
+from cook.sources.sheet import Sheet
 from cook.surface.terrain import Terrain
 from cook.surface.view import nearest_turn
-from cook.tiling import TileId
+from cook.tiling import Rect, TileId
 from cook.verify.findings import Violation, count
 from cook.verify.listing import Listing
 from cook.verify.point_index import PointIndex
-from cook.workspace import Inputs
 
 _SAMPLES = 4096
 _TILES = 32
@@ -50,41 +50,46 @@ class Spot(NamedTuple):
 
 def spot_check(terrain: Terrain, listing: Listing, leaves: list[TileId]) -> Iterator[Spot]:
     """Check a square of samples under each of a few of the `leaves`, spread evenly."""
-    files = _plain_files(terrain)
-    leaves = leaves[:: len(leaves) // _TILES + 1] if files else []
-    for tile in leaves:
-        rect = listing.tileset.tiling.rect(tile)
-        for view, (window, turn) in terrain.parts(rect):
-            source = terrain.views.index(view)
-            stack = terrain.asset.layers[source].stack
-            sheets = stack.meeting(window) if stack else []
-            if not sheets or (chosen := files.get(sheets[-1][0].name)) is None:
-                continue
-            top, bottom, left, right = sheets[-1][1]
-            middle = view.position(
-                np.array([(left + right - 1) / 2]), np.array([(top + bottom - 1) / 2]), turn
-            )
-            try:
-                x, y, heights = _read(terrain, source, *chosen, middle, math.isqrt(_SAMPLES // len(leaves)))
-            except _Misplaced as error:
-                yield Spot(tile, 0, [Violation("spot-check", str(error))])
-                continue
-            x = nearest_turn(x, (rect.west + rect.east) / 2) if terrain.tiling.is_globe else x
-            own = _is_as_stored(terrain, source, sheets[-1][0].name, x, y, turn)
-            yield _compare(terrain, listing, tile, chosen[0].name, x[own], y[own], heights[own])
+    leaves = leaves[:: len(leaves) // _TILES + 1]
+    under = [
+        (tile, *each) for tile in leaves for each in _top_sheets(terrain, listing.tileset.tiling.rect(tile))
+    ]
+    files = _plain_files(terrain, {sheet.name for *_, sheet, _ in under})
+    for tile, source, turn, sheet, part in under:
+        if (chosen := files.get(sheet.name)) is None:
+            continue
+        top, bottom, left, right = part
+        view, rect = terrain.views[source], listing.tileset.tiling.rect(tile)
+        middle = view.position(np.array([(left + right - 1) / 2]), np.array([(top + bottom - 1) / 2]), turn)
+        try:
+            x, y, heights = _read(terrain, source, *chosen, middle, math.isqrt(_SAMPLES // len(leaves)))
+        except _Misplaced as error:
+            yield Spot(tile, 0, [Violation("spot-check", str(error))])
+            continue
+        x = nearest_turn(x, (rect.west + rect.east) / 2) if terrain.tiling.is_globe else x
+        own = _is_as_stored(terrain, source, sheet.name, x, y, turn)
+        yield _compare(terrain, listing, tile, chosen[0].name, x[own], y[own], heights[own])
+
+
+def _top_sheets(terrain: Terrain, rect: Rect) -> Iterator[tuple[int, float, Sheet, Window]]:
+    """For each of the terrain's parts in `rect`: its source and turn, and its winning sheet's share of it."""
+    for view, (window, turn) in terrain.parts(rect):
+        stack = terrain.asset.layers[source := terrain.views.index(view)].stack
+        if sheets := stack and stack.meeting(window):
+            yield source, turn, *sheets[-1]
 
 
 class _Misplaced(Exception):
     pass
 
 
-def _plain_files(terrain: Terrain) -> dict[str, tuple[Member, SourceGroup]]:
-    """By name, the DEMs whose values are heights, with no help from a side file or a setting's decoding."""
+def _plain_files(terrain: Terrain, names: set[str]) -> dict[str, tuple[Member, SourceGroup]]:
+    """The DEMs among `names` whose values are heights, with no help from a side file or a setting."""
     found = [
         (member, group)
         for group in terrain.asset.recipe.source
         if terrain.asset.crs and not (group.encoding or group.height_range or group.size or group.spacing)
-        for member in find_files(group, Inputs())
+        for member in find_named(group, names)
         if member.suffix in _SUFFIXES
     ]
     uses = Counter(member.name for member, _ in found)

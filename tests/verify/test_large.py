@@ -6,6 +6,7 @@ import pytest
 
 from cook.api.verify import verify
 from cook.runtime import Tileset
+from cook.sources import selection
 from cook.verify import accuracy, measuring
 from cook.verify.listing import Listing
 from tests.pipeline.support import cook, heights, write_dem
@@ -89,3 +90,10 @@ def test_a_fault_of_the_listing_far_from_the_change_is_still_found(updated, tmp_
     damage(out := shutil.copytree(updated / "out", tmp_path / "out"))
     found = verify(out, only=updated / "changes").findings
     assert found and {finding.check for finding in found} <= {"availability", "manifest"}
+
+
+def test_the_spot_check_looks_only_for_the_sheets_under_its_tiles(updated, monkeypatch):
+    patterns, real = [], selection._expand
+    monkeypatch.setattr(selection, "_expand", lambda *given: patterns.append(given[0]) or real(*given))
+    [report] = check(updated).tilesets
+    assert report.spot_checked and 16 < len(patterns) <= 16 + 4
