@@ -28,7 +28,7 @@ N = TypeVar("N", float, Floats)
 
 class Block(NamedTuple):
     nodes: Floats  # The ground's height at the cells' corners, south row first; NaN where there is none.
-    ranges: Floats  # Each cell's lowest and highest sample, and their offsets from it: see cook.tin.cells.
+    ranges: Array  # Each cell's lowest and highest sample, and their offsets from it: see cook.tin.cells.
     subset: (
         Floats  # The x, y and height of a uniform random subset of its samples, to estimate the RMS error.
     )
@@ -83,12 +83,14 @@ class MinMaxQuadtree:
         if not self.has_samples(tile):
             size = self.cells
             return Block(
-                np.full((size + 1, size + 1), np.nan), np.full((4, size, size), -np.inf), np.empty((3, 0))
+                np.full((size + 1, size + 1), np.nan),
+                np.full((4, size, size), -np.inf, np.float32),
+                np.empty((3, 0)),
             )
         if block := self._recent.get(key := self.key(tile)):
             return block
         kept = self._store.fetch(key, lambda: self._compute(tile))
-        block = Block(kept["nodes"], kept["ranges"].astype(float), kept["subset"])
+        block = Block(kept["nodes"], kept["ranges"], kept["subset"])
         return self._recent.put(key, block, block.nodes.nbytes + block.ranges.nbytes)
 
     def _compute(self, tile: TileId) -> dict[str, Array]:
@@ -130,7 +132,7 @@ class MinMaxQuadtree:
 
 def height_range(block: Block) -> Floats:
     """The lowest and highest sample; empty if there is none."""
-    ends = np.array([-block.ranges[LOW].max(), block.ranges[HIGH].max()])
+    ends = np.array([-block.ranges[LOW].max(), block.ranges[HIGH].max()], float)
     return ends[np.isfinite(ends)]
 
 

@@ -124,9 +124,11 @@ def _repair(m: Tin, effort: DecimationPass, bound: float) -> bool:
         for p in (m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]):
             if m.kind[p] == LOCKED or m.n[SAVED] > MAX_SAVED:
                 continue
-            if not (effort.relocates and m.kind[p] == FREE and relocate(m, p, bound)):
-                optimise_height(m, p)
-            if worst(m, t)[0] == NONE:
+            if effort.relocates and m.kind[p] == FREE and relocate(m, p, bound):
+                fits = worst(m, t)[0] == NONE
+            else:
+                fits = optimise_height(m, p, t)
+            if fits:
                 break
     return False
 

@@ -18,8 +18,8 @@ _SLACK_WEIGHT = 0.1  # How much a sample within tolerance damps a relocation.
 
 
 @inner
-def optimise_height(m: Tin, p: int) -> None:
-    """Change the height of `p` by two Newton steps on the penalty."""
+def optimise_height(m: Tin, p: int, t: int) -> bool:
+    """Change the height of `p` by two Newton steps on the penalty. True if that makes triangle `t` fit."""
     count, rise = gather(m, p), 0.0
     for _ in range(2):
         pull, total = 0.0, _DAMPING
@@ -31,20 +31,24 @@ def optimise_height(m: Tin, p: int) -> None:
             total += lane_sum(where(at_least(allowed * _AIM, absolute(error)), 0.0, weight * weight))
         rise += pull / total
     rise = held_height(m, m.u[p], m.v[p], m.z[p] + rise) - m.z[p]
-    if rise != 0:
-        move(m, p, m.u[p], m.v[p], m.z[p] + rise)
-        _check_star(m, count, rise)
+    if rise == 0:
+        return False
+    move(m, p, m.u[p], m.v[p], m.z[p] + rise)
+    return _check_star(m, count, rise, t)
 
 
 @inline
-def _check_star(m: Tin, count: int, rise: float) -> None:
-    """Queue the triangles in which a gathered sample is out of tolerance after a `rise`."""
+def _check_star(m: Tin, count: int, rise: float, t: int) -> bool:
+    """Queue the triangles in which a gathered sample is out of tolerance after a `rise`. True if not `t`."""
+    fits = True
     for k in range(0, count, LANES):
         weight, error, allowed = gathered(m, k)
         exceeded = at_least(allowed, absolute(error - weight * rise)) ^ (1 << LANES) - 1
         while exceeded:
-            queue_check(m, int(m.star[m.owner[k + lowest_bit(exceeded)] + TRIANGLE]))
-            exceeded &= exceeded - 1
+            triangle = int(m.star[m.owner[k + lowest_bit(exceeded)] + TRIANGLE])
+            queue_check(m, triangle)
+            fits, exceeded = fits & (triangle != t), exceeded & exceeded - 1
+    return fits
 
 
 @inner

@@ -38,11 +38,11 @@ def move(m: Tin, p: int, u: int, v: int, z: float) -> None:
 
 @inline
 def queue_check(m: Tin, t: int) -> None:
+    is_new = True
     for k in range(m.n[UNCHECKED]):
-        if m.unchecked[k] == t:
-            return
+        is_new &= m.unchecked[k] != t
     m.unchecked[m.n[UNCHECKED]] = t
-    m.n[UNCHECKED] += 1
+    m.n[UNCHECKED] += is_new
 
 
 @kernel
