@@ -1,9 +1,10 @@
 """In-memory LRU caches. Keys are content hashes, so all grids can share one."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Generic, TypeVar
+
+from cachetools import LRUCache
 
 from cook.arrays import Array
 
@@ -14,36 +15,25 @@ class Recent(Generic[T]):
     """A thread-safe LRU cache whose entries' costs add up to at most `budget`."""
 
     def __init__(self, budget: int) -> None:
-        self._entries: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()  # The latest comes last.
-        self._budget, self._spent = budget, 0
+        self._entries: LRUCache[Hashable, tuple[T, int]] = LRUCache(budget, lambda entry: entry[1])
         self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[type, tuple[int]]:
+    def __reduce__(self) -> tuple[type, tuple[float]]:
         """A worker gets an empty one."""
-        return Recent, (self._budget,)
+        return Recent, (self._entries.maxsize,)
 
     def get(self, key: Hashable) -> T | None:
         with self._lock:
-            if (entry := self._entries.get(key)) is None:
-                return None
-            self._entries.move_to_end(key)
-            return entry[0]
+            return self._entries.get(key, (None, 0))[0]
 
     def put(self, key: Hashable, value: T, cost: int = 1) -> T:
         """Keep and return `value`, or what another thread has put there meanwhile."""
-        if cost > self._budget:
-            return value
         with self._lock:
-            if (entry := self._entries.setdefault(key, new := (value, cost))) is new:
-                self._spent += cost
-                while self._spent > self._budget:
-                    self._spent -= self._entries.popitem(last=False)[1][1]
-            return entry[0]
+            return value if cost > self._entries.maxsize else self._entries.setdefault(key, (value, cost))[0]
 
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()
-            self._spent = 0
 
 
 DECODED: Recent[Array] = Recent(64 << 20)  # Pages of heights, weights and hashes. The cost is in bytes.
