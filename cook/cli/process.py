@@ -18,6 +18,7 @@ def tune() -> None:
 def tune_for_tiles() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and we have our own.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own pool would take fresh pages.
+    sys.setswitchinterval(0.0005)  # A thread between two kernels then waits less for the GIL.
     gc.set_threshold(500_000)  # Imports and sheets make many objects and no garbage.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # Each tile frees a few megabytes that the next one needs; glibc would hand them back to the kernel.

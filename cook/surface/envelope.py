@@ -9,6 +9,7 @@ A search starts at the leaf that was nearest to the previous point, and climbs t
 descends only into the siblings that could change the answer, which are few.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -40,9 +41,9 @@ class SegmentTree(NamedTuple):
         ends = np.pad(segments, ((0, -len(segments) % LANES), (0, 0), (0, 0)), "edge")
         levels = [np.stack([ends[:, 0], ends[:, 1] - ends[:, 0]], axis=1)]
         first_child, parent = [np.full(len(ends) // LANES, -1)], list[Ints]()
-        low, high, start = ends.min(axis=1), ends.max(axis=1), 0
+        low, high, start = np.minimum(ends[:, 0], ends[:, 1]), np.maximum(ends[:, 0], ends[:, 1]), 0
         while len(low) > LANES or not parent:
-            low, high = low.reshape(-1, LANES, 4).min(axis=1), high.reshape(-1, LANES, 4).max(axis=1)
+            low, high = _of_eights(np.minimum, low), _of_eights(np.maximum, high)
             first_child.append(start + np.arange(0, len(low), LANES))
             start, empty = start + len(low), np.full((-len(low) % LANES, 4), np.inf)
             parent.append(start + np.arange(len(low)) // LANES)
@@ -56,6 +57,11 @@ class SegmentTree(NamedTuple):
         found, stack = np.zeros((3, len(points))), np.empty(16 * LANES, np.int64)
         _envelope(_Search(*self[1:], stack), np.ascontiguousarray(points), limit, found)
         return found
+
+
+def _of_eights(extreme: np.ufunc, rows: Floats) -> Floats:
+    """The extreme of each eight rows. Reducing so short an axis would take several times as long."""
+    return reduce(extreme, (rows[k::LANES] for k in range(LANES)))
 
 
 class _Search(NamedTuple):

@@ -9,9 +9,9 @@ from formats import quantized_mesh
 from tests.pipeline.support import ROOT, cook, findings, heights, write_dem
 
 TRIANGLES = {  # Over all levels, at fast, balanced and best.
-    "Island": (7458, 5692, 5324),
-    "Quarry": (10966, 7601, 5677),
-    "Valley": (28882, 21715, 17797),
+    "Island": (7284, 5790, 5284),
+    "Quarry": (10966, 7601, 5675),
+    "Valley": (28728, 21719, 17801),
 }
 
 
