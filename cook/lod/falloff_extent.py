@@ -58,7 +58,7 @@ class _Boxes:
 
     def __init__(self, boxes: Floats, figures: Floats) -> None:
         rows = np.vstack([np.hstack([boxes + turn * _EASTWARD, figures]) for turn in (-360, 0, 360)])
-        self._rows = rows[(rows[:, 2] >= -180) & (rows[:, 0] <= 180)]
+        self._rows = rows[(rows[:, 2] >= -181) & (rows[:, 0] <= 181)]  # A tile asks a little past 180°.
         self._index = shapely.STRtree(shapely.box(*self._rows[:, :4].T))
 
     def rows_in(self, rect: Rect) -> Floats:

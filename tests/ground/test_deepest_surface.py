@@ -151,8 +151,9 @@ def test_the_boundary_holds_where_cliffs_cross_it_in_a_shallow_pyramid(tmp_path,
     assert findings(tmp_path / "out", dem) == []
 
 
-def test_no_cliff_where_steep_data_ends_on_the_border_of_a_coarse_tile(tmp_path):
-    dem = write_dem(tmp_path / "a.tif", 100 + 8 * heights("hills", 60, 60), 11.25, 45.0, 180 / 2**24)
+@pytest.mark.parametrize("west", [11.25, -180 + 1e-7])
+def test_no_cliff_where_steep_data_ends_on_the_border_of_a_coarse_tile(tmp_path, west):
+    dem = write_dem(tmp_path / "a.tif", 100 + 8 * heights("hills", 60, 60), west, 45.0, 180 / 2**24)
     cook(dem, tmp_path / "out", effort="fast", max_error=10)
     assert Tiles(tmp_path / "out").highest_cliff() <= 10
     assert findings(tmp_path / "out", dem) == []
