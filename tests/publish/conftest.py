@@ -1,5 +1,6 @@
 """A real S3 server on the loopback, which can be made to fail, and two small tilesets."""
 
+import io
 import logging
 import shutil
 import threading
@@ -42,7 +43,9 @@ class S3:
         self.requests.clear()
 
     def get(self, name):
-        return self.client.get_object(Bucket=self.bucket, Key=f"terrain/{name}")
+        """The body is read at once. Left unread, its socket would cause a warning in some later test."""
+        answer = self.client.get_object(Bucket=self.bucket, Key=f"terrain/{name}")
+        return answer | {"Body": io.BytesIO(answer["Body"].read())}
 
     def put(self, name, data, **headers):
         self.client.put_object(Bucket=self.bucket, Key=f"terrain/{name}", Body=data, **headers)
