@@ -91,9 +91,11 @@ class Fitting:
         self.mesher.tolerances[:] = own
 
     def simplify(self, effort: Effort) -> bool:
-        """Fit the points with as few vertices as `effort` can. Returns whether any were relocated."""
+        """Fit the points with as few vertices as `effort` can. Returns whether any were relocated.
+
+        They should fit to `effort.loose` times their tolerance already.
+        """
         if effort.loose > 1:
-            self.refine(effort.loose)
             self.mesher.polish()
         self.refine()
         crowded = self.mesher.tolerances.size < _CROWDED * self.mesher.kinds.size

@@ -98,6 +98,7 @@ def _fit_to_points(plan: _Plan, samples: TileSamples, points: ControlPoints) -> 
             _set_samples(fitting, samples, points, others, effort.loose)
         else:
             _set_seeded(fitting, points, others)
+            fitting.refine(effort.loose)
         _prevent_spikes(plan, fitting, points)
         if fitting.simplify(effort):
             _decimate_without_spikes(tile, fitting, effort)
@@ -135,9 +136,11 @@ def _fit_to_grid(tile: MeshInput, fitting: Fitting, grid: Grid) -> FitError:
 def _set_samples(
     fitting: Fitting, samples: TileSamples, points: ControlPoints, others: list[ControlPoints], scale: float
 ) -> None:
-    """Make the control points those of the samples. If they have a grid, refine on that first."""
+    """Make the control points those of the samples, and refine to `scale` times their tolerance."""
     hints = fitting.scan(samples.grid, scale)[samples.places] if samples.grid else NO_HINTS
     fitting.set_points(points, *others, hints=hints)
+    if not samples.grid or points.target.size > 1 or len(fitting.points) > 1:  # The scan had one tolerance.
+        fitting.refine(scale)
 
 
 def _follow_ground(tile: MeshInput, traces: Floats, boundaries: Floats, fitting: Fitting) -> float:

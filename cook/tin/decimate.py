@@ -24,7 +24,7 @@ from cook.tin.mesh import (
     next_spoke,
 )
 from cook.tin.relocate import optimise_height, relocate
-from cook.tin.rollback import MAX_MOVES, MAX_SAVED, mark, move, queue_check, roll_back
+from cook.tin.rollback import MAX_MOVES, MAX_SAVED, mark, move, roll_back
 from cook.tin.samples import compact, has_room, rebin, worst
 from cook.tin.topology import can_move, collapse, legalise, touch_star
 
@@ -82,16 +82,27 @@ def _prominence(m: Tin, p: int) -> float:
 @inner
 def _shortest_collapse(m: Tin, p: int) -> int:
     """The shortest spoke along which `p` can collapse; NONE if there is none."""
-    found, shortest = NONE, np.inf
-    edge = m.spoke[p]
+    spoke, length = _shortest_spoke(m, p, 0)
+    while spoke != NONE:
+        q = m.origin[after(spoke)]
+        if can_move(m, p, m.u[q], m.v[q], q):
+            break
+        spoke, length = _shortest_spoke(m, p, length)
+    return spoke
+
+
+@inline
+def _shortest_spoke(m: Tin, p: int, above: int) -> tuple[int, int]:
+    """The shortest spoke whose squared length is `above` some figure, and that length; or NONE."""
+    found, shortest, edge = NONE, 1 << 32, m.spoke[p]
     while True:
         q = m.origin[after(edge)]
-        length = float((m.u[q] - m.u[p]) ** 2 + (m.v[q] - m.v[p]) ** 2)
-        if length < shortest and can_move(m, p, m.u[q], m.v[q], q):
-            found, shortest = edge, length
+        length = (m.u[q] - m.u[p]) ** 2 + (m.v[q] - m.v[p]) ** 2
+        is_shorter = (above < length) & (length < shortest)
+        found, shortest = found + (edge - found) * is_shorter, shortest + (length - shortest) * is_shorter
         edge = next_spoke(m, edge)
         if edge == m.spoke[p]:
-            return found
+            return found, shortest
 
 
 @inner
@@ -103,8 +114,9 @@ def _remove(m: Tin, spoke: int, midpoint: bool) -> None:
         touch_star(m, q)
         move(m, q, u, v, held_height(m, u, v, (m.z[p] + m.z[q]) / 2))
         legalise(m)
-    for k in range(rebin(m)):
-        queue_check(m, m.touched[k])
+    m.n[UNCHECKED] = rebin(m)
+    for k in range(m.n[UNCHECKED]):
+        m.unchecked[k] = m.touched[k]
 
 
 @inner
@@ -140,11 +152,7 @@ def _recheck(m: Tin) -> tuple[int, float]:
     for k in range(m.n[UNCHECKED]):
         t = m.unchecked[k]
         excess = worst(m, t)[1]
-        if excess > 0:
-            m.unchecked[kept] = t
-            kept += 1
-            total += excess * excess
-            if excess > most:
-                found, most = t, excess
+        m.unchecked[kept], found = t, t if excess > most else found
+        kept, total, most = kept + (excess > 0), total + excess * excess, max(most, excess)
     m.n[UNCHECKED] = kept
     return found, total

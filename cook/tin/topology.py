@@ -255,9 +255,11 @@ def collapse(m: Tin, pq: int) -> None:
     """Remove the free vertex p by merging it into its neighbour q, where `can_move` allows."""
     qp = m.twin[pq]
     p, q = m.origin[pq], m.origin[qp]
-    touch_star(m, p)
+    touch(m, pq >> 2)
     edge = next_spoke(m, pq)
-    while edge != pq:
+    while edge != pq:  # Only the spokes can have become illegal: removing a vertex makes no other edge so.
+        touch(m, edge >> 2)
+        queue_edge(m, edge)
         m.origin[edge] = q
         edge = next_spoke(m, edge)
     _remove_triangle(m, after(pq), m.twin[before(pq)])
