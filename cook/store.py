@@ -57,7 +57,7 @@ class Store:
             return
         path, data = _entry(self.folder, file_name(key)), _encode(arrays)
         with writing(path):
-            if not os.access(shard := path.rpartition(os.sep)[0], os.F_OK):
+            if not os.path.isdir(shard := os.path.dirname(path)):
                 os.makedirs(shard, exist_ok=True)
             with open(path, "wb") as file:  # In place: a reader of half an entry sees a wrong checksum.
                 file.write(data)

@@ -76,10 +76,7 @@ def follow_gaps(tile: MeshInput, fitting: Fitting, boundaries: Floats) -> None:
 def _in_strips(points: Floats) -> Floats:
     """Columns that start with u and v, in an order that point location walks little in. One a position."""
     u, v = np.rint(points[:2]).astype(np.int64)
-    keys = np.sort(((u // _STRIP << 15 | v) * _STRIP + u % _STRIP) << 32 | np.arange(u.size))
-    is_first = np.ones(u.size, bool)
-    is_first[1:] = keys[1:] >> 32 != keys[:-1] >> 32
-    return points.take(keys[is_first] & 0xFFFFFFFF, axis=1)
+    return points[:, np.unique((u // _STRIP << 15 | v) * _STRIP + u % _STRIP, return_index=True)[1]]
 
 
 def _may_be_in_gaps(tile: MeshInput, boundaries: Floats, u: Ints, v: Ints) -> Bools:

@@ -1,6 +1,5 @@
 """Fitting a triangulation to control points, in metres. `cook.tin` does the work, in height steps."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +69,8 @@ class Fitting:
         """Place the first few vertices by a subset of `points`, since each of those rebins so many."""
         if (count := points.u.size) < _WORTH_SEEDING:
             return
-        subset = points.where(_spread_subset(count))
+        steps = np.arange(count // _SUBSET)
+        subset = points.where(steps * _SUBSET + (steps * _GOLDEN % 1 * _SUBSET).astype(np.int64))
         self.set_points(subset._replace(target=_SEED_TOLERANCE * np.maximum(subset.target, self.bound)))
         self.mesher.insert(count // _SAMPLES_A_SEED)
 
@@ -130,12 +130,6 @@ class Fitting:
     def errors(self, points: ControlPoints) -> Floats:
         """Exactly how far any points lie from the mesh, in metres."""
         return np.abs(self.low + self.mesher.interpolate(points.u, points.v) * self.step - points.height)
-
-
-@lru_cache(16)
-def _spread_subset(count: int) -> Ints:
-    steps = np.arange(count // _SUBSET)
-    return steps * _SUBSET + (steps * _GOLDEN % 1 * _SUBSET).astype(np.int64)
 
 
 def rms(errors: Floats) -> float:

@@ -36,7 +36,7 @@ class Staging(NamedTuple):
         return self.folder / name
 
     def put(self, name: str, data: bytes) -> None:
-        _write(f"{self.folder}/{name}", os.O_TRUNC, data)
+        _write(f"{self.folder}/{name}", "wb", data)
 
     def put_parts(self, name: str, parts: Iterable[bytes]) -> None:
         with writing(path := self.path(name)), open(path, "wb") as file:
@@ -58,7 +58,7 @@ class Staging(NamedTuple):
     def _append(self, log: str, entries: list[Any]) -> None:
         """Add a line of JSON for each entry to a log."""
         if lines := "".join(f"\n{json.dumps(entry)}" for entry in entries):
-            _write(f"{self.folder}/{log}.log", os.O_APPEND, lines.encode())
+            _write(f"{self.folder}/{log}.log", "ab", lines.encode())
 
     def read(self, log: str) -> Iterator[Any]:
         """A log's entries, less any that a crash cut short."""
@@ -75,17 +75,13 @@ class Staging(NamedTuple):
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def _write(path: str, flags: int, data: bytes) -> None:
+def _write(path: str, mode: str, data: bytes) -> None:
     """Write or append to a file, and make its folder if there is none."""
-    flags |= os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
     with writing(path):
         try:
-            file = os.open(path, flags, 0o666)
+            with open(path, mode) as file:
+                file.write(data)
         except FileNotFoundError:
             os.makedirs(os.path.dirname(path), exist_ok=True)
-            file = os.open(path, flags, 0o666)
-        try:
-            while data:
-                data = data[os.write(file, data) :]
-        finally:
-            os.close(file)
+            with open(path, mode) as file:
+                file.write(data)

@@ -1,6 +1,5 @@
 """The `Grid` over a stack of sheets. Reading a page needs only its own samples and its record."""
 
-from itertools import product
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -12,7 +11,7 @@ from cook.sources.grid import Window
 from cook.sources.hashes import hash_of
 from cook.sources.outline import unite
 from cook.sources.page_records import PageRecords, hash_table
-from cook.sources.pages import PAGE, Page, joined, pages_in, pages_within, pieces_along, span, window_of
+from cook.sources.pages import PAGE, Page, joined, pages_in, pages_within, span, window_of
 from cook.sources.sheet import Stack
 from cook.workspace import Workspace, digest
 
@@ -53,14 +52,10 @@ class PagedGrid:
     def read(self, window: Window) -> Floats:
         inside = window.clipped(self.extent)
         heights = np.empty(window.shape) if inside == window else np.full(window.shape, np.nan)
-        (rows, columns), extent = (pieces_along(*ends) for ends in (inside[:2], inside[2:])), self.extent
-        for (row, top, bottom), (column, left, right) in product(rows, columns):
-            part = heights[top - window.top : bottom - window.top, left - window.left : right - window.left]
-            if (kept := self._heights((row, column))) is None:
-                part.fill(np.nan)
-                continue
-            first_row, first_column = max(row * PAGE, extent.top), max(column * PAGE, extent.left)
-            part[:] = kept[top - first_row : bottom - first_row, left - first_column : right - first_column]
+        for page in pages_in(inside):
+            outer = window_of(page).clipped(self.extent)
+            part, kept = inside.clipped(outer), self._heights(page)
+            heights[part.within(window)] = np.nan if kept is None else kept[part.within(outer)]
         return heights
 
     def digest(self, window: Window) -> str:

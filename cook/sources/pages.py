@@ -48,12 +48,6 @@ def pages_in(window: Window) -> Iterator[Page]:
     return product(range(top, bottom), range(left, right))
 
 
-def pieces_along(start: int, end: int) -> list[tuple[int, int, int]]:
-    """For each row or column of pages that a range of samples meets: its index, and the part of the range."""
-    pages = range(start // PAGE, -(-end // PAGE) if start < end else start // PAGE)
-    return [(page, max(start, page * PAGE), min(end, (page + 1) * PAGE)) for page in pages]
-
-
 def section_window(section: Section) -> Window:
     top, left = section[0] * SECTION, section[1] * SECTION
     return Window(top, top + SECTION, left, left + SECTION)

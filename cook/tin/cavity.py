@@ -20,7 +20,7 @@ _EDGES = 0 * _ROW  # Half-edges to look across.
 TRIANGLE = 1 * _ROW  # Those of the cavity, which the fan takes over, and two new ones.
 _SIDES = 2 * _ROW  # The half-edges round the cavity. The other rows have an entry for each side.
 _START, _END, _TWIN, _FIXED = 3 * _ROW, 4 * _ROW, 5 * _ROW, 6 * _ROW
-_COUNT, WORST = 7 * _ROW, 8 * _ROW  # Of the samples in the side's triangle of the fan.
+_COUNT, _WORST = 7 * _ROW, 8 * _ROW  # Of the samples in the side's triangle of the fan.
 TABLES = 9 * _ROW
 
 # The rows of `Tin.fan`: the ends of each side, relative to the new vertex, and its triangle's slopes.
@@ -100,7 +100,7 @@ def _find_planes(m: Tin, p: int, sides: int) -> bool:
         a, b = m.origin[edge], m.origin[after(edge)]
         table[_START + k], table[_END + k] = a, b
         table[_TWIN + k], table[_FIXED + k] = m.twin[edge], m.fixed[edge]
-        table[_COUNT + k] = table[WORST + k] = 0
+        table[_COUNT + k] = table[_WORST + k] = 0
         au, av, az, bu, bv, bz = m.u[a] - u, m.v[a] - v, m.z[a] - z, m.u[b] - u, m.v[b] - v, m.z[b] - z
         fan[AU + k], fan[AV + k], fan[BU + k], fan[BV + k] = au, av, bu, bv
         area = au * bv - av * bu
@@ -158,14 +158,14 @@ def _store_samples(m: Tin, sides: int, count: int) -> None:
     table, end = m.cavity, m.n[SLOTS]
     for i in range(count):  # A loop of its own, so that these addresses are known early.
         k = m.owner[i]
-        table[WORST + k] = max(table[WORST + k], priority(m.scratch[i], m.error[i]))
+        table[_WORST + k] = max(table[_WORST + k], priority(m.scratch[i], m.error[i]))
         m.owner[i] = table[_COUNT + k] << _SIDE_BITS | k
         table[_COUNT + k] += 1
     for k in range(sides):
         t, size = table[TRIANGLE + k], table[_COUNT + k]
         m.first[t], m.size[t], table[_COUNT + k] = end, size, end
         end += size
-        push(m, t, table[WORST + k])
+        push(m, t, table[_WORST + k])
     m.n[SLOTS] = end
     for i in range(count):
         rank, k = m.owner[i] >> _SIDE_BITS, m.owner[i] & MAX_SIDES - 1

@@ -210,7 +210,7 @@ def _allocate(vertices: int, samples: int) -> Tin:
     triangles = 2 * vertices
     counters = np.zeros(layout.COUNTERS, np.int64)
     counters[layout.MAX_VERTICES], counters[layout.SAVED] = vertices, NONE
-    mesh = Tin(
+    return Tin(
         n=counters,
         **{name: _empty(vertices) for name in ("u", "v", "kind", "spoke")},
         z=_empty(vertices, float),
@@ -227,8 +227,6 @@ def _allocate(vertices: int, samples: int) -> Tin:
         star=_empty(STAR_ROW * vertices, float),
         **_for_samples(samples, vertices),
     )
-    counters[layout.MAX_SLOTS] = mesh.slots.size
-    return mesh
 
 
 def _for_samples(samples: int, vertices: int) -> dict[str, Array]:
