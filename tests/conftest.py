@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
-from cook.cli.process import tune_for_tiles
+from cook.tuning import tune_for_tiles
 
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 tune_for_tiles()

@@ -5,7 +5,7 @@ import heapq
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -19,6 +19,7 @@ from cook.pipeline import cache as build_cache
 from cook.pipeline.changes import change_lines
 from cook.pipeline.folder import FolderBuild
 from cook.pipeline.options import BuildOptions
+from cook.pipeline.processes import Processes
 from cook.pipeline.report import AssetReport
 from cook.pipeline.tileset import TilesetBuild
 from cook.recipe.discover import StrPath, as_overrides, as_paths, find_assets
@@ -62,6 +63,7 @@ def build(
     gzip: bool | None = None,
     format: str | None = None,
     jobs: int | None = None,
+    processes: bool = False,
     strict: bool = False,
     force: bool = False,
     dry_run: bool = False,
@@ -77,6 +79,7 @@ def build(
 
     One bad asset does not stop the others: see the report's `ok`, or call its `raise_errors`.
     Without `explain`, a report's `reasons` stop at 100,000 tiles.
+    With `processes`, a large build runs its `jobs` in copies of `sys.executable`, as `cook build` does.
     """
     _refuse_non_folder(output)
     paths = list(map(Path, as_paths(sources)))
@@ -99,7 +102,7 @@ def build(
         side_files.refuse_protected(file, [*paths, output, *filter(None, [recipe])])
     own_files = tuple(map(_absolute, filter(None, (*side, cache))))
     with ExitStack() as stack:
-        runner = _runners(scheduler, jobs, stack)
+        runner = _runners(scheduler, jobs, processes, stack)
         progress = progress or (lambda *_: None)
         options = BuildOptions(
             overrides,
@@ -161,10 +164,13 @@ def _index_file(output: Path) -> Path:
     return next((output / name for name in INDEXES if (output / name).exists()), output / INDEXES[0])
 
 
-def _runners(scheduler: str | None, jobs: int | None, stack: ExitStack) -> Callable[[Path], Runner]:
+def _runners(
+    scheduler: str | None, jobs: int | None, processes: bool, stack: ExitStack
+) -> Callable[[Path], Runner]:
     """A scheduler is called only once there is work for it."""
     if scheduler is None:
-        return lambda _: Threads(jobs)
+        runner = stack.enter_context(closing(Processes(jobs))) if processes else Threads(jobs)
+        return lambda _: runner
     from cook.pipeline.cluster import Cluster, connect
 
     client = functools.cache(lambda: stack.enter_context(connect(scheduler)))

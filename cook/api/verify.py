@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from cook.api import side_files
 from cook.errors import InputError, reading, writing
 from cook.files import INDEXES
 from cook.pipeline import cache
+from cook.pipeline.processes import Processes
 from cook.pipeline.state import State
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, find_assets
 from cook.remote import is_url
@@ -44,13 +45,14 @@ def verify(
     sample: int | None = None,
     origin: str | None = None,
     jobs: int | None = None,
+    processes: bool = False,
     scheduler: str | None = None,
     cache_dir: StrPath | None = None,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Report:
     """Run every check that applies to what is at `path`. What is wrong with it is reported, not raised.
 
-    `sources`, `recipe` and `settings` are as for `build`; with them the true error is measured too.
+    `sources`, `recipe`, `settings` and `processes` are as for `build`. Sources let it measure the true error.
     `max_error` is a bound that the finest level must hold at every sample, whatever the tileset promises.
     `only` is a file that lists the files to check, and `junit` a file to write the report to.
     With `only`, what the build cached of the sources is reused; `cache_dir` is the build's, if it had one.
@@ -87,11 +89,7 @@ def verify(
         report = Report([_verify_tile(path, assets, overrides, run)])
     else:
         folder = path.parent if path.is_file() else path
-        with (
-            _on_cluster(run, scheduler, folder)
-            if scheduler and folder.is_dir()
-            else nullcontext(run) as there
-        ):
+        with _on_workers(run, folder, scheduler, jobs, processes) as there:
             report = _verify_folder(folder, assets, overrides, only, there)
     if junit is not None:
         named = [path, recipe, only, *(file for asset in assets for file in asset.paths)]
@@ -101,8 +99,14 @@ def verify(
 
 
 @contextmanager
-def _on_cluster(run: Checks, scheduler: str, folder: Path) -> Iterator[Checks]:
-    """Workers read what they share from a hidden folder, beside the tiles or in the cache."""
+def _on_workers(
+    run: Checks, folder: Path, scheduler: str | None, jobs: int | None, processes: bool
+) -> Iterator[Checks]:
+    """A cluster's workers read what they share from a hidden folder, beside the tiles or in the cache."""
+    if not (scheduler and folder.is_dir()):
+        with closing(Processes(jobs)) as runner:
+            yield replace(run, runner=runner) if processes else run
+        return
     from cook.pipeline.cluster import Cluster, connect
 
     with writing(parent := run.cache_dir or folder.absolute()):

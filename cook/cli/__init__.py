@@ -11,8 +11,8 @@ import sys
 import typer
 
 from cook.cli.output import print_json
-from cook.cli.process import tune
 from cook.errors import CookError
+from cook.tuning import tune
 
 COMMANDS = (
     "build", "verify", "check", "inspect", "tools", "new", "bake", "set", "query", "export", "diff", "report",

@@ -77,6 +77,7 @@ def run(
         "gzip": gzip or None,
         "format": format,
         "jobs": jobs,
+        "processes": True,
         "strict": strict,
         "force": force,
         "dry_run": dry_run,

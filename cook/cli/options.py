@@ -12,4 +12,4 @@ Settings = Annotated[
     list[str] | None, Option("--set", metavar="TABLE.KEY=VALUE", help="Override one setting of the recipe.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
-Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, help="Threads to use.  [default: all cores]")]
+Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, help="Cores to use.  [default: all cores]")]

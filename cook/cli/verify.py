@@ -59,6 +59,7 @@ def run(
             sample=sample,
             origin=origin,
             jobs=jobs,
+            processes=True,
             scheduler=scheduler,
             cache_dir=cache_dir,
             progress=advance,

@@ -24,7 +24,7 @@ from cook.workspace import Threads, Workspace
 _FEW_BATCHES = 32  # With no more, they are prepared together, which keeps more workers busy.
 _MANY_TILES = 1000  # A build of more does not cache its flat tiles.
 _JOBS = 2048  # The tiles are divided into about this many jobs...
-_LARGEST_JOB = 256  # ...of at most this many tiles.
+_LARGEST_JOB = 64  # ...of at most this many tiles.
 _ENTERED_AT_ONCE = 256  # Tiles, in the ledger.
 
 
@@ -57,9 +57,8 @@ def cook(
     waiting: list[_Staged] = []
     refusals: list[Refusal] = []
     size = min(max(sum(batch.size for batch in batches) // _JOBS, 1), _LARGEST_JOB)
-    jobs = [
-        (batch._replace(removed=[]), start, size) for batch in batches for start in range(0, batch.size, size)
-    ]
+    slim = (batch._replace(removed=[]) for batch in batches)
+    jobs = [(batch, start, size) for batch in slim for start in range(0, batch.size, size)]
     done, total = 0, sum(batch.due.total() for batch in batches)
     planner = planner._replace(cache_flat=total < _MANY_TILES)
     for results in workspace.runner.map(_stage_tiles, planner, jobs):

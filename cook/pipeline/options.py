@@ -14,7 +14,7 @@ class BuildOptions:
 
     overrides: Overrides
     runner: Callable[[Path], Runner]  # Given a folder that workers can read.
-    jobs: int | None  # Threads, where there is no cluster.
+    jobs: int | None  # Threads, for a dry run.
     progress: Callable[[str, int, int], None]
     cache_dir: Path | None
     strict: bool

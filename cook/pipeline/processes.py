@@ -1,0 +1,144 @@
+"""Running jobs in several processes of this machine, since threads take turns in the Python between kernels.
+
+This process works too, so a worker that is still starting, or has died, holds nothing up. A worker reads
+pickled requests on its standard input and answers on its standard output, so it shares no open file with
+this process, and ends when this process does.
+"""
+
+import logging
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NoReturn, TypeVar
+
+from cook.tuning import tune
+from cook.workspace import Threads
+
+C = TypeVar("C")
+T = TypeVar("T")
+R = TypeVar("R")
+
+_WORTH_WORKERS = 128  # Items. Fewer are done on threads before a worker has imported its modules.
+_ITEMS_A_WORKER = 16  # At least.
+_LARGEST_BATCH = 16
+
+
+class Processes:
+    """A `Runner` that starts up to `jobs - 1` workers when it is given many items. Close it to end them."""
+
+    def __init__(self, jobs: int | None = None) -> None:
+        self._threads = Threads(jobs)
+        self._workers: list[_Worker] = []
+
+    def map(self, function: Callable[[C, T], R], context: C, items: Sequence[T]) -> Iterator[R]:
+        wanted = min(self._threads.jobs - 1, len(items) // _ITEMS_A_WORKER)
+        if not wanted or len(items) < _WORTH_WORKERS:
+            yield from self._threads.map(function, context, items)
+            return
+        self._workers += [_Worker() for _ in range(wanted - len(self._workers))]
+        job, workers = pickle.dumps((function, context)), self._workers[:wanted]
+
+        def run(_: None, batch: Sequence[T]) -> list[R]:
+            worker = next((worker for worker in workers if worker.claim()), None)
+            # A batch that fails in a worker is run again here, to raise its error with a traceback.
+            return (worker and worker.run(job, batch)) or [function(context, item) for item in batch]
+
+        for results in Threads(wanted + 1).map(run, None, list(_batches(items, wanted + 1))):
+            yield from results
+
+    def close(self) -> None:
+        while self._workers:
+            self._workers.pop().close()
+
+
+def _batches(items: Sequence[T], jobs: int) -> Iterator[Sequence[T]]:
+    """Neighbouring items read the same pages. The batches shrink, so that all the jobs end together."""
+    start = 0
+    while left := len(items) - start:
+        size = min(max(left // (8 * jobs), 1), _LARGEST_BATCH)
+        yield items[start : (start := start + size)]
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            start_new_session=True,  # Ctrl-C is for this process to report.
+        )
+        assert self._process.stdin and self._process.stdout
+        self._requests, self._answers = self._process.stdin, self._process.stdout
+        self._job = b""  # The one that the worker has.
+        self._idle = threading.Semaphore(0)
+        threading.Thread(target=self._await_start, daemon=True).start()
+
+    def claim(self) -> bool:
+        """Whether the worker is idle. If so, the caller must `run` a batch."""
+        return self._idle.acquire(blocking=False)
+
+    def run(self, job: bytes, batch: Sequence[Any]) -> list[Any] | None:
+        """The results; None if an item failed, or the worker died."""
+        request = pickle.dumps((job is not self._job and job, pickle.dumps(batch)))
+        self._job = job
+        try:
+            self._requests.write(request)
+            self._requests.flush()
+            results: list[Any] | None = pickle.load(self._answers)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            logging.getLogger("cook").warning("a worker process died; going on without it")
+            return None
+        self._idle.release()
+        return results
+
+    def close(self) -> None:
+        with suppress(BrokenPipeError), self._process:
+            self._process.kill()
+
+    def _await_start(self) -> None:
+        with suppress(ValueError):  # It has been closed.
+            if self._answers.read(1):
+                self._idle.release()
+
+
+def _serve() -> NoReturn:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What a library prints is no answer.
+    requests: queue.SimpleQueue[tuple[bytes, bytes]] = queue.SimpleQueue()
+    threading.Thread(target=_receive, args=[requests], daemon=True).start()
+    tune()
+    import cook.pipeline.cooking  # noqa: F401  # Most jobs need its modules.
+    from cook.sources.cache import DECODED
+
+    answer, job, loaded = b".", b"", None  # The first answer says that it has started.
+    while True:
+        answers.write(answer)
+        answers.flush()
+        new_job, batch = requests.get()
+        if new_job:
+            job, loaded = new_job, None
+            DECODED.clear()  # An earlier job may have read a file while it was being saved.
+        try:
+            function, context = loaded = loaded or pickle.loads(job)
+            answer = pickle.dumps([function(context, item) for item in pickle.loads(batch)])
+        except Exception:
+            answer = pickle.dumps(None)
+
+
+def _receive(requests: queue.SimpleQueue[tuple[bytes, bytes]]) -> NoReturn:
+    """Ends the worker as soon as its build has gone, since the next may be writing the same files."""
+    try:
+        while True:
+            requests.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve()

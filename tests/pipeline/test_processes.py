@@ -1,0 +1,125 @@
+"""Real worker processes. Each test first waits until one has started, so that it is given work."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import cook.api.build
+import cook.api.verify
+from cook.errors import InputError
+from cook.pipeline import processes
+from cook.pipeline.processes import Processes
+from tests.pipeline import support
+from tests.pipeline.support import ROOT, contents, heights, write_dem
+
+ITEMS = range(200)
+
+
+def where(context, item):
+    time.sleep(0.001)
+    return context, item, os.getpid()
+
+
+def prints(context, item):
+    os.write(1, b"noise\n")
+    return where(context, item)
+
+
+def fails_from(first, item):
+    time.sleep(0.001)
+    if item >= first:
+        raise InputError(f"item {item}")
+
+
+def dies_in_a_worker(build, item):
+    if os.getpid() != build:
+        os._exit(1)
+    return where(build, item)
+
+
+def worker_of(runner):
+    for _ in range(600):
+        if others := {pid for _, _, pid in runner.map(where, None, ITEMS)} - {os.getpid()}:
+            return others.pop()
+    raise AssertionError("no worker took a job")
+
+
+@pytest.fixture
+def runner():
+    with closing(Processes(2)) as runner:
+        worker_of(runner)
+        yield runner
+
+
+def test_results_are_in_order_and_of_the_latest_context(runner, caplog):
+    for context in "ab":
+        contexts, items, pids = zip(*runner.map(prints, context, ITEMS), strict=True)
+        assert set(contexts) == {context} and items == tuple(ITEMS) and len(set(pids)) == 2
+    assert not caplog.messages
+
+
+def test_the_first_error_is_raised_and_the_worker_goes_on(runner):
+    before = worker_of(runner)
+    with pytest.raises(InputError, match=r"item 20$"):
+        list(runner.map(fails_from, 20, ITEMS))
+    assert worker_of(runner) == before
+
+
+def test_the_work_of_a_worker_that_dies_is_done_here(runner, caplog):
+    assert [item for _, item, _ in runner.map(dies_in_a_worker, os.getpid(), ITEMS)] == list(ITEMS)
+    assert caplog.messages == ["a worker process died; going on without it"]
+
+
+@pytest.mark.parametrize("jobs, count", [(1, 1000), (8, 100)])
+def test_one_job_or_little_work_starts_no_process(jobs, count, monkeypatch):
+    monkeypatch.delattr(subprocess, "Popen")
+    assert len(list(Processes(jobs).map(where, None, range(count)))) == count
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_worker_ends_with_its_build(how):
+    script = f"from {__name__} import *; print(worker_of(runner := Processes(2)), flush=True); input()"
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT, start_new_session=True, **pipes) as build:
+        command = Path(f"/proc/{int(build.stdout.readline())}/cmdline")
+        assert b"cook.pipeline.processes" in command.read_bytes()
+        os.killpg(build.pid, how)
+        build.wait()
+        _, errors = build.communicate(timeout=60)  # The worker holds the other end of this pipe.
+    assert errors.count(b"KeyboardInterrupt") == (how == signal.SIGINT)
+
+
+@pytest.mark.parametrize("format", ["quantized-mesh", "3d-tiles"])
+def test_the_same_bytes_cache_and_report_as_threads(tmp_path, runner, monkeypatch, format):
+    answers, run = [], processes._Worker.run
+    monkeypatch.setattr(processes._Worker, "run", lambda *job: answers.append(done := run(*job)) or done)
+    monkeypatch.setattr(processes, "_WORTH_WORKERS", 0)
+    monkeypatch.setattr(processes, "_ITEMS_A_WORKER", 1)
+    for module in (cook.api.build, cook.api.verify):
+        monkeypatch.setattr(module, "Processes", lambda _: SimpleNamespace(map=runner.map, close=list))
+    grid = heights("hills", 600, 300)
+    grid[100:120, 250:270] = np.nan
+    outputs = {False: tmp_path / "threads", True: tmp_path / "processes"}
+    for rise in (0, 9):
+        grid[:50, :50] += rise
+        dem = write_dem(tmp_path / "a.tif", grid)
+        for on, output in outputs.items():
+            support.cook(
+                dem, output, effort="fast", format=format, settings=["tiles.tile_cells=64"], processes=on
+            )
+        assert contents(outputs[True]) == contents(outputs[False])
+        kept = [sorted(path.name for path in output.glob(".cook/store/*/*")) for output in outputs.values()]
+        assert kept[0] == kept[1] != []
+    cooked = len(answers)
+    reports = [cook.api.verify.verify(outputs[True], dem, processes=on) for on in outputs]
+    assert reports[0] == reports[1] and reports[0].ok
+    assert 0 < cooked < len(answers) and all(answers)
