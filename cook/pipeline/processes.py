@@ -23,7 +23,7 @@ C = TypeVar("C")
 T = TypeVar("T")
 R = TypeVar("R")
 
-_WORTH_WORKERS = 128  # Items. Fewer are done on threads before a worker has imported its modules.
+_WORTH_WORKERS = 300  # Items. Fewer are done on threads before a worker has imported its modules.
 _ITEMS_A_WORKER = 16  # At least.
 _LARGEST_BATCH = 16
 

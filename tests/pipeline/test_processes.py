@@ -20,7 +20,7 @@ from cook.pipeline.processes import Processes
 from tests.pipeline import support
 from tests.pipeline.support import ROOT, contents, heights, write_dem
 
-ITEMS = range(200)
+ITEMS = range(320)
 
 
 def where(context, item):
