@@ -235,7 +235,7 @@ def _verify_tileset(
         _open_store(folder, run) as store,
         open_source(asset, overrides, tileset, run.runner, run.inputs, store) as terrain,
     ):
-        check_tileset(tileset, Reference(terrain, tileset.properties.get("baseHeight"), store), run, report)
+        check_tileset(tileset, Reference(terrain, tileset.properties, store), run, report)
     return report
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from cook.arrays import Floats
+from cook.arrays import Array, Floats
 from cook.editing.patch import HeightPatch
 from cook.editing.space import TOUCH, Box, GridView, blocks_over
 from cook.editing.step import Step
@@ -77,6 +77,10 @@ class EditedGrid:
 
     def patches(self, window: Window) -> list[Window]:
         return self.source.patches(window)
+
+    @property
+    def strands(self) -> Array:
+        return self.source.strands
 
     def ground(self) -> "shapely.Geometry":
         return self.source.ground()

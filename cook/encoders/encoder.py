@@ -92,7 +92,7 @@ def cook_properties(tree: MeshTree, bounds: list[float]) -> dict[str, Any]:
         "version": 1,
         "errors": bounds,
         "deepestError": tree.pyramid.deepest_error(),
-        **({"baseHeight": terrain.base_height} if terrain.tiling.is_globe else {}),
+        **({"baseHeight": terrain.base_height, "strands": True} if terrain.tiling.is_globe else {}),
         **({"tileCells": cells} if (cells := asset.recipe.tiles.tile_cells) else {}),
         "name": asset.name,
         "placement": terrain.placement.to_json(),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from cook.arrays import Floats
+from cook.arrays import Array, Floats
 from cook.lazy import lazy
 from cook.workspace import digest
 
@@ -100,6 +100,10 @@ class Grid(Protocol):
     @property
     def spacing(self) -> tuple[float, float]:
         """Metres between columns and between rows, in the middle of its extent."""
+
+    @property
+    def strands(self) -> Array:
+        """The rows of samples, and single samples, that are in no cell of `ground`: see `find_strands`."""
 
     def patches(self, window: Window) -> list[Window]:
         """The parts of `window` that may have ground. They may share border samples, or overlap."""

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cook.arrays import Bools, Floats
+from cook.arrays import Array, Bools, Floats
 from cook.sources.grid import Window
 from cook.sources.pages import joined
 
@@ -33,6 +33,25 @@ def trace(valid: Bools, window: Window) -> Outline:
     return shapely.to_wkb(
         shapely.transform(ground, lambda points: points + np.array([window.left, window.top]))
     )
+
+
+def find_strands(valid: Bools, window: Window) -> Array:
+    """The data that has no width, as [n, 2 ends, (column, row)].
+
+    A strand joins two neighbouring samples and borders no cell. A sample with no neighbour is both its ends.
+    The last row and column of `window` start none. Cells beyond the first are not known, so their sides may
+    be listed too, but only where they are on the boundary.
+    """
+    known = np.pad(valid, ((1, 0), (1, 0)))
+    across, down = known[:, :-1] & known[:, 1:], known[:-1] & known[1:]
+    cells = across[:-1] & across[1:]
+    starts = {
+        (1, 0): across[1:-1, 1:] & ~(cells[:-1, 1:] | cells[1:, 1:]),
+        (0, 1): down[1:, 1:-1] & ~(cells[1:, :-1] | cells[1:, 1:]),
+        (0, 0): valid[:-1, :-1] & ~(across[1:-1, :-1] | across[1:-1, 1:] | down[:-1, 1:-1] | down[1:, 1:-1]),
+    }
+    strands = [np.argwhere(found)[:, None, ::-1] + [(0, 0), step] for step, found in starts.items()]
+    return np.concatenate(strands) + np.array([window.left, window.top])
 
 
 def _sides_along_rows(cells: Bools) -> Floats:

@@ -32,9 +32,12 @@ _SURVEY = np.mgrid[0:1:9j, 0:1:9j]
 Heights = Callable[[Floats, Floats], Floats]  # `Terrain.heights`, or a cache of it.
 
 
-def trace_boundary(terrain: Terrain, heights: Heights) -> Floats:
-    """The boundary of the data as segments, each a pair of rows of x, y and height."""
-    parts = [_exposed_outline(terrain, view, heights) for view in terrain.views]
+def trace_boundary(terrain: Terrain, heights: Heights, *, strands: bool = True) -> Floats:
+    """The boundary of the data as segments, each a pair of rows of x, y and height.
+
+    Older tilesets were made without the `strands`.
+    """
+    parts = [_exposed_outline(terrain, view, heights, strands) for view in terrain.views]
     if terrain.kept is not None:
         parts = [
             part[shapely.intersects_xy(terrain.kept, *_wrapped(terrain, *part.mean(axis=1).T))]
@@ -64,12 +67,16 @@ def segments_along(lines: Any, longest: float) -> Floats:
     return np.stack([points[:-1], points[1:]], axis=1)[np.diff(owner) == 0]
 
 
-def _exposed_outline(terrain: Terrain, view: View, heights: Heights) -> Floats:
-    """The sides of a grid's outermost cells, less those that have other ground beside them."""
+def _exposed_outline(terrain: Terrain, view: View, heights: Heights, strands: bool) -> Floats:
+    """A grid's strands and the sides of its outermost cells, less those with other ground beside them."""
     pieces = 2 ** np.ceil(np.log2(max(*view.cell, _LONGEST) / _LONGEST)) if terrain.tiling.is_globe else 1
     cells = np.round(segments_along(view.cells().boundary, 1 / pieces) * pieces) / pieces
+    if strands:
+        along = np.linspace(view.grid.strands[:, 0], view.grid.strands[:, 1], int(pieces) + 1, axis=1)
+        cells = np.concatenate([cells, np.stack([along[:, :-1], along[:, 1:]], axis=2).reshape(-1, 2, 2)])
     if len(terrain.views) > 1 or view.period:
-        across = np.diff(cells, axis=1)[..., ::-1] * (_BESIDE * pieces, -_BESIDE * pieces)
+        is_level = cells[:, :1, 1:] == cells[:, 1:, 1:]
+        across = np.where(is_level, (0, _BESIDE), (_BESIDE, 0))
         beside = np.concatenate([cells + across, cells - across], axis=1).reshape(-1, 2)
         x, y = _wrapped(terrain, *view.position(*beside.T))
         bare = np.isnan(heights(x, y)).reshape(-1, 2, 2)

@@ -1,7 +1,7 @@
 """The source that tiles are checked against: its ground, boundaries and lines, indexed by tile."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -78,10 +78,10 @@ class Reference:
     """
 
     def __init__(
-        self, terrain: Terrain, base_height: float | None = None, store: Store | None = None
+        self, terrain: Terrain, properties: Mapping[str, Any] | None = None, store: Store | None = None
     ) -> None:
-        """`base_height` is the tileset's, if it states one: the build may have had it as a flag."""
-        self.terrain, self._base_height = terrain, terrain.base_height if base_height is None else base_height
+        """`properties` are the tileset's, which say how its falloff was made: it may have had flags."""
+        self.terrain, self._properties = terrain, properties or {}
         self.describe = terrain.describe
         self._heights = (
             StoredReads(terrain, store, whole_pages=True).heights_by_square if store else terrain.heights
@@ -119,10 +119,9 @@ class Reference:
 
     @cached_property
     def falloff(self) -> Falloff:
-        terrain = self.terrain
-        return Falloff(
-            terrain.tiling, self._base_height, trace_boundary(terrain, self._heights), terrain.slivers
-        )
+        terrain, stated = self.terrain, self._properties.get
+        boundary = trace_boundary(terrain, self._heights, strands=bool(stated("strands")))
+        return Falloff(terrain.tiling, stated("baseHeight", terrain.base_height), boundary, terrain.slivers)
 
     def refined(self, x: Floats, y: Floats, rect: Rect) -> Floats:
         """The least bound that a zone asks for at each point in `rect`; infinity where none does."""

@@ -31,6 +31,7 @@ mask = {{ height = [{snow}, 99] }}
 MESHES = {
     2: "86dcb791baafdad5",
     3: "ac5572e08b7537ef",
+    4: "ac5572e08b7537ef",
 }
 
 
