@@ -151,15 +151,12 @@ def pack_normals(normals: NDArray[np.floating[Any]]) -> _Bytes:
     x, y, z = normals.T
     length = np.abs(x) + np.abs(y) + np.abs(z)
     x, y = x / length, y / length
-    below = z < 0
-    if below.any():
-        folded = _fold(x, y)
-        x, y = np.where(below, folded[0], x), np.where(below, folded[1], y)
-    packed = np.empty((len(normals), 2), np.uint8)
-    packed[:, 0], packed[:, 1] = x * 127.5 + 128, y * 127.5 + 128
-    pairs = packed.view(np.uint16)
+    if (below := z < 0).any():  # `np.where` is much slower where the two cases alternate.
+        x, y = (folded * below + each * ~below for folded, each in zip(_fold(x, y), (x, y), strict=True))
+    low, high = ((each * 127.5 + 128).astype(np.int32) for each in (x, y))
+    pairs = (low | high << 8).astype("<u2")
     pairs[pairs == 0] = 0xFFFF  # Every corner means straight down, but QGIS takes this one for no normal.
-    return packed
+    return pairs.view(np.uint8).reshape(-1, 2)
 
 
 def unpack_normals(packed: _Bytes) -> NDArray[np.float64]:

@@ -26,6 +26,8 @@ def split_at_grid(points: Floats, owner: Ints, spacing: float) -> tuple[Floats, 
         segment, share, number = find_crossings(
             along[:-1], np.where(np.diff(owner) == 0, along[1:], along[:-1])
         )
+        if not segment.size:
+            continue
         order = np.lexsort((share, segment))
         segment, share = segment[order], share[order]
         added = points[segment] + (points[segment + 1] - points[segment]) * share[:, None]

@@ -16,12 +16,8 @@ _GOLDEN = 0x9E3779B97F4A7C15
 
 
 def scramble(words: Array) -> Array:
-    """SplitMix64's finaliser, in place: one to one, and every bit of a word affects all of its result."""
-    words ^= words >> 30
-    words *= 0xBF58476D1CE4E5B9
-    words ^= words >> 27
-    words *= 0x94D049BB133111EB
-    words ^= words >> 31
+    """Replace each of a flat array of words with its hash, and return the array."""
+    _scramble(words)
     return words
 
 
@@ -58,9 +54,15 @@ def _sum_hashes(heights: Floats, words: Array, salts: Array, seed: Array, sums: 
                 table[row // BLOCK + 1, column // BLOCK + 1] = total
 
 
+@kernel
+def _scramble(words: Array) -> None:
+    for k in range(words.size):
+        words[k] = _scrambled(words[k])
+
+
 @inline
 def _scrambled(word: np.uint64) -> np.uint64:
-    """`scramble` of one word."""
+    """SplitMix64's finaliser: one to one, and every bit of a word affects all of its result."""
     word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return word ^ word >> np.uint64(31)
