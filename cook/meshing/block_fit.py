@@ -4,13 +4,14 @@ import numpy as np
 
 from cook.arrays import Bools, Floats
 from cook.meshing.beds import follow_beds
-from cook.meshing.between_samples import follow_gaps, remove_spikes
 from cook.meshing.control_points import ControlPoints
 from cook.meshing.draping import follow_lines
 from cook.meshing.effort import MAX_GROWTH, Effort
 from cook.meshing.error_test import ConservativeErrorTest
 from cook.meshing.fitting import FitError, Fitting, rms
+from cook.meshing.gaps import follow_gaps
 from cook.meshing.input import MeshInput
+from cook.meshing.spikes import remove_spikes
 from cook.tiling import QUANT_MAX
 
 _MAX_ROUNDS = 12

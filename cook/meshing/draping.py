@@ -23,6 +23,7 @@ _LINE = 0.85
 
 _MAX_HALVINGS = 16
 _MAX_ROUNDS = 12
+_PLAIN_ROUNDS = 3  # After so many, the misses of a boundary are surrounded with control points.
 
 
 def probe_lines(tile: MeshInput, traces: Floats, bound: float, *, required: bool = True) -> ControlPoints:
@@ -64,11 +65,31 @@ def follow_lines(tile: MeshInput, traces: Floats, fitting: Fitting, *, required:
             break
         added = bends.where(missed)
         fitting.add(added, NO_POINTS if required else past_the_top(tile, added))
+        if not required and rounds_left < _MAX_ROUNDS - _PLAIN_ROUNDS:
+            fitting.add(around(tile, added), around(tile, _between(tile, added, fitting.bound)))
         if not required and np.mean(fitting.errors(added) > added.target) > 0.5:
             _hold_on_cliffs(tile, added, fitting)
             break  # Quantisation cannot follow the ground here, and more points would only multiply.
     probes = [each for each in (bends, *fitting.points) if each.on_line.all()]
     return max(((fitting.errors(each) / each.max_error).max(initial=0) for each in probes), default=0.0)
+
+
+def _between(tile: MeshInput, points: ControlPoints, bound: float) -> ControlPoints:
+    """Points halfway from each to the next. Beside a cliff, a vertex at a miss only moves it a unit along."""
+    u, v = ((each[1:] + each[:-1]) / 2 for each in points[:2])
+    return _drape(tile, u, v, tile.data_heights(*tile.rect.from_uv(u, v)), bound, required=False)
+
+
+def around(tile: MeshInput, points: ControlPoints) -> ControlPoints:
+    """Control points one unit from these, so that no steep triangle reaches them.
+
+    Those that are off the data, or down a step between sources, keep their point's height.
+    """
+    u, v = (np.rint(points[axis] + AROUND[axis]).ravel() for axis in (0, 1))
+    own, target = (np.resize(each, u.size) for each in (points.height, points.target))
+    heights = tile.clipped_heights(*tile.rect.from_uv(u, v))
+    heights = np.where(np.isnan(heights) | tile.in_step(u, v), own, heights)
+    return ControlPoints.of(u, v, heights, target / 2).where(tile.is_inner(u, v))
 
 
 def _hold_on_cliffs(tile: MeshInput, points: ControlPoints, fitting: Fitting) -> None:

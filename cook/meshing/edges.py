@@ -177,11 +177,18 @@ class Edge:
         tolerance[ground.in_bed] = _PROBE_FRACTION * self._bound * EXACT
         wanted = (ground.source >= 0) | tile.tiling.is_globe
         if self._samples.along.size:  # They may be of the source at the top of the step, and they come first.
-            wanted &= ~tile.in_step(*self.positions(along))
+            # Unlike levels would each make a ramp of their own, so there the step is kept as a wall.
+            may_yield = self._beside_samples(along) if self._transition else True
+            wanted &= ~(may_yield & tile.in_step(*self.positions(along)))
         if not self._transition:
             x, y = tile.rect.from_uv(*self.positions(along))
             wanted &= ground.in_bed | ~tile.terrain.near_bed(x, y, BESIDE_A_BED / 2)
         return Profile(along[wanted], ground.height[wanted], tolerance[wanted])
+
+    def _beside_samples(self, along: Floats) -> Bools:
+        """Which whole positions are the nearest on either side of a sample."""
+        samples = self._samples.along
+        return np.isin(along, [np.floor(samples), np.ceil(samples)])
 
     def _probe_densely(self) -> tuple[Floats, GroundPoints]:
         """Positions along the edge, and the ground there. They are closest near the data and at bends."""
@@ -199,7 +206,8 @@ class Edge:
     def _is_bent(self, along: Floats, ground: GroundPoints) -> Bools:
         """Which intervals between probes have a bend at either end: in the ground, or in a limit of its band.
 
-        A limit may bend by its margin, which is the slack but for near the base height.
+        A limit may bend by its margin, which is the slack but for near the base height. The end of a source
+        counts as a bend.
         """
         slack = 0.0 if self._transition else ground.slack
         limits = ground.height + slack * _EITHER_WAY
@@ -208,7 +216,7 @@ class Edge:
         slopes = (limits[:, 1:] - limits[:, :-1]) / lengths
         bends = np.abs(slopes[:, 1:] - slopes[:, :-1]) * np.maximum(lengths[1:], lengths[:-1])
         bent[1:-1] = (bends > 0.2 * self._ground_bound + margins[:, 1:-1]).any(axis=0)
-        return bent[1:] | bent[:-1]
+        return bent[1:] | bent[:-1] | (np.diff(ground.source) != 0)
 
     def _fixed_positions(self) -> Ints:
         """Where there must be a vertex: at corners, at the ends of constraints and at paint borders."""

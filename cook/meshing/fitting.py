@@ -14,7 +14,7 @@ from cook.tin.mesher import NO_HINTS, Mesher
 from cook.tin.refine_grid import Scale
 from cook.tin.samples import LEAST_TOLERANCE, MARGIN, MIN_TARGET
 
-_MAX_RMS = 0.499  # Of the bound.
+MAX_RMS = 0.499  # Of the bound.
 _MAX_RMS_ROUNDS = 24
 _CROWDED = 4  # Samples a vertex.
 
@@ -27,6 +27,10 @@ class FitError(NamedTuple):
     error: float  # At most, over the samples.
     rms: float
     excess: float  # The largest error as a fraction of its limit: over 1 if the tile fails.
+
+
+class OutOfRange(Exception):
+    """A control point lies beyond the tile's range of heights. The argument is a range that would do."""
 
 
 class Fitting:
@@ -77,8 +81,19 @@ class Fitting:
     def add(self, *points: ControlPoints) -> None:
         """Add control points, and refine until the mesh fits them too."""
         self.points += (more := [each for each in points if each.u.size])
+        for each in more:
+            self._check_range(each)
         self.mesher.add_samples(more, self.low, self.step)
         self.mesher.refine()
+
+    def _check_range(self, points: ControlPoints) -> None:
+        """No number of vertices would fit a point that is beyond the range by more than its tolerance."""
+        beyond = points.height - points.height.clip(self.low, self.high)
+        if (np.abs(beyond) > np.maximum(points.target, self.step)).any():
+            # The ground may go on rising between the points, so the range grows twice as far.
+            raise OutOfRange(
+                np.array([self.low + 2 * beyond.min(initial=0), self.high + 2 * beyond.max(initial=0)])
+            )
 
     def refine(self, scale: float = 1.0) -> None:
         """Add vertices until every control point is within `scale` times its tolerance."""
@@ -114,7 +129,7 @@ class Fitting:
         """
         for turn in range(1, _MAX_RMS_ROUNDS):
             errors = self.misses()[:count]
-            if (surplus := (rms(errors) / (_MAX_RMS * self.bound)) ** 2 - 1) <= 0:
+            if (surplus := (rms(errors) / (MAX_RMS * self.bound)) ** 2 - 1) <= 0:
                 return
             worst = np.flatnonzero(errors > 0.8 * errors.max())
             wanted = (0.3 * surplus + 0.002 * turn**2) * self.vertex_count
@@ -129,7 +144,10 @@ class Fitting:
 
     def errors(self, points: ControlPoints) -> Floats:
         """Exactly how far any points lie from the mesh, in metres."""
-        return np.abs(self.low + self.mesher.interpolate(points.u, points.v) * self.step - points.height)
+        return np.abs(self.heights(points.u, points.v) - points.height)
+
+    def heights(self, u: Floats, v: Floats) -> Floats:
+        return self.low + self.mesher.interpolate(u, v) * self.step
 
 
 def rms(errors: Floats) -> float:

@@ -96,17 +96,16 @@ def _measure(rows: Floats, parts: Array, planes: Floats, clear: Bools, missed: A
     count = 0
     for n in range(len(parts)):
         t, in_gap = parts[n, _OWNER], False
-        high = low = high_bend = low_bend = -np.inf
+        worst = risk = -np.inf
         for k in range(3):
             a, b, middle = parts[n, k], parts[n, (k + 1) % 3], parts[n, k + 3]
             (a_high, a_low), (b_high, b_low) = _excess(rows, planes, t, a), _excess(rows, planes, t, b)
             middle_high, middle_low = _excess(rows, planes, t, middle)
-            high, low = max(high, max(a_high, middle_high)), max(low, max(a_low, middle_low))
-            high_bend = max(high_bend, abs(middle_high - (a_high + b_high) / 2))
-            low_bend = max(low_bend, abs(middle_low - (a_low + b_low) / 2))
+            worst = max(worst, max(max(a_high, middle_high), max(a_low, middle_low)))
+            risk = max(risk, max(_peak(a_high, middle_high, b_high), _peak(a_low, middle_low, b_low)))
             in_gap |= rows[_IN_GAP, a] + rows[_IN_GAP, middle] > 0
-        risks[n] = max(high + 2 * high_bend, low + 2 * low_bend) if in_gap else -np.inf
-        for k in range(6 if max(high, low) > 0 else 0):
+        risks[n] = risk if in_gap else -np.inf
+        for k in range(6 if worst > 0 else 0):
             p = parts[n, k]
             high, low = _excess(rows, planes, t, p)
             if max(high, low) > 0 and rows[_IN_GAP, p] and _is_inner(rows[_U, p]) and _is_inner(rows[_V, p]):
@@ -138,6 +137,12 @@ def _excess(rows: Floats, planes: Floats, t: int, p: int) -> tuple[float, float]
     """By how much triangle `t` is too high at probe `p`, and by how much too low."""
     above = planes[t, 0] + planes[t, 1] * rows[_U, p] + planes[t, 2] * rows[_V, p] - rows[_HEIGHT, p]
     return above - rows[_TOLERANCE, p], -above - rows[_TOLERANCE, p]
+
+
+@inline
+def _peak(start: float, middle: float, end: float) -> float:
+    """The most that a function can reach along a side, if it has one crease there. A sag may hide a ridge."""
+    return max(start, end) + max(2 * middle - start - end, (start + end) / 2 - middle)
 
 
 @inline

@@ -26,13 +26,22 @@ class TileSamples:
             return None
         return make_grid(*self._windows[0])
 
-    @lazy
-    def points(self) -> ControlPoints:
-        return self._tile.controls(self._found, self._tile.around)
+    @property
+    def count(self) -> int:
+        return self.grid.size if self.grid else self._found.x.size
+
+    @property
+    def extremes(self) -> Floats:
+        """Some heights, among which are the least and the greatest."""
+        return np.array([self.grid.low, self.grid.high]) if self.grid else self._found.height
+
+    def under(self, bound: float) -> ControlPoints:
+        """The samples as control points."""
+        return self._points.under(bound)
 
     @property
     def places(self) -> Ints:
-        """Where in the `grid` each of the `points` is."""
+        """Where in the `grid` each of the control points is."""
         return self._found.place
 
     def near_border(self) -> ControlPoints:
@@ -43,6 +52,10 @@ class TileSamples:
             return NO_POINTS
         found = self._patch.samples(tile.around, np.concatenate(near), find_level=tile.keeps_level)
         return tile.controls(found, tile.around)
+
+    @lazy
+    def _points(self) -> ControlPoints:
+        return self._tile.controls(self._found, self._tile.around)
 
     @lazy
     def _found(self) -> Samples:

@@ -10,27 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Floats
+from cook.arrays import Array, Floats
 from cook.lod.quadtree import height_range
 from cook.meshing.beds import follow_beds
-from cook.meshing.between_samples import (
-    follow_gaps,
-    gap_heights,
-    has_gaps,
-    limit_spikes,
-    prevent_spikes,
-    probe_gaps,
-    remove_spikes,
-)
 from cook.meshing.block_fit import fit_to_block
-from cook.meshing.control_points import ControlPoints
+from cook.meshing.control_points import NO_POINTS, ControlPoints
 from cook.meshing.draping import boundary_traces, follow_lines, probe_lines
 from cook.meshing.effort import EFFORTS, MAX_GROWTH, Effort
-from cook.meshing.fitting import FitError, Fitting, rms
+from cook.meshing.fitting import MAX_RMS, FitError, Fitting, OutOfRange, rms
+from cook.meshing.gaps import follow_gaps, gap_heights, has_gaps, probe_gaps
 from cook.meshing.initial import InitialTriangulation
 from cook.meshing.input import MeshInput
 from cook.meshing.probes import overview_points, probe_hole_boundaries
 from cook.meshing.samples import TileSamples
+from cook.meshing.spikes import limit_spikes, prevent_spikes, remove_spikes
 from cook.tin.grid import Grid
 from cook.tin.mesher import NO_HINTS
 from cook.tin.samples import MARGIN
@@ -48,6 +41,7 @@ class _Plan(NamedTuple):
     boundaries: Floats  # Of the data.
     effort: Effort
     bound: float
+    span: Floats  # Heights that the tile's range must hold, besides those of its first control points.
 
 
 def fit(
@@ -56,18 +50,30 @@ def fit(
     """Fit a mesh to `samples`, or without them to the tile's block, and drape the `traces`."""
     if tile.is_flat:
         return Fitting(*initial, [], bound), FitError(0.0, 0.0, 0.0)
-    plan = _Plan(tile, initial, traces, boundary_traces(tile), EFFORTS[tile.job.effort], bound)
+    plan = _Plan(tile, initial, traces, boundary_traces(tile), EFFORTS[tile.job.effort], bound, np.empty(0))
+    while True:
+        try:
+            return _fit(plan, samples)
+        except OutOfRange as error:  # As where a coarse source rises toward a sample that a finer one hides.
+            plan = plan._replace(span=error.args[0])
+
+
+def _fit(plan: _Plan, samples: TileSamples | None) -> tuple[Fitting, FitError]:
+    tile, bound = plan.tile, plan.bound
     if samples is None:
         assert tile.block
         overview = overview_points(tile, bound, stride=1)
         fitting, others = _start(plan, overview, height_range(tile.block))
         _set_seeded(fitting, overview, others)
-        return fitting, fit_to_block(tile, traces, plan.boundaries, fitting, plan.effort)
-    if (grid := samples.grid) and _needs_only_insertion(plan):
-        fitting = Fitting(*initial, [np.array([grid.low, grid.high])], bound, grid.size)
-        if (achieved := _fit_to_grid(tile, fitting, grid)).excess <= 1:
+        return fitting, fit_to_block(tile, plan.traces, plan.boundaries, fitting, plan.effort)
+    if (grid := samples.grid) and not plan.effort.passes and _needs_only_samples(plan):
+        gaps = probe_gaps(tile, overview_points(tile, bound, stride=2)) if has_gaps(tile) else NO_POINTS
+        fitting = Fitting(*plan.initial, [samples.extremes, gaps.height], bound, grid.size)
+        if gaps.u.size:
+            fitting.add(gaps)
+        if achieved := _measure_grid(tile, fitting, grid, fitting.scan(grid), [gaps]):
             return fitting, achieved
-    return _fit_to_points(plan, samples, samples.points.under(bound))
+    return _fit_to_points(plan, samples)
 
 
 def _start(plan: _Plan, first: ControlPoints, *heights: Floats) -> tuple[Fitting, list[ControlPoints]]:
@@ -80,28 +86,31 @@ def _start(plan: _Plan, first: ControlPoints, *heights: Floats) -> tuple[Fitting
         gaps,
         plan.initial.controls(tile, bound),
     ]
-    held = [*heights, first.height, gap_heights(tile, gaps), *(each.height for each in others)]
+    held = [*heights, plan.span, first.height, gap_heights(tile, gaps), *(each.height for each in others)]
     return Fitting(*plan.initial, held, bound, first.u.size), others
 
 
-def _fit_to_points(plan: _Plan, samples: TileSamples, points: ControlPoints) -> tuple[Fitting, FitError]:
+def _fit_to_points(plan: _Plan, samples: TileSamples) -> tuple[Fitting, FitError]:
     tile, effort = plan.tile, plan.effort
-    if points.u.size > 2 * tile.cells**2 and (effort.passes or not samples.grid):
+    if samples.count > 2 * tile.cells**2 and (effort.passes or not samples.grid):
         overview = overview_points(tile, plan.bound, stride=1 if effort.passes else 2)
-        fitting, others = _start(plan, overview, points.height)
+        fitting, others = _start(plan, overview, samples.extremes)
         _set_seeded(fitting, overview, others)
-        _prevent_spikes(plan, fitting, points)
-        _fit_by_overview(fitting, effort, samples, points, others)
+        _prevent_spikes(plan, fitting)
+        if achieved := _fit_by_overview(plan, fitting, samples, others):
+            return fitting, achieved
     else:
-        fitting, others = _start(plan, points)
+        fitting, others = _start(plan, points := samples.under(plan.bound))
         if samples.grid:
-            _set_samples(fitting, samples, points, others, effort.loose)
+            _set_samples(fitting, samples, others, effort.loose)
         else:
             _set_seeded(fitting, points, others)
             fitting.refine(effort.loose)
-        _prevent_spikes(plan, fitting, points)
+        if samples.count:
+            _prevent_spikes(plan, fitting)
         if fitting.simplify(effort):
             _decimate_without_spikes(tile, fitting, effort)
+    points = samples.under(plan.bound)
     if effort.passes:
         fitting.lower_rms(points.u.size)
     on_lines = _follow_ground(tile, plan.traces, plan.boundaries, fitting)
@@ -114,31 +123,35 @@ def _set_seeded(fitting: Fitting, points: ControlPoints, others: list[ControlPoi
     fitting.set_points(points, *others)
 
 
-def _prevent_spikes(plan: _Plan, fitting: Fitting, points: ControlPoints) -> None:
-    if points.u.size and any(each.relocates for each in plan.effort.passes):
+def _prevent_spikes(plan: _Plan, fitting: Fitting) -> None:
+    if any(each.relocates for each in plan.effort.passes):
         prevent_spikes(plan.tile, fitting)
 
 
-def _needs_only_insertion(plan: _Plan) -> bool:
-    """Whether a tile is not decimated, and one bound at its samples is all that it must keep."""
+def _needs_only_samples(plan: _Plan) -> bool:
+    """Whether one bound at its samples is all that a tile must keep, besides its first control points."""
     tile = plan.tile
     has_lines = plan.traces.size or plan.boundaries.size or tile.job.lines.ground is not None
-    return not (plan.effort.passes or has_lines or tile.zones or tile.job.beds or has_gaps(tile))
+    follows_gaps = tile.job.ground_bound < np.inf and has_gaps(tile)
+    return not (has_lines or tile.zones or tile.keeps_level or tile.job.beds or follows_gaps)
 
 
-def _fit_to_grid(tile: MeshInput, fitting: Fitting, grid: Grid) -> FitError:
-    """Insertion alone. It can fail on cliffs, which need control points."""
-    error, squares = fitting.mesher.measure_grid(grid, fitting.scan(grid), fitting.low, fitting.step)
-    excess = np.inf if limit_spikes(tile, fitting).u.size else error / fitting.bound
-    return FitError(error, min(math.sqrt(squares / grid.size), error), excess)
+def _measure_grid(
+    tile: MeshInput, fitting: Fitting, grid: Grid, owners: Array, others: list[ControlPoints]
+) -> FitError | None:
+    """None if a scan was not enough. It is not on cliffs, which need control points."""
+    error, squares = fitting.mesher.measure_grid(grid, owners, fitting.low, fitting.step)
+    if error > fitting.bound or limit_spikes(tile, fitting).u.size:
+        return None
+    if any(each.u.size and (fitting.errors(each) > each.target).any() for each in others):
+        return None
+    return FitError(error, min(math.sqrt(squares / grid.size), error), error / fitting.bound)
 
 
-def _set_samples(
-    fitting: Fitting, samples: TileSamples, points: ControlPoints, others: list[ControlPoints], scale: float
-) -> None:
+def _set_samples(fitting: Fitting, samples: TileSamples, others: list[ControlPoints], scale: float) -> None:
     """Make the control points those of the samples, and refine to `scale` times their tolerance."""
     hints = fitting.scan(samples.grid, scale)[samples.places] if samples.grid else NO_HINTS
-    fitting.set_points(points, *others, hints=hints)
+    fitting.set_points(points := samples.under(fitting.bound), *others, hints=hints)
     if not samples.grid or points.target.size > 1 or len(fitting.points) > 1:  # The scan had one tolerance.
         fitting.refine(scale)
 
@@ -164,21 +177,31 @@ def _follow_ground(tile: MeshInput, traces: Floats, boundaries: Floats, fitting:
 
 
 def _fit_by_overview(
-    fitting: Fitting, effort: Effort, samples: TileSamples, points: ControlPoints, others: list[ControlPoints]
-) -> None:
+    plan: _Plan, fitting: Fitting, samples: TileSamples, others: list[ControlPoints]
+) -> FitError | None:
+    """Go from the overview grid to the samples. Returns the error if that is all that the tile needs."""
+    effort = plan.effort
     fitting.refine()
     if fitting.mesher.tolerances.size < _MIN_NODES_A_VERTEX * fitting.vertex_count:
-        effort = effort if points.u.size < _DENSE * fitting.vertex_count else effort.on_overview
-        _set_samples(fitting, samples, points, others, effort.loose)
+        effort = effort if samples.count < _DENSE * fitting.vertex_count else effort.on_overview
+        _set_samples(fitting, samples, others, effort.loose)
         fitting.simplify(effort)
-        return
+        return None
     if effort.passes:
         fitting.simplify(effort.on_overview)
-    overview_count = fitting.vertex_count
-    _set_samples(fitting, samples, points, others, 1.0)
+    most, hints = MAX_GROWTH * fitting.vertex_count, NO_HINTS
+    if grid := samples.grid:
+        owners = fitting.scan(grid)
+        if fitting.vertex_count <= most and _needs_only_samples(plan):
+            achieved = _measure_grid(plan.tile, fitting, grid, owners, others)
+            if achieved and achieved.rms <= MAX_RMS * plan.bound:
+                return achieved
+        hints = owners[samples.places]
+    fitting.set_points(samples.under(plan.bound), *others, hints=hints)
     fitting.refine()
-    if effort.passes and fitting.vertex_count > MAX_GROWTH * overview_count:
+    if effort.passes and fitting.vertex_count > most:
         fitting.simplify(effort.on_overview)
+    return None
 
 
 def _decimate_without_spikes(tile: MeshInput, fitting: Fitting, effort: Effort) -> None:

@@ -1,6 +1,7 @@
 """The ground between and beyond the samples, on seeded terrains."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from cook.lod import quadtree
 from cook.lod.context import BuildContext
 from cook.recipe.discover import AssetSource, Overrides
 from cook.store import Store
+from cook.surface.falloff import trace_boundary
 from cook.surface.terrain import Terrain
 from cook.workspace import Workspace
 from formats import manifest
@@ -92,6 +94,29 @@ def test_no_cliff_where_the_depth_changes(tmp_path, seed, tiling):
     assert findings(tmp_path / "out", source) == []
 
 
+@pytest.mark.parametrize(("tiling", "peak"), [("globe", 60), ("local", -60)])
+def test_a_coarse_source_may_rise_toward_a_sample_that_a_finer_one_hides(tmp_path, tiling, peak):
+    base = np.zeros((41, 41))
+    base[20, 20] = peak
+    sheet(tmp_path / "base.tif", base, cell=20)
+    sheet(tmp_path / "fine.tif", np.zeros((16, 16)), 2, EAST + 397, NORTH - 397)
+    source = recipe(tmp_path, ("base.tif", ""), ("fine.tif", ""), more="[tiles]\ntile_cells = 256")
+    report = cook(source, tmp_path / "out", tiling=tiling, max_error=0.5, effort="fast")
+    x, y = np.array([EAST + 394.9]), np.array([NORTH - 400.0])
+    found = Tiles(tmp_path / "out").deepest(*(to_degrees(UTM, x, y) if tiling == "globe" else (x, y)))
+    assert found == pytest.approx(peak * 14.9 / 20, abs=0.5)
+    assert report.triangles < 30_000 and findings(tmp_path / "out", source) == []
+
+
+def test_unlike_levels_climb_a_step_between_sources_alike(tmp_path):
+    cell = 180 / 2**21  # The fine sheet's west side is on the border of a coarse tile.
+    write_dem(tmp_path / "base.tif", np.full((40, 40), 50), 11.25 - 30 * cell, 45 + 30 * cell, 3 * cell)
+    write_dem(tmp_path / "fine.tif", np.zeros((50, 20)), 11.25, 45 - 9 * cell, cell)
+    source = recipe(tmp_path, ("base.tif", ""), ("fine.tif", "tile_cells = 64"))
+    cook(source, tmp_path / "out", max_error=0.5, effort="fast")
+    assert findings(tmp_path / "out", source) == []
+
+
 def test_a_blend_leaves_no_wall_to_note(tmp_path):
     sheet(tmp_path / "base.tif", np.full((9, 9), 3), cell=90)
     sheet(tmp_path / "fine.tif", np.full((30, 30), 9), 2, EAST + 301, NORTH - 301)
@@ -148,6 +173,60 @@ def test_the_boundary_holds_where_cliffs_cross_it_in_a_shallow_pyramid(tmp_path,
     grid = np.kron(random.integers(0, 3, (50, 50)), np.full((block, block), 90.0))[:size, :size]
     dem = sheet(tmp_path / "a.tif", 700 + grid + random.normal(0, 1, grid.shape), 1, EAST + 120_000)
     cook(dem, tmp_path / "out", max_level=8 + seed % 7)
+    assert findings(tmp_path / "out", dem) == []
+
+
+def test_the_ground_slopes_from_a_row_of_samples_and_from_a_single_one(tmp_path):
+    grid = np.full((41, 41), np.nan)
+    grid[:5, :5] = grid[2, :] = grid[35, 20] = 60
+    dem = sheet(tmp_path / "a.tif", grid, 10)
+    cook(dem, tmp_path / "out", effort="fast")
+    east, south = np.random.default_rng(0).uniform((150, -100), (400, 600), (3000, 2)).T
+    distance = np.minimum(np.abs(south - 20), np.hypot(east - 200, south - 350)) / 0.9996
+    found = Tiles(tmp_path / "out").deepest(*to_degrees(UTM, EAST + east, NORTH - south))
+    assert np.abs(found - np.maximum(60 - distance / 4, 0)).max() <= 1
+    assert findings(tmp_path / "out", dem) == []
+
+
+def test_a_tileset_from_before_strands_is_held_to_its_own_falloff(tmp_path, monkeypatch):
+    row, column = np.mgrid[-20:21, -20:21]  # A disc has a single sample at each of its four ends.
+    dem = sheet(tmp_path / "a.tif", np.where(np.hypot(row, column) > 19, np.nan, 300))
+    monkeypatch.setattr("cook.lod.context.trace_boundary", partial(trace_boundary, strands=False))
+    cook(dem, tmp_path / "out", effort="fast")
+    assert "falloff" in findings(tmp_path / "out", dem)[0]
+    layer = json.loads((path := tmp_path / "out/layer.json").read_text())
+    del layer["cook"]["strands"]
+    path.write_text(json.dumps(layer))
+    assert findings(tmp_path / "out", dem) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("shape", "size", "seed", "base", "scale", "place", "effort", "bound"),
+    [
+        # In a fan of thin triangles beside a tile's border.
+        ("hills", (320, 216), 307, 700, 1, (11.25, 45.0, 180 / 2**20), "balanced", 0.1),
+        ("noise", (302, 269), 398, 0, 10**0.7, (255626.79, -1.2e6, 10, "EPSG:3413"), "fast", 0.501187),
+        # On a boundary that runs between two rows of positions, above a cliff.
+        ("cliffs", (73, 221), 213, 700, 1, (11.25, 45.0, 180 / 2**24), "fast", 0.1),
+        # At a step in the falloff.
+        (
+            "spike",
+            (318, 37),
+            484,
+            700,
+            30**0.7,
+            (-37788.43717736588, -1.2e6, 30, "EPSG:3413"),
+            "fast",
+            1.081396,
+        ),
+    ],
+)
+def test_the_ground_holds_where_a_vertex_at_the_miss_does_not_help(
+    tmp_path, shape, size, seed, base, scale, place, effort, bound
+):
+    dem = write_dem(tmp_path / "a.tif", base + scale * heights(shape, *size, seed), *place)
+    cook(dem, tmp_path / "out", effort=effort, max_error=bound)
     assert findings(tmp_path / "out", dem) == []
 
 

@@ -1,15 +1,13 @@
-"""Keeping the mesh near the ground where no sample holds it.
-
-That is on the falloff outside the data, on a source that is coarser than the tile, and at the vertices
-themselves, which decimation may have moved.
-"""
+"""Keeping the mesh near the ground in gaps: on the falloff, and on a source coarser than the tile."""
 
 from functools import partial, reduce
 
 import numpy as np
+import shapely
 
 from cook.arrays import Array, Bools, Floats, Ints
 from cook.meshing.control_points import NO_POINTS, ControlPoints
+from cook.meshing.draping import around
 from cook.meshing.fitting import Fitting
 from cook.meshing.gap_search import GapSearch
 from cook.meshing.input import GroundPoints, MeshInput
@@ -17,15 +15,14 @@ from cook.meshing.source_steps import past_the_foot
 from cook.surface.falloff import SLOPE
 from cook.surface.terrain import AROUND, BESIDE_A_BED
 from cook.tiling import QUANT_MAX
-from cook.tin.mesh import REMOVED
 
 _GRID = 32  # Probes across a tile, for its first fit.
 _CELL = (QUANT_MAX + 1) // _GRID
 _AIM, _MISS = 0.55, 0.7  # Fractions of the bound. The rest is for the surface between the probes.
 _DOUBT = 0.25  # Of the bound: how far past `_MISS` a triangle may go unprobed.
-_SPIKE = 0.92  # Of the bound. The rest is for the ground between the nodes that decimation knows.
+_SHIFT = 0.4  # Of the bound. See `_border_errors`.
+_STRIP, _BESIDE_BORDER = 512, 8  # Quantisation units.
 _MAX_ROUNDS = 40
-_STRIP = 512  # Quantisation units.
 
 
 def probe_gaps(tile: MeshInput, samples: ControlPoints) -> ControlPoints:
@@ -34,7 +31,10 @@ def probe_gaps(tile: MeshInput, samples: ControlPoints) -> ControlPoints:
         return NO_POINTS
     column, row = (uv.astype(np.int32) // _CELL for uv in samples[:2])
     row, column = np.divmod(np.flatnonzero(np.bincount(row * _GRID + column, minlength=_GRID**2) == 0), _GRID)
-    return _on_ground(tile, (column + 0.5) * (QUANT_MAX / _GRID), (row + 0.5) * (QUANT_MAX / _GRID))
+    u, v = (column + 0.5) * (QUANT_MAX / _GRID), (row + 0.5) * (QUANT_MAX / _GRID)
+    ground, wanted = _ground_in_gaps(tile, u, v)
+    tolerance = tile.gap_tolerance(ground, tile.job.ground_bound, _AIM)
+    return ControlPoints.of(u, v, ground.height, tolerance).where(wanted)
 
 
 def gap_heights(tile: MeshInput, probes: ControlPoints) -> Floats:
@@ -62,7 +62,7 @@ def follow_gaps(tile: MeshInput, fitting: Fitting, boundaries: Floats) -> None:
         probed = mesher.snapshot()
         misses = search.misses(u[corners], v[corners], fitting.low + z[corners] * fitting.step)
         if misses.size:
-            missed = _on_ground(tile, *np.rint(_in_strips(misses)[:2]))
+            missed = _for_misses(tile, fitting, *np.rint(_in_strips(misses)[:2]))
             fitting.add(missed, past_the_foot(tile, missed))
             earlier = np.hstack([earlier, misses])
             continue
@@ -70,7 +70,18 @@ def follow_gaps(tile: MeshInput, fitting: Fitting, boundaries: Floats) -> None:
         exact, earlier = ControlPoints.of(*_in_strips(earlier)), earlier[:, :0]
         if not exact.u.size or not (remaining := fitting.errors(exact) > exact.target).any():
             return
-        fitting.add(exact._replace(max_error=exact.target).where(remaining))
+        _hold_between_positions(tile, fitting, exact.where(remaining))
+
+
+def _hold_between_positions(tile: MeshInput, fitting: Fitting, points: ControlPoints) -> None:
+    """Fit points that no vertex can lie on, as nearly as the relief within one unit of them allows.
+
+    To ask for more would pull the vertices beside them off the ground.
+    """
+    fitting.add(around(tile, points))
+    u, v = points.u + AROUND[0], points.v + AROUND[1]
+    limits = points.target + np.ptp(tile.ground(u.ravel(), v.ravel()).height.reshape(u.shape), axis=0)
+    fitting.add(points._replace(target=limits, max_error=limits).where(fitting.errors(points) > limits))
 
 
 def _in_strips(points: Floats) -> Floats:
@@ -93,6 +104,7 @@ def _may_be_in_gaps(tile: MeshInput, boundaries: Floats, u: Ints, v: Ints) -> Bo
     for row, column, sign in ((bottom, left, 1), (bottom, right, -1), (top, left, -1), (top, right, 1)):
         np.add.at(changes, (row, column), sign)
     suspect = np.isnan(tile.clipped_heights(x, y)) | (changes.cumsum(0).cumsum(1)[:-1, :-1] > 0)
+    suspect |= ~shapely.intersects_xy(tile.terrain.ground, x, y)  # A strand has heights, but no area.
     sums = np.zeros_like(changes)  # A summed-area table.
     sums[1:, 1:] = suspect.cumsum(0).cumsum(1)
     (left, right), (bottom, top) = _cells(u), _cells(v)
@@ -112,65 +124,39 @@ def _probe(tile: MeshInput, u: Floats, v: Floats) -> tuple[Floats, Floats, Bools
     return ground.height, ground.tolerance(_MISS * tile.job.ground_bound), wanted
 
 
-def prevent_spikes(tile: MeshInput, fitting: Fitting) -> None:
-    """Have decimation keep the vertices that it moves near the ground, so that few need `limit_spikes`."""
-    steps = np.linspace(0, QUANT_MAX, 2 * tile.cells + 1)
-    ground = tile.clipped_heights(*tile.rect.from_uv(steps, steps[:, None]))
-    fitting.mesher.set_ground((ground - fitting.low) / fitting.step, _SPIKE * fitting.bound / fitting.step)
-
-
-def remove_spikes(
-    tile: MeshInput, fitting: Fitting, chosen: Bools | None = None, *, surround: bool = False
-) -> bool:
-    """Returns whether there were any. `surround` is for those that keep coming back."""
-    if (held := limit_spikes(tile, fitting, chosen)).u.size:
-        fitting.add(held, _around_spikes(tile, held) if surround else NO_POINTS)
-    return bool(held.u.size)
-
-
-def limit_spikes(tile: MeshInput, fitting: Fitting, chosen: Bools | None = None) -> ControlPoints:
-    """Move each inner vertex that is further than the bound from the bilinear ground back to within it.
-
-    Returns control points that would keep the moved ones there. The caller must then refine.
-    """
-    mesher, (u, v, z) = fitting.mesher, fitting.mesher.vertices
-    # Also a locked one: it may have been optimised before a constraint was rerouted through it.
-    movable = (mesher.kinds != REMOVED) & tile.is_inner(u, v)
-    index = np.flatnonzero(movable if chosen is None else movable & chosen)
-    x, y = tile.rect.from_uv(u[index].astype(float), v[index].astype(float))
-    ground = (tile.clipped_heights(x, y) - fitting.low) / fitting.step
-    limit = fitting.bound / fitting.step
-    spikes = np.flatnonzero(np.abs(z[index] - ground) > limit)
-    if not spikes.size:
-        return NO_POINTS
-    spikes = spikes[~tile.terrain.near_bed(x[spikes], y[spikes], BESIDE_A_BED / 2)]
-    spikes = spikes[
-        ~tile.terrain.atop_step(x[spikes], y[spikes]) & ~tile.in_step(u[index[spikes]], v[index[spikes]])
-    ]
-    index, ground = index[spikes], ground[spikes]
-    z[index] = np.clip(z[index], np.ceil(ground - limit), np.floor(ground + limit)).clip(0, QUANT_MAX)
-    return ControlPoints.of(
-        u[index].astype(float), v[index].astype(float), fitting.low + ground * fitting.step, fitting.bound
-    )
-
-
-def _around_spikes(tile: MeshInput, held: ControlPoints) -> ControlPoints:
-    """Control points one unit from those of `limit_spikes`, so that no steep triangle pulls a spike back."""
-    u, v = (held.u + AROUND[0]).ravel(), (held.v + AROUND[1]).ravel()
-    heights = tile.clipped_heights(*tile.rect.from_uv(u, v))
-    heights = np.where(np.isnan(heights), np.tile(held.height, len(AROUND[0])), heights)
-    return ControlPoints.of(u, v, heights, held.target / 2).where(tile.is_inner(u, v))
-
-
 def has_gaps(tile: MeshInput) -> bool:
     return bool(tile.job.sparse) or (tile.tiling.is_globe and tile.leaves_data)
 
 
-def _on_ground(tile: MeshInput, u: Floats, v: Floats) -> ControlPoints:
-    """Control points for those of some points that are in a gap."""
+def _for_misses(tile: MeshInput, fitting: Fitting, u: Floats, v: Floats) -> ControlPoints:
+    """Control points for those of some misses that are in a gap.
+
+    A vertex in the middle of a wide band would make a cliff against the data beside it. So each point lies no
+    further inside its band than it is from the data.
+    """
     ground, wanted = _ground_in_gaps(tile, u, v)
-    tolerance = tile.gap_tolerance(ground, tile.job.ground_bound, _AIM)
-    return ControlPoints.of(u, v, ground.height, tolerance).where(wanted)
+    shifts, near = np.zeros(u.size), np.flatnonzero(ground.slack > ground.distance)
+    if near.size:
+        room = ground.slack[near] - ground.distance[near]
+        shifts[near] = np.clip(fitting.heights(u[near], v[near]) - ground.height[near], -room, room)
+    near = np.flatnonzero(np.minimum(np.minimum(u, v), QUANT_MAX - np.maximum(u, v)) < _BESIDE_BORDER)
+    if near.size:
+        room = ground.slack[near] + _SHIFT * tile.job.ground_bound
+        shifts[near] = np.clip(_border_errors(tile, fitting, u[near], v[near]), -room, room)
+    tolerance = ground.tolerance(_AIM * tile.job.ground_bound) - np.abs(shifts)
+    return ControlPoints.of(u, v, ground.height + shifts, tolerance).where(wanted)
+
+
+def _border_errors(tile: MeshInput, fitting: Fitting, u: Floats, v: Floats) -> Floats:
+    """How far the mesh is above the ground at the nearest points of the tile's border.
+
+    A vertex beside the border should be as far above. Its triangles run a long way along the border, so any
+    difference would add to the border's own error there.
+    """
+    feet = np.array([u, v])
+    across = np.abs(feet - QUANT_MAX / 2).argmax(axis=0), np.arange(u.size)
+    feet[across] = np.rint(feet[across] / QUANT_MAX) * QUANT_MAX
+    return fitting.heights(*feet) - tile.ground(*feet).height
 
 
 def _ground_in_gaps(tile: MeshInput, u: Floats, v: Floats) -> tuple[GroundPoints, Bools]:
