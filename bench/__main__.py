@@ -42,6 +42,7 @@ BENCHMARKS = {
         country.country,
         country.cache,
         country.many_tiles,
+        country.five_million,
         country.unaligned,
         country.cluster,
         country.records,
@@ -68,7 +69,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         build(data / "N44W072.tif", Path(scratch, "warm"))  # So that no figure includes compiling.
         cook("verify", Path(scratch, "warm"), "--source", data / "N44W072.tif")
-        for name in arguments.names or BENCHMARKS:
+        for name in arguments.names or [name for name in BENCHMARKS if name != "five_million"]:
             print()
             BENCHMARKS[name](data, Path(tempfile.mkdtemp(dir=scratch)))
 

@@ -80,11 +80,25 @@ def cache(_data: Path, scratch: Path) -> None:
 
 
 def many_tiles(_data: Path, scratch: Path) -> None:
-    """Tiles of a few cells are many for the samples read. The largest count is only planned."""
-    for across, cells, options in ((3, 4, ()), (7, 4, ()), (8, 2, ("--dry-run",))):
-        sheets, size = _mosaic(scratch / str(across), across, 500), f"--set=tiles.tile_cells={cells}"
-        run = build(sheets, scratch / "out", "--jobs", 1, "--tiling", "local", size, *options)
-        show(f"{run.asset['tiles']:,} tiles, {'planned' if options else 'cooked'}", run.cpu, "s")
+    for across in (3, 7):
+        _small_tiles(scratch, across, cells=4)
+
+
+def five_million(_data: Path, scratch: Path) -> None:
+    """It takes 50 minutes and 30 GB of disk, so it runs only when named."""
+    _small_tiles(scratch, 8, cells=2)
+
+
+def _small_tiles(scratch: Path, across: int, cells: int) -> None:
+    """Tiles of a few cells are many for the samples read."""
+    sheets, out = _mosaic(scratch / str(across), across, 500), scratch / "out"
+    options = "--jobs", 1, "--tiling", "local", f"--set=tiles.tile_cells={cells}"
+    runs = {"cold": build(sheets, out, *options)}
+    runs["nothing changed"] = cook("build", sheets, "-o", out, "--json", *options)
+    write_level_sheet(sheets, 1, 1, 500, 500.05)
+    runs["one sheet changed"] = cook("build", sheets, "-o", out, "--json", *options)
+    for name, run in runs.items():
+        show(f"{name}: {run.asset['cooked']:,} of {run.asset['tiles']:,} tiles cooked", run.cpu, "s")
         show("  peak memory", run.megabytes, "MB", 1000)
 
 
