@@ -14,6 +14,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from cook.tuning import tune
@@ -26,34 +27,52 @@ R = TypeVar("R")
 _WORTH_WORKERS = 300  # Items. Fewer are done on threads before a worker has imported its modules.
 _ITEMS_A_WORKER = 16  # At least.
 _LARGEST_BATCH = 16
+_DEFAULT_PROCESSES = 8  # At most, since each takes several hundred megabytes.
+_BYTES_A_PROCESS = 1 << 30
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 class Processes:
     """A `Runner` that starts up to `jobs - 1` workers when it is given many items. Close it to end them."""
 
     def __init__(self, jobs: int | None = None) -> None:
-        self._threads = Threads(jobs)
+        self._threads, self._jobs = Threads(jobs), jobs
         self._workers: list[_Worker] = []
 
     def map(self, function: Callable[[C, T], R], context: C, items: Sequence[T]) -> Iterator[R]:
-        wanted = min(self._threads.jobs - 1, len(items) // _ITEMS_A_WORKER)
-        if not wanted or len(items) < _WORTH_WORKERS:
+        if len(items) < _WORTH_WORKERS or not (workers := self._start(len(items) // _ITEMS_A_WORKER)):
             yield from self._threads.map(function, context, items)
             return
-        self._workers += [_Worker() for _ in range(wanted - len(self._workers))]
-        job, workers = pickle.dumps((function, context)), self._workers[:wanted]
+        job, count = pickle.dumps((function, context)), len(workers) + 1
 
         def run(_: None, batch: Sequence[T]) -> list[R]:
             worker = next((worker for worker in workers if worker.claim()), None)
-            # A batch that fails in a worker is run again here, to raise its error with a traceback.
-            return (worker and worker.run(job, batch)) or [function(context, item) for item in batch]
+            if worker and (results := worker.run(job, batch)):
+                return results
+            # Also if it failed in the worker: its error is then raised here, with a traceback.
+            return [function(context, item) for item in batch]
 
-        for results in Threads(wanted + 1).map(run, None, list(_batches(items, wanted + 1))):
+        for results in Threads(count).map(run, None, list(_batches(items, count))):
             yield from results
 
     def close(self) -> None:
         while self._workers:
             self._workers.pop().close()
+
+    def _start(self, wanted: int) -> list["_Worker"]:
+        """Up to that many workers: fewer if the jobs, the memory or the system allow no more."""
+        wanted = min(wanted, (self._jobs or _affordable(self._threads.jobs)) - 1)
+        with suppress(OSError):
+            while len(self._workers) < wanted:
+                self._workers.append(_Worker())
+        return self._workers[:wanted]
+
+
+def _affordable(cores: int) -> int:
+    """How many processes to use when the user has not said."""
+    with suppress(OSError, ValueError):  # There is no limit.
+        cores = min(cores, max(int(_CONTAINER_LIMIT.read_text()) // _BYTES_A_PROCESS, 1))
+    return min(cores, _DEFAULT_PROCESSES)
 
 
 def _batches(items: Sequence[T], jobs: int) -> Iterator[Sequence[T]]:
@@ -85,7 +104,7 @@ class _Worker:
 
     def run(self, job: bytes, batch: Sequence[Any]) -> list[Any] | None:
         """The results; None if an item failed, or the worker died."""
-        request = pickle.dumps((job is not self._job and job, pickle.dumps(batch)))
+        request = pickle.dumps((b"" if job is self._job else job, pickle.dumps(batch)))
         self._job = job
         try:
             self._requests.write(request)

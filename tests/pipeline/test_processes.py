@@ -84,6 +84,25 @@ def test_one_job_or_little_work_starts_no_process(jobs, count, monkeypatch):
     assert len(list(Processes(jobs).map(where, None, range(count)))) == count
 
 
+@pytest.mark.parametrize(
+    "jobs, limit, workers", [(None, "max", 7), (None, 3 << 30, 2), (None, 1 << 29, 0), (12, 1 << 29, 11)]
+)
+def test_unless_jobs_are_given_the_workers_are_few_and_fit_the_container(
+    jobs, limit, workers, tmp_path, monkeypatch
+):
+    started = []
+    (file := tmp_path / "memory.max").write_text(f"{limit}\n")
+    monkeypatch.setattr(processes, "_CONTAINER_LIMIT", file)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(processes, "_Worker", lambda: started.append(1) or SimpleNamespace(claim=bool))
+    assert len(list(Processes(jobs).map(where, None, ITEMS))) == len(ITEMS) and len(started) == workers
+
+
+def test_threads_do_the_work_if_no_process_can_start(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "missing"))
+    assert [item for _, item, _ in Processes(2).map(where, None, ITEMS)] == list(ITEMS)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_worker_ends_with_its_build(how):
