@@ -202,7 +202,7 @@ class Edge:
             order = (along := np.concatenate([along, more])).argsort(kind="stable")
             both = zip(ground, self._tile.ground(*self.positions(more)), strict=True)
             along, ground = along[order], GroundPoints._make([np.concatenate(pair)[order] for pair in both])
-            split, parts = np.False_, _BENT_PARTS
+            split, parts = np.zeros(along.size - 1, bool), _BENT_PARTS
         return along, ground
 
     def _is_bent(self, along: Floats, ground: GroundPoints) -> Bools:
