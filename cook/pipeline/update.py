@@ -13,6 +13,7 @@ from cook.pipeline.index import stage_index
 from cook.pipeline.ledger import Ledger
 from cook.pipeline.options import BuildOptions
 from cook.pipeline.plan import Planner, plan
+from cook.pipeline.processes import Processes
 from cook.pipeline.records import Records
 from cook.pipeline.report import MAX_REASONS, AssetReport
 from cook.pipeline.staging import Staging
@@ -43,8 +44,8 @@ class Update:
         self._planner = Planner(
             tree, encoder, digest(encoder), ledger.folder, staging, ledger.path, plans, options.dry_run
         )
-        # Planning is mostly Python, so threads would only take turns.
-        runner = Threads(1) if isinstance(workspace.runner, Threads) else workspace.runner
+        # Planning is mostly Python, so threads would only take turns. `Processes` uses them for few items.
+        runner = Threads(1) if isinstance(workspace.runner, Threads | Processes) else workspace.runner
         self._batches = plan(self._planner, runner, lambda *work: workspace.progress("planning", *work))
         records.resume(())  # Planning is done, so the killed build's records can go.
         for root in (root for batch in self._batches for root in batch.removed):
