@@ -1,6 +1,6 @@
 """Draping: keeping the mesh within the bound of the bilinear ground along breaklines and boundaries."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import shapely
@@ -68,7 +68,7 @@ def follow_lines(tile: MeshInput, traces: Floats, fitting: Fitting, *, required:
         if not required and rounds_left < _MAX_ROUNDS - _PLAIN_ROUNDS:
             fitting.add(around(tile, added), around(tile, _between(tile, added, fitting.bound)))
         if not required and np.mean(fitting.errors(added) > added.target) > 0.5:
-            _hold_on_cliffs(tile, added, fitting)
+            hold_within_relief(fitting, added, lambda u, v: tile.data_heights(*tile.rect.from_uv(u, v)), 0.5)
             break  # Quantisation cannot follow the ground here, and more points would only multiply.
     probes = [each for each in (bends, *fitting.points) if each.on_line.all()]
     return max(((fitting.errors(each) / each.max_error).max(initial=0) for each in probes), default=0.0)
@@ -92,14 +92,17 @@ def around(tile: MeshInput, points: ControlPoints) -> ControlPoints:
     return ControlPoints.of(u, v, heights, target / 2).where(tile.is_inner(u, v))
 
 
-def _hold_on_cliffs(tile: MeshInput, points: ControlPoints, fitting: Fitting) -> None:
-    """Require points of a boundary to hold as nearly as the relief within one unit of them allows.
+def hold_within_relief(
+    fitting: Fitting, points: ControlPoints, ground: Callable[[Floats, Floats], Floats], share: float
+) -> None:
+    """Require points to hold but for a `share` of the relief of the `ground` within one unit of them.
 
-    The mesher gives up on a point that has no limit. It surrounds one that has with vertices.
+    The mesher gives up on a point that has no limit. It surrounds one that has with vertices, and a tighter
+    limit would pull those off the ground.
     """
     u, v = points.u + AROUND[0], points.v + AROUND[1]
-    ground = tile.data_heights(*tile.rect.from_uv(u.ravel(), v.ravel())).reshape(u.shape)
-    limit = points.target + (np.fmax.reduce(ground) - np.fmin.reduce(ground)) / 2
+    heights = ground(u.ravel(), v.ravel()).reshape(u.shape)
+    limit = points.target + (np.fmax.reduce(heights) - np.fmin.reduce(heights)) * share
     if (missed := fitting.errors(points) > limit).any():
         fitting.add(ControlPoints.of(points.u, points.v, points.height, limit, limit).where(missed))
 

@@ -39,8 +39,9 @@ _TRANSITION_FRACTION = 0.3  # Where unlike levels meet, so that each is near the
 # Along an edge that must follow the ground: the first probes, and the parts that an interval between two is
 # split into. Near the data that gives at least one probe to a cell. They are closer at the corners, where no
 # bend can be seen.
-_SPACING, _AT_A_CORNER = 512, np.array([32, 128, 256])
-_FIRST_PROBES = np.union1d(np.rint(np.linspace(0, QUANT_MAX, 65)), [_AT_A_CORNER, QUANT_MAX - _AT_A_CORNER])
+_AT_A_CORNER = np.array([32, 128, 256])
+_EVEN_PROBES = np.rint(np.linspace(0, QUANT_MAX, 65))
+_FIRST_PROBES = np.union1d(_EVEN_PROBES, [_AT_A_CORNER, QUANT_MAX - _AT_A_CORNER])
 _NEAR_PARTS, _BENT_PARTS = 32, 4
 
 _EDGE_ZONE = 1.0007  # Quantisation units. Not exactly 1, where rounding would decide for many grids.
@@ -196,7 +197,7 @@ class Edge:
         """Positions along the edge, and the ground there. They are closest near the data and at bends."""
         along = _FIRST_PROBES
         ground = self._tile.ground(*self.positions(along))
-        near = ground.distance < 2 * self._tile.unit_metres * _SPACING
+        near = ground.distance < 2 * self._tile.unit_metres * _EVEN_PROBES[1]
         split, parts = near[1:] | near[:-1], _NEAR_PARTS
         while (more := _subdivide(along, split | self._is_bent(along, ground), parts)).size:
             order = (along := np.concatenate([along, more])).argsort(kind="stable")

@@ -7,13 +7,13 @@ import shapely
 
 from cook.arrays import Array, Bools, Floats, Ints
 from cook.meshing.control_points import NO_POINTS, ControlPoints
-from cook.meshing.draping import around
+from cook.meshing.draping import around, hold_within_relief
 from cook.meshing.fitting import Fitting
 from cook.meshing.gap_search import GapSearch
 from cook.meshing.input import GroundPoints, MeshInput
 from cook.meshing.source_steps import past_the_foot
 from cook.surface.falloff import SLOPE
-from cook.surface.terrain import AROUND, BESIDE_A_BED
+from cook.surface.terrain import BESIDE_A_BED
 from cook.tiling import QUANT_MAX
 
 _GRID = 32  # Probes across a tile, for its first fit.
@@ -70,18 +70,8 @@ def follow_gaps(tile: MeshInput, fitting: Fitting, boundaries: Floats) -> None:
         exact, earlier = ControlPoints.of(*_in_strips(earlier)), earlier[:, :0]
         if not exact.u.size or not (remaining := fitting.errors(exact) > exact.target).any():
             return
-        _hold_between_positions(tile, fitting, exact.where(remaining))
-
-
-def _hold_between_positions(tile: MeshInput, fitting: Fitting, points: ControlPoints) -> None:
-    """Fit points that no vertex can lie on, as nearly as the relief within one unit of them allows.
-
-    To ask for more would pull the vertices beside them off the ground.
-    """
-    fitting.add(around(tile, points))
-    u, v = points.u + AROUND[0], points.v + AROUND[1]
-    limits = points.target + np.ptp(tile.ground(u.ravel(), v.ravel()).height.reshape(u.shape), axis=0)
-    fitting.add(points._replace(target=limits, max_error=limits).where(fitting.errors(points) > limits))
+        fitting.add(around(tile, exact := exact.where(remaining)))
+        hold_within_relief(fitting, exact, lambda u, v: tile.ground(u, v).height, 1.0)
 
 
 def _in_strips(points: Floats) -> Floats:

@@ -14,6 +14,7 @@ from cook.tin.grid import ON_THE_BORDER, Grid, make_grid
 class TileSamples:
     def __init__(self, tile: MeshInput, patch: Patch) -> None:
         self._tile, self._patch = tile, patch
+        self._by_bound: dict[float, ControlPoints] = {}
         self._windows = [
             (*np.atleast_2d(*tile.rect.to_uv(x, y)), heights) for x, y, heights, _ in patch.grids()
         ]
@@ -37,7 +38,9 @@ class TileSamples:
 
     def under(self, bound: float) -> ControlPoints:
         """The samples as control points."""
-        return self._points.under(bound)
+        if bound not in self._by_bound:
+            self._by_bound[bound] = self._tile.controls(self._found, self._tile.around).under(bound)
+        return self._by_bound[bound]
 
     @property
     def places(self) -> Ints:
@@ -52,10 +55,6 @@ class TileSamples:
             return NO_POINTS
         found = self._patch.samples(tile.around, np.concatenate(near), find_level=tile.keeps_level)
         return tile.controls(found, tile.around)
-
-    @lazy
-    def _points(self) -> ControlPoints:
-        return self._tile.controls(self._found, self._tile.around)
 
     @lazy
     def _found(self) -> Samples:
