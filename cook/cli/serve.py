@@ -43,7 +43,7 @@ def run(
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
     with suppress(KeyboardInterrupt), preview:
-        print(f"Open {preview.url} to see {path}; Ctrl-C stops.", flush=True)
+        print(f"Open {preview.page_url} to see {path}; Ctrl-C stops.", flush=True)
         if edit and (file := preview.recipe_file):
             print(f"Apply will {'add to' if file.path.exists() else 'create'} {file.path}.", flush=True)
         for outcome in preview.follow():

@@ -30,7 +30,7 @@ class Preview:
     """A server on 127.0.0.1 for as long as the `with` block lasts. `follow` keeps it up to date.
 
     with Preview("Hills.terrain") as preview:
-        print(preview.url)
+        print(preview.page_url)
         for outcome in preview.follow():
             print(outcome)
     """
@@ -50,8 +50,8 @@ class Preview:
         """`path` is a tileset, or one source to cook into a temporary folder.
 
         Without `port`, it is 8000 or else any that is free. `cesium` is a folder with CesiumJS, to use in
-        place of the CDN. Pages from `origins` may read the tiles too. With `edit`, the preview's own page
-        may add steps to the file `recipe_file.path`.
+        place of the CDN. Pages from `origins` may read the tiles too. With `edit`, a page opened at
+        `page_url`, which holds a secret, may add steps to the file `recipe_file.path`.
         """
         self._path, self._port, self._jobs, self._edit = Path(path), port, jobs, edit
         self._cesium = None if cesium is None else _find_cesium(Path(cesium))
@@ -84,6 +84,7 @@ class Preview:
             threading.Thread(target=server.serve_forever, args=(_SHUTDOWN_SECONDS,), daemon=True).start()
             stack.callback(server.shutdown)
             self.url = f"http://127.0.0.1:{server.server_address[1]}/"
+            self.page_url = f"{self.url}?token={token}" if token else self.url
             self._stack = stack.pop_all()
         return self
 

@@ -134,6 +134,7 @@ class _Handler(BaseHTTPRequestHandler):
         if route == "state":
             state = session.state(query.get("after"), _LONG_POLL_SECONDS)
             base = "/_preview/cesium/" if cesium else CESIUM_CDN
+            state |= {"editable": self._has_token(), "locked": bool(session.token) and not self._has_token()}
             return _json(state | {"cesium": base, "cesiumPackage": f"cesium@{CESIUM_VERSION}.0"})
         if match := _MESH.fullmatch(route):
             return Reply(session.scene().mesh(TileId(*map(int, match.groups()))), _BINARY)
@@ -155,18 +156,21 @@ class _Handler(BaseHTTPRequestHandler):
         return _error_reply(HTTPStatus.NOT_FOUND)
 
     def _edit(self, route: str) -> Reply:
-        """Write the recipe. Only the page can have the token, since no other origin can read the state."""
+        """Write the recipe. No reply holds the token: the page has it from the address that was printed."""
         session, headers = self.server.session, self.headers
         if session.token is None:
             return _error_reply(HTTPStatus.FORBIDDEN, "this server writes nothing; start it with --edit")
-        has_token = secrets.compare_digest(headers.get("X-Cook-Token", "").encode(), session.token.encode())
-        if not has_token or headers.get("Origin") != f"http://{headers['Host']}":
-            return _error_reply(HTTPStatus.FORBIDDEN, "only the preview's own page may edit; reload it")
+        if not self._has_token() or headers.get("Origin") != f"http://{headers['Host']}":
+            return _error_reply(HTTPStatus.FORBIDDEN, "to edit, open the address that cook serve printed")
         if route == "apply":
             session.apply(self._body())
         else:
             session.undo()
         return Reply(b"")
+
+    def _has_token(self) -> bool:
+        sent, token = self.headers.get("X-Cook-Token", ""), self.server.session.token
+        return token is not None and secrets.compare_digest(sent.encode(), token.encode())
 
     def _body(self) -> bytes:
         length = self.headers.get("Content-Length", "")

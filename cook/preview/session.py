@@ -68,7 +68,7 @@ class Session:
         """The state, once its revision is not the one `seen`, or after `timeout` seconds."""
         with self._changed:
             self._changed.wait_for(lambda: self._state["revision"] != seen, timeout)
-            return self._state | {"token": self.token, "recipe": self._describe_recipe()}
+            return self._state | {"recipe": self._describe_recipe()}
 
     def wait_for_first_build(self) -> None:
         with self._changed:

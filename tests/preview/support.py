@@ -27,13 +27,17 @@ def state(preview):
     return json.loads(ask(preview.url, "/_preview/state").body)
 
 
+def token(preview):
+    return preview.page_url.partition("?token=")[2]
+
+
 def draft(preview, **changes):
     return json.loads(ask(preview.url, "/_preview/step", "POST", json.dumps(REQUEST | changes)).body)
 
 
 def write(preview, route, headers=(), **changes):
     """Press Apply or Undo. A header that is None is left out."""
-    own = {"Origin": preview.url.rstrip("/"), "X_Cook_Token": state(preview)["token"], **dict(headers)}
+    own = {"Origin": preview.url.rstrip("/"), "X_Cook_Token": token(preview), **dict(headers)}
     sent = {name: value for name, value in own.items() if value is not None}
     return ask(preview.url, f"/_preview/{route}", "POST", json.dumps(REQUEST | changes), **sent)
 

@@ -12,7 +12,7 @@ from cook.preview import recipe_file
 from cook.preview.recipe_file import RecipeFile
 from cook.recipe.discover import AssetSource
 from formats.text import decode_text
-from tests.preview.support import ask, draft, outcome, state, write
+from tests.preview.support import ask, draft, outcome, state, token, write
 from tests.verify.support import hills, write_dem
 
 STEP = {"tool": "raise", "amount": 2, "target": {"mode": "rect", "x0": 2, "z0": 3, "x1": 9, "z1": 7}}
@@ -60,9 +60,13 @@ def test_apply_adds_the_step_and_undo_takes_it_back(serve, asset, tmp_path):
 def test_only_the_page_of_an_editing_server_may_write_and_only_valid_steps(serve, asset, tmp_path):
     outcome(looking := serve(asset))
     outcome(editing := serve(asset, edit=True, origins=["*"]))
-    before, token = files_in(tmp_path), state(editing)["token"]
+    before, secret = files_in(tmp_path), token(editing)
+    for path in ("/", "/_preview/state"):  # Another program on the machine can read these.
+        reply = ask(editing.url, path)
+        assert secret not in f"{reply.headers}{reply.body}"
+    assert state(editing)["locked"] and not state(editing)["editable"]
     for route in ("apply", "undo"):
-        assert write(looking, route).status == write(looking, route, {"X_Cook_Token": token}).status == 403
+        assert write(looking, route).status == write(looking, route, {"X_Cook_Token": secret}).status == 403
         for headers in (
             {"X_Cook_Token": None},
             {"X_Cook_Token": "é"},
@@ -72,7 +76,7 @@ def test_only_the_page_of_an_editing_server_may_write_and_only_valid_steps(serve
             {"Host": "example.test", "Origin": "http://example.test"},
         ):
             assert write(editing, route, headers).status == 403, headers
-        assert ask(editing.url, f"/_preview/{route}", X_Cook_Token=token).status == 404
+        assert ask(editing.url, f"/_preview/{route}", X_Cook_Token=secret).status == 404
     assert "Access-Control-Allow-Origin" not in ask(editing.url, "/_preview/state", Origin="null").headers
     assert ask(editing.url, "/").headers["Content-Security-Policy"] == "frame-ancestors 'none'"
     for values in ({"amount": "lots"}, {"amount": "1", "x = 1\n[mesh]\ny": "1"}):

@@ -184,7 +184,7 @@ def test_a_dragged_rectangle_gives_a_step_that_changes_that_area(page, serve, tm
 
 def test_a_stroke_is_applied_and_undone_and_the_click_card_follows(page, serve, tmp_path):
     asset = write_asset(tmp_path / "Hills.terrain", FAST)
-    page("goto", serve(asset, edit=True).url)
+    page("goto", serve(asset, edit=True).page_url)
     version, before = page.drawn(), view(page)
     low = height_on(probe(page, 0.5, 0.5))
     assert marker(page) == pytest.approx(point(page, 0.5, 0.5), abs=1.5) and page("isDisabled", "#undo")

@@ -17,10 +17,11 @@ const HINTS = {
 const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y, a.z - b.z);
 
 /** The sentence on the card that says where the step belongs. */
-function destination({ recipe, token }) {
+function destination({ recipe, editable, locked }) {
   if (!recipe) return "Add it to the asset's recipe, and build again.";
   const { path, exists, served } = recipe;
-  if (token) return exists ? `Apply adds it to ${path}` : `Apply creates ${path}`;
+  if (locked) return "To edit, open the address that cook serve printed.";
+  if (editable) return exists ? `Apply adds it to ${path}` : `Apply creates ${path}`;
   const how = exists ? `Add it to ${path}` : `Save it as ${path}`;
   return `${how}${served ? "" : ", and serve that file"}\nWith cook serve --edit, this page can do that.`;
 }
@@ -152,14 +153,14 @@ export class Draft {
   }
 
   #showPanel() {
-    const { drafts, scene, token, recipe } = this.#state;
+    const { drafts, scene, editable, recipe } = this.#state;
     const [mode, draws] = [chosen("drag"), this.#forms.tool?.draws];
     const refused = Boolean(scene) && !drafts;
     $("no-steps").hidden = !refused;
     for (const each of ["rect", "brush", "whole"]) radio("drag", each).disabled = refused;
     $("drafting").hidden = refused || (mode === "look" && !this.#hasShape);
     $("hint").textContent = `${HINTS[(mode === "brush" && draws) || mode] ?? HINTS.look} · ${NAVIGATION_HINT}`;
-    $("apply").hidden = $("undo").hidden = !token;
+    $("apply").hidden = $("undo").hidden = !editable;
     $("undo").disabled = !recipe?.undo;
     $("undo").textContent = `Undo ${recipe?.undo ?? ""}`.trim();
   }
@@ -198,7 +199,7 @@ export class Draft {
 
   async #apply() {
     const isInvalid = this.#answer.fault && !this.#requesting;
-    if (!this.#state.token || !this.#hasShape || this.#applied || isInvalid) return;
+    if (!this.#state.editable || !this.#hasShape || this.#applied || isInvalid) return;
     this.#applied = true; // At once, so that a double click adds one step.
     $("apply").disabled = true;
     if (!(await this.#write("apply", this.#body()))) this.#applied = false;
@@ -213,7 +214,7 @@ export class Draft {
   /** Ask the server to change the recipe, and return whether it did. */
   async #write(route, body) {
     try {
-      await request(route, { method: "POST", headers: { "X-Cook-Token": this.#state.token }, body });
+      await request(route, { method: "POST", body });
       setError("edit", null);
       return true;
     } catch (error) {

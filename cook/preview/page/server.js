@@ -2,10 +2,11 @@
 import { setError } from "./dom.js";
 
 const RETRY_MS = 1000;
+const TOKEN = new URLSearchParams(location.search).get("token") ?? ""; // The secret that lets this page write.
 
 /** Fetch a route. An error status is thrown, with the server's message. */
 export async function request(route, options) {
-  const response = await fetch(`/_preview/${route}`, options);
+  const response = await fetch(`/_preview/${route}`, { ...options, headers: { "X-Cook-Token": encodeURIComponent(TOKEN) } });
   if (!response.ok) throw new Error(await response.text());
   return response;
 }
