@@ -1,4 +1,4 @@
-"""glTF 2.0 binary files (.glb) of one node, with one mesh and one matte, textured material."""
+"""glTF 2.0 binary files (.glb) of one node, with one mesh and one image."""
 
 import json
 import struct
@@ -8,50 +8,67 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from formats import meshopt_view
 from formats.errors import FormatError
+from formats.meshopt_view import EXTENSION, Stream
 from formats.text import parse_json
 
 _MAX_BYTES = 2**32 - 1
 _HEAD = struct.Struct("<4sIII4s")  # The file's header, and that of its JSON chunk.
 _CHUNK = struct.Struct("<I4s")
-_COMPONENTS = {"<f4": 5126, "<u2": 5123, "<u4": 5125}
+_COMPONENTS = {"<f4": 5126, "<i2": 5122, "<u2": 5123, "<u4": 5125}
 _TYPES = ("SCALAR", "VEC2", "VEC3", "VEC4")
 _VERTICES, _INDICES = 34962, 34963
 _SAMPLER = {"magFilter": 9729, "minFilter": 9987, "wrapS": 33071, "wrapT": 33071}  # Trilinear, clamped.
-_MATTE = {"baseColorTexture": {"index": 0}, "metallicFactor": 0}
+_ENCODERS = {
+    "NORMAL": meshopt_view.encode_normals,
+    "TEXCOORD_0": meshopt_view.encode_shares,
+    "_HEIGHT": meshopt_view.encode_shares,
+}
+
+
+class Material(NamedTuple):
+    name: str
+    colour: tuple[float, ...] | None = None  # Linear RGB; None for the model's image, which needs TEXCOORD_0.
+    roughness: float = 1
 
 
 class Primitive(NamedTuple):
-    attributes: dict[str, NDArray[Any]]  # A row a vertex, stored as float32. Needs POSITION and TEXCOORD_0.
+    attributes: dict[str, NDArray[Any]]  # A row a vertex, as float32. Needs POSITION.
     triangles: NDArray[Any]  # [n, 3], at least one.
     extras: dict[str, Any] | None = None
+    material: Material = Material("ground")
 
 
 class Model(NamedTuple):
     node: dict[str, Any]  # Keys of a glTF node, such as name, translation and extras.
     primitives: Sequence[Primitive]
     image: bytes  # The base colour, as PNG or JPEG.
+    copyright: str = ""
+    compressed: bool = False  # By meshopt. TEXCOORD_0 and _HEIGHT must then lie within 0 and 1.
 
 
 def encode(model: Model) -> bytes:
-    buffer = _Buffer()
+    buffer = _Buffer(model.compressed)
+    materials = list(dict.fromkeys(primitive.material for primitive in model.primitives))
     primitives = [
         {
             "attributes": {name: buffer.add_attribute(name, rows) for name, rows in attributes.items()},
             "indices": buffer.add_indices(triangles),
-            "material": 0,
+            "material": materials.index(material),
             **({"extras": extras} if extras else {}),
         }
-        for attributes, triangles, extras in model.primitives
+        for attributes, triangles, extras, material in model.primitives
     ]
     mime_type = "image/png" if model.image.startswith(b"\x89PNG") else "image/jpeg"
-    document = {
-        "asset": {"version": "2.0", "generator": "cook"},
+    credit = {"copyright": model.copyright} if model.copyright else {}
+    document: dict[str, Any] = {
+        "asset": {"version": "2.0", "generator": "cook", **credit},
         "scene": 0,
         "scenes": [{"nodes": [0]}],
         "nodes": [{**model.node, "mesh": 0}],
         "meshes": [{"primitives": primitives}],
-        "materials": [{"name": "ground", "pbrMetallicRoughness": _MATTE}],
+        "materials": [_describe(material) for material in materials],
         "textures": [{"sampler": 0, "source": 0}],
         "samplers": [_SAMPLER],
         "images": [{"bufferView": buffer.add_view(model.image), "mimeType": mime_type}],
@@ -59,6 +76,10 @@ def encode(model: Model) -> bytes:
         "bufferViews": buffer.views,
         "buffers": [{"byteLength": len(buffer.data)}],
     }
+    if model.compressed:
+        fallback = {"byteLength": buffer.decoded_size, "extensions": {EXTENSION: {"fallback": True}}}
+        document["buffers"].append(fallback)
+        document["extensionsUsed"] = document["extensionsRequired"] = [EXTENSION, "KHR_mesh_quantization"]
     text = json.dumps(document, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 4)
     total = _HEAD.size + len(text) + _CHUNK.size + len(buffer.data)
@@ -66,6 +87,15 @@ def encode(model: Model) -> bytes:
         raise FormatError(f"the mesh takes {total:,} bytes, and a .glb holds at most {_MAX_BYTES:,}")
     head = _HEAD.pack(b"glTF", 2, total, len(text), b"JSON")
     return b"".join([head, text, _CHUNK.pack(len(buffer.data), b"BIN\0"), buffer.data])
+
+
+def _describe(material: Material) -> dict[str, Any]:
+    shading: dict[str, Any] = {"metallicFactor": 0}
+    if material.colour is None:
+        shading["baseColorTexture"] = {"index": 0}
+    else:
+        shading |= {"baseColorFactor": [*material.colour, 1], "roughnessFactor": material.roughness}
+    return {"name": material.name, "pbrMetallicRoughness": shading}
 
 
 def decode(data: bytes) -> Model:
@@ -78,15 +108,25 @@ def decode(data: bytes) -> Model:
     document = parse_json(data[_HEAD.size : _HEAD.size + length])
     binary = memoryview(data)[_HEAD.size + length + _CHUNK.size :]
 
-    def view(index: int) -> memoryview:
+    def view(index: int) -> bytes | memoryview:
         entry = document["bufferViews"][index]
-        return binary[entry["byteOffset"] :][: entry["byteLength"]]
+        stream = entry.get("extensions", {}).get(EXTENSION)
+        stored = stream or entry
+        chunk = binary[stored["byteOffset"] :][: stored["byteLength"]]
+        return meshopt_view.decode(bytes(chunk), stream) if stream else chunk
 
     def array(index: int) -> NDArray[Any]:
         accessor = document["accessors"][index]
         dtype = {code: name for name, code in _COMPONENTS.items()}[accessor["componentType"]]
-        shape = accessor["count"], _TYPES.index(accessor["type"]) + 1
-        return np.frombuffer(view(accessor["bufferView"]), dtype).reshape(shape)
+        padded = np.frombuffer(view(accessor["bufferView"]), dtype).reshape(accessor["count"], -1)
+        rows = padded[:, : _TYPES.index(accessor["type"]) + 1]
+        return rows / np.iinfo(rows.dtype).max if accessor.get("normalized") else rows
+
+    def material(index: int) -> Material:
+        entry = document["materials"][index]
+        shading = entry["pbrMetallicRoughness"]
+        colour = tuple(map(float, shading.get("baseColorFactor", ())))[:3]
+        return Material(str(entry["name"]), colour or None, float(shading.get("roughnessFactor", 1)))
 
     try:
         [node], [mesh], [image] = document["nodes"], document["meshes"], document["images"]
@@ -94,13 +134,16 @@ def decode(data: bytes) -> Model:
             Primitive(
                 {name: array(index) for name, index in one["attributes"].items()},
                 array(one["indices"]).reshape(-1, 3),
-                one.get("extras"),
+                dict(one.get("extras", {})),
+                material(one["material"]),
             )
             for one in mesh["primitives"]
         ]
         for primitive in primitives:
             _check(primitive)
-        return Model(dict(node), primitives, bytes(view(image["bufferView"])))
+        credit = str(document["asset"].get("copyright", ""))
+        compressed = EXTENSION in document.get("extensionsRequired", ())
+        return Model(dict(node), primitives, bytes(view(image["bufferView"])), credit, compressed)
     except FormatError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -119,35 +162,58 @@ def _check(primitive: Primitive) -> None:
 class _Buffer:
     """The binary chunk, with its views and accessors. Each method returns the index of what it added."""
 
-    def __init__(self) -> None:
+    def __init__(self, compressed: bool) -> None:
+        self._compressed = compressed
         self.data = bytearray()
-        self.views: list[dict[str, int]] = []
+        self.decoded_size = 0  # Of the second buffer, which a client fills by decompressing.
+        self.views: list[dict[str, Any]] = []
         self.accessors: list[dict[str, Any]] = []
 
     def add_view(self, data: bytes, **keys: int) -> int:
-        self.views.append({"buffer": 0, "byteOffset": len(self.data), "byteLength": len(data), **keys})
-        self.data += data
-        self.data += bytes(-len(data) % 4)
+        self.views.append(self._append(data) | keys)
         return len(self.views) - 1
 
     def add_attribute(self, name: str, values: NDArray[Any]) -> int:
         rows = np.asarray(values, "<f4").reshape(len(values), -1)
-        index = self._add_accessor(rows, _VERTICES)
+        stream = _ENCODERS.get(name, meshopt_view.encode_floats)(rows) if self._compressed else None
+        index = self._add_accessor(rows, _VERTICES, stream)
         if name == "POSITION":
             self.accessors[index] |= {"min": rows.min(axis=0).tolist(), "max": rows.max(axis=0).tolist()}
+        if stream and stream.dtype != "<f4":
+            self.accessors[index]["normalized"] = True
         return index
 
     def add_indices(self, triangles: NDArray[Any]) -> int:
         dtype = "<u2" if triangles.max() < 0xFFFF else "<u4"  # glTF reserves the largest value.
-        return self._add_accessor(triangles.astype(dtype).reshape(-1, 1), _INDICES)
+        rows = triangles.astype(dtype).reshape(-1, 1)
+        stream = meshopt_view.encode_triangles(rows) if self._compressed else None
+        return self._add_accessor(rows, _INDICES, stream)
 
-    def _add_accessor(self, rows: NDArray[Any], target: int) -> int:
+    def _add_accessor(self, rows: NDArray[Any], target: int, stream: Stream | None) -> int:
+        view = self._add_stream(stream, target) if stream else self.add_view(rows.tobytes(), target=target)
         self.accessors.append(
             {
-                "bufferView": self.add_view(rows.tobytes(), target=target),
-                "componentType": _COMPONENTS[rows.dtype.str],
+                "bufferView": view,
+                "componentType": _COMPONENTS[stream.dtype if stream else rows.dtype.str],
                 "count": len(rows),
                 "type": _TYPES[rows.shape[1] - 1],
             }
         )
         return len(self.accessors) - 1
+
+    def _add_stream(self, stream: Stream, target: int) -> int:
+        stride = stream.keys["byteStride"]
+        size = stream.keys["count"] * stride
+        view: dict[str, Any] = {"buffer": 1, "byteOffset": self.decoded_size, "byteLength": size}
+        if target == _VERTICES:
+            view["byteStride"] = stride
+        view["extensions"] = {EXTENSION: self._append(stream.data) | stream.keys}
+        self.views.append(view)
+        self.decoded_size += size + -size % 4
+        return len(self.views) - 1
+
+    def _append(self, data: bytes) -> dict[str, int]:
+        place = {"buffer": 0, "byteOffset": len(self.data), "byteLength": len(data)}
+        self.data += data
+        self.data += bytes(-len(data) % 4)
+        return place

@@ -90,10 +90,10 @@ def bake_colour(shadings: Sequence[Shading], weights: Bytes, metres: Rect, size:
 
 @cache
 def plain_colour() -> bytes:
-    """The image of a terrain with no paint: a PNG of one grey pixel."""
+    """The image of a terrain with no paint: a grey PNG. QGIS draws nothing from an image of one pixel."""
     from PIL import Image
 
-    Image.new("RGB", (1, 1), _UNPAINTED).save(file := io.BytesIO(), "PNG")
+    Image.new("RGB", (16, 16), _UNPAINTED).save(file := io.BytesIO(), "PNG")
     return file.getvalue()
 
 

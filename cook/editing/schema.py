@@ -106,6 +106,9 @@ class TileSettings(Table):
     gzip: Flag = Field(
         False, description="Compress the tiles; the server must then send Content-Encoding: gzip."
     )
+    compression: Literal["none", "meshopt"] = Field(
+        "none", description="In 3D Tiles: meshopt makes the meshes a quarter of the size, and loses nothing."
+    )
     normals: Flag = Field(True, description="Store a normal for each vertex.")
     materials: Flag | None = Field(
         None,

@@ -57,6 +57,8 @@ def open_encoder(asset: Asset, workspace: Workspace) -> tuple[Encoder, TileTree]
         workspace.note(
             "the tiles are gzipped, so the server must send Content-Encoding: gzip; `cook publish` sets it"
         )
+    if tiles.compression != "none" and tiles.format != "3d-tiles":
+        workspace.note("tiles.compression applies only with --format 3d-tiles")
     return importlib.import_module(FORMATS[tiles.format][0]).open_encoder(asset, workspace)
 
 

@@ -7,22 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from cook.arrays import Floats
+from cook.arrays import Bools, Floats
 from cook.attributes.attribute import TileData
 from cook.attributes.colour import BakedColour, in_metres, plain_colour, texture_scale
 from cook.attributes.normals import Normals
 from cook.attributes.paint import Materials, Splats
 from cook.attributes.textures import Appearance, find_images, open_appearance
 from cook.editing.asset import Asset
+from cook.encoders.credits import copyright_of
 from cook.encoders.encoder import Contents, EncodedTile, describe_layer, paint_border_vertices
+from cook.errors import reading
 from cook.lod.context import TileInput
 from cook.lod.pyramid import MAX_LEVELS
 from cook.lod.tree import MeshTree
 from cook.meshing.tile_mesh import TileMesh
 from cook.surface.terrain import Terrain
-from cook.tiling import SIDES, Rect, TileId, Tiling
+from cook.tiling import QUANT_MAX, SIDES, Rect, TileId, Tiling
 from cook.workspace import Workspace
-from formats import glb_tile, quantized_mesh, tileset_json
+from formats import glb_tile, meshopt_view, quantized_mesh, tileset_json
 from formats.manifest import Row
 from formats.quantized_mesh import Header, Tile
 from formats.tileset_json import TOP, Node
@@ -44,11 +46,16 @@ def open_encoder(asset: Asset, workspace: Workspace) -> tuple["Tiles3D", MeshTre
         colour = BakedColour(Splats.of(terrain), appearance.shadings, scale, tiles.texture_size)
     if asset.water:
         workspace.note("3D Tiles have no water mask, so water only shapes the ground")
-    return Tiles3D(tiles.gzip, tiles.normals, materials, tuple(bounds), colour, appearance), tree
+    options = glb_tile.Options(terrain.tiling.is_globe, tiles.compression == "meshopt", copyright_of(asset))
+    if options.compressed:
+        with reading(asset.name):
+            meshopt_view.codec()
+    return Tiles3D(options, tiles.gzip, tiles.normals, materials, tuple(bounds), colour, appearance), tree
 
 
 @dataclass(frozen=True)
 class Tiles3D:
+    options: glb_tile.Options
     gzip: bool
     normals: bool
     materials: bool
@@ -82,7 +89,8 @@ class Tiles3D:
             splats = {
                 f"{name}{suffix}": png.tobytes() for suffix, png in tile.get(self.colour.splats).items()
             }
-        data = glb_tile.encode(contents, positions, skirts, image, curved=tiling.is_globe, extras=extras)
+        on_bed = _on_bed(tile.input, mesh)
+        data = glb_tile.encode(contents, positions, skirts, image, extras, self.options, on_bed)
 
         points = np.vstack([positions, skirts.positions])
         rounding = _FLOAT32 * float(np.linalg.norm(points - centre, axis=1).max())
@@ -97,7 +105,8 @@ class Tiles3D:
                 mesh.high + rounding,
             ]
         else:
-            extent = [*(points.min(axis=0) - rounding).tolist(), *(points.max(axis=0) + rounding).tolist()]
+            margin = rounding + glb_tile.COVER_STEP
+            extent = [*(points.min(axis=0) - margin).tolist(), *(points.max(axis=0) + margin).tolist()]
         details = {"extent": extent, "error": mesh.error + sag + rounding}
         details |= paint_border_vertices(tile, contents.materials)
         files = {f"{name}.glb": quantized_mesh.compress(data) if self.gzip else data, **splats}
@@ -134,6 +143,9 @@ class Tiles3D:
 
 def _skirts(tile: TileInput, mesh: TileMesh, depths: Sequence[float]) -> tuple[glb_tile.Skirts, float]:
     """Walls that face outward and hang `depths` metres from the four sides, and the tile's lowest height."""
+    step = (mesh.high - mesh.low) / QUANT_MAX
+    if step:  # In whole height steps, which a compressed tile stores exactly.
+        depths = [math.ceil(depth / step) * step for depth in depths]
     starts, ends = mesh.triangles.ravel(), np.roll(mesh.triangles, -1, axis=1).ravel()
     copies, drops, triangles, count = [], [], [], 0
     for vertices, depth in zip(mesh.edges(), depths, strict=True):
@@ -153,6 +165,21 @@ def _skirts(tile: TileInput, mesh: TileMesh, depths: Sequence[float]) -> tuple[g
     x, y = tile.rect.from_uv(mesh.u[which].astype(float), mesh.v[which].astype(float))
     skirts = glb_tile.Skirts(which, tile.tiling.to_space(x, y, heights), np.vstack(triangles))
     return skirts, float(heights.min(initial=mesh.low))
+
+
+def _on_bed(tile: TileInput, mesh: TileMesh) -> Bools | None:
+    """Which triangles have their corners and their centre on the bed of a road, a river or a lake."""
+    if tile.terrain.beds is None:
+        return None
+    rect, triangles = tile.rect, mesh.triangles
+    east, north = tile.tiling.metres(min(abs(rect.south), abs(rect.north)))
+    unit = float(max(rect.width * east, rect.height * north)) / QUANT_MAX
+    slack = min(2 * unit, tile.terrain.coarsest_spacing)  # Outlines are snapped to whole units.
+    x, y = rect.from_uv(mesh.u.astype(float), mesh.v.astype(float))
+    on_bed = np.isfinite(tile.terrain.bed_heights(x, y, slack)[triangles].sum(axis=1))
+    corners = triangles[on_bed]
+    on_bed[on_bed] = ~np.isnan(tile.terrain.bed_heights(x[corners].mean(axis=1), y[corners].mean(axis=1), 0))
+    return on_bed
 
 
 def _sag(tiling: Tiling, positions: Floats, mesh: TileMesh) -> float:

@@ -86,7 +86,8 @@ def _check_positions(tileset: Tileset, name: TileId, glb: GlbTile) -> Violations
 def _check_skirts(listing: Listing, name: TileId, glb: GlbTile, mesh: HalfEdges) -> Violations:
     """Below each border edge hangs an outward wall, as deep as the bound of any tile across it."""
     tileset = listing.tileset
-    walls = {(b.tobytes(), a.tobytes()): below for b, a, below in glb.skirts}
+    turned = np.vstack([np.roll(glb.skirts, turn, axis=1) for turn in range(3)])  # Meshopt rotates triangles.
+    walls = {(b.tobytes(), a.tobytes()): below for b, a, below in turned}
     for side in range(4):
         starts, ends = (glb.positions[vertices] for vertices in mesh.ends(mesh.open[mesh.along_side(side)]))
         feet = [walls.get((b.tobytes(), a.tobytes())) for a, b in zip(starts, ends, strict=True)]

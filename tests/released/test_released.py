@@ -1,7 +1,7 @@
 """What users stored with the first release, commit 2bc67f8, still opens and means the same.
 
-That release wrote everything in `samples/` but the recipes, `rock.vxlayer` and `plateau.asc`. Never write
-them again with a later version.
+That release wrote everything in `samples/` but the recipes, `rock.vxlayer`, `plateau.asc` and `tiles3d`,
+which is the second release's. Never write them again with a later version.
 """
 
 import numpy as np
@@ -77,3 +77,9 @@ def test_every_tile_is_what_its_manifest_says(name, suffix):
     for row in rows:
         tile = quantized_mesh.decode((SAMPLES / name / f"{row.level}/{row.x}/{row.y}.{suffix}").read_bytes())
         assert (len(tile.u), len(tile.triangles)) == (row.vertices, row.triangles)
+
+
+def test_3d_tiles_of_commit_8b74b80_verify_and_answer():
+    assert cook.verify_tiles(SAMPLES / "tiles3d", SAMPLES / "road.toml", jobs=1).ok
+    (point,) = cook.query(SAMPLES / "tiles3d", [(31, 30)]).points
+    assert (point.height, point.material) == (pytest.approx(12.5, abs=1e-3), "gravel")

@@ -16,7 +16,7 @@ from tests.runtime.synthetic import ground_areas
 
 def read_glb(path):
     """The node, and the arrays by name."""
-    node, [primitive], image = gltf.decode(path.read_bytes())
+    node, [primitive], image, *_ = gltf.decode(path.read_bytes())
     colour = np.array(Image.open(io.BytesIO(image)))
     return node, primitive.attributes | {"indices": primitive.triangles, "colour": colour}
 

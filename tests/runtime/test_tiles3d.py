@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import sys
 from dataclasses import replace
 from urllib.request import urlopen
 
@@ -220,3 +221,69 @@ def test_another_tools_tileset_is_refused_by_name(tmp_path):
     (tmp_path / "tileset.json").write_text('{"asset": {"version": "1.1"}, "root": {}}')
     with pytest.raises(InputError, match=r"tileset\.json: .*only tilesets that cook wrote"):
         Tileset(tmp_path)
+
+
+MESHOPT = ["tiles.compression=meshopt"]
+
+
+@pytest.mark.parametrize("seed", [0, 2, 3, 4, 6])  # The first is on the globe.
+def test_meshopt_loses_nothing(tmp_path, seed):
+    asset, shared = random_asset(tmp_path / "A.terrain", seed, lines=True), {"cache_dir": tmp_path / "cache"}
+    cook(asset, tmp_path / "plain", **shared, **FORMAT)
+    assert cook(asset, tmp_path / "small", settings=MESHOPT, **shared, **FORMAT).meshed == 0
+    assert findings(tmp_path / "small", asset) == []
+    plain, small = Tileset(tmp_path / "plain"), Tileset(tmp_path / "small")
+    for name in (name for level in plain.levels for name in plain.tiles(level)):
+        assert corners_of(plain.read(name)) == corners_of(small.read(name))
+
+
+def corners_of(tile):
+    """Each triangle's vertices with all that they carry, whichever corner it starts from."""
+    vertices = np.column_stack([tile.u, tile.v, tile.height, tile.normals]).tolist()
+    return [sorted(vertices[corner] for corner in triangle) for triangle in tile.triangles.tolist()]
+
+
+@pytest.mark.parametrize("relief", [0, 1e-5, 3000])
+def test_meshopt_holds_level_ground_and_cliffs(tmp_path, relief):
+    asset = write_asset(tmp_path, 100 + relief * np.eye(33, 21), mesh={"max_error": 1})
+    cook(asset, tmp_path / "out", settings=MESHOPT, **FORMAT)
+    assert findings(tmp_path / "out", asset) == []
+
+
+def test_meshopt_takes_under_a_third_of_the_bytes_and_damage_is_a_format_error(tmp_path):
+    asset, sizes = write_asset(tmp_path, heights("hills", 129, 129), tiles={"tile_cells": 128}), []
+    for settings in ([], MESHOPT):
+        cook(asset, tmp_path / "out", settings=settings, effort="fast", max_error=0.05, **FORMAT)
+        sizes.append(len(whole := (tmp_path / "out/0/0/0.glb").read_bytes()))
+    assert sizes[1] < sizes[0] / 3
+    random, refused = np.random.default_rng(0), 0
+    for at in random.integers(4000, size=100):
+        try:
+            glb_tile.decode(whole[:at] + random.choice([b"7", b"-", b"\xff"]) + whole[at + 1 :])
+        except FormatError:
+            refused += 1
+    assert refused > 50
+
+
+def test_meshopt_names_its_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "meshopt", None)
+    with pytest.raises(InputError, match=r"pip install .*\[meshopt\]"):
+        cook(write_asset(tmp_path, np.eye(9)), tmp_path / "out", settings=MESHOPT, **FORMAT)
+
+
+def test_each_tile_carries_the_credit_as_text(tmp_path):
+    asset = write_asset(tmp_path, np.eye(9), tiles={"attribution": "A & B <img src=x>"})
+    cook(asset, tmp_path / "out", **FORMAT)
+    assert gltf.decode((tmp_path / "out/0/0/0.glb").read_bytes()).copyright == "A & B ‹img src=x›"
+
+
+@pytest.mark.parametrize("settings", [[], MESHOPT])
+def test_a_level_road_across_a_hillside_is_lit_as_level(tmp_path, settings):
+    road = {"tool": "corridor", "width": 0.8, "points": [[0, 16.5, 10], [32, 16.5, 10]]}
+    asset = write_asset(tmp_path, 0.6 * np.mgrid[:33, :33][0], steps=[road], tiles={"tile_cells": 32})
+    cook(asset, tmp_path / "out", settings=settings, **FORMAT)
+    model = gltf.decode((tmp_path / "out/0/0/0.glb").read_bytes())
+    ground, scale = model.primitives[0], np.array(model.node.get("scale", 1))
+    z = (ground.attributes["POSITION"] * scale + model.node["translation"])[ground.triangles, 2]
+    normals = ground.attributes["NORMAL"][ground.triangles[(np.abs(z - 16.5) < 0.401).all(axis=1)]] / scale
+    assert normals.size and (normals[..., 1] / np.linalg.norm(normals, axis=2) > np.cos(np.radians(1))).all()
