@@ -91,7 +91,11 @@ def open_context(
     except InputError as error:
         _raise_source_error(error, recipe, workspace, errors)
     context = replace(
-        new_context(mosaic, workspace, open_other), members=members, datum=recipe.datum, layers=recipe.layers
+        new_context(mosaic, workspace, open_other),
+        members=members,
+        datum=recipe.datum,
+        layers=recipe.layers,
+        water=recipe.water,
     )
     return recipe, apply_steps(context, recipe.steps, errors), errors
 

@@ -67,13 +67,13 @@ class EditedSurface:
 
     def heights(self, index: int, x: Floats, y: Floats) -> Floats:
         """Return the bilinear heights before step `index`; NaN where there is no ground."""
-        return self._sample(lambda grid, window: grid.before(index).read(window), x, y)
+        return self.sample(lambda grid, window: grid.before(index).read(window), x, y)
 
     def weight(self, step: Step, x: Floats, y: Floats) -> Floats:
         """Return a step's weights. With a mask they are interpolated from the samples."""
         if step.filter is None:
             return step.region.weight(x, y)
-        return np.nan_to_num(self._sample(lambda grid, window: grid.weight(step, window), x, y))
+        return np.nan_to_num(self.sample(lambda grid, window: grid.weight(step, window), x, y))
 
     def carry(self, step: Step, x: Floats, y: Floats, heights: Floats) -> Floats:
         """Return the new `heights` of points, such as those of a road bed, after a step.
@@ -93,7 +93,8 @@ class EditedSurface:
                 carried = np.where(inside, moved, carried)
         return carried
 
-    def _sample(self, read: Callable[[EditedGrid, Window], Floats], x: Floats, y: Floats) -> Floats:
+    def sample(self, read: Callable[[EditedGrid, Window], Floats], x: Floats, y: Floats) -> Floats:
+        """Interpolate the values that `read` gives for the samples of a grid."""
         found = np.full(x.size, np.nan)
         for grid in self.grids:
             if (missing := np.flatnonzero(np.isnan(found))).size:

@@ -28,6 +28,7 @@ from cook.workspace import Workspace
 if TYPE_CHECKING:
     from cook.editing.asset import Asset
     from cook.editing.paint.painted import Paint
+    from cook.editing.water.settings import WaterSettings
 
 
 @dataclass
@@ -45,6 +46,7 @@ class EditContext:
     members: "dict[str, Asset]" = field(default_factory=dict)  # The sources that are assets, by path.
     datum: str | None = None  # The recipe's.
     layers: Sequence[PaintLayer] = ()  # The recipe's.
+    water: "WaterSettings | None" = None  # The recipe's.
     paint: "Paint | None" = None  # With the paint steps so far. None if there are no layers, or invalid ones.
     sculpted_by: frozenset[int] = frozenset()  # The counts of paint steps whose paint masks other tools.
     where: Callable[[Keys], str] = str  # Names a part of the recipe, for messages.

@@ -8,8 +8,8 @@ import numpy as np
 
 from cook.arrays import Floats
 from cook.sources.crs import metres_between
-from cook.sources.grid import Grid, Window
-from cook.sources.pages import PAGE, hull, pages_in, window_of
+from cook.sources.grid import GeoTransform, Grid, Window
+from cook.sources.pages import PAGE, Page, hull, pages_in, window_of
 from cook.sources.sampling import indices, positions, sample
 from cook.sources.sheet import Sheet, Stack
 from cook.workspace import digest
@@ -19,47 +19,75 @@ _PROBED[::16, ::16] = True
 
 
 @dataclass(frozen=True)
-class _Fade:
-    grid: Grid
-    beneath: tuple[Grid, ...]  # The winner first.
-    boundary: Floats  # The columns and rows of the boundary samples within `distance` of this page.
-    spacing: tuple[float, float]
+class Fade:
+    """How a grid gives way to the ground beneath it: wholly at its boundary, and not `distance` metres in."""
+
+    transform: GeoTransform
+    boundary: Floats  # The columns and rows of the boundary samples, sorted by column.
     distance: float
 
-    def read(self, window: Window) -> Floats:
+    @classmethod
+    def of(cls, grid: Grid, distance: float) -> "Fade":
+        import shapely
+
+        outline = shapely.segmentize(shapely.boundary(grid.ground()), 1.0)
+        boundary = np.unique(np.rint(shapely.get_coordinates(outline)), axis=0)
+        return cls(grid.transform, np.asfortranarray(boundary), distance)
+
+    def near(self, page: Page) -> Floats:
+        """The boundary samples that are within `distance` of a page, and some more."""
+        across, down = self._spacing(page)
+        reach = math.ceil(self.distance / down), math.ceil(self.distance / across)
+        return _within(self.boundary, window_of(page).grown(*reach))
+
+    def share(self, window: Window) -> Floats:
+        """The weight of the ground beneath at each sample, from 0 to 1."""
         from scipy.spatial import KDTree
 
-        heights = self.grid.read(window)
-        row, column = np.mgrid[window.top : window.bottom, window.left : window.right]
-        samples = np.stack([column, row], axis=-1) * self.spacing
-        t = KDTree(self.boundary * self.spacing).query(samples, distance_upper_bound=self.distance)[0]
-        t /= self.distance
-        fading = (t < 1) & ~np.isnan(heights)
+        share = np.zeros(window.shape)
+        for page in pages_in(window):
+            if len(near := self.near(page)):
+                part, spacing = window_of(page).clipped(window), self._spacing(page)
+                row, column = np.mgrid[part.top : part.bottom, part.left : part.right]
+                samples = np.stack([column, row], axis=-1) * spacing
+                metres = KDTree(near * spacing).query(samples, distance_upper_bound=self.distance)[0]
+                t = np.minimum(metres / self.distance, 1)
+                share[part.within(window)] = 1 - t * t * (3 - 2 * t)
+        return share
+
+    def _spacing(self, page: Page) -> tuple[float, float]:
+        """It is the page's own, so that a distant sheet cannot change it."""
+        return metres_between(self.transform, window_of(page))
+
+
+@dataclass(frozen=True)
+class _Blended:
+    grid: Grid
+    beneath: tuple[Grid, ...]  # The winner first.
+    fade: Fade
+
+    def read(self, window: Window) -> Floats:
+        heights, share = self.grid.read(window), self.fade.share(window)
+        fading = (share > 0) & ~np.isnan(heights)
         under = np.full(np.count_nonzero(fading), np.nan)
         x, y = positions(self.grid.transform, window, fading)
         for other in self.beneath:
             found = sample(other, *indices(other, x, y, self.grid.transform.crs))
             under = np.where(np.isnan(under), found, under)
-        own, t = heights[fading], t[fading]
-        heights[fading] = np.where(np.isnan(under), own, under + (own - under) * t * t * (3 - 2 * t))
+        own = heights[fading]
+        heights[fading] = np.where(np.isnan(under), own, under + (own - under) * (1 - share[fading]))
         return heights
 
 
-def blended(grid: Grid, beneath: Sequence[Grid], distance: float, name: str) -> Stack:
-    """The grid, fading from the heights `beneath` at its boundary to its own `distance` metres inside."""
-    import shapely
-
-    boundary = np.rint(shapely.get_coordinates(shapely.segmentize(shapely.boundary(grid.ground()), 1.0)))
-    boundary = np.asfortranarray(np.unique(boundary, axis=0))  # Sorted by column, and quick to search so.
-    sheets = []
+def blended(grid: Grid, beneath: Sequence[Grid], fade: Fade, name: str) -> Stack:
+    """The grid, fading into the heights `beneath`."""
+    sheets, samples = [], _Blended(grid, tuple(beneath), fade)
     for page in sorted({page for patch in grid.patches(grid.extent) for page in pages_in(patch)}):
         whole = window_of(page)
-        window = hull(grid.patches(whole))
-        spacing = metres_between(grid.transform, whole)  # Per page, so that a distant sheet cannot change it.
-        near = _within(boundary, window.grown(*(math.ceil(distance / step) for step in spacing[::-1])))
-        key, samples = grid.digest(window), _Fade(grid, tuple(beneath), near, spacing, distance)
+        window, near = hull(grid.patches(whole)), fade.near(page)
+        key = grid.digest(window)
         if len(near):
-            key = digest(key, near, distance, [_digest_under(other, grid, whole) for other in beneath])
+            key = digest(key, near, fade.distance, [_digest_under(other, grid, whole) for other in beneath])
         sheets.append(Sheet(name, key, grid.transform, window, samples if len(near) else grid))
     return Stack(grid.transform, sheets)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from cook.errors import InputError
 from cook.sources.alignment import align
 from cook.sources.assets import add_chunks, document_sheets, transform_of
-from cook.sources.blend import blended
+from cook.sources.blend import Fade, blended
 from cook.sources.crs import WGS84, describe, metres_between, stretch, system_of, unpinned
 from cook.sources.datum import Geoid
 from cook.sources.datum_shift import pin_operations, report_operations
@@ -37,6 +37,7 @@ class MosaicLayer:
     tile_cells: int | None
     name: str
     stack: Stack | None = None  # The sheets that it is made of; None for a lone terrain.json.
+    fade: Fade | None = None  # If it is blended into the layers beneath.
 
 
 @dataclass(frozen=True)
@@ -100,9 +101,10 @@ def open_mosaic(
     for kind, stack in _stacks(opened, workspace):  # From the bottom up, since a blend needs what is beneath.
         grid, name = PagedGrid(stack, workspace), _name(stack)
         _note_voids(grid, name, workspace)
-        if kind.blend and layers:
-            grid = PagedGrid(blended(grid, [layer.grid for layer in layers], kind.blend, name), workspace)
-        layers.insert(0, MosaicLayer(grid, kind.max_error, kind.tile_cells, name, stack))
+        fade = Fade.of(grid, kind.blend) if kind.blend and layers else None
+        if fade:
+            grid = PagedGrid(blended(grid, [layer.grid for layer in layers], fade, name), workspace)
+        layers.insert(0, MosaicLayer(grid, kind.max_error, kind.tile_cells, name, stack, fade))
     datum = "; ".join(dict.fromkeys(group.datum for group in opened if group.datum)) or _GAME_DATUM
     geoid = next((group.geoid for group in opened if group.geoid), None)
     first = _plain(sheets[0].transform).crs

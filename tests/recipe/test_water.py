@@ -19,6 +19,7 @@ from tests.recipe.support import (
     write_asset,
     write_dem,
     write_features,
+    write_recipe,
 )  # fmt: skip
 
 Z, X = np.mgrid[:61, :121].astype(float)
@@ -174,3 +175,65 @@ def test_the_solved_lines_are_exported(tmp_path):
     assert "west" in [each["properties"].get("name") for each in features]
     x, _, heights = np.vstack([each["geometry"]["coordinates"] for each in features[1:5]]).T
     np.testing.assert_allclose(heights, x / 20 + 1.1, atol=1e-3)
+
+
+def river_profile(source):
+    """The exported river's x and water level."""
+    cook.export(source, source.with_name("lines.geojson"))
+    features = json.loads(source.with_name("lines.geojson").read_bytes())["features"]
+    line = next(one for one in features if one["properties"]["kind"] == "river")["geometry"]["coordinates"]
+    return np.array(line).T[[0, 2]]
+
+
+@pytest.mark.parametrize("depth", [0, 4])
+def test_a_river_enters_and_leaves_a_lake_at_its_level(tmp_path, depth):
+    ground = 10.5 + np.clip(40 - X, 0, None) / 10 - 8 * ((abs(X - 60) < 20) & (abs(Z - 30) < 20))
+    lake = step("lake", points=square(40.4, 10.4, 39.2), level=10, depth=depth)
+    river = step("river", points=[[0, 30], [120, 30]], width=4, depth=2.5)
+    source = write_asset(tmp_path, ground, steps=[lake, river])
+    assert np.interp([20, 45, 60, 85, 120], *river_profile(source)) == pytest.approx(
+        [12.5] + [10] * 4, abs=0.02
+    )
+    assert whole(opened(source))[30, [60, 100]] == pytest.approx([2.5 if depth else 10, 7.5], abs=0.02)
+    assert not warnings_of(source)
+
+
+def test_a_river_that_is_dug_before_the_lake_that_it_leaves_is_a_warning(tmp_path):
+    ground = 10.5 - 8 * (np.hypot(X - 60, Z - 30) < 15)
+    steps = [
+        step("river", points=[[60, 30], [120, 30]], width=4),
+        step("lake", points=square(40, 10, 40), level=10),
+    ]
+    assert "leaves it 7.5 m below its level" in warnings_of(write_asset(tmp_path, ground, steps=steps))[-1]
+    assert not warnings_of(write_asset(tmp_path, ground, steps=steps[::-1]))
+
+
+@pytest.mark.parametrize("flatten", [False, True])
+def test_a_river_stops_falling_at_the_sea_and_builds_nothing_in_it(tmp_path, flatten):
+    beach, river = 10 - X / 6, step("river", points=[[0, 30], [110, 30]], width=4)
+    source = write_asset(tmp_path, beach, steps=[river], water={"sea_level": 0, "flatten": flatten})
+    assert np.interp([30, 60, 110], *river_profile(source)) == pytest.approx([5, 0, 0], abs=0.02)
+    assert whole(opened(source))[:, 75:] == pytest.approx(0 if flatten else beach[:, 75:])
+
+
+def test_banks_stay_near_a_stream_in_a_steep_valley_and_end_in_no_wall(tmp_path):
+    valley, stream = abs(Z - 30) - X / 50, step("river", points=[[0, 30], [120, 30]], width=4)
+    source = write_asset(tmp_path, valley, steps=[stream])
+    section = whole(opened(source))[30:, 60]
+    assert (section[25:] == valley[55:, 60]).all() and np.diff(section).max() < 3 and not warnings_of(source)
+    straight = whole(edited(tmp_path, valley, stream | {"bank_width": 100}))[30:, 60]
+    assert np.diff(straight)[10:] == pytest.approx(0.7, abs=0.02)
+
+
+@pytest.mark.parametrize("fine", [200, -30])
+def test_a_blended_sheet_meets_a_flattened_sea_with_no_wall(tmp_path, fine):
+    coast = np.where(np.mgrid[:8, :8][0] < 4, 400.0, -1200)
+    save(tmp_path / "coarse.tif", coast, at(500_000, 5_007_000, 1000), "EPSG:32632")
+    save(tmp_path / "fine.tif", np.full((61, 61), float(fine)), at(502_000, 5_005_000, 50), "EPSG:32632")
+    sources = [{"files": ["coarse.tif"]}, {"files": ["fine.tif"], "blend": 500}]
+    ground = opened(write_recipe(tmp_path / "a.toml", source=sources, water={"flatten": True})).water.ground
+    y = np.linspace(5_002_000, 5_005_000, 61)
+    outside, inside, middle = (
+        ground.heights(99, np.full(61, x), y) for x in (501_999.0, 502_001.0, 503_500.0)
+    )
+    assert inside == pytest.approx(outside, abs=1) and middle[10:51] == pytest.approx(max(fine, 0))

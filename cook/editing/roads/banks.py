@@ -1,5 +1,6 @@
 """Cuttings and embankments: the slopes from a bed's edges to the ground."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -30,6 +31,7 @@ class Banks:
     slope: float
     width: float  # The most metres from the bed.
     rounding: float = 0  # Metres of height over which the foot and the top of a cutting are rounded.
+    straight: float = math.inf  # Metres from the bed beyond which a bank steepens, until it meets the ground.
 
     def shape(self, pavement: Pavement, x: Floats, y: Floats, ground: Floats) -> Floats:
         """The ground, held between the slopes that rise and fall from the edges. Cut overrides fill."""
@@ -74,11 +76,12 @@ class Banks:
         """Return the ground raised to the slopes that fall from the edges."""
 
         def fall(metres: Floats) -> Floats:
-            return (
-                np.hypot(metres.clip(0) * self.slope, rounding) - rounding
-                if rounding
-                else metres * self.slope
-            )
+            drop = metres * self.slope
+            if rounding:
+                drop = np.hypot(drop.clip(0), rounding) - rounding
+            if self.straight < math.inf:
+                drop += (metres - self.straight).clip(0) ** 2 / self.straight
+            return drop
 
         ground, tops = ground.copy(), np.maximum(start[:, 2], end[:, 2])
         lowest = np.fmin.reduce(ground, axis=1)

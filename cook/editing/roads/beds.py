@@ -54,9 +54,11 @@ class Beds:
         """The beds' visible edges and creases. Heights are linear between their vertices."""
         return Outliner(self.steps, self.ground, self._tile_cells, self.heights).outlines(self._moved)
 
-    def until(self, index: int) -> "Beds":
+    def until(self, index: int, *, lakes: bool = True) -> "Beds":
         """Return the beds as they are just after step `index`."""
-        return Beds([step for step in self._steps if step.index <= index], self.ground, self._tile_cells)
+        left_out = [] if lakes else [step for step in self.steps if bed_of(step).kind == "lake"]
+        steps = [step for step in self._steps if step.index <= index and step not in left_out]
+        return Beds(steps, self.ground, self._tile_cells)
 
     def carried_after(self, index: int, x: Floats, y: Floats, heights: Floats) -> Floats:
         """Return where the steps after `index` that move beds take points at these heights."""

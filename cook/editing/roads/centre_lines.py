@@ -32,8 +32,9 @@ def _on_beds(works: Earthworks, step: Step, beds: Beds) -> list[Floats]:
     widths = np.array([2 * route.half_width for route in works.routes])[lines.owner[lines.segments]]
     lines, corners = lines.with_vertices(*lines.between(np.maximum(widths / 4, 0.25)))
     x, y, solved = lines.points.T
-    own = works.locate(x, y, 0)[0]  # NaN where it gives way to an earlier step's bed.
-    joined = np.where(np.isnan(own), beds.until(step.index).heights(x, y, 0), own) + works.depth
+    own = works.locate(x, y, 0)[0]  # NaN where it gives way to an earlier step's bed, or to open water.
+    earlier = beds.until(step.index, lakes=False).heights(x, y, 0)
+    joined = np.where(np.isnan(own), earlier, own) + works.depth
     overpasses, _ = points_in(
         works.pavement.joins.overpasses.polygons, works.pavement.joins.overpasses.boxes, x, y
     )

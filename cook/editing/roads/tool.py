@@ -32,6 +32,7 @@ from cook.recipe.values import Distance, Finite, Flag, Length, WrongKey
 from formats.geojson import Feature
 from formats.text import show
 
+BANK_WIDTH = 100  # Metres, by default.
 WIDTHS = 0.001, 10_000.0
 Slope = Annotated[Finite, Field(ge=1e-3, le=1e6)]
 
@@ -53,9 +54,7 @@ class LineTool(SurveyedShapes, Tool):
     default_width: Annotated[Finite, Field(ge=WIDTHS[0], le=WIDTHS[1])] | None = Field(
         None, description="The width of features that lack that property."
     )
-    bank_width: Distance = Field(
-        100, description="The most metres from the bed that banks reach; 0 for none."
-    )
+    bank_width: Distance | None = None  # Each tool has its own default.
     drape: Flag = Field(False, description="Ignore the lines' own heights.")
     levels: Levels = Field(2, description="How many of the finest levels keep the bed's edges.")
     tolerance: Length = Field(
@@ -77,6 +76,10 @@ class LineTool(SurveyedShapes, Tool):
     ) -> list[Floats]:
         """Return each route's line with its final heights; NaN for one that has no ground to follow."""
 
+    def paved(self, routes: list[Route], step: Step, context: EditContext) -> list[Route]:
+        """Return the parts of the solved routes that have a bed."""
+        return routes
+
     def joining_gap(self, deeper: float) -> float:
         """Return the most metres by which it is warped to meet an earlier bed whose `depth` is `deeper`."""
         return AT_GRADE + abs(deeper)
@@ -88,7 +91,7 @@ class LineTool(SurveyedShapes, Tool):
 
     def build(self, step: Step, context: EditContext, depth: float, banks: Banks) -> Effect:
         """Return the step's `Earthworks`, with the beds `depth` metres under the lines."""
-        (routes, spans), space = self._read(step, context), context.space
+        (routes, spans), space = self._read(step, banks, context), context.space
         lines = self.solve(routes, spans, step, context) if routes else []
         routes = [
             route._replace(line=line)
@@ -98,14 +101,16 @@ class LineTool(SurveyedShapes, Tool):
         if not routes:
             return NO_EFFECT
         routes = [routes[index] for index in ranking(routes, space)]
-        sunk = [route._replace(line=route.line - (0, 0, depth)) for route in routes]
-        starts = np.array([route.line[0] for route in routes])
+        if not (paved := self.paved(routes, step, context)):
+            return NO_EFFECT
+        sunk = [route._replace(line=route.line - (0, 0, depth)) for route in paved]
+        starts = np.array([route.line[0] for route in paved])
         spacings = context.ground.spacing_at(starts[:, 0], starts[:, 1])
-        twist = np.where([route.draped for route in routes], np.maximum(_TWIST, spacings / 1500), _TWIST)
-        pavement = Pavement(pave(sunk, twist, space), routes, space)
+        twist = np.where([route.draped for route in paved], np.maximum(_TWIST, spacings / 1500), _TWIST)
+        pavement = Pavement(pave(sunk, twist, space), paved, space)
 
         shoulder = SHOULDER * context.ground.coarsest_spacing
-        around = space.grown(pavement.box, self.bank_width + 2 * shoulder)
+        around = space.grown(pavement.box, banks.width + 2 * shoulder)
         earlier = [
             other
             for other in context.steps
@@ -127,7 +132,7 @@ class LineTool(SurveyedShapes, Tool):
             bank_footprint(banks, pavement, context.ground, step.index, context.workspace.store),
         )
 
-    def _read(self, step: Step, context: EditContext) -> tuple[list[Route], list[Route]]:
+    def _read(self, step: Step, banks: Banks, context: EditContext) -> tuple[list[Route], list[Route]]:
         """Return the routes near the terrain, and the bridges and tunnels."""
 
         def read(feature: Feature) -> list[Route]:
@@ -140,7 +145,7 @@ class LineTool(SurveyedShapes, Tool):
         routes, spans = list[Route](), list[Route]()
         for feature, own in zip(features, map_features(read, features, self.file), strict=True):
             (spans if _is_span(feature) else routes).extend(own)
-        routes = self._near_terrain(routes, context) if routes else []
+        routes = self._near_terrain(routes, banks, context) if routes else []
         heights = [route.line[:, 2] for route in routes if not route.draped]
         if self.file and context.space.crs and heights and not any(own.any() for own in heights):
             context.workspace.warn(
@@ -148,8 +153,8 @@ class LineTool(SurveyedShapes, Tool):
             )
         return _ellipsoidal(routes, step, context), _ellipsoidal(spans, step, context)
 
-    def _near_terrain(self, routes: list[Route], context: EditContext) -> list[Route]:
-        margins = np.array([4 * route.half_width + self.bank_width for route in routes])
+    def _near_terrain(self, routes: list[Route], banks: Banks, context: EditContext) -> list[Route]:
+        margins = np.array([4 * route.half_width + banks.width for route in routes])
         boxes = context.space.grow(np.array(context.box), margins)
         parts = parts_within([route.line for route in routes], boxes, context.space)
         return [route._replace(line=part) for route, own in zip(routes, parts, strict=True) for part in own]
@@ -159,6 +164,7 @@ class LineTool(SurveyedShapes, Tool):
     ) -> Pavement:
         movers = _movers(context)
         tree, beds, covers = shapely.STRtree(pavement.polygons), list[EarlierBed](), list[Any]()
+        mouths = set[str]()  # A river's bed lies below the surface of a lake that it enters.
         for other in reversed(earlier):
             bed = bed_of(other)
             if not (near := np.unique(tree.query(bed.polygons)[0])).size:
@@ -169,6 +175,8 @@ class LineTool(SurveyedShapes, Tool):
             alike = isinstance(bed, Earthworks) and bed.kind == self.bed_kind
             at_grade = self.joining_gap(bed.depth - depth) if isinstance(bed, Earthworks) and alike else -1
             labels = [f"step {other.index + 1} ({bed.labels[index]})" for index in near]
+            if (self.bed_kind, bed.kind) == ("river", "lake"):
+                mouths.update(labels)
             polygons = within_target(bed.polygons[near], other)
             beds.insert(0, EarlierBed(_uncovered(polygons, covers), labels, surface.heights, at_grade))
             covers += list(polygons) if len(bed.cliffs) else []
@@ -177,7 +185,9 @@ class LineTool(SurveyedShapes, Tool):
             (own := pavement.labels[piece], other): f"{own} and {other} cross {gap:.3g} m apart in height at "
             f"({x:.9g}, {y:.9g}), which leaves a cliff; {self.cliff_advice}"
             for piece, other, x, y, gap in sorted(crossings, key=lambda crossing: -crossing.gap)
-            if gap > AT_GRADE and step.region.weight(np.array([x]), np.array([y]))[0] > 0
+            if gap > AT_GRADE
+            and other not in mouths
+            and step.region.weight(np.array([x]), np.array([y]))[0] > 0
         }
         _warn(list(messages.values()), "crossings", step, context)
         return pavement.joined(joins)

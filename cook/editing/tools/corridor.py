@@ -13,7 +13,7 @@ from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.polylines import Lines, simplified
 from cook.editing.roads.profiles import Grading
 from cook.editing.roads.routes import Route
-from cook.editing.roads.tool import LineTool, Slope, earlier_routes
+from cook.editing.roads.tool import BANK_WIDTH, LineTool, Slope, earlier_routes
 from cook.editing.shapes import Zone
 from cook.editing.space import Space
 from cook.editing.step import Effect, Step
@@ -48,6 +48,9 @@ class Corridor(LineTool):
     depth: Number = Field(0, description="Metres from the line down to the bed, for ballast and rails.")
     cant: Annotated[float | str, number_or_property(-1, 1)] = Field(
         0, description="The bed's rise for each metre to the left, going along the line; or a property."
+    )
+    bank_width: Distance = Field(
+        BANK_WIDTH, description="The most metres from the bed that banks reach; 0 for none."
     )
     bank_slope: Slope = Field(
         1, description="Metres that cuttings rise and embankments fall for each metre from the bed; 1 is 45°."

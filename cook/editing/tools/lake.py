@@ -11,6 +11,7 @@ from cook.editing.datum import SeaLevel
 from cook.editing.outlines import Levels
 from cook.editing.properties import map_features, number_for, number_or_property
 from cook.editing.roads.bed import SHOULDER
+from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.tool import Slope
 from cook.editing.shapes import NoArea, SurveyedShapes, polygon_of
 from cook.editing.step import NO_EFFECT, Effect, Step
@@ -20,6 +21,8 @@ from cook.errors import InputError
 from cook.recipe.values import LARGEST, Distance, Flag, WrongKey
 from formats.geojson import Feature
 from formats.text import show
+
+_LOW_OUTLET = 0.5  # Metres.
 
 
 class _Basin(NamedTuple):
@@ -72,10 +75,12 @@ class Lake(SurveyedShapes, Tool):
         named = [
             (f"{self.file.name}: {each.label}" if self.file else "lake", each.properties) for each in features
         ]
-        return Lakes(
+        lakes = Lakes(
             polygons[kept], surfaces[kept], named, context.space, sea, depth=self.depth, levels=self.levels,
             shelf=self.depth / self.bank_slope, shoulder=SHOULDER * context.ground.coarsest_spacing,
         )  # fmt: skip
+        _warn_of_low_outlets(lakes, step, context)
+        return lakes
 
     def _read(self, context: EditContext) -> list[_Basin]:
         features = self.features(context.space, context.workspace.inputs)
@@ -101,6 +106,23 @@ class Lake(SurveyedShapes, Tool):
                 f"{self.file}: all its heights are 0; if they mean nothing, add `drape = true`"
             )
         return basins
+
+
+def _warn_of_low_outlets(lakes: Lakes, step: Step, context: EditContext) -> None:
+    """Warn of a river of an earlier step that starts in a lake, on what is now its bed, and leaves it."""
+    for earlier in context.steps:
+        if not (isinstance(river := earlier.effect, Earthworks) and river.kind == "river"):
+            continue
+        (x, y, water), mouths = np.array([route.line[[0, -1]] for route in river.routes]).transpose(1, 2, 0)
+        lake = lakes.containing(x, y)
+        below = lakes.level(lake, x, y) - water
+        low = (below > _LOW_OUTLET) & (lakes.containing(*mouths[:2]) != lake)
+        if low.any():
+            context.warn(
+                step.index,
+                f"the river of step {earlier.index + 1} leaves it {below[low].max():.3g} m below its level; "
+                "put the lake's step first",
+            )
 
 
 def _lowest_shores(

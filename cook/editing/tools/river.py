@@ -7,21 +7,26 @@ from pydantic import Field
 
 from cook.arrays import Floats
 from cook.editing.roads.banks import Banks
+from cook.editing.roads.beds import Beds
 from cook.editing.roads.routes import Route
-from cook.editing.roads.tool import LineTool, Slope, earlier_routes
+from cook.editing.roads.tool import BANK_WIDTH, LineTool, Slope, earlier_routes
 from cook.editing.space import Space
 from cook.editing.step import Effect, Step
 from cook.editing.tool import EditContext
-from cook.editing.water.rivers import water_levels
+from cook.editing.water.rivers import channels, water_levels
+from cook.editing.water.standing import StandingWater
 from cook.recipe.values import Distance, Flag
 from formats.geojson import Feature
+
+_FREEBOARD = 6.0  # Metres above the water up to which a bank keeps its slope.
 
 
 class River(LineTool):
     """Dig a river or a stream, whose bed never rises downstream, and add it to the water mask.
 
     Lines run downstream. The water follows the ground, or the lines' own heights, and cuts through whatever
-    rises in its way. Tributaries meet at one level. A feature tagged `tunnel` is a culvert, and is not dug.
+    rises in its way. Tributaries meet at one level, and it meets the sea and the lakes of earlier steps at
+    theirs. A feature tagged `tunnel` is a culvert, and is not dug.
     """
 
     bed_kind: ClassVar[Literal["river"]] = "river"
@@ -30,11 +35,28 @@ class River(LineTool):
 
     tool: Literal["river"] = "river"
     depth: Distance = Field(1, description="Metres from the water down to the bed.")
-    bank_slope: Slope = Field(0.7, description="The steepest rise of a bank for each metre from the bed.")
+    bank_slope: Slope = Field(0.7, description="The rise of a bank for each metre from the bed.")
+    bank_width: Distance | None = Field(
+        None,
+        description="The most metres from the bed that banks of that slope reach; 0 for none. "
+        "Default: they steepen from 6 m above the water, until they meet the ground.",
+    )
     reverse: Flag = Field(False, description="The lines run upstream.")
 
     def prepare(self, step: Step, context: EditContext) -> Effect:
-        return self.build(step, context, self.depth, Banks(self.bank_slope, self.bank_width, self.depth))
+        if self.bank_width is None:
+            straight = min((self.depth + _FREEBOARD) / self.bank_slope, BANK_WIDTH / 2)
+            banks = Banks(self.bank_slope, BANK_WIDTH, self.depth, straight)
+        else:
+            banks = Banks(self.bank_slope, self.bank_width, self.depth)
+        return self.build(step, context, self.depth, banks)
+
+    def paved(self, routes: list[Route], step: Step, context: EditContext) -> list[Route]:
+        standing = _standing_water(step, context)
+        if standing.is_absent:
+            return routes
+        parts = (channels(route, self.depth, standing) if route.draped else [route] for route in routes)
+        return [part for some in parts for part in some]
 
     def joining_gap(self, deeper: float) -> float:
         return 0.01 + max(deeper, 0)  # Warping the bed upward would make it rise downstream.
@@ -45,18 +67,17 @@ class River(LineTool):
     def solve(
         self, routes: list[Route], spans: list[Route], step: Step, context: EditContext
     ) -> list[Floats]:
-        lines = water_levels(
-            routes, earlier_routes(routes, "river", context), spans, context.ground, step.index
-        )
-        self._warn_of_climbs(routes, lines, step, context)
+        standing = _standing_water(step, context)
+        lines = water_levels(routes, earlier_routes(routes, "river", context), spans, standing)
+        self._warn_of_climbs(routes, lines, standing, context)
         return lines
 
     def _warn_of_climbs(
-        self, routes: list[Route], lines: list[Floats], step: Step, context: EditContext
+        self, routes: list[Route], lines: list[Floats], standing: StandingWater, context: EditContext
     ) -> None:
         """Warn of a line that hardly descends while the ground climbs: it was probably drawn upstream."""
         x, y, levels = np.array([line[[0, -1]] for line in lines]).reshape(-1, 3).T
-        ground = context.ground.heights(step.index, x, y).reshape(-1, 2)
+        ground = standing.surface(x, y).reshape(-1, 2)
         ends = np.array(
             [
                 under if route.draped else route.line[[0, -1], 2]
@@ -71,7 +92,13 @@ class River(LineTool):
             worst = wrong[climb[wrong].argmax()]
             others = f" (as do {wrong.size - 1:,} more lines)" if wrong.size > 1 else ""
             context.warn(
-                step.index,
+                standing.index,
                 f"{routes[worst].label} ends {climb[worst]:.3g} m higher than it starts{others}, "
-                "so it digs a gorge; draw it downstream, or set `reverse`",
+                "so it digs a gorge; draw it downstream, or set `reverse`, or put its lake first",
             )
+
+
+def _standing_water(step: Step, context: EditContext) -> StandingWater:
+    water, beds = context.water, Beds.of(context.steps, context.ground, None)
+    sea = water.sea(context) if water else None
+    return StandingWater(context.ground, step.index, beds, sea, bool(water and water.flatten))

@@ -53,7 +53,7 @@ class Lakes(Bed):
         return digest(near, self.sea and self.sea.key) if near.size else ""
 
     def locate(self, x: Floats, y: Floats, slack: float) -> tuple[Floats, Floats]:
-        inside, beside = self._containing(x, y), self._shores(x, y, slack + TOUCH)[0]
+        inside, beside = self.containing(x, y), self._shores(x, y, slack + TOUCH)[0]
         exact = np.where(beside >= inside, beside, -1) if self.depth else np.maximum(inside, beside)
         return self.level(exact, x, y), np.where(np.maximum(inside, beside) >= 0, 0, np.inf)
 
@@ -63,7 +63,7 @@ class Lakes(Bed):
         if (dug := np.flatnonzero(np.isnan(new) & (distance == 0))).size:
             x, y = x[dug], y[dug]
             depth = self.depth * smoothstep(self._shores(x, y, self._shelf)[1] / self._shelf)
-            new[dug] = np.minimum(old[dug], self.level(self._containing(x, y), x, y) - depth)
+            new[dug] = np.minimum(old[dug], self.level(self.containing(x, y), x, y) - depth)
         return blend(old, np.where(np.isnan(new), old, new), weight.ravel()).reshape(weight.shape)
 
     def level(self, lake: Ints, x: Floats, y: Floats) -> Floats:
@@ -73,7 +73,7 @@ class Lakes(Bed):
             heights[wet] += self.sea.at(x[wet], y[wet])
         return heights
 
-    def _containing(self, x: Floats, y: Floats) -> Ints:
+    def containing(self, x: Floats, y: Floats) -> Ints:
         """Return the last lake that contains each point, or −1."""
         lake = np.full(x.size, -1)
         np.maximum.at(lake, *points_in(self.polygons, self._boxes, x, y))

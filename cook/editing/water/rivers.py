@@ -3,7 +3,6 @@
 import numpy as np
 
 from cook.arrays import Bools, Floats
-from cook.editing.ground import EditedSurface
 from cook.editing.roads.junctions import Junctions, find_junctions
 from cook.editing.roads.polylines import Lines, steps_of
 from cook.editing.roads.profiles import simplified_profiles
@@ -16,24 +15,26 @@ from cook.editing.roads.stations import (
     pinned_heights,
     place_stations,
 )
+from cook.editing.water.standing import StandingWater
 
 _HEADCUT = 0.1  # The gradient, beyond the ground's own, at which a tributary descends to a lower river.
 _POOL = 3  # Half widths of both rivers, above a confluence, over which they share one level.
 
 
 def water_levels(
-    routes: list[Route], earlier: list[Route], spans: list[Route], ground: EditedSurface, index: int
+    routes: list[Route], earlier: list[Route], spans: list[Route], standing: StandingWater
 ) -> list[Floats]:
     """Return the routes' lines with the height of the water, which never rises along a line.
 
-    `earlier` are rivers whose levels are settled, `spans` are culverts, and `index` is the step's.
+    `earlier` are rivers whose levels are settled, and `spans` are culverts.
     """
+    ground = standing.ground
     space, every = ground.space, lines_with_heights(routes + earlier, ground.space)
     half_widths = np.array([route.half_width for route in routes + earlier])
     junctions = _with_pools(find_junctions(every, half_widths, len(routes), space), half_widths)
     stations, nodes = place_stations(every.where(every.owner < len(routes)), half_widths, junctions, ground)
     draped = np.array([route.draped for route in routes])[stations.owner]
-    wanted = np.where(draped, _lowest_across(stations, half_widths, ground, index), stations.points[:, 2])
+    wanted = np.where(draped, _lowest_across(stations, half_widths, standing), stations.points[:, 2])
 
     along, across = links_along(stations), links_across(nodes, np.zeros(len(nodes)))
     culverts = links_over([span.line for span in spans], stations, space)
@@ -46,12 +47,33 @@ def water_levels(
     )
     pins = pinned_heights(len(wanted), nodes, junctions, every)
     levels = links.lower_envelope(np.fmin(wanted, pins))
-    if earlier:  # A tributary must not arrive below a river that is already dug.
+
+    # A river must not arrive below a lake, the sea, or a river that is already dug.
+    mouths = np.fmax(
+        np.where(draped, standing.levels(*stations.points[:, :2].T), np.nan),
+        np.where(_ends_within(stations, _POOL * half_widths.max()), pins, np.nan),
+    )
+    if not np.isnan(mouths).all():
         upstream = Links.all_of(along.reversed(), culverts.reversed(), across, across.reversed())
-        mouths = np.where(_ends_within(stations, _POOL * half_widths.max()), pins, np.nan)
         levels = np.maximum(levels, -upstream._replace(weight=0 * upstream.weight).lower_envelope(-mouths))
     stations.points[:, 2] = np.where(np.isfinite(levels), levels, np.nan)
     return simplified_profiles(stations, nodes, ground)
+
+
+def channels(route: Route, depth: float, standing: StandingWater) -> list[Route]:
+    """The parts of a solved route that are dug: all but those that cross open water."""
+    ground = standing.ground
+    line = Lines.of([route.line], ground.space)
+    line, corners = line.with_vertices(*line.between(ground.spacing_at(*line.middles.T) / 2))
+    x, y, _ = line.points.T
+    is_open = standing.needs_no_channel(x, y, depth)
+    dug = np.pad(~(is_open[:-1] & is_open[1:]), 1)
+    parts = []
+    for first, last in np.flatnonzero(dug[:-1] != dug[1:]).reshape(-1, 2):
+        corners[[first, last]] = True
+        part = slice(first, last + 1)
+        parts.append(route._replace(line=line.points[part][corners[part]]))
+    return parts
 
 
 def _ends_within(stations: Lines, metres: float) -> Bools:
@@ -68,11 +90,12 @@ def _with_pools(junctions: Junctions, half_widths: Floats) -> Junctions:
     return Junctions(np.vstack([pair, lines]), np.vstack([along, ties]), np.zeros(3 * len(metres)))
 
 
-def _lowest_across(stations: Lines, half_widths: Floats, ground: EditedSurface, index: int) -> Floats:
+def _lowest_across(stations: Lines, half_widths: Floats, standing: StandingWater) -> Floats:
     """The lowest ground at the centre and the edges of the bed, so that water stays below both banks."""
+    ground = standing.ground
     a = np.arange(len(stations.owner)) - (np.diff(stations.owner, append=-1) != 0)
     dx, dy = steps_of(stations.points[a], stations.points[a + 1], ground.space)
     (x, y, _), (kx, ky) = stations.points.T, ground.space.scale(stations.points[:, 1])
     offsets = np.array([[-1], [0], [1]]) * half_widths[stations.owner] / np.hypot(dx, dy)
-    heights = ground.heights(index, (x - dy * offsets / kx).ravel(), (y + dx * offsets / ky).ravel())
+    heights = standing.surface((x - dy * offsets / kx).ravel(), (y + dx * offsets / ky).ravel())
     return np.fmin.reduce(heights.reshape(3, -1))

@@ -1,5 +1,6 @@
 """The `[water]` table."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -50,22 +51,38 @@ class WaterSettings(Shapes):
             raise ValueError("`sea_level`, `raster`, `file` or `points` is missing")
         return self
 
+    def sea(self, context: EditContext) -> Sea | None:
+        """The sea after the context's steps; None if these settings give it no level."""
+        level, geoid = self.sea_level or 0.0, _geoid(context)
+        beds = [step for step in context.steps if isinstance(step.effect, Bed)]
+        if not self.flatten:
+            return None if self.sea_level is None else Sea(level, geoid, None, None, beds)
+        area, raster = self._shapes(context)
+        coast = _sea_among(area.geometry, level, geoid, context) if area else None
+        return Sea(level, geoid, coast, raster, beds)
+
     def locate(self, context: EditContext, beds: Beds | None) -> Water:
         """The mask, with the rivers and lakes among `beds`. With `flatten`, also edit the context's grids."""
-        area = Area(self.area(context.space, context.workspace.inputs)) if self.points or self.file else None
-        raster = _open_raster(self.raster, context) if self.raster else None
-        geoid = SeaLevel(context.mosaic.geoid, context.space.crs) if context.mosaic.geoid else None
         level = self.sea_level
-        if self.flatten:
-            level = level or 0.0
-            coast = _sea_among(area.geometry, level, geoid, context) if area else None
-            sea = Sea(
-                level, geoid, coast, raster, [step for step in context.steps if isinstance(step.effect, Bed)]
-            )
-            for grid in context.ground.grids:
-                grid.add_step(Step(_after_all(context), self, Region(), context.box, None, "sea", True, sea))
-            level = None if coast or raster else level
-        return Water(context.ground, beds, area, raster, level, geoid)
+        if self.flatten and (sea := self.sea(context)):
+            self._flatten(sea, context)
+            level = None if sea.area or sea.raster else sea.level
+        return Water(context.ground, beds, *self._shapes(context), level, _geoid(context))
+
+    def _shapes(self, context: EditContext) -> tuple[Area | None, Overlay | None]:
+        area = Area(self.area(context.space, context.workspace.inputs)) if self.points or self.file else None
+        return area, _open_raster(self.raster, context) if self.raster else None
+
+    def _flatten(self, sea: Sea, context: EditContext) -> None:
+        index, grids = _after_all(context), context.ground.grids
+        for number, layer in enumerate(context.mosaic.layers):
+            beneath = tuple(grids[number + 1 :]) if layer.fade else ()
+            effect = replace(sea, fade=layer.fade, beneath=beneath, index=index)
+            grids[number].add_step(Step(index, self, Region(), context.box, None, "sea", True, effect))
+
+
+def _geoid(context: EditContext) -> SeaLevel | None:
+    return SeaLevel(context.mosaic.geoid, context.space.crs) if context.mosaic.geoid else None
 
 
 def _after_all(context: EditContext) -> int:
