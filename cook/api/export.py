@@ -33,6 +33,8 @@ _FLAGS = {
     "size": "--size",
     "height_range": "--height-range",
     "bbox": "--bbox",
+    "mask": "--mask",
+    "split": "--split",
 }
 
 
@@ -50,6 +52,8 @@ def export(
     settings: Sequence[str] = (),
     landscape: bool = False,
     bbox: Sequence[float] | None = None,
+    mask: str | Sequence[str] | None = None,
+    split: int | None = None,
 ) -> dict[str, Any]:
     """Write `output` from a tileset or a source, in the format that its suffix names, and describe it.
 
@@ -60,11 +64,16 @@ def export(
     weights of a `layer`, or of up to four, instead. Images run corner to corner, north row first, and are
     `size` pixels. With `landscape`, `output` is a folder of images for an engine's own terrain system.
     A .tif is a Cloud-Optimized GeoTIFF, and a .pmtiles holds height tiles for web maps. `bbox` crops an image
-    to (x0, z0, x1, z1), in the coordinates of `query`.
+    or a mesh to (x0, z0, x1, z1), in the coordinates of `query`.
+    A .png or .exr may hold a `mask` of a source, such as "slope", and a landscape several. `split` writes a
+    landscape in that many tiles a side.
     """
     path, output = Path(path), Path(output)
     layers = [layer] if isinstance(layer, str) else layer or None
-    request = Request(path, output, recipe, settings, level, camera, detail, layers, size, height_range, bbox)
+    masks = [mask] if isinstance(mask, str) else mask or None
+    request = Request(
+        path, output, recipe, settings, level, camera, detail, layers, size, height_range, bbox, masks, split
+    )
     if (suffix := output.suffix.lower()) not in _KINDS and not landscape:
         raise InputError(f"{output}: the suffix gives the format; use {', '.join(_KINDS)}, or --landscape")
     kind = importlib.import_module(f"cook.api.exports.{'landscape' if landscape else _KINDS[suffix]}")

@@ -9,6 +9,7 @@ import numpy as np
 from cook.arrays import Floats
 from cook.errors import InputError, reading
 from cook.recipe.discover import StrPath, as_overrides
+from cook.runtime.ground import GroundModel
 from cook.runtime.opening import open_ground
 from cook.runtime.surface import HeightSurface
 from cook.workspace import Workspace
@@ -26,6 +27,7 @@ class Answer(NamedTuple):
     material: str | None
     physics_material: str | None
     distance: float | None = None  # Metres along a ray.
+    masks: dict[str, float | None] | None = None  # Those that were asked for.
 
 
 class Answers(NamedTuple):
@@ -41,12 +43,14 @@ def query(
     *,
     table: StrPath | None = None,
     rays: Sequence[Sequence[float]] = (),
+    masks: Sequence[str] = (),
     level: int | None = None,
     recipe: StrPath | None = None,
     settings: Sequence[str] = (),
 ) -> Answers:
     """Answer for points (x, z), for those in a CSV `table`, and for rays (x, y, z, dx, dy, dz).
 
+    `masks` names measures of a source to give at each point, such as "slope".
     For many points at once, `cook.runtime.HeightSurface` answers in arrays.
     """
     if not (len(at) or len(rays) or table):
@@ -73,7 +77,28 @@ def query(
             one._replace(distance=_known(far)) for one, far in zip(answers, distances.tolist(), strict=True)
         ]
     x, z = points.T
-    return Answers(axes, _describe(surface, x, z, surface.height(x, z)), hits, workspace.warnings)
+    answers = _describe(surface, x, z, surface.height(x, z))
+    if masks:
+        answers = _with_masks(answers + hits, masks, ground, Path(path), workspace)
+        answers, hits = answers[: len(x)], answers[len(x) :]
+    return Answers(axes, answers, hits, workspace.warnings)
+
+
+def _with_masks(
+    answers: list[Answer], names: Sequence[str], ground: GroundModel, path: Path, workspace: Workspace
+) -> list[Answer]:
+    from cook.runtime.masks import open_mask
+
+    x, z, heights = np.array([answer[:3] for answer in answers], float).reshape(-1, 3).T
+    known = ~np.isnan(heights)
+    values = np.full((len(answers), len(names)), np.nan)
+    for column, name in enumerate(names):
+        mask = open_mask(name, ground, path, workspace)
+        values[known, column] = mask(*ground.frame.from_query(x[known], z[known]))
+    return [
+        answer._replace(masks=dict(zip(names, map(_known, row), strict=True)))
+        for answer, row in zip(answers, values.tolist(), strict=True)
+    ]
 
 
 def _rows(rows: Sequence[Sequence[float]], width: int, what: str) -> Floats:

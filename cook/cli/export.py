@@ -36,6 +36,7 @@ def run(
             metavar="NAME", help="Write this layer's weights as a grey .png. Up to four make one RGBA image."
         ),
     ] = None,
+    mask: options.Masks = None,
     size: Annotated[
         str | None, Option(metavar="W,H", help="An image's pixels.  [default: one a sample]")
     ] = None,
@@ -45,14 +46,18 @@ def run(
     landscape: Annotated[
         bool, Option("--landscape", help="Write a folder of images for Unity, Unreal or Terrain3D.")
     ] = False,
+    split: Annotated[
+        int | None, Option(metavar="N", help="Write the landscape as N × N tiles that share their edges.")
+    ] = None,
     bbox: Annotated[
-        str | None, Option(metavar="W,S,E,N", help="Crop an image, in the coordinates of `cook query`.")
+        str | None,
+        Option(metavar="W,S,E,N", help="Crop an image or a mesh, in the coordinates of `cook query`."),
     ] = None,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
     json: options.Json = False,
 ) -> None:
-    """Write a glTF mesh, a heightmap, layers' weights, a PMTiles archive, or a landscape for an engine."""
+    """Write a glTF mesh, a heightmap, layers' weights, a mask, a PMTiles archive, or a landscape for an engine."""
     from cook.api.export import export
     from cook.runtime.lod import ByDistance, ByScreenError
 
@@ -70,6 +75,8 @@ def run(
         height_range=None if height_range is None else parse_numbers("--height-range", height_range, "LO,HI"),
         landscape=landscape,
         bbox=None if bbox is None else parse_numbers("--bbox", bbox, "W,S,E,N"),
+        mask=mask,
+        split=split,
         recipe=recipe,
         settings=settings or (),
     )

@@ -13,3 +13,11 @@ Settings = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, help="Cores to use.  [default: all cores]")]
+Masks = Annotated[
+    list[str] | None,
+    Option(
+        "--mask",
+        metavar="NAME",
+        help="A source's flow, sediment, slope, curvature, water, or distance from beds.",
+    ),
+]

@@ -28,6 +28,7 @@ def run(
     points: Annotated[
         Path | None, Option("--points", "--csv", metavar="FILE", help="A CSV of points. Prints a CSV.")
     ] = None,
+    mask: options.Masks = None,
     level: Annotated[int | None, Option(min=0, help="Use no finer level of a tileset.")] = None,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
@@ -41,6 +42,7 @@ def run(
         [parse_numbers("--at", text, _POINT) for text in at or ()],
         table=points,
         rays=[parse_numbers("--ray", text, _RAY) for text in ray or ()],
+        masks=mask or (),
         level=level,
         recipe=recipe,
         settings=settings or (),
@@ -50,18 +52,21 @@ def run(
         found = {"points": answers.points, "rays": answers.rays}
         print_json({"axes": answers.axes} | {key: [a._asdict() for a in some] for key, some in found.items()})
     elif points:
-        _print_csv(answers)
+        _print_csv(answers, list(dict.fromkeys(mask or ())))
     else:
         for answer in answers.points + answers.rays:
             print(_as_line(answer, answers.axes))
 
 
-def _print_csv(answers: "Answers") -> None:
+def _print_csv(answers: "Answers", masks: list[str]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow([*answers.axes, "height", "nx", "ny", "nz", "material", "physics_material"])
-    for x, z, height, normal, material, physics, _ in answers.points + answers.rays:
+    writer.writerow([*answers.axes, "height", "nx", "ny", "nz", "material", "physics_material", *masks])
+    for answer in answers.points + answers.rays:
+        x, z, height, normal, material, physics = answer[:6]
         figures = (None if value is None else round(value, 6) for value in (height, *(normal or [None] * 3)))
-        writer.writerow([x, z, *figures, _as_text_cell(material), _as_text_cell(physics)])
+        writer.writerow(
+            [x, z, *figures, _as_text_cell(material), _as_text_cell(physics), *(answer.masks or {}).values()]
+        )
 
 
 def _as_text_cell(text: str | None) -> str | None:
@@ -82,4 +87,6 @@ def _as_line(answer: "Answer", axes: tuple[str, str]) -> str:
         "physics material": answer.physics_material,
         "distance": answer.distance is not None and f"{answer.distance:.4f} m",
     }
+    for name, value in (answer.masks or {}).items():
+        facts["distance from beds" if name == "distance" else name] = value is not None and f"{value:z.6g}"
     return f"{point}: {', '.join(f'{name} {fact}' for name, fact in facts.items() if fact)}"

@@ -1,8 +1,9 @@
 """Locates a mask on a terrain, with the flow, sediment, noise and paint that it asks for."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from cook.editing.tool import EditContext, Tool
 from cook.editing.tools.erode import Erode, Erosion
 from cook.editing.tools.smooth import check_radius
 from cook.errors import InputError
+from cook.store import Store
 from cook.workspace import digest
 
 MAX_TURNS = 32  # From painting to sculpting by that paint. Each turn deepens a recursion.
@@ -40,9 +42,10 @@ def locate_mask(index: int, tool: Tool, box: Box, context: EditContext, sea: Sea
     if mask.layer is not None:
         measures["layer"] = _Layer.of(mask.layer, isinstance(tool, PaintTool), context)
     if mask.sediment:
-        measures["sediment"] = _Sediment.of(context)
+        measures["sediment"] = Sediment.of(context.steps, context.ground.grids)
     if mask.flow:
-        measures["flow"] = _Flow.of(index, context)
+        warn = partial(context.warn, index)
+        measures["flow"] = Flow.of(index, context.ground.grids, context.workspace.store, warn, context.box)
     image = GreyImage.open(mask.image, box, context.space, context.workspace.inputs) if mask.image else None
     return LocatedMask(mask, image, sea, measures)
 
@@ -60,23 +63,25 @@ class _Noise:
 
 
 @dataclass(frozen=True)
-class _Flow:
+class Flow:
     """Square metres of catchment, over the whole terrain. Steps that see the same ground share it."""
 
     areas: Prepared | None  # None if there is no ground yet.
 
     @classmethod
-    def of(cls, index: int, context: EditContext) -> "_Flow":
-        if context.box == NOWHERE or not (domain := Domain.covering(context.box, context.ground.grids)):
+    def of(
+        cls, index: int, grids: list[EditedGrid], store: Store, warn: Callable[[str], None], box: Box
+    ) -> "Flow":
+        """On the ground before step `index`, which lies in `box`."""
+        if box == NOWHERE or not (domain := Domain.covering(box, grids)):
             return cls(None)
         domain.check_size("`flow`", "use it in a smaller asset, and make that a source of this one")
         if not domain.is_whole:
-            context.warn(
-                index,
+            warn(
                 "the sources have unlike grids, and `flow` is 0 outside the largest; "
                 "make them one grid with `cook bake`",
             )
-        return cls(Prepared.of(domain, index, _catchment_areas, "flow", context.workspace.store))
+        return cls(Prepared.of(domain, index, _catchment_areas, "flow", store))
 
     def at(self, patch: HeightPatch) -> Floats:
         return self.areas.at(patch, 0) if self.areas else np.zeros(patch.heights.shape)
@@ -94,18 +99,18 @@ def _catchment_areas(heights: Floats, spacing: tuple[float, float]) -> tuple[Flo
 
 
 @dataclass(frozen=True)
-class _Sediment:
+class Sediment:
     """Metres of loose material. Each erosion carries off what it cuts of the earlier ones'."""
 
     erosions: list[tuple[Step, Erosion]]
     grids: list[EditedGrid]
 
     @classmethod
-    def of(cls, context: EditContext) -> "_Sediment":
-        if not any(isinstance(step.tool, Erode) for step in context.steps):
-            raise InputError("a mask by `sediment` needs an erode step before this one")
-        erosions = [(step, step.effect) for step in context.steps if isinstance(step.effect, Erosion)]
-        return cls(erosions, context.ground.grids)
+    def of(cls, steps: list[Step], grids: list[EditedGrid]) -> "Sediment":
+        if not any(isinstance(step.tool, Erode) for step in steps):
+            raise InputError("a mask by `sediment` needs an earlier erode step")
+        erosions = [(step, step.effect) for step in steps if isinstance(step.effect, Erosion)]
+        return cls(erosions, grids)
 
     def at(self, patch: HeightPatch) -> Floats:
         assert patch.window is not None

@@ -20,13 +20,12 @@ class Credits(NamedTuple):
         return cls(tiles.name or asset.name, tiles.description or "", html)
 
 
-def copyright_of(asset: Asset) -> str:
-    """The credit for a glTF's `asset.copyright`. Clients take that as HTML, but split it at each `;`.
+def as_copyright(credit: str) -> str:
+    """Plain text for a glTF's `asset.copyright`. Clients take that as HTML, but split it at each `;`.
 
     So escapes such as `&lt;` would not survive, and angle brackets become look-alikes.
     """
-    tiles = asset.recipe.tiles
-    return (tiles.attribution or tiles.attribution_url or "").replace("<", "‹").replace(">", "›")
+    return credit.replace("<", "‹").replace(">", "›")
 
 
 def version_query(asset: Asset, version: str) -> str:

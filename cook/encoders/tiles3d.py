@@ -14,7 +14,7 @@ from cook.attributes.normals import Normals
 from cook.attributes.paint import Materials, Splats
 from cook.attributes.textures import Appearance, find_images, open_appearance
 from cook.editing.asset import Asset
-from cook.encoders.credits import copyright_of
+from cook.encoders.credits import as_copyright
 from cook.encoders.encoder import Contents, EncodedTile, describe_layer, paint_border_vertices
 from cook.errors import reading
 from cook.lod.context import TileInput
@@ -46,7 +46,8 @@ def open_encoder(asset: Asset, workspace: Workspace) -> tuple["Tiles3D", MeshTre
         colour = BakedColour(Splats.of(terrain), appearance.shadings, scale, tiles.texture_size)
     if asset.water:
         workspace.note("3D Tiles have no water mask, so water only shapes the ground")
-    options = glb_tile.Options(terrain.tiling.is_globe, tiles.compression == "meshopt", copyright_of(asset))
+    credit = as_copyright(tiles.attribution or tiles.attribution_url or "")
+    options = glb_tile.Options(terrain.tiling.is_globe, tiles.compression == "meshopt", credit)
     if options.compressed:
         with reading(asset.name):
             meshopt_view.codec()

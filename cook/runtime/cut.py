@@ -5,11 +5,13 @@ import numpy as np
 from cook.arrays import Floats, Ints
 from cook.runtime.quadtree import source
 from cook.runtime.tileset import Tileset
-from cook.tiling import QUANT_MAX, TileId
+from cook.tiling import QUANT_MAX, Rect, TileId
 from formats.quantized_mesh import Tile, pack_normals, unpack_normals
 
 # The columns of a vertex while it is being cut. The normal takes the last three.
 _U, _V, _HEIGHT, _MATERIAL, _NORMAL = range(5)
+
+_NOISE = 1.5e-8  # Of a rectangle's size. A vertex this near its border is on it, so that no sliver is cut.
 
 
 def load_tile(tileset: Tileset, cell: TileId) -> Tile:
@@ -26,16 +28,25 @@ def load_tile(tileset: Tileset, cell: TileId) -> Tile:
     vertices[:, _HEIGHT] = tile.height
     vertices[:, _MATERIAL] = 0 if tile.materials is None else tile.materials
     vertices[:, _NORMAL:] = 0 if tile.normals is None else unpack_normals(tile.normals)
-    triangles: Ints = tile.triangles.astype(np.int64)
-    for axis in (_U, _V):
-        for border, inward in ((0, 1), (QUANT_MAX, -1)):
-            depth = np.round(inward * (vertices[:, axis] - border), 3)  # Float noise must not cut a sliver.
-            vertices, triangles = _clip(vertices, triangles, depth)
+    vertices, triangles = clip_mesh(vertices, tile.triangles, Rect(0, 0, QUANT_MAX, QUANT_MAX), _MATERIAL)
     centre = tiling.to_space(*rect.from_uv(*np.full((2, 1), QUANT_MAX / 2)), tile.heights()[:1])[0]
     return _quantise(tile, vertices, triangles, centre)
 
 
-def _clip(vertices: Floats, triangles: Ints, depth: Floats) -> tuple[Floats, Ints]:
+def clip_mesh(vertices: Floats, triangles: Ints, rect: Rect, label: int | None = None) -> tuple[Floats, Ints]:
+    """The part of a mesh in `rect`. Rows of `vertices` start with x and y, and unused ones are kept.
+
+    A new vertex interpolates the other columns, but takes the column `label` from the nearer end of its edge.
+    """
+    triangles = triangles.astype(np.int64)
+    for side, (border, inward) in enumerate(zip(rect, (1, 1, -1, -1), strict=True)):
+        depth = inward * (vertices[:, side % 2] - border) / (rect.width, rect.height)[side % 2]
+        depth[np.abs(depth) < _NOISE] = 0
+        vertices, triangles = _clip(vertices, triangles, depth, label)
+    return vertices, triangles
+
+
+def _clip(vertices: Floats, triangles: Ints, depth: Floats, label: int | None) -> tuple[Floats, Ints]:
     """Keep the part of a mesh where `depth`, given at its vertices, is positive."""
     inside = depth[triangles] > 0
     outside = (depth[triangles] < 0).any(axis=1)
@@ -52,7 +63,8 @@ def _clip(vertices: Floats, triangles: Ints, depth: Floats) -> tuple[Floats, Int
     start, end = pairs.T
     share = (depth[start] / (depth[start] - depth[end]))[:, None]
     added = vertices[start] + share * (vertices[end] - vertices[start])
-    added[:, _MATERIAL] = vertices[np.where(share[:, 0] < 0.5, start, end), _MATERIAL]
+    if label is not None:
+        added[:, label] = vertices[np.where(share[:, 0] < 0.5, start, end), label]
     kept = [
         triangles[~outside & (count > 0)],
         np.column_stack([a, ab, ac])[one],

@@ -152,3 +152,21 @@ def test_the_khronos_validator_passes_the_meshes(island, quarry, anchored, tmp_p
         facts = export(tileset, file := tmp_path / "a.glb", camera=camera if view else None)
         [report] = judge("validate.mjs", file)
         assert (report["messages"], report["triangles"]) == ([], facts["triangles"])
+
+
+def test_a_bbox_cuts_the_mesh_exactly(island, tmp_path):
+    export(island, tmp_path / "a.glb", bbox=(50.5, 60, 140, 99.25), size=(8, 8))
+    ground = gltf.decode((tmp_path / "a.glb").read_bytes()).primitives[0]
+    x, y, z = ground.attributes["POSITION"].astype(float).T
+    a, b, c = np.column_stack([x, 0 * y, z])[ground.triangles.T]
+    assert (x.min(), z.min(), x.max(), z.max()) == (50.5, 60, 140, 99.25)
+    assert np.cross(b - a, c - a)[:, 1].sum() / 2 == pytest.approx(89.5 * 39.25)
+    assert np.abs(HeightSurface.open(island).height(x, z) - y).max() < 0.01
+
+
+def test_a_level_road_across_a_hillside_is_lit_as_level(tmp_path):
+    road = {"tool": "corridor", "width": 0.8, "points": [[0, 12.5, 7], [32, 12.5, 7]]}
+    export(write_asset(tmp_path, 0.6 * np.mgrid[:33, :33][0], steps=[road]), tmp_path / "a.glb")
+    ground = gltf.decode((tmp_path / "a.glb").read_bytes()).primitives[0]
+    on_road = (np.abs(ground.attributes["POSITION"][ground.triangles, 2] - 12.5) < 0.401).all(axis=1)
+    assert ground.attributes["NORMAL"][ground.triangles[on_road], 1].min() > np.cos(np.radians(1))

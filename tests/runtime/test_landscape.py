@@ -60,7 +60,7 @@ def test_unreal(slope):
 def test_terrain3d(slope):
     figures, values, row, column = slope[0]("terrain3d")
     (low, high), (x, z), spacing = figures["r16_range"], figures["import_position"], figures["vertex_spacing"]
-    expected = plane((x + column) * spacing, (z + row) * spacing)
+    expected = plane(x + column * spacing, z + row * spacing)
     np.testing.assert_allclose(low + values / 65535 * (high - low), expected, atol=1e-3)
 
 
@@ -110,3 +110,40 @@ def test_no_input_is_overwritten(tmp_path):
     with pytest.raises(OutputError, match="is an input"):
         export(tmp_path / "a.toml", tmp_path, landscape=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.toml", "heights.png"]
+
+
+def level_ground(folder, samples, spacing, more=""):
+    (folder / "a.toml").write_text(f"[[source]]\nsamples = {samples}\nspacing = {spacing}\n{more}")
+    return folder / "a.toml"
+
+
+@pytest.mark.parametrize(("spacing", "used"), [(0.1, 3.2 / 12), (4, 4), (250, 100)])
+def test_terrain3d_gets_a_spacing_that_it_takes(tmp_path, spacing, used):
+    facts = export(level_ground(tmp_path, 33, spacing), tmp_path / "out", landscape=True)
+    figures = facts["terrain3d"]
+    assert figures["vertex_spacing"] == pytest.approx(used)
+    assert used * (figures["r16_size"][0] - 1) == pytest.approx(32 * spacing)
+    assert any("vertex_spacing" in note for note in facts["notes"]) == (used != spacing)
+
+
+def test_the_engines_limits_are_checked(tmp_path):
+    far = export(level_ground(tmp_path, 33, 1, "offset = [5120, 0]"), tmp_path / "a", landscape=True)
+    assert far["terrain3d"]["region_size"] == 512 and far["notes"] == []
+    wide = level_ground(tmp_path, [33, 2], [4000, 100])
+    assert any("--split 2" in note for note in export(wide, tmp_path / "b", landscape=True)["notes"])
+    assert not any("Unity" in note for note in export(wide, tmp_path / "c", landscape=True, split=2)["notes"])
+
+
+@pytest.mark.parametrize("split", [2, 3])
+def test_split_tiles_share_their_edges_and_lie_side_by_side(tmp_path, split):
+    z, x = np.mgrid[:33, :33]
+    asset = write_asset(tmp_path, plane(x, z) + np.sin(x * z), layers=[{"name": "grass"}])
+    facts = export(asset, tmp_path / "out", landscape=True, split=split, mask="slope")
+    assert len(facts["tiles"]) == split**2
+    west, east = (tmp_path / "out" / name for name in ("x0_y1", "x1_y1"))
+    for name in ("heights.png", "normals.png", "masks/slope.png", "unreal/heights.png", "unity/normals.png"):
+        np.testing.assert_array_equal(pixels(west / name)[:, -1], pixels(east / name)[:, 0])
+    figures = json.loads((east / "landscape.json").read_text())
+    assert figures["offset"][::2] == pytest.approx([32 / split] * 2)
+    assert figures["unity"]["position"][::2] == pytest.approx([32 / split, -64 / split])
+    assert figures["height_range"] == list(facts["height_range"])

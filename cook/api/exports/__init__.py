@@ -41,6 +41,8 @@ class Request:
     size: tuple[int, int] | None
     height_range: Sequence[float] | None
     bbox: Sequence[float] | None
+    mask: Sequence[str] | None
+    split: int | None
     scratch: Path = field(default_factory=Path)  # A temporary folder.
     workspace: Workspace = field(default_factory=Workspace)  # Collects the files read, and warnings.
 
@@ -48,20 +50,14 @@ class Request:
         """The ground of the tileset, or of the source with its recipe applied."""
         return open_ground(self.path, self.level, as_overrides(self.recipe, self.settings), self.workspace)
 
-    @contextmanager
-    def tileset(self) -> Iterator[Tileset]:
-        """The mesh tileset. A source is cooked first."""
-        if find_source(self.path, as_overrides(self.recipe, self.settings)):
-            yield open_finished(self.cook("quantized-mesh"), self.level)
-        else:
-            yield open_finished(self.path, self.level, check_hashes=True)
-
-    def cook(self, format: str) -> Path:
+    def cook(self, format: str, *settings: str) -> Path:
         """Cook the source into the scratch folder, and return the tileset's folder."""
         from cook.api.build import build
 
         folder = self.scratch / "tiles"
-        report = build([self.path], folder, recipe=self.recipe, settings=self.settings, format=format)
+        report = build(
+            [self.path], folder, recipe=self.recipe, settings=[*self.settings, *settings], format=format
+        )
         report.raise_errors()
         self.workspace.inputs.files |= report.inputs.files
         self.workspace.warnings.extend(report.assets[0].warnings)

@@ -1,16 +1,19 @@
-"""Heights as an OpenEXR image of 32-bit floats, whose corner pixels lie on the terrain's corners."""
+"""Heights or a mask as an OpenEXR image of 32-bit floats, whose corner pixels lie on the terrain's corners."""
 
 import numpy as np
 
 from cook.api.exports import Exported, Request
-from cook.api.exports.images import native_grid, sample, to_uint16
+from cook.api.exports.images import mask_values, native_grid, only_mask, sample, to_uint16
+from cook.errors import InputError
 from formats import exr
 
-OPTIONS = ("level", "size", "height_range")
+OPTIONS = ("level", "size", "height_range", "mask")
 
 
 def write(request: Request) -> Exported:
     """The heights are in metres, or with a `height_range` in fractions of it, as game tools expect."""
+    if request.mask:
+        return _write_mask(request)
     ground = request.ground()
     heights = sample(ground, ground.heights, native_grid(ground), request.size)
     _, facts = to_uint16(request, heights.copy())  # For its checks, warnings and facts.
@@ -29,3 +32,13 @@ def write(request: Request) -> Exported:
     return Exported(
         {request.output: data}, {"size": (columns, rows), **facts}, f"{columns}×{rows} pixels, {what}"
     )
+
+
+def _write_mask(request: Request) -> Exported:
+    if request.height_range is not None:
+        raise InputError(f"{request.output}: holds a mask in its own unit, so --height-range does not apply")
+    ground, name = request.ground(), only_mask(request)
+    values = mask_values(request, name, ground, native_grid(ground), request.size)
+    rows, columns = values.shape
+    facts = {"size": (columns, rows), "mask": name}
+    return Exported({request.output: exr.encode(values, name)}, facts, f"{columns}×{rows} pixels, {name}")

@@ -1,4 +1,4 @@
-"""Heights and weights as images, whose corner pixels lie on the terrain's corners."""
+"""Heights, weights and masks as images, whose corner pixels lie on the terrain's corners."""
 
 import io
 import math
@@ -20,12 +20,13 @@ from cook.tiling import Rect
 if TYPE_CHECKING:
     from cook.runtime.asset_ground import AssetGround
 
-OPTIONS = ("level", "layer", "size", "height_range", "bbox")
+OPTIONS = ("level", "layer", "size", "height_range", "bbox", "mask")
 
 _MAX_PIXELS = 16_385**2
 _PIXELS_AT_ONCE = 1 << 18
 _TILE_CELLS = 128  # Taken to span a finest tile, in another tool's tileset.
 _WHITE = 65535
+_MASK_RANGES = {"slope": (0, 90), "curvature": (-90, 90)}  # The others run from 0 to their greatest.
 
 
 class Pixels(NamedTuple):
@@ -36,7 +37,13 @@ class Pixels(NamedTuple):
 
 def write(request: Request) -> Exported:
     output, is_png = request.output, request.output.suffix.lower() == ".png"
-    if request.layer is None:
+    if request.mask:
+        ground = request.ground()
+        name = only_mask(request)
+        values = mask_values(request, name, ground, _pixels(request, ground), request.size)
+        pixels, facts = mask_pixels(name, values, request.height_range)
+        what = f"{name} from {facts['range'][0]:g} to {facts['range'][1]:g} ({facts['unit']})"
+    elif request.layer is None:
         ground = request.ground()
         pixels, facts = to_uint16(
             request, sample(ground, ground.heights, _pixels(request, ground), request.size)
@@ -67,8 +74,7 @@ def write(request: Request) -> Exported:
 
 def to_uint16(request: Request, heights: Floats) -> tuple[Array, dict[str, Any]]:
     """Heights as little-endian uint16, 0 for NaN, with facts about their range. Overwrites `heights`."""
-    if (given := request.height_range) is not None and not -math.inf < given[0] < given[1] < math.inf:
-        raise InputError(f"the height range must run from low to high, not {given}")
+    _check_range(given := request.height_range)
     if (empty := int(np.isnan(heights).sum())) == heights.size:
         raise InputError("no pixel of the image falls on the ground; give it a larger --size")
     least, greatest = float(np.nanmin(heights)), float(np.nanmax(heights))
@@ -82,6 +88,45 @@ def to_uint16(request: Request, heights: Floats) -> tuple[Array, dict[str, Any]]
         )
     pixels = heights.clip(0, _WHITE, out=heights).astype("<u2")
     return pixels, {"height_range": (low, high), "no_ground": empty, "clipped": clipped}
+
+
+def only_mask(request: Request) -> str:
+    if request.layer or len(request.mask or ()) != 1:
+        raise InputError(f"{request.output}: holds one --mask, and no --layer; --landscape writes several")
+    assert request.mask
+    return request.mask[0]
+
+
+def mask_values(
+    request: Request,
+    name: str,
+    ground: "AssetGround | TileGround",
+    pixels: Pixels,
+    size: tuple[int, int] | None,
+) -> Floats:
+    """A mask in its own unit, and 0 where there is no ground."""
+    from cook.runtime.masks import open_mask
+
+    mask = open_mask(name, ground, request.path, request.workspace)
+    return np.nan_to_num(sample(ground, mask, pixels, size), copy=False)
+
+
+def mask_pixels(name: str, values: Floats, given: Sequence[float] | None) -> tuple[Array, dict[str, Any]]:
+    """A mask as uint16, with the values that black and white stand for, which are `given` or its own."""
+    from cook.runtime.masks import UNITS
+
+    _check_range(given)
+    unit = UNITS[name]
+    if name == "flow":  # A river has a million times a ridge's.
+        values, unit = np.log10(np.maximum(values, 1)), f"log10 of {unit}"
+    low, high = given or _MASK_RANGES.get(name) or (0, math.ceil(values.max()) or 1)
+    pixels = np.rint(((values - low) / (high - low)).clip(0, 1) * _WHITE).astype("<u2")
+    return pixels, {"mask": name, "range": (low, high), "unit": unit}
+
+
+def _check_range(given: Sequence[float] | None) -> None:
+    if given is not None and not -math.inf < given[0] < given[1] < math.inf:
+        raise InputError(f"the height range must run from low to high, not {given}")
 
 
 def weight_pixels(
