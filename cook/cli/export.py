@@ -57,7 +57,7 @@ def run(
     settings: options.Settings = None,
     json: options.Json = False,
 ) -> None:
-    """Write a glTF mesh, a heightmap, layers' weights, a mask, a PMTiles archive, or a landscape for an engine."""
+    """Write a glTF mesh, a heightmap, layers' weights, a mask, a PMTiles archive, or a landscape."""
     from cook.api.export import export
     from cook.runtime.lod import ByDistance, ByScreenError
 

@@ -108,7 +108,7 @@ class Sediment:
     @classmethod
     def of(cls, steps: list[Step], grids: list[EditedGrid]) -> "Sediment":
         if not any(isinstance(step.tool, Erode) for step in steps):
-            raise InputError("a mask by `sediment` needs an earlier erode step")
+            raise InputError("a mask by `sediment` needs an erode step before this one")
         erosions = [(step, step.effect) for step in steps if isinstance(step.effect, Erosion)]
         return cls(erosions, grids)
 

@@ -3,16 +3,14 @@
 A module has `write(request) -> Exported`, and `OPTIONS`: the fields of `Request` that apply to it.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cook.recipe.discover import StrPath, as_overrides
 from cook.runtime.lod import ByDistance, ByScreenError
-from cook.runtime.opening import find_source, open_finished, open_ground
-from cook.runtime.tileset import Tileset
+from cook.runtime.opening import open_ground
 from cook.workspace import Workspace
 
 if TYPE_CHECKING:

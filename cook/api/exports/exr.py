@@ -1,4 +1,4 @@
-"""Heights or a mask as an OpenEXR image of 32-bit floats, whose corner pixels lie on the terrain's corners."""
+"""Heights or a mask as an OpenEXR image of 32-bit floats, with a pixel on each of the terrain's corners."""
 
 import numpy as np
 

@@ -153,7 +153,7 @@ def _cropped(tileset: Tileset, mesh: Mesh, box: Rect) -> Mesh:
     normals = np.ones((count, 3)) if mesh.normals is None else mesh.normals
     materials = np.zeros(count) if mesh.materials is None else mesh.materials
     vertices = np.column_stack([*_in_frame(tileset, mesh.positions), mesh.positions, normals, materials])
-    vertices, triangles = clip_mesh(vertices, mesh.triangles, box, label=-1)
+    vertices, triangles = clip_mesh(vertices.astype(float), mesh.triangles, box, label=-1)
     used, triangles = np.unique(triangles, return_inverse=True)
     _, positions, normals, materials = np.hsplit(vertices[used], [2, 5, 8])
     return Mesh(
