@@ -23,8 +23,10 @@ from cook.surface.areas import covers, meets, prepare, shape_in
 from cook.surface.falloff import Falloff
 from cook.surface.sea_level import SeaLevelGround
 from cook.surface.terrain import Terrain
-from cook.tiling import Rect, TileId, xyz
+from cook.tiling import Globe, Rect, TileId, xyz
 from cook.workspace import Runner, digest
+
+_STEP_A_PIXEL = 1 / 32  # Of a pixel's width. A hillshade shows larger steps in height as terraces.
 
 
 class ImageJob(NamedTuple):
@@ -88,7 +90,15 @@ class HeightImages(BuildContext):
         return self.job(tile).bound
 
     def job(self, tile: TileId) -> ImageJob:
-        bounds = [source.max_error for source in self._sources_in(tile) or self._sources]
+        """Rounding moves a height by up to half a step, so a bound is half of the step that it allows."""
+        steps = 2 ** math.floor(math.log2(_STEP_A_PIXEL * _pixel_width(tile) / self._unit))
+        smooth = steps * self._unit / 2
+        bounds = [
+            one.max_error
+            if one.explicit and tile.level >= min(one.finest, self.deepest)
+            else min(one.max_error, smooth)
+            for one in self._sources_in(tile) or self._sources
+        ]
         bounds += [bound for area, bound in self.terrain.zones if meets(area, xyz.rect(tile))]
         return ImageJob(tile, max(min(bounds), self._unit / 2))
 
@@ -169,6 +179,12 @@ class HeightImages(BuildContext):
             return key
         contents = self.terrain.digests(xyz.rect(tile))
         return self._keys.put(tile, digest("pixels", self.job_digests(self.job(tile)), contents))
+
+
+def _pixel_width(tile: TileId) -> float:
+    """Metres across the tile's narrowest pixels, which are those nearest a pole."""
+    rect = xyz.rect(tile)
+    return rect.width / xyz.PIXELS * float(Globe().metres(max(rect.north, -rect.south))[0])
 
 
 def _store_pixels(images: HeightImages, tile: TileId) -> None:

@@ -193,3 +193,13 @@ def test_height_tiles_inside_their_source_folder_are_not_read_as_sources(tmp_pat
     assert cook.build(tmp_path, tmp_path / "tiles", **options).ok
     again = cook.build(tmp_path, tmp_path / "tiles", **options)
     assert again.ok and again.assets[0].cooked == 0
+
+
+@pytest.mark.parametrize("max_error", [None, 8])
+def test_heights_step_by_a_small_part_of_a_pixel_unless_a_bound_is_given(tmp_path, max_error):
+    dem = write_dem(tmp_path / "dem.tif", hills(200, 900), 8.1, 60.2, 1 / 2400)
+    finest = build(dem, tmp_path / "out", max_error=max_error).levels[-1].level
+    for level in (finest, finest - 1, finest - 2):
+        steps = [np.diff(np.unique(decode(path))).min() for path in tmp_path.glob(f"out/{level}/*/*")]
+        pixel = HALF_WORLD / 512 / 2**level  # At 60° north.
+        assert min(steps) == 16 if max_error and level == finest else pixel / 64 < min(steps) <= pixel / 32
