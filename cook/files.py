@@ -4,6 +4,7 @@ import hashlib
 import os
 import uuid
 from collections.abc import Iterable
+from itertools import chain, islice
 from operator import attrgetter
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from cook.errors import writing
 
 INDEXES = ("layer.json", "tileset.json", "tiles.json")  # Of quantized-mesh, 3D Tiles and height tiles.
 MANIFEST = "manifest.parquet"
+_FEW_FILES = 32  # Flushing more, one by one, takes longer than flushing all that the system holds.
 
 Signature = list[int]
 _signature_of = attrgetter("st_size", "st_mtime_ns", "st_mtime_ns" if os.name == "nt" else "st_ctime_ns")
@@ -44,20 +46,34 @@ def file_hash(path: str | Path) -> str | None:
         return None
 
 
-def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
-    """Write `path` so that a reader, or a crash, sees the old content or the new."""
+def write_atomically(path: Path, data: bytes | Iterable[bytes], *, is_cache: bool = False) -> None:
+    """Write `path` so that a reader, or a crash, sees the old content or the new.
+
+    That holds after a power cut too, unless it `is_cache`, whose readers must notice damage.
+    """
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     with writing(path):
         try:
-            if isinstance(data, bytes):
-                temporary.write_bytes(data)
-            else:
-                with open(temporary, "wb") as file:
-                    file.writelines(data)
+            with open(temporary, "wb") as file:
+                file.writelines([data] if isinstance(data, bytes) else data)
+            if not is_cache:
+                flush([temporary])
             os.replace(temporary, path)
         except BaseException:
             temporary.unlink(missing_ok=True)
             raise
+
+
+def flush(files: Iterable[Path]) -> None:
+    """Wait until the files' content is on the disk."""
+    files = iter(files)
+    first = list(islice(files, _FEW_FILES))
+    if len(first) == _FEW_FILES and hasattr(os, "sync"):
+        os.sync()
+        return
+    for path in chain(first, files):
+        with open(path, "r+b") as file:  # Windows flushes only a file that is open for writing.
+            os.fsync(file.fileno())
 
 
 def relative_path(path: str | Path, start: str | Path) -> str:

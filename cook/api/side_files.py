@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cook.errors import OutputError, writing
-from cook.files import write_atomically
+from cook.files import flush, write_atomically
 from cook.recipe.discover import StrPath
 from cook.remote import is_url
 from cook.workspace import Inputs
@@ -55,7 +55,9 @@ def write(file: Path, content: str | bytes | Path | Iterator[str]) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, Path):
             with tempfile.TemporaryDirectory(prefix=".cook-", dir=file.resolve().parent) as beside:
-                os.replace(shutil.copyfile(content, Path(beside, file.name)), file.resolve())
+                copy = shutil.copyfile(content, Path(beside, file.name))
+                flush([copy])
+                os.replace(copy, file.resolve())
             return
         parts = map(os.fsencode, [content] if isinstance(content, str | bytes) else content)
         if file.is_symlink() or (file.exists() and not file.is_file()):

@@ -51,7 +51,7 @@ def check_later(shared: Path, names: Iterable[str] = (_EVERYTHING,)) -> None:
     """Have the next `prune` look at these entries."""
     with writing(folder := shared / _UNCHECKED):
         folder.mkdir(parents=True, exist_ok=True)
-    write_atomically(folder / uuid.uuid4().hex, (f"{name}\n".encode() for name in names))
+    write_atomically(folder / uuid.uuid4().hex, (f"{name}\n".encode() for name in names), is_cache=True)
 
 
 def over_budget(shared: Path, names: set[str], others: Iterable[str], budget: Callable[[], int]) -> set[str]:

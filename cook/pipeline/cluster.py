@@ -62,7 +62,7 @@ class Cluster:
     def _map(self, function: Callable[[C, T], R], context: C, items: Sequence[T]) -> Iterator[R]:
         with writing(self._folder):
             self._folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(path := self._folder / uuid.uuid4().hex, pickle.dumps(context))
+        write_atomically(path := self._folder / uuid.uuid4().hex, pickle.dumps(context), is_cache=True)
         waiting = _BATCHES_A_THREAD * self._count_threads()
         size = min(max(len(items) // waiting, 1), _LARGEST_BATCH)
         pending: deque[Any] = deque()

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from cook.errors import writing
-from cook.files import INDEXES, MANIFEST, Signature, file_hash, signature
+from cook.files import INDEXES, MANIFEST, Signature, file_hash, flush, signature
 from cook.pipeline.changes import change_lines
 from cook.pipeline.ledger import Ledger, Move, in_the_way
 from cook.pipeline.ownership import UNFINISHED, refuse_links
@@ -57,6 +57,8 @@ def commit(
             with writing(folder / name):
                 (folder / name).unlink()
             _prune(folder, name)
+        with writing(folder):  # The state vouches for these files, so it must not reach the disk first.
+            flush(filter(Path.is_file, (folder / name for name, _ in ledger.changes())))
     state.outputs = {name: (signature(f"{folder}/{name}"), content) for name, content in index.items()}
     save()
     with writing(folder):

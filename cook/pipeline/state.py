@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from cook.errors import InputError, writing
-from cook.files import file_hash, signature, write_atomically
+from cook.files import file_hash, flush, signature, write_atomically
 from cook.pipeline import database
 from cook.workspace import Inputs
 
@@ -52,6 +52,7 @@ class State:
     def save_with(self, cache: Path, staged: Path) -> None:
         """Save the state and a new database, in such an order that a crash leaves the old pair or the new."""
         with writing(path := cache / f"records-{uuid.uuid4().hex[:8]}.sqlite"):
+            flush([staged])
             os.replace(staged, path)
         self.records = {"format": database.FORMAT, "name": path.name, "signature": signature(path)}
         self.records["crc"] = database.checksum(path)
@@ -109,7 +110,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def write_json(path: Path, record: dict[str, Any]) -> None:
     data = json.dumps(record).encode()
-    write_atomically(path, _check(data) + b"\n" + data)
+    write_atomically(path, _check(data) + b"\n" + data, is_cache=True)
 
 
 def _check(data: bytes) -> bytes:

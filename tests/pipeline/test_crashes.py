@@ -11,6 +11,7 @@ import threading
 import pytest
 
 from cook.api.build import build
+from cook.files import write_atomically
 from cook.pipeline.lock import locked
 from tests.pipeline.support import COOK, contents, cook, findings, heights, write_asset
 
@@ -154,3 +155,29 @@ def test_builds_that_race_end_whole(tmp_path, change):
         racer.join()
     assert sorted(report.cooked for report in reports) == [0, 0, 3]
     assert contents(tmp_path / "out") == contents(tmp_path / "clean")
+
+
+@pytest.mark.parametrize("side", [17, 129])
+def test_tiles_reach_the_disk_before_the_state_that_vouches_for_them(tmp_path, monkeypatch, side):
+    asset, out = write_asset(tmp_path / "a.terrain", heights("hills", side, side), TILES), tmp_path / "out"
+    flushed = set()
+
+    def note(inodes):
+        if not (out / ".cook" / "state.json").exists():
+            flushed.update(inodes)
+
+    def files():
+        return {path.stat().st_ino for path in [out / "layer.json", *out.glob("*/*/*.terrain")]}
+
+    monkeypatch.setattr(os, "fsync", lambda file: note([os.fstat(file).st_ino]))
+    monkeypatch.setattr(os, "sync", lambda: note(files()), raising=False)
+    build(asset, out).raise_errors()
+    assert files() <= flushed
+
+
+def test_a_users_file_reaches_the_disk_before_it_replaces_the_old_one(tmp_path, monkeypatch):
+    (path := tmp_path / "recipe.toml").write_bytes(b"old")
+    seen = []
+    monkeypatch.setattr(os, "fsync", lambda file: seen.append((os.fstat(file).st_size, path.read_bytes())))
+    write_atomically(path, b"longer")
+    assert seen == [(6, b"old")] and path.read_bytes() == b"longer"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cook.errors import OutputError, writing
+from cook.files import flush
 from formats.terrain_json import ChunkedDocument, Document
 
 N = TypeVar("N", int, float)
@@ -42,6 +43,7 @@ def creating(folder: Path) -> Iterator[Path]:
         try:
             staging.mkdir(parents=True)
             yield staging
+            flush(filter(Path.is_file, staging.rglob("*")))
             if folder.is_dir():
                 folder.rmdir()  # Fails unless it is still empty.
             staging.rename(folder)
