@@ -23,6 +23,8 @@ from cook.errors import InputError
 from cook.recipe.discover import AssetSource, Overrides
 from cook.recipe.errors import RecipeErrors
 from cook.recipe.load import load_recipe
+from cook.sources.crs import system_of, unpinned
+from cook.sources.frames import true_to_scale
 from cook.sources.grid import Grid
 from cook.sources.mosaic import MosaicLayer, open_mosaic
 from cook.sources.selection import find_files
@@ -108,7 +110,7 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
         inherited.holes.clear()
     holes = context.holes + inherited.holes
     beds = Beds.of(context.steps, context.ground, recipe.tiles.tile_cells)
-    frame = None if _is_for_globe(recipe, mosaic.crs) else recipe.tiles.crs or mosaic.crs
+    frame = None if users else _local_frame(recipe, context)
     asset = Asset(
         name=source.name.rpartition("/")[2],
         crs=mosaic.crs,
@@ -133,6 +135,20 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
 
 def _is_for_globe(recipe: Recipe, crs: str | None) -> bool:
     return recipe.tiles.is_raster or recipe.tiles.tiling_for(crs) == "globe"
+
+
+def _local_frame(recipe: Recipe, context: EditContext) -> str | None:
+    """The CRS of a DEM's local tiling; None for any other tiling."""
+    own = context.mosaic.crs
+    if own is None or _is_for_globe(recipe, own):
+        return None
+    frame = recipe.tiles.crs or true_to_scale(own, context.ground.grids)
+    if not recipe.tiles.crs and frame != unpinned(own):
+        context.workspace.note(
+            f"{system_of(own).name} is not true to scale here, so the flat frame is {frame}; "
+            "`tiles.crs` chooses another"
+        )
+    return frame
 
 
 def _raise_source_error(

@@ -91,7 +91,11 @@ class TileSettings(Table):
         description="The most source cells across a finest tile. Default: 128, or fewer on a small terrain.",
     )
     max_level: Annotated[int, *integer(0, 30)] | None = Field(None, description="The deepest level to write.")
-    crs: Crs | None = Field(None, description="The projected CRS of a DEM's local tiling. Default: its own.")
+    crs: Crs | None = Field(
+        None,
+        description="The projected CRS of a DEM's local tiling. "
+        "Default: its own if that is true to scale within 1%, else one that is, such as its UTM zone.",
+    )
     origin: Pair | None = Field(None, description="[easting, northing] of the zero of a DEM's local tiling.")
     base_height: Number = Field(
         0, description="On the globe: the height that the ground slopes to outside the data."

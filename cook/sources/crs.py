@@ -173,6 +173,14 @@ def metres_between(transform: GeoTransform, extent: Window) -> tuple[float, floa
     return math.hypot(a * east, b * north), math.hypot(c * east, d * north)
 
 
+@functools.cache
+def projector(crs: str) -> Any:
+    """The `pyproj.Proj` of a projected CRS."""
+    import pyproj
+
+    return pyproj.Proj(crs)
+
+
 def stretch(transform: GeoTransform, extent: Window) -> float:
     """How much a projection enlarges lengths in the middle of `extent`: 2 for Mercator at 60° north."""
     if transform.crs is None or system_of(transform.crs).geographic:
@@ -180,7 +188,7 @@ def stretch(transform: GeoTransform, extent: Window) -> float:
     import pyproj
 
     try:
-        projection = pyproj.Proj(unpinned(transform.crs))
+        projection = projector(unpinned(transform.crs))
         area = projection.get_factors(*projection(*middle_of(transform, extent), inverse=True)).areal_scale
     except pyproj.exceptions.ProjError:
         return 1.0

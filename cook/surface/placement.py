@@ -3,9 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from cook.errors import InputError
-from cook.sources.crs import unpinned
+from cook.sources.crs import convert, system_of, unpinned
 from cook.sources.datum_shift import pin_frame
+from cook.sources.frames import true_to_scale
 from cook.sources.grid import Grid
 
 if TYPE_CHECKING:
@@ -38,7 +41,12 @@ class Placement:
             raise InputError(f"{asset.name}: is georeferenced, so it takes no anchor")
         if tiling == "globe":
             return cls(tiling)
-        return cls(tiling, crs=tiles.crs or unpinned(asset.crs), origin=tiles.origin or (0.0, 0.0))
+        own, origin = unpinned(asset.crs), tiles.origin or (0.0, 0.0)
+        crs = tiles.crs or true_to_scale(own, [layer.grid for layer in asset.layers])
+        if tiles.origin and not tiles.crs and not system_of(own).geographic:  # It is in the source's CRS.
+            x, y = convert(np.array(origin[0]), np.array(origin[1]), own, crs)
+            origin = float(x), float(y)
+        return cls(tiling, crs=crs, origin=origin)
 
     @classmethod
     def from_json(cls, tiling: str, record: dict[str, Any]) -> "Placement":

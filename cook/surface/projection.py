@@ -93,8 +93,7 @@ def projection(crs: str | None, placement: Placement, centre: tuple[float, float
         if crs == "EPSG:4326" or parse(crs).equals("EPSG:4326", ignore_axis_order=True):
             return Scaling()
         if not _on_earth(crs):
-            remedy = _advise_frame(crs, centre) if parse(crs).is_geographic else "--tiling local"
-            raise InputError(f"its CRS, {parse(crs).name}, is not on the Earth; cook it with {remedy}")
+            raise InputError(f"its CRS, {parse(crs).name}, is not on the Earth; cook it with --tiling local")
         return Reprojection(crs, "EPSG:4326")
 
     target = placement.crs or crs
@@ -102,7 +101,7 @@ def projection(crs: str | None, placement: Placement, centre: tuple[float, float
         cause = "is in degrees" if parse(target).is_geographic else "is not on the same planet as the source"
         raise InputError(
             f"a local tiling needs a projected CRS, and {parse(target).name} {cause}; "
-            f"name one, such as {_advise_frame(crs, centre)}"
+            "give one as tiles.crs, or leave that out if the terrain is small enough to lie flat"
         )
     unit = _unit(target)
     to_metres = Scaling((unit, unit), (-placement.origin[0] * unit, -placement.origin[1] * unit))
@@ -113,18 +112,6 @@ def projection(crs: str | None, placement: Placement, centre: tuple[float, float
 
 def _on_earth(crs: str) -> bool:
     return (system := describe(crs)) is not None and system.on_earth
-
-
-def _advise_frame(crs: str, centre: tuple[float, float]) -> str:
-    """The option for a local tiling that suits a source whose middle is `centre` in `crs`."""
-    if not parse(crs).is_geographic:
-        return "--tiling local and no tiles.crs"
-    longitude, latitude = (centre[0] + 180) % 360 - 180, min(max(centre[1], -89.0), 89.0)
-    if _on_earth(crs):
-        return f"--set tiles.crs=EPSG:{(32601 if latitude >= 0 else 32701) + int(longitude + 180) // 6}"
-    figure = parse(crs).ellipsoid
-    radii = f"+a={figure.semi_major_metre:.10g} +b={figure.semi_minor_metre:.10g}"
-    return f'--set "tiles.crs=+proj=eqc +lon_0={longitude:.2f} +lat_ts={latitude:.2f} {radii}"'
 
 
 def project_lines(lines: Any, how: Projection, longest: float, is_globe: bool) -> Any:

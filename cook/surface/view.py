@@ -47,7 +47,9 @@ class View:
         middle = projection.forward(*own)
         self._middle, self.own_middle = (float(middle[0]), float(middle[1])), float(own[0])
         self.period = self._find_period()
-        self.own_turn = own_turn(projection, grid.transform, grid.extent) if is_globe else 0.0
+        self.own_turn = (
+            own_turn(projection, grid.transform, grid.extent) if is_globe or self._reprojected else 0.0
+        )
         self.box = self._find_box()
         self._parts: Recent[list[Part]] = Recent(_PARTS_KEPT)
 

@@ -6,6 +6,7 @@ import pytest
 
 import cook
 from cook.errors import InputError
+from cook.runtime import Tileset
 from cook.sources.crs import convert
 from cook.sources.datum import find_geoid
 from cook.surface.placement import Placement
@@ -166,13 +167,37 @@ def test_users_see_the_plain_crs(tmp_path):
     assert cook.inspect(path)["crs"] == "EPSG:27700"
 
 
-@pytest.mark.parametrize("crs", ["+proj=longlat +R=1737400", WGS84])
-def test_the_advice_for_a_flat_frame_works_on_any_planet(crs, tmp_path):
-    path = save(tmp_path / "t.tif", hills(9, 9), at(-70, -33, 0.001), crs)
-    error = cook.build(path, tmp_path / "out", tiling="local" if crs == WGS84 else None).assets[0].error
-    advice = error.partition("--set ")[2].strip('"')
-    assert crs != WGS84 or advice == "tiles.crs=EPSG:32719"
-    assert cook.build(path, tmp_path / "out", settings=[advice], jobs=1).ok
+@pytest.mark.parametrize(
+    ("crs", "transform", "frame", "metres"),
+    [
+        (WGS84, at(-70.5, -33, 0.001), "EPSG:32719", 748),
+        (WGS84, at(179.996, 0, 0.001), "EPSG:32601", 890),
+        (WGS84, at(289.5, -33, 0.001), "EPSG:32719", 748),
+        ("EPSG:3857", at(1_113_195, 8_399_738, 20), "EPSG:32632", 80),
+        ("EPSG:3857", at(1_113_195, 1000, 20), "EPSG:3857", 160),
+        ("EPSG:3031", at(-80, 99_000, 20), None, 164),
+        ("+proj=longlat +R=1737400", at(-70, -33, 0.001), None, 203),
+    ],
+)
+def test_a_local_tiling_is_true_to_scale(crs, transform, frame, metres, tmp_path):
+    path = save(tmp_path / "t.tif", hills(9, 9), transform, crs)
+    cooked = cooking.cook(tmp_path / "out", cooking.source(path), tiles={"tiling": "local"}).verified()
+    tileset = Tileset(cooked.folder)
+    assert frame in (None, tileset.properties["placement"]["crs"])
+    assert tileset.tiling.bounds.width == pytest.approx(metres, rel=0.02)
+
+
+def test_a_given_frame_is_kept_and_an_origin_is_in_the_sources_crs(tmp_path):
+    source = cooking.source(save(tmp_path / "t.tif", hills(9, 9), at(1e6, 8.4e6, 20), "EPSG:3857"))
+    kept = cooking.cook(tmp_path / "kept", source, tiles={"crs": "EPSG:3857"})
+    moved = cooking.cook(tmp_path / "moved", source, tiles={"origin": [1e6, 8.4e6]})
+    assert Tileset(kept.folder).tiling.bounds.width == 160
+    assert Tileset(moved.folder).tiling.bounds == pytest.approx((0, -80, 80, 0), abs=0.5)
+
+
+def test_half_a_planet_in_degrees_does_not_lie_flat(tmp_path):
+    path = save(tmp_path / "t.tif", hills(9, 9), at(-80, 80, 20), WGS84)
+    assert "needs a projected CRS" in cook.build(path, tmp_path / "out", tiling="local").assets[0].error
 
 
 def test_a_build_reports_both_datums(tmp_path):
