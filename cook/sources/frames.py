@@ -46,7 +46,8 @@ def _candidates(crs: str, longitude: Floats, latitude: Floats) -> Iterator[str]:
     x, y = (float(each.min() + each.max()) / 2 for each in (longitude, latitude))
     x = (x + 180) % 360 - 180
     if system_of(crs).on_earth:
-        yield f"EPSG:{(32601 if y >= 0 else 32701) + int(x + 180) // 6}"
+        if -80 <= y <= 84:  # UTM ends there.
+            yield f"EPSG:{(32601 if y >= 0 else 32701) + int(x + 180) // 6}"
         figure = "+datum=WGS84"
     else:
         ellipsoid = parse(crs).ellipsoid
