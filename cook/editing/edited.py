@@ -79,8 +79,8 @@ class EditedGrid:
         return self.source.patches(window)
 
     @property
-    def strands(self) -> Array:
-        return self.source.strands
+    def strays(self) -> Array:
+        return self.source.strays
 
     def ground(self) -> "shapely.Geometry":
         return self.source.ground()

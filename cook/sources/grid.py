@@ -102,8 +102,8 @@ class Grid(Protocol):
         """Metres between columns and between rows, in the middle of its extent."""
 
     @property
-    def strands(self) -> Array:
-        """The rows of samples, and single samples, that are in no cell of `ground`: see `find_strands`."""
+    def strays(self) -> Array:
+        """The column and row of the samples that are in no cell of `ground`, and of a few on its boundary."""
 
     def patches(self, window: Window) -> list[Window]:
         """The parts of `window` that may have ground. They may share border samples, or overlap."""

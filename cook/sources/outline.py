@@ -16,7 +16,7 @@ Outline = Window | bytes  # The samples of a full rectangle, or any other shape 
 
 def trace(valid: Bools, window: Window) -> Outline:
     """The outline of the cells of `window` whose four corners are `valid`."""
-    cells = valid[:-1, :-1] & valid[:-1, 1:] & valid[1:, :-1] & valid[1:, 1:]
+    cells = _full_cells(valid)
     rows, columns = np.flatnonzero(cells.any(axis=1)).tolist(), np.flatnonzero(cells.any(axis=0)).tolist()
     if not rows:
         return Window(0, 0, 0, 0)
@@ -35,23 +35,19 @@ def trace(valid: Bools, window: Window) -> Outline:
     )
 
 
-def find_strands(valid: Bools, window: Window) -> Array:
-    """The data that has no width, as [n, 2 ends, (column, row)].
+def stray_samples(valid: Bools, window: Window) -> Array:
+    """The column and row of each `valid` sample that is a corner of none of the window's full cells.
 
-    A strand joins two neighbouring samples and borders no cell. A sample with no neighbour is both its ends.
-    The last row and column of `window` start none. Cells beyond the first are not known, so their sides may
-    be listed too, but only where they are on the boundary.
+    The last row and column are left to the next window.
     """
-    known = np.pad(valid, ((1, 0), (1, 0)))
-    across, down = known[:, :-1] & known[:, 1:], known[:-1] & known[1:]
-    cells = across[:-1] & across[1:]
-    starts = {
-        (1, 0): across[1:-1, 1:] & ~(cells[:-1, 1:] | cells[1:, 1:]),
-        (0, 1): down[1:, 1:-1] & ~(cells[1:, :-1] | cells[1:, 1:]),
-        (0, 0): valid[:-1, :-1] & ~(across[1:-1, :-1] | across[1:-1, 1:] | down[:-1, 1:-1] | down[1:, 1:-1]),
-    }
-    strands = [np.argwhere(found)[:, None, ::-1] + [(0, 0), step] for step, found in starts.items()]
-    return np.concatenate(strands) + np.array([window.left, window.top])
+    cells = np.pad(_full_cells(valid), ((1, 0), (1, 0)))
+    in_a_cell = cells[:-1, :-1] | cells[:-1, 1:] | cells[1:, :-1] | cells[1:, 1:]
+    rows, columns = np.nonzero(valid[:-1, :-1] & ~in_a_cell)
+    return np.column_stack([columns + window.left, rows + window.top])
+
+
+def _full_cells(valid: Bools) -> Bools:
+    return valid[:-1, :-1] & valid[:-1, 1:] & valid[1:, :-1] & valid[1:, 1:]
 
 
 def _sides_along_rows(cells: Bools) -> Floats:

@@ -16,7 +16,7 @@ from cook.arrays import Array
 from cook.sources.grid import Window
 from cook.sources.hashes import summed_hashes
 from cook.sources.limits import MAX_VOID
-from cook.sources.outline import Outline, find_strands, trace
+from cook.sources.outline import Outline, stray_samples, trace
 from cook.sources.pages import (
     PAGE,
     Page,
@@ -32,9 +32,9 @@ from cook.sources.voids import fill_voids
 from cook.store import Arrays, Store
 from cook.workspace import Workspace
 
-_VERSION = 7  # Increase it when the content of a record or a summary changes.
+_VERSION = 8  # Increase it when the content of a record or a summary changes.
 _SECTION = f"section{_VERSION}-"
-NO_STRANDS = np.empty((0, 2, 2), np.int64)
+NO_STRAYS = np.empty((0, 2), np.int64)
 
 
 class Summary(NamedTuple):
@@ -46,7 +46,7 @@ class Summary(NamedTuple):
     rectangles: Array  # Windows of samples that all have heights...
     shapes: Array  # ...and the rest of the ground, as well-known binaries end to end.
     shape_ends: Array
-    strands: Array  # See `find_strands`.
+    strays: Array  # See `stray_samples`.
     voids: Array  # How many samples were filled, and how many were left without a height.
     keys: Array  # Of its pages' records, as text with spaces between.
 
@@ -62,7 +62,7 @@ class _PageSummary(NamedTuple):
     patch: Window
     outline: Outline
     voids: tuple[int, int]
-    strands: Array = NO_STRANDS
+    strays: Array = NO_STRAYS
 
 
 class PageRecords:
@@ -119,8 +119,8 @@ class PageRecords:
             outline = Window(*record["rectangle"].tolist())
         patch = hull([part for _, part in self._stack.meeting(corners_of(page))])
         voids = len(record.get("fills", ())), int(record.get("left", 0))
-        strands = record.get("strands", NO_STRANDS)
-        return _PageSummary(page, key, record["hashes"].item(-1), patch, outline, voids, strands)
+        strays = record.get("strays", NO_STRAYS)
+        return _PageSummary(page, key, record["hashes"].item(-1), patch, outline, voids, strays)
 
 
 def page_keys(store: Store, key: str) -> list[str]:
@@ -153,8 +153,8 @@ def _prepare(stack: Stack, page: Page) -> Arrays:
         record["left"] = np.array(left.sum())
     outline = trace(valid := ~np.isnan(heights), window)
     is_plain = isinstance(outline, Window) and math.prod(outline.shape) == np.count_nonzero(valid)
-    if not is_plain and len(strands := find_strands(valid, window)):
-        record["strands"] = strands
+    if not is_plain and len(strays := stray_samples(valid, window)):
+        record["strays"] = strays
     if isinstance(outline, bytes):
         record["outline"] = np.frombuffer(outline, np.uint8)
     elif outline != window:
@@ -173,7 +173,7 @@ def _merge(pages: Iterator[_PageSummary]) -> Summary:
         _rows(one.outline for one in kept if isinstance(one.outline, Window) and not one.outline.empty),
         np.frombuffer(b"".join(shapes), np.uint8),
         np.cumsum([len(shape) for shape in shapes], dtype=np.int64),
-        np.concatenate([one.strands for one in every]),
+        np.concatenate([one.strays for one in every]),
         np.sum([one.voids for one in every], axis=0),
         np.frombuffer(" ".join(one.key for one in every).encode(), np.uint8),
     )

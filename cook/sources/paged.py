@@ -10,7 +10,7 @@ from cook.sources.crs import metres_between
 from cook.sources.grid import Window
 from cook.sources.hashes import hash_of
 from cook.sources.outline import unite
-from cook.sources.page_records import NO_STRANDS, PageRecords, hash_table
+from cook.sources.page_records import NO_STRAYS, PageRecords, hash_table
 from cook.sources.pages import PAGE, Page, joined, pages_in, pages_within, span, window_of
 from cook.sources.sheet import Stack
 from cook.workspace import Workspace, digest
@@ -34,7 +34,7 @@ class PagedGrid:
         summaries = self._records.summaries(workspace)
         self.filled, self.unfilled = (sum(int(one.voids[i]) for one in summaries) for i in (0, 1))
         self._outlines = [outline for one in summaries for outline in one.outlines()]
-        self.strands = np.concatenate([NO_STRANDS, *(one.strands for one in summaries)])
+        self.strays = np.concatenate([NO_STRAYS, *(one.strays for one in summaries)])
         pages = np.concatenate([np.empty((0, 2), np.int64), *(one.pages for one in summaries)])
         hashes = np.concatenate([np.empty(0, np.uint64), *(one.hashes for one in summaries)])
         order = np.argsort(codes := _code(*pages.T))

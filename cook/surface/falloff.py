@@ -72,8 +72,7 @@ def _exposed_outline(terrain: Terrain, view: View, heights: Heights, strands: bo
     pieces = 2 ** np.ceil(np.log2(max(*view.cell, _LONGEST) / _LONGEST)) if terrain.tiling.is_globe else 1
     cells = np.round(segments_along(view.cells().boundary, 1 / pieces) * pieces) / pieces
     if strands:
-        along = np.linspace(view.grid.strands[:, 0], view.grid.strands[:, 1], int(pieces) + 1, axis=1)
-        cells = np.concatenate([cells, np.stack([along[:, :-1], along[:, 1:]], axis=2).reshape(-1, 2, 2)])
+        cells = np.concatenate([cells, np.stack([view.grid.strays] * 2, axis=1)])
     if len(terrain.views) > 1 or view.period:
         is_level = cells[:, :1, 1:] == cells[:, 1:, 1:]
         across = np.where(is_level, (0, _BESIDE), (_BESIDE, 0))

@@ -107,22 +107,14 @@ def test_a_void_is_filled_up_to_256_samples_across(across, filled, tmp_path):
     assert found.grid.ground().area == 19 * 399 - (0 if filled else 4 * 258)
 
 
-def test_every_sample_and_every_pair_of_neighbours_is_in_a_cell_or_a_strand(tmp_path):
+def test_every_sample_is_in_a_cell_or_listed_as_a_stray(tmp_path):
     known = np.random.default_rng(0).random((30, 300)) < 0.55  # Across a page's border.
-    known[::2, :] = known[::2, :] & (np.arange(15) % 3 > 0)[:, None]
     grid = read(save(tmp_path / "t.tif", with_void(np.nan, plane(30, 300), ~known))).grid
     known, corner = ~np.isnan(grid.read(grid.extent)), [grid.extent.left, grid.extent.top]
-    found = {(0, 0): known, (1, 0): known[:, 1:] & known[:, :-1], (0, 1): known[1:] & known[:-1]}
-    strands, ground = {tuple(each) for each in grid.strands.reshape(-1, 4).tolist()}, grid.ground()
-    ends = {each[:2] for each in strands} | {each[2:] for each in strands}
-    for step, starts in found.items():
-        points = np.argwhere(starts)[:, ::-1] + corner
-        outside = points[~shapely.intersects_xy(ground, *(points + np.divide(step, 2)).T)].tolist()
-        assert len(outside) > 20
-        assert all(
-            (x, y, x + step[0], y + step[1]) in strands if any(step) else (x, y) in ends for x, y in outside
-        )
-    assert not shapely.contains_xy(ground, *grid.strands.mean(axis=1).T).any()
+    samples = np.argwhere(known)[:, ::-1] + corner
+    outside = samples[~shapely.intersects_xy(grid.ground(), *samples.T)]
+    assert len(outside) > 20 and set(map(tuple, outside)) <= set(map(tuple, grid.strays))
+    assert not shapely.contains_xy(grid.ground(), *grid.strays.T).any()
 
 
 def test_a_collar_is_outside_the_data(tmp_path):
