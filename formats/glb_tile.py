@@ -53,6 +53,7 @@ class GlbTile(NamedTuple):
     image: bytes
     on_bed: NDArray[np.bool_]  # For each triangle of the ground.
     covers: list[Cover]
+    paved: list[int]  # The layers that its image leaves to the covers.
 
 
 class Options(NamedTuple):
@@ -178,6 +179,7 @@ def _by_first_use(triangles: NDArray[Any], count: int) -> tuple[NDArray[Any], ND
 
 class _Extras(Fields):
     heights: Annotated[list[_Number], Field(min_length=2, max_length=2)]
+    paved: list[int] = Field([])
 
 
 class _Node(Fields):
@@ -235,7 +237,7 @@ def decode(data: bytes) -> GlbTile:
             covers.append(Cover(one.extras, one.material, positions, normals_of(one), one.triangles))
         else:
             walls.append(positions[one.triangles])
-    return GlbTile(tile, offsets + centre, np.vstack(walls), model.image, on_bed, covers)
+    return GlbTile(tile, offsets + centre, np.vstack(walls), model.image, on_bed, covers, node.extras.paved)
 
 
 def _columns(primitive: gltf.Primitive, name: str, count: int) -> _Floats:

@@ -119,6 +119,14 @@ class _NameFields(Fields):
     name: str
 
 
+_Corner = Annotated[list[_Number], Field(min_length=3, max_length=3)]
+
+
+class _DeckFields(Fields):
+    quads: Annotated[list[Annotated[list[_Corner], Field(min_length=4, max_length=4)]], Field(min_length=1)]
+    layer: Annotated[int, Field(ge=0, le=255)] = 0
+
+
 class _CookFields(Fields):
     """The keys of "cook" that readers compute with."""
 
@@ -128,6 +136,8 @@ class _CookFields(Fields):
     placement: _PlacementFields | None = None
     layers: list[_NameFields] = Field([])
     splats: list[str] = Field([])
+    seaLevel: _Number | None = None
+    decks: list[_DeckFields] = Field([])
 
 
 def decode(data: bytes) -> Layer:

@@ -28,6 +28,7 @@ class Answer(NamedTuple):
     physics_material: str | None
     distance: float | None = None  # Metres along a ray.
     masks: dict[str, float | None] | None = None  # Those that were asked for.
+    decks: tuple[float, ...] = ()  # The heights of the bridges at the point, lowest first.
 
 
 class Answers(NamedTuple):
@@ -58,6 +59,7 @@ def query(
     workspace = Workspace()
     ground = open_ground(Path(path), level, as_overrides(recipe, settings), workspace)
     surface, axes = HeightSurface(ground), ground.frame.axes
+    stack = surface.with_decks()
     points = _rows(at, 2, "point")
     if table is not None:
         with reading(table):
@@ -71,13 +73,21 @@ def query(
     hits = []
     if len(rays):
         origins, directions = np.hsplit(_rows(rays, 6, "ray"), 2)
-        distances, ends = surface.ray(origins, directions)
-        answers = _describe(surface, ends[:, 0], ends[:, 2], ends[:, 1])
+        distances, ends = stack.ray(origins, directions)
+        x, heights, z = ends.T
+        on_each = [_describe(one, x, z, heights) for one in stack.surfaces]
+        answers = [on_each[max(which, 0)][k] for k, which in enumerate(stack.which(x, z, heights))]
         hits = [
             one._replace(distance=_known(far)) for one, far in zip(answers, distances.tolist(), strict=True)
         ]
     x, z = points.T
     answers = _describe(surface, x, z, surface.height(x, z))
+    if len(stack.surfaces) > 1:
+        decks = np.sort(stack.heights(x, z)[:, 1:])
+        answers = [
+            answer._replace(decks=tuple(row[~np.isnan(row)].tolist()))
+            for answer, row in zip(answers, decks, strict=True)
+        ]
     if masks:
         answers = _with_masks(answers + hits, masks, ground, Path(path), workspace)
         answers, hits = answers[: len(x)], answers[len(x) :]

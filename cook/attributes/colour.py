@@ -33,6 +33,7 @@ class BakedColour:
     shadings: tuple[Shading, ...]
     scale: tuple[float, float]  # See `texture_scale`.
     size: int
+    without: tuple[int, ...] = ()  # Layers that the tile draws as paving instead.
     reads: ClassVar[tuple[str, ...]] = ("paint",)
 
     def compute(self, tile: TileData) -> dict[str, Array]:
@@ -40,6 +41,7 @@ class BakedColour:
 
         images = [np.asarray(Image.open(io.BytesIO(png.tobytes()))) for png in tile.get(self.splats).values()]
         weights, metres = np.dstack(images).transpose(2, 0, 1), in_metres(tile.input.rect, self.scale)
+        weights[list(self.without)] = 0
         return {
             "jpeg": np.frombuffer(
                 bake_colour(self.shadings, weights, metres, (self.size, self.size)), np.uint8
@@ -86,6 +88,12 @@ def bake_colour(shadings: Sequence[Shading], weights: Bytes, metres: Rect, size:
     image = Image.fromarray(np.dstack(list(np.rint(255 * srgb.clip(0, 1)).astype(np.uint8))))
     image.save(file := io.BytesIO(), "JPEG", quality=_JPEG_QUALITY, subsampling=0)
     return file.getvalue()
+
+
+def mean_colour(shading: Shading) -> tuple[float, ...]:
+    """A layer's colour from afar, as linear RGB."""
+    linear = _reduced(shading.albedo, 1, 1, True)[:3] if shading.albedo else _LINEAR[[*shading.colour]]
+    return tuple(round(float(part), 4) for part in linear.ravel())
 
 
 @cache

@@ -10,8 +10,7 @@ import numpy as np
 from cook.arrays import Array
 from cook.attributes.attribute import TileData
 from cook.store import Store
-from cook.surface.bed_paint import exact_materials_at, painted_beds
-from cook.surface.materials import cells_across
+from cook.surface.bed_paint import exact_materials_at, has_few_cells, painted_beds
 from cook.surface.splat import Fetch, weights_over
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect
@@ -71,7 +70,7 @@ def splat_images(
 
     weights = weights_over(terrain, rect, cells, least, fetch or Store().fetch)
     images, chunks = [], PngInfo()
-    if terrain.paint.has_bed_paint and min(cells_across(terrain, rect)) <= 2 * cells:
+    if terrain.paint.has_bed_paint and has_few_cells(terrain, rect):
         for layer, polygons in painted_beds(terrain, rect):
             chunks.add(bed_chunk.NAME, bed_chunk.encode(layer, polygons))
     for first in range(0, len(weights), LAYERS_IN_AN_IMAGE):

@@ -18,6 +18,7 @@ _PIXELS = 256
 class WaterMask:
     """`mask`: 255 on water and 0 on land, north row first. It is one pixel if the tile is all of one kind."""
 
+    traced: bool = True  # Whether to include the water that has an outline of its own.
     reads: ClassVar[tuple[str, ...]] = ("ground", "water")
 
     def compute(self, tile: TileData) -> dict[str, Array]:
@@ -33,7 +34,9 @@ class WaterMask:
             )[0]
         metres = ground.rect.height * float(ground.tiling.metres(0.0)[1])
         cell = 0 if ground.patch else metres / ground.cells  # Of the overview grid.
-        mask = np.where(water.mask(*ground.terrain.to_own(x, y), heights, cell), 255, 0).astype(np.uint8)
+        mask = np.where(water.mask(*ground.terrain.to_own(x, y), heights, cell, self.traced), 255, 0).astype(
+            np.uint8
+        )
         return {"mask": mask[:1, :1] if mask.min() == mask.max() else mask}
 
 

@@ -59,13 +59,35 @@ def run(
 
 
 def _print_csv(answers: "Answers", masks: list[str]) -> None:
+    storeys = max((len(answer.decks) for answer in answers.points), default=0)
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow([*answers.axes, "height", "nx", "ny", "nz", "material", "physics_material", *masks])
+    writer.writerow(
+        [
+            *answers.axes,
+            "height",
+            "nx",
+            "ny",
+            "nz",
+            "material",
+            "physics_material",
+            *masks,
+            *["deck"] * storeys,
+        ]
+    )
     for answer in answers.points + answers.rays:
         x, z, height, normal, material, physics = answer[:6]
         figures = (None if value is None else round(value, 6) for value in (height, *(normal or [None] * 3)))
+        decks = [round(deck, 6) for deck in answer.decks] + [None] * (storeys - len(answer.decks))
         writer.writerow(
-            [x, z, *figures, _as_text_cell(material), _as_text_cell(physics), *(answer.masks or {}).values()]
+            [
+                x,
+                z,
+                *figures,
+                _as_text_cell(material),
+                _as_text_cell(physics),
+                *(answer.masks or {}).values(),
+                *decks,
+            ]
         )
 
 
@@ -78,8 +100,9 @@ def _as_line(answer: "Answer", axes: tuple[str, str]) -> str:
     if answer.x is None:
         return "the ray meets no ground"
     point = f"{axes[0]} {answer.x:.10g}, {axes[1]} {answer.z:.10g}"
+    decks = "".join(f"; deck at {height:z.4f} m" for height in answer.decks)
     if answer.height is None:
-        return f"{point}: no ground"
+        return f"{point}: no ground{decks}"
     facts = {
         "height": f"{answer.height:z.4f} m",
         "normal": answer.normal and " ".join(f"{part:z.4f}" for part in answer.normal),
@@ -89,4 +112,4 @@ def _as_line(answer: "Answer", axes: tuple[str, str]) -> str:
     }
     for name, value in (answer.masks or {}).items():
         facts["distance from beds" if name == "distance" else name] = value is not None and f"{value:z.6g}"
-    return f"{point}: {', '.join(f'{name} {fact}' for name, fact in facts.items() if fact)}"
+    return f"{point}: {', '.join(f'{name} {fact}' for name, fact in facts.items() if fact)}{decks}"

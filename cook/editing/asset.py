@@ -10,10 +10,19 @@ import numpy as np
 import shapely
 
 from cook.editing.applying import apply_steps, describe_miss, new_context
-from cook.editing.members import member_shapes
+from cook.editing.members import (
+    member_beds,
+    member_decks,
+    member_pavings,
+    member_shapes,
+    note_cliffs,
+    place_members,
+)
 from cook.editing.overlay import only_grid
 from cook.editing.paint.painted import Paint
+from cook.editing.paint.paving import Pavings, find_pavings
 from cook.editing.roads.beds import Beds
+from cook.editing.roads.decks import Deck, find_decks
 from cook.editing.schema import Recipe
 from cook.editing.shapes import Breakline, Zone
 from cook.editing.step import Step
@@ -54,6 +63,8 @@ class Asset:
     beds: Beds | None
     water: Water | None
     paint: Paint | None  # None for a terrain with no [[layers]].
+    pavings: Pavings
+    decks: list[Deck]
 
 
 def open_asset(source: AssetSource, overrides: Overrides, workspace: Workspace) -> Asset:
@@ -73,7 +84,9 @@ def open_context(
     members: dict[str, Asset] = {}
 
     def open_other(other: Path, *, is_source: bool = False) -> Grid:
-        asset = _open(AssetSource(other.stem, (other,)), Overrides(), workspace, users)
+        asset = members.get(str(other)) or _open(
+            AssetSource(other.stem, (other,)), Overrides(), workspace, users
+        )
         if is_source:
             members[str(other)] = asset
         if not is_source and (asset.holes or asset.clip or asset.breaklines or asset.beds):
@@ -99,17 +112,23 @@ def open_context(
         layers=recipe.layers,
         water=recipe.water,
     )
+    context.placed = place_members(context)
+    context.member_beds = member_beds(context.placed)
+    if len(recipe.source) > 1 or len(members) > 1:
+        note_cliffs(context, recipe.mesh.max_error)
     return recipe, apply_steps(context, recipe.steps, errors), errors
 
 
 def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users: tuple[Path, ...]) -> Asset:
     recipe, context, errors = open_context(source, overrides, workspace, users)
-    mosaic, inherited = context.mosaic, member_shapes(context.members, context)
+    mosaic, inherited = context.mosaic, member_shapes(context.placed)
     if inherited.holes and _is_for_globe(recipe, mosaic.crs):
         workspace.warn(f"{source.name}: the globe can have no holes, so those of its sources are filled")
         inherited.holes.clear()
     holes = context.holes + inherited.holes
-    beds = Beds.of(context.steps, context.ground, recipe.tiles.tile_cells)
+    beds = Beds.of(context.all_steps, context.ground, recipe.tiles.tile_cells)
+    water = _water(recipe, context, beds, errors)
+    pavings = find_pavings(context.paint, member_pavings(context))
     frame = None if users else _local_frame(recipe, context)
     asset = Asset(
         name=source.name.rpartition("/")[2],
@@ -121,13 +140,17 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
             replace(layer, grid=grid) for layer, grid in zip(mosaic.layers, context.ground.grids, strict=True)
         ],
         steps=context.steps,
-        breaklines=_breaklines(recipe, context, errors) + inherited.breaklines,
+        breaklines=_breaklines(recipe, context, errors)
+        + inherited.breaklines
+        + (water.shores if water else []),
         holes=shapely.union_all(holes) if holes else None,
         clip=_clip(recipe, context, errors),
         zones=context.zones + _zones(recipe, context, errors) + inherited.zones,
         beds=beds,
-        water=_water(recipe, context, beds, errors),
+        water=water,
         paint=context.paint,
+        pavings=pavings,
+        decks=find_decks(beds, pavings.areas, member_decks(context)),
     )
     errors.raise_any()
     return asset
@@ -239,10 +262,11 @@ def _clip(recipe: Recipe, context: EditContext, errors: RecipeErrors) -> Any:
 
 def _water(recipe: Recipe, context: EditContext, beds: Beds | None, errors: RecipeErrors) -> Water | None:
     beds = beds if beds and beds.has_water else None
+    members = tuple((placed, asset.water) for asset, placed in context.placed if asset.water)
     if recipe.water:
         with errors.at("water"):
-            return recipe.water.locate(context, beds)
-    return Water(context.ground, beds) if beds else None
+            return replace(recipe.water.locate(context, beds), members=members)
+    return Water(context.ground, beds, members=members) if beds or members else None
 
 
 def _with_ellipsoidal_base(recipe: Recipe, context: EditContext) -> Recipe:

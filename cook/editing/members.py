@@ -1,36 +1,89 @@
-"""A world's members: the assets that are its sources. Their holes, lines and zones become the world's."""
+"""A world's members: the assets that are its sources. Their shapes, beds and water become the world's."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import os
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import shapely
 
-from cook.arrays import Floats
+from cook.editing.edited import EditedGrid
+from cook.editing.ground import EditedSurface
+from cook.editing.nearby import Area
+from cook.editing.paint.paving import Paving, Pavings
+from cook.editing.placement import MemberPlacement
+from cook.editing.roads.decks import Deck
+from cook.editing.roads.placed import PlacedBeds
 from cook.editing.shapes import Breakline, Zone
 from cook.editing.space import GridView, Space
-from cook.editing.tool import EditContext
-from cook.sources.sheet import Sheet
+from cook.editing.step import Step
+from cook.editing.targets import Region
+from cook.editing.tool import EditContext, Tool
+from cook.sources.assets import RaisedGrid
+from cook.sources.mosaic import MosaicLayer
+from cook.sources.pages import moved
+from cook.sources.sheet import Sheet, Stack
 
 if TYPE_CHECKING:
     from cook.editing.asset import Asset
+
+_FAR_ABOVE = 10  # Bounds. A higher step between two sources gets a note.
+
+
+class Member(NamedTuple):
+    """An asset, once for each time that it is placed."""
+
+    asset: "Asset"
+    placement: MemberPlacement
 
 
 class MemberShapes(NamedTuple):
     """In the world's coordinates, without the parts that a winning source hides."""
 
     holes: list[Any]
-    breaklines: list[Breakline]  # With the edges and creases of road beds.
+    breaklines: list[Breakline]
     zones: list[Zone]
 
 
-def member_shapes(members: Mapping[str, "Asset"], context: EditContext) -> MemberShapes:
-    """`members` are keyed by the name of their sheets."""
+def place_members(context: EditContext) -> list[Member]:
+    """The members that show, the winner last, if any has more than heights and paint to give."""
+    assets, members = context.members, list[Member]()
+    if not any(one.holes or one.breaklines or one.beds or one.zones or one.water for one in assets.values()):
+        return members
+    winners: list[Any] = []  # The areas of the layers already passed.
+    for layer, grid in zip(context.mosaic.layers, context.ground.grids, strict=True):
+        sheets = layer.stack.sheets if layer.stack else ()
+        last = {(sheet.name, sheet.shift): k for k, sheet in enumerate(sheets) if sheet.name in assets}
+        for (name, shift), k in sorted(last.items(), key=lambda item: -item[1]):
+            footprint = shapely.union_all(
+                [_box(one) for one in sheets if (one.name, one.shift) == (name, shift)]
+            )
+            footprint -= shapely.union_all([_box(sheet) for sheet in sheets[k + 1 :]])
+            if visible := _positioned(footprint, grid.view) - shapely.union_all(winners):
+                placement = _placement(assets[name], sheets[k], layer, grid.view, visible, context)
+                members.insert(0, Member(assets[name], placement))
+        winners.append(_positioned(grid.ground(), grid.view))
+    return members
+
+
+def member_beds(members: list[Member]) -> list[Step]:
+    """A step for the beds of each member, with an index before all the world's."""
+    steps = []
+    for asset, placement in members:
+        if asset.beds and placement.move(asset.beds.area).area:
+            beds = PlacedBeds(asset.beds, placement, asset.name)
+            steps.append(
+                Step(-1, Tool.model_construct(tool="source"), Region(), beds.box, None, "", False, beds)
+            )
+    return steps
+
+
+def member_shapes(members: Sequence[Member]) -> MemberShapes:
     shapes = MemberShapes([], [], [])
-    for asset, placed in _placements(members, context):
+    for asset, placed in members:
         if asset.holes is not None:
             shapes.holes.extend(part for part in shapely.get_parts(placed.move(asset.holes)) if part.area)
-        for line in [*asset.breaklines, *(asset.beds.outlines if asset.beds else ())]:
+        for line in asset.breaklines:
             parts = (part for part in shapely.get_parts(placed.move(line.geometry)) if part.length)
             shapes.breaklines.extend(
                 Breakline(part, line.levels, f"{asset.name}: {line.label}") for part in parts
@@ -40,43 +93,87 @@ def member_shapes(members: Mapping[str, "Asset"], context: EditContext) -> Membe
     return shapes
 
 
-@dataclass(frozen=True)
-class _Placement:
-    """Where one member lies in the world."""
-
-    own: GridView
-    world: GridView
-    shift: tuple[int, int]  # The world's row and column of the member's sample (0, 0).
-    visible: Any  # The area where it wins.
-
-    def move(self, geometry: Any) -> Any:
-        """The visible part of a geometry, in the world's coordinates."""
-        return shapely.intersection(
-            shapely.transform(geometry, self._to_world, interleaved=False), self.visible
-        )
-
-    def _to_world(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        column, row = self.own.index(x, y)
-        return self.world.position(column + self.shift[1], row + self.shift[0])
+def member_pavings(context: EditContext) -> Pavings:
+    """With the world's numbers for their layers."""
+    areas, elsewhere = list[Paving](), set[int]()
+    for name, asset in context.members.items() if context.paint else ():
+        assert context.paint
+        layers = context.paint.member_layers(name)
+        elsewhere.update(layer for own, layer in enumerate(layers) if own not in asset.pavings.only_paved)
+        for placement in (member.placement for member in context.placed if member.asset is asset):
+            areas += [
+                Paving(layers[one.layer], placement.move(one.area), None) for one in asset.pavings.areas
+            ]
+    return Pavings(tuple(areas), frozenset(elsewhere))
 
 
-def _placements(members: Mapping[str, "Asset"], context: EditContext) -> Iterator[tuple["Asset", _Placement]]:
-    """Yield each member that has shapes, once for each time that it is listed."""
-    winners: list[Any] = []  # The areas of the layers already passed.
-    if not any(one.holes or one.breaklines or one.beds or one.zones for one in members.values()):
-        return
+def member_decks(context: EditContext) -> Iterator[Deck]:
+    """Those that show, at the heights that the world's sources give them."""
+    for name, asset in context.members.items():
+        layers = context.paint.member_layers(name) if context.paint else []
+        for placement in (member.placement for member in context.placed if member.asset is asset):
+            for deck in asset.decks:
+                x, y, heights = deck.quads.reshape(-1, 3).T
+                x, y = placement.to_world(x, y)
+                if placement.visible.holds(x, y).any():
+                    quads = np.column_stack([x, y, placement.lifted(x, y, heights)]).reshape(-1, 4, 3)
+                    yield Deck(quads, None if deck.layer is None else layers[deck.layer])
+
+
+def note_cliffs(context: EditContext, max_error: float | None) -> None:
+    """Note where two sources of a game terrain, on one grid, abut or overlap at unlike heights."""
     for layer, grid in zip(context.mosaic.layers, context.ground.grids, strict=True):
-        sheets = layer.stack.sheets if layer.stack else ()
-        last = {(sheet.name, sheet.shift): k for k, sheet in enumerate(sheets) if sheet.name in members}
-        for (name, shift), k in last.items():
-            asset, own = members[name], members[name].layers[0].grid
-            footprint = shapely.union_all(
-                [_box(one) for one in sheets if (one.name, one.shift) == (name, shift)]
+        if context.space.crs or not layer.stack:
+            continue
+        bound = layer.max_error or max_error or min(grid.spacing) / 10
+        height, names, column, row = max(_steps_between(layer.stack), default=(0, ("", ""), 0, 0))
+        if height > _FAR_ABOVE * bound:
+            x, z = grid.view.position(np.array(column), np.array(row))
+            upper, lower = map(os.path.basename, names)
+            context.workspace.note(
+                f"{upper} meets {lower} in a wall {height:.3g} m high at {x:.3f},{z:.3f}; "
+                f"`blend` in the [[source]] of {upper}, in metres, fades one into the other"
             )
-            footprint -= shapely.union_all([_box(sheet) for sheet in sheets[k + 1 :]])
-            visible = _positioned(footprint, grid.view) - shapely.union_all(winners)
-            yield asset, _Placement(GridView.of(own, Space.of([own], asset.crs)), grid.view, shift, visible)
-        winners.append(_positioned(grid.ground(), grid.view))
+
+
+def _steps_between(stack: Stack) -> Iterator[tuple[float, tuple[str, str], int, int]]:
+    """The highest step down from each side of a sheet to each other: their names, and its column and row."""
+    order = {id(sheet): number for number, sheet in enumerate(stack.sheets)}
+    for upper in stack.sheets[1:]:
+        top, bottom, left, right = window = upper.window
+        sides = [window._replace(bottom=top + 1), window._replace(top=bottom - 1)]
+        sides += [window._replace(right=left + 1), window._replace(left=right - 1)]
+        for side, outside in zip(sides, ((-1, 0), (1, 0), (0, -1), (0, 1)), strict=True):
+            for lower, beyond in stack.meeting(moved(side, *outside)):
+                part = moved(beyond, -outside[0], -outside[1]).clipped(lower.window)
+                if order[id(lower)] < order[id(upper)] and not part.empty:
+                    steps = np.nan_to_num(np.abs(upper.read(part) - lower.read(part)))
+                    row, column = np.unravel_index(steps.argmax(), steps.shape)
+                    yield steps.max(), (upper.name, lower.name), part.left + int(column), part.top + int(row)
+
+
+def _placement(
+    asset: "Asset", sheet: Sheet, layer: MosaicLayer, world: GridView, visible: Any, context: EditContext
+) -> MemberPlacement:
+    grid = asset.layers[0].grid
+    assert isinstance(grid, EditedGrid)
+    scale, offset = getattr(sheet.datum, "scale", 1.0), getattr(sheet.datum, "offset", 0.0)
+    lift = offset + scale * (sheet.samples.metres if isinstance(sheet.samples, RaisedGrid) else 0)
+    loose = 1.5 * max(world.spacing) + (layer.fade.distance if layer.fade else 0)  # Metres from its border.
+    has_geoid = getattr(sheet.datum, "geoid", None) is not None
+    rigid = shapely.Polygon() if has_geoid else context.space.buffer(np.array([visible]), -loose)[0]
+    return MemberPlacement(
+        own=GridView.of(grid, Space.of([grid], asset.crs)),
+        world=world,
+        shift=sheet.shift,
+        visible=Area(visible),
+        scale=scale,
+        lift=lift,
+        rigid=Area(rigid),
+        own_ground=EditedSurface([grid]),
+        own_steps=len(asset.steps) + 1,  # With the flattening of its sea.
+        world_ground=context.ground,
+    )
 
 
 def _box(sheet: Sheet) -> Any:

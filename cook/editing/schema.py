@@ -119,6 +119,7 @@ class TileSettings(Table):
         description="Store a material for each vertex, and add vertices along the borders of paint. "
         "Default: in local quantized-mesh tiles only.",
     )
+    water: Flag = Field(True, description="In 3D Tiles and .glb files: draw lakes, rivers and the sea.")
     texture_size: Annotated[int, *integer(16, 2048), AfterValidator(_power_of_two)] = Field(
         256, description="In 3D Tiles: the pixels across each tile's baked colour image, a power of two."
     )

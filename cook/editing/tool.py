@@ -27,6 +27,7 @@ from cook.workspace import Workspace
 
 if TYPE_CHECKING:
     from cook.editing.asset import Asset
+    from cook.editing.members import Member
     from cook.editing.paint.painted import Paint
     from cook.editing.water.settings import WaterSettings
 
@@ -44,6 +45,8 @@ class EditContext:
     holes: list[Any] = field(default_factory=list)
     zones: list[Zone] = field(default_factory=list)
     members: "dict[str, Asset]" = field(default_factory=dict)  # The sources that are assets, by path.
+    placed: "Sequence[Member]" = ()  # Where those lie.
+    member_beds: Sequence[Step] = ()  # Their beds, as steps that come before the first.
     datum: str | None = None  # The recipe's.
     layers: Sequence[PaintLayer] = ()  # The recipe's.
     water: "WaterSettings | None" = None  # The recipe's.
@@ -54,6 +57,10 @@ class EditContext:
     @property
     def space(self) -> Space:
         return self.ground.space
+
+    @property
+    def all_steps(self) -> list[Step]:
+        return [*self.member_beds, *self.steps]
 
     def warn(self, index: int, message: str) -> None:
         """Warn about the step with this index."""

@@ -14,6 +14,7 @@ from cook.encoders import FORMATS
 from cook.encoders.credits import Credits, version_query
 from cook.lod.tree import MeshTree, TileTree
 from cook.meshing.input import MeshInput
+from cook.surface.decks import decks_in_frame
 from cook.workspace import Workspace
 from formats.layer_json import Layer, Range
 from formats.manifest import Row
@@ -104,6 +105,10 @@ def cook_properties(tree: MeshTree, bounds: list[float]) -> dict[str, Any]:
     }
     if terrain.unwrapped_box.east > 180 and terrain.tiling.is_globe:
         properties["unwrappedBounds"] = list(map(float, terrain.unwrapped_box))
+    if terrain.water and terrain.water.common_level is not None:
+        properties["seaLevel"] = terrain.water.common_level
+    if asset.decks:
+        properties["decks"] = decks_in_frame(terrain)
     if terrain.paint:
         properties["layers"] = [dict(layer) for layer in terrain.paint.layers]
         properties["splats"] = ["{z}/{x}/{y}" + suffix for suffix in splat_suffixes(terrain)]

@@ -1,15 +1,16 @@
-"""3D Tiles 1.1: a glTF file for each tile, with skirts and baked colour, and a tileset.json."""
+"""3D Tiles 1.1: a glTF file for each tile, with skirts, baked colour and covers, and a tileset.json."""
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from cook.arrays import Bools, Floats
 from cook.attributes.attribute import TileData
-from cook.attributes.colour import BakedColour, in_metres, plain_colour, texture_scale
+from cook.attributes.colour import BakedColour, in_metres, mean_colour, plain_colour, texture_scale
+from cook.attributes.covers import deck_covers, paving_covers, water_covers
 from cook.attributes.normals import Normals
 from cook.attributes.paint import Materials, Splats
 from cook.attributes.textures import Appearance, find_images, open_appearance
@@ -20,11 +21,15 @@ from cook.errors import reading
 from cook.lod.context import TileInput
 from cook.lod.pyramid import MAX_LEVELS
 from cook.lod.tree import MeshTree
+from cook.meshing.input import MeshInput
 from cook.meshing.tile_mesh import TileMesh
+from cook.runtime.frame import to_geodetic
+from cook.surface.bed_paint import has_few_cells
 from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, SIDES, Rect, TileId, Tiling
 from cook.workspace import Workspace
 from formats import glb_tile, meshopt_view, quantized_mesh, tileset_json
+from formats.gltf import Material
 from formats.manifest import Row
 from formats.quantized_mesh import Header, Tile
 from formats.tileset_json import TOP, Node
@@ -44,14 +49,27 @@ def open_encoder(asset: Asset, workspace: Workspace) -> tuple["Tiles3D", MeshTre
         appearance = open_appearance(paint.layers, images, workspace)
         scale = texture_scale(terrain.tiling, terrain.box)
         colour = BakedColour(Splats.of(terrain), appearance.shadings, scale, tiles.texture_size)
-    if asset.water:
-        workspace.note("3D Tiles have no water mask, so water only shapes the ground")
     credit = as_copyright(tiles.attribution or tiles.attribution_url or "")
     options = glb_tile.Options(terrain.tiling.is_globe, tiles.compression == "meshopt", credit)
     if options.compressed:
         with reading(asset.name):
             meshopt_view.codec()
-    return Tiles3D(options, tiles.gzip, tiles.normals, materials, tuple(bounds), colour, appearance), tree
+    shadings = zip(paint.layers, appearance.shadings, strict=True) if paint and appearance else ()
+    layers = tuple(Material(layer["name"], mean_colour(shading)) for layer, shading in shadings)
+    paved = asset.pavings.only_paved if asset.pavings.areas else None
+    encoder = Tiles3D(
+        options,
+        tiles.gzip,
+        tiles.normals,
+        materials,
+        tiles.water,
+        tuple(bounds),
+        colour,
+        layers,
+        paved,
+        appearance,
+    )
+    return encoder, tree
 
 
 @dataclass(frozen=True)
@@ -60,8 +78,11 @@ class Tiles3D:
     gzip: bool
     normals: bool
     materials: bool
+    water: bool
     level_bounds: tuple[float, ...]  # The largest error bound of each level, for the depth of skirts.
     colour: BakedColour | None
+    layers: tuple[Material, ...]  # For paving and decks.
+    paved: tuple[int, ...] | None  # The layers that are paving alone; None if there is no paving.
     appearance: Appearance | None = field(repr=False)  # For the index alone.
 
     def encode(self, tile: TileData) -> EncodedTile:
@@ -82,28 +103,36 @@ class Tiles3D:
         skirts, bottom = _skirts(tile.input, mesh, depths)
         extras: dict[str, Any] = {"tile": name}
         image, splats = plain_colour(), {}
+        covers = list(self._water(tile))
         if self.colour:
+            colour = self.colour
+            if self.paved is not None and has_few_cells(tile.input.terrain, rect):
+                covers += paving_covers(tile, self.layers)
+                colour, extras["paved"] = replace(colour, without=self.paved), self.paved
             image, extras["metres"] = (
-                tile.get(self.colour)["jpeg"].tobytes(),
+                tile.get(colour)["jpeg"].tobytes(),
                 in_metres(rect, self.colour.scale),
             )
             splats = {
                 f"{name}{suffix}": png.tobytes() for suffix, png in tile.get(self.colour.splats).items()
             }
+        covers += deck_covers(tile.input, self.layers)
         on_bed = _on_bed(tile.input, mesh)
-        data = glb_tile.encode(contents, positions, skirts, image, extras, self.options, on_bed)
+        data = glb_tile.encode(contents, positions, skirts, image, extras, self.options, on_bed, covers)
 
-        points = np.vstack([positions, skirts.positions])
+        points = np.vstack([positions, skirts.positions, *(cover.positions for cover in covers)])
         rounding = _FLOAT32 * float(np.linalg.norm(points - centre, axis=1).max())
         sag = _sag(tiling, positions, mesh)
         if tiling.is_globe:
+            heights = [to_geodetic(cover.positions)[:, 2] for cover in covers]
+            bottom, top = min([bottom, *map(np.min, heights)]), max([mesh.high, *map(np.max, heights)])
             extent = [
                 rect.west,
                 rect.south,
-                bottom - sag - rounding,
+                float(bottom) - sag - rounding,
                 rect.east,
                 rect.north,
-                mesh.high + rounding,
+                float(top) + rounding,
             ]
         else:
             margin = rounding + glb_tile.COVER_STEP
@@ -112,6 +141,11 @@ class Tiles3D:
         details |= paint_border_vertices(tile, contents.materials)
         files = {f"{name}.glb": quantized_mesh.compress(data) if self.gzip else data, **splats}
         return EncodedTile(files, mesh.u.size, len(mesh.triangles), mesh.bound, mesh.error, mesh.rms, details)
+
+    def _water(self, tile: TileData) -> Iterable[glb_tile.Cover]:
+        if not (self.water and tile.input.terrain.water):
+            return ()
+        return water_covers(tile, has_beds=isinstance(tile.input, MeshInput) and tile.input.job.beds)
 
     def _skirt_depth(self, tiling: Tiling, tile: TileId, side: int, bound: float) -> float:
         """Metres that close the gap to any tile that can be drawn across a side, however coarse.

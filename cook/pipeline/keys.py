@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from cook.editing.roads.decks import digest_decks
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect
+from cook.workspace import digest
 
 
 class TileKey(NamedTuple):
@@ -14,7 +16,7 @@ class TileKey(NamedTuple):
     falloff: str
     samples: str
     steps: str
-    water: str
+    water: str  # And the bridges, which are drawn with it.
     paint: str
 
     def pack(self) -> bytes:
@@ -44,7 +46,7 @@ _REASONS = {
     "steps": "a step that reaches it changed",
     "shapes": "a line, bed or zone in it changed",
     "falloff": "the boundary of the data near it changed",
-    "water": "its water changed",
+    "water": "its water or a bridge changed",
     "paint": "its paint changed",
 }
 
@@ -58,6 +60,8 @@ def hash_contents(terrain: Terrain, region: Rect, known: dict[str, str]) -> dict
         contents["samples"], contents["steps"] = terrain.digests(region)
     if "water" not in known:
         contents["water"] = terrain.water_digest(region)
+        if decks := terrain.asset.decks and digest_decks(terrain.asset.decks, terrain.own_box(region)):
+            contents["water"] = digest(contents["water"], decks)
     if "paint" not in known:
         contents["paint"] = terrain.paint_digest(region)
     return contents

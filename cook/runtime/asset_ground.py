@@ -7,6 +7,7 @@ from cook.arrays import Floats, Ints
 from cook.runtime.frame import Frame
 from cook.runtime.ground import SampledGround, layer_table
 from cook.surface.bed_paint import exact_materials_at
+from cook.surface.decks import decks_in_frame
 from cook.surface.materials import weights_at
 from cook.surface.terrain import Terrain
 
@@ -24,6 +25,7 @@ class AssetGround(SampledGround):
         self.stride = (_STRIDE * width, _STRIDE * height)
         self._tolerance = _BOUNDARY_TOLERANCE * min(width, height)
         asset = terrain.asset
+        self.decks = decks_in_frame(terrain)
         self.painted = asset.paint is not None
         fields = asset.document.fields if asset.document else {}
         self.layers = layer_table({**fields, "layers": asset.paint and [*map(dict, asset.paint.layers)]})

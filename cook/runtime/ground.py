@@ -23,6 +23,7 @@ class GroundModel(ABC):
     box: Rect = EVERYWHERE  # There is no ground outside it.
     max_height: float = np.inf  # No ground is farther than this from height 0, up or down.
     layers: Sequence[dict[str, Any]] = ()  # As in layer.json.
+    decks: Sequence[dict[str, Any]] = ()  # Likewise.
 
     @abstractmethod
     def heights(self, x: Floats, y: Floats) -> Floats:

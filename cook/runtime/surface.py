@@ -70,6 +70,15 @@ class HeightSurface:
 
         return cls(open_ground(Path(path), level, as_overrides(recipe, settings)), **options)
 
+    def with_decks(self) -> "SurfaceStack":
+        """This surface, and then the decks of its bridges: one surface, or more where bridges cross."""
+        if not self._ground.decks:
+            return SurfaceStack([self])
+        from cook.runtime.decks import stacked_decks
+
+        decks = stacked_decks(self._ground.decks, self._ground)
+        return SurfaceStack([self, *(HeightSurface(deck, step_m=self._step) for deck in decks)])
+
     def height(self, x: ArrayLike, z: ArrayLike) -> Any:
         """Metres; NaN where there is no ground."""
         return self._evaluate(self._ground.heights, np.nan, x, z)

@@ -39,6 +39,7 @@ class TileGround(GroundModel):
         self.frame = Frame.of_tileset(tileset)
         self.box = tileset.tiling.bounds
         self.layers = layer_table(tileset.properties)
+        self.decks = tileset.properties.get("decks") or ()
         self.painted = bool(tileset.properties.get("splats"))
         self._lock = threading.RLock()  # Guards all that follows.
         self._cells = [_NOWHERE, _TOP]  # By node.

@@ -1,10 +1,12 @@
 """Sheets from assets: a `terrain.json` as it is, or any asset's grid with its recipe applied."""
 
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from cook.arrays import Floats, narrowed
 from cook.errors import InputError, reading
 from cook.sources.grid import GeoTransform, Grid, Window
 from cook.sources.pages import moved
-from cook.sources.sheet import Sheet
+from cook.sources.sheet import HeightReader, Sheet
 from cook.workspace import Workspace, digest
 from formats import terrain_json
 from formats.heights_file import HeightsFile
@@ -20,6 +22,8 @@ from formats.terrain_json import ChunkedDocument, Coord, Document, GridDocument
 from formats.text import check_size
 
 _SLOW_BYTES = 1 << 20
+_UPRIGHT = 1e-6  # Radians of tilt that are taken as rounding.
+_SQUARE = 1e-4  # Radians by which a quarter turn may be off, as when it is typed to four digits.
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,41 @@ def grid_sheets(grid: Grid, path: Path) -> list[Sheet]:
     if not (patches := grid.patches(grid.extent)):
         raise InputError(f"{path}: has no ground")
     return [Sheet(str(path), grid.digest(patch), grid.transform, patch, grid) for patch in patches]
+
+
+@dataclass(frozen=True)
+class RaisedGrid:
+    grid: HeightReader
+    metres: float
+
+    def read(self, window: Window) -> Floats:
+        return self.grid.read(window) + self.metres
+
+
+def posed(sheets: list[Sheet], transform: dict[str, Any], path: Path) -> list[Sheet]:
+    """An asset's sheets, where its `transform` puts them. Heights can be turned only about the vertical."""
+    east, up, south = transform.get("position") or (0, 0, 0)
+    w, x, y, z = rotation = transform.get("rotation") or (1, 0, 0, 0)
+    if math.hypot(x, z) > _UPRIGHT * math.hypot(w, y):
+        raise InputError(
+            f"{path}: its rotation {list(rotation)} tilts it, and a source can only be turned about y; "
+            "set another with `cook set --rotation`, or give its [[source]] an `offset`, which replaces both"
+        )
+    angle = 2 * math.atan2(y, w)
+    cos, sin = math.cos(angle), math.sin(angle)
+    if min(abs(cos), abs(sin)) < _SQUARE:
+        cos, sin = round(cos), round(sin)
+
+    def turned(vector: tuple[float, float]) -> tuple[float, float]:
+        return vector[0] * cos + vector[1] * sin + 0.0, vector[1] * cos - vector[0] * sin + 0.0
+
+    own = sheets[0].transform
+    origin = turned(own.origin)[0] + east, turned(own.origin)[1] + south
+    placed = replace(own, origin=origin, across=turned(own.across), down=turned(own.down))
+    sheets = [sheet._replace(transform=placed) for sheet in sheets]
+    if not up:
+        return sheets
+    return [one._replace(key=digest(one.key, up), samples=RaisedGrid(one.samples, up)) for one in sheets]
 
 
 def add_chunks(document: ChunkedDocument, coords: Iterable[Coord]) -> ChunkedDocument:

@@ -1,4 +1,4 @@
-"""Fade a layer, inside its edge, into the layers beneath it."""
+"""Fade a layer, inside its edge, into the layers beneath it or beside it."""
 
 import math
 from collections.abc import Sequence
@@ -6,16 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cook.arrays import Floats
+from cook.arrays import Floats, Ints
 from cook.sources.crs import metres_between
 from cook.sources.grid import GeoTransform, Grid, Window
-from cook.sources.pages import PAGE, Page, hull, pages_in, window_of
+from cook.sources.pages import Page, hull, pages_in, window_of
 from cook.sources.sampling import indices, positions, sample
 from cook.sources.sheet import Sheet, Stack
 from cook.workspace import digest
 
-_PROBED = np.zeros((PAGE + 1, PAGE + 1), bool)  # The samples used to find a page's extent in another grid.
-_PROBED[::16, ::16] = True
+_PROBES = 17  # Across a window, to find its extent in another grid.
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Fade:
 
     def near(self, page: Page) -> Floats:
         """The boundary samples that are within `distance` of a page, and some more."""
-        across, down = self._spacing(page)
+        across, down = self.spacing(page)
         reach = math.ceil(self.distance / down), math.ceil(self.distance / across)
         return _within(self.boundary, window_of(page).grown(*reach))
 
@@ -47,15 +46,14 @@ class Fade:
         share = np.zeros(window.shape)
         for page in pages_in(window):
             if len(near := self.near(page)):
-                part, spacing = window_of(page).clipped(window), self._spacing(page)
+                part, spacing = window_of(page).clipped(window), self.spacing(page)
                 row, column = np.mgrid[part.top : part.bottom, part.left : part.right]
                 samples = np.stack([column, row], axis=-1) * spacing
                 metres = KDTree(near * spacing).query(samples, distance_upper_bound=self.distance)[0]
-                t = np.minimum(metres / self.distance, 1)
-                share[part.within(window)] = 1 - t * t * (3 - 2 * t)
+                share[part.within(window)] = _faded(metres / self.distance)
         return share
 
-    def _spacing(self, page: Page) -> tuple[float, float]:
+    def spacing(self, page: Page) -> tuple[float, float]:
         """It is the page's own, so that a distant sheet cannot change it."""
         return metres_between(self.transform, window_of(page))
 
@@ -69,14 +67,44 @@ class _Blended:
     def read(self, window: Window) -> Floats:
         heights, share = self.grid.read(window), self.fade.share(window)
         fading = (share > 0) & ~np.isnan(heights)
-        under = np.full(np.count_nonzero(fading), np.nan)
-        x, y = positions(self.grid.transform, window, fading)
+        under = self._under(*positions(self.grid.transform, window, fading))
+        own = heights[fading]
+        blend = under + (own - under) * (1 - share[fading])
+        if (bare := np.isnan(under)).any():
+            row, column = np.nonzero(fading)
+            blend[bare] = own[bare] + self._toward_seam(
+                window, column[bare] + window.left, row[bare] + window.top
+            )
+        heights[fading] = blend
+        return heights
+
+    def _under(self, x: Floats, y: Floats) -> Floats:
+        under = np.full(x.size, np.nan)
         for other in self.beneath:
             found = sample(other, *indices(other, x, y, self.grid.transform.crs))
             under = np.where(np.isnan(under), found, under)
-        own = heights[fading]
-        heights[fading] = np.where(np.isnan(under), own, under + (own - under) * (1 - share[fading]))
-        return heights
+        return under
+
+    def _toward_seam(self, window: Window, column: Ints, row: Ints) -> Floats:
+        """What to add to samples with no ground beneath: the step at the nearest seam with some, faded."""
+        from scipy.spatial import KDTree
+
+        change = np.zeros(column.size)
+        for page in pages_in(window):
+            part, seam, spacing = window_of(page), self.fade.near(page), self.fade.spacing(page)
+            here = (part.left <= column) & (column < part.right) & (part.top <= row) & (row < part.bottom)
+            steps = self._under(*self.grid.transform.position(*seam.T)) - sample(self.grid, *seam.T)
+            if (known := ~np.isnan(steps)).any():
+                samples = np.column_stack([column[here], row[here]]) * spacing
+                metres, nearest = KDTree(seam[known] * spacing).query(samples)
+                change[here] = steps[known][nearest] * _faded(metres / self.fade.distance)
+        return change
+
+
+def _faded(distance: Floats) -> Floats:
+    """From 1 at a `distance` of 0, smoothly down to 0 at 1."""
+    t = np.minimum(distance, 1)
+    return 1 - t * t * (3 - 2 * t)
 
 
 def blended(grid: Grid, beneath: Sequence[Grid], fade: Fade, name: str) -> Stack:
@@ -87,7 +115,10 @@ def blended(grid: Grid, beneath: Sequence[Grid], fade: Fade, name: str) -> Stack
         window, near = hull(grid.patches(whole)), fade.near(page)
         key = grid.digest(window)
         if len(near):
-            key = digest(key, near, fade.distance, [_digest_under(other, grid, whole) for other in beneath])
+            (left, top), (right, bottom) = near.min(axis=0).astype(int), near.max(axis=0).astype(int)
+            around = hull([whole, Window(int(top), int(bottom) + 1, int(left), int(right) + 1)])
+            under = [_digest_under(other, grid, around) for other in beneath]
+            key = digest(grid.digest(around.clipped(grid.extent)), key, near, fade.distance, under)
         sheets.append(Sheet(name, key, grid.transform, window, samples if len(near) else grid))
     return Stack(grid.transform, sheets)
 
@@ -97,9 +128,11 @@ def _within(boundary: Floats, window: Window) -> Floats:
     return near[(near[:, 1] >= window.top) & (near[:, 1] < window.bottom)]
 
 
-def _digest_under(other: Grid, grid: Grid, page: Window) -> str:
-    """The digest of the part of `other` that lies under a page of `grid`."""
-    column, row = indices(other, *positions(grid.transform, page, _PROBED), grid.transform.crs)
+def _digest_under(other: Grid, grid: Grid, window: Window) -> str:
+    """The digest of the part of `other` that lies under a window of `grid`."""
+    probes = np.meshgrid(np.linspace(window.left, window.right, _PROBES), np.linspace(*window[:2], _PROBES))
+    x, y = grid.transform.position(probes[0].ravel(), probes[1].ravel())
+    column, row = indices(other, x, y, grid.transform.crs)
     if not (np.isfinite(column).all() and np.isfinite(row).all()):
         return other.digest(other.extent)
     under = Window(int(row.min()), int(row.max()) + 1, int(column.min()), int(column.max()) + 1)

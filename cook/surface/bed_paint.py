@@ -8,7 +8,7 @@ import shapely
 
 from cook.arrays import Bytes, Floats
 from cook.editing.paint.painted import Paint
-from cook.editing.space import Box
+from cook.editing.paint.step import PaintStep
 from cook.surface.materials import cells_across, materials_at, weights_at
 from cook.surface.projection import polygons_of
 from cook.surface.terrain import Terrain
@@ -40,20 +40,50 @@ def painted_beds(terrain: Terrain, rect: Rect) -> Iterator[tuple[int, Any]]:
     The polygons are in whole u and v. A later step's lie on top. `rect` must be few cells across.
     """
     assert terrain.paint is not None
-    for layer, area, paint in terrain.paint.bed_paint(Box(*terrain.own_box(rect))):
-        area = shapely.intersection(terrain.in_frame(area), shapely.box(*rect))
-        across, down = cells_across(terrain, rect)
-        x, y = np.linspace(rect.west, rect.east, across + 1), np.linspace(rect.south, rect.north, down + 1)
-        cells = shapely.box(x[:-1], y[:-1, None], x[1:], y[1:, None]).ravel()
-        shapely.prepare(area)
-        cells = cells[shapely.intersects(area, cells)]
-        materials = materials_at(
-            _painted(terrain, paint), *shapely.get_coordinates(shapely.centroid(cells)).T
-        )
-        area = shapely.difference(area, shapely.union_all(cells[materials != layer]))
-        area = shapely.transform(_multipolygon(area), lambda xy: np.column_stack(rect.to_uv(*xy.T)))
-        if not (area := _multipolygon(shapely.set_precision(shapely.make_valid(area), 1))).is_empty:
-            yield layer, shapely.normalize(area)
+    for step in terrain.paint.sharp_steps:
+        assert step.along
+        if area := _painted_part(terrain, rect, step.layer, step.along.area, step):
+            yield step.layer, area
+
+
+def paved_areas(terrain: Terrain, rect: Rect) -> dict[int, Any]:
+    """By layer, the polygons in `rect` where its paving shows, as `painted_beds` gives them."""
+    areas: dict[int, Any] = {}
+    for paving in terrain.asset.pavings.areas:
+        if area := _painted_part(terrain, rect, *paving):
+            areas = {layer: under - area for layer, under in areas.items()} | {
+                paving.layer: shapely.union_all([areas.get(paving.layer), area])
+            }
+    return areas
+
+
+def has_few_cells(terrain: Terrain, rect: Rect) -> bool:
+    """Whether a tile is on one of the two finest levels, which keep the edges of paint along beds."""
+    return min(cells_across(terrain, rect)) <= 2 * terrain.tile_cells
+
+
+def _painted_part(terrain: Terrain, rect: Rect, layer: int, area: Any, step: PaintStep | None) -> Any:
+    """An area of the asset's in `rect`, in whole u and v, less the cells where other paint replaces `layer`.
+
+    Without the `step` that painted it, those are the cells where none of the layer is left.
+    """
+    assert terrain.paint is not None
+    if not (area := _multipolygon(shapely.intersection(area, shapely.box(*terrain.own_box(rect))))):
+        return None
+    area = shapely.intersection(terrain.in_frame(area), shapely.box(*rect))
+    across, down = cells_across(terrain, rect)
+    x, y = np.linspace(rect.west, rect.east, across + 1), np.linspace(rect.south, rect.north, down + 1)
+    cells = shapely.box(x[:-1], y[:-1, None], x[1:], y[1:, None]).ravel()
+    shapely.prepare(area)
+    cells = cells[shapely.intersects(area, cells)]
+    x, y = shapely.get_coordinates(shapely.centroid(cells)).T
+    if step:
+        replaced = materials_at(_painted(terrain, terrain.paint.on_bed(step)), x, y) != layer
+    else:
+        replaced = weights_at(terrain, x, y)[layer] == 0
+    area = shapely.difference(area, shapely.union_all(cells[replaced]))
+    area = shapely.transform(_multipolygon(area), lambda xy: np.column_stack(rect.to_uv(*xy.T)))
+    return shapely.normalize(_multipolygon(shapely.set_precision(shapely.make_valid(area), 1)))
 
 
 def _multipolygon(geometry: Any) -> Any:

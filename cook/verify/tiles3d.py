@@ -32,7 +32,7 @@ def check_glb(listing: Listing, index: Index, name: TileId, mesh: HalfEdges, dat
     tileset, glb = listing.tileset, glb_tile.decode(data)
     yield from _check_positions(tileset, name, glb)
     yield from _check_skirts(listing, name, glb, mesh)
-    points = np.vstack([glb.positions, glb.skirts.reshape(-1, 3)])
+    points = np.vstack([glb.positions, glb.skirts.reshape(-1, 3), *(cover.positions for cover in glb.covers)])
     yield from _check_volume(tileset, index.nodes[name], points, _rounding(glb, points))
     if not _is_image(glb.image):
         yield Violation("textures", "its colour image is damaged")

@@ -110,7 +110,9 @@ def write(request: Request) -> Exported:
     if split > 1:
         listed = {"split": split, "tiles": [name[:-1] for name in tiles]}
         descriptions[""] = _describe(whole, position, transform, masks) | listed
+    sea = properties.get("seaLevel")
     for name, description in descriptions.items():
+        description["sea_level"] = None if sea is None else sea + float(position[1])
         files[f"{name}landscape.json"] = json.dumps(description, indent=2).encode() + b"\n"
     summary = "{}×{} samples in {} files; see landscape.json".format(*whole.size, len(files))
     facts = {"files": sorted(files), **descriptions[""]}
@@ -210,7 +212,8 @@ def _properties(ground: "AssetGround | TileGround") -> dict[str, Any]:
     if isinstance(ground, TileGround):
         return ground.tileset.properties
     document = ground.terrain.asset.document
-    return document.properties if document else {}
+    water = ground.terrain.water
+    return {**(document.properties if document else {}), "seaLevel": water and water.common_level}
 
 
 def _read(

@@ -1,4 +1,4 @@
-"""The solved centre lines of roads and rivers, and the lakes with their levels, as GeoJSON."""
+"""The solved centre lines of roads and rivers, and the lakes and the sea with their levels, as GeoJSON."""
 
 import json
 from collections import Counter
@@ -13,11 +13,14 @@ from cook.arrays import Floats
 from cook.editing.roads.beds import Beds
 from cook.editing.roads.centre_lines import centre_lines
 from cook.editing.roads.earthworks import Earthworks
+from cook.editing.roads.placed import PlacedBeds
 from cook.editing.space import Space
 from cook.editing.water.lakes import Lakes
+from cook.editing.water.mask import Water
 from cook.errors import InputError
 from cook.runtime.asset_ground import AssetGround
 from cook.sources.crs import WGS84
+from cook.surface.projection import polygons_of
 
 OPTIONS = ()
 
@@ -27,11 +30,12 @@ def write(request: Request) -> Exported:
     ground = request.ground()
     if not isinstance(ground, AssetGround):
         raise InputError(f"{request.path}: tiles hold no centre lines; export them from the source")
-    if (beds := ground.terrain.beds) is None:
+    beds, water = ground.terrain.beds, ground.terrain.water
+    features = [*(_features(beds) if beds else ()), *(_seas(water) if water else ())]
+    if not features:
         raise InputError(
-            f"{request.path}: has no corridor, river or lake step, so there are no lines to export"
+            f"{request.path}: has no corridor, river, lake or sea, so there are no lines to export"
         )
-    features = list(_features(beds))
     counts = Counter(feature["properties"]["kind"] for feature in features)
     rows = ",\n".join(json.dumps(feature, ensure_ascii=True) for feature in features)
     text = f'{{"type": "FeatureCollection", "features": [\n{rows}\n]}}\n'
@@ -50,22 +54,48 @@ def _features(beds: Beds) -> Iterator[dict[str, Any]]:
             "cant": cant,
             "on_ground": not is_span,
         }
-        geometry = {"type": "LineString", "coordinates": _positions(route.line, bed.space)}
+        geometry = {"type": "LineString", "coordinates": _positions(route.line, beds.ground.space)}
         yield _feature(geometry, route.properties, kind=bed.kind, step=step.index + 1, **facts)
+    for polygon, given, facts in _lakes(beds):
+        level = round(float(shapely.get_coordinates(polygon.exterior, include_z=True)[:, 2].mean()), 3)
+        geometry = {"type": "Polygon", "coordinates": _rings(polygon, beds.ground.space)}
+        yield _feature(geometry, given, kind="lake", level=level, **facts)
+
+
+def _lakes(beds: Beds) -> Iterator[tuple[Any, Mapping[str, Any], dict[str, Any]]]:
+    """Each lake's polygon, with heights; its own properties; and its step and depth."""
     for step in beds.steps:
-        if not isinstance(lakes := step.effect, Lakes):
-            continue
-        for index, polygon in enumerate(shapely.orient_polygons(lakes.polygons)):
-            rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(polygon)]
-            for k, (x, y) in enumerate(ring.T for ring in rings):
-                levels = beds.carried_after(step.index, x, y, lakes.level(np.full(len(x), index), x, y))
-                rings[k] = np.column_stack([x, y, levels])
-            geometry = {"type": "Polygon", "coordinates": [_positions(ring, lakes.space) for ring in rings]}
-            facts = {"level": round(float(rings[0][:, 2].mean()), 3), "depth": lakes.depth}
-            yield _feature(geometry, lakes.properties[index], kind="lake", step=step.index + 1, **facts)
+        found = []
+        if isinstance(bed := step.effect, PlacedBeds):
+            for polygon, given, facts in _lakes(bed.beds):
+                found += [(part, {"asset": bed.labels[0], **given}, facts) for part in bed.move(polygon)]
+        elif isinstance(bed, Lakes):
+            for index, polygon in enumerate(bed.polygons):
+                x, y = shapely.get_coordinates(polygon).T
+                points = np.column_stack([x, y, bed.level(np.full(len(x), index), x, y)])
+                polygon = shapely.set_coordinates(shapely.force_3d(polygon), points)
+                found.append((polygon, bed.properties[index], {"step": step.index + 1, "depth": bed.depth}))
+        for polygon, given, facts in found:
+            points = shapely.get_coordinates(polygon, include_z=True)
+            points[:, 2] = beds.carried_after(step.index, *points.T.copy())
+            yield shapely.set_coordinates(polygon, points), given, facts
 
 
-def _feature(geometry: dict[str, Any], given: Mapping[str, Any], **facts: Any) -> dict[str, Any]:
+def _seas(water: Water) -> Iterator[dict[str, Any]]:
+    """A sea whose coast is not traced has no geometry."""
+    for level, area in water.coasts:
+        parts = [] if area is None else polygons_of(shapely.force_3d(area, level))
+        polygons = [_rings(polygon, water.ground.space) for polygon in parts]
+        geometry = {"type": "MultiPolygon", "coordinates": polygons} if polygons else None
+        yield _feature(geometry, {}, kind="sea", level=level)
+
+
+def _rings(polygon: Any, space: Space) -> list[list[list[float]]]:
+    rings = shapely.get_rings(shapely.orient_polygons(polygon))
+    return [_positions(shapely.get_coordinates(ring, include_z=True), space) for ring in rings]
+
+
+def _feature(geometry: dict[str, Any] | None, given: Mapping[str, Any], **facts: Any) -> dict[str, Any]:
     return {"type": "Feature", "properties": {**given, **facts}, "geometry": geometry}
 
 

@@ -64,7 +64,8 @@ def write(request: Request) -> Exported:
     else:
         cells = choose_tiles(tileset, camera, request.detail or ByScreenError())
         cells = [cell for cell in cells if _meets(tileset, cell, box)]
-    parts = [_Part(stitch(tileset, cells)), *_covers(tileset, cells)]
+    covers, paved = _covers(tileset, cells)
+    parts = [_Part(stitch(tileset, cells)), *covers]
     if box:
         parts = [part._replace(mesh=_cropped(tileset, part.mesh, box)) for part in parts]
     if not len((mesh := parts[0].mesh).triangles):
@@ -75,7 +76,7 @@ def write(request: Request) -> Exported:
         node, primitives = _place(request, tileset, parts, rect)
         primitives[0] = glb_tile.split_beds(primitives[0], _on_bed(tileset, cells, mesh))
         painted = tileset.properties.get("splats")
-        image = _bake(request, ground, tileset, rect) if painted else plain_colour()
+        image = _bake(request, ground, tileset, rect, paved) if painted else plain_colour()
         credit = as_copyright(html.unescape(_TAG.sub("", tileset.layer.attribution or "")))
         data = gltf.encode(gltf.Model(node, primitives, image, credit))
     facts = {"tiles": len(cells), "vertices": len(mesh.positions), "triangles": len(mesh.triangles)}
@@ -106,10 +107,11 @@ def _glb_tiles(tileset: Tileset, cells: list[TileId]) -> Iterator[tuple[TileId, 
             yield cell, glb_tile.decode(tileset.read_bytes(cell))
 
 
-def _covers(tileset: Tileset, cells: list[TileId]) -> Iterator[_Part]:
-    """The tiles' water, paving and decks, with those of one kind joined."""
-    kinds = defaultdict(list)
+def _covers(tileset: Tileset, cells: list[TileId]) -> tuple[list[_Part], list[int]]:
+    """The tiles' water, paving and decks, joined by kind; and the layers that all leave to their paving."""
+    kinds, parts, paved = defaultdict(list), [], None
     for _, tile in _glb_tiles(tileset, cells):
+        paved = [layer for layer in tile.paved if paved is None or layer in paved]
         for cover in tile.covers:
             kinds[repr(cover.extras), cover.material].append(cover)
     for covers in kinds.values():
@@ -117,7 +119,8 @@ def _covers(tileset: Tileset, cells: list[TileId]) -> Iterator[_Part]:
         triangles = np.vstack([cover.triangles + first for cover, first in zip(covers, firsts, strict=True)])
         positions = to_drawing(tileset.tiling, np.vstack([cover.positions for cover in covers]))
         normals = to_drawing(tileset.tiling, np.vstack([cover.normals for cover in covers]))
-        yield _Part(Mesh(positions, triangles, normals, None), covers[0].extras, covers[0].material)
+        parts.append(_Part(Mesh(positions, triangles, normals, None), covers[0].extras, covers[0].material))
+    return parts, paved or []
 
 
 def _on_bed(tileset: Tileset, cells: list[TileId], mesh: Mesh) -> Bools:
@@ -207,7 +210,9 @@ def _texture_rect(tileset: Tileset) -> Rect:
     return rect.grown(rect.width / 64, rect.height / 64) if tileset.tiling.is_globe else rect
 
 
-def _bake(request: Request, source: AssetGround | TileGround, tileset: Tileset, rect: Rect) -> bytes:
+def _bake(
+    request: Request, source: AssetGround | TileGround, tileset: Tileset, rect: Rect, paved: list[int]
+) -> bytes:
     """The colour image, from the finest level whose splat images have no more pixels than it."""
     cells = np.divide((rect.width, rect.height), tileset.properties["cell"])
     wanted = np.clip(_PIXELS_PER_CELL * cells, 1, _USUAL_SIDE)
@@ -221,6 +226,7 @@ def _bake(request: Request, source: AssetGround | TileGround, tileset: Tileset, 
     x, y = (wrap_longitudes(xs) if ground.frame.globe else xs).ravel(), ys.ravel()
     planes = (np.nan_to_num(ground.weights(layer, x, y)) for layer in range(len(ground.layers)))
     weights = np.array([np.rint(plane).astype(np.uint8).reshape(rows, columns) for plane in planes])
+    weights[[layer for layer in paved if layer in range(len(weights))]] = 0
     metres = in_metres(rect, texture_scale(tileset.tiling, rect))
     return bake_colour(_appearance(request, source, tileset).shadings, weights, metres, (width, height))
 

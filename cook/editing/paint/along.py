@@ -26,11 +26,12 @@ class BedArea:
         self.box, self._area = NOWHERE if area.is_empty else Box(*area.bounds), Area(area)
         self._outline = SegmentSet(*ring_segments(shapely.get_parts(area))[:2], space)
 
+    @property
+    def area(self) -> Any:
+        return self._area.geometry
+
     def holds(self, x: Floats, y: Floats) -> Bools:
         return self._area.holds(x, y)
-
-    def within(self, box: Box) -> Any:
-        return shapely.intersection(self._area.geometry, shapely.box(*box))
 
     def near_outline(self, x: Floats, y: Floats, metres: float) -> Bools:
         """Return which points are within `metres` of its outline."""

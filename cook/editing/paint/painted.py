@@ -88,11 +88,22 @@ class Paint:
     def has_bed_paint(self) -> bool:
         return bool(self._exact_areas)
 
-    def bed_paint(self, box: Box) -> Iterator[tuple[int, Any, "Paint"]]:
-        """Yield the layer of each `along` step, its area in `box`, and the paint that holds in that area."""
-        for k, along in self._exact_areas.items():
-            if not (area := along.within(box)).is_empty:
-                yield self.steps[k].layer, area, self._variant((k,))
+    @property
+    def sharp_steps(self) -> list[PaintStep]:
+        """The `along` steps whose edges no later step blurs."""
+        return [self.steps[k] for k in self._exact_areas]
+
+    @property
+    def stored_layers(self) -> list[int]:
+        return list(self._stored.layers)
+
+    def member_layers(self, name: str) -> list[int]:
+        """The index here of each layer of an asset that is a source."""
+        return self._inherited.members.get(name, self._inherited.unpainted).layers
+
+    def on_bed(self, step: PaintStep) -> "Paint":
+        """The paint that holds in the area of one of the `sharp_steps`."""
+        return self._variant((self.steps.index(step),))
 
     def near_bed_edges(self, x: Floats, y: Floats, metres: float) -> Bools:
         """Return which points are within `metres` of the edge of paint along a bed."""

@@ -12,6 +12,7 @@ from cook.editing.ground import EditedSurface
 from cook.editing.nearby import in_boxes
 from cook.editing.roads.bed import SHOULDER, Bed, bed_of, within_target
 from cook.editing.roads.outlines import Outliner, gap_in_cells
+from cook.editing.roads.placed import PlacedBeds
 from cook.editing.shapes import Breakline
 from cook.editing.space import EVERYWHERE, NOWHERE, Box
 from cook.editing.step import NO_EFFECT, Step, blend
@@ -27,8 +28,9 @@ class Beds:
         """`steps` begin with one that has a bed, and include every later step that moves the ground."""
         self._steps, self.ground, self._tile_cells = steps, ground, tile_cells
         self._boxes = np.array([_bounds_of(step, ground) for step in steps])
-        self._moved = self._boxes[[_bends_beds(step) for step in steps]]
-        self.steps = [step for step in steps if isinstance(step.effect, Bed)]  # Those that have beds.
+        placed = [step.effect.moved for step in steps if isinstance(step.effect, PlacedBeds)]
+        self.moved: Floats = np.vstack([self._boxes[[_bends_beds(step) for step in steps]], *placed])
+        self.steps: list[Step] = [step for step in steps if isinstance(step.effect, Bed)]
 
     @classmethod
     def of(cls, steps: list[Step], ground: EditedSurface, tile_cells: int | None) -> "Beds | None":
@@ -41,7 +43,8 @@ class Beds:
 
     @property
     def has_water(self) -> bool:
-        return any(bed_of(step).kind != "road" for step in self.steps)
+        beds = map(bed_of, self.steps)
+        return any(bed.beds.has_water if isinstance(bed, PlacedBeds) else bed.kind != "road" for bed in beds)
 
     @cached_property
     def area(self) -> Any:
@@ -52,7 +55,7 @@ class Beds:
     @cached_property
     def outlines(self) -> list[Breakline]:
         """The beds' visible edges and creases. Heights are linear between their vertices."""
-        return Outliner(self.steps, self.ground, self._tile_cells, self.heights).outlines(self._moved)
+        return Outliner(self.steps, self.ground, self._tile_cells, self.heights).outlines(self.moved)
 
     def until(self, index: int, *, lakes: bool = True) -> "Beds":
         """Return the beds as they are just after step `index`."""
@@ -80,6 +83,11 @@ class Beds:
         x, y = np.broadcast_arrays(x, y)
         return self._surface(x.ravel(), y.ravel(), slack)[0].reshape(x.shape)
 
+    def locate(self, x: Floats, y: Floats, slack: float) -> tuple[Floats, Floats]:
+        """As `Bed.locate`, for the finished beds."""
+        heights, _, distance = self._surface(x, y, slack)
+        return heights, distance
+
     def is_near(self, x: Floats, y: Floats, metres: float) -> Bools:
         """Return which points are within `metres` of a bed.
 
@@ -105,7 +113,9 @@ class Beds:
         """Return which points are on a river or a lake that no later road covers."""
         wet = np.zeros(x.size, bool)
         for position, here in self._near(x, y, 0):
-            if isinstance(bed := (step := self._steps[position]).effect, Bed):
+            if isinstance(bed := (step := self._steps[position]).effect, PlacedBeds):
+                wet[here] |= bed.is_water(x[here], y[here])
+            elif isinstance(bed, Bed):
                 here = here[wet[here] == (bed.kind == "road")]
                 here = here[np.isfinite(bed.locate(x[here], y[here], 0)[1])]
                 wet[here[self.ground.weight(step, x[here], y[here]) > 0]] = bed.kind != "road"
@@ -113,7 +123,7 @@ class Beds:
 
     def may_be_moved(self, x: Floats, y: Floats, slack: float) -> Bools:
         """Return which points are within `slack` metres of the bounds of a later step, a target or a mask."""
-        return in_boxes(x, y, self.ground.space.grow(self._moved, slack))
+        return in_boxes(x, y, self.ground.space.grow(self.moved, slack))
 
     def may_have_cliff(self, x: Floats, y: Floats, slack: float) -> Bools:
         """Which points are within `slack` metres of the bounds of an overlap of beds that are not joined."""
@@ -140,8 +150,8 @@ class Beds:
             if (here := np.flatnonzero(space.grown(Box(*self._boxes[position]), slack).holds(x, y))).size:
                 yield int(position), here
 
-    def _surface(self, x: Floats, y: Floats, slack: float) -> tuple[Floats, Ints]:
-        """Return `heights`, and the position of the step whose bed gives each; −1 where none does."""
+    def _surface(self, x: Floats, y: Floats, slack: float) -> tuple[Floats, Ints, Floats]:
+        """Return `heights`; the position of the step whose bed gives each, or −1; and the metres to it."""
         heights, nearest, owner = np.full(x.size, np.nan), np.full(x.size, np.inf), np.full(x.size, -1)
         for position, here in self._near(x, y, slack):
             if not isinstance(bed := (step := self._steps[position]).effect, Bed):
@@ -154,7 +164,7 @@ class Beds:
                 on = here[takes]
                 own[takes], takes[takes] = self._blended(step, x[on], y[on], heights[on], own[takes], slack)
             heights[on := here[takes]], nearest[on], owner[on] = own[takes], distance[takes], position
-        return heights, owner
+        return heights, owner, nearest
 
     def _carried(self, step: Step, x: Floats, y: Floats, heights: Floats, slack: float) -> Floats:
         if step.filter or step.margin(self.ground.grids[0].spacing) != (0, 0):

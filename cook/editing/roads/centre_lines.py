@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
+import shapely
 
 from cook.arrays import Floats
 from cook.editing.nearby import points_in
 from cook.editing.roads.beds import Beds
 from cook.editing.roads.earthworks import Earthworks
+from cook.editing.roads.placed import PlacedBeds
 from cook.editing.roads.polylines import Lines, simplified, split_by_owner
 from cook.editing.roads.routes import Route, lines_with_heights
 from cook.editing.step import Step
@@ -19,11 +21,30 @@ _SLACK = 0.02  # Metres by which a bridge's end may miss a bed.
 def centre_lines(beds: Beds) -> Iterator[tuple[Step, Route, bool]]:
     """Yield each step, a route with its final heights `depth` above the bed, and whether that is a span."""
     for step in beds.steps:
-        if isinstance(works := step.effect, Earthworks):
-            for routes, solve in ((works.routes, _on_beds), (works.spans, _between_beds)):
-                for route, line in zip(routes, solve(works, step, beds) if routes else (), strict=True):
-                    if not np.isnan(line).any():
-                        yield step, route._replace(line=line), routes is works.spans
+        if isinstance(works := step.effect, PlacedBeds):
+            yield from placed_lines(works, beds)
+        elif isinstance(works, Earthworks):
+            for route, line in zip(works.routes, _on_beds(works, step, beds), strict=True):
+                if not np.isnan(line).any():
+                    yield step, route._replace(line=line), False
+            yield from ((step, span, True) for span in span_lines(works, step, beds))
+
+
+def span_lines(works: Earthworks, step: Step, beds: Beds) -> Iterator[Route]:
+    """A step's bridges and tunnels, with their final heights."""
+    for span, line in zip(works.spans, _between_beds(works, step, beds) if works.spans else (), strict=True):
+        if not np.isnan(line).any():
+            yield span._replace(line=line)
+
+
+def placed_lines(placed: PlacedBeds, beds: Beds) -> Iterator[tuple[Step, Route, bool]]:
+    """The `centre_lines` of a member, in the world whose beds are `beds`. The steps are the member's."""
+    for step, route, is_span in centre_lines(placed.beds):
+        for part in placed.move(shapely.linestrings(route.line)):
+            x, y, heights = shapely.get_coordinates(part, include_z=True).T
+            line = np.column_stack([x, y, beds.carried_after(-1, x, y, heights)])
+            properties = {"asset": placed.labels[0], **route.properties}
+            yield step, route._replace(line=line, draped=False, properties=properties), is_span
 
 
 def _on_beds(works: Earthworks, step: Step, beds: Beds) -> list[Floats]:

@@ -13,6 +13,7 @@ from cook.editing.roads.bed import bed_of, bed_target, within_target
 from cook.editing.roads.creases import Creases, find_creases
 from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.overlaps import Overlaps
+from cook.editing.roads.placed import PlacedBeds
 from cook.editing.roads.polylines import Lines, simplify
 from cook.editing.shapes import Breakline
 from cook.editing.step import Step
@@ -55,8 +56,16 @@ class Outliner:
         guards = guards[0][filled[guards[1]]], guards[1][filled[guards[1]]]
         edges = shapely.boundary(polygons), np.arange(len(polygons))
         edges[0][~filled] = [line for step in self.steps if not bed_of(step).filled for line in _shores(step)]
+        levels = np.repeat([bed.levels for bed in beds], counts)
         lines, piece = map(np.concatenate, zip(edges, guards, *creases, strict=True))
-        first_crease = len(polygons) + len(guards[0])
+        line_levels = levels[piece]
+        line_levels[len(polygons) + len(guards[0]) :] = 1  # Creases are too fine for a coarser level to show.
+        for bed, own in zip(beds, np.cumsum([0, *counts[:-1]]), strict=True):
+            if isinstance(bed, PlacedBeds):  # It brings its lines with it.
+                lines[own], placed = shapely.LineString(), bed.outlines()
+                lines = np.append(lines, [line.geometry for line in placed])
+                piece = np.append(piece, np.full(len(placed), own))
+                line_levels = np.append(line_levels, np.array([line.levels for line in placed], int))
 
         lines, origin = overlaps.visible(lines, piece, ~filled[piece])
         if not len(lines):
@@ -64,8 +73,7 @@ class Outliner:
         piece = piece[origin]
         lines = self._with_vertices(lines, moved, piece, tolerance[piece])
         labels = [label for bed in beds for label in bed.labels]
-        levels = np.repeat([bed.levels for bed in beds], counts)[piece]
-        levels[origin >= first_crease] = 1  # They are too fine for a coarser level to show.
+        levels = line_levels[origin]
         return [
             Breakline(line, n, labels[i]) for line, n, i in zip(lines, levels.tolist(), piece, strict=True)
         ]

@@ -26,3 +26,11 @@ def lines_with_heights(routes: list[Route], space: Space) -> Lines:
     return Lines.of(
         [np.column_stack([route.line, np.zeros(len(route.line))])[:, :3] for route in routes], space
     )
+
+
+def is_tagged(properties: Mapping[str, Any], *names: str) -> bool:
+    """Whether a feature has one of these properties, such as `bridge`, with a value that does not mean no."""
+    tags = (value for key, value in properties.items() if key.lower() in names)
+    return any(
+        str(tag).strip().lower() not in ("", "none", "no", "n", "false", "f", "0", "0.0") for tag in tags
+    )

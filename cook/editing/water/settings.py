@@ -1,5 +1,6 @@
 """The `[water]` table."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -17,12 +18,16 @@ from cook.editing.shapes import Shapes
 from cook.editing.step import Step
 from cook.editing.targets import Region
 from cook.editing.tool import EditContext
-from cook.editing.water.mask import Water
+from cook.editing.water.flooding import shore
+from cook.editing.water.mask import Coast, Water
 from cook.editing.water.sea import Sea
 from cook.recipe.values import File, Flag, Number
 from cook.sources.mosaic import open_mask
+from cook.store import Arrays
+from cook.workspace import digest
 
 _COAST_ERROR = 3.0  # Metres above sea level at which a DEM may show the sea.
+_MOST_TRACED = 4097**2  # Samples.
 _PROBES = 16  # Across a polygon, in the search for its lowest ground.
 
 
@@ -54,7 +59,7 @@ class WaterSettings(Shapes):
     def sea(self, context: EditContext) -> Sea | None:
         """The sea after the context's steps; None if these settings give it no level."""
         level, geoid = self.sea_level or 0.0, _geoid(context)
-        beds = [step for step in context.steps if isinstance(step.effect, Bed)]
+        beds = [step for step in context.all_steps if isinstance(step.effect, Bed)]
         if not self.flatten:
             return None if self.sea_level is None else Sea(level, geoid, None, None, beds)
         area, raster = self._shapes(context)
@@ -67,7 +72,10 @@ class WaterSettings(Shapes):
         if self.flatten and (sea := self.sea(context)):
             self._flatten(sea, context)
             level = None if sea.area or sea.raster else sea.level
-        return Water(context.ground, beds, *self._shapes(context), level, _geoid(context))
+        coast = None
+        if self.flatten or self.sea_level is not None:
+            coast = Coast(self.sea_level or 0.0, None if level is None else _trace_sea(level, context))
+        return Water(context.ground, beds, *self._shapes(context), level, _geoid(context), coast)
 
     def _shapes(self, context: EditContext) -> tuple[Area | None, Overlay | None]:
         area = Area(self.area(context.space, context.workspace.inputs)) if self.points or self.file else None
@@ -83,6 +91,20 @@ class WaterSettings(Shapes):
 
 def _geoid(context: EditContext) -> SeaLevel | None:
     return SeaLevel(context.mosaic.geoid, context.space.crs) if context.mosaic.geoid else None
+
+
+def _trace_sea(level: float, context: EditContext) -> Any:
+    """The polygons of a game terrain's sea; None for a DEM, unlike grids, or too many samples to read."""
+    grid, *others = context.ground.grids
+    if context.space.crs or others or not 0 < math.prod(grid.extent.shape) <= _MOST_TRACED:
+        return None
+
+    def trace() -> Arrays:
+        area = shore(grid, grid.extent, grid.read(grid.extent), level)
+        return {"wkb": np.frombuffer(area.wkb, np.uint8)}
+
+    key = digest("sea", level, grid.view.key, grid.extent, grid.digest(grid.extent))
+    return shapely.from_wkb(context.workspace.store.fetch(key, trace)["wkb"].tobytes())
 
 
 def _after_all(context: EditContext) -> int:
