@@ -29,7 +29,7 @@ _LONG_POINTS = re.compile(rf"points\s*=\s*\[(?:{_GAP}\[[^\[\]]*+\]){{{MAX_POINTS
 _TOML_POSITION = re.compile(r"(.*) \(at (?:line (\d+), column (\d+)|end of document)\)", re.DOTALL)
 
 
-class _TomlDocument(NamedTuple):
+class TomlDocument(NamedTuple):
     name: str  # A file's path, or an argument as it was typed.
     data: dict[str, Any]
     text: str | None = None  # Of a file.
@@ -43,9 +43,9 @@ class Merged:
     """Merged documents. Tables merge by key, lists are appended, and `[[source]]` replaces earlier ones."""
 
     data: dict[str, Any] = field(default_factory=dict)
-    origins: dict[Keys, tuple[_TomlDocument, Keys]] = field(default_factory=dict)  # Document, and keys in it.
+    origins: dict[Keys, tuple[TomlDocument, Keys]] = field(default_factory=dict)  # Document, and keys in it.
 
-    def add(self, document: _TomlDocument) -> None:
+    def add(self, document: TomlDocument) -> None:
         for key, value in document.data.items():
             old = self.data.get(key)
             if isinstance(old, dict) and isinstance(value, dict):
@@ -63,7 +63,7 @@ class Merged:
         """Override one value. `name` is the command-line argument that gave it, for error messages."""
         table, *keys = dotted.split(".")
         if dotted == "datum":  # The one key that is in no table.
-            return self.add(_TomlDocument(name, {dotted: value}))
+            return self.add(TomlDocument(name, {dotted: value}))
         if not keys or not all([table, *keys]) or len(keys) > MAX_NESTING:
             raise InputError(f"{name}: expected TABLE.KEY=VALUE, such as mesh.max_error=0.5")
         if table == "source":
@@ -80,7 +80,7 @@ class Merged:
                 holder[keys[-1]] = value
             elif len(keys) > 1:
                 raise InputError(f"{name}: {dotted.rpartition('.')[0]} is not a table")
-            origin = _TomlDocument(name, {})
+            origin = TomlDocument(name, {})
             self.origins[*start, *keys] = origin, (table, *keys)
             for depth in range(len(keys)):
                 if depth or (table,) not in self.origins:
@@ -111,7 +111,7 @@ class Merged:
                 self.data[key] = [value[index] for index in kept]
                 self.origins |= {(key, index): origin for index, origin in enumerate(origins) if origin}
 
-    def _origin(self, keys: Keys) -> tuple[_TomlDocument, Keys] | None:
+    def _origin(self, keys: Keys) -> tuple[TomlDocument, Keys] | None:
         for depth in range(len(keys), 0, -1):
             if origin := self.origins.get(keys[:depth]):
                 return origin[0], (*origin[1], *keys[depth:])
@@ -134,7 +134,7 @@ def load_recipe(
     there is no other group or the user `named` them.
     """
     merged = Merged()
-    for document in [*_with_bases(path, inputs), *_with_bases(overrides.recipe, inputs)]:
+    for document in [*with_bases(path, inputs), *with_bases(overrides.recipe, inputs)]:
         merged.add(document)
     _add_own_files(merged, files, named)
     for setting in overrides.settings:
@@ -195,9 +195,9 @@ def _add_own_files(merged: Merged, files: Sequence[Path], named: bool) -> None:
         merged.data["source"] = [*groups, {"files": patterns}]
 
 
-def _with_bases(path: Path | None, inputs: Inputs) -> list[_TomlDocument]:
+def with_bases(path: Path | None, inputs: Inputs) -> list[TomlDocument]:
     """Return a recipe file and those that it `extends`, the base first."""
-    documents: list[_TomlDocument] = []
+    documents: list[TomlDocument] = []
     seen: list[str] = []
     while path is not None:
         seen.append(os.path.realpath(path))
@@ -216,20 +216,21 @@ def _with_bases(path: Path | None, inputs: Inputs) -> list[_TomlDocument]:
     return documents
 
 
-def _read(path: Path, inputs: Inputs) -> _TomlDocument:
+def _read(path: Path, inputs: Inputs) -> TomlDocument:
     with reading(path):
         if not path.is_file():
             raise FormatError("is not a file" if path.exists() else "no such file")
         check_size(path.stat().st_size, MAX_BYTES)
         text = decode_text(inputs.read(path))
-        document = _TomlDocument(str(path), _with_folder(_parse(text), path.absolute().parent), text)
+        document = TomlDocument(str(path), with_folder(parse_toml(text), path.absolute().parent), text)
     version = document.data.pop("version", 1)
     if version != 1 or version is True:  # Checked first: another version's keys may all be unknown.
         raise InputError(f"{document.position(('version',))}: version: expected 1, found {show(version)}")
     return document
 
 
-def _parse(text: str) -> dict[str, Any]:
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises a `FormatError` that gives the line, and the likely cause."""
     if found := _LONG_POINTS.search(text):  # Parsing so many would take many seconds.
         line = text.count("\n", 0, found.start()) + 1
         raise FormatError(f"line {line}: points: expected a list of at most {MAX_POINTS:,}; split it up")
@@ -268,14 +269,14 @@ def _describe(error: tomllib.TOMLDecodeError, text: str) -> str:
     return f"{position}: not valid TOML: {str(cause)[:1].lower()}{str(cause)[1:200]}{hint}"
 
 
-def _with_folder(value: Any, folder: Path, depth: int = 0) -> Any:
+def with_folder(value: Any, folder: Path, depth: int = 0) -> Any:
     """`value` with every string made a `Text` of `folder`."""
     if depth > MAX_NESTING:
         raise _too_deep()
     if isinstance(value, dict):
-        return {key: _with_folder(item, folder, depth + 1) for key, item in value.items()}
+        return {key: with_folder(item, folder, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
-        return [_with_folder(item, folder, depth + 1) for item in value]
+        return [with_folder(item, folder, depth + 1) for item in value]
     if isinstance(value, str):
         value = Text(value)
         value.folder = folder
@@ -288,7 +289,7 @@ def _parse_setting(text: str) -> object:
     """Parse the value of `--set` as TOML. Strings may lack their quotes, and lists their brackets."""
     for written in (text, f"[{text}]") if text else ():
         try:
-            return _with_folder(_parse(f"value = {written}")["value"], Path())
+            return with_folder(parse_toml(f"value = {written}")["value"], Path())
         except FormatError:
             continue
     if text.startswith("[") and text.endswith("]"):

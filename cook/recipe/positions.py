@@ -1,8 +1,9 @@
-"""Finds the line of each key in a TOML text, which `tomllib` does not report."""
+"""Finds the place of each key in a TOML text, which `tomllib` does not report."""
 
 import functools
 import re
 import tomllib
+from typing import NamedTuple
 
 Keys = tuple[str | int, ...]  # The path to a value: names in tables, and indices in lists.
 
@@ -13,26 +14,43 @@ _TOKEN = re.compile(
 )
 
 
+class Span(NamedTuple):
+    """Where a `key = value` pair, an item of a list or a table's header lies, as offsets in the text."""
+
+    start: int
+    value: int | None  # Where the value starts. A header has none.
+    end: int
+
+
+def spans_of(text: str) -> dict[Keys, Span]:
+    """Return the span of each pair, item and header in valid TOML."""
+    return _scan(text).spans
+
+
 def line_of(text: str, keys: Keys) -> int:
     """Return the line of the value at `keys` in valid TOML, or else of its nearest written parent."""
-    lines = _lines(text)
+    lines = _scan(text).lines
     return next((lines[keys[:n]] for n in range(len(keys), 0, -1) if keys[:n] in lines), 1)
 
 
 @functools.lru_cache(maxsize=4)
-def _lines(text: str) -> dict[Keys, int]:
+def _scan(text: str) -> "_Scanner":
     scanner = _Scanner(text)
     scanner.document()
-    return scanner.found
+    return scanner
 
 
 class _Scanner:
     def __init__(self, text: str) -> None:
-        self.found: dict[Keys, int] = {}
-        self._tokens = (match.group() for match in _TOKEN.finditer(text) if match.group()[0] != "#")
+        self.lines: dict[Keys, int] = {}
+        self.spans: dict[Keys, Span] = {}
+        self._tokens = (match for match in _TOKEN.finditer(text) if match.group()[0] != "#")
         self._counts: dict[Keys, int] = {}  # Of each array of tables so far.
         self._line = 1
-        self._token = next(self._tokens, "")
+        self._token = ""
+        self._start = 0  # Of the token.
+        self._end = 0  # Of the token before it.
+        self._advance()
 
     def document(self) -> None:
         table: Keys = ()
@@ -46,11 +64,13 @@ class _Scanner:
 
     def _advance(self) -> None:
         self._line += self._token.count("\n")
-        self._token = next(self._tokens, "")
+        self._end = self._start + len(self._token)
+        match = next(self._tokens, None)
+        self._token, self._start = (match.group(), match.start()) if match else ("", self._end)
 
     def _note(self, keys: Keys) -> None:
         for n in range(1, len(keys) + 1):
-            self.found.setdefault(keys[:n], self._line)
+            self.lines.setdefault(keys[:n], self._line)
 
     def _names(self, end: str) -> list[str]:
         """Read a dotted key, and the token that ends it."""
@@ -68,6 +88,7 @@ class _Scanner:
         return names
 
     def _header(self) -> Keys:
+        start = self._start
         self._advance()
         if repeats := self._token == "[":
             self._advance()
@@ -81,13 +102,20 @@ class _Scanner:
             if keys in self._counts:
                 keys += (self._counts[keys] - 1,)
         self._note(keys)
+        self.spans[keys] = Span(start, None, self._end)
         return keys
 
     def _pair(self, table: Keys) -> None:
-        self._value((*table, *self._names("=")))
+        start = self._start
+        self._item((*table, *self._names("=")), start)
+
+    def _item(self, keys: Keys, start: int) -> None:
+        self._note(keys)
+        value = self._start
+        self._value(keys)
+        self.spans[keys] = Span(start, value, self._end)
 
     def _value(self, keys: Keys) -> None:
-        self._note(keys)
         opener = self._token
         if opener not in ("[", "{"):
             while self._token not in (",", "]", "}", "\n", ""):  # A date and a time are two tokens.
@@ -101,6 +129,6 @@ class _Scanner:
             elif opener == "{":
                 self._pair(keys)
             else:
-                self._value((*keys, index))
+                self._item((*keys, index), self._start)
                 index += 1
         self._advance()

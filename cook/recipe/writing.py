@@ -20,7 +20,11 @@ def to_toml(value: object) -> str:
 
 def step_text(keys: Mapping[str, object]) -> str:
     """A `[[steps]]` entry."""
-    return "[[steps]]\n" + "".join(f"{key} = {to_toml(value)}\n" for key, value in keys.items())
+    return table_text("[[steps]]", keys)
+
+
+def table_text(header: str, keys: Mapping[str, object]) -> str:
+    return f"{header}\n" + "".join(f"{key} = {to_toml(value)}\n" for key, value in keys.items())
 
 
 def given(value: Any, folder: Path) -> Any:
