@@ -5,7 +5,7 @@ import dataclasses
 import os
 import shlex
 import stat
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -48,49 +48,63 @@ def set_properties(
             f"{asset}: has a recipe.toml but no terrain.json, which is what holds these properties; "
             f"make an asset that has one with: cook bake {shlex.quote(str(asset))} -o Baked.terrain"
         )
-    document = _read(path)
-    chunked = isinstance(document, ChunkedDocument)
-    if not chunked and (chunk_samples, default_height) != (None, None):
-        raise InputError(
-            f"{path}: is a grid, which has no chunks; cook bake --chunk-samples makes a record of it"
-        )
-    if chunked and origin_y is not None:
-        raise InputError(f"{path}: is a chunked record, which has no originY; set its position instead")
-    wanted = {
+    given = {
         "name": name,
-        "transform.position": None if position is None else list(position),
-        "transform.rotation": None if rotation is None else list(rotation),
-        "domain.default-height": default_height,
-        "originY": origin_y,
-        "appearance.material" if chunked and "material" not in document.fields else "material": material,
-        "appearance.opacity": opacity,
-        "physics.enabled": physics,
-        **_spacing_fields(document, spacing),
+        "position": position,
+        "rotation": rotation,
+        "spacing": spacing,
+        "chunk_samples": chunk_samples,
+        "default_height": default_height,
+        "origin_y": origin_y,
+        "material": material,
+        "opacity": opacity,
+        "physics": physics,
     }
-    if name is not None and not name.strip():
-        raise InputError(f"{path}: name: expected some text")
-    fields = copy.deepcopy(document.fields)
-    changed = [key for key, value in wanted.items() if value is not None and _assign(fields, key, value)]
-    with reading(path):
-        document = dataclasses.replace(document, fields=fields)
-        samples = None if chunk_samples is None else as_pair(chunk_samples)
-        if isinstance(document, ChunkedDocument) and samples and samples != document.chunk_samples:
-            document = _rechunked(document, samples)
-            changed.append("domain.chunk-samples")
-    if changed:
-        _replace(Path(os.path.realpath(path)), terrain_json.encode(document))
-    return changed
-
-
-def _read(path: Path) -> Document:
     with reading(path):
         if path.suffix.lower() == ".toml":
             raise FormatError("is a recipe, and only a terrain.json has properties; make one with cook bake")
         check_size(path.stat().st_size)
-        data = path.read_bytes()
-        if isinstance(root := parse_json(data), dict) and is_world(root):
-            raise FormatError("is a world file, which is never rewritten; import its terrain with cook bake")
-        return terrain_json.decode(data)
+        document, changed = with_properties(decode_settable(path.read_bytes()), given)
+    if changed:
+        replace_document(path, terrain_json.encode(document))
+    return changed
+
+
+def decode_settable(data: bytes) -> Document:
+    if isinstance(root := parse_json(data), dict) and is_world(root):
+        raise FormatError("is a world file, which is never rewritten; import its terrain with cook bake")
+    return terrain_json.decode(data)
+
+
+def with_properties(document: Document, given: Mapping[str, Any]) -> tuple[Document, list[str]]:
+    """Return a changed copy, and the keys that changed. `given` has arguments of `set_properties`."""
+    given = {key: value for key, value in given.items() if value is not None}
+    chunked = isinstance(document, ChunkedDocument)
+    if not chunked and given.keys() & {"chunk_samples", "default_height"}:
+        raise FormatError("is a grid, which has no chunks; cook bake --chunk-samples makes a record of it")
+    if chunked and "origin_y" in given:
+        raise FormatError("is a chunked record, which has no originY; set its position instead")
+    if "name" in given and not given["name"].strip():
+        raise FormatError("name: expected some text")
+    material = "appearance.material" if chunked and "material" not in document.fields else "material"
+    wanted = {
+        "name": given.get("name"),
+        **{f"transform.{key}": list(given[key]) for key in ("position", "rotation") if key in given},
+        "domain.default-height": given.get("default_height"),
+        "originY": given.get("origin_y"),
+        material: given.get("material"),
+        "appearance.opacity": given.get("opacity"),
+        "physics.enabled": given.get("physics"),
+        **_spacing_fields(document, given.get("spacing")),
+    }
+    fields = copy.deepcopy(document.fields)
+    changed = [key for key, value in wanted.items() if value is not None and _assign(fields, key, value)]
+    document = dataclasses.replace(document, fields=fields)
+    samples = as_pair(given["chunk_samples"]) if "chunk_samples" in given else None
+    if isinstance(document, ChunkedDocument) and samples and samples != document.chunk_samples:
+        document = _rechunked(document, samples)
+        changed.append("domain.chunk-samples")
+    return document, changed
 
 
 def _spacing_fields(document: Document, spacing: float | tuple[float, float] | None) -> dict[str, Any]:
@@ -127,7 +141,9 @@ def _rechunked(record: ChunkedDocument, samples: tuple[int, int]) -> ChunkedDocu
     return ChunkedDocument(fields, cut_into_chunks(empty, stack.read, (one.window for one in stack.sheets)))
 
 
-def _replace(path: Path, data: bytes) -> None:
+def replace_document(path: Path, data: bytes) -> None:
+    """Replace a file atomically, keeping its permissions and any link that leads to it."""
+    path = Path(os.path.realpath(path))
     with writing(path):
         mode = stat.S_IMODE(path.stat().st_mode)
         write_atomically(path, data)
