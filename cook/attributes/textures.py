@@ -24,6 +24,7 @@ _SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tga", ".tif", ".tiff", ".bmp") 
 _FOR_BROWSERS = {"PNG": ".png", "JPEG": ".jpg", "WEBP": ".webp"}
 _MAX_PIXELS = 8192**2
 _KEPT_SIDE = 1024  # Larger images are reduced to this for baking.
+_SHADES = (1, 0.68, 1.25, 0.84, 0.52, 1.12, 0.76, 0.6, 0.92)  # For layers whose names suggest one colour.
 _COLOUR_BY_WORD = {
     "grass|meadow|lawn|turf|field": (116, 154, 78),
     "forest|wood|tree|moss|heath": (58, 104, 62),
@@ -144,15 +145,21 @@ def _decode(path: Path, data: bytes) -> tuple[Texture, bytes]:
 
 
 def layer_colours(layers: Sequence[dict[str, Any]]) -> list[Colour]:
-    """Each layer's `tint`; else a colour that its name suggests; else one that no earlier layer has."""
+    """Each layer's `tint`; else a shade of the colour that its name suggests; else one made from its name."""
     colours: list[Colour] = []
     for layer in layers:
         name = str(layer["name"]).lower()
-        natural = (colour for words, colour in _COLOUR_BY_WORD.items() if re.search(words, name))
+        natural = [colour for words, colour in _COLOUR_BY_WORD.items() if re.search(words, name)]
+        shades = (_shade(colour, factor) for factor in _SHADES for colour in natural)
         other = spread_colour(zlib.crc32(name.encode(errors="replace")) % 1000 + len(colours))
         tint = vxlayer.parse_tint(str(layer.get("tint")))
-        colours.append(tint or next((colour for colour in natural if colour not in colours), other))
+        colours.append(tint or next((colour for colour in shades if colour not in colours), other))
     return colours
+
+
+def _shade(colour: Colour, factor: float) -> Colour:
+    red, green, blue = (min(round(channel * factor), 255) for channel in colour)
+    return red, green, blue
 
 
 def spread_colour(index: int) -> Colour:

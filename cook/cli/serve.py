@@ -11,7 +11,7 @@ from cook.errors import CookError
 
 
 def run(
-    path: Annotated[Path, Argument(help="A tileset, or a source to cook whenever it is saved.")],
+    path: Annotated[Path, Argument(help="A tileset, a source to cook at each save, or a folder of assets.")],
     port: Annotated[
         int | None, Option(min=0, max=65535, metavar="N", help="On 127.0.0.1.  [default: 8000, or any free]")
     ] = None,
@@ -21,9 +21,7 @@ def run(
     allow_origin: Annotated[
         list[str] | None, Option(metavar="URL", help="Let pages from this origin read the tiles; * for all.")
     ] = None,
-    edit: Annotated[
-        bool, Option("--edit", help="Let the page add steps to the recipe, and undo them.")
-    ] = False,
+    edit: Annotated[bool, Option("--edit", help="Let the page change steps, layers and properties.")] = False,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
     jobs: options.Jobs = None,
@@ -44,8 +42,8 @@ def run(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
     with suppress(KeyboardInterrupt), preview:
         print(f"Open {preview.page_url} to see {path}; Ctrl-C stops.", flush=True)
-        if edit and (file := preview.recipe_file):
-            print(f"Apply will {'add to' if file.path.exists() else 'create'} {file.path}.", flush=True)
+        if edit and (file := preview.recipe):
+            print(f"Steps will go into {'' if file.exists() else 'a new file, '}{file}.", flush=True)
         for outcome in preview.follow():
             if isinstance(outcome, CookError):
                 complain("error", [str(outcome)])

@@ -12,8 +12,8 @@ from cook.runtime.splats import read_weights
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
 
-WATER = (70, 126, 180)
-
+_WATER = (70, 126, 180)
+_WATER_NAMES = ("water", "sea", "lake", "river")
 _LAND = ((104, 148, 104), (160, 180, 120), (216, 204, 146), (184, 150, 114), (168, 156, 150), (246, 246, 244))
 _SEA = ((22, 48, 98), (52, 100, 156), (132, 180, 208))
 _LOWEST_LAND = -550  # Metres: the Dead Sea's shore, less the lowest geoid height.
@@ -28,6 +28,13 @@ def height_colours(tileset: Tileset, low: float, high: float) -> list[Colour]:
     sea, land = ramp(_SEA, 1 - heights / low), ramp(_LAND, heights / max(high, 1))
     colours = np.where(heights[:, None] < 0, sea, land)
     return [(red, green, blue) for red, green, blue in colours.round().astype(int).tolist()]
+
+
+def water_colour(tileset: Tileset) -> Colour:
+    """The colour of the water mask. It hides the paint, so a layer that stands for water lends its own."""
+    layers = tileset.properties.get("layers") or []
+    pairs = zip(layers, layer_colours(layers), strict=True)
+    return next((colour for layer, colour in pairs if str(layer["name"]).lower() in _WATER_NAMES), _WATER)
 
 
 def to_css(colour: Colour) -> str:

@@ -1,49 +1,44 @@
 """Makes a `[[steps]]` entry from a shape drawn on the page and a filled form, and checks it."""
 
 import base64
-import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import shapely
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import Field, FiniteFloat
 
+from cook.editing.shapes import Shapes
 from cook.editing.space import Box, Space
 from cook.editing.targets import TARGETS, Region, StepTarget
 from cook.editing.tool import Tool, registry
 from cook.errors import InputError
-from cook.preview.forms import form, own_shape, read_form
-from cook.recipe.errors import RecipeErrors
+from cook.preview.forms import Typed, form, own_shape
+from cook.preview.outline import Reference
+from cook.preview.typed import Request, fill_form, read_form, validate
 from cook.recipe.values import Table, suggest
 from cook.surface.projection import Projection, Scaling
 from cook.workspace import Inputs
-from formats.text import show
+from formats.text import is_number, show
+
+GAME_AXES = Scaling((1.0, -1.0))
 
 _TINT_PIXELS = 384  # Across the image of a shape's weight.
-_GAME_AXES = Scaling((1.0, -1.0))
-
-_form = functools.cache(form)
+_THINNEST = 1e-3  # Metres: the width of a line that states none.
 
 
-class DraftRequest(BaseModel):
+class DraftRequest(Request):
     """What the page sends: points in the tiling's frame, and the forms' fields as they were typed."""
 
-    mode: Literal["rect", "brush", "whole"]
-    points: list[tuple[FiniteFloat, FiniteFloat]] = Field(min_length=1, max_length=2000)
-    target: dict[str, str]
+    step: Reference | None = None  # The selected step. Without `points`, it keeps its shape.
+    is_copy: bool = False  # Whether to add the result, and leave the selected step as it is.
+    mode: Literal["rect", "brush", "polygon", "whole"]
+    points: list[tuple[FiniteFloat, FiniteFloat]] = Field(max_length=2000)
+    target: dict[str, Typed]
     tool: str
-    values: dict[str, str]
-
-    @classmethod
-    def parse(cls, body: bytes) -> "DraftRequest":
-        try:
-            return cls.model_validate_json(body)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise InputError(f"{'.'.join(map(str, first['loc'])) or 'request'}: {first['msg']}") from None
+    values: dict[str, Typed]
 
 
 class Draft(NamedTuple):
@@ -52,36 +47,43 @@ class Draft(NamedTuple):
     region: Region | None  # Where it acts, if that is known.
 
 
+def step_form(step: dict[str, Any]) -> dict[str, Any]:
+    """The page's forms as they show a step of the recipe."""
+    tool, target = _tool_called(step.get("tool")), _target_of(step)
+    mode = "brush" if own_shape(tool) else target["mode"]
+    values = fill_form(form(tool), step)
+    return {
+        "tool": step["tool"],
+        "values": values,
+        "mode": mode,
+        "target": fill_form(form(TARGETS[mode]), target),
+    }
+
+
 @dataclass(frozen=True)
 class Drafter:
-    """Drafts steps for one version of an asset. The defaults suit a game terrain whose recipe is unknown."""
+    """Drafts steps for one version of an asset."""
 
-    folder: Path  # Of the recipe.
-    layers: list[str]
-    earlier_tools: frozenset[str] | None = None  # Those of the recipe's steps.
-    projection: Projection = _GAME_AXES  # From the asset's own coordinates to the tiling's frame.
+    projection: Projection | None = None  # From the asset's own coordinates to the tiling's frame, if known.
     crs: str | None = None
+    middle: float = 0.0  # The x of the terrain's centre, in its own coordinates.
     is_globe: bool = False
+    folder: Path = Path()  # Of the recipe.
+    layers: Sequence[str] = ()
+    earlier_tools: frozenset[str] | None = None  # Those of the steps before this one, if known.
 
-    def draft(self, request: DraftRequest) -> Draft:
-        tool, points = registry().get(request.tool, Tool), self._to_own(request.points)
-        values = read_form(_form(tool), request.values, self.folder)
-        shape = None if "file" in values else own_shape(tool)
-        if shape:
-            points = _corners(points) if request.mode == "rect" else points
-            step = {"tool": request.tool, **values, "points": points}
-        elif request.mode == "whole":
-            step = {"tool": request.tool, **values}
-        else:
-            step = {"tool": request.tool, **values, "target": self._target(request, points)}
+    def draft(self, request: DraftRequest, selected: dict[str, Any] | None = None) -> Draft:
+        """Make a new step, or a changed copy of the `selected` one. Its keys that no form shows are kept."""
+        step: dict[str, Any] = selected or {"tool": request.tool}
         region = None
         try:
-            if shape:
-                _check_own_shape(request, shape, points)
-            if target := _footprint(step, shape):
-                region = _validate(StepTarget, target).locate(Space(self.crs, points[0][0]), Inputs())
-                if target["mode"] != "brush" and region.box and not region.area().area:
-                    raise InputError("the shape has no area; drag across the ground")
+            tool = _tool_called(step.get("tool"))
+            step = read_form(form(tool), request.values, step)
+            shape = own_shape(tool)
+            if not (selected or request.points or request.mode == "whole"):
+                raise InputError("draw where the step acts")
+            step = self._with_own_shape(request, step, shape) if shape else self._with_target(request, step)
+            region = self._locate(step, shape)
             self._check_against_asset(tool, step)
         except InputError as error:
             return Draft(step, str(error), region)
@@ -89,7 +91,7 @@ class Drafter:
 
     def weight_image(self, region: Region | None) -> dict[str, Any] | None:
         """A region's weight as Base64 bytes, south row first, and its rectangle in the frame."""
-        if region is None or region.box is None:
+        if region is None or region.box is None or self.projection is None:
             return None
         west, south, east, north = Box.around(*self.projection.forward(*region.box.outline()))
         if not (0 < east - west < np.inf and 0 < north - south < np.inf):
@@ -102,15 +104,66 @@ class Drafter:
 
     def _to_own(self, points: list[tuple[float, float]]) -> list[list[float]]:
         """Points of the frame in the asset's own coordinates, rounded to about a centimetre."""
+        if self.projection is None:
+            raise InputError("the recipe has an error; fix that first")
         own = np.column_stack(self.projection.inverse(*np.array(points).T))
         return (own.round(7 if Space(self.crs).turn else 2) + 0.0).tolist()
 
-    def _target(self, request: DraftRequest, points: list[list[float]]) -> dict[str, Any]:
+    def _with_own_shape(self, request: DraftRequest, step: dict[str, Any], shape: str) -> dict[str, Any]:
+        if request.mode == "whole" or (shape == "line" and request.mode == "rect"):
+            raise InputError(f"a {step['tool']} needs its {shape}; draw that with Brush")
+        if not request.points:
+            return step
+        points = self._to_own(request.points)
+        points = _corners(points) if request.mode == "rect" else points
+        if shape == "line" and len(set(map(tuple, points))) < 2:
+            raise InputError("the line has no length; drag along the ground")
+        if shape == "outline" and not shapely.multipoints(points).convex_hull.area:
+            raise InputError("the outline has no area; drag around it")
+        return {key: value for key, value in step.items() if key not in Shapes.model_fields} | {
+            "points": points
+        }
+
+    def _with_target(self, request: DraftRequest, step: dict[str, Any]) -> dict[str, Any]:
+        fields, old = form(TARGETS[request.mode]), _target_of(step)
+        if request.mode == "whole":
+            return {key: value for key, value in step.items() if key != "target" or old["mode"] == "whole"}
+        if not request.points:
+            is_shown = request.mode == old["mode"]  # If not, the form is for a shape still to be drawn.
+            return step | {"target": read_form(fields, request.target, old)} if is_shown else step
+        points = self._to_own(request.points)
         shape: dict[str, Any] = {"points": points}
         if request.mode == "rect":
             shape = dict(zip(("x0", "z0", "x1", "z1"), Box.around(*zip(*points, strict=True)), strict=True))
-        values = read_form(_form(TARGETS[request.mode]), request.target, self.folder)
-        return {"mode": request.mode, **values, **shape}
+        return step | {"target": read_form(fields, request.target, {"mode": request.mode}) | shape}
+
+    def _locate(self, step: dict[str, Any], shape: str | None) -> Region | None:
+        """The ground that a step is drawn on. A line has its width, or more if that is too thin to see."""
+        if self.projection is None:
+            return None
+        space = Space(self.crs, self.middle)
+
+        def locate(target: dict[str, Any]) -> Region:
+            return validate(StepTarget, target, self.folder).locate(space, Inputs())
+
+        shapes = {key: value for key, value in step.items() if key in Shapes.model_fields}
+        if shape == "line":
+            width = (
+                step["width"]
+                if is_number(step.get("width")) and _THINNEST < step["width"] <= 1e4
+                else _THINNEST
+            )
+            stroke = {"mode": "brush", **shapes, "falloff": 0}
+            box = locate(stroke | {"radius": width / 2}).box
+            assert box
+            east, north = space.scale(box.centre[1])
+            pixel = float(max((box.x1 - box.x0) * east, (box.y1 - box.y0) * north)) / _TINT_PIXELS
+            return locate(stroke | {"radius": max(width / 2, pixel)})
+        target = {"mode": "polygon", **shapes} if shape else _target_of(step)
+        region = locate(target)
+        if target["mode"] != "brush" and region.box and not region.area().area:
+            raise InputError("the shape has no area; drag across the ground")
+        return region
 
     def _check_against_asset(self, tool: type[Tool], step: dict[str, Any]) -> None:
         """Raise what a build would. The step is not prepared, since that can take minutes."""
@@ -118,7 +171,7 @@ class Drafter:
             raise InputError('the globe can have no holes; they need tiles.tiling = "local"')
         if "layer" in tool.model_fields and not self.layers:
             raise InputError("the terrain has no layers to paint; add [[layers]] to the recipe first")
-        for name in _layers_named(parsed := _validate(Tool, step)):
+        for name in _layers_named(parsed := validate(Tool, step, self.folder)):
             if name not in self.layers:
                 advice = suggest(name, self.layers) if self.layers else "the terrain has none"
                 raise InputError(f"unknown layer {show(name)}; {advice}")
@@ -132,24 +185,17 @@ def _corners(points: list[list[float]]) -> list[list[float]]:
     return [[x0, y0], [x1, y0], [x1, y1], [x0, y1]]
 
 
-def _check_own_shape(request: DraftRequest, shape: str, points: list[list[float]]) -> None:
-    if request.mode == "whole" or (shape == "line" and request.mode == "rect"):
-        raise InputError(f"a {request.tool} needs its {shape}; draw that with Brush")
-    if shape == "line" and len(set(map(tuple, points))) < 2:
-        raise InputError("the line has no length; drag along the ground")
-    if shape == "outline" and not shapely.multipoints(points).convex_hull.area:
-        raise InputError("the outline has no area; drag around it")
+def _tool_called(name: object) -> type[Tool]:
+    if not isinstance(name, str) or name not in registry():
+        raise InputError(f"unknown tool {show(name)}; {suggest(name, registry())}")
+    return registry()[name]
 
 
-def _footprint(step: dict[str, Any], shape: str | None) -> dict[str, Any] | None:
-    """A target that covers the ground that a step is drawn on: for a line, its width."""
-    if shape == "outline":
-        return {"mode": "polygon", "points": step["points"]}
-    if shape == "line":
-        width = step.get("width")
-        if isinstance(width, int | float) and 1e-3 <= width <= 1e4:
-            return {"mode": "brush", "points": step["points"], "radius": width / 2, "falloff": 0}
-    return target if isinstance(target := step.get("target"), dict) else None
+def _target_of(step: dict[str, Any]) -> dict[str, Any]:
+    target = step.get("target", {"mode": "whole"})
+    if not isinstance(target, dict) or target.get("mode") not in list(TARGETS):
+        raise InputError(f"target: expected a table whose `mode` is one of {', '.join(TARGETS)}")
+    return target
 
 
 def _prerequisites(tool: Tool) -> Iterator[tuple[str, list[str]]]:
@@ -166,15 +212,3 @@ def _layers_named(table: Table) -> Iterator[str]:
             yield from _layers_named(value)
         elif key == "layer" and value is not None:
             yield value
-
-
-def _validate(base: type[Table], table: dict[str, Any]) -> Any:
-    errors = RecipeErrors(lambda keys: ".".join(map(str, keys)) or "step")
-    try:
-        model = base.variant(table)
-        return model.model_validate(table)
-    except ValidationError as error:
-        errors.add_invalid(error, model, table)
-    except ValueError as error:
-        errors.add((), str(error))
-    raise errors.error()

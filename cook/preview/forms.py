@@ -1,20 +1,20 @@
-"""The drafting panel's forms, made from the JSON Schema of each tool, and the values typed into them."""
+"""The page's forms, made from the JSON Schema of each table."""
 
+import functools
 import inspect
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from cook.editing.shapes import SurveyedShapes
 from cook.editing.targets import TARGETS
 from cook.editing.tool import Tool, registry
-from cook.recipe.values import Table, Text
+from cook.recipe.values import Table
 from cook.recipe.writing import to_toml
 
 Schema = dict[str, Any]
+Typed = str | list[str]  # The text of a field, or of each of its parts.
 
 # Keys that the drawn shape supplies, and those that describe a file of shapes given in its place.
 _SHAPE_KEYS = {*SurveyedShapes.model_fields, "default_width", "drape"}
@@ -23,6 +23,8 @@ _COMMON_KEYS = {"falloff", "level", "valley_width"}  # Not folded away, though n
 _FEW = 3  # A tool that adds no more keys than this to its base class shows them all.
 _LABELS = {  # For keys that do not read well as words.
     "at": "Centre",
+    "chunk_samples": "Chunk size",
+    "origin_y": "Height offset",
     "cant": "Cross slope",
     "max_error": "Error bound",
     "max_grade": "Steepest grade",
@@ -36,6 +38,9 @@ _LABELS = {  # For keys that do not read well as words.
     **{f"n{n}scale": f"Weight of layer {n}" for n in (1, 2, 3)},
 }
 _OF_FILES = re.compile(r"[,;] or (a|the name of the feature) property.*")  # A drawn shape has no properties.
+_PARTS = re.compile(
+    r"^\[(\w+(?:, \w+)+)\]"
+)  # How the help of a short list starts: "[lowest, highest] height".
 _UNITS = {  # The first pattern that a key's description matches gives its unit.
     r"for each metre": "m/m",
     r"\b[Ss]quare metres": "m²",
@@ -53,16 +58,17 @@ class Field(NamedTuple):
     label: str
     unit: str
     about: str
-    kind: Literal["value", "text", "pair", "layer"]  # A `value` is typed as TOML.
+    kind: Literal["number", "value", "text", "layer"]  # A `value` is typed as TOML.
+    parts: list[str]  # For a list of a fixed length, the name of each number's input.
     choices: list[str] | None
     required: bool
-    value: str  # What it starts with.
-    default: str
-    section: Literal["main", "more", "mask"]  # The last two are folded away.
+    value: Typed  # What it starts with.
+    default: Typed
+    section: str  # "name", "main", or one that is folded away: "mask" or "more".
 
 
 def catalogue() -> dict[str, Any]:
-    """The form of every tool, and of each target that the page offers, as JSON."""
+    """The form of every tool, and of each target, as JSON."""
     tools = [
         {
             "name": name,
@@ -73,8 +79,7 @@ def catalogue() -> dict[str, Any]:
         }
         for name, tool in registry().items()
     ]
-    modes = ("rect", "brush", "whole")
-    targets = {mode: [field._asdict() for field in form(TARGETS[mode])] for mode in modes}
+    targets = {mode: [field._asdict() for field in form(model)] for mode, model in TARGETS.items()}
     return {"tools": tools, "targets": targets}
 
 
@@ -85,10 +90,11 @@ def own_shape(tool: type[Tool]) -> Literal["line", "outline"] | None:
     return "line" if "width" in tool.model_fields else "outline"
 
 
+@functools.cache
 def form(model: type[Table]) -> list[Field]:
-    """The fields of a tool or a target, the required first. Those start with the value in its example."""
+    """The fields of a table, the required first. Those start with the value in its example."""
     schema, example = model.model_json_schema(), tomllib.loads(getattr(model, "example", ""))
-    hidden = {"tool", "target"} if issubclass(model, Tool) else {"mode", *_CORNER_KEYS}
+    hidden = {"tool", "target", "enabled"} if issubclass(model, Tool) else {"mode", *_CORNER_KEYS}
     hidden |= _SHAPE_KEYS if "points" in model.model_fields else set()
     own = inspect.get_annotations(model).keys() & model.model_fields.keys() - hidden
     required = schema.get("required", ())
@@ -99,18 +105,20 @@ def form(model: type[Table]) -> list[Field]:
             continue
         about = _OF_FILES.sub(".", entry.get("description", "")).replace("`", "")
         words = [_LABELS.get(one, one.replace("_", " ")).lower() for one in keys if one != "mask"]
+        parts = _parts(about, options)
         fields.append(
             Field(
                 name=".".join(keys),
                 label=": ".join(words).capitalize(),
                 unit=next((unit for pattern, unit in _UNITS.items() if re.search(pattern, about)), ""),
-                about=about,
+                about=_PARTS.sub(lambda names: "The " + " and ".join(names[1].rsplit(", ", 1)), about),
                 kind=_kind(keys[-1], options),
+                parts=parts,
                 choices=_choices(options),
                 required=key in required,
-                value=_as_typed(example.get(key)) if key in required else "",
-                default=_as_typed(entry.get("default")),
-                section="mask" if key == "mask" else "main" if key in common else "more",
+                value=as_typed(example.get(key) if key in required else None, parts),
+                default=as_typed(entry.get("default"), parts),
+                section=key if key in ("name", "mask") else "main" if key in common else "more",
             )
         )
     return sorted(fields, key=lambda field: not field.required)
@@ -127,10 +135,18 @@ def _leaves(table: Schema, definitions: Schema) -> Iterator[tuple[tuple[str, ...
             yield (key,), entry, options
 
 
-def _kind(key: str, options: list[Schema]) -> Literal["value", "text", "pair", "layer"]:
-    if all(option.get("type") == "string" for option in options):
+def _kind(key: str, options: list[Schema]) -> Literal["number", "value", "text", "layer"]:
+    types = {option.get("type") for option in options}
+    if types == {"string"}:
         return "layer" if key == "layer" else "text"
-    return "pair" if all(option.get("maxItems") == 2 for option in options) else "value"
+    return "value" if types & {"array", "boolean", "object", None} else "number"
+
+
+def _parts(about: str, options: list[Schema]) -> list[str]:
+    if len(options) > 1 or not (count := len(options[0].get("prefixItems", ()))):
+        return []
+    names = _PARTS.match(about)
+    return names[1].split(", ") if names else ["first", "second"][:count]
 
 
 def _choices(options: list[Schema]) -> list[str] | None:
@@ -138,41 +154,16 @@ def _choices(options: list[Schema]) -> list[str] | None:
         return None
     if options[0].get("type") == "boolean":
         return ["true", "false"]
-    return [*map(_as_typed, options[0].get("enum", ()))] or None
+    return [*map(_as_text, options[0].get("enum", ()))] or None
 
 
-def _as_typed(value: object) -> str:
+def as_typed(value: object, parts: list[str]) -> Typed:
+    """A value as a field with these `parts` shows it."""
+    if not parts:
+        return _as_text(value)
+    items = list(value) if isinstance(value, list | tuple) else [value]
+    return [_as_text(item) for item in (items + [None] * len(parts))[: len(parts)]]
+
+
+def _as_text(value: object) -> str:
     return "" if value is None else value if isinstance(value, str) else to_toml(value)
-
-
-def read_form(fields: list[Field], typed: Mapping[str, str], folder: Path) -> dict[str, Any]:
-    """The table that a filled form stands for. Empty fields are left out, and paths start at `folder`."""
-    kinds = {field.name: field.kind for field in fields}
-    table: dict[str, Any] = {}
-    for name, text in typed.items():
-        if text.strip():
-            *parents, key = name.split(".") if name in kinds else [name]
-            inner = table
-            for parent in parents:
-                inner[parent] = inner = inner[parent] if isinstance(inner.get(parent), dict) else {}
-            value = text if kinds.get(name) == "layer" else _parse(text.strip(), kinds.get(name) == "text")
-            inner[key] = _with_folder(value, folder)
-    return table
-
-
-def _parse(text: str, is_text: bool) -> Any:
-    """A TOML value. Text may lack its quotes, and a list its brackets."""
-    for written in (text, f"[{text}]"):
-        with suppress(ValueError, RecursionError):
-            value = tomllib.loads(f"value = {written}")["value"]
-            return text if is_text and not isinstance(value, str) else value
-    return text
-
-
-def _with_folder(value: Any, folder: Path) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_folder(one, folder) for key, one in value.items()}
-    if isinstance(value, str):
-        value = Text(value)
-        value.folder = folder
-    return value

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 
 from cook.arrays import Array, Floats
 from cook.errors import InputError
-from cook.preview.colours import WATER, Colour, height_colours, paint_picture, ramp
+from cook.preview.colours import Colour, height_colours, paint_picture, ramp, water_colour
 from cook.runtime.tileset import Tileset
 from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.verify.point_index import PointIndex, TileArrays
@@ -126,7 +126,8 @@ class MapView:
     def _with_water(self, colours: Floats) -> Floats:
         if "watermask" not in self._tileset.layer.extensions:
             return colours
-        return colours + np.nan_to_num(self._fill((), self._water_in))[..., None] * (WATER - colours)
+        share = np.nan_to_num(self._fill((), self._water_in))[..., None]
+        return colours + share * (water_colour(self._tileset) - colours)
 
     @cached_property
     def range(self) -> tuple[float, float]:

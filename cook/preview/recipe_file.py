@@ -1,37 +1,29 @@
-"""The one recipe that drafted steps belong in: finding it, adding a step to it, and undoing that."""
+"""The one recipe that the page may write: finding it, and replacing its text."""
 
 import glob
 import itertools
 import json
 import os
 import re
-import stat
-import threading
-import tomllib
-from collections.abc import Mapping
-from contextlib import suppress
 from io import FileIO
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import tomlkit
-
-from cook.errors import InputError, OutputError, reading, writing
+from cook.errors import reading, writing
 from cook.files import relative_path
+from cook.preview.history import EditedFile
 from cook.recipe.discover import AssetSource
-from cook.recipe.writing import step_text, to_toml
+from cook.recipe.load import MAX_BYTES
+from cook.recipe.merging import merge
+from cook.recipe.splicing import parse
+from cook.recipe.writing import to_toml
 from formats.errors import FormatError
-from formats.text import decode_text
+from formats.text import check_size, decode_text
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)")
 
 
-class _Change(NamedTuple):
-    before: bytes | None  # None if there was no file.
-    after: bytes
-    tool: str
-
-
-class RecipeFile:
-    """A recipe, which need not exist yet. Only `add_step` and `undo` write, and only to `path`."""
+class RecipeFile(EditedFile):
+    """A recipe, which need not exist yet."""
 
     def __init__(self, asset: AssetSource, named: Path, override: Path | None) -> None:
         """`named` is the path that the asset was found at, and `override` is the file of `--recipe`."""
@@ -40,52 +32,49 @@ class RecipeFile:
         if override:
             self.path = override
         elif first.is_dir():
-            found = (path for path in first.iterdir() if path.name.lower() == "recipe.toml")
-            self.path = max(found, default=first / "recipe.toml")  # Lower case wins, as in a build.
+            self.path = file_in(first, "recipe.toml")
         elif first.suffix.lower() == ".toml":
             self.path = first
         else:
             self.path, self.header = _recipe_for_rasters(asset, named)
-        self._changes: list[_Change] = []
-        self._lock = threading.Lock()
 
-    @property
-    def last_tool(self) -> str | None:
-        """The tool of the step that `undo` would remove."""
-        return next((change.tool for change in reversed(self._changes)), None)
+    def text(self, data: bytes | None) -> str:
+        """The text of the file when it holds `data`, as `cook.recipe.splicing` takes it."""
+        if data is None:
+            return self.header
+        with reading(self.path):
+            check_size(len(data), MAX_BYTES)
+            text = decode_text(data)
+        return text if not text or text.endswith("\n") else text + "\n"
 
-    def add_step(self, step: Mapping[str, Any]) -> None:
-        """Add a step after the others in the file as it is now, keeping all the text that it has."""
-        with self._lock:
-            with reading(self.path):
-                before = self.path.read_bytes() if self.path.exists() else None
-                after = _with_step(self.header.encode() if before is None else before, step)
-            self._replace(before, after)
-            self._changes.append(_Change(before, after, step["tool"]))
+    def with_text(self, data: bytes | None, text: str) -> bytes | None:
+        """What the file must hold for `text`, in the encoding and line endings that it has in `data`."""
+        if text == (old := self.text(data)):
+            return data
+        if not data:
+            return text.encode()
+        codec = json.detect_encoding(data).removesuffix("-sig")
+        if codec in ("utf-16", "utf-32"):  # Naming the byte order keeps its mark in the text.
+            codec += "-le" if data.startswith(b"\xff") else "-be"
+        raw = data.decode(codec)
+        mark = "\ufeff" * raw.startswith("\ufeff")
+        newline = (re.findall(r"\r\n?|\n", raw) or ["\n"])[-1]
+        # Each line that the file has already keeps its ending, in case they are mixed.
+        known = dict(zip(_LINE.findall(old), _LINE.findall(raw.removeprefix(mark)), strict=False))
+        lines = (known.get(line) or line[:-1] + newline for line in _LINE.findall(text))
+        return (mark + "".join(lines)).encode(codec)
 
-    def undo(self) -> None:
-        """Restore the file to what it was before the last `add_step`, unless it has changed since."""
-        with self._lock:
-            if not self._changes:
-                raise InputError("there is no step to undo")
-            self._replace(self._changes[-1].after, self._changes[-1].before)
-            self._changes.pop()
+    def merge(self, base: bytes | None, wanted: bytes | None, current: bytes | None) -> bytes | None:
+        return self.with_text(current, merge(self.text(base), self.text(wanted), self.text(current)))
 
-    def _replace(self, old: bytes | None, new: bytes | None) -> None:
-        """Write `new` if the file holds `old`. None stands for no file.
+    def write(self, old: bytes | None, new: bytes | None) -> None:
+        """Only the bytes that differ are written, in place.
 
-        Only the bytes that differ are written, in place. That keeps links and permissions, and cannot
-        overwrite a file that an editor renames over this one meanwhile.
+        That keeps links and permissions, and cannot overwrite a file that an editor renames over this one.
         """
-        path = self.path
-        changed = OutputError(f"{path}: was changed in another program, so it is left alone; edit it there")
-        if path.exists() == (old is None):
-            raise changed
-        if old is not None and not path.stat().st_mode & stat.S_IWUSR:
-            raise OutputError(f"{path}: is read-only")
-        with writing(path), open(path, "x+b" if old is None else "r+b", buffering=0) as file:
+        with writing(self.path), open(self.path, "x+b" if old is None else "r+b", buffering=0) as file:
             if file.read() != (old := old or b""):
-                raise changed
+                raise self.changed_meanwhile()
             start = len(os.path.commonprefix([old, new or b""]))  # noqa: RUF071
             try:
                 _write_from(file, start, new or b"")
@@ -93,8 +82,13 @@ class RecipeFile:
                 _write_from(file, start, old)
                 raise
         if new is None:
-            with writing(path):
-                path.unlink()
+            with writing(self.path):
+                self.path.unlink()
+
+
+def file_in(folder: Path, name: str) -> Path:
+    """An asset's file in any letter case. Lower case wins, as in a build."""
+    return max((path for path in folder.iterdir() if path.name.lower() == name), default=folder / name)
 
 
 def _write_from(file: FileIO, start: int, data: bytes) -> None:
@@ -103,6 +97,7 @@ def _write_from(file: FileIO, start: int, data: bytes) -> None:
     while file.tell() < len(data):
         file.write(data[file.tell() :])
     file.truncate()
+    os.fsync(file.fileno())
 
 
 def _recipe_for_rasters(asset: AssetSource, named: Path) -> tuple[Path, str]:
@@ -113,7 +108,7 @@ def _recipe_for_rasters(asset: AssetSource, named: Path) -> tuple[Path, str]:
 
     def suits(path: Path) -> bool:
         try:
-            groups = _parse(path.read_bytes()).get("source")
+            groups = parse(decode_text(path.read_bytes())).get("source")
         except (OSError, FormatError):
             return not os.path.lexists(path)
         tables = [group for group in groups if isinstance(group, dict)] if isinstance(groups, list) else []
@@ -122,43 +117,3 @@ def _recipe_for_rasters(asset: AssetSource, named: Path) -> tuple[Path, str]:
     stem = named.name if named.is_dir() else named.stem
     names = itertools.chain([f"{stem}.toml"], (f"{stem}-{n}.toml" for n in itertools.count(2)))
     return next(filter(suits, map(folder.joinpath, names))), f"[[source]]\nfiles = {to_toml(files)}\n"
-
-
-def _parse(data: bytes) -> dict[str, Any]:
-    try:
-        return tomllib.loads(decode_text(data))
-    except (ValueError, RecursionError) as error:
-        raise FormatError(f"is not valid TOML, so fix it first: {error}") from None
-
-
-def _with_step(data: bytes, step: Mapping[str, Any]) -> bytes:
-    """A recipe's bytes with a step added, in the file's own encoding and line endings."""
-    recipe = _parse(data)
-    if not isinstance(steps := recipe.get("steps", []), list):
-        raise FormatError("steps: expected a list of tables; write [[steps]] with double brackets")
-    codec = json.detect_encoding(data).removesuffix("-sig")
-    if codec in ("utf-16", "utf-32"):  # Naming the byte order keeps its mark in the text.
-        codec += "-le" if data.startswith(b"\xff") else "-be"
-    raw, text = data.decode(codec), decode_text(data)
-    newline = (re.findall(r"\r\n?|\n", raw) or ["\n"])[-1]
-    if _has_inline_steps(text):
-        document: Any = tomlkit.parse(text)
-        document["steps"].append(tomlkit.value(to_toml(step)))
-        kept, added = "\ufeff" * raw.startswith("\ufeff"), document.as_string()
-    else:
-        gap = "" if not text or text.endswith("\n\n") else "\n" if text.endswith("\n") else "\n\n"
-        kept, added = raw, gap + step_text(step)
-    result = (kept + added.replace("\n", newline)).encode(codec)
-    with suppress(FormatError):
-        if _parse(result) == recipe | {"steps": [*steps, step]}:
-            return result
-    raise FormatError("the step holds a value that cannot be written as TOML")
-
-
-def _has_inline_steps(text: str) -> bool:
-    """Whether valid TOML has `steps = [...]`, to which `[[steps]]` cannot add."""
-    try:
-        tomllib.loads(text + "\n[[steps]]")
-    except tomllib.TOMLDecodeError:
-        return True
-    return False

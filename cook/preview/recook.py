@@ -19,9 +19,8 @@ _PROGRESS_SECONDS = 0.4  # Between reports of a build's progress.
 
 
 class Recooker:
-    def __init__(self, session: Session, overrides: Overrides, jobs: int | None, recipe_folder: Path) -> None:
+    def __init__(self, session: Session, overrides: Overrides, jobs: int | None) -> None:
         self._session, self._overrides, self._jobs = session, overrides, jobs
-        self._recipe_folder = recipe_folder
         self._diagnosis = Diagnosis(overrides)
         self._started = self._reported = 0.0
 
@@ -47,7 +46,7 @@ class Recooker:
                 seconds = time.monotonic() - self._started
                 summary = f"cooked {report.cooked:,} of {report.tiles:,} tiles in {seconds:.1f} s"
                 status = "\n".join([summary, *(f"warning: {warning}" for warning in report.warnings)])
-                source = CookedSource(asset, self._overrides, session.folder, self._recipe_folder)
+                source = CookedSource(asset, self._overrides, session.folder)
                 shown = session.show(status, source)
                 self._diagnosis.succeeded(asset)
                 yield shown

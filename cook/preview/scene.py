@@ -12,7 +12,14 @@ from cook.arrays import Bytes
 from cook.attributes.colour import in_metres, texture_scale
 from cook.errors import InputError
 from cook.files import signature
-from cook.preview.colours import WATER, height_colours, layer_colours, paint_picture, spread_colour, to_css
+from cook.preview.colours import (
+    height_colours,
+    layer_colours,
+    paint_picture,
+    spread_colour,
+    to_css,
+    water_colour,
+)
 from cook.preview.extent import data_rect, height_range, name_of, read_rows
 from cook.preview.source import CookedSource
 from cook.preview.textures import MAX_TEXTURED_LAYERS, TEXTURE_SIDE, layer_texture
@@ -41,6 +48,7 @@ class Scene:
         properties = self.tileset.properties
         self._layers = [layer for layer in layer_table(properties) if layer["name"]]
         self._is_painted = bool(properties.get("splats") and properties.get("layers"))
+        self.painted_layers = [str(layer["name"]) for layer in self._layers if self._is_painted]
         self._is_textured = (
             self._is_painted
             and bool(source or properties.get("images"))
@@ -69,7 +77,7 @@ class Scene:
             "size": math.hypot(*extent),
             "heights": [low, high],
             "ramp": height_colours(tileset, low, high),
-            "water": to_css(WATER),
+            "water": to_css(water_colour(tileset)),
             "roots": [str(tile) for tile in tileset.tiles(0)],
             "levels": [
                 {"tiles": tileset.count(z), "bound": tileset.error(z), "colour": to_css(spread_colour(z))}
@@ -80,7 +88,7 @@ class Scene:
                 | {"name": str(layer["name"]), "colour": to_css(colour)}
                 for layer, colour in zip(self._layers, layer_colours(self._layers), strict=True)
             ],
-            "painted": self._is_painted,
+            "paintedLayers": self.painted_layers,
             "textureSide": TEXTURE_SIDE if self._is_textured else None,
         }
 
@@ -167,14 +175,13 @@ class Scene:
 
     @cached_property
     def drafter(self) -> "Drafter":
-        from cook.preview.draft import Drafter
+        from cook.preview.draft import GAME_AXES, Drafter
 
-        if not self.can_draft:
+        if self._is_game_terrain:
+            return Drafter(GAME_AXES, folder=self.tileset.folder, layers=self.painted_layers)
+        if not self._source:
             raise InputError("steps can be drafted only when the asset itself is served")
-        layers = [layer["name"] for layer in self._layers if self._is_painted]
-        if self._source:
-            return self._source.drafter(layers, self._is_game_terrain)
-        return Drafter(self.tileset.folder, layers)
+        return self._source.drafter(self._rect)
 
     def _split(self, name: TileId) -> tuple[float, float]:
         """Where the children meet, from 0 to 1. It is not the middle in a tile clipped to `bounds`."""

@@ -16,6 +16,7 @@ from urllib.parse import parse_qsl, unquote
 
 from cook.errors import CookError, InputError
 from cook.preview.session import Session
+from cook.preview.terrains import Terrains
 from cook.tiling import TileId
 from cook.workspace import digest
 from formats.errors import FormatError
@@ -42,6 +43,7 @@ _TYPES = {  # The system's own table may be wrong about these, or lack them.
     ".wasm": "application/wasm",
 }
 _MAX_BODY_BYTES = 1 << 20
+_EDITS = ("apply", "arrange", "layer", "properties", "undo", "redo")
 _LONG_POLL_SECONDS = 20.0  # How long a request for the next state is held.
 
 
@@ -81,12 +83,17 @@ def _is_gzipped(tile: bytes) -> bool:
 
 
 class Server(ThreadingHTTPServer):
-    """Listens on 127.0.0.1 alone. `origins` may read the tileset's files from their own pages."""
+    """Listens on 127.0.0.1 alone. `origins` may read the tileset's files from their own pages.
+
+    A request to write must have the `token`, and there is none without `--edit`.
+    """
 
     request_queue_size = 64
 
-    def __init__(self, port: int, session: Session, cesium: Path | None, origins: Sequence[str]) -> None:
-        self.session, self.cesium, self.origins = session, cesium, origins
+    def __init__(
+        self, port: int, terrains: Terrains, token: str | None, cesium: Path | None, origins: Sequence[str]
+    ) -> None:
+        self.terrains, self.token, self.cesium, self.origins = terrains, token, cesium, origins
         super().__init__(("127.0.0.1", port), _Handler)
 
     def server_bind(self) -> None:
@@ -104,43 +111,48 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         path, _, query = self.path.partition("?")
-        path = unquote(path)
-        is_page_route = path == "/" or path.startswith("/_preview/")
-        if not _OWN_HOST.fullmatch(self.headers.get("Host", "")):  # Stops DNS rebinding.
-            reply = _error_reply(HTTPStatus.FORBIDDEN, "open this server as 127.0.0.1 or localhost")
-        elif not is_page_route:
-            self.server.session.wait_for_first_build()  # Clients do not retry after a 404.
-            reply = _file(self.server.session.folder, path.removeprefix("/"))
-        elif path != "/" and self.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
-            reply = _error_reply(HTTPStatus.FORBIDDEN, "only the preview's own page may ask this")
-        else:
-            try:
-                reply = self._route(path.removeprefix("/_preview/"), dict(parse_qsl(query)))
-            except CookError as error:
-                reply = _error_reply(HTTPStatus.UNPROCESSABLE_ENTITY, error)
-        self._send(reply, shared=not is_page_route)
+        try:
+            reply = self._answer(unquote(path), dict(parse_qsl(query)))
+        except CookError as error:
+            reply = _error_reply(HTTPStatus.UNPROCESSABLE_ENTITY, error)
+        self._send(reply)
 
     do_HEAD = do_POST = do_GET
 
     def do_OPTIONS(self) -> None:
-        self._send(Reply(b""), shared=not self.path.startswith("/_preview/"))
+        self._send(Reply(b""))
 
-    def _route(self, route: str, query: dict[str, str]) -> Reply:
-        session, cesium = self.server.session, self.server.cesium
-        if route == "/" or route.startswith("page/"):
-            return _file(_PAGE, route.partition("/")[2] or "index.html")
+    def _answer(self, path: str, query: dict[str, str]) -> Reply:
+        if not _OWN_HOST.fullmatch(self.headers.get("Host", "")):  # Stops DNS rebinding.
+            return _error_reply(HTTPStatus.FORBIDDEN, "open this server as 127.0.0.1 or localhost")
+        terrains, cesium = self.server.terrains, self.server.cesium
+        session, name = terrains.find(path)
+        if not name:
+            return _file(_PAGE, "index.html" if session else "terrains.html")
+        if not name.startswith("_preview/"):
+            if not session:
+                return _error_reply(HTTPStatus.NOT_FOUND)
+            session.wait_for_first_build()  # Clients do not retry after a 404.
+            return _file(session.folder, name)
+        if self.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
+            return _error_reply(HTTPStatus.FORBIDDEN, "only the preview's own page may ask this")
+        route = name.removeprefix("_preview/")
+        if route.startswith("page/"):
+            return _file(_PAGE, route.removeprefix("page/"))
         if route.startswith("cesium/") and cesium:
             return _file(cesium, route.removeprefix("cesium/"))
+        if route == "terrains":
+            paths = {name: str(asset.paths[0]) for name, asset in terrains.assets().items()}
+            return _json({"folder": str(terrains.folder), "assets": list(paths.items())})
+        if not session:
+            return _error_reply(HTTPStatus.NOT_FOUND)
+        return self._post(session, route) if self.command == "POST" else self._get(session, route, query)
+
+    def _get(self, session: Session, route: str, query: dict[str, str]) -> Reply:
         if route == "state":
-            state = session.state(query.get("after"), _LONG_POLL_SECONDS)
-            base = "/_preview/cesium/" if cesium else CESIUM_CDN
-            state |= {"editable": self._has_token(), "locked": bool(session.token) and not self._has_token()}
-            return _json(state | {"cesium": base, "cesiumPackage": f"cesium@{CESIUM_VERSION}.0"})
+            return _json(self._state(session, query.get("after")))
         if match := _MESH.fullmatch(route):
             return Reply(session.scene().mesh(TileId(*map(int, match.groups()))), _BINARY)
-        if route == "keys" and self.command == "POST":  # Of the meshes of the tiles that the body lists.
-            tiles = [TileId(*map(int, parts)) for parts in _TILE.findall(self._body().decode("latin-1"))]
-            return _json(dict(zip(map(str, tiles), map(session.scene().mesh_key, tiles), strict=True)))
         if match := _TEXTURE.fullmatch(route):
             return Reply(session.scene().texture(int(match[1])), _BINARY)
         if route == "ground":
@@ -149,27 +161,68 @@ class _Handler(BaseHTTPRequestHandler):
             from cook.preview.forms import catalogue
 
             return _json(catalogue())
-        if route == "step" and self.command == "POST":
-            return _json(session.draft(self._body()))
-        if route in ("apply", "undo") and self.command == "POST":
-            return self._edit(route)
+        if route == "layer-files" and session.editor:
+            return _json(session.editor.layer_files())
         return _error_reply(HTTPStatus.NOT_FOUND)
 
-    def _edit(self, route: str) -> Reply:
-        """Write the recipe. No reply holds the token: the page has it from the address that was printed."""
-        session, headers = self.server.session, self.headers
-        if session.token is None:
+    def _post(self, session: Session, route: str) -> Reply:
+        if route in _EDITS:
+            return self._edit(session, route)
+        if route == "open":
+            self.server.terrains.open(session)
+            return _json(None)
+        if route == "keys":  # Of the meshes of the tiles that the body lists.
+            tiles = [TileId(*map(int, parts)) for parts in _TILE.findall(self._body().decode("latin-1"))]
+            return _json(dict(zip(map(str, tiles), map(session.scene().mesh_key, tiles), strict=True)))
+        if route == "step":
+            return _json(session.draft(self._body()))
+        if route == "form" and session.editor:
+            return _json(session.editor.form(self._body()))
+        if route == "check-properties" and session.editor:
+            return _json({"changed": session.editor.check_properties(self._body())})
+        return _error_reply(HTTPStatus.NOT_FOUND)
+
+    def _edit(self, session: Session, route: str) -> Reply:
+        """Write the user's files. Replies with the new state, and the place of the step that was changed."""
+        editor, headers = session.editor, self.headers
+        if self.server.token is None or editor is None:
             return _error_reply(HTTPStatus.FORBIDDEN, "this server writes nothing; start it with --edit")
         if not self._has_token() or headers.get("Origin") != f"http://{headers['Host']}":
             return _error_reply(HTTPStatus.FORBIDDEN, "to edit, open the address that cook serve printed")
-        if route == "apply":
-            session.apply(self._body())
-        else:
-            session.undo()
-        return Reply(b"")
+        index = None
+        try:
+            match route:
+                case "apply":
+                    index = session.apply(self._body())
+                case "arrange":
+                    index = editor.arrange(self._body())
+                case "layer":
+                    editor.change_layer(self._body())
+                case "properties":
+                    editor.change_properties(self._body())
+                case "undo" | "redo":
+                    editor.travel(route)
+        finally:
+            session.publish()  # A refused Undo changes the history too.
+        state = self._state(session, None)
+        self.server.terrains.open(session, edited=True)
+        return _json({"index": index, "state": state})
+
+    def _state(self, session: Session, seen: str | None) -> dict[str, Any]:
+        """No reply holds the token: the page has it from the address that was printed."""
+        server = self.server
+        return session.state(seen, _LONG_POLL_SECONDS) | {
+            "editable": self._has_token(),
+            "locked": bool(server.token) and not self._has_token(),
+            "listed": bool(server.terrains.folder),
+            # A bare DEM's recipe is followed only with --edit.
+            "followsRecipe": bool(server.token or (session.editor and not session.editor.recipe.header)),
+            "cesium": "/_preview/cesium/" if server.cesium else CESIUM_CDN,
+            "cesiumPackage": f"cesium@{CESIUM_VERSION}.0",
+        }
 
     def _has_token(self) -> bool:
-        sent, token = self.headers.get("X-Cook-Token", ""), self.server.session.token
+        sent, token = self.headers.get("X-Cook-Token", ""), self.server.token
         return token is not None and secrets.compare_digest(sent.encode(), token.encode())
 
     def _body(self) -> bytes:
@@ -178,20 +231,22 @@ class _Handler(BaseHTTPRequestHandler):
             raise InputError(f"expected a body of at most {_MAX_BODY_BYTES:,} bytes")
         return self.rfile.read(int(length))
 
-    def _send(self, reply: Reply, *, shared: bool) -> None:
-        """Caches must revalidate, since any file can change with the next save. `shared` allows CORS."""
+    def _send(self, reply: Reply) -> None:
+        """Caches must revalidate, since any file can change with the next save."""
         tag = f'"{digest(reply.body)}"'
         unchanged = reply.status == HTTPStatus.OK and self.headers.get("If-None-Match") == tag
         headers = {"Content-Type": reply.type, "Content-Length": str(len(reply.body)), "ETag": tag}
         headers |= {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff", "Vary": "Origin"}
-        if self.server.session.token:  # In a frame, another site could trick the user into pressing Apply.
+        if self.server.token:  # In a frame, another site could trick the user into pressing Apply.
             headers["Content-Security-Policy"] = "frame-ancestors 'none'"
         if reply.gzipped:
             headers["Content-Encoding"] = "gzip"
         if self.command == "POST":
             headers["Connection"] = "close"  # Its body may not have been read.
         origin = self.headers.get("Origin")
-        if shared and origin and {origin, "*"} & set(self.server.origins):
+        path = unquote(self.path.partition("?")[0])
+        is_tile_file = "/_preview/" not in path and not path.endswith("/")
+        if is_tile_file and origin and {origin, "*"} & set(self.server.origins):
             headers["Access-Control-Allow-Origin"] = "*" if "*" in self.server.origins else origin
             headers["Access-Control-Allow-Headers"] = "*"
         self.send_response(HTTPStatus.NOT_MODIFIED if unchanged else reply.status)

@@ -3,43 +3,45 @@
 import threading
 import time
 import uuid
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cook.errors import CookError, InputError
-from cook.preview.recipe_file import RecipeFile
 from cook.preview.scene import Scene
 from cook.preview.source import CookedSource
 from cook.recipe.writing import step_text
 
+if TYPE_CHECKING:
+    from cook.preview.draft import Drafter
+    from cook.preview.editor import Editor
+
+_PAUSED = "paused while another terrain is open"
+
 
 class Session:
-    """The last good version of the tileset, and how the last build went. Thread-safe."""
+    """The last good version of one terrain's tileset, and how the last build went. Thread-safe."""
 
-    def __init__(
-        self,
-        folder: Path,
-        source_id: str,
-        recipe: RecipeFile | None,
-        token: str | None,
-        on_edit: Callable[[], None],
-    ) -> None:
-        """`source_id` differs between assets. A request to write the recipe must have the `token`, and there
-        is none without `--edit`. `on_edit` is called after each write.
-        """
-        self.folder, self.recipe, self.token, self._on_edit = folder, recipe, token, on_edit
+    def __init__(self, folder: Path, source_id: str, editor: "Editor | None") -> None:
+        """`source_id` differs between assets. A tileset has no `editor`."""
+        self.folder, self.editor = folder, editor
         self._changed = threading.Condition()
         self._scene: Scene | None = None
         self._state: dict[str, Any] = {"source": source_id, "scene": None, "version": None, "drafts": False}
+        self._state["revision"] = time.time_ns() // 1000  # So that it also rises across a restart.
         self.report("starting")
 
     def report(self, status: str, error: str | None = None, progress: float | None = None) -> None:
         """Tell the page the build's status, and its progress from 0 to 1. The last good scene stays."""
+        self.publish(status=status, error=error, progress=progress)
+
+    def publish(self, **changes: object) -> None:
+        """Make a new revision of the state, which pages then fetch."""
         with self._changed:
-            revision = uuid.uuid4().hex
-            self._state |= {"status": status, "error": error, "progress": progress, "revision": revision}
+            self._state |= changes | {"revision": self._state["revision"] + 1}
             self._changed.notify_all()
+
+    def pause(self) -> None:
+        self.publish(status=_PAUSED, progress=None)
 
     def progress(self, status: str, share: float) -> None:
         """Report progress, unless the build is only a retry of one whose error is shown."""
@@ -53,6 +55,8 @@ class Session:
             scene = Scene(self.folder, source)
         except CookError as error:
             return self.fail(error)
+        if self.editor:
+            self.editor.cooked(scene.painted_layers)
         with self._changed:
             self._scene = scene
             self._state.update(scene=scene.description, version=uuid.uuid4().hex, drafts=scene.can_draft)
@@ -67,12 +71,15 @@ class Session:
     def state(self, seen: str | None, timeout: float) -> dict[str, Any]:
         """The state, once its revision is not the one `seen`, or after `timeout` seconds."""
         with self._changed:
-            self._changed.wait_for(lambda: self._state["revision"] != seen, timeout)
-            return self._state | {"recipe": self._describe_recipe()}
+            self._changed.wait_for(lambda: str(self._state["revision"]) != seen, timeout)
+            state = dict(self._state)
+        return state | {"recipe": self.editor and self.editor.describe()}
 
     def wait_for_first_build(self) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._scene or self._state["error"])
+            self._changed.wait_for(
+                lambda: self._scene or self._state["error"] or self._state["status"] == _PAUSED
+            )
 
     def scene(self) -> Scene:
         if self._scene is None:
@@ -83,35 +90,27 @@ class Session:
         """A drafted step's `text`, its error as `fault`, and the image of its weight as `mask`."""
         from cook.preview.draft import DraftRequest
 
-        drafter = self.scene().drafter
-        step, error, region = drafter.draft(DraftRequest.parse(body))
-        text = step_text(step)
-        if self.recipe and self.recipe.header and not self.recipe.path.exists():
-            text = f"{self.recipe.header}\n{text}"
-        return {"text": text, "fault": error, "mask": drafter.weight_image(region)}
+        request, drafter = DraftRequest.parse(body), self._drafter()
+        if self.editor:
+            draft, text = self.editor.draft(request, drafter)
+        else:
+            draft = drafter.draft(request)
+            text = step_text(draft.step)
+        return {"text": text, "fault": draft.error, "mask": drafter.weight_image(draft.region)}
 
-    def apply(self, body: bytes) -> None:
-        """Add a drafted step to the recipe."""
+    def apply(self, body: bytes) -> int:
         from cook.preview.draft import DraftRequest
 
-        assert self.recipe
-        step, error, _ = self.scene().drafter.draft(DraftRequest.parse(body))
-        if error:
-            raise InputError(error)
-        self.recipe.add_step(step)
-        self._on_edit()
+        assert self.editor
+        return self.editor.apply(DraftRequest.parse(body), self._drafter())
 
-    def undo(self) -> None:
-        assert self.recipe
-        self.recipe.undo()
-        self._on_edit()
+    def _drafter(self) -> "Drafter":
+        """While an asset does not cook, nothing can be drawn on it, but its steps can still be mended."""
+        from cook.preview.draft import Drafter
 
-    def _describe_recipe(self) -> dict[str, Any] | None:
-        if (recipe := self.recipe) is None:
-            return None
-        return {
-            "path": str(recipe.path),
-            "exists": recipe.path.exists(),
-            "served": bool(self.token or not recipe.header),  # Whether saving it updates the page.
-            "undo": recipe.last_tool,
-        }
+        try:
+            return self.scene().drafter
+        except InputError:
+            if not self.editor:
+                raise
+            return Drafter()

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from cook.attributes.textures import find_images
 from cook.errors import CookError, InputError
@@ -13,6 +14,7 @@ from cook.pipeline.cache import store_folder
 from cook.recipe.discover import AssetSource, Overrides
 from cook.runtime.opening import open_terrain
 from cook.store import Store
+from cook.tiling import Rect
 from cook.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -23,9 +25,8 @@ if TYPE_CHECKING:
 class CookedSource:
     """It is opened on first use, with the build's cache, so that slow steps are not prepared again."""
 
-    def __init__(self, asset: AssetSource, overrides: Overrides, output: Path, recipe_folder: Path) -> None:
-        self._asset, self._overrides = asset, overrides
-        self._output, self._recipe_folder = output, recipe_folder
+    def __init__(self, asset: AssetSource, overrides: Overrides, output: Path) -> None:
+        self._asset, self._overrides, self._output = asset, overrides, output
 
     @cached_property
     def _terrain(self) -> "Terrain":
@@ -33,21 +34,13 @@ class CookedSource:
         with _brief_errors():
             return open_terrain(self._asset, self._overrides, workspace)
 
-    def drafter(self, layers: list[str], is_game_terrain: bool) -> "Drafter":
-        """A game terrain's coordinates are known, so only its recipe is read."""
-        from cook.editing.asset import find_recipe
+    def drafter(self, rect: Rect) -> "Drafter":
+        """`rect` is the part of the tiling's frame that holds the data."""
         from cook.preview.draft import Drafter
 
-        with _brief_errors():
-            recipe, _ = find_recipe(self._asset, self._overrides, Workspace())
-        earlier_tools = frozenset(step.tool for step in recipe.steps if step.enabled)
-        drafter = Drafter(self._recipe_folder, layers, earlier_tools)
-        if is_game_terrain:
-            return drafter
         terrain = self._terrain
-        return replace(
-            drafter, projection=terrain.projection, crs=terrain.asset.crs, is_globe=terrain.tiling.is_globe
-        )
+        middle, _ = terrain.projection.inverse(*np.reshape(rect, (2, 2, 1)).mean(axis=0))
+        return Drafter(terrain.projection, terrain.asset.crs, float(middle[0]), terrain.tiling.is_globe)
 
     def images(self, layer: dict[str, Any]) -> dict[str, Path]:
         """The images that a layer's .vxlayer names, by key."""

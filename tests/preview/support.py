@@ -31,15 +31,19 @@ def token(preview):
     return preview.page_url.partition("?token=")[2]
 
 
+def post(preview, route, request):
+    return json.loads(ask(preview.url, f"/_preview/{route}", "POST", json.dumps(request)).body)
+
+
 def draft(preview, **changes):
-    return json.loads(ask(preview.url, "/_preview/step", "POST", json.dumps(REQUEST | changes)).body)
+    return post(preview, "step", REQUEST | changes)
 
 
-def write(preview, route, headers=(), **changes):
-    """Press Apply or Undo. A header that is None is left out."""
+def write(preview, route, headers=(), prefix="", **changes):
+    """Make a change, such as Apply or Undo. A header that is None is left out."""
     own = {"Origin": preview.url.rstrip("/"), "X_Cook_Token": token(preview), **dict(headers)}
     sent = {name: value for name, value in own.items() if value is not None}
-    return ask(preview.url, f"/_preview/{route}", "POST", json.dumps(REQUEST | changes), **sent)
+    return ask(preview.url, f"{prefix}/_preview/{route}", "POST", json.dumps(REQUEST | changes), **sent)
 
 
 def outcome(preview):

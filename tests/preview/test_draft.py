@@ -99,9 +99,7 @@ def test_a_step_that_cannot_cook_is_not_drafted_as_valid(serve, asset):
         return draft(preview, **request)["fault"]
 
     outcome(preview := serve(asset))
-    assert "no layers" in error(tool="paint", values={}) and "no layers" in error(
-        tool="paint", values={"layer": "a"}
-    )
+    assert "no layers" in error(tool="paint", values={})
     assert "no area" in error(points=[[2, -3]]) and "no area" in error(points=[[2, -3], [2, -9]])
     assert "no area" in error(mode="brush", tool="lake", values={})
     assert "no length" in error(mode="brush", points=[[2, -3]], tool="river", values={"width": "2"})

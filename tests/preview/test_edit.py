@@ -9,10 +9,12 @@ import pytest
 
 from cook.errors import CookError
 from cook.preview import recipe_file
+from cook.preview.draft import GAME_AXES, Drafter, DraftRequest
+from cook.preview.editor import Editor
 from cook.preview.recipe_file import RecipeFile
 from cook.recipe.discover import AssetSource
 from formats.text import decode_text
-from tests.preview.support import ask, draft, outcome, state, token, write
+from tests.preview.support import REQUEST, ask, draft, outcome, state, token, write
 from tests.verify.support import hills, write_dem
 
 STEP = {"tool": "raise", "amount": 2, "target": {"mode": "rect", "x0": 2, "z0": 3, "x1": 9, "z1": 7}}
@@ -34,10 +36,19 @@ def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def add_step(editor):
+    editor.apply(DraftRequest(**REQUEST), Drafter(GAME_AXES))
+
+
 @pytest.fixture
-def recipe(tmp_path):
+def editor(tmp_path):
     (path := tmp_path / "a.toml").write_bytes(RECIPE.encode())
-    return RecipeFile(AssetSource("a", (path,)), path, None)
+    return Editor(AssetSource("a", (path,)), path, None)
+
+
+@pytest.fixture
+def recipe(editor):
+    return editor.recipe
 
 
 def test_apply_adds_the_step_and_undo_takes_it_back(serve, asset, tmp_path):
@@ -51,7 +62,7 @@ def test_apply_adds_the_step_and_undo_takes_it_back(serve, asset, tmp_path):
     text = draft(preview)["text"]
     assert files_in(tmp_path) == before | {path: f"{RECIPE}\n\n{text}\n{text}".encode()}
     for _ in range(2):
-        assert state(preview)["recipe"]["undo"] == "raise" and write(preview, "undo").status == 200
+        assert state(preview)["recipe"]["undo"] == "add raise" and write(preview, "undo").status == 200
         outcome(preview)
     assert files_in(tmp_path) == before and height(preview) == low
     assert state(preview)["recipe"]["undo"] is None and write(preview, "undo").status == 422
@@ -65,7 +76,7 @@ def test_only_the_page_of_an_editing_server_may_write_and_only_valid_steps(serve
         reply = ask(editing.url, path)
         assert secret not in f"{reply.headers}{reply.body}"
     assert state(editing)["locked"] and not state(editing)["editable"]
-    for route in ("apply", "undo"):
+    for route in ("apply", "arrange", "layer", "properties", "undo", "redo"):
         assert write(looking, route).status == write(looking, route, {"X_Cook_Token": secret}).status == 403
         for headers in (
             {"X_Cook_Token": None},
@@ -92,7 +103,7 @@ def test_a_bare_dem_gets_the_recipe_that_was_named(serve, cli, tmp_path):
         {"points": [[7.1, 45.5], [7.5, 45.9]], "values": {"amount": "50"}},
     )
     outcome(preview := serve(dem, edit=True, settings=["mesh.effort=fast", "mesh.max_error=1"]))
-    assert state(preview)["recipe"] == {"path": str(path), "exists": False, "served": True, "undo": None}
+    assert state(preview)["recipe"].items() >= {"path": str(path), "exists": False, "undo": None}.items()
     low, text = height(preview, 7.3, 45.7), draft(preview, **square)["text"]
     write(preview, "apply", **square)
     outcome(preview)
@@ -110,7 +121,7 @@ def test_the_recipe_is_the_strongest_one_that_the_build_reads(asset, tmp_path):
     (asset / "recipe.toml").rename(asset / "Recipe.TOML")
     assert RecipeFile(source, asset, None).path == asset / "Recipe.TOML"
     (asset / "Recipe.TOML").unlink()
-    RecipeFile(source, asset, None).add_step(STEP)
+    add_step(Editor(source, asset, None))
     assert (asset / "recipe.toml").read_text().startswith("[[steps]]\n")
 
 
@@ -119,50 +130,50 @@ def test_the_recipe_is_the_strongest_one_that_the_build_reads(asset, tmp_path):
     ("mark", "codec"), [("", "utf-8"), *(("\ufeff", f"utf-{n}") for n in ("8", "16-le", "16-be"))]
 )
 @pytest.mark.parametrize("text", [RECIPE, "steps = [  # Inline.\n  { tool = 'smooth' },  # First.\n]\n"])
-def test_encoding_line_endings_and_comments_are_kept(recipe, text, mark, codec, newline):
+def test_encoding_line_endings_and_comments_are_kept(editor, recipe, text, mark, codec, newline):
     recipe.path.write_bytes(before := (mark + text.replace("\n", newline)).encode(codec))
-    recipe.add_step(STEP)
+    add_step(editor)
     after = decode_text(data := recipe.path.read_bytes())
     assert tomllib.loads(after)["steps"] == [{"tool": "smooth"}, STEP]
     assert data == (mark + after.replace("\n", newline)).encode(codec)
     assert set(text.splitlines()) <= set(after.splitlines())
-    recipe.undo()
+    editor.travel("undo")
     assert recipe.path.read_bytes() == before
 
 
-def test_what_an_editor_saved_is_never_overwritten(recipe):
+def test_what_an_editor_saved_is_never_overwritten(editor, recipe):
     recipe.path.write_text(saved := "# Saved since the page loaded.\n")
-    recipe.add_step(STEP)
+    add_step(editor)
     assert recipe.path.read_text().startswith(saved)
     recipe.path.write_text(saved := recipe.path.read_text().replace("amount = 2", "amount = 3"))
     with pytest.raises(CookError, match="changed in another program"):
-        recipe.undo()
+        editor.travel("undo")
     assert recipe.path.read_text() == saved
     for half_saved in ("[mesh", "steps = 3"):
         recipe.path.write_text(half_saved)
         with pytest.raises(CookError, match=r"a\.toml: "):
-            recipe.add_step(STEP)
+            add_step(editor)
         assert recipe.path.read_text() == half_saved
 
 
-def test_a_save_just_before_the_write_is_noticed(recipe, monkeypatch):
-    def save_meanwhile(data, step):
+def test_a_save_just_before_the_write_is_noticed(editor, recipe, monkeypatch):
+    def save_meanwhile(data, text):
         recipe.path.write_text("# Saved.\n")
         return data + b"#"
 
-    monkeypatch.setattr(recipe_file, "_with_step", save_meanwhile)
+    monkeypatch.setattr(recipe, "with_text", save_meanwhile)
     with pytest.raises(CookError, match="changed in another program"):
-        recipe.add_step(STEP)
+        add_step(editor)
     assert recipe.path.read_text() == "# Saved.\n"
 
 
-def test_links_permissions_and_a_full_disk(recipe, tmp_path, monkeypatch):
+def test_links_permissions_and_a_full_disk(editor, recipe, tmp_path, monkeypatch):
     (real := recipe.path.rename(tmp_path / "real.toml")).chmod(0o440)
     recipe.path.symlink_to(real)
     with pytest.raises(CookError, match="read-only"):
-        recipe.add_step(STEP)
+        add_step(editor)
     real.chmod(0o640)
-    recipe.add_step(STEP)
+    add_step(editor)
     assert (
         recipe.path.is_symlink()
         and real.stat().st_mode & 0o777 == 0o640
@@ -177,5 +188,5 @@ def test_links_permissions_and_a_full_disk(recipe, tmp_path, monkeypatch):
     before = real.read_bytes()
     monkeypatch.setattr(recipe_file, "_write_from", fill_up)
     with pytest.raises(CookError, match="No space"):
-        recipe.add_step(STEP)
+        add_step(editor)
     assert real.read_bytes() == before

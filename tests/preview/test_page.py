@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from bench.preview import serving
+from cook import new
 from cook.preview.report import write_report
 from cook.preview.serve import Preview
 from cook.preview.server import CESIUM_CDN
@@ -204,12 +205,124 @@ def test_a_stroke_is_applied_and_undone_and_the_click_card_follows(page, serve, 
     assert height_on(card(page)) == pytest.approx(low + 5, abs=0.25)
     assert marker(page)[1] < point(page, 0.5, 0.5)[1] - 10
 
+    assert page("innerText", "#apply") == "Change step 1"
+    page("fill", "#values [name=amount]", "3")
+    page("keyboard.press", "Enter")
+    version = page.drawn(after=version)
+    assert height_on(card(page)) == pytest.approx(low + 3, abs=0.25)
+    page("keyboard.press", "Control+z")  # The field still has the focus.
+    version = page.drawn(after=version)
+    assert drafted(page) == text and page("inputValue", "#values [name=amount]") == "5"
+
     page("click", "#undo")
     page.drawn(after=version)
     assert (asset / "recipe.toml").read_text() == FAST and height_on(card(page)) == low
-    page("click", "#clear")
     page("waitForSelector", "#draft", {"state": "hidden"})
     assert not changed(before, view(page)).any() and page("isHidden", "#error")
+
+
+def test_an_artist_makes_a_terrain_from_a_new_asset(page, serve, tmp_path):
+    def until(name, count):
+        """Wait for the recipe to have so many steps or layers on the page, and return them."""
+        rows = {"steps": "#step-list", "layers": "#layer-list"}[name]
+        page("waitForFunction", f"document.querySelector('{rows}').children.length == {count}")
+        return saved().get(name, [])
+
+    def saved():
+        page("waitForSelector", "body[aria-busy=false]")
+        return tomllib.loads((asset / "recipe.toml").read_text())
+
+    asset = new(tmp_path / "Moor", samples=33)
+    new(tmp_path / "Other", samples=9)
+    page("goto", serve(tmp_path, edit=True, settings=["mesh.effort=fast"]).page_url)
+    page("click", "text=Moor")
+    page.drawn()
+    assert (page("innerText", "h1"), page("innerText", "#about")) == ("Moor", "Grid · 32 × 32 m")
+    page("check", "[value=brush]")
+    page("fill", "#values [name=amount]", "2,5")
+    for count, across in ((1, 0.4), (2, 0.6)):  # A new shape is a new step, with the last values.
+        page("mouse.click", *point(page, across, 0.5))
+        page("keyboard.press", "Enter")
+        assert until("steps", count)[-1]["amount"] == 2.5
+    assert page.box("#draft")["right"] <= page.box("#view")["left"]
+    page("fill", "#search", "zzz")
+    assert page("isHidden", "#draft")
+    page("fill", "#search", "sculpt")
+    assert page("inputValue", "#tools") == "raise"
+    page("fill", "#search", "texture")
+    page("click", "#apply")
+    assert until("steps", 3)[2]["layer"] == until("layers", 2)[1]["name"] == "rock"
+
+    page("check", "[value=layers]")
+    page("fill", ".layer:nth-child(2) [name=name]", MARKUP)
+    page("keyboard.press", "Enter")
+    page("fill", ".layer:nth-child(2) [name=tint]", "#c02020")
+    assert (
+        saved()["layers"][1] == {"name": MARKUP, "tint": "#c02020"} and saved()["steps"][2]["layer"] == MARKUP
+    )
+
+    page("check", "[value=properties]")
+    assert (
+        page("isDisabled", "#apply-properties") and page("isHidden", "#draft") and page("isHidden", "#tools")
+    )
+    page("fill", "#properties [name=opacity]", "2")
+    page("waitForSelector", "#property-fault:has-text('at most 1')")
+    page("click", "#revert")
+    page("fill", "#properties [name=name]", "Heath")
+    page("click", "#apply-properties")
+    page("waitForSelector", "h1:has-text('Heath')")
+    page("waitForSelector", "#apply-properties:disabled")
+
+    page("reload")
+    page.drawn()
+    page("check", "[value=steps]")
+    page("click", "#step-list li:first-child button")
+    first = tomllib.loads(drafted(page))["steps"][0]
+    assert (
+        first == tomllib.loads((asset / "recipe.toml").read_text())["steps"][0]
+        and page("evaluate", "document.images.length") == 0
+    )
+    page("click", "#arrange [value=down]")
+    assert saved()["steps"][1] == first and drafted(page) and page("innerText", "#apply") == "Change step 2"
+    page("check", "[value=rect]")
+    drag(page, (0.4, 0.45), (0.6, 0.55))
+    page("click", "#apply")
+    assert saved()["steps"][1]["target"]["mode"] == "rect"
+    page("click", "#step-list li:first-child input")
+    assert saved()["steps"][0]["enabled"] is False
+    page("click", "#arrange [value=delete]")
+    assert len(until("steps", 2)) == 2
+    page("keyboard.press", "Control+z")
+    assert len(until("steps", 3)) == 3
+    page("keyboard.press", "Control+Shift+z")
+    assert len(until("steps", 2)) == 2 and page("isHidden", "#error")
+
+
+def test_messages_go_when_their_cause_does(page, tmp_path):
+    asset = write_asset(tmp_path / "Hills.terrain", FAST, side=17)
+    recipe = asset / "recipe.toml"
+    with serving(asset, 0, "--edit") as url:
+        page("goto", url)
+        version = page.drawn()
+        page("fill", "#values [name=amount]", "1")
+        page("check", "[value=whole]")
+        page("click", "#apply")
+        page.drawn(after=version)
+        recipe.write_text(recipe.read_text() + "[oops")
+        page("click", "#undo")
+        page("waitForSelector", "body[aria-busy=false] #error:has-text('not valid TOML')")
+        recipe.write_text(FAST + "speed = 1\n")
+        page("waitForSelector", "#error:has-text('unknown key')")
+        assert "TOML" not in page("innerText", "#error")
+        assert page("isDisabled", "#undo") and page("innerText", "#subject") == "New step: raise, all over"
+        recipe.write_text(FAST)
+        page("waitForSelector", "#error", {"state": "hidden"})
+        drafted(page)
+    page("click", "#apply")
+    page("waitForSelector", "#error:has-text('has stopped')")
+    with serving(asset, urlsplit(url).port, "--edit"):
+        page("waitForSelector", "#error", {"state": "hidden"})
+        assert "open the address" in page("innerText", "#read-only") and page("isHidden", "#apply")
 
 
 def test_forms_work_before_the_first_cook_and_follow_the_tool_and_the_layers(page, tmp_path):
@@ -224,7 +337,7 @@ def test_forms_work_before_the_first_cook_and_follow_the_tool_and_the_layers(pag
         assert page("isVisible", "#progress") and "Metres to add" in page("innerText", "#values")
         next(builds := preview.follow())
         version = page.drawn()
-        assert page("isHidden", "#progress") and page("isHidden", "#undo")
+        assert page("isHidden", "#progress") and page("isHidden", "#history")
         page("selectOption", "#tools", "paint")
         assert options() == ["grass"]
         (asset / "recipe.toml").write_text(FAST + '[[layers]]\nname = "moss"\n[[layers]]\nname = "rock"\n')

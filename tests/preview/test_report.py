@@ -10,6 +10,7 @@ from PIL import Image
 
 from cook.preview.colours import layer_colours
 from cook.preview.pictures import ERROR_RAMP, MapView
+from cook.preview.scene import Scene
 from cook.runtime import Tileset
 from tests.verify.support import cook, edit_layer, hills, write_asset, write_dem
 
@@ -121,3 +122,16 @@ def test_water_is_shown(tmp_path):
     )
     is_blue = blue > 2 * red
     assert is_blue[:300, :300].all() and not is_blue[500:].any()
+
+
+def test_layers_whose_names_suggest_one_colour_get_shades_of_it():
+    colours = layer_colours([{"name": name} for name in ("heath", "forest", "moss")])
+    assert len(set(colours)) == 3 and all(green > max(red, blue) for red, green, blue in colours)
+
+
+def test_water_has_the_colour_of_its_swatch(tmp_path):
+    recipe = (
+        '[water]\nsea_level = 999\n[[layers]]\nname = "grass"\n[[layers]]\nname = "Water"\ntint = "#2d5560"\n'
+    )
+    scene = Scene(cook(write_asset(tmp_path / "A.terrain", recipe, side=9), tmp_path / "out")).description
+    assert scene["water"] == scene["layers"][1]["colour"] == "#2d5560"

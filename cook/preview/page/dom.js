@@ -20,6 +20,6 @@ const errors = new Map();
 export function setError(kind, message) {
   if (message) errors.set(kind, message);
   else errors.delete(kind);
-  $("error").textContent = [...errors.values()].join("\n\n");
+  $("error").textContent = [...new Set(errors.values())].join("\n\n");
   $("error").hidden = !errors.size;
 }

@@ -1,7 +1,7 @@
-// The drafted step: the shape drawn on the ground, the card that shows its text, and Apply and Undo.
+// The step at hand, new or selected: the shape drawn on the ground, and the card that adds or changes it.
 import { $, chosen, radio, setError } from "./dom.js";
 import { Forms } from "./forms.js";
-import { request, requestJson } from "./server.js";
+import { coalesced, post, reference } from "./server.js";
 
 const POINTS_PER_RADIUS = 3; // Along a brush stroke.
 const LINE_STEP_PIXELS = 14; // Between the points of a road or an outline.
@@ -16,14 +16,13 @@ const HINTS = {
 
 const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y, a.z - b.z);
 
-/** The sentence on the card that says where the step belongs. */
-function destination({ recipe, editable, locked }) {
+/** The sentence on the card that says where a new step belongs. */
+function destination({ recipe, editable, followsRecipe }) {
   if (!recipe) return "Add it to the asset's recipe, and build again.";
-  const { path, exists, served } = recipe;
-  if (locked) return "To edit, open the address that cook serve printed.";
-  if (editable) return exists ? `Apply adds it to ${path}` : `Apply creates ${path}`;
+  const { path, exists } = recipe;
+  if (editable) return `${exists ? "Adds it to" : "Creates"} ${path}`;
   const how = exists ? `Add it to ${path}` : `Save it as ${path}`;
-  return `${how}${served ? "" : ", and serve that file"}\nWith cook serve --edit, this page can do that.`;
+  return followsRecipe ? how : `${how}, and serve that file`;
 }
 
 export class Draft {
@@ -33,193 +32,244 @@ export class Draft {
   filled = true;
   /** Called when any of the above, or `line`, changes. */
   onChange = () => {};
+  /** Called when `selected` may have changed. */
+  onSelect = () => {};
 
+  // `mode` is the shape's, which outlasts a switch to Look. Each of `hits` is a point on the ground, with x, y in
+  // the frame, `point` in space and `pixel` on screen. `step` refers to the selected step, if there is one.
+  #subject = { mode: "look", hits: [], step: null };
   #state = {};
-  #mode = "look"; // Of the shape, which outlasts a switch to Look.
-  #hits = []; // Points on the ground: each has x, y in the frame, `point` in space and `pixel` on screen.
   #answer = {};
-  #applied = false;
-  #requesting = false;
-  #outdated = false;
-  #forms = new Forms(() => this.#formChanged());
+  #refresh = coalesced(() => this.#ask(), $("draft"));
+  #edits;
+  #forms;
 
-  constructor() {
+  constructor(catalogue, edits) {
+    this.#edits = edits;
+    this.#forms = new Forms(catalogue, () => this.#edited(), () => this.#toolChanged());
     $("drag").onchange = () => this.#changeMode();
     $("clear").onclick = () => this.clear();
-    $("apply").onclick = () => this.#apply();
-    $("undo").onclick = () => this.#undo();
+    $("apply").onclick = () => this.#apply(false);
+    $("again").onclick = () => this.#apply(true);
     $("copy").onclick = async () => {
       await navigator.clipboard.writeText($("step").textContent);
       $("copy").textContent = "Copied";
     };
     document.addEventListener("keydown", (event) => this.#onKey(event));
-    this.#showPanel();
+  }
+
+  /** The reference to the selected step, or null. */
+  get selected() {
+    return this.#subject.step;
   }
 
   /** Whether dragging draws. */
   get drawing() {
-    return $("drag").querySelector(":is([value=rect], [value=brush]):checked:enabled") !== null;
+    return this.#isOpen && !$("edit").inert && $("drag").querySelector(":is([value=rect], [value=brush]):checked:enabled") !== null;
   }
 
   /** The points in space of a road or an outline, which may be too thin for `weights` to show. */
   get line() {
-    return this.#mode === "brush" && this.#forms.tool?.draws && this.filled ? this.#hits.map((hit) => hit.point) : [];
+    const { mode, hits } = this.#subject;
+    return mode === "brush" && this.#forms.tool?.draws && this.filled && this.#isOpen ? hits.map((hit) => hit.point) : [];
   }
 
   /** Take a state of the server. */
   update(state) {
     const before = this.#state;
     this.#state = state;
+    const { scene, recipe } = state;
     if (state.source !== before.source && before.source) this.clear();
-    if (state.scene && state.version !== before.version) {
-      this.#forms.describe(state.scene);
-      this.filled = !before.scene;
-    }
-    const draftedFrom = ({ scene, error, recipe }) => JSON.stringify([scene?.layers, scene?.globe, error, recipe?.exists]);
-    if (draftedFrom(state) !== draftedFrom(before) || (this.#answer.fault && state.version !== before.version)) this.#refresh();
-    this.#showPanel();
-    this.#showCard();
+    if (scene && state.version !== before.version) this.filled = !before.scene;
+    const layers = recipe?.outline?.layerNames ?? scene?.paintedLayers ?? [];
+    this.#forms.describe(layers, recipe?.outline?.firstPaints ?? [], scene?.size);
+    this.#followSelected(before.recipe?.outline?.steps);
+    const draftedFrom = ({ scene, error, recipe }) => JSON.stringify([scene?.rect, error, recipe?.exists, recipe?.outline?.layerNames]);
+    if (draftedFrom(state) !== draftedFrom(before) || (this.#answer.fault && state.revision !== before.revision)) this.#refresh();
+    this.#show();
   }
 
-  clear() {
-    if (this.#mode === "whole") radio("drag", "look").checked = true;
-    this.#mode = chosen("drag");
-    this.begin();
-  }
-
-  /** Start a new shape at a hit on the ground, if there is one. */
-  begin(hit) {
-    this.#hits = hit ? [hit] : [];
+  /** Follow a switch to another tab. Tools is for new steps, so it drops a step that was selected in the list. */
+  changeTab() {
+    if (chosen("tabs") === "tools" && this.selected) this.clear();
+    if (chosen("tabs") === "steps") radio("drag", "look").checked = true;
     this.#edited();
+  }
+
+  /** Show a step of the recipe, with its shape and its values. */
+  async select(step) {
+    const subject = (this.#subject = { mode: null, hits: [], step });
+    if (chosen("tabs") === "steps" || chosen("drag") === "whole") radio("drag", "look").checked = true;
+    $("draft").ariaBusy = true;
+    this.onSelect();
+    const form = await post("form", step).catch((error) => ({ fault: error.message }));
+    if (subject !== this.#subject) return;
+    if (!form.fault) this.#forms.showStep(form);
+    Object.assign(subject, { mode: form.mode, fault: form.fault });
+    this.#edited();
+  }
+
+  /** Drop the shape and the selection. */
+  clear() {
+    if (chosen("drag") === "whole") radio("drag", "look").checked = true;
+    const wasSelected = this.selected;
+    this.#subject = { mode: chosen("drag"), hits: [], step: null };
+    if (wasSelected) this.#forms.showChosenTool();
+    this.#forms.showTarget(this.#subject.mode);
+    this.#edited();
+  }
+
+  /** Start a shape at a hit on the ground, if there is one. Under Steps it is the selected step's new shape. */
+  begin(hit) {
+    this.#startShape(chosen("drag"), hit ? [hit] : []);
   }
 
   /** Continue the shape. `isLast` is for the point where the drag ends. */
   extend(hit, isLast) {
     if (!hit) return;
-    const [first, last] = [this.#hits[0], this.#hits.at(-1)];
-    if (first && this.#mode === "rect") this.#hits = [first, hit];
-    else if (!first || this.#steps(last, hit) >= (isLast ? 0.3 : 1)) this.#hits.push(hit);
+    const { mode, hits } = this.#subject;
+    if (hits.length && mode === "rect") hits[1] = hit;
+    else if (!hits.length || this.#strides(hits.at(-1), hit) >= (isLast ? 0.3 : 1)) hits.push(hit);
     else return;
     this.#edited();
   }
 
   /** How far apart two hits are, as a multiple of the spacing that a stroke's points should have. */
-  #steps(a, b) {
-    const { radius } = this.#forms.values.target;
+  #strides(a, b) {
+    const radius = parseFloat($("target").elements.radius?.value);
     if (radius > 0) return (POINTS_PER_RADIUS * distance(a.point, b.point)) / radius;
     return Math.hypot(a.pixel.x - b.pixel.x, a.pixel.y - b.pixel.y) / LINE_STEP_PIXELS;
   }
 
+  get #steps() {
+    return this.#state.recipe?.outline?.steps;
+  }
+
+  /** Whether the chosen tab shows the step's forms. */
+  get #isOpen() {
+    return chosen("tabs") === "tools" || (chosen("tabs") === "steps" && Boolean(this.selected));
+  }
+
   get #hasShape() {
-    return this.#mode === "whole" ? Boolean(this.#state.scene && this.#forms.tool) : this.#hits.length > 0;
+    const { mode, hits, step } = this.#subject;
+    return Boolean(step) || hits.length > 0 || mode === "whole";
+  }
+
+  #startShape(mode, hits) {
+    const step = chosen("tabs") === "steps" ? this.selected : null;
+    if (mode !== this.#subject.mode) this.#forms.showTarget(mode);
+    if (this.selected && !step) this.#forms.forgetName();
+    this.#subject = { mode, hits, step };
+    this.#edited();
+  }
+
+  /** Keep the selection on its step when the recipe changes, and drop it if the step has gone. */
+  #followSelected(before) {
+    const [steps, { step }] = [this.#steps, this.#subject];
+    if (!step || !steps || this.#edits.isPending || steps[step.index]?.key === step.key) return;
+    const isChanged = steps.length === before?.length && steps[step.index].tool === before[step.index].tool;
+    const moved = steps.findIndex(({ key }, i) => key === step.key && !(isChanged && before[i].key === key));
+    if (moved >= 0) this.#subject.step = reference(steps, moved);
+    else if (isChanged) this.select(reference(steps, step.index));
+    else if (chosen("tabs") !== "tools" || (!this.#subject.hits.length && chosen("drag") !== "whole")) this.clear();
+    else {
+      this.#subject.step = null; // The shape stays, as that of a new step.
+      this.#edited();
+    }
   }
 
   #changeMode() {
     const mode = chosen("drag");
-    if (mode === "look" && this.#mode === "whole") this.clear();
-    else if (mode !== "look" && mode !== this.#mode) {
-      this.clear();
-      radio("drag", mode).checked = true;
-      this.#forms.open((this.#mode = mode)).catch((error) => setError("edit", error.message));
-    }
-    this.#showPanel();
+    const leavesWhole = mode === "look" && this.#subject.mode === "whole";
+    if (leavesWhole && this.selected) this.select(this.selected);
+    else if (leavesWhole) this.clear();
+    else if (mode !== "look" && mode !== this.#subject.mode) this.#startShape(mode, []);
+    this.#show();
   }
 
-  #formChanged() {
+  /** Another tool starts a new step, on the same shape if that suits it. */
+  #toolChanged() {
     const { draws, kind } = this.#forms.tool ?? {};
+    const { mode, hits } = this.#subject;
     const unsuitable = draws === "line" ? ["rect", "whole"] : draws ? ["whole"] : [];
-    if (unsuitable.includes(this.#mode)) return radio("drag", "brush").click();
+    if (unsuitable.includes(mode)) {
+      radio("drag", "brush").checked = true;
+      return this.#startShape("brush", []);
+    }
     if (kind === "paint" && chosen("shading") === "relief") radio("shading", "materials").click();
-    this.#edited();
+    this.#startShape(mode, hits);
   }
 
   #edited() {
     this.filled = true;
-    this.#applied = false;
     setError("edit", null);
-    this.#showPanel();
+    this.#show();
     this.#refresh();
   }
 
-  #onKey(event) {
-    const { key, target, ctrlKey, metaKey, shiftKey } = event;
-    if (key === "Escape") this.clear();
-    if (key === "Enter" && !target.matches("button, summary, select, [type=search]")) this.#apply();
-    const isTyping = target.matches("[type=text], [type=search]");
-    if (key === "z" && (ctrlKey || metaKey) && !shiftKey && !isTyping) {
-      event.preventDefault(); // The browser would undo the last typing, even in a field that lacks the focus.
-      $("undo").click();
-    }
+  #onKey({ key, target }) {
+    if (!this.#isOpen) return;
+    if (key === "Escape" && !target.matches("[type=search]")) this.clear();
+    if (key === "Enter" && !target.matches("a, button, summary, [type=search]")) this.#apply(false);
   }
 
-  #showPanel() {
-    const { drafts, scene, editable, recipe } = this.#state;
-    const [mode, draws] = [chosen("drag"), this.#forms.tool?.draws];
+  #show() {
+    const { drafts, scene } = this.#state;
+    const [mode, draws] = [this.#isOpen ? chosen("drag") : "look", this.#forms.tool?.draws];
     const refused = Boolean(scene) && !drafts;
+    const step = this.selected && this.#steps?.[this.selected.index];
     $("no-steps").hidden = !refused;
-    for (const each of ["rect", "brush", "whole"]) radio("drag", each).disabled = refused;
-    $("drafting").hidden = refused || (mode === "look" && !this.#hasShape);
+    $("tool-choice").hidden = refused || chosen("tabs") !== "tools";
+    $("drafting").hidden = refused || !this.#isOpen || Boolean(this.#subject.fault);
+    $("drafting").disabled = Boolean(step?.from);
+    $("summary").hidden = chosen("tabs") !== "tools";
+    $("redraw").hidden = chosen("tabs") !== "steps";
     $("hint").textContent = `${HINTS[(mode === "brush" && draws) || mode] ?? HINTS.look} · ${NAVIGATION_HINT}`;
-    $("apply").hidden = $("undo").hidden = !editable;
-    $("undo").disabled = !recipe?.undo;
-    $("undo").textContent = `Undo ${recipe?.undo ?? ""}`.trim();
+    this.#showCard(step);
+    this.onSelect();
   }
 
-  #showCard() {
+  #showCard(step) {
     const { text = "", fault } = this.#answer;
-    $("draft").hidden = !this.#hasShape;
+    const number = step && this.selected.index + 1;
+    $("draft").hidden = $("step-text").hidden = !this.#isOpen || !this.#hasShape || !this.#forms.tool;
     if ($("step").textContent !== text) $("copy").textContent = "Copy";
     $("step").textContent = text;
     $("fault").textContent = fault ?? "";
-    $("destination").textContent = this.#applied ? `Added to ${this.#state.recipe.path}` : destination(this.#state);
-    $("copy").disabled = Boolean(fault) || !text;
-    $("apply").disabled = $("copy").disabled || this.#applied;
+    const title = step ? `Step ${number}: ${step.title}` : `New step: ${this.#forms.tool?.name}`;
+    $("subject").textContent = this.#subject.mode === "whole" ? `${title}, all over` : title;
+    $("destination").textContent = step?.from ? `It comes from ${step.from}; change it there.` : destination(this.#state);
+    $("destination").hidden = Boolean(step) && !step.from;
+    $("apply").textContent = step ? `Change step ${number}` : "Add step";
+    $("apply").hidden = !this.#state.editable || Boolean(step?.from);
+    $("again").hidden = $("apply").hidden || !step;
+    $("copy").disabled = $("apply").disabled = $("again").disabled = Boolean(fault) || !text;
   }
 
-  #body() {
-    const points = this.#mode === "whole" ? [this.#state.scene.rect.slice(0, 2)] : this.#hits.map(({ x, y }) => [x, y]);
-    return JSON.stringify({ mode: this.#mode, points, ...this.#forms.values });
+  /** What the server needs to draft the step, but for the selection. */
+  #request() {
+    const { mode, hits } = this.#subject;
+    return { mode, points: hits.map(({ x, y }) => [x, y]), ...this.#forms.values };
   }
 
-  /** Have the server draft the step. One request is out at a time, and the last has the latest of everything. */
-  async #refresh() {
-    this.#outdated = true;
-    if (this.#requesting) return;
-    $("draft").ariaBusy = this.#requesting = true;
-    while (this.#outdated) {
-      this.#outdated = false;
-      const failed = (error) => ({ fault: error.message });
-      this.#answer = this.#hasShape ? await requestJson("step", { method: "POST", body: this.#body() }).catch(failed) : {};
-      this.weights = this.#answer.mask ?? null;
-      this.#showCard();
-      this.onChange();
-    }
-    $("draft").ariaBusy = this.#requesting = false;
+  async #ask() {
+    const { mode, step, fault } = this.#subject;
+    const canAsk = this.#isOpen && this.#hasShape && mode && this.#forms.tool;
+    const failed = (error) => ({ fault: error.message });
+    this.#answer = canAsk ? await post("step", { ...this.#request(), step }).catch(failed) : { fault };
+    this.weights = this.#answer.mask ?? null;
+    this.#show();
+    this.onChange();
   }
 
-  async #apply() {
-    const isInvalid = this.#answer.fault && !this.#requesting;
-    if (!this.#state.editable || !this.#hasShape || this.#applied || isInvalid) return;
-    this.#applied = true; // At once, so that a double click adds one step.
-    $("apply").disabled = true;
-    if (!(await this.#write("apply", this.#body()))) this.#applied = false;
-    this.#showCard();
-  }
-
-  async #undo() {
-    if (await this.#write("undo")) this.#applied = false;
-    this.#showCard();
-  }
-
-  /** Ask the server to change the recipe, and return whether it did. */
-  async #write(route, body) {
-    try {
-      await request(route, { method: "POST", body });
-      setError("edit", null);
-      return true;
-    } catch (error) {
-      setError("edit", error.message);
-      return false;
-    }
+  /** The step that is added becomes the selected one, so that applying again corrects it and does not repeat it. */
+  #apply(isCopy) {
+    const subject = this.#subject;
+    const isInvalid = this.#answer.fault && $("draft").ariaBusy !== "true";
+    if ($("draft").hidden || $("apply").hidden || !subject.mode || isInvalid) return;
+    const request = this.#request();
+    this.#edits.send("apply", () => ({ ...request, step: subject.step, is_copy: isCopy }), ({ state, index }) => {
+      subject.step = reference(state.recipe.outline.steps, index);
+    });
   }
 }

@@ -1,7 +1,12 @@
 // Follows the server's state for as long as the page is open, and starts the viewer once CesiumJS has loaded.
-import { $, element, setError } from "./dom.js";
+import { $, chosen, element, setError } from "./dom.js";
 import { Draft } from "./draft.js";
-import { states } from "./server.js";
+import { Edits } from "./edits.js";
+import { Layers } from "./layers.js";
+import { showTitle } from "./panel.js";
+import { Properties } from "./properties.js";
+import { post, requestJson, states } from "./server.js";
+import { Steps } from "./steps.js";
 
 const SLOW_DOWNLOAD_MS = 8000;
 
@@ -22,8 +27,16 @@ function loadCesium({ cesium: base, cesiumPackage }) {
   });
 }
 
-const draft = new Draft();
-let state, viewer, cesiumBase;
+const edits = new Edits(takeState);
+const layers = new Layers(edits);
+const properties = new Properties(edits);
+let state, draft, steps, viewer;
+
+/** The reply to a change and the long poll both bring states, and either may be the older. */
+function takeState(latest) {
+  if (!(latest.revision < state?.revision)) state = latest;
+  showState();
+}
 
 function showState() {
   const { status, error, progress, scene } = state;
@@ -33,8 +46,22 @@ function showState() {
   $("activity").textContent = scene ? "loading CesiumJS…" : status;
   if (progress === null) $("progress").removeAttribute("value");
   else $("progress").value = progress;
-  draft.update(state);
+  showTitle(state);
+  for (const part of [edits, draft, steps, layers, properties]) part.update(state);
   if (scene) viewer?.show(state);
+}
+
+function showTab() {
+  for (const pane of document.querySelectorAll("[data-tab]")) pane.hidden = !pane.dataset.tab.includes(chosen("tabs"));
+  $("panes").scrollTop = 0;
+  if (chosen("tabs") === "layers") layers.findFiles();
+  draft.changeTab();
+}
+
+/** Of a folder's terrains, the server cooks the one whose page last had the focus. */
+function open() {
+  post("open").catch(() => {}); // If the server has stopped, the long poll says so.
+  if (chosen("tabs") === "layers") layers.findFiles();
 }
 
 async function startViewer() {
@@ -50,11 +77,16 @@ function showFailure(error) {
 }
 
 async function main() {
-  for await (state of states()) {
-    if (!cesiumBase) startViewer().catch(showFailure);
-    else if (!viewer && state.cesium !== cesiumBase) location.reload(); // It was restarted with --cesium.
-    cesiumBase = state.cesium;
-    showState();
+  draft = new Draft(await requestJson("tools"), edits);
+  steps = new Steps(draft, edits);
+  $("tabs").onchange = showTab;
+  window.onfocus = open;
+  open();
+  for await (const latest of states()) {
+    const before = state;
+    takeState(latest);
+    if (!before) startViewer().catch(showFailure);
+    else if (!viewer && latest.cesium !== before.cesium) location.reload(); // It was restarted with --cesium.
   }
 }
 

@@ -17,9 +17,20 @@ function thumbnail({ width, height, data }) {
   return canvas;
 }
 
-export function showDescription({ name, layers, provider, ramp, heights: [low, high] }) {
+/** The terrain's name, kind and extent. */
+export function showTitle({ scene, recipe, listed }) {
+  const name = recipe?.name || scene?.name || "cook";
   $("name").textContent = name;
   document.title = `${name} · cook`;
+  const sides = scene?.extent.slice(0, 2) ?? [];
+  const [divisor, unit] = Math.max(...sides) >= 1e4 ? [1000, "km"] : [1, "m"];
+  const lengths = sides.map((side) => (side / divisor).toLocaleString("en", { maximumSignificantDigits: 4 }));
+  $("about").textContent = [recipe?.kind ?? "Tileset", ...(scene ? [`${lengths.join(" × ")} ${unit}`] : [])].join(" · ");
+  Object.assign($("back"), { hidden: !listed, href: `/${location.search}` });
+  $("tabs").hidden = !recipe;
+}
+
+export function showDescription({ layers, provider, ramp, heights: [low, high] }) {
   $("native-row").hidden = !provider;
   radio("shading", "materials").disabled = !layers.length;
   if (!layers.length && chosen("shading") === "materials") radio("shading", "relief").checked = true;
@@ -38,6 +49,7 @@ export function showLayers(layers, images) {
 /** Show the legend of the chosen shading. With CesiumTerrainProvider, disable what it ignores. */
 export function showControls(usesProvider) {
   for (const fieldset of document.querySelectorAll(".own-renderer")) fieldset.disabled = usesProvider;
+  $("edit").inert = usesProvider;
   $("tile-table").hidden = usesProvider;
   $("legend").hidden = usesProvider || chosen("shading") !== "materials";
   $("heights").hidden = usesProvider || chosen("shading") !== "relief";

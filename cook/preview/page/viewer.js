@@ -80,9 +80,9 @@ export class Viewer {
       this.tiles?.destroy();
       this.tiles = new Tiles(this.frame.offset, () => this.#schedule(), (mesh) => this.renderer.drop(mesh));
       $("native").checked = false;
-      if (description.layers.length > 1) radio("shading", "materials").checked = true;
       if (before) this.draft.clear();
     }
+    if (description.layers.length > 1 && (isNew || before.layers.length < 2)) radio("shading", "materials").checked = true;
     this.centre = add(centre, this.frame.offset);
     this.tiles.reset(description.roots, version);
     showDescription(description);
@@ -122,11 +122,14 @@ export class Viewer {
     showLayers(layers, null);
     setError("texture", null);
     if (!textureSide) return;
+    let failed = false;
     const images = await Promise.all(layers.map(({ colour }, i) => loadLayerImage(i, textureSide).catch((error) => {
       setError("texture", error.message);
+      failed = true;
       return new ImageData(Uint8ClampedArray.from(Color.fromCssColorString(colour).toBytes()), 1);
     })));
     if (key !== this.#layersKey) return;
+    if (failed) this.#layersKey = null; // The next version tries again.
     this.renderer.setLayerImages(images);
     showLayers(layers, images);
     this.#loadingLayers = false;
@@ -143,7 +146,7 @@ export class Viewer {
     if (!globe) return;
     const fail = (error) => setError("provider", `CesiumTerrainProvider: ${error.message}`);
     Object.assign(globe, { baseColor: Color.fromCssColorString("#cfc6ae"), enableLighting: true, showGroundAtmosphere: false });
-    Cesium.CesiumTerrainProvider.fromUrl("/", { requestVertexNormals: true, requestWaterMask: true }).then((provider) => {
+    Cesium.CesiumTerrainProvider.fromUrl(location.pathname, { requestVertexNormals: true, requestWaterMask: true }).then((provider) => {
       provider.errorEvent.addEventListener(fail);
       if (globe === this.scene.globe) globe.terrainProvider = provider;
       this.redraw();
