@@ -155,6 +155,7 @@ class Workspace:
     progress: Callable[[str, int, int], None] = lambda *_: None  # Takes a task, the work done and the total.
     # Whether the keys of heights will be compared with no others, so that they may hash files, not samples.
     has_no_history: bool = False
+    on_warning: Callable[[str], None] = lambda _: None  # Told of each warning when it is found.
 
     def map(self, task: str, function: Callable[[C, T], R], context: C, items: Sequence[T]) -> Iterator[R]:
         """`Runner.map`, with progress if there are many items."""
@@ -166,6 +167,7 @@ class Workspace:
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
+            self.on_warning(message)
 
     def note(self, message: str) -> None:
         if message not in self.notes:

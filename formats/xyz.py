@@ -28,6 +28,7 @@ _PAIRS = (  # Patterns for a word in the names of the east and north columns.
 )
 _HEIGHT = "z|elev.*|height|alt|altitude|h|depth|dem|dtm|dsm|topo|höhe|hoehe"
 _ROW_NUMBER = "|id|fid|oid|objectid|pointid|index|no"
+_ERROR_CELL = r"#[^\sa-z\d,.+-][^\sa-z]*"  # As a spreadsheet shows a failed formula: #DIV/0!, #N/A or ####.
 _UNIT = "m|metres?|meters?|cm|mm|km|ft|feet|ftus|usft"
 
 
@@ -115,6 +116,8 @@ def _first_points(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
 
 def _is_title(row: list[str]) -> bool:
     """Whether a row above rows that start with a number is a comment or title, and not a damaged point."""
+    if re.fullmatch(_ERROR_CELL, row[0]):
+        return False
     return row[0].startswith(("#", "/")) or (row[0][:1].isalpha() and _count_numbers(row) < len(row) - 1)
 
 
@@ -247,6 +250,11 @@ def _parse_loosely(cells: list[Any], delimiter: str) -> list[Floats]:
     # A comment, title, total or repeated header has a word where x should be, and no number for y.
     no_y = pc.invert(pc.match_substring_regex(cells[1], r"^[-+.,]*\d"))
     is_label = pc.and_(no_y, pc.match_substring_regex(cells[0], r"^\pL"))
+    has_height = pc.match_substring_regex(cells[2], r"^[-+.,]*\d")
+    failed = pc.and_(has_height, pc.match_substring_regex(cells[0], f"^{_ERROR_CELL}$"))
+    if pc.any(failed).as_py():
+        row = [column.filter(failed)[0].as_py() for column in cells]
+        raise FormatError(f"the point {show(row)} has a spreadsheet's error in place of a coordinate")
     skipped = pc.or_(is_label, pc.match_substring_regex(cells[0], "^(#|//)"))
     cells = [unless(skipped, column, r"^\D*$|#") for column in cells]
     every = pa.chunked_array([chunk for column in cells for chunk in column.chunks])

@@ -74,12 +74,14 @@ def build(
     cache_dir: StrPath | None = None,
     scheduler: str | None = None,
     progress: Callable[[str, int, int], None] | None = None,
+    on_warning: Callable[[str], None] | None = None,
 ) -> BuildReport:
     """Bring the tilesets of `sources` up to date. The options are those of `cook build`.
 
     One bad asset does not stop the others: see the report's `ok`, or call its `raise_errors`.
     Without `explain`, a report's `reasons` stop at 100,000 tiles.
     With `processes`, a large build runs its `jobs` in copies of `sys.executable`, as `cook build` does.
+    `on_warning` is told of each warning when it is found. The report has them all.
     """
     _refuse_non_folder(output)
     paths = list(map(Path, as_paths(sources)))
@@ -109,6 +111,7 @@ def build(
             runner,
             jobs,
             progress,
+            on_warning or (lambda _: None),
             cache,
             strict,
             force,

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import asdict, astuple, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -66,6 +67,13 @@ def run(
     json: options.Json = False,
 ) -> None:
     """Cook terrains into tilesets. Only the tiles that changed are cooked again."""
+    said: set[str] = set()
+
+    def say(warning: str) -> None:
+        if warning not in said:
+            said.add(warning)
+            complain("error" if strict else "warning", [warning])
+
     chosen: dict[str, Any] = {
         "recipe": recipe,
         "settings": settings or (),
@@ -91,25 +99,29 @@ def run(
     if watch:
         from cook.api.watch import watch as keep_building
 
-        for outcome in keep_building(sources, output, **chosen):
+        for outcome in keep_building(sources, output, on_warning=say, **chosen):
             if isinstance(outcome, CookError):
                 complain("error", [str(outcome)])
             else:
-                _show(outcome, dry_run=dry_run, explain=explain, json=json)
+                _show(outcome, say, dry_run=dry_run, explain=explain, json=json)
+            said.clear()
             complain("note", ["watching for changes; Ctrl-C stops"])
         return
 
     from cook.api.build import build
 
     with progress() as advance:
-        report = build(sources, output, progress=advance, **chosen)
-    _show(report, dry_run=dry_run, explain=explain, json=json)
+        report = build(sources, output, progress=advance, on_warning=say, **chosen)
+    _show(report, say, dry_run=dry_run, explain=explain, json=json)
     raise Exit(2 if any(asset.error for asset in report.assets) else 0 if report.ok else 1)
 
 
-def _show(report: "BuildReport", *, dry_run: bool, explain: bool, json: bool) -> None:
+def _show(
+    report: "BuildReport", say: Callable[[str], None], *, dry_run: bool, explain: bool, json: bool
+) -> None:
     for asset in report.assets:
-        complain("error" if report.strict else "warning", asset.warnings)
+        for warning in asset.warnings:  # A build with nothing to do finds none, but remembers them.
+            say(warning)
         complain("note", (f"{asset.name}: {note}" for note in asset.notes))
         complain("error", filter(None, [asset.error]))
         if explain and not json:

@@ -14,6 +14,9 @@ from formats.text import is_number, show
 Result = TypeVar("Result")
 
 _MEASURE = re.compile(r"\s*([-+]?\d{1,9}(?:\.\d+|,\d{1,2})?)\s*m?\s*")  # As OpenStreetMap has them: "7,5 m".
+_FEET = re.compile(
+    r"""\s*(\d{1,9}(?:\.\d+)?)\s*(?:['′’]|ft|feet)\s*(?:(\d{1,2}(?:\.\d+)?)\s*(?:["″”]|''|in)?)?\s*"""
+)
 _MOST_LISTED = 10
 
 
@@ -40,6 +43,8 @@ def number_for(feature: Feature, setting: float | str | None, low: float, high: 
         return None
     if isinstance(value, str) and (match := _MEASURE.fullmatch(value)):
         value = float(match[1].replace(",", "."))
+    elif isinstance(value, str) and (match := _FEET.fullmatch(value)):
+        value = 0.3048 * float(match[1]) + 0.0254 * float(match[2] or 0)
     if is_number(value) and low <= value <= high:
         return float(value)
     raise InputError(

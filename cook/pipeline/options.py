@@ -16,6 +16,7 @@ class BuildOptions:
     runner: Callable[[Path], Runner]  # Given a folder that workers can read.
     jobs: int | None  # Threads, for a dry run.
     progress: Callable[[str, int, int], None]
+    on_warning: Callable[[str], None]
     cache_dir: Path | None
     strict: bool
     force: bool

@@ -203,7 +203,10 @@ class TilesetBuild:
             self._options.progress(f"{self.report.name}: {task}", done, total)
 
         entries = store.Store(staging.store, None if self._options.force else self._shared)
-        return Workspace(self.inputs, entries, runner, self.report.warnings, self.report.notes, progress)
+        warnings, notes = self.report.warnings, self.report.notes
+        return Workspace(
+            self.inputs, entries, runner, warnings, notes, progress, on_warning=self._options.on_warning
+        )
 
     def _ledger(self, path: Path, force: bool) -> AbstractContextManager[Ledger]:
         return open_ledger(path, self._folder, self._state, self._last, force)

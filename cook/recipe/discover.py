@@ -1,13 +1,14 @@
 """Finds the assets that the paths on a command line name. It imports nothing heavy."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from cook.errors import InputError, reading
 from cook.files import INDEXES, MANIFEST
-from cook.sources.archives import members
+from cook.sources.archives import ARCHIVE, is_archive, members, walk
 from cook.workspace import Inputs
 
 # The suffixes searched for in a folder. A file named directly may be anything that GDAL reads.
@@ -52,8 +53,12 @@ def find_assets(paths: Sequence[str | os.PathLike[str]], inputs: Inputs) -> list
     assets: list[AssetSource] = []
     rasters: list[Path] = []
     for path in dict.fromkeys(map(Path, paths)):
-        if not (path.exists() or any(up.suffix.lower() == ".zip" and up.is_file() for up in path.parents)):
+        if not (path.exists() or any(is_archive(up) and up.is_file() for up in path.parents)):
             raise InputError(f"{path}: no such file or folder")
+        if path.suffix.lower() == ".pmtiles" or (path.name in INDEXES and _is_cooked(path.parent)):
+            raise InputError(
+                f"{path}: is of cooked tiles, which are no source; name what they were made from"
+            )
         if path.name.lower() in ("terrain.json", "recipe.toml") and _is_asset(path.absolute().parent):
             path = path.parent
         if _is_asset(path) or path.suffix.lower() in (".toml", ".json"):
@@ -136,10 +141,14 @@ def _is_raster(file: Path, present: set[str]) -> bool:
     if suffix == ".nc":  # CNC programs have this suffix too.
         with reading(file), file.open("rb") as stream:
             return stream.read(3) in _NETCDF
-    if suffix == ".zip":
-        dems = [one.inside.lower() for one in members(file) if one.inside.lower().endswith(_ZIPPED)]
-        folders = os.path.dirname(name), stem  # Where people unpack it.
-        return not any(all(str(Path(folder, dem)) in present for dem in dems) for folder in folders)
+    if is_archive(name):
+        folders = {os.path.dirname(name), re.sub(ARCHIVE + "$", "", name)}  # Where people unpack it.
+        for member, _ in walk(file):  # It stops early, since listing a tar archive unpacks it.
+            if (dem := member.names[-1].lower()).endswith(_ZIPPED):
+                folders = {folder for folder in folders if str(Path(folder, dem)) in present}
+                if not folders:
+                    return True
+        return False
     return suffix in _RASTERS or (name.endswith(_GZIPPED) and stem not in present)
 
 

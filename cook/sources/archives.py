@@ -1,34 +1,55 @@
-"""Rasters as they are downloaded: plain files, gzipped ones, and the members of zip archives."""
+"""Rasters as they are downloaded: plain files, gzipped ones, and the members of zip and tar archives."""
 
+import functools
 import gzip
 import os
+import re
+import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 from cook.errors import InputError, reading
+from cook.files import signature
+
+ARCHIVE = r"\.(?:zip|tar|tar\.gz|tgz)"  # The pattern of an archive's suffix.
+
+_Opener = Callable[[], IO[bytes]]
+
+
+def is_archive(name: str | Path) -> bool:
+    return bool(re.search(ARCHIVE + "$", str(name), re.IGNORECASE))
 
 
 class Member(NamedTuple):
-    """A file on disk, or one in a zip archive."""
+    """A file on disk, or one in an archive, which may itself be in an archive."""
 
     path: Path
-    inside: str = ""  # Its name in a zip archive.
+    names: tuple[str, ...] = ()  # Its name in its archive, after that archive's name in another.
+
+    @property
+    def inside(self) -> str:
+        """Its path below `path`."""
+        return "/".join(self.names)
 
     @property
     def name(self) -> str:
         """The user's name for it."""
-        return f"{self.path}/{self.inside}" if self.inside else str(self.path)
+        return "/".join((str(self.path), *self.names))
 
     @property
     def address(self) -> str:
         """GDAL's name for it."""
-        if self.inside:
-            return f"/vsizip/{{{self.path}}}/{self.inside}"
-        return f"/vsigzip/{self.path}" if self._gzipped else str(self.path)
+        if not self.names:
+            return f"/vsigzip/{self.path}" if self._gzipped else str(self.path)
+        address, archive = str(self.path), self.path.name
+        for name in self.names:
+            address = f"/vsi{'zip' if _is_zip(archive) else 'tar'}/{{{address}}}/{name}"
+            archive = name
+        return address
 
     @property
     def suffix(self) -> str:
@@ -38,13 +59,14 @@ class Member(NamedTuple):
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """Its bytes, unpacked. Whatever goes wrong as they are read or parsed becomes an `InputError`."""
-        with _unpacking(self.name):
-            if self.inside:
-                with zipfile.ZipFile(self.path) as archive, archive.open(self.inside) as file:
-                    yield file
-            else:
-                with (gzip.open if self._gzipped else open)(self.path, "rb") as stream:
-                    yield cast(IO[bytes], stream)
+        with _unpacking(self.name), ExitStack() as stack:
+            opener = gzip.open if self._gzipped and not self.names else open
+            file, archive = cast(IO[bytes], stack.enter_context(opener(self.path, "rb"))), self.path.name
+            for name in self.names:
+                entries = stack.enter_context(_entries(file, archive))
+                file = stack.enter_context(next(unpack for entry, unpack in entries if entry == name)())
+                archive = name
+            yield file
 
     @property
     def _gzipped(self) -> bool:
@@ -52,12 +74,72 @@ class Member(NamedTuple):
 
 
 def members(path: Path) -> list[Member]:
-    """The files in a zip archive, without hidden ones. Any other file is its own only member."""
-    if path.suffix.lower() != ".zip":
-        return [Member(path)]
-    with _unpacking(str(path)), zipfile.ZipFile(path) as archive:
-        names = sorted(archive.namelist())
-    return [Member(path, name) for name in names if os.path.basename(name)[:1] not in ("", ".")]
+    """The files in an archive, without hidden ones. Any other file is its own only member."""
+    return packed(path) if is_archive(path) else [Member(path)]
+
+
+def packed(archive: Path) -> list[Member]:
+    return _listed(archive, str(signature(archive)))
+
+
+@functools.lru_cache(16)  # Listing a tar archive unpacks all of it.
+def _listed(path: Path, _signature: str) -> list[Member]:
+    return sorted({member for member, _ in walk(path)})
+
+
+def heads(path: Path, size: int) -> Iterator[tuple[Member, bytes]]:
+    """Each of `members` with its first bytes, in one pass."""
+    if not is_archive(path):
+        with Member(path).open() as file:
+            head = file.read(size)
+        yield Member(path), head
+        return
+    for member, unpack in walk(path):
+        with _unpacking(member.name), unpack() as file:
+            head = file.read(size)
+        yield member, head
+
+
+def walk(path: Path) -> Iterator[tuple[Member, _Opener]]:
+    """An archive's files in its own order, each with a function that opens it until the next is due."""
+    with _unpacking(str(path)), path.open("rb") as file:
+        yield from _walk(Member(path), file)
+
+
+def _walk(archive: Member, file: IO[bytes]) -> Iterator[tuple[Member, _Opener]]:
+    with _unpacking(archive.name), _entries(file, archive.name) as entries:
+        for name, unpack in entries:
+            member = Member(archive.path, (*archive.names, name))
+            if os.path.basename(name)[:1] in ("", "."):
+                continue
+            if is_archive(name) and not archive.names:
+                with unpack() as inner:
+                    yield from _walk(member, inner)
+            else:
+                yield member, unpack
+
+
+@contextmanager
+def _entries(file: IO[bytes], name: str) -> Iterator[Iterator[tuple[str, _Opener]]]:
+    """The name of each file in the archive called `name`, as GDAL spells it, and a function that opens it."""
+    if _is_zip(name):
+        with zipfile.ZipFile(file) as archive:
+            yield ((entry, functools.partial(archive.open, entry)) for entry in archive.namelist())
+    else:
+        with tarfile.open(fileobj=file, mode="r:" if name.lower().endswith(".tar") else "r:gz") as tar:
+            yield _tar_entries(tar)
+
+
+def _tar_entries(tar: tarfile.TarFile) -> Iterator[tuple[str, _Opener]]:
+    for entry in tar:
+        if entry.isfile():
+            yield entry.name.removeprefix("./"), cast(_Opener, functools.partial(tar.extractfile, entry))
+    while tar.fileobj and tar.fileobj.read(1 << 20):  # The checksum of a gzip stream is at its end.
+        pass
+
+
+def _is_zip(name: str) -> bool:
+    return name.lower().endswith((".zip", ".kmz"))
 
 
 @contextmanager
@@ -65,5 +147,5 @@ def _unpacking(name: str) -> Iterator[None]:
     try:
         with reading(name):
             yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise InputError(f"{name}: cannot be unpacked: {error}") from error

@@ -8,15 +8,19 @@ from cook.arrays import Array, Floats
 from cook.errors import InputError
 from cook.sources.grid import Window
 from cook.sources.raster import PixelReader, Raster
+from cook.sources.rims import Halo
 from cook.sources.settings import Encoding, SourceGroup, setting
 
 EARTH = (-11_500.0, 9_000.0)  # No ground lies lower or higher.
-BLACK: dict[Encoding, float] = {"terrain-rgb": -10_000.0, "terrarium": -32_768.0}
+TRENCH = -8_000.0  # Hardly a map lies wholly below this.
+# What each encoding's pixel for no data decodes to: black, or (128, 0, 0) in that of Japan's GSI.
+VOIDS: dict[Encoding, float] = {"terrain-rgb": -10_000.0, "terrarium": -32_768.0, "gsi": -83_886.08}
 
 # The values that people use for nodata, and forget to declare.
 SENTINELS = (-999_999.0, -99_999.0, -32_768.0, -32_767.0, -9_999.0, -999.0)
 HIGH_SENTINELS = (32_767.0, 65_535.0)  # In a game's heightmap these are only the highest peak.
 
+_LOWEST_LAND = -500
 _HUGE = 1e30  # Files use the limits of float32 as nodata, rounded to any number of digits.
 
 
@@ -27,6 +31,7 @@ class Band:
     encoding: Encoding | None
     nodata: tuple[float, ...]
     masks: bool  # Whether an alpha band or a mask counts.
+    halo: Halo | None = None
 
     @classmethod
     def of(cls, raster: Raster, group: SourceGroup) -> "Band":
@@ -41,6 +46,8 @@ class Band:
         nodata: tuple[float, ...] = () if raster.nodata is None else (raster.nodata,)
         if group.encoding and nodata:  # It stands for the pixel that has this value in every channel.
             nodata = (float(_unpack(np.full(3, nodata[0]), group.encoding)),)
+        if group.encoding == "gsi":
+            nodata += (VOIDS["gsi"],)
         nodata = nodata if group.nodata is None else group.nodata
         if nodata and raster.dtype.kind == "f":
             with np.errstate(over="ignore"):
@@ -50,9 +57,17 @@ class Band:
     @property
     def key(self) -> tuple[object, ...]:
         """The settings that decide the values, for cache keys."""
-        return self.encoding, self.nodata, self.masks
+        return self.encoding, self.nodata, self.masks, self.halo
 
     def read(self, window: Window) -> Floats:
+        if self.halo is None:
+            return self._read(window)
+        around = self.halo.around(window)
+        stored = self._read(around)
+        self.halo.trim(stored)
+        return stored[window.within(around)]
+
+    def _read(self, window: Window) -> Floats:
         values, masked = self.pixels.read(window)
         masked = masked if self.masks else None
         if self.encoding:
@@ -79,19 +94,26 @@ class Band:
 def _unpack(colours: Array, encoding: Encoding) -> Floats:
     red, green, blue = colours.astype(np.float64)
     packed = red * 65536 + green * 256 + blue
+    if encoding == "gsi":
+        return np.where(red < 128, packed, packed - 2**24) / 100
     return (packed - 100_000) / 10 if encoding == "terrain-rgb" else packed / 256 - 32_768
 
 
 def advise_encoding(colours: Array) -> str:
-    """The likely way to read pixels, given as [red green blue, ...]."""
+    """The ways to read pixels, given as [red green blue, ...], that give possible heights: land first."""
     colours = colours[:, colours.any(axis=0)]
-    for encoding in BLACK if colours.size and colours.dtype == np.uint8 else ():
+    choices = []
+    for encoding, void in VOIDS.items() if colours.dtype == np.uint8 else ():
         heights = _unpack(colours, encoding)
-        heights = heights[~np.isin(heights, SENTINELS + HIGH_SENTINELS)]
-        if heights.size and EARTH[0] <= heights.min() and heights.max() <= EARTH[1]:
-            advice = setting("encoding", f'"{encoding}"')
-            return f"{encoding} gives {heights.min():.0f} to {heights.max():.0f} m: try {advice}"
-    return (
-        "neither `encoding`, terrain-rgb or terrarium, gives possible heights: "
+        heights = heights[~np.isin(heights, (void, *SENTINELS, *HIGH_SENTINELS))]
+        if heights.size and heights.min() >= EARTH[0] and TRENCH < heights.max() <= EARTH[1]:
+            choices.append((encoding, heights.min(), heights.max()))
+    choices.sort(key=lambda choice: choice[2] < _LOWEST_LAND)
+    advice = [
+        f"{encoding} gives {low:.0f} to {high:.0f} m: try " + setting("encoding", f'"{encoding}"')
+        for encoding, low, high in choices
+    ]
+    return "; or ".join(advice) or (
+        "no `encoding` gives possible heights: "
         f"it may be a picture, or keep its heights in one channel, as with {setting('band', '1')}"
     )

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cook.arrays import Floats
-from cook.sources.band import BLACK, HIGH_SENTINELS, SENTINELS, Band
+from cook.sources.band import HIGH_SENTINELS, SENTINELS, VOIDS, Band
 from cook.sources.grid import Window
 from cook.sources.raster import Raster
+from cook.sources.rims import Cliffs, Rims, RimSurvey
 from cook.store import Store, Table
 from cook.workspace import Workspace, digest
 
-_VERSION = 3
+_VERSION = 4
 
 _NEAR = 500  # Real ground at a sentinel's height has more samples this near to it than exactly at it.
 
@@ -25,23 +26,25 @@ class BandStatistics(NamedTuple):
     high: float
     undeclared: tuple[float, ...]  # Sentinels found to mean nodata. The range leaves them out.
     is_complete: bool  # Whether every sample is valid.
+    rims: Rims  # The range includes their values.
 
 
 class BandScan(NamedTuple):
     raster: Raster
     band: Band
     sentinels: tuple[float, ...]
+    cliffs: Cliffs | None  # None if no collar or halo is to be looked for.
 
     @property
     def key(self) -> str:
-        reads = self.raster.key, self.band.key, self.sentinels
+        reads = self.raster.key, self.band.key, self.sentinels, self.cliffs
         return f"statistics{_VERSION}-{digest(reads)}"
 
 
 def sentinels(raster: Raster, band: Band, is_dem: bool) -> tuple[float, ...]:
     """The stored values that may be undeclared nodata: sentinels, and those that decode to one."""
     if band.encoding:
-        return tuple(dict.fromkeys((BLACK[band.encoding], *SENTINELS, *HIGH_SENTINELS)))
+        return tuple(dict.fromkeys((VOIDS[band.encoding], *SENTINELS, *HIGH_SENTINELS)))
     return _sentinels(raster.dtype, raster.implied_scale, raster.offset, raster.scale, is_dem)
 
 
@@ -78,38 +81,42 @@ def _scan(store: Store, job: BandScan) -> list[float]:
 
 
 def _statistics(job: BandScan, figures: Any) -> BandStatistics:
-    low, next_low, high, gaps, *counts = figures
-    return BandStatistics(
-        low, next_low, high, tuple(compress(job.sentinels, counts)), not (gaps or any(counts))
-    )
+    low, next_low, high, gaps, at_voids, at_border, *rest = figures
+    undeclared = tuple(compress(job.sentinels, rest))
+    rims = Rims(tuple(rest[len(job.sentinels) :]), bool(at_voids), bool(at_border))
+    return BandStatistics(low, next_low, high, undeclared, not (gaps or undeclared), rims)
 
 
 def _measure(job: BandScan) -> Floats:
-    """The two lowest values, the highest, whether any is missing, then whether each sentinel means nodata."""
+    """The figures that `_statistics` unpacks. They end with a flag for each sentinel, then the collars."""
     if job.raster.check:
         job.raster.check()
     lowest, high, gaps = (np.inf, np.inf), -np.inf, False
     exact, near = np.zeros((2, len(job.sentinels)))
+    survey = RimSurvey(job.raster.shape, job.cliffs) if job.cliffs else None
     for window in _pieces(job.raster):
-        values = job.band.read(window).ravel()
+        values = job.band.read(window)
         gaps = gaps or bool(np.isnan(values).any())
-        least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+        least, most = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
         close = [(i, value) for i, value in enumerate(job.sentinels) if least - _NEAR < value < most + _NEAR]
         for index, value in close:
             exact[index] += np.count_nonzero(equal := values == value)
             values[equal] = np.nan
         for index, value in close:
             near[index] += np.count_nonzero(np.abs(values - value) < _NEAR)
+        if survey:
+            survey.add(window, values)
         lowest = _two_lowest(np.array([*lowest, *_two_lowest(values)]))
-        high = np.fmax.reduce(values, initial=high)
+        high = np.fmax.reduce(values, None, initial=high)
     real = np.array(job.sentinels)[(exact > 0) & (exact <= near)]
     low, next_low = _two_lowest(np.array([*lowest, *real]))
-    return np.array([low, next_low, real.max(initial=high), gaps, *(exact > near)])
+    collars, *halos = survey.result() if survey else Rims()
+    return np.array([low, next_low, real.max(initial=high), gaps, *halos, *(exact > near), *collars])
 
 
 def _two_lowest(values: Floats) -> tuple[float, float]:
     """Infinite for lack of values."""
-    least = np.fmin.reduce(values, initial=np.inf)
+    least = np.fmin.reduce(values, None, initial=np.inf)
     return least, values[values > least].min(initial=np.inf)
 
 

@@ -1,9 +1,11 @@
 """Detect files that GDAL would misread, or would refuse with an unhelpful error."""
 
+import re
 import shlex
 import warnings
+from itertools import dropwhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,13 +13,21 @@ from cook.errors import InputError, reading
 from cook.sources.archives import Member
 from formats import ascii_grid
 from formats.errors import FormatError
+from formats.text import show
 
 NOT_A_RASTER = (
-    "is not a raster or heightmap in a format that is read here, or is damaged; "
-    "convert it to GeoTIFF, or for bare samples give `sample_type` in [[source]]"
+    "is not a raster or heightmap in a format that is read here; convert it to GeoTIFF, "
+    "unpack it if it is an archive, or for bare samples give `sample_type` in [[source]]"
 )
 _POINT_CLOUDS = (".las", ".laz", ".e57")
-_VECTORS = (".shp", ".geojson", ".dxf", ".fgb", ".kml", ".kmz", ".gml")
+_VECTORS = (".shp", ".geojson", ".dxf", ".fgb", ".kml", ".kmz", ".gml", ".gpx")
+_WORD = re.compile(rb"(?:^|[\s,;])(?!nan\b)([^\s,;\d]+)(?![^\s,;])", re.IGNORECASE)  # A cell with no digit.
+
+
+class TextSource(NamedTuple):
+    member: Member
+    driver: str
+    shape: tuple[int, int]
 
 
 def read_start(member: Member) -> bytes:
@@ -33,7 +43,12 @@ def read_start(member: Member) -> bytes:
 
 
 def refuse_unsupported(member: Member, head: bytes) -> None:
-    """Refuse a point cloud or a file of vectors, with the command that makes a DEM of it."""
+    """Refuse a point cloud or a file of vectors, with the way to make a DEM of it."""
+    if re.search(r"FG-GML-[\d-]+DEM[^/]*$", member.name) or (b"FGD_GMLSchema" in head and b"<DEM" in head):
+        raise InputError(
+            f"{member.name}: is a DEM in the GML of Japan's GSI, a format that is not read; "
+            f"convert it to GeoTIFF, as with jpgis-dem xml2tif {shlex.quote(str(member.path))} dem.tif"
+        )
     if head.startswith(b"LASF") or member.suffix in _POINT_CLOUDS:
         ground = "" if member.suffix == ".e57" else "range '--filters.range.limits=Classification[2:2]' "
         raise InputError(
@@ -89,3 +104,20 @@ def check_content(member: Member, driver: str, shape: tuple[int, int]) -> None:
         with member.open() as file:
             while file.read(1 << 20):
                 pass
+
+
+def check_sources(vrt: str, sources: list[TextSource]) -> None:
+    """Refuse a VRT with a source that has a word, such as NA, among its numbers: GDAL would read it as 0."""
+    for member, driver, shape in sources:
+        if driver == "AAIGrid":
+            check_content(member, driver, shape)
+            continue
+        with member.open() as file:
+            lines = enumerate(file, 1)
+            for number, line in dropwhile(lambda numbered: not re.match(rb"\s*[-+.\d*]", numbered[1]), lines):
+                if word := _WORD.search(line):
+                    raise FormatError(
+                        f"line {number} holds {show(word[1].decode(errors='replace'))}, "
+                        f"which {vrt} would turn into a height of 0; "
+                        "name this file itself in `files`, not the VRT"
+                    )

@@ -12,6 +12,7 @@ from cook.arrays import Floats
 from cook.errors import InputError
 from cook.sources.crs import metres_between, system_of
 from cook.sources.grid import GeoTransform, Window
+from cook.sources.limits import check_height_limit
 from cook.sources.offline import any_case
 from cook.sources.sampling import indices, positions, sample
 from cook.sources.settings import SourceGroup, setting
@@ -113,12 +114,14 @@ def _cell(transform: GeoTransform) -> float:
 
 @dataclass(frozen=True)
 class _VerticalShift:
+    name: str
     scale: float
     offset: float
     geoid: Geoid | None
 
     def __call__(self, heights: Floats, transform: GeoTransform, window: Window) -> Floats:
         heights = heights * self.scale + self.offset
+        check_height_limit(heights, f"{self.name}: `height_scale` or `height_offset`")
         return self.geoid.add_to(heights, transform, window) if self.geoid else heights
 
 
@@ -132,7 +135,7 @@ def with_datum(sheet: Sheet, group: SourceGroup, geoid: Geoid | None) -> Sheet:
     if (scale, offset, geoid) == (1, 0, None):
         return sheet
     key = digest(sheet.key, scale, offset, geoid and geoid.key)
-    return sheet._replace(key=key, datum=_VerticalShift(scale, offset, geoid))
+    return sheet._replace(key=key, datum=_VerticalShift(sheet.name, scale, offset, geoid))
 
 
 def describe_datum(group: SourceGroup, stated: str | None) -> str:

@@ -74,7 +74,7 @@ def open_dem(member: Member, group: SourceGroup, guard: Guard, workspace: Worksp
         with gdal.dataset(address, member.name) as dataset:
             raster, tags = _describe(dataset, source, group, workspace)
     if raster.driver == "netCDF":
-        return netcdf.with_cf(raster, member.address, tags, group, workspace)
+        return netcdf.with_cf(raster, member.address, tags, group)
     if raster.driver == "EHdr" and (header := guard.side_file(member, ".hdr")):
         return esri.with_hdr(raster, header, group)
     if raster.driver == "Terragen" and (own := raster.transform):
@@ -84,7 +84,7 @@ def open_dem(member: Member, group: SourceGroup, guard: Guard, workspace: Worksp
 
 
 def _with_vrt_effects(raster: Raster, files: list[Path], guard: Guard, workspace: Workspace) -> Raster:
-    """Note a VRT that resamples, and mark it as lossy if it or one of its sources alters values."""
+    """Note a VRT that resamples, mark it as lossy if it alters values, and check its sources of text."""
     if methods := sorted({method for file in files for method in guard.resampling.get(file, ())}):
         workspace.note(
             f"{raster.name}: GDAL resamples its sources ({', '.join(methods)}), so the error bound holds "
@@ -92,7 +92,9 @@ def _with_vrt_effects(raster: Raster, files: list[Path], guard: Guard, workspace
         )
     causes = [guard.lossy[file] for file in files if file in guard.lossy]
     causes += [f"{method} resampling" for method in methods if not method.startswith(("near", "mode"))]
-    return replace(raster, lossy=next(iter(causes), None))
+    texts = [guard.texts[file] for file in files if file in guard.texts]
+    check = partial(damage.check_sources, raster.name, texts)
+    return replace(raster, lossy=next(iter(causes), None), check=check)
 
 
 def _choose_variable(dataset: Any, name: str, group: SourceGroup) -> str:
@@ -215,7 +217,7 @@ def _geotransform(dataset: Any, name: str) -> GeoTransform | None:
 
 
 def _seek_cost(dataset: Any) -> str:
-    if dataset.driver in _SEQUENTIAL or dataset.name.startswith(("/vsizip/", "/vsigzip/")):
+    if dataset.driver in _SEQUENTIAL or dataset.name.startswith("/vsi"):
         return "all"
     rows, columns = dataset.block_shapes[0]
     return "all" if rows * columns > 1 << 22 else "rows" if columns > 2048 else "none"

@@ -15,7 +15,7 @@ from cook.sources.blend import Fade, blended
 from cook.sources.crs import WGS84, describe, metres_between, stretch, system_of, unpinned
 from cook.sources.datum import Geoid
 from cook.sources.datum_shift import pin_operations, report_operations
-from cook.sources.grid import GeoTransform, Grid
+from cook.sources.grid import GeoTransform, Grid, Window
 from cook.sources.group import Group, OpenAsset, adjusted, offset_transform, open_group
 from cook.sources.limits import MAX_VOID
 from cook.sources.offline import Guard
@@ -153,18 +153,18 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
     sheets = pin_operations(align(plain))
     members: dict[_Kind, list[Sheet]] = defaultdict(list)
     latest: dict[_Kind, int] = {}
-    same_ground: dict[object, list[Sheet]] = defaultdict(list)
+    same_ground: dict[tuple[_Kind, int, Window], list[Sheet]] = defaultdict(list)
     for number, sheet in sorted(zip(numbers, sheets, strict=True), key=_precedence):
         settings = groups[number].settings
         kind = _Kind(
             sheet.transform, settings.priority, settings.blend, settings.max_error, settings.tile_cells
         )
-        same_ground[number, sheet.transform, sheet.window].append(sheet)
-        members[kind].append(sheet)
+        same_ground[kind, number, sheet.window].append(sheet)
         latest[kind] = number
-    for twins in same_ground.values():
-        if len(twins) > 1:
-            _warn_of_same_ground(twins, workspace)
+    for (kind, *_), twins in same_ground.items():
+        _warn_of_same_ground(twins, workspace)
+        # Of rasters, the losers may be masks, which must not show through the winner's voids.
+        members[kind] += twins[-1:] if twins[-1].fills else twins
     stacks = {kind: Stack(kind.transform, sheets) for kind, sheets in members.items()}
     several_crs = len({kind.transform.crs for kind in stacks}) > 1
 
@@ -195,11 +195,16 @@ def _precedence(numbered: tuple[int, Sheet]) -> tuple[object, ...]:
 def _warn_of_same_ground(sheets: list[Sheet], workspace: Workspace) -> None:
     winner = sheets[-1]
     if losers := [one for one in sheets if one.key != winner.key and one.name != winner.name]:
-        is_wider = winner.sample_bytes > losers[-1].sample_bytes
+        fate = "alone is used," if winner.fills else "wins"
+        cause = (
+            "its samples have more bits"
+            if winner.sample_bytes > losers[-1].sample_bytes
+            else "its name sorts first"
+        )
         workspace.warn(
             f"{winner.name} covers just the same ground as {' and '.join(one.name for one in losers)}, and "
-            f"wins because {'its samples have more bits' if is_wider else 'its name sorts first'}; "
-            "`exclude` one, or give each a [[source]] and a `priority`"
+            f"{fate} because {cause}; "
+            "`exclude` one, or give each a [[source]] and a `priority` to use both"
         )
 
 

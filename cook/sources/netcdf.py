@@ -15,8 +15,8 @@ from cook.sources.crs import WGS84, describe
 from cook.sources.grid import GeoTransform, Window
 from cook.sources.raster import PixelBlock, PixelReader, Raster
 from cook.sources.scaling import unit_named
-from cook.sources.settings import SourceGroup
-from cook.workspace import Workspace, digest
+from cook.sources.settings import SourceGroup, setting
+from cook.workspace import digest
 
 _NAMES = {
     "X": ("x", "lon", "longitude", "long", "easting", "east", "xc"),
@@ -58,9 +58,7 @@ class _Transposed:
         return PixelBlock(values.T, None if masked is None else masked.T)
 
 
-def with_cf(
-    raster: Raster, address: str, tags: dict[str, str], group: SourceGroup, workspace: Workspace
-) -> Raster:
+def with_cf(raster: Raster, address: str, tags: dict[str, str], group: SourceGroup) -> Raster:
     """`address` is GDAL's name for the file, and `tags` its attributes as "variable#attribute"."""
     variable, tags = tags.get("NETCDF_VARNAME"), {key: value.strip().lower() for key, value in tags.items()}
     named_depth = re.match(r"(sea_floor_)?depth", tags.get(f"{variable}#standard_name", ""))
@@ -87,7 +85,7 @@ def with_cf(
     fits_x_first = y.is_spanned_by(own.origin[0], own.across[0], raster.shape[1])
     fits_x_first &= x.is_spanned_by(own.origin[1], own.down[1], raster.shape[0])
     are_alike = np.array_equal(np.sort(x.values), np.sort(y.values))
-    if fits_x_first and (not are_alike or _is_stored_x_first(raster, variable, x, workspace)):
+    if fits_x_first and (not are_alike or _is_stored_x_first(raster, variable, x, group)):
         raster, own = _transposed(raster, own)
     if own.crs is None and group.offset and (group.size or group.spacing) and own.down[1] < 0 < own.across[0]:
         return replace(raster, transform=None)  # The settings lay it out as a heightmap.
@@ -124,7 +122,7 @@ def _check_even(axis: _Axis, raster: Raster) -> None:
         )
 
 
-def _is_stored_x_first(raster: Raster, variable: str | None, x: _Axis, workspace: Workspace) -> bool:
+def _is_stored_x_first(raster: Raster, variable: str | None, x: _Axis, group: SourceGroup) -> bool:
     """For axes with equal values, which GDAL's geotransform cannot tell apart."""
     from scipy.io import netcdf_file
 
@@ -132,10 +130,13 @@ def _is_stored_x_first(raster: Raster, variable: str | None, x: _Axis, workspace
         with netcdf_file(raster.name) as file:
             return bool(file.variables[variable].dimensions[-2] == x.name)
     except (OSError, TypeError, ValueError, LookupError):  # netCDF-4, or in an archive.
-        workspace.note(
-            f"{raster.name}: its two axes have the same values, and are taken to be in the order y, x"
-        )
-        return False
+        if group.axes:
+            return group.axes == "xy"
+    advice = setting("axes", '"yx"')
+    raise InputError(
+        f"{raster.name}: its two axes have the same values, so their order cannot be told; "
+        f'if ncdump -h shows {variable}(y, x), as is usual, give {advice}, or else "xy"'
+    )
 
 
 def _transposed(raster: Raster, own: GeoTransform) -> tuple[Raster, GeoTransform]:

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from cook.errors import InputError, reading
 from cook.sources import gdal
-from cook.sources.archives import Member, members
+from cook.sources.archives import Member, heads, members
+from cook.sources.damage import TextSource
 from cook.sources.limits import MAX_FILES, MAX_VRT_BYTES, MAX_VRT_DEPTH
 from cook.workspace import Inputs
 from formats import vrt
@@ -23,12 +24,15 @@ _SIDECARS = ("prj", "aux", "aux.xml", "hdr", "msk", "ovr", "tab", "wld", "?[!a]w
 
 # Descriptions of services and catalogues, and labels that hand their samples to another driver.
 _INDIRECT = re.compile(
-    rb"<(\?xml|gdal|wm[st]|wcs|tilemap|capabilities|services|kml|mrf_|dimap|ogr|\w+:\w*capabilities)"
-    rb'|\A\s*\{\s*"|overview_file|datasettype\s*=\s*translated|format\s*=\s*"?geotiff|\bcompressed_file',
+    rb"<(gdal|wm[st]|wcs|tilemap|capabilities|services|mrf_|dimap|ogr|\w+:\w*capabilities)"
+    rb'|overview_file|datasettype\s*=\s*translated|format\s*=\s*"?geotiff|\bcompressed_file',
     re.IGNORECASE,
 )
+_MARKUP = re.compile(
+    rb'<(\?xml|kml)|\A\s*\{\s*"', re.IGNORECASE
+)  # It may be a kind that is not listed above.
 # Archives come with such files, which are harmless unless GDAL takes them for datasets.
-_METADATA = (".xml", ".json", ".geojson", ".kml", ".html", ".gml")
+_METADATA = (".xml", ".xsd", ".xsl", ".json", ".geojson", ".kml", ".html", ".gml", ".qml", ".sld", ".svg")
 _IN_ARCHIVE = re.compile(r"/vsizip/\{?(.+?\.zip)\}?(?:/.*)?|/vsigzip/(.+)", re.IGNORECASE | re.DOTALL)
 _VARIABLE = re.compile(r'(?:NETCDF|HDF5|GPKG):"?(.+?)"?:[\w/. -]+', re.IGNORECASE)
 
@@ -50,6 +54,7 @@ class Guard:
         self._archives: dict[Path, dict[str, Member]] = {}
         self.resampling: dict[Path, set[str]] = {}  # The methods that each VRT resamples by.
         self.lossy: dict[Path, str] = {}  # The sources of VRTs whose compression alters their values.
+        self.texts: dict[Path, TextSource] = {}  # The sources of VRTs whose samples are text.
 
     def admit(self, path: Path) -> list[Path]:
         """The files that make up `path`: itself, its sidecars, and those of all that it names."""
@@ -90,8 +95,8 @@ class Guard:
         for sidecar in files[1:]:
             _refuse_indirect_sidecar(sidecar)
         if (described := self.description(path)) is None:
-            for member in members(path):
-                _refuse_indirect(member)
+            for member, head in heads(path, _HEAD_BYTES):
+                _refuse_indirect(member, head.partition(b"\0")[0])
         else:
             self.resampling[path] = described.resampling
             for source in described.sources:
@@ -119,6 +124,8 @@ class Guard:
             with gdal.dataset(address, f"{above[-1]}: {path}", in_vrt=True) as member:  # Only local formats.
                 if lossy := gdal.lossy_compression(member):
                     self.lossy[path] = lossy
+                if not wrapped and member.driver in ("AAIGrid", "GRASSASCIIGrid", "XYZ"):
+                    self.texts[path] = TextSource(Member(path), member.driver, member.shape)
                 if not wrapped and member.driver != "VRT":
                     files = [*files, *map(Path, member.files)]
         return files, count
@@ -143,16 +150,15 @@ class Guard:
         return found
 
 
-def _refuse_indirect(member: Member) -> None:
-    with member.open() as file:
-        head = file.read(_HEAD_BYTES)
-    if member.inside.lower().endswith(_METADATA):
-        head = re.sub(rb"<\?xml|<kml|\A\s*\{", b"", head)
-    if vrt.is_vrt(head) or _INDIRECT.search(head.partition(b"\0")[0]):
+def _refuse_indirect(member: Member, text: bytes) -> None:
+    """`text` is the start of the file, up to any zero byte."""
+    if vrt.is_vrt(text) or _INDIRECT.search(text):
         raise InputError(
             f"{member.name}: holds no heights, but describes data that is kept elsewhere, and nothing is "
             "ever fetched; give the raster itself, as a local file"
         )
+    if _MARKUP.search(text) and not member.inside.lower().endswith(_METADATA):
+        raise InputError(f"{member.name}: is XML or JSON of a kind that is not read; convert it to GeoTIFF")
     if member.inside:
         _refuse_indirect_overviews(member)
 

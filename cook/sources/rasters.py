@@ -1,5 +1,9 @@
 """Make sheets from a group's rasters and heightmaps: open, georeference, scan and scale each."""
 
+import glob
+import json
+import math
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,10 +22,12 @@ from cook.sources.damage import read_start
 from cook.sources.dem import open_dem
 from cook.sources.gdal import UnknownFormat
 from cook.sources.georeference import Georeference, Oriented, georeference
+from cook.sources.grid import Window
 from cook.sources.headers import Headers
 from cook.sources.heightmap import RAW_TYPES, open_npy, open_raw
 from cook.sources.offline import Guard
 from cook.sources.raster import Raster
+from cook.sources.rims import Cliffs, Halo, Rims
 from cook.sources.scaling import GIVE_RANGE, HeightScale, ScaledBand, Warn, check_heights, choose_scale
 from cook.sources.selection import rasters_in
 from cook.sources.settings import SourceGroup, setting
@@ -61,28 +67,25 @@ def open_rasters(members: Sequence[Member], group: SourceGroup, guard: Guard, wo
     rasters = [
         _open(member, group, guard, workspace, warnings, headers) for member in _recorded(members, workspace)
     ]
+    _refuse_pictures(rasters, group)
     rasters = join_tiles([with_block_cache(raster, workspace.store) for raster in rasters], workspace)
     georeferences = [georeference(raster, group, warnings.about(raster)) for raster in rasters]
     _check_heightmaps(
         [one for one, at in zip(rasters, georeferences, strict=True) if at.by_settings], group, workspace
     )
-    jobs, statistics = _scan(rasters, group, workspace, headers.table if headers else None)
+    jobs, statistics = _scan(rasters, georeferences, group, workspace, headers.table if headers else None)
     if headers:
         headers.table.save()
     sheets, scales = [], []
-    for (raster, band, _), where, found in zip(jobs, georeferences, statistics, strict=True):
+    for (raster, band, *_), where, found in zip(jobs, georeferences, statistics, strict=True):
         scales.append(
             scale := choose_scale(
                 raster, group, where.system, warnings.about(raster), found.high > -found.low
             )
         )
         check_heights(raster, group, where.system, found, scale, warnings.about(raster))
-        if group.nodata is None and found.undeclared:
-            band = replace(band, nodata=(*band.nodata, *found.undeclared))
         if found.low <= found.high:
-            sheets += _sheets(
-                raster, ScaledBand(band, scale), where, fills=True, is_complete=found.is_complete
-            )
+            sheets += _sheets(raster, ScaledBand(band, scale), where, found)
     warnings.report(workspace)
     _check_range(rasters[0], statistics, scales, group, workspace)
     verticals = sorted({at.system.vertical for at in georeferences if at.system and at.system.vertical})
@@ -100,7 +103,7 @@ def open_as_stored(path: Path, guard: Guard, workspace: Workspace, crs: str | No
         if raster.transform and not raster.transform.crs:
             group = group.model_copy(update={"crs": crs})
         metres = ScaledBand(Band.of(raster, group), choose_scale(raster, group, None, warnings.about(raster)))
-        sheets += _sheets(raster, metres, georeference(raster, group, warnings.about(raster)), fills=False)
+        sheets += _sheets(raster, metres, georeference(raster, group, warnings.about(raster)))
     warnings.report(workspace)
     return align(sheets)
 
@@ -153,11 +156,29 @@ def _open_by_format(member: Member, group: SourceGroup, guard: Guard, workspace:
     return whole_files.open_whole(member, whole_files.decode_table, group, workspace)
 
 
+def _refuse_pictures(rasters: list[Raster], group: SourceGroup) -> None:
+    """A colour image among DEMs is an orthophoto or a shaded relief."""
+    if group.encoding or all(raster.colour for raster in rasters):
+        return
+    images = ((raster.name, raster.pixels.read(raster.middle).values) for raster in rasters if raster.colour)
+    if pictures := [name for name, colours in images if (colours != colours[0]).any()]:
+        patterns = [glob.escape(os.path.basename(name)).replace(" ", "?") for name in pictures[:5]]
+        others = f", or a pattern that matches all {len(pictures):,}" if pictures[5:] else ""
+        raise InputError(
+            f"{pictures[0]}: is a colour image among DEMs, such as an orthophoto; "
+            f"leave it out with {setting('exclude', json.dumps(patterns, ensure_ascii=False))}{others}"
+        )
+
+
 def _scan(
-    rasters: list[Raster], group: SourceGroup, workspace: Workspace, table: Table | None
+    rasters: list[Raster],
+    georeferences: list[Georeference],
+    group: SourceGroup,
+    workspace: Workspace,
+    table: Table | None,
 ) -> tuple[list[BandScan], list[BandStatistics]]:
-    """Scan the rasters, and again those whose values show that they have another sample type."""
-    jobs = [_job(raster, group) for raster in rasters]
+    """Scan the rasters, and again those that prove to have another sample type, a collar or a halo."""
+    jobs = [_job(raster, where, group) for raster, where in zip(rasters, georeferences, strict=True)]
     statistics = scan_bands(jobs, workspace, table)
     for index, raster in enumerate(rasters):
         if (typed := esri.with_likely_type(raster, statistics[index], group)) is not raster:
@@ -166,20 +187,54 @@ def _scan(
                 f"{raster.name}: its header has no PIXELTYPE, and its values suit {typed.dtype.name}, "
                 f"so it is read as that; else give {advice}"
             )
-            jobs[index] = _job(typed, group)
+            jobs[index] = _job(typed, georeferences[index], group)
             [statistics[index]] = scan_bands([jobs[index]], workspace, table)
+
+    collars = {value for found in statistics for value in found.rims.collars}
+    for index, found in enumerate(statistics):
+        if (
+            found.low == found.high and found.low in collars
+        ):  # A sheet that is all collar has no edge to show it.
+            statistics[index] = found._replace(rims=Rims((found.low,)))
+    jobs = [_without_undeclared(job, found, group) for job, found in zip(jobs, statistics, strict=True)]
+    trimmed = [index for index, found in enumerate(statistics) if any(found.rims)]
+    again = scan_bands([jobs[index] for index in trimmed], workspace, table)
+    for index, found in zip(trimmed, again, strict=True):
+        statistics[index] = found._replace(
+            undeclared=statistics[index].undeclared, rims=statistics[index].rims
+        )
     return jobs, statistics
 
 
-def _job(raster: Raster, group: SourceGroup) -> BandScan:
+def _job(raster: Raster, where: Georeference, group: SourceGroup) -> BandScan:
     band = Band.of(raster, group)
+    if group.nodata == ():
+        return BandScan(raster, band, (), None)
     is_dem = raster.transform is not None and group.height_range is None
-    return BandScan(raster, band, () if group.nodata == () else sentinels(raster, band, is_dem))
+    cliffs = None
+    if is_dem and where.system:
+        step = choose_scale(raster, group, where.system, lambda _: None).step * (group.height_scale or 1)
+        cliffs = Cliffs.of(math.hypot(*where.transform.down) * where.system.unit, abs(step))
+    return BandScan(raster, band, sentinels(raster, band, is_dem), cliffs)
+
+
+def _without_undeclared(job: BandScan, found: BandStatistics, group: SourceGroup) -> BandScan:
+    """The job with what its scan found to be no data taken out of its band. `nodata` overrules the values."""
+    band, rims = job.band, found.rims
+    if group.nodata is None and (found.undeclared or rims.collars):
+        band = replace(band, nodata=band.nodata + found.undeclared + rims.collars)
+    if job.cliffs and (rims.halo_at_voids or rims.halo_at_border):
+        rows, columns = job.raster.shape
+        band = replace(
+            band, halo=Halo(Window(0, rows, 0, columns), rims.halo_at_border, job.cliffs.tolerance)
+        )
+    return job._replace(band=band, cliffs=None)
 
 
 def _sheets(
-    raster: Raster, metres: ScaledBand, where: Georeference, *, fills: bool, is_complete: bool = False
+    raster: Raster, metres: ScaledBand, where: Georeference, found: BandStatistics | None = None
 ) -> list[Sheet]:
+    """Only ground is scanned, and only its voids are filled."""
     key = digest((raster.key, metres.band.key, *metres.scale, where.flips))
     samples = Oriented(metres, where)
     return [
@@ -187,13 +242,14 @@ def _sheets(
             raster.name,
             key,
             where.transform,
-            where.flipped(a),
+            where.flipped(area),
             samples,
-            fills,
+            fills=found is not None,
             sample_bytes=raster.dtype.itemsize,
-            is_complete=is_complete,
+            is_complete=found is not None and found.is_complete,
+            is_trimmed=found is not None and any(found.rims),
         )
-        for a in raster.areas
+        for area in raster.areas
     ]
 
 
@@ -242,6 +298,8 @@ def _applied(rasters: list[Raster], georeferences: list[Georeference]) -> set[st
         applied |= {"size", "spacing", "flip"}
     if any(raster.untyped for raster in rasters):
         applied.add("sample_type")
+    if any(raster.driver == "netCDF" for raster in rasters):
+        applied.add("axes")
     if any(raster.driver.startswith("RAW") for raster in rasters):
         applied |= {"width", "depth", "sample_type", "byte_order"}
     return applied

@@ -10,7 +10,7 @@ import numpy as np
 
 from cook.arrays import Floats
 from cook.errors import InputError
-from cook.sources.band import EARTH, Band, advise_encoding
+from cook.sources.band import EARTH, TRENCH, Band, advise_encoding
 from cook.sources.band_statistics import BandStatistics
 from cook.sources.crs import System
 from cook.sources.grid import Window
@@ -135,7 +135,7 @@ def check_heights(
     warn: Warn,
 ) -> None:
     """Refuse impossible heights, and warn of improbable ones."""
-    _warn_of_undeclared(found.undeclared, group, warn)
+    _warn_of_undeclared(raster, found, group, warn)
     if layout := layout_warning(raster, group):
         warn(layout)
     if found.low > found.high:
@@ -157,6 +157,8 @@ def check_heights(
             also = f"; and {layout}" if layout else ""
             raise InputError(f"{raster.name}: {levels}: as metres, {heights}; {remedy}{also}")
         warn(f"{levels}, and a level is taken to be a metre; {remedy}")
+    elif group.encoding and high < TRENCH:
+        warn(f"as {group.encoding}, {heights}; {advise_encoding(raster.pixels.read(raster.middle).values)}")
     elif group.height_range:
         if not -0.01 <= found.low / scale.full <= found.high / scale.full <= 1.01:
             warn(f"`height_range` is for values from 0 to {scale.full:g}, but it has others, so {heights}")
@@ -175,17 +177,25 @@ def check_heights(
             )
 
 
-def _warn_of_undeclared(undeclared: tuple[float, ...], group: SourceGroup, warn: Warn) -> None:
-    if not undeclared:
+def _warn_of_undeclared(raster: Raster, found: BandStatistics, group: SourceGroup, warn: Warn) -> None:
+    if not (found.undeclared or any(found.rims)):
         return
+    declared, undeclared = Band.of(raster, group).nodata, found.undeclared + found.rims.collars
     values = " and ".join(map(_shortest, undeclared))
-    advice = setting("nodata", f"[{', '.join(map(_shortest, (*(group.nodata or ()), *undeclared)))}]")
-    if group.nodata:
-        warn(f"holds {values}, which `nodata` leaves a height; if it means no data, give {advice}")
-    else:
+    advice = setting("nodata", f"[{', '.join(map(_shortest, declared + undeclared)) or 'nan'}]")
+    if group.nodata is not None:
+        if undeclared:
+            warn(f"holds {values}, which `nodata` leaves a height; if it means no data, give {advice}")
+        return
+    if undeclared:
         warn(
             f"holds {values}, which it does not declare as nodata but is taken so; "
             f"confirm with {advice}, or keep it as a height with `nodata = []`"
+        )
+    if found.rims.halo_at_voids or found.rims.halo_at_border:
+        warn(
+            "its rim lies impossibly far from the ground, as if resampled against nodata, and is left out; "
+            f"confirm with {advice}, or keep every value with `nodata = []`"
         )
 
 

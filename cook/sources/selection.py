@@ -7,7 +7,7 @@ import re
 from pathlib import Path, PurePath
 
 from cook.errors import InputError
-from cook.sources.archives import Member, members
+from cook.sources.archives import ARCHIVE, Member, is_archive, members
 from cook.sources.damage import refuse_unsupported
 from cook.sources.limits import MAX_FILES
 from cook.sources.offline import any_case
@@ -26,7 +26,7 @@ _COMPANION = re.compile(
     r"(.+?)(?:_dem(?:_abs)?)?_(?:num|att|msk|stk|edm|flm|hem|wbm|acm|ql|am2|amp|com|cov|lsm|wam|count|countmt|mad"
     r"|m(?:ax|in)date|browse|matchtag|bitmask|datamask|ortho|hillshade)"
 )
-_ARCHIVE = re.compile(r"\.zip(?=[/\\].)", re.IGNORECASE)
+_ARCHIVE = re.compile(ARCHIVE + r"(?=[/\\].)", re.IGNORECASE)
 _PRODUCTS = ("astgtm", "astwbd", "alpsmlc", "copernicus_dsm", "tdm1_")
 
 
@@ -64,7 +64,7 @@ def find_named(settings: SourceGroup, names: set[str]) -> list[Member]:
     likely = (
         pattern
         for pattern in settings.files
-        if glob.has_magic(pattern) or ".zip" in pattern.lower() or os.path.abspath(pattern) in names
+        if glob.has_magic(pattern) or re.search(ARCHIVE, pattern.lower()) or os.path.abspath(pattern) in names
     )
     inputs = Inputs()
     found = (one for pattern in likely for one in _expand(pattern, inputs))
@@ -72,9 +72,10 @@ def find_named(settings: SourceGroup, names: set[str]) -> list[Member]:
 
 
 def _expand(pattern: str, inputs: Inputs) -> list[Member]:
-    for end in (found.end() for found in _ARCHIVE.finditer(pattern)):
-        if archives := list(filter(os.path.isfile, inputs.match(pattern[: end - 4] + any_case(".zip")))):
-            return _members_matching([Path(archive) for archive in archives], pattern, pattern[end + 1 :])
+    for suffix in _ARCHIVE.finditer(pattern):
+        matches = inputs.match(pattern[: suffix.start()] + any_case(suffix[0]))
+        if archives := [Path(match) for match in matches if os.path.isfile(match)]:
+            return _members_matching(archives, pattern, pattern[suffix.end() + 1 :])
     return [one for path in _matches(pattern, inputs) for one in rasters_in(path)]
 
 
@@ -89,8 +90,8 @@ def _members_matching(archives: list[Path], pattern: str, inner: str) -> list[Me
 
 
 def rasters_in(path: Path) -> list[Member]:
-    """The DEMs in a zip archive. Any other path is its own only member."""
-    if path.suffix.lower() != ".zip" or path.is_dir():
+    """The DEMs in an archive. Any other path is its own only member."""
+    if not is_archive(path) or path.is_dir():
         return [Member(path)]
     every = members(path)
     for suffixes in _PACKED:

@@ -29,7 +29,7 @@ Sides = Annotated[tuple[Side, Side], BeforeValidator(_paired, Side | tuple[Side,
 Values = Annotated[
     tuple[Annotated[float, BeforeValidator(_no_boolean)], ...], BeforeValidator(_listed, float | list[float])
 ]
-Encoding = Literal["terrain-rgb", "terrarium"]
+Encoding = Literal["terrain-rgb", "terrarium", "gsi"]
 
 
 class SourceGroup(BaseModel):
@@ -79,6 +79,9 @@ class SourceGroup(BaseModel):
     )
     variable: str | None = Field(
         None, description="The grid to read from a netCDF, HDF5 or GeoPackage file, or a table's column."
+    )
+    axes: Literal["yx", "xy"] | None = Field(
+        None, description="The order of a netCDF-4 grid's dimensions, if both have the same coordinates."
     )
     encoding: Encoding | None = Field(None, description="How a colour image packs its heights.")
     nodata: Values | None = Field(

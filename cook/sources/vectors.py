@@ -1,18 +1,19 @@
-"""Reads files of lines and polygons: GeoJSON, and through pyogrio GeoPackage, shapefile and FlatGeobuf.
+"""Reads files of lines and polygons: GeoJSON, GPX, KML and KMZ, and through pyogrio three binary formats.
 
 pyogrio has a GDAL of its own, which cannot be limited to local drivers. So it is given only a private copy of
-a file whose first bytes prove one of those three formats, and never a user's path or SQL.
+a file whose first bytes prove a GeoPackage, a shapefile or FlatGeobuf, and never a user's path or SQL.
 """
 
 import glob
 import json
+import re
 import shutil
 import sqlite3
 import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,13 @@ import numpy as np
 import shapely
 
 from cook.errors import InputError, reading
+from cook.sources.archives import packed
 from cook.sources.offline import any_case
 from cook.workspace import Inputs
-from formats import geojson
+from formats import geojson, gpx_kml
 from formats.errors import FormatError
 from formats.geojson import Feature
-from formats.text import check_size, show
+from formats.text import MAX_BYTES, check_size, parse_json, show
 
 _SIGNATURES = {b"SQLite format 3\0": ".gpkg", b"\0\0\x27\x0a": ".shp", b"fgb\x03fgb": ".fgb"}
 _SIDE_FILES = {".shp": (".shx", ".dbf", ".prj", ".cpg"), ".gpkg": (".gpkg-wal",), ".fgb": ()}
@@ -35,6 +37,9 @@ _GDAL_OPTIONS = {
     "GDAL_HTTP_PROXY": "offline://none",
     "GDAL_HTTPS_PROXY": "offline://none",
 }
+_NOT_READ = "is not in a format of lines and polygons that is read here; convert it: ogr2ogr lines.gpkg FILE"
+_OSM_TAGS = ("other_tags", "all_tags", "tags")
+_HSTORE_PAIR = re.compile(r'"((?:[^"\\]|\\.)*)"\s*=>\s*"((?:[^"\\]|\\.)*)"')
 _GDAL_LOCK = threading.Lock()  # Its options belong to the whole process.
 
 
@@ -43,8 +48,8 @@ def read_features(path: Path, inputs: Inputs, layer: str | None, where: str | No
     with reading(path):
         check_size(path.stat().st_size)
         with path.open("rb") as file:
-            head = file.read(28)
-        if head.startswith(b"\0\0\x27\x0a") and 2 * int.from_bytes(head[24:]) > path.stat().st_size:
+            head = file.read(1024)
+        if head.startswith(b"\0\0\x27\x0a") and 2 * int.from_bytes(head[24:28]) > path.stat().st_size:
             raise FormatError(
                 "is shorter than its header says; it is damaged or cut short"
             )  # GDAL would not say.
@@ -52,16 +57,65 @@ def read_features(path: Path, inputs: Inputs, layer: str | None, where: str | No
             with _private_copy(path, suffix, inputs) as copy:
                 features = _read_with_gdal(copy, layer)
         elif head.startswith(b"PK\x03\x04"):
-            raise FormatError("is a zip archive; unpack it, and name the file of lines or polygons in it")
+            inputs.hash(path)
+            features = _read_xml(_unpack_kmz(path), layer)
         elif path.suffix.lower() in (".shx", ".dbf", ".prj"):
             raise FormatError(f"is a side file of a shapefile; name {path.stem}.shp")
         elif path.suffix.lower() in _SIDE_FILES:
-            raise FormatError(f"does not start as a {path.suffix} file does; it may be damaged")
+            raise FormatError(f"does not start as a {path.suffix} file does; save it again as one")
+        elif _first_sign(head) == b"<":
+            features = _read_xml(inputs.read(path), layer)
+        elif _first_sign(head) not in (b"{", b"") and not path.suffix.lower().endswith("json"):
+            raise FormatError(_NOT_READ)
         elif layer is not None:
             raise FormatError("is GeoJSON, which has no layers; remove `file_layer`")
         else:
             features = geojson.decode(inputs.read(path))
+        for feature in features:
+            _spread_osm_tags(feature.properties)
         return _select(features, where) if where else features
+
+
+def _first_sign(head: bytes) -> bytes:
+    """The first character of a text in UTF-8 or UTF-16, after any byte order mark and white space."""
+    return head.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n")[:1]
+
+
+def _unpack_kmz(path: Path) -> bytes:
+    every = packed(path) if path.suffix.lower() == ".kmz" else []
+    if not (documents := [member for member in every if member.suffix == ".kml"]):
+        raise FormatError("is a zip archive; unpack it, and name the file of lines or polygons in it")
+    main = min(documents, key=lambda member: (member.inside.count("/"), member.inside.lower() != "doc.kml"))
+    with main.open() as file:
+        data = file.read(MAX_BYTES + 1)
+        check_size(len(data))
+    return data
+
+
+def _read_xml(data: bytes, layer: str | None) -> list[Feature]:
+    """All the layers of a GPX or KML file, unless one is chosen."""
+    if (layers := gpx_kml.decode(data)) is None:
+        raise FormatError(_NOT_READ)
+    if not layers:
+        raise FormatError("holds no track or placemark of its own, and links to other files are not followed")
+    if layer is not None and layer not in layers:
+        raise FormatError(
+            f"has no layer {show(layer)}; set `file_layer` to one of {', '.join(map(show, layers))}"
+        )
+    entries = [entry for name, some in layers.items() if layer in (None, name) for entry in some]
+    return geojson.features_of(entries, None)
+
+
+def _spread_osm_tags(properties: dict[str, Any]) -> None:
+    """Add the tags that OSM's converters pack into one property: an object, its JSON, or hstore text."""
+    for tags in [value for key, value in properties.items() if key.lower() in _OSM_TAGS]:
+        if isinstance(tags, str) and tags.startswith("{"):
+            with suppress(FormatError):  # It may be the user's own text.
+                tags = parse_json(tags.encode(errors="replace"))
+        elif isinstance(tags, str):
+            tags = {key: re.sub(r"\\(.)", r"\1", value) for key, value in _HSTORE_PAIR.findall(tags)}
+        if isinstance(tags, dict):
+            properties |= {key: value for key, value in tags.items() if properties.get(key) in (None, "")}
 
 
 @contextmanager
@@ -134,7 +188,8 @@ def _check_geopackage(copy: Path) -> None:
     """Refuse other SQLite files, and virtual tables other than a spatial index: they can name other data."""
     try:
         with closing(sqlite3.connect(copy)) as database:
-            database.execute("SELECT count(*) FROM gpkg_contents")
+            if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'gpkg_contents'").fetchone():
+                raise FormatError(f"is SQLite but not a GeoPackage, so it {_NOT_READ}")
             virtual = database.execute(
                 "SELECT name, sql FROM sqlite_master WHERE type = 'table' AND rootpage = 0"
             )
@@ -146,7 +201,7 @@ def _check_geopackage(copy: Path) -> None:
                         f"its table {show(name)} refers to other data, and nothing is ever fetched"
                     )
     except sqlite3.Error as error:
-        raise FormatError(f"is not a GeoPackage, or is damaged: {error}") from None
+        raise FormatError(f"is a damaged database: {error}") from None
 
 
 def _plain(value: Any) -> Any:

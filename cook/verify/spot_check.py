@@ -206,7 +206,7 @@ def _undulation(path: Path, longitude: Floats, latitude: Floats) -> Floats:
 
 
 def _is_as_stored(terrain: Terrain, source: int, name: str, x: Floats, y: Floats, turn: float) -> Bools:
-    """Which samples of a sheet no step, blend, hole, clip or other sheet replaces."""
+    """Which samples of a sheet no step, blend, hole, clip, collar or other sheet replaces."""
     view, stack = terrain.views[source], terrain.asset.layers[source].stack
     own = np.isfinite(x + y)
     if not own.any():
@@ -219,6 +219,8 @@ def _is_as_stored(terrain: Terrain, source: int, name: str, x: Floats, y: Floats
     for sheet, part in stack.meeting(whole):
         if sheet.name != name:
             own &= (row < part.top) | (row >= part.bottom) | (column < part.left) | (column >= part.right)
+        elif sheet.is_trimmed:
+            own &= ~np.isnan(stack.read(whole)[row - whole.top, column - whole.left])
     if view.grid.steps_digest(whole):
         at = row - whole.top, column - whole.left
         own &= view.grid.read(whole)[at] == view.grid.source.read(whole)[at]

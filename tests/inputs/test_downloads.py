@@ -1,16 +1,19 @@
 """Downloads and game tools' exports, as they come."""
 
+import re
+import tarfile
 import zipfile
 
 import numpy as np
 import OpenEXR
 import pytest
+import rasterio.shutil
 
 import cook
 from cook.errors import InputError
 from formats import exr
 from tests.inputs.forms import picture, write, zipped
-from tests.inputs.support import hills, read, refusal, save
+from tests.inputs.support import UTM, ascii_of, at, hills, read, refusal, save, vrt_of
 
 GROUND = hills(6, 8)
 
@@ -138,3 +141,97 @@ def test_what_is_not_a_grid_is_named_with_the_command_that_grids_it(name, conten
 def test_an_exported_openexr_reads_back(height_range, tmp_path):
     cook.export(save(tmp_path / "t.tif", GROUND), tmp_path / "t.exr", height_range=height_range)
     np.testing.assert_allclose(read(tmp_path / "t.exr", height_range=height_range).heights, GROUND, atol=1e-3)
+
+
+def tarred(path, *files):
+    with tarfile.open(path, "w" if path.suffix == ".tar" else "w:gz") as archive:
+        for file in files:
+            archive.add(file, f"./{file.name}")
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.tar", "a.tar.gz", "a.TGZ", "a.zip"])
+def test_archives_of_dems_and_of_archives(name, tmp_path):
+    pack = zipped if name == "a.zip" else tarred
+    west = save(tmp_path / "w.tif", GROUND)
+    east = write(tmp_path / "e.asc", ascii_of(GROUND + 1, "xllcenter 500080\nyllcenter 4999950"))
+    prj = write(tmp_path / "e.prj", rasterio.CRS.from_string(UTM).to_wkt())
+    (folder := tmp_path / "downloads").mkdir()
+    archive = pack(folder / name, west, zipped(tmp_path / "e.zip", east, prj))
+    np.testing.assert_array_equal(read(archive).heights, np.hstack([GROUND, GROUND + 1]))
+    np.testing.assert_array_equal(read(archive / "*e.zip/data/e.asc").heights, GROUND + 1)
+    assert cook.inspect(folder)["heights"] == [GROUND.min(), GROUND.max() + 1]
+    assert "cannot be unpacked" in refusal(write(archive, archive.read_bytes()[:700]))
+
+
+def test_a_mask_on_the_same_ground_does_not_show_through_voids(tmp_path):
+    ground = np.full((6, 8), 500.0)
+    ground[2:4, 3:5] = np.nan
+    found = read(save(tmp_path / "z.tif", ground), save(tmp_path / "a.tif", np.full((6, 8), 3, np.uint8)))
+    assert (found.heights == 500).all() and "alone is used" in found.warnings
+
+
+def test_the_advice_for_an_orthophoto_works(cli, tmp_path):
+    save(tmp_path / "dsm.tif", GROUND)
+    save(tmp_path / "my ortho.tif", np.random.default_rng(0).integers(0, 255, (3, 6, 8), np.uint8))
+    said = cli("check", tmp_path).err
+    assert "band" not in said
+    assert cli("check", tmp_path, "--strict", "--set", re.search("--set '(.*)'", said)[1]).status == 0
+
+
+@pytest.mark.parametrize("low", [-104, -80, 500, 3000])
+def test_japans_elevation_pngs(low, tmp_path):
+    heights = np.add.outer(np.arange(6.0), np.arange(8) / 4) + 100 + low
+    codes = np.rint(heights * 100).astype(int)
+    codes[2, 3] = 2**23 * (low < 0) or codes[2, 3]
+    path = picture(
+        tmp_path / "t.png", np.dstack([codes >> shift & 255 for shift in (16, 8, 0)]).astype(np.uint8)
+    )
+    assert re.search(r"encoding=([\w-]+)", refusal(path))[1] == "gsi"
+    found = read(path, encoding="gsi")
+    np.testing.assert_allclose(found.heights, heights, atol=1e-4)
+    assert not found.warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.7z", b"7z\xbc\xaf\x27\x1c\0\4" + bytes(99)),
+        ("t.xml", b"<?xml version='1.0'?><Survey/>"),
+        ("t.xml", b"<?xml version='1.0'?><Dataset xmlns='FGD_GMLSchema'><DEM/></Dataset>"),
+    ],
+    ids=["7z", "xml", "gsi"],
+)
+def test_a_format_that_is_not_read_is_not_called_damaged(name, content, tmp_path):
+    message = refusal(write(tmp_path / name, content))
+    assert "convert it" in message and "damaged" not in message.removeprefix(str(tmp_path))
+
+
+@pytest.mark.parametrize("row", [0, 7])
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#N/A", "#WERT!", "####"])
+def test_a_failed_formula_is_no_comment(cell, row, tmp_path):
+    rows = [f"{cell if k == row else 10 * (k % 4)},{10 * (k // 4)},{k}" for k in range(16)]
+    assert cell in refusal(write(tmp_path / "t.csv", "\n".join(["# 4 by 4", "x,y,z", *rows])))
+
+
+@pytest.mark.parametrize("name", ["t.asc", "t.xyz"])
+def test_a_word_is_not_read_as_0_through_a_vrt(name, tmp_path):
+    ground = hills(30, 30)
+    ground[28, 3] = 777
+    points = "".join(f"{column} {-row} {height:g}\n" for (row, column), height in np.ndenumerate(ground))
+    text = ascii_of(ground) if name == "t.asc" else "x y z\n" + points
+    write(tmp_path / name, text)
+    vrt = write(tmp_path / "t.vrt", vrt_of(name, width=30, height=30))
+    np.testing.assert_array_equal(read(vrt).heights, ground)
+    write(tmp_path / name, text.replace("777", "NA"))
+    with pytest.raises(InputError, match=rf"{name}.*NA"):
+        read(vrt)
+
+
+def test_square_netcdf_axes_that_cannot_be_told_apart_need_a_setting(tmp_path):
+    square = hills(8, 8)
+    master = save(tmp_path / "t.tif", square, at(1, 8, 1), "EPSG:4326")
+    rasterio.shutil.copy(master, path := tmp_path / "t.nc", driver="netCDF", FORMAT="NC4")
+    assert "source.axes=yx" in refusal(path)
+    np.testing.assert_array_equal(read(path, axes="yx").heights, square)
+    np.testing.assert_array_equal(read(path, axes="xy").heights, square[::-1].T[::-1])

@@ -45,7 +45,7 @@ def test_a_folder_of_mixed_downloads_cooks_like_one_file(tmp_path):
 
 
 def test_other_files_with_those_suffixes_are_left(tmp_path):
-    for name in ("dem.tif", "tank.flt", "mill.nc", "notes.txt.gz", "all.tar.gz"):
+    for name in ("dem.tif", "tank.flt", "mill.nc", "notes.txt.gz"):
         (tmp_path / name).write_text("G21")
     pack(tmp_path / "roads.zip", "roads.shp", "preview.png", "__MACOSX/._roads.tif")
     assert taken(tmp_path) == ["dem.tif"]

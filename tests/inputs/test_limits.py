@@ -176,3 +176,19 @@ def test_too_many_points_are_refused_before_the_recipe_is_parsed(tmp_path, monke
     monkeypatch.delattr("tomllib.loads")
     recipe = write(tmp_path / "r.toml", "[[breaklines]]\npoints = [ # many\n" + "[1, 2],\n" * 1_000_001 + "]")
     assert "line 2: points: expected a list of at most 1,000,000" in check(recipe)[0].errors[0]
+
+
+@pytest.mark.parametrize(
+    ("offset", "step"),
+    [
+        (1.0001e7, '"smooth"'),
+        (0, '"raise", amount = -1.0001e7'),
+        (0, '"corridor", width = 0.1, bank_width = 0, points = [[0.5, 1, 2e7], [0.5, 7, 0]]'),
+        (0, '"lake", level = 2e7, points = [[0.1, 0.1], [0.2, 0.1], [0.2, 0.2]]'),
+    ],
+    ids=["offset", "step", "bed", "lake"],
+)
+def test_nothing_takes_the_ground_past_the_limit_of_height(offset, step, cli, tmp_path):
+    recipe = f"source = [{{ samples = 9, height_offset = {offset} }}]\nsteps = [{{ tool = {step} }}]"
+    status, _, said = cli("build", write(tmp_path / "r.toml", recipe), "-o", tmp_path / "out", "--jobs", 1)
+    assert status == 2 and "limit of 10,000,000" in said

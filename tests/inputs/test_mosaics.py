@@ -122,7 +122,9 @@ def test_heightmaps_are_placed_by_offset(tmp_path):
 
 def test_what_cannot_be_one_terrain_is_named(tmp_path):
     dem = sheet(tmp_path / "dem.tif", flat(5))
-    assert "hillshade.tif, and wins" in read(dem, sheet(tmp_path / "hillshade.tif", flat(6))).warnings
+    assert (
+        "hillshade.tif, and alone is used" in read(dem, sheet(tmp_path / "hillshade.tif", flat(6))).warnings
+    )
     with pytest.raises(InputError, match=r"dem\.tif is georeferenced and .*t\.npy is not"):
         read(dem, npy(tmp_path / "t.npy", flat(5)))
     with pytest.raises(InputError, match=r"\*\.hgt: no source matches"):
