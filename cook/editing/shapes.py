@@ -54,9 +54,9 @@ class Shapes(Table):
         False, description="`points` are cubic Béziers: a start, then two handles and an end for each."
     )
     file: File | None = Field(
-        None, description="A GeoJSON, GeoPackage, shapefile or FlatGeobuf file, in place of `points`."
+        None, description="A file of lines or polygons, such as GeoJSON, in place of `points`."
     )
-    file_layer: str | None = Field(None, description="The layer to read from a GeoPackage that has several.")
+    file_layer: str | None = Field(None, description="The layer to read from a file that has several.")
     where: str | None = Field(
         None, description='An SQL condition that features of `file` must pass, such as "lanes > 1".'
     )

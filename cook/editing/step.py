@@ -12,6 +12,7 @@ from cook.editing.patch import HeightPatch
 from cook.editing.space import Box
 from cook.editing.targets import Region
 from cook.recipe.values import Table
+from cook.sources.limits import check_height_limit
 
 
 class Effect(ABC):
@@ -100,7 +101,9 @@ class Step:
         weight = self.weight(patch)
         if self.effect is None or not (acts := (weight > 0) & ~np.isnan(patch.heights)).any():
             return patch.heights
-        return np.where(acts, self.effect.apply(patch, weight), patch.heights)
+        heights = np.where(acts, self.effect.apply(patch, weight), patch.heights)
+        check_height_limit(heights, f"step {self.index + 1}")
+        return heights
 
     def digest(self, box: Box) -> str | None:
         """A content hash of what it does within `box`; None if that is nothing."""

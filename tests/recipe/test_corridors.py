@@ -167,7 +167,9 @@ def test_moving_one_line_leaves_the_key_of_another(tmp_path):
 
 def test_heights_that_are_all_zero_are_doubted(tmp_path):
     line = from_file(tmp_path, ("LineString", [[7, 45.99, 0], [7.05, 45.99, 0]]))
-    warning, _wall = warnings_of(write_dem(tmp_path, LEVEL + 900, "EPSG:4326", 7, 46, 0.001, steps=[line]))
+    [warning] = warnings_of(
+        write_dem(tmp_path, np.full_like(LEVEL, 5), "EPSG:4326", 7, 46, 0.001, steps=[line])
+    )
     assert warning.endswith("all its heights are 0; if they mean nothing, add `drape = true`")
     draped = write_dem(tmp_path, LEVEL + 900, "EPSG:4326", 7, 46, 0.001, steps=[line | {"drape": True}])
     assert not warnings_of(draped) and bed(opened(draped), 7.02, 45.99) == pytest.approx(900)

@@ -98,7 +98,12 @@ def survives(path):
         return False
     grid = asset.layers[0].grid
     for patch in grid.patches(grid.extent)[:4]:
-        assert not np.isinf(heights := grid.read(patch)).any() and grid.digest(patch)
+        try:
+            heights = grid.read(patch)
+        except InputError as error:
+            assert "past the limit of 10,000,000" in str(error)
+            return False
+        assert not np.isinf(heights).any() and grid.digest(patch)
         assert np.array_equal(np.isnan(heights), np.isnan(grid.source.read(patch)))
     return True
 

@@ -19,6 +19,7 @@ from cook.editing.roads.ranking import ranking
 from cook.editing.roads.routes import Route, lines_with_heights
 from cook.editing.roads.stations import (
     Links,
+    every_half_cell,
     links_across,
     links_along,
     links_over,
@@ -52,13 +53,14 @@ class Grading:
             np.array([r.half_width for r in routes + fixed]),
         )
         own = every.where(every.owner < len(routes))
+        half_cells = every_half_cell(own, self.ground)
         overlaps, rank = find_overlaps(own, half_widths, space), np.argsort(ranking(routes, space))
         binding = find_junctions(every, half_widths, len(routes), space).followed_by(
             find_gores(overlaps, own, half_widths, rank, space)
         )
         near_misses = find_near_misses(own, half_widths, SHOULDER * self.ground.coarsest_spacing, space)
         junctions = binding.followed_by(overlaps).followed_by(near_misses)
-        stations, nodes = place_stations(own, half_widths, junctions, self.ground)
+        stations, nodes = place_stations(own, half_cells, half_widths, junctions, space)
         points = stations.points
         points[:, 2] = self.ground.heights(self.index, points[:, 0], points[:, 1])
 

@@ -51,17 +51,17 @@ class Links(NamedTuple):
 
 
 def place_stations(
-    lines: Lines, half_widths: Floats, junctions: Junctions, ground: EditedSurface
+    lines: Lines, half_cells: tuple[Ints, Floats], half_widths: Floats, junctions: Junctions, space: Space
 ) -> tuple[Lines, Ints]:
-    """Return stations every half cell and at junctions, and the two that each junction joins.
+    """Return stations at `every_half_cell` and at junctions, and the two that each junction joins.
 
     A junction's line that is not among `lines` gets the station −1.
     """
-    line, along = _every_half_cell(lines, ground)
+    line, along = half_cells
     own = junctions.lines <= lines.owner[-1]
     joins = junctions.lines[own], junctions.along[own]
     line, along = np.append(line, joins[0]), np.round(np.append(along, joins[1]) / _SNAP) * _SNAP
-    a, clear = lines.segment_at(line, along), _mitres(lines, ground.space) * half_widths[lines.owner] + _SNAP
+    a, clear = lines.segment_at(line, along), _mitres(lines, space) * half_widths[lines.owner] + _SNAP
     free = (along > lines.along[a] + clear[a]) & (along < lines.along[a + 1] - clear[a + 1])
     stations, _ = lines.with_vertices(line[free], along[free])
 
@@ -104,8 +104,11 @@ def pinned_heights(count: int, nodes: Ints, junctions: Junctions, lines: Lines) 
     return pins
 
 
-def _every_half_cell(lines: Lines, ground: EditedSurface) -> tuple[Ints, Floats]:
-    """Return lines and chainages half a cell apart, by the cells of the finest source at each."""
+def every_half_cell(lines: Lines, ground: EditedSurface) -> tuple[Ints, Floats]:
+    """Return lines and chainages half a cell apart, by the cells of the finest source at each.
+
+    It refuses lines that are too long, so it comes before the search for junctions, which takes more memory.
+    """
     found = []
     for spacing in sorted({min(grid.spacing) for grid in ground.grids}, reverse=True):
         fine = ground.spacing_at(*lines.middles.T) <= spacing

@@ -27,8 +27,10 @@ from cook.editing.shapes import SurveyedShapes, lines_of
 from cook.editing.space import Box, Space
 from cook.editing.step import NO_EFFECT, Effect, Step
 from cook.editing.tool import EditContext, Tool
+from cook.editing.unknown_heights import forget_zeros, known_and_unknown
 from cook.errors import InputError
 from cook.recipe.values import Distance, Finite, Flag, Length, WrongKey
+from cook.sources.limits import check_height_limit
 from formats.geojson import Feature
 from formats.text import show
 
@@ -104,6 +106,7 @@ class LineTool(SurveyedShapes, Tool):
         if not (paved := self.paved(routes, step, context)):
             return NO_EFFECT
         sunk = [route._replace(line=route.line - (0, 0, depth)) for route in paved]
+        check_height_limit(np.concatenate([route.line[:, 2] for route in sunk]), "its bed")
         starts = np.array([route.line[0] for route in paved])
         spacings = context.ground.spacing_at(starts[:, 0], starts[:, 1])
         twist = np.where([route.draped for route in paved], np.maximum(_TWIST, spacings / 1500), _TWIST)
@@ -139,9 +142,12 @@ class LineTool(SurveyedShapes, Tool):
             width = number_for(feature, self.width, *WIDTHS) or self.default_width
             if width is None and not _is_span(feature):
                 raise InputError(f"has no property {show(self.width)}; give it one, or give `default_width`")
-            return [self.route(line, feature, width or 0, context.space) for line in lines_of(feature)]
+            parts = [part for line in lines_of(feature) for part in known_and_unknown(line)]
+            return [self.route(part, feature, width or 0, context.space) for part in parts]
 
         features = list(filter(lines_of, self.features(context.space, context.workspace.inputs)))
+        if self.file and not self.drape:
+            forget_zeros(features, self.file, step, context)
         routes, spans = list[Route](), list[Route]()
         for feature, own in zip(features, map_features(read, features, self.file), strict=True):
             (spans if _is_span(feature) else routes).extend(own)

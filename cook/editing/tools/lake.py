@@ -16,9 +16,11 @@ from cook.editing.roads.tool import Slope
 from cook.editing.shapes import NoArea, SurveyedShapes, polygon_of
 from cook.editing.step import NO_EFFECT, Effect, Step
 from cook.editing.tool import EditContext, Tool
+from cook.editing.unknown_heights import forget_zeros
 from cook.editing.water.lakes import Lakes
 from cook.errors import InputError
 from cook.recipe.values import LARGEST, Distance, Flag, WrongKey
+from cook.sources.limits import check_height_limit
 from formats.geojson import Feature
 from formats.text import show
 
@@ -60,7 +62,7 @@ class Lake(SurveyedShapes, Tool):
         return self
 
     def prepare(self, step: Step, context: EditContext) -> Effect:
-        basins = self._read(context)
+        basins = self._read(step, context)
         polygons, surfaces = (
             np.array([basin.polygon for basin in basins]),
             np.array([basin.level for basin in basins]),
@@ -71,6 +73,7 @@ class Lake(SurveyedShapes, Tool):
         surfaces[near & ~given] = _lowest_shores(polygons[near & ~given], terrain, sea, step, context)
         if not (kept := np.flatnonzero(near & ~np.isnan(surfaces))).size:
             return NO_EFFECT
+        check_height_limit(surfaces[kept] - [[0], [self.depth]], "its level or depth")
         features = [basins[index].feature for index in kept]
         named = [
             (f"{self.file.name}: {each.label}" if self.file else "lake", each.properties) for each in features
@@ -82,18 +85,22 @@ class Lake(SurveyedShapes, Tool):
         _warn_of_low_outlets(lakes, step, context)
         return lakes
 
-    def _read(self, context: EditContext) -> list[_Basin]:
+    def _read(self, step: Step, context: EditContext) -> list[_Basin]:
         features = self.features(context.space, context.workspace.inputs)
         levels = map_features(
             lambda feature: number_for(feature, self.level, -LARGEST, LARGEST), features, self.file
         )
         if isinstance(self.level, str) and not any(self.level in feature.properties for feature in features):
             raise InputError(f"{self.file}: no feature has the property {show(self.level)}")
+        if self.file and not self.drape:
+            surveyed = [feature for feature, level in zip(features, levels, strict=True) if level is None]
+            forget_zeros(surveyed, self.file, step, context)
         basins, heights = [], []
         for feature, level in zip(features, levels, strict=True):
             for rings in self.polygons_of(feature):
-                if level is None and rings[0].shape[1] == 3 and not self.drape:
-                    heights.append(own := float(np.median(rings[0][:, 2])))
+                shore = rings[0][:, 2:]
+                if level is None and not np.isnan(shore).all() and not self.drape:
+                    heights.append(own := float(np.nanmedian(shore)))
                 else:
                     own = np.nan if level is None else level
                 basins += [

@@ -9,6 +9,7 @@ from cook.editing.roads.profiles import simplified_profiles
 from cook.editing.roads.routes import Route, lines_with_heights
 from cook.editing.roads.stations import (
     Links,
+    every_half_cell,
     links_across,
     links_along,
     links_over,
@@ -31,8 +32,10 @@ def water_levels(
     ground = standing.ground
     space, every = ground.space, lines_with_heights(routes + earlier, ground.space)
     half_widths = np.array([route.half_width for route in routes + earlier])
+    own = every.where(every.owner < len(routes))
+    half_cells = every_half_cell(own, ground)
     junctions = _with_pools(find_junctions(every, half_widths, len(routes), space), half_widths)
-    stations, nodes = place_stations(every.where(every.owner < len(routes)), half_widths, junctions, ground)
+    stations, nodes = place_stations(own, half_cells, half_widths, junctions, space)
     draped = np.array([route.draped for route in routes])[stations.owner]
     wanted = np.where(draped, _lowest_across(stations, half_widths, standing), stations.points[:, 2])
 
