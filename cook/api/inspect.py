@@ -1,5 +1,6 @@
 """Describe an asset, a tileset or a tile."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import numpy as np
 from cook.errors import InputError, reading
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides
 from cook.runtime.frame import Frame
+from cook.runtime.height_tiles import is_pmtiles, open_pmtiles
 from cook.runtime.opening import find_sources, is_tile, open_terrain, refuse_overrides
 from cook.runtime.tileset import Tileset, find_tilesets, read_tile
 from cook.sources.crs import unpinned
@@ -37,6 +39,9 @@ def inspect(path: StrPath, *, recipe: StrPath | None = None, settings: Sequence[
     if is_tile(path):
         refuse_overrides(path, overrides)
         return _describe_tile(path)
+    if is_pmtiles(path):
+        refuse_overrides(path, overrides)
+        return _describe_archive(path)
     if sources := find_sources(path, overrides):
         entries = [_describe_asset(source, overrides) for source in sources]
         if len(sources) == 1 and not sources[0].subfolder:
@@ -70,6 +75,23 @@ def _describe_tile(path: Path) -> Facts:
         "water": None if water is None else float(water.mean() / 255),
         "materials": None if tile.materials is None else np.unique(tile.materials).tolist(),
         "metadata": metadata,
+    }
+
+
+def _describe_archive(path: Path) -> Facts:
+    tiles, sizes = Counter[int](), Counter[int]()
+    with open_pmtiles(path) as archive:
+        for tile, image in archive.tiles:
+            tiles[tile.level] += 1
+            sizes[tile.level] += len(image)
+    return {
+        "kind": "tileset",
+        "path": str(path),
+        "format": "pmtiles",
+        **{key: archive.fields.get(key) for key in ("name", "attribution", "version", "encoding", "bounds")},
+        "tiles": tiles.total(),
+        "bytes": path.stat().st_size,
+        "levels": [{"level": level, "tiles": tiles[level], "bytes": sizes[level]} for level in sorted(tiles)],
     }
 
 

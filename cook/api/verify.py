@@ -17,6 +17,7 @@ from cook.pipeline.processes import Processes
 from cook.pipeline.state import State
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, find_assets
 from cook.remote import is_url
+from cook.runtime.height_tiles import HeightTiles, is_pmtiles
 from cook.runtime.opening import is_tile
 from cook.runtime.tileset import Tileset, find_index, find_tilesets
 from cook.store import Store
@@ -83,7 +84,15 @@ def verify(
         )
     elif sample is not None or origin is not None:
         raise InputError(f"{path}: --sample and --origin apply to a URL")
-    elif (path := Path(path)).is_file() and path.name not in INDEXES:
+    elif is_pmtiles(path := Path(path)):
+        if only is not None:
+            raise InputError(f"{path}: --only needs a tileset or a folder, not an archive")
+        from cook.api.verify_archive import verify_archive
+
+        report = verify_archive(
+            path, bool(assets), lambda copy: _verify_folder(copy, assets, overrides, None, run)
+        )
+    elif path.is_file() and path.name not in INDEXES:
         if only is not None:
             raise InputError(f"{path}: --only needs a tileset or a folder, not one tile")
         report = Report([_verify_tile(path, assets, overrides, run)])
@@ -242,7 +251,6 @@ def _verify_tileset(
 def _verify_height_tiles(
     folder: Path, asset: AssetSource | None, overrides: Overrides, run: Checks, report: TilesetReport
 ) -> TilesetReport:
-    from cook.runtime.height_tiles import HeightTiles
     from cook.verify.height_images import check_height_tiles, open_ground
 
     try:

@@ -33,7 +33,7 @@ def write(request: Request) -> Exported:
         "center_zoom": min(int(index.center[2]), deepest),
     }
     metadata = index.model_dump(
-        include={"name", "description", "attribution", "version", "encoding", "tileSize"}
+        include={"name", "description", "attribution", "version", "encoding", "tileSize", "cook"}
     )
     with writing(archive), open_archive(archive) as writer:
         for number, tile in chosen:
