@@ -9,12 +9,12 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_jso
 
 REFERENCE = "#/definitions/"
 
+_PATH = {"type": "string", "format": "path"}
 _FILE_KEYS = {  # The loader reads these itself.
     "version": {"const": 1, "description": "The version of the recipe format."},
     "extends": {
-        "type": "string",
-        "format": "path",
-        "description": "A recipe whose settings this one overrides.",
+        "anyOf": [_PATH, {"type": "array", "items": _PATH}],
+        "description": "A recipe, or a list of them in order, whose settings this one overrides.",
     },
 }
 

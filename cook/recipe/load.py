@@ -196,24 +196,30 @@ def _add_own_files(merged: Merged, files: Sequence[Path], named: bool) -> None:
 
 
 def with_bases(path: Path | None, inputs: Inputs) -> list[TomlDocument]:
-    """Return a recipe file and those that it `extends`, the base first."""
-    documents: list[TomlDocument] = []
-    seen: list[str] = []
-    while path is not None:
-        seen.append(os.path.realpath(path))
-        documents.insert(0, document := _read(path, inputs))
-        if "extends" not in document.data:
-            break
+    """Return a recipe file and those that it `extends`, each after its own bases, and each only once."""
+    documents: dict[str, TomlDocument] = {}
+
+    def add(path: Path, users: list[Path]) -> None:
+        document, chain = _read(path, inputs), [*users, path]
+        names = document.data.pop("extends", [])
         try:
-            path = existing_file(document.data.pop("extends"))
-            if os.path.realpath(path) in seen:
-                chain = [*(link.name for link in reversed(documents)), str(path)]
-                raise ValueError(f"recipes extend one another in a cycle: {' -> '.join(chain)}")
-            if len(documents) > MAX_EXTENDS:
+            bases = [existing_file(name) for name in (names if isinstance(names, list) else [names])]
+            for base in bases:
+                if os.path.realpath(base) in map(os.path.realpath, chain):
+                    cycle = " -> ".join(map(str, [*chain, base]))
+                    raise ValueError(f"recipes extend one another in a cycle: {cycle}")
+            if bases and len(chain) > MAX_EXTENDS:
                 raise ValueError(f"recipes extend one another deeper than the limit of {MAX_EXTENDS}")
         except ValueError as error:
             raise InputError(f"{document.position(('extends',))}: extends: {error}") from None
-    return documents
+        for base in bases:
+            if os.path.realpath(base) not in documents:
+                add(base, chain)
+        documents[os.path.realpath(path)] = document
+
+    if path is not None:
+        add(path, [])
+    return list(documents.values())
 
 
 def _read(path: Path, inputs: Inputs) -> TomlDocument:

@@ -5,6 +5,8 @@ import codecs
 import numpy as np
 import pytest
 
+from cook.errors import InputError
+from cook.runtime import HeightSurface
 from tests.recipe.support import (
     FLAT,
     opened,
@@ -212,3 +214,20 @@ def test_a_bad_source_is_listed_with_the_other_errors(tmp_path):
     (tmp_path / "dem.tif").write_bytes(b"II*\0")
     first, second = refusal(recipe).splitlines()[1:]
     assert "dem.tif" in first and "`amount` is missing" in second
+
+
+def test_extends_takes_a_list_and_reads_a_shared_base_once(tmp_path):
+    files = {
+        "base": '[[source]]\nsamples = 5\n[[steps]]\ntool = "raise"\namount = 1',
+        "ann": 'extends = "base.toml"\n[[steps]]\ntool = "flat"\nheight = 10\nmask = { height = [1, 1] }',
+        "bo": 'extends = ["base.toml"]\n[[steps]]\ntool = "raise"\namount = 100',
+        "world": 'extends = ["ann.toml", "bo.toml"]',
+        "lost": 'extends = ["ann.toml", "cy.toml"]',
+        "loop": 'extends = ["ann.toml", "loop.toml"]',
+    }
+    for name, text in files.items():
+        (tmp_path / f"{name}.toml").write_text(text)
+    assert HeightSurface.open(tmp_path / "world.toml").height(2, 2) == 110
+    for name, cause in (("lost", r"line 1: extends: .*cy\.toml"), ("loop", "in a cycle")):
+        with pytest.raises(InputError, match=cause):
+            HeightSurface.open(tmp_path / f"{name}.toml")
