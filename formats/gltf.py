@@ -204,7 +204,12 @@ class _Buffer:
     def _add_stream(self, stream: Stream, target: int) -> int:
         stride = stream.keys["byteStride"]
         size = stream.keys["count"] * stride
-        view: dict[str, Any] = {"buffer": 1, "byteOffset": self.decoded_size, "byteLength": size}
+        view: dict[str, Any] = {
+            "buffer": 1,
+            "byteOffset": self.decoded_size,
+            "byteLength": size,
+            "target": target,
+        }
         if target == _VERTICES:
             view["byteStride"] = stride
         view["extensions"] = {EXTENSION: self._append(stream.data) | stream.keys}

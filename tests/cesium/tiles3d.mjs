@@ -47,6 +47,9 @@ async function three({ eye, direction, up, globe, rays = [] }, canvas, errors) {
   camera.lookAt(vector(eye).add(vector(direction)));
   camera.updateMatrixWorld();
   const tiles = new TilesRenderer("/tiles/tileset.json");
+  const { GLTFLoader } = await import("three/addons/loaders/GLTFLoader.js");
+  const { MeshoptDecoder } = await import("three/addons/libs/meshopt_decoder.module.js");
+  tiles.manager.addHandler(/\.glb$/, new GLTFLoader(tiles.manager).setMeshoptDecoder(MeshoptDecoder));
   tiles.setCamera(camera);
   tiles.setResolutionFromRenderer(camera, renderer);
   tiles.addEventListener("load-error", ({ url, error }) => errors.push(`${url}: ${error}`));
@@ -61,7 +64,7 @@ async function three({ eye, direction, up, globe, rays = [] }, canvas, errors) {
   }
   function cast([origin, heading]) {
     const hits = new THREE.Raycaster(vector(origin), vector(heading)).intersectObject(tiles.group);
-    const hit = hits.find(({ object }) => !object.geometry.userData.skirt);
+    const hit = hits.find(({ object }) => !(object.geometry.userData.skirt || object.geometry.userData.water));
     return hit && { distance: hit.distance, tile: hit.object.userData.tile.content.uri };
   }
   const report = () => ({ drawn: [...tiles.visibleTiles].map((tile) => tile.content.uri), hits: rays.map(cast) });

@@ -156,6 +156,18 @@ def test_a_road_can_be_driven_over_its_bridge(cli, tmp_path):
     assert (hit.distance, hit.material) == (pytest.approx(39), "tarmac")
 
 
+def test_roads_without_heights_climb_to_a_bridge_that_has_them(tmp_path):
+    asset, lines = bridged(tmp_path), tmp_path / "roads.geojson"
+    roads = json.loads(lines.read_text())
+    for feature, heights in zip(roads["features"], ([], [11.5], []), strict=True):
+        feature["geometry"]["coordinates"] = [
+            point[:2] + heights for point in feature["geometry"]["coordinates"]
+        ]
+    lines.write_text(json.dumps(roads))
+    heights = HeightSurface.open(asset).with_decks().height(np.linspace(0, 64, 257), 32, 99)
+    assert heights.max() == pytest.approx(11.5) and np.abs(np.diff(heights)).max() < 0.03
+
+
 def test_a_deck_fills_the_corner_where_its_road_turns(tmp_path):
     stack = HeightSurface.open(bridged(tmp_path, end=(60, 52))).with_decks()
     assert stack.heights(40.5, 30.3)[1] == pytest.approx(12, abs=0.1)

@@ -12,7 +12,7 @@ from cook.editing.roads.banks import Banks
 from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.polylines import Lines, simplified
 from cook.editing.roads.profiles import Grading
-from cook.editing.roads.routes import Route
+from cook.editing.roads.routes import Route, is_tagged
 from cook.editing.roads.tool import BANK_WIDTH, LineTool, Slope, earlier_routes
 from cook.editing.shapes import Zone
 from cook.editing.space import Space
@@ -21,6 +21,7 @@ from cook.editing.tool import EditContext
 from cook.recipe.values import Distance, Length, Number, Table
 from formats.geojson import Feature
 
+_ABUTMENT = 0.05  # Metres.
 _KEPT = 2e-4  # Metres by which simplifying may change a line's own heights.
 
 
@@ -35,9 +36,10 @@ class Corridor(LineTool):
     """Cut and fill a bed for a road, a railway track or a path, with banks beside it.
 
     A line's own heights are kept. A line without any follows the ground, smoothed and held to `max_grade`,
-    and meets the other lines that it crosses or touches. Features tagged `bridge` or `tunnel` are skipped. At
-    a junction the side road is warped to meet the main one; banks never alter a bed. The bed's edges become
-    breaklines with exact heights, so it stays crisp even when it is narrower than a cell.
+    and meets the other lines that it crosses or touches. A feature tagged `bridge` gets a deck in place of a
+    bed, and one tagged `tunnel` is skipped. At a junction the side road is warped to meet the main one; banks
+    never alter a bed. The bed's edges become breaklines with exact heights, so it stays crisp even when it is
+    narrower than a cell.
     """
 
     bed_kind: ClassVar[Literal["road"]] = "road"
@@ -84,9 +86,27 @@ class Corridor(LineTool):
         )
         grading = Grading(context.ground, step.index, self.max_grade, self.smoothing)
         graded = iter(
-            grading.drape(draped, own + earlier_routes(draped, "road", context), spans) if draped else ()
+            grading.drape(
+                draped,
+                own + _abutments(spans, context.space) + earlier_routes(draped, "road", context),
+                spans,
+            )
+            if draped
+            else ()
         )
         return [next(graded if route.draped else kept) for route in routes]
+
+
+def _abutments(spans: list[Route], space: Space) -> list[Route]:
+    """The very ends of the bridges that have heights, for the roads that lead to them to meet."""
+    ends = []
+    for span in spans:
+        if not span.draped and is_tagged(span.properties, "bridge"):
+            for end, onward in (span.line[:2], span.line[:-3:-1]):
+                share = _ABUTMENT / np.hypot(*(onward - end)[:2] * space.scale(end[1]))
+                line = np.array([end, end + (onward - end) * min(share, 1)])
+                ends.append(span._replace(line=line, half_width=_ABUTMENT))
+    return ends
 
 
 def _strip(routes: list[Route], strip: Strip, step: Step, context: EditContext) -> Zone:

@@ -16,9 +16,7 @@ from cook.editing.space import Box
 from cook.editing.step import Step
 from cook.editing.water.lakes import Lakes
 
-_FRINGE_CELLS = (
-    1.5  # Banks are made of samples, so the water may meet one up to a cell's diagonal further out.
-)
+_FRINGE_CELLS = 0.5  # Banks are made of samples, so the water meets one about this much further out.
 
 
 class Body(NamedTuple):
