@@ -41,6 +41,7 @@ _OF_FILES = re.compile(r"[,;] or (a|the name of the feature) property.*")  # A d
 _PARTS = re.compile(
     r"^\[(\w+(?:, \w+)+)\]"
 )  # How the help of a short list starts: "[lowest, highest] height".
+_PART_NAMES = {"at": ["x", "z"], "height_range": ["black", "white"]}  # Where the help does not name them.
 _UNITS = {  # The first pattern that a key's description matches gives its unit.
     r"for each metre": "m/m",
     r"\b[Ss]quare metres": "m²",
@@ -58,7 +59,7 @@ class Field(NamedTuple):
     label: str
     unit: str
     about: str
-    kind: Literal["number", "value", "text", "layer"]  # A `value` is typed as TOML.
+    kind: Literal["number", "value", "text", "layer"]  # A `value` may be a list, and is typed as TOML.
     parts: list[str]  # For a list of a fixed length, the name of each number's input.
     choices: list[str] | None
     required: bool
@@ -105,7 +106,7 @@ def form(model: type[Table]) -> list[Field]:
             continue
         about = _OF_FILES.sub(".", entry.get("description", "")).replace("`", "")
         words = [_LABELS.get(one, one.replace("_", " ")).lower() for one in keys if one != "mask"]
-        parts = _parts(about, options)
+        parts = _parts(keys[-1], about, options)
         fields.append(
             Field(
                 name=".".join(keys),
@@ -139,14 +140,14 @@ def _kind(key: str, options: list[Schema]) -> Literal["number", "value", "text",
     types = {option.get("type") for option in options}
     if types == {"string"}:
         return "layer" if key == "layer" else "text"
-    return "value" if types & {"array", "boolean", "object", None} else "number"
+    return "value" if types & {"array", "object", None} else "number"
 
 
-def _parts(about: str, options: list[Schema]) -> list[str]:
+def _parts(key: str, about: str, options: list[Schema]) -> list[str]:
     if len(options) > 1 or not (count := len(options[0].get("prefixItems", ()))):
         return []
     names = _PARTS.match(about)
-    return names[1].split(", ") if names else ["first", "second"][:count]
+    return names[1].split(", ") if names else _PART_NAMES.get(key, ["first", "second"][:count])
 
 
 def _choices(options: list[Schema]) -> list[str] | None:

@@ -9,7 +9,7 @@ from cook.errors import CookError, InputError, reading
 from cook.preview.recipe_file import RecipeFile
 from cook.preview.typed import Request, validate
 from cook.recipe.load import TomlDocument, with_bases
-from cook.recipe.splicing import Entry, TableList, parse
+from cook.recipe.splicing import TableList, parse
 from cook.workspace import Inputs, Workspace
 
 
@@ -59,7 +59,7 @@ class Outline:
             with reading(base.name):
                 entries = TableList(f"{base.text}\n", name).entries
             items += [Item(entry.table, entry.key, Path(base.name), None) for entry in entries]
-        own: list[Entry] = TableList(self.text, name).entries
+        own = TableList(self.text, name).entries
         return items + [Item(entry.table, entry.key, self.path, index) for index, entry in enumerate(own)]
 
 

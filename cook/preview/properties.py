@@ -48,7 +48,9 @@ class Properties(Table):
     opacity: Fraction | None = Field(None, description="From 0 to 1, for an engine. This view ignores it.")
     physics: Flag | None = Field(None, description="Whether things collide with it.")
     max_error: Length | None = MeshSettings.model_fields["max_error"]  # type: ignore[assignment]
-    sea_level: Number | None = Field(None, description="Ground at or below this height is sea. Empty: none.")
+    sea_level: Number | None = Field(
+        None, description="The height of the sea. Ground at or below it is water."
+    )
 
 
 class PropertiesRequest(Request):

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import re
+from collections import defaultdict, deque
 from io import FileIO
 from pathlib import Path
 
@@ -59,9 +60,12 @@ class RecipeFile(EditedFile):
         raw = data.decode(codec)
         mark = "\ufeff" * raw.startswith("\ufeff")
         newline = (re.findall(r"\r\n?|\n", raw) or ["\n"])[-1]
-        # Each line that the file has already keeps its ending, in case they are mixed.
-        known = dict(zip(_LINE.findall(old), _LINE.findall(raw.removeprefix(mark)), strict=False))
-        lines = (known.get(line) or line[:-1] + newline for line in _LINE.findall(text))
+        known = defaultdict[str, deque[str]](deque)  # Lines keep their own endings, in case those are mixed.
+        for line, written in zip(_LINE.findall(old), _LINE.findall(raw.removeprefix(mark)), strict=False):
+            known[line].append(written)
+        lines = (
+            known[line].popleft() if known[line] else line[:-1] + newline for line in _LINE.findall(text)
+        )
         return (mark + "".join(lines)).encode(codec)
 
     def merge(self, base: bytes | None, wanted: bytes | None, current: bytes | None) -> bytes | None:

@@ -124,7 +124,7 @@ class Preview:
             if self._stopped.is_set():
                 return
             if (served := self._terrains.current) is None:
-                self._interrupted.wait()
+                self._interrupted.wait(_SHUTDOWN_SECONDS)  # On Windows, an endless wait ignores Ctrl-C.
                 continue
             recooker = recookers.setdefault(
                 served.path, Recooker(served.session, self._overrides, self._jobs)

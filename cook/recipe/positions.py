@@ -8,6 +8,7 @@ from typing import NamedTuple
 Keys = tuple[str | int, ...]  # The path to a value: names in tables, and indices in lists.
 
 _TOKEN = re.compile(
+    r"\[[-+.\d]++,[-+.\d, ]*+\]|"  # A point is one token, since points are most of a long recipe.
     r'''"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^"\\])*+"'''
     r"""|'''.*?'{3,5}|'[^']*'|#[^\n]*|[\[\]{},=\n]|[^\s\[\]{},=#"']+""",
     re.DOTALL,

@@ -147,13 +147,9 @@ def _with_value(text: str, keys: Keys, value: Any) -> str:
     span = spans_of(text).get(keys)
     if value is not None and span and span.value is not None:
         return text[: span.value] + to_toml(value) + text[span.end :]
-    while found := next((known for known in spans_of(text) if known[: len(keys)] == keys), None):
-        text = _without(text, keys if keys in spans_of(text) and _is_pair(text, keys) else found)
+    while parts := [known for known in spans_of(text) if known[: len(keys)] == keys]:
+        text = _without(text, min(parts, key=len))  # A table may be spread over dotted keys and headers.
     return text if value is None else _with_new_key(text, keys, value)
-
-
-def _is_pair(text: str, keys: Keys) -> bool:
-    return spans_of(text)[keys].value is not None
 
 
 def _holder(text: str, keys: Keys) -> Keys:
@@ -183,7 +179,7 @@ def _with_new_key(text: str, keys: Keys, value: Any) -> str:
 def _without(text: str, keys: Keys) -> str:
     """Remove a pair, or a header with its pairs. A comment on such a line stays."""
     span, holder = spans_of(text)[keys], _holder(text, keys)
-    if holder and _is_pair(text, holder):  # In braces, a comma goes with it.
+    if holder and spans_of(text)[holder].value is not None:  # In braces, a comma goes with it.
         before, after = text[: span.start], text[span.end :]
         if comma := re.match(r"\s*,\s*", after):
             return before + after[comma.end() :]

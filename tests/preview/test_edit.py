@@ -141,6 +141,12 @@ def test_encoding_line_endings_and_comments_are_kept(editor, recipe, text, mark,
     assert recipe.path.read_bytes() == before
 
 
+def test_mixed_line_endings_are_kept(editor, recipe):
+    recipe.path.write_bytes(before := b"[[steps]]\r\ntool = 'smooth'\n\n[[steps]]\ntool = 'smooth'\r\n")
+    add_step(editor)
+    assert recipe.path.read_bytes().startswith(before + b"\r\n[[steps]]\r\n")
+
+
 def test_what_an_editor_saved_is_never_overwritten(editor, recipe):
     recipe.path.write_text(saved := "# Saved since the page loaded.\n")
     add_step(editor)

@@ -271,6 +271,8 @@ def test_numbers_are_read_as_people_type_them(serve, folder, typed, read):
 def test_what_is_ambiguous_or_half_typed_is_named(serve, folder):
     preview = serve(folder)
     assert "1.500 or 1500" in draft(preview, values={"amount": "1,500"})["fault"]
+    assert "[2,5] for two" in draft(preview, tool="stamp", values={"size": "2,5"})["fault"]
+    assert "ridge = 0.5" in draft(preview, tool="noise", values={"ridge": "0,5"})["text"]
     assert "expected a number" in draft(preview, values={"amount": "1, 5"})["fault"]
     assert draft(preview, values={"mask.slope": ["30", ""]})["fault"] == "Slope: give the greatest too"
 

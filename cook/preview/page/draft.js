@@ -1,4 +1,5 @@
-// The step at hand, new or selected: the shape drawn on the ground, and the card that adds or changes it.
+// The step at hand, new or selected: the shape drawn on the ground, and the requests that draft and apply it.
+import { hideCard, showCard } from "./card.js";
 import { $, chosen, radio, setError } from "./dom.js";
 import { Forms } from "./forms.js";
 import { coalesced, post, reference } from "./server.js";
@@ -16,15 +17,6 @@ const HINTS = {
 
 const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y, a.z - b.z);
 
-/** The sentence on the card that says where a new step belongs. */
-function destination({ recipe, editable, followsRecipe }) {
-  if (!recipe) return "Add it to the asset's recipe, and build again.";
-  const { path, exists } = recipe;
-  if (editable) return `${exists ? "Adds it to" : "Creates"} ${path}`;
-  const how = exists ? `Add it to ${path}` : `Save it as ${path}`;
-  return followsRecipe ? how : `${how}, and serve that file`;
-}
-
 export class Draft {
   /** The server's image of the shape's weight, or null. */
   weights = null;
@@ -38,6 +30,7 @@ export class Draft {
   // `mode` is the shape's, which outlasts a switch to Look. Each of `hits` is a point on the ground, with x, y in
   // the frame, `point` in space and `pixel` on screen. `step` refers to the selected step, if there is one.
   #subject = { mode: "look", hits: [], step: null };
+  #followed = []; // The steps that the selection was last matched with.
   #state = {};
   #answer = {};
   #refresh = coalesced(() => this.#ask(), $("draft"));
@@ -51,10 +44,6 @@ export class Draft {
     $("clear").onclick = () => this.clear();
     $("apply").onclick = () => this.#apply(false);
     $("again").onclick = () => this.#apply(true);
-    $("copy").onclick = async () => {
-      await navigator.clipboard.writeText($("step").textContent);
-      $("copy").textContent = "Copied";
-    };
     document.addEventListener("keydown", (event) => this.#onKey(event));
   }
 
@@ -83,7 +72,7 @@ export class Draft {
     if (scene && state.version !== before.version) this.filled = !before.scene;
     const layers = recipe?.outline?.layerNames ?? scene?.paintedLayers ?? [];
     this.#forms.describe(layers, recipe?.outline?.firstPaints ?? [], scene?.size);
-    this.#followSelected(before.recipe?.outline?.steps);
+    if (this.#steps && !this.#edits.isPending) this.#followSelected();
     const draftedFrom = ({ scene, error, recipe }) => JSON.stringify([scene?.rect, error, recipe?.exists, recipe?.outline?.layerNames]);
     if (draftedFrom(state) !== draftedFrom(before) || (this.#answer.fault && state.revision !== before.revision)) this.#refresh();
     this.#show();
@@ -164,10 +153,12 @@ export class Draft {
   }
 
   /** Keep the selection on its step when the recipe changes, and drop it if the step has gone. */
-  #followSelected(before) {
-    const [steps, { step }] = [this.#steps, this.#subject];
-    if (!step || !steps || this.#edits.isPending || steps[step.index]?.key === step.key) return;
-    const isChanged = steps.length === before?.length && steps[step.index].tool === before[step.index].tool;
+  #followSelected() {
+    const [before, steps, step] = [this.#followed, this.#steps, this.selected];
+    this.#followed = steps;
+    if (!step || steps[step.index]?.key === step.key) return;
+    const isChanged = steps.length === before.length && before[step.index]?.key === step.key
+      && steps[step.index].tool === before[step.index].tool;
     const moved = steps.findIndex(({ key }, i) => key === step.key && !(isChanged && before[i].key === key));
     if (moved >= 0) this.#subject.step = reference(steps, moved);
     else if (isChanged) this.select(reference(steps, step.index));
@@ -225,25 +216,10 @@ export class Draft {
     $("summary").hidden = chosen("tabs") !== "tools";
     $("redraw").hidden = chosen("tabs") !== "steps";
     $("hint").textContent = `${HINTS[(mode === "brush" && draws) || mode] ?? HINTS.look} · ${NAVIGATION_HINT}`;
-    this.#showCard(step);
+    const subject = { tool: this.#forms.tool?.name, step, index: this.selected?.index, isWhole: this.#subject.mode === "whole" };
+    if (this.#isOpen && this.#hasShape && subject.tool) showCard(subject, this.#answer, this.#state);
+    else hideCard();
     this.onSelect();
-  }
-
-  #showCard(step) {
-    const { text = "", fault } = this.#answer;
-    const number = step && this.selected.index + 1;
-    $("draft").hidden = $("step-text").hidden = !this.#isOpen || !this.#hasShape || !this.#forms.tool;
-    if ($("step").textContent !== text) $("copy").textContent = "Copy";
-    $("step").textContent = text;
-    $("fault").textContent = fault ?? "";
-    const title = step ? `Step ${number}: ${step.title}` : `New step: ${this.#forms.tool?.name}`;
-    $("subject").textContent = this.#subject.mode === "whole" ? `${title}, all over` : title;
-    $("destination").textContent = step?.from ? `It comes from ${step.from}; change it there.` : destination(this.#state);
-    $("destination").hidden = Boolean(step) && !step.from;
-    $("apply").textContent = step ? `Change step ${number}` : "Add step";
-    $("apply").hidden = !this.#state.editable || Boolean(step?.from);
-    $("again").hidden = $("apply").hidden || !step;
-    $("copy").disabled = $("apply").disabled = $("again").disabled = Boolean(fault) || !text;
   }
 
   /** What the server needs to draft the step, but for the selection. */

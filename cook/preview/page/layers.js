@@ -53,7 +53,7 @@ export class Layers {
       if (!(await this.edits.send("layer", body))) this.#show();
     };
     return element("form", { className: "layer", onchange, onsubmit: (event) => event.preventDefault() },
-      element("input", { type: "color", name: "tint", title: "Its tint, which shows where it has no image" }),
+      element("input", { type: "color", name: "tint", ariaLabel: "Tint" }),
       element("input", { type: "text", name: "name", ariaLabel: "Name", autocomplete: "off" }),
       element("select", { name: "file", ariaLabel: "File" }));
   }
