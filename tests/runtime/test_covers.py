@@ -12,7 +12,7 @@ from cook import export, query
 from cook.runtime import HeightSurface, Tileset
 from cook.runtime.frame import to_geodetic
 from formats import glb_tile, gltf
-from tests.paint.support import paint, write_asset
+from tests.paint.support import opened, paint, write_asset
 from tests.pipeline.support import contents, cook, findings
 
 FORMAT = {"format": "3d-tiles", "effort": "fast"}
@@ -106,6 +106,11 @@ def test_the_shore_of_a_gentle_island_follows_the_level_of_the_sea(tmp_path):
     export(asset, tmp_path / "sea.geojson")
     (sea,) = json.loads((tmp_path / "sea.geojson").read_text())["features"]
     assert sea["properties"] == {"kind": "sea", "level": 3}
+
+
+def test_a_flattened_sea_that_is_one_sample_wide_has_no_shore(tmp_path):
+    asset = write_asset(tmp_path, np.where((X == 9) & (Z % 9 < 4), -1.0, 1), water={"flatten": True})
+    assert opened(asset).breaklines == []
 
 
 def test_water_that_is_only_masked_lies_on_the_ground(tmp_path):

@@ -17,6 +17,7 @@ from cook.errors import InputError
 from cook.sources.grid import Window
 
 _SHORE_ERROR = 0.05  # Cells by which a shore may be straightened.
+_SPECK = 0.01  # Cells. Water or land that is under twice this wide is left out.
 _FIRST_REACH = 128  # Samples around the point that are flooded first.
 
 
@@ -59,7 +60,14 @@ def flood(
 
 def shore(grid: EditedGrid, window: Window, heights: Floats, level: float) -> Any:
     """The polygons, in the asset's coordinates, where a window's `heights` are at or below `level`."""
-    area = area_below(heights, level, _SHORE_ERROR)
+    area = area_below(heights, level, 0)
+    for distance in (
+        -_SPECK,
+        2 * _SPECK,
+        -_SPECK,
+    ):  # Samples that are just at the level leave specks and threads.
+        area = shapely.buffer(area, distance, join_style="mitre", mitre_limit=2)
+    area = shapely.simplify(area, _SHORE_ERROR)
     return shapely.transform(
         area,
         lambda column, row: grid.view.position(column + window.left, row + window.top),
