@@ -18,7 +18,6 @@ from cook.recipe.values import (
     Finite,
     Flag,
     Length,
-    Number,
     Pair,
     Table,
     WrongKey,
@@ -28,6 +27,7 @@ from cook.recipe.values import (
     local_name,
 )
 from cook.sources.datum import find_geoid
+from cook.sources.limits import MAX_HEIGHT
 from cook.sources.settings import SourceGroup
 
 MAX_ENTRIES = 100_000  # Of steps, and of each other list of tables.
@@ -97,7 +97,7 @@ class TileSettings(Table):
         "Default: its own if that is true to scale within 1%, else one that is, such as its UTM zone.",
     )
     origin: Pair | None = Field(None, description="[easting, northing] of the zero of a DEM's local tiling.")
-    base_height: Number = Field(
+    base_height: Annotated[Finite, Field(ge=-MAX_HEIGHT, le=MAX_HEIGHT)] = Field(
         0, description="On the globe: the height that the ground slopes to outside the data."
     )
     clip: Annotated[Clip | None, BeforeValidator(_file_for_name, File | Clip)] = Field(
