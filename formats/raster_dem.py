@@ -74,7 +74,8 @@ class TileJson(Fields):
     version: str = "1.0.0"
     scheme: Literal["xyz"] = "xyz"
     tiles: Annotated[
-        list[Annotated[str, Field(pattern=r"^\{z\}/\{x\}/\{y\}\.(webp|png)(\?.*)?$")]], Field(min_length=1)
+        list[Annotated[str, Field(pattern=r"^(https?://\S+/)?\{z\}/\{x\}/\{y\}\.(webp|png)(\?.*)?$")]],
+        Field(min_length=1),
     ]
     encoding: Literal["terrarium", "mapbox"]
     tileSize: Literal[512] = 512
@@ -85,8 +86,13 @@ class TileJson(Fields):
     cook: Properties
 
     @property
+    def template(self) -> str:
+        """Relative to the folder, though a published index names its public URL."""
+        return self.tiles[0][self.tiles[0].index("{z}/{x}/{y}") :]
+
+    @property
     def suffix(self) -> str:
-        return self.tiles[0].partition("?")[0].removeprefix("{z}/{x}/{y}")
+        return self.template.partition("?")[0].removeprefix("{z}/{x}/{y}")
 
 
 def encode_index(index: TileJson) -> bytes:

@@ -1,19 +1,21 @@
 """Copy tilesets to where they are served from, uploading only what differs."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from cook.api import side_files
 from cook.errors import InputError, OutputError
 from cook.pipeline.changes import format_changes
 from cook.recipe.discover import StrPath
 from cook.remote import is_url
-from cook.remote.files import list_files
+from cook.remote.files import list_files, with_public_url
 from cook.remote.ledger import PublishLedger, read_ledger, write_ledger
 from cook.remote.stores import Bucket
-from cook.remote.sync import Sync
+from cook.remote.sync import Sync, remove_partial_files
 from cook.runtime.tileset import find_tilesets
 from cook.workspace import Inputs, Threads
 
@@ -42,6 +44,7 @@ def publish(
     changes: StrPath | None = None,
     relist: bool = False,
     max_age: int = 3600,
+    public_url: str | None = None,
     jobs: int | None = None,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> PublishReport:
@@ -52,6 +55,14 @@ def publish(
     root, destination, runner = Path(path), os.fspath(destination), Threads(jobs or _CONNECTIONS)
     sources = _find_tilesets(root, destination)
     files = {folder: list_files(source, runner) for folder, source in sources.items()}
+    if public_url is not None:
+        if not re.fullmatch(r"(?i)https?://[^\s?#{}]+", public_url):
+            raise InputError(f"--public-url {public_url}: expected https://HOST/PATH, with no space, ? or #")
+        for folder, source in sources.items():
+            if "tiles.json" in files[folder]:
+                files[folder]["tiles.json"] = with_public_url(
+                    source, f"{public_url.rstrip('/')}/{quote(folder)}"
+                )
     if changes is not None:
         side_files.protect_inputs(Path(changes), [root, destination], Inputs())
     bucket = Bucket(destination)
@@ -64,6 +75,8 @@ def publish(
     report = _report(bucket.address, syncs, relist)
 
     if not dry_run:
+        for folder in {"", *folders} if bucket.is_folder else ():
+            remove_partial_files(Path(destination, folder))
         _list_tilesets(bucket, top, folders)
         steps = (step for sync in syncs for step in sync.run(runner))
         for done, _ in enumerate(steps, 1):

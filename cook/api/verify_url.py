@@ -21,10 +21,10 @@ def verify_url(
     url: str, sample: int | None, origin: str | None, run: Checks, verify_folder: Callable[[Path], Report]
 ) -> Report:
     """Download what is at `url`, and check the copy with `verify_folder`; or check only a `sample` of it."""
-    address, mark, query = url.partition("?")
+    is_web = url.lower().startswith(("http://", "https://"))
+    address, mark, query = url.partition("?") if is_web else (url, "", "")
     parent, _, last = address.rpartition("/")
     address, indexes = (parent, (last,)) if last in INDEXES else (address, INDEXES)
-    is_web = url.lower().startswith(("http://", "https://"))
     store = Website(address + mark + query, (origin or ORIGIN).rstrip("/")) if is_web else Bucket(address)
     with tempfile.TemporaryDirectory(prefix="cook-") as scratch:
         root = Path(scratch, store.address.rpartition("/")[2].strip(".").replace(":", "-") or "tileset")

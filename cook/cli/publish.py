@@ -23,6 +23,9 @@ def run(
         bool, Option("--relist", help="List the last publish's changes too, in case its purge failed.")
     ] = False,
     max_age: Annotated[int, Option(min=0, metavar="SECONDS", help="How long caches may keep a tile.")] = 3600,
+    public_url: Annotated[
+        str | None, Option(metavar="URL", help="Where clients find the destination. TileJSON names it.")
+    ] = None,
     jobs: Annotated[int, Option("--jobs", "-j", min=1, help="Uploads at a time.")] = 16,
     json: options.Json = False,
 ) -> None:
@@ -38,6 +41,7 @@ def run(
             changes=changes,
             relist=relist,
             max_age=max_age,
+            public_url=public_url,
             jobs=jobs,
             progress=advance,
         )

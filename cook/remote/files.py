@@ -10,9 +10,10 @@ from typing import NamedTuple
 from cook.errors import InputError, reading
 from cook.files import INDEXES, MANIFEST
 from cook.workspace import Runner
-from formats import manifest
+from formats import manifest, raster_dem
 
 MAX_FILE = 512 << 20  # Bytes, also once decompressed.
+MAX_LISTING = 8 << 30  # The same for a manifest or a ledger, which may list 50 million files.
 
 _CONTENT = re.compile(r"\d+/\d+/\d+(\.splat\d+)?\.[a-z]+|textures/\w+\.[a-z]+", re.ASCII)
 _TYPES = {
@@ -30,6 +31,7 @@ _TYPES = {
 class LocalFile(NamedTuple):
     size: int
     sha256: str
+    content: bytes | None = None  # If it is published in another form than it has on disk.
 
 
 def is_tileset_file(name: str) -> bool:
@@ -60,17 +62,25 @@ def list_files(folder: Path, runner: Runner) -> dict[str, LocalFile]:
     return files
 
 
+def with_public_url(folder: Path, url: str) -> LocalFile:
+    """The tiles.json in `folder`, naming its tiles under `url`: TileJSON allows no relative template."""
+    with reading(path := folder / "tiles.json"):
+        index = raster_dem.decode_index(path.read_bytes())
+    data = raster_dem.encode_index(index.model_copy(update={"tiles": [url + index.template]}))
+    return LocalFile(len(data), hashlib.sha256(data).hexdigest(), data)
+
+
 def _describe(folder: Path, name: str) -> LocalFile:
     with reading(folder / name):
         data = (folder / name).read_bytes()
     return LocalFile(len(data), hashlib.sha256(data).hexdigest())
 
 
-def gunzip(data: bytes) -> bytes | None:
+def gunzip(data: bytes, limit: int = MAX_FILE) -> bytes | None:
     """The content of a whole gzip stream; None for anything else. A raw tile may start like one."""
     stream = zlib.decompressobj(16 + zlib.MAX_WBITS)
     try:
-        content = stream.decompress(data, MAX_FILE)
+        content = stream.decompress(data, limit)
     except zlib.error:
         return None
     return content if stream.eof else None

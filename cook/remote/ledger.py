@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from cook.errors import InputError
-from cook.remote.files import gunzip, is_tileset_file
+from cook.remote.files import MAX_LISTING, gunzip, is_tileset_file
 from cook.remote.stores import Bucket, Website
 
 LEDGER = "published.json.gz"
@@ -24,6 +24,7 @@ class PublishLedger(BaseModel):
     files: dict[str, str] = {}  # By path: the SHA-256 and the Cache-Control that it was written with.
     pending: dict[str, Literal["A", "M", "D"]] = {}  # The changes of publishes that did not finish.
     last: dict[str, Literal["A", "M", "D"]] = {}  # Those of the last that finished and changed something.
+    last_expires: float | None = None  # Unix time. By then, caches have dropped what it replaced.
 
 
 def read_ledger(store: Bucket | Website, folder: str) -> PublishLedger:
@@ -31,7 +32,7 @@ def read_ledger(store: Bucket | Website, folder: str) -> PublishLedger:
     if (download := store.get(folder + LEDGER)) is None:
         return PublishLedger()
     try:
-        ledger = PublishLedger.model_validate_json(gunzip(download.body) or b"")
+        ledger = PublishLedger.model_validate_json(gunzip(download.body, MAX_LISTING) or b"")
         names = [*ledger.files, *ledger.pending, *ledger.last]
         if all(map(is_tileset_file, names)) and all(map(_is_subfolder, ledger.tilesets)):
             return ledger
@@ -43,9 +44,11 @@ def read_ledger(store: Bucket | Website, folder: str) -> PublishLedger:
     )
 
 
-def write_ledger(bucket: Bucket, folder: str, ledger: PublishLedger) -> None:
+def write_ledger(bucket: Bucket, folder: str, ledger: PublishLedger) -> int:
+    """Returns its size."""
     data = gzip.compress(ledger.model_dump_json().encode(), 1, mtime=0)
     bucket.put(folder + LEDGER, data, {"Content-Type": "application/gzip", "Cache-Control": "no-cache"})
+    return len(data)
 
 
 def _is_subfolder(path: str) -> bool:

@@ -1,5 +1,6 @@
 """Reading and writing files by name: in a folder or an object store through obstore, or over HTTP."""
 
+import functools
 import http.client
 import os
 import re
@@ -7,23 +8,24 @@ import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import timedelta
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from cook.errors import CookError, InputError
+from cook.errors import InputError
 from cook.remote import is_url
-from cook.remote.files import MAX_FILE
+from cook.remote.files import MAX_FILE, MAX_LISTING
+from cook.remote.retries import RemoteError, Retries, TransientError, error_for
 
 ORIGIN = "https://viewer.example"  # Sent by default, as by a page on another site. It is never opened.
 
-_SCHEMES = ("s3", "gs", "az")
-_RETRIES: Any = {"max_retries": 5, "retry_timeout": timedelta(minutes=3)}
-_TIMEOUT_SECONDS = 60
-
-
-class RemoteError(CookError):
-    """A store or server that cannot be reached, or that refuses a request."""
+_VARIABLES = {"s3": "AWS", "gs": "GOOGLE", "az": "AZURE"}  # How each store's start, in the environment.
+# obstore drops these settings of the environment if it is given any of its own.
+_CLIENT_SETTINGS = """
+    allow_http allow_invalid_certificates connect_timeout http1_only http2_only pool_idle_timeout
+    pool_max_idle_per_host proxy_ca_certificate proxy_excludes proxy_url read_timeout timeout user_agent
+""".split()  # noqa: SIM905
+_STALL_SECONDS = 60  # Without a byte of a download.
+_CHUNK = 1 << 18
 
 
 class Download(NamedTuple):
@@ -35,52 +37,94 @@ class Bucket:
     """A folder, or a prefix in an object store. Credentials come from the environment. Thread-safe."""
 
     def __init__(self, address: str) -> None:
-        self.address, self._is_folder = address.rstrip("/") or address, not is_url(address)
-        scheme, _, rest = address.partition("://")
-        if not self._is_folder and (scheme not in _SCHEMES or not rest.partition("/")[0]):
+        self.address, self.is_folder = address.rstrip("/") or address, not is_url(address)
+        self.retries = Retries()
+        self._scheme, _, rest = self.address.partition("://")
+        self._bucket, _, path = rest.partition("/")
+        if self.is_folder:  # It may not exist yet, so names are taken from its drive's root.
+            path = os.path.realpath(address)
+            self._bucket = os.path.splitdrive(path)[0] + os.sep
+            self._prefix = path.removeprefix(self._bucket).replace(os.sep, "/") + "/"
+        elif self._scheme in _VARIABLES and self._bucket:
+            self._prefix = path and urllib.parse.unquote(path) + "/"
+        else:
             raise InputError(f"{address}: expected a folder, s3://BUCKET/PATH, gs://BUCKET/PATH or az://…")
+        self._client = functools.cache(self._new_client)
         try:
-            from obstore import store
+            with self._errors(""):
+                self._client(None)
         except ImportError:
             raise InputError(
                 f'{address}: needs the extra `publish`; in a clone of cook, run: pip install ".[publish]"'
             ) from None
-        with self._errors(""):
-            if self._is_folder:  # It may not exist yet, so names are taken from its drive's root.
-                path = os.path.realpath(address)
-                root = os.path.splitdrive(path)[0] + os.sep
-                self._store: Any = store.LocalStore(root)
-                self._prefix = path.removeprefix(root).replace(os.sep, "/") + "/"
-            else:  # An endpoint of plain HTTP is used only if the environment names one.
-                options: Any = {"client_options": {"allow_http": True}, "retry_config": _RETRIES}
-                self._store, self._prefix = store.from_url(self.address, **options), ""
+
+    def _new_client(self, upload_seconds: int | None) -> Any:
+        """A download may take any time while bytes arrive. An upload shows no progress, so it has a limit."""
+        from obstore import store
+
+        if self.is_folder:
+            return store.LocalStore(self._bucket)
+        options: Any = {
+            "allow_http": True
+        }  # Plain HTTP is used only if the environment names such an endpoint.
+        if upload_seconds:
+            options |= {"timeout": f"{upload_seconds}s"}
+        else:
+            options |= {"timeout": "7d", "read_timeout": f"{_STALL_SECONDS}s"}
+        if self._scheme == "gs":  # Else it unpacks gzipped files, and gives no length.
+            options["default_headers"] = {"Accept-Encoding": "gzip"}
+        for setting in _CLIENT_SETTINGS:
+            if value := os.environ.get(f"{_VARIABLES[self._scheme]}_{setting.upper()}"):
+                options[setting] = value
+        retries: Any = {"max_retries": 2}  # These save a long listing from starting again.
+        return store.from_url(
+            f"{self._scheme}://{self._bucket}", client_options=options, retry_config=retries
+        )
 
     def sizes(self, folder: str) -> dict[str, int]:
         """The size of every file under `folder`, which is empty or ends in a slash, by its path there."""
-        with self._errors(folder):
-            prefix = self._prefix + folder
-            found = (file for page in self._store.list(prefix or None) for file in page)
-            return {file["path"].removeprefix(prefix): file["size"] for file in found}
+        prefix = self._prefix + folder
+
+        def request() -> dict[str, int]:
+            with self._errors(folder):
+                found = (file for page in self._client(None).list(prefix or None) for file in page)
+                return {file["path"].removeprefix(prefix): file["size"] for file in found}
+
+        return self.retries(request)
 
     def get(self, name: str) -> Download | None:
         """A file; None if there is no such file."""
-        with self._errors(name):
-            try:
-                result = self._store.get(self._prefix + name)
-            except FileNotFoundError:
-                return None
-            headers = {key.lower(): value for key, value in result.attributes.items()}
-            return Download(bytes(result.bytes()), headers)
+
+        def request() -> Download | None:
+            with self._errors(name):
+                try:
+                    result = self._client(None).get(self._prefix + name)
+                except FileNotFoundError:
+                    return None
+                headers = {key.lower(): value for key, value in result.attributes.items()}
+                return Download(bytes(result.bytes()), headers)
+
+        return self.retries(request)
 
     def put(self, name: str, data: bytes, headers: dict[str, str]) -> None:
         """Write a file atomically. A folder keeps no headers."""
-        with self._errors(name):
-            attributes = None if self._is_folder else headers
-            self._store.put(self._prefix + name, data, attributes=attributes, use_multipart=False)
+        seconds = 120 << (len(data) >> 20).bit_length()  # Two minutes, or more, for each megabyte.
+        attributes = None if self.is_folder else headers
+
+        def request() -> None:
+            with self._errors(name):
+                self._client(seconds).put(
+                    self._prefix + name, data, attributes=attributes, use_multipart=False
+                )
+
+        self.retries(request)
 
     def delete(self, name: str) -> None:
-        with self._errors(name):
-            self._store.delete(self._prefix + name)
+        def request() -> None:
+            with self._errors(name), suppress(FileNotFoundError):  # An earlier try may have lost its answer.
+                self._client(None).delete(self._prefix + name)
+
+        self.retries(request)
 
     @contextmanager
     def _errors(self, name: str) -> Iterator[None]:
@@ -91,7 +135,10 @@ class Bucket:
         except (BaseError, OSError, ValueError) as error:
             cause = " ".join(str(error).partition("\n\nDebug source")[0].split())
             cause = re.sub(r"<\?xml.*<Message>(.*?)</Message>.*", r"\1", cause)  # A store's answer is XML.
-            raise RemoteError(f"{self.address}/{name}: {cause}") from error
+            message = f"{self.address}/{name}: {cause}"
+            if status := re.search(r"status code: (\d+)", cause):
+                raise error_for(message, int(status[1])) from error
+            raise (TransientError if "HTTP error" in cause else RemoteError)(message) from error
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -103,33 +150,61 @@ class Website:
     """A folder on a web server, read as a browser would. No redirect is followed. Thread-safe."""
 
     def __init__(self, address: str, origin: str = ORIGIN) -> None:
-        self.address, _, self._query = address.partition("?")
-        self.address, self.origin = self.address.rstrip("/"), origin
+        address, _, self._query = address.partition("?")
+        self.address, self.origin = address.rstrip("/"), origin
+        self.retries = Retries()
         self._opener = urllib.request.build_opener(_NoRedirects)
 
     def get(self, name: str) -> Download | None:
         """A file, whose `name` may end in a query; None if the server hides it or lacks it."""
+        path, _, _ = name.partition("?")
+        limit = MAX_LISTING if path.endswith((".parquet", ".json.gz")) else MAX_FILE
+
+        def request() -> Download | None:
+            with self._errors(name):
+                if (reply := self._open(name, {"Origin": self.origin, "Accept-Encoding": "gzip"})) is None:
+                    return None
+                with reply:
+                    body = bytearray()
+                    for chunk in self._chunks(name, reply):
+                        body += chunk
+                        if len(body) > limit:
+                            raise RemoteError(f"{self.address}/{path}: is over {limit >> 20:,} MB")
+                    headers = {key.lower(): ", ".join(reply.headers.get_all(key)) for key in reply.headers}
+                    return Download(bytes(body), headers)
+
+        return self.retries(request)
+
+    def _open(self, name: str, headers: dict[str, str]) -> Any:
+        """The reply; None if there is no such file."""
         path, _, query = name.partition("?")
-        url, query = (
-            f"{self.address}/{urllib.parse.quote(path)}",
-            "&".join(filter(None, (self._query, query))),
-        )
-        headers = {"Origin": self.origin, "Accept-Encoding": "gzip", "Accept": "*/*", "User-Agent": "cook"}
+        url = f"{urllib.parse.quote(self.address, '%/:@[]!$&()*+,;=')}/{urllib.parse.quote(path)}"
+        query = "&".join(filter(None, (self._query, query)))
+        headers = {"Accept": "*/*", "User-Agent": "cook", **headers}
         try:
             request = urllib.request.Request(f"{url}?{query}" if query else url, headers=headers)
-            with self._opener.open(request, timeout=_TIMEOUT_SECONDS) as reply:
-                body = reply.read(MAX_FILE)
-                if reply.length or reply.read(1):
-                    raise RemoteError(f"{url}: the reply is cut short, or is over {MAX_FILE >> 20} MB")
-                return Download(
-                    body, {key.lower(): ", ".join(reply.headers.get_all(key)) for key in reply.headers}
-                )
+            return self._opener.open(request, timeout=_STALL_SECONDS)
         except urllib.error.HTTPError as error:
             with error:
                 if error.code in (403, 404, 410):  # S3 answers 403 for a missing file.
                     return None
                 moved = error.headers.get("Location")
                 advice = f"; it redirects to {moved!r}, so give that address instead" if moved else ""
-                raise RemoteError(f"{url}: HTTP {error.code}{advice}") from error
+                raise error_for(f"{url}: HTTP {error.code}{advice}", error.code) from error
+
+    def _chunks(self, name: str, reply: Any) -> Iterator[bytes]:
+        with self._errors(name):
+            while chunk := reply.read1(_CHUNK):
+                yield chunk
+            if reply.length:
+                raise ConnectionError("the reply is cut short")
+
+    @contextmanager
+    def _errors(self, name: str) -> Iterator[None]:
+        try:
+            yield
         except (OSError, ValueError, http.client.HTTPException) as error:
-            raise RemoteError(f"{url}: {getattr(error, 'reason', error)}") from error
+            cause = error.reason if isinstance(error, urllib.error.URLError) else error
+            lasts = isinstance(cause, ValueError | http.client.InvalidURL)  # As does a bad certificate.
+            message = f"{self.address}/{name.partition('?')[0]}: {cause}"
+            raise (RemoteError if lasts else TransientError)(message) from error

@@ -5,19 +5,24 @@ change `pending`. So the ledger never vouches for a file that may differ, and no
 """
 
 import hashlib
+import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from cook.errors import CookError, InputError, OutputError, reading
+from cook.errors import CookError, InputError, OutputError, reading, writing
 from cook.files import INDEXES, MANIFEST
-from cook.remote.files import LocalFile, cache_control, headers
+from cook.remote.files import LocalFile, cache_control, headers, is_tileset_file
 from cook.remote.ledger import LEDGER, UNKNOWN, Changes, read_ledger, write_ledger
 from cook.remote.stores import Bucket
 from cook.workspace import Runner
 
-_CHECKPOINT_SECONDS = 30  # A killed publish repeats at most this much of its uploading.
+# The ledger is saved whole. So a checkpoint waits for this long, and for this many times its size in uploads.
+_CHECKPOINT_SECONDS = 30
+_CHECKPOINT_RATIO = 10
+_PARTIAL = re.compile(r"(.+)#\d+")
 
 
 class Sync:
@@ -36,7 +41,9 @@ class Sync:
         self.folder, self.files = folder, files
         self._source, self._bucket, self._max_age = source, bucket, max_age
         self._ledger = ledger = read_ledger(bucket, folder)
-        self._saved = ledger.model_copy(deep=True)
+        self._checkpoint_time, self._checkpoint_bytes = 0.0, 0
+        ages = {fingerprint.rpartition("=")[2] for fingerprint in ledger.files.values() if "=" in fingerprint}
+        self._longest_age = max([max_age, *map(int, filter(str.isdecimal, ages))])
         self._sizes = sizes = bucket.sizes(folder)
         if MANIFEST not in sizes:  # A tileset of cook's may be taken over, however it was copied there.
             self._refuse_foreign_files()
@@ -51,15 +58,26 @@ class Sync:
 
     def changes(self, relist: bool) -> Changes:
         """This publish's changes, with those of any that did not finish and, if `relist`, of the last."""
-        changes: Changes = {**(self._ledger.last if relist else {}), **self._ledger.pending}
+        changes: Changes = {**(self._relisted() if relist else {}), **self._ledger.pending}
         for name in self.uploads:
             changes[name] = "M" if name in self._sizes and changes.get(name) != "A" else "A"
         absent = changes.keys() - self.files.keys() - self._sizes.keys()
         return changes | dict.fromkeys([*self.deletions, *absent], "D")
 
+    def _relisted(self) -> Changes:
+        """All of the last publish in a retry; else only its old files, while caches may hold them."""
+        ledger = self._ledger
+        if not (self.uploads or self.deletions):
+            return dict(ledger.last)
+        if ledger.last_expires and ledger.last_expires < time.time():
+            return {}
+        return {name: kind for name, kind in ledger.last.items() if kind != "A"}
+
     def run(self, runner: Runner) -> Iterator[None]:
         """Upload the tiles, then the index, then delete. Yields after each file."""
         ledger = self._ledger
+        if not (self.uploads or self.deletions):
+            return
         ledger.pending = self.changes(relist=False)  # type: ignore[assignment]
         ledger.files |= dict.fromkeys([*self.uploads, *self.deletions], UNKNOWN)
         self._save()
@@ -68,7 +86,8 @@ class Sync:
                 names = [name for name in self.uploads if _stage(name) == stage]
                 for name in runner.map(Sync._upload, self, names):
                     ledger.files[name] = self._fingerprint(name)
-                    if time.monotonic() > self._next_checkpoint:
+                    self._checkpoint_bytes -= self.files[name].size
+                    if self._checkpoint_bytes < 0 and time.monotonic() > self._checkpoint_time:
                         self._save()
                     yield
             yield from runner.map(
@@ -82,13 +101,18 @@ class Sync:
     def finish(self) -> None:
         """Record that the changes are complete, and have been reported."""
         ledger = self._ledger
-        for name in ledger.files.keys() - self.files.keys() - (set(self.stale) - set(self.deletions)):
+        gone = ledger.files.keys() - self.files.keys() - (set(self.stale) - set(self.deletions))
+        for name in gone:
             del ledger.files[name]
-        ledger.last, ledger.pending = ledger.pending or ledger.last, {}
-        if ledger.files:
+        if not ledger.files:
+            if LEDGER in self._sizes:
+                self._bucket.delete(self.folder + LEDGER)
+        elif ledger.pending:
+            ledger.last, ledger.pending = ledger.pending, {}
+            ledger.last_expires = time.time() + self._longest_age
             self._save()
-        elif LEDGER in self._sizes:
-            self._bucket.delete(self.folder + LEDGER)
+        elif gone:
+            self._save()
 
     def _refuse_foreign_files(self) -> None:
         for name in sorted(self.files.keys() & self._sizes.keys() - self._ledger.files.keys()):
@@ -102,17 +126,26 @@ class Sync:
 
     def _upload(self, name: str) -> str:
         with reading(path := self._source / name):
-            data = path.read_bytes()
+            data = self.files[name].content or path.read_bytes()
         if hashlib.sha256(data).hexdigest() != self.files[name].sha256:
             raise InputError(f"{path}: changed during the publish; let the build finish, and publish again")
         self._bucket.put(self.folder + name, data, headers(name, data, self._max_age))
         return name
 
     def _save(self) -> None:
-        if self._ledger != self._saved:
-            write_ledger(self._bucket, self.folder, self._ledger)
-            self._saved = self._ledger.model_copy(deep=True)
-        self._next_checkpoint = time.monotonic() + _CHECKPOINT_SECONDS
+        self._checkpoint_bytes = _CHECKPOINT_RATIO * write_ledger(self._bucket, self.folder, self._ledger)
+        self._checkpoint_time = time.monotonic() + _CHECKPOINT_SECONDS
+
+
+def remove_partial_files(folder: Path) -> None:
+    """obstore writes NAME#1 in a folder and then renames it, so a killed publish may have left one."""
+    for here, folders, names in os.walk(folder):
+        prefix = Path(here).relative_to(folder)
+        folders[:] = folders if len(prefix.parts) < 2 else []
+        for partial in filter(None, map(_PARTIAL.fullmatch, names)):
+            if (name := (prefix / partial[1]).as_posix()) == LEDGER or is_tileset_file(name):
+                with writing(path := Path(here, partial[0])):
+                    path.unlink()
 
 
 def _stage(name: str) -> tuple[int, int]:

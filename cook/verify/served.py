@@ -8,12 +8,14 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from cook.errors import InputError, reading, writing
 from cook.files import INDEXES, MANIFEST
 from cook.remote.files import gunzip, is_tileset_file
 from cook.remote.ledger import read_ledger
-from cook.remote.stores import Bucket, Download, RemoteError, Website
+from cook.remote.retries import RemoteError
+from cook.remote.stores import Bucket, Download, Website
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
 from cook.verify.findings import TilesetReport, Violation, Violations
@@ -86,7 +88,9 @@ class Mirror:
             return
         data = (self._into / name).read_bytes()
         if name == "tiles.json":
-            template = raster_dem.decode_index(data).tiles[0]
+            index = raster_dem.decode_index(data)
+            template = index.template
+            self._note_public_url(index.tiles[0].removesuffix(template))
             if not self._hashes:
                 raise FormatError(f"there is no {MANIFEST} beside it, so nothing says which tiles exist")
             urls = [template.replace("{z}/{x}/{y}", tile) for tile in self._hashes]
@@ -106,6 +110,11 @@ class Mirror:
                     f"{name} names {url!r:.100}, which is no file of a tileset that cook writes"
                 )
             yield url
+
+    def _note_public_url(self, url: str) -> None:
+        note = f"tiles.json sends clients to {url}, which was not opened; verify that address too"
+        if url and unquote(url) != unquote(self._report.path + "/") and note not in self._report.notes:
+            self._report.notes.append(note)
 
     def _fetch(self, url: str) -> tuple[str, list[Violation]]:
         name = url.partition("?")[0]

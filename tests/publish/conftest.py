@@ -1,13 +1,16 @@
 """A real S3 server on the loopback, which can be made to fail, and two small tilesets."""
 
 import io
+import json
 import logging
+import os
 import shutil
 import threading
 import uuid
 
 import pytest
 
+from tests.publish.mock_stores import MockStores
 from tests.verify.support import cook, hills, write_dem
 
 
@@ -74,6 +77,39 @@ def s3(_s3, monkeypatch):
     monkeypatch.setenv("AWS_REGION", "us-east-1")
     _s3.new_bucket()
     return _s3
+
+
+@pytest.fixture
+def stores(monkeypatch, tmp_path):
+    """A mock of all three stores. The environment names it, with dummy keys, and no other host."""
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "GOOGLE_", "AZURE_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    with MockStores() as server:
+        account = dict.fromkeys(["private_key", "private_key_id", "client_email"], "test")
+        account |= {"disable_oauth": True, "gcs_base_url": server.url}
+        (file := tmp_path / "account.json").write_text(json.dumps(account), "utf-8")
+        settings = {
+            "AWS_ENDPOINT_URL": server.url,
+            "AWS_ACCESS_KEY_ID": "test",
+            "AWS_SECRET_ACCESS_KEY": "test",
+            "AWS_REGION": "us-east-1",
+            "GOOGLE_BASE_URL": server.url,
+            "GOOGLE_SERVICE_ACCOUNT": str(file),
+            "AZURE_STORAGE_ENDPOINT": server.url,
+            "AZURE_STORAGE_ACCOUNT_NAME": "test",
+            "AZURE_STORAGE_ACCOUNT_KEY": "dGVzdA==",
+        }
+        for name, value in settings.items():
+            monkeypatch.setenv(name, value)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def _little_patience(monkeypatch):
+    monkeypatch.setattr("cook.remote.retries.FAULT_SECONDS", 0.2)
 
 
 @pytest.fixture(scope="session")

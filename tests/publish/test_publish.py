@@ -3,12 +3,15 @@ import json
 import shutil
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 
 import cook
 from cook.remote.stores import Bucket
 from tests.publish.conftest import files_of
+from tests.verify.support import hills, write_dem
 
 
 def listed(file):
@@ -150,10 +153,70 @@ def test_other_addresses_are_refused(cli, monday, address):
     assert "expected a folder, s3://" in cli("publish", monday, address).err
 
 
-def test_other_stores_are_chosen_by_scheme(monkeypatch):
-    monkeypatch.setenv("AZURE_STORAGE_ACCOUNT_NAME", "test")
-    kinds = [type(Bucket(f"{scheme}://bucket/terrain")._store).__name__ for scheme in ("gs", "az")]
-    assert kinds == ["GCSStore", "AzureStore"]
+@pytest.mark.parametrize("scheme", ["s3", "gs", "az"])
+def test_each_store_is_written_and_read_back(scheme, stores, monday):
+    cook.publish(monday, f"{scheme}://maps/a#1?")
+    assert stores.objects["maps/a#1?/layer.json"][0] == (monday / "layer.json").read_bytes()
+    assert cook.verify_tiles(f"{scheme}://maps/a#1?").findings == []
+
+
+def test_the_environment_sets_the_timeout_and_the_proxy(stores, monday, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("AWS_TIMEOUT", "100ms")
+        stores.before = lambda method, key: time.sleep(0.3) if key.endswith(".parquet") else None
+        with pytest.raises(cook.CookError, match=r"manifest\.parquet"):
+            cook.publish(monday, "s3://maps/t")
+    monkeypatch.setenv("AWS_PROXY_URL", stores.url)
+    stores.paths.clear()
+    cook.publish(monday, "s3://maps/t")
+    assert all(path.startswith("http://") for path in stores.paths)  # As a proxy is asked.
+
+
+def test_a_busy_store_is_waited_for(stores, monday):
+    refusals = [503] * 8  # More than obstore tries by itself, and for longer than another fault is borne.
+    stores.before = lambda method, key: refusals.pop() if refusals and key.endswith("layer.json") else None
+    assert "layer.json" in cook.publish(monday, "s3://maps/t").uploaded and not refusals
+
+
+def test_relist_leaves_out_what_no_cache_can_hold(nights, tmp_path):
+    def night(which, **options):
+        return cook.publish(nights[which], tmp_path / "site", relist=True, **options)
+
+    assert night(0).changes == night(0).changes != {}
+    second = night(1)
+    assert sorted(second.changes) == sorted(second.uploaded)
+    night(1, prune=True)
+    (tmp_path / "site/layer.json").unlink()
+    assert set(night(1).changes.values()) == {"A", "D"}  # The purge of the pruned files may have failed.
+
+
+def test_partial_files_of_a_killed_publish_are_removed(monday, tmp_path):
+    cook.publish(monday, site := tmp_path / "site")
+    for name in ("1/0/0.qm#1", "published.json.gz#2", "notes#1"):
+        (site / name).write_bytes(b"part")
+    cook.publish(monday, site)
+    assert files_of(site) == files_of(monday) | {"notes#1": b"part"}
+
+
+def test_a_site_that_a_release_published_is_updated(tmp_path):
+    samples = Path(__file__).parents[1] / "released/samples"
+    site = shutil.copytree(samples / "local", tmp_path / "site")
+    shutil.copy(samples / "published.json.gz", site)
+    again = cook.publish(samples / "local", site, relist=True)
+    assert not again.uploaded and again.changes == dict.fromkeys(files_of(site), "A")
+    cook.publish(samples / "junction", site, prune=True)
+    assert files_of(site) == files_of(samples / "junction")
+
+
+def test_height_tiles_name_their_public_url(cli, s3, tmp_path):
+    dem = write_dem(tmp_path / "dem.tif", hills(9), 8, 47, 0.5)
+    cook.build(dem, tmp_path / "out/my heights", format="terrarium").raise_errors()
+    assert cli("publish", tmp_path / "out", s3.url, "--public-url", s3.http).status == 0
+    [template] = json.load(s3.get("my heights/tiles.json")["Body"])["tiles"]
+    assert template == s3.http + "/my%20heights/{z}/{x}/{y}.webp"
+    assert not cook.publish(tmp_path / "out", s3.url, public_url=s3.http + "/").uploaded
+    report = cook.verify_tiles(s3.url)
+    assert report.ok and "was not opened" in report.tilesets[0].notes[0]
 
 
 def test_a_missing_bucket_is_named(cli, s3, monday):

@@ -70,7 +70,13 @@ def test_replies(site, monday, sample, reply, checks):
     site.reply = reply
     report = cook.verify_tiles(f"{site.url}/monday", sample=sample)
     assert {finding.check for finding in report.findings} == checks
-    assert sum(".qm" in path for path in site.paths) == (sample or 5)
+    assert len({path for path in site.paths if ".qm" in path}) == (sample or 5)
+
+
+def test_faults_that_pass_are_no_findings(site, monday):
+    faults = [(503, {}, b""), (200, GOOD | {"Content-Length": 9999}, b"cut"), (429, {}, b"")]
+    site.reply = lambda name, body: faults.pop() if faults and name == "0.qm" else right(name, body)
+    assert cook.verify_tiles(f"{site.url}/monday").ok and not faults
 
 
 def test_a_stale_or_missing_tile(cli, site, monday, nights):
