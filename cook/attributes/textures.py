@@ -92,10 +92,13 @@ def open_appearance(
     return Appearance(tuple(shadings), images, files)
 
 
-def find_images(layer: dict[str, Any], file: Path | None, workspace: Workspace) -> dict[str, Path]:
-    """The images that a layer's .vxlayer `file` names, by key. One that is missing gets a note.
+def find_images(
+    layer: dict[str, Any], file: Path | None, workspace: Workspace, *, to_draw: bool = True
+) -> dict[str, Path]:
+    """The images that a layer's .vxlayer `file` names, by key. One that is missing gets a warning.
 
     A name is relative to the file's folder, or else to the folder above, and may leave out its suffix.
+    A layer that blends by height cannot be drawn without its `surface`, so that is an error if `to_draw`.
     """
     found = {}
     for key in vxlayer.IMAGES:
@@ -106,9 +109,14 @@ def find_images(layer: dict[str, Any], file: Path | None, workspace: Workspace) 
         matches = (path for folder in folders for path in _with_any_suffix(folder / name, workspace))
         if path := next(matches, None):
             found[key] = path
+        elif to_draw and key == "surface" and layer.get("blend") == "Height":
+            raise InputError(
+                f"{file}: surface: found no image at {file.parent / name}, and `blend: Height` reads its "
+                "heights from that; add the image, or use `blend: Weight`"
+            )
         else:
             effect = "the layer gets a plain colour" if key == "albedo" else "it is left out"
-            workspace.note(f"{file}: {key}: found no image at {file.parent / name}, so {effect}")
+            workspace.warn(f"{file}: {key}: found no image at {file.parent / name}, so {effect}")
     return found
 
 

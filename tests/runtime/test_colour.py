@@ -55,10 +55,12 @@ def test_an_image_repeats_from_the_origin_with_its_top_north_and_is_averaged_fro
     assert baked(tmp_path, layers, [255], (0, 0, 999, 999)) == pytest.approx(0.25, abs=0.01)
 
 
-def test_a_missing_image_gets_a_note_and_a_damaged_one_an_error(tmp_path):
+def test_a_missing_image_gets_a_warning_and_a_damaged_one_an_error(tmp_path):
     layers, workspace = [WHITE | {"albedo": "t"}], Workspace()
     assert baked(tmp_path, layers, [255], workspace=workspace) == pytest.approx(1)
-    assert "albedo: found no image" in workspace.notes[0] and not workspace.warnings
+    assert "albedo: found no image" in workspace.warnings[0]
+    with pytest.raises(InputError, match=r"surface: found no image .* `blend: Height`"):
+        baked(tmp_path, [WHITE | {"surface": "t", "blend": "Height"}], [255])
     (tmp_path / "t.png").write_bytes(b"\x89PNG")
     with pytest.raises(InputError, match=r"t\.png: is damaged"):
         baked(tmp_path, layers, [255])

@@ -46,7 +46,7 @@ def _sea(flat: Flattened) -> dict[str, Any]:
 def _with_images(stem: Path, layer: dict[str, Any], file: Path | None) -> dict[str, Any]:
     """Copy a layer's images beside `stem`. One is renamed only if its name leads elsewhere, or is taken."""
     layer = dict(layer)
-    for key, image in find_images(layer, file, Workspace()).items():
+    for key, image in find_images(layer, file, Workspace(), to_draw=False).items():
         name, data = PureWindowsPath(layer[key]), image.read_bytes()
         copy = stem.parent.joinpath(*name.parent.parts, image.name)
         if name.anchor or ".." in name.parts or (copy.exists() and copy.read_bytes() != data):
