@@ -41,13 +41,13 @@ def _parsing() -> Iterator[None]:
 
 
 class HeightsFile:
-    """An open file of heights. Picklable, and safe to share among threads."""
+    """A file of heights, which is open only during a read. Picklable, and safe to share among threads."""
 
     def __init__(self, path: FilePath, width: int, depth: int) -> None:
         self.path, self.width, self.depth = os.path.abspath(path), width, depth
         self._lock = threading.Lock()
         with _parsing():
-            schema, lengths = self._open()
+            schema, lengths = self._layout()
             self._column, self._by_rows = _find_column(schema)
         counts = [length * width if self._by_rows else length for length in lengths]
         self._starts = [0, *itertools.accumulate(counts)]
@@ -64,20 +64,20 @@ class HeightsFile:
     def __reduce__(self) -> tuple[Any, ...]:
         return HeightsFile, (self.path, self.width, self.depth)
 
-    def _open(self) -> tuple[Any, list[int]]:
+    def _layout(self) -> tuple[Any, list[int]]:
         """The schema, and the length of each part."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        file = pa.OSFile(self.path)
-        self._is_parquet = file.read(4) == b"PAR1"
-        if self._is_parquet:
-            self._reader = pq.ParquetFile(file, page_checksum_verification=True)
-            groups = map(self._reader.metadata.row_group, range(self._reader.num_row_groups))
-            return self._reader.schema_arrow, [group.num_rows for group in groups]
-        self._reader = pa.ipc.open_file(file)
-        batches = map(self._reader.get_batch, range(self._reader.num_record_batches))
-        return self._reader.schema, [batch.num_rows for batch in batches]
+        with pa.OSFile(self.path) as file:
+            if file.read(4) == b"PAR1":
+                parquet = pq.ParquetFile(file)
+                self._footer = parquet.metadata
+                groups = map(self._footer.row_group, range(parquet.num_row_groups))
+                return parquet.schema_arrow, [group.num_rows for group in groups]
+            self._footer, arrow = None, pa.ipc.open_file(file)
+            batches = map(arrow.get_batch, range(arrow.num_record_batches))
+            return arrow.schema, [batch.num_rows for batch in batches]
 
     def read(self, top: int, bottom: int, left: int, right: int) -> Heights:
         """Rows `top` to `bottom` and columns `left` to `right`, ends excluded, all within the grid."""
@@ -101,12 +101,16 @@ class HeightsFile:
             return self._kept[index]
 
     def _load(self, index: int) -> Heights:
+        import pyarrow as pa
         import pyarrow.compute as pc
+        import pyarrow.parquet as pq
 
-        if self._is_parquet:
-            table = self._reader.read_row_group(index, [self._column], use_threads=False)
-        else:
-            table = self._reader.get_batch(index)
+        with pa.OSFile(self.path) as file:
+            if self._footer is None:
+                table = pa.ipc.open_file(file).get_batch(index)
+            else:
+                parquet = pq.ParquetFile(file, metadata=self._footer, page_checksum_verification=True)
+                table = parquet.read_row_group(index, [self._column], use_threads=False)
         table.validate(full=True)
         column, start = table.column(self._column), self._starts[index]
         if self._by_rows:

@@ -12,6 +12,7 @@ from cook.api.exports import Exported, Request
 from cook.errors import InputError
 from cook.recipe.discover import StrPath
 from cook.runtime.lod import ByDistance, ByScreenError
+from cook.sources.gdal import KEEP_OPEN
 
 # The module of `exports` for each suffix.
 _KINDS = {
@@ -81,7 +82,7 @@ def export(
     for option, flag in _FLAGS.items():
         if getattr(request, option) is not None and option not in kind.OPTIONS:
             raise InputError(f"{output}: {flag} does not apply to {what}")
-    with tempfile.TemporaryDirectory(prefix="cook-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="cook-") as scratch, KEEP_OPEN:
         exported: Exported = kind.write(replace(request, scratch=Path(scratch)))
         for file in exported.files:
             side_files.protect_inputs(file, [path, recipe], request.workspace.inputs)

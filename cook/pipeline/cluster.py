@@ -97,9 +97,12 @@ class _Batch:
 
     def run(self) -> list[Any] | _Failure:
         """The results, or the message of an error in the input. Dask may fail to pickle the error itself."""
+        from cook.sources.gdal import KEEP_OPEN
+
         try:
             context = _load(self._context)
-            return [self._function(context, item) for item in self._items]
+            with KEEP_OPEN:
+                return [self._function(context, item) for item in self._items]
         except CookError as error:
             return _Failure(type(error), str(error))
 

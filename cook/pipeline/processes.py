@@ -160,4 +160,7 @@ def _receive(requests: queue.SimpleQueue[tuple[bytes, bytes]]) -> NoReturn:
 
 
 if __name__ == "__main__":
-    _serve()
+    from cook.sources.gdal import KEEP_OPEN
+
+    with KEEP_OPEN:  # A worker ends with its build.
+        _serve()

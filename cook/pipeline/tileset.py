@@ -114,10 +114,13 @@ class TilesetBuild:
         if not options.force and state.command == command and self._is_current():
             self._report_last_build()
             return
-        if options.dry_run:
-            self._estimate(source)
-        else:
-            self._cook_with_retries(source, command)
+        from cook.sources.gdal import KEEP_OPEN
+
+        with KEEP_OPEN:
+            if options.dry_run:
+                self._estimate(source)
+            else:
+                self._cook_with_retries(source, command)
 
     def _is_ours(self) -> bool:
         state, folder = self._state, self._folder

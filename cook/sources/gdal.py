@@ -36,6 +36,7 @@ _OPTIONS = {
     "GRASSASCIIGRID_DATATYPE": "Float64",
     "GDAL_NETCDF_IGNORE_XY_AXIS_NAME_CHECKS": "YES",  # Use plain x and y too; `netcdf` checks their order.
     "GTIFF_REPORT_COMPD_CS": "YES",  # The vertical CRS gives the unit of the heights.
+    "REPORT_COMPD_CS": "YES",  # That of an SRTM or DTED file.
     "GTIFF_POINT_GEO_IGNORE": "NO",
     "GTIFF_IGNORE_READ_ERRORS": "NO",
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "YES",
@@ -82,7 +83,27 @@ class _ProcessSettings:
         return before
 
 
-_SETTINGS = _ProcessSettings()
+class _KeepOpen:
+    """Files stay open between reads only while some thread is inside a `with` block.
+
+    Windows lets no one save or delete a file that is open.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                _OPEN.clear()
+
+
+_SETTINGS, KEEP_OPEN = _ProcessSettings(), _KeepOpen()
 
 
 @contextmanager
@@ -91,7 +112,7 @@ def dataset(
 ) -> Iterator[Any]:
     """Open a rasterio dataset for this thread's sole use.
 
-    Given its content's `key`, it is for reading samples: it stays open, and may lack its georeference.
+    Given its content's `key`, it is for reading samples: it may lack its georeference, and see `KEEP_OPEN`.
     `address` is GDAL's name for it, which `offline.Guard` must have checked, and `name` is the user's.
     `alone` says that it has no side files, so GDAL need not list its folder. `options` are GDAL's.
     """
@@ -101,7 +122,7 @@ def dataset(
     if key and alone:
         options |= _NO_GEOREFERENCE
     try:
-        with _SETTINGS, rasterio.Env(rasterio.session.DummySession(), **options):
+        with _SETTINGS, KEEP_OPEN, rasterio.Env(rasterio.session.DummySession(), **options):
             if key is None:
                 _OPEN.clear()  # While a file is open, the netCDF library goes on reading its old content.
                 with _open(address, name, in_vrt) as opened:
