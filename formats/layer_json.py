@@ -127,6 +127,14 @@ class _DeckFields(Fields):
     layer: Annotated[int, Field(ge=0, le=255)] = 0
 
 
+_Row = Annotated[list[_Number], Field(min_length=17, max_length=17)]
+
+
+class _GeoidFields(Fields):
+    bounds: Annotated[list[_Number], Field(min_length=4, max_length=4)] | None = None
+    aboveEgm96: Annotated[list[_Row], Field(min_length=17, max_length=17)] | None = None
+
+
 class _CookFields(Fields):
     """The keys of "cook" that readers compute with."""
 
@@ -134,6 +142,7 @@ class _CookFields(Fields):
     cell: _Size | None = None
     bounds: Annotated[list[_Number], Field(min_length=4, max_length=4)] | None = None
     placement: _PlacementFields | None = None
+    geoid: _GeoidFields | None = None
     layers: list[_NameFields] = Field([])
     splats: list[str] = Field([])
     seaLevel: _Number | None = None

@@ -56,7 +56,10 @@ def bake(
         source = _only_source(sources, workspace)
         overrides = as_overrides(recipe, settings)
         asset = open_asset(
-            source if pick is None else _picked(source, pick, Path(scratch), workspace), overrides, workspace
+            source if pick is None else _picked(source, pick, Path(scratch), workspace),
+            overrides,
+            workspace,
+            for_tiles=False,
         )
         flat = Flattened(asset, keep_indices=isinstance(asset.document, ChunkedDocument))
         with reading(folder), creating(folder) as staging:

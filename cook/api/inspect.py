@@ -164,7 +164,7 @@ def _level_from_files(tileset: Tileset, level: int) -> Facts:
 
 def _describe_asset(source: AssetSource, overrides: Overrides) -> Facts:
     workspace = Workspace()
-    terrain = open_terrain(source, overrides, workspace)
+    terrain = open_terrain(source, overrides, workspace, for_tiles=False)
     asset = terrain.asset
     fields = asset.document.fields if asset.document else {}
     return {

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from cook.recipe.discover import StrPath, as_overrides
 from cook.runtime.ground import GroundModel
 from cook.runtime.opening import open_ground
 from cook.runtime.surface import HeightSurface
+from cook.runtime.tile_ground import TileGround
+from cook.surface.geoid_record import sea_level
 from cook.workspace import Workspace
 from formats import points_csv
 from formats.text import check_size
@@ -29,6 +31,7 @@ class Answer(NamedTuple):
     distance: float | None = None  # Metres along a ray.
     masks: dict[str, float | None] | None = None  # Those that were asked for.
     decks: tuple[float, ...] = ()  # The heights of the bridges at the point, lowest first.
+    height_above_sea: float | None = None  # On a globe tileset, whose `height` is ellipsoidal.
 
 
 class Answers(NamedTuple):
@@ -91,7 +94,18 @@ def query(
     if masks:
         answers = _with_masks(answers + hits, masks, ground, Path(path), workspace)
         answers, hits = answers[: len(x)], answers[len(x) :]
+    if isinstance(ground, TileGround) and ground.frame.globe:
+        geoid = ground.tileset.properties.get("geoid")
+        answers, hits = _with_sea_level(answers, geoid), _with_sea_level(hits, geoid)
     return Answers(axes, answers, hits, workspace.warnings)
+
+
+def _with_sea_level(answers: list[Answer], geoid: dict[str, Any] | None) -> list[Answer]:
+    x, z, heights = np.array([answer[:3] for answer in answers], float).reshape(-1, 3).T
+    above = heights - sea_level(geoid, x, z)
+    return [
+        one._replace(height_above_sea=_known(own)) for one, own in zip(answers, above.tolist(), strict=True)
+    ]
 
 
 def _with_masks(

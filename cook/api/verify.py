@@ -238,14 +238,30 @@ def _verify_tileset(
     if asset is None:
         check_tileset(tileset, None, run, report)
         return report
+    from cook.sources.gdal import KEEP_OPEN
     from cook.verify.source import Reference, open_source
 
+    overrides = overrides._replace(flags=(*overrides.flags, *_flags_for_datum(tileset)))
     with (
+        KEEP_OPEN,
         _open_store(folder, run) as store,
         open_source(asset, overrides, tileset, run.runner, run.inputs, store) as terrain,
     ):
         check_tileset(tileset, Reference(terrain, tileset.properties, store), run, report)
     return report
+
+
+def _flags_for_datum(tileset: Tileset) -> list[tuple[str, str]]:
+    """Settings with which a source has the heights that the tileset was made from, whatever its recipe says.
+
+    A globe tileset that records no geoid is another tool's, or older than the default one. It has the
+    source's own heights, as height tiles do.
+    """
+    is_lifted = "geoid" in tileset.properties or not tileset.tiling.is_globe
+    return [
+        ("tiles.tiling", tileset.tiling.name),
+        ("tiles.format", "quantized-mesh" if is_lifted else "terrarium"),
+    ]
 
 
 def _verify_height_tiles(

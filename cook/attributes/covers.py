@@ -133,7 +133,9 @@ def _up_to_the_banks(tile: TileInput, mesh: TileMesh, body: Body, area: Any, fri
 def _levels(tile: TileInput, body: Body, sheet: _Sheet) -> Floats:
     if not len(sheet.vertices):
         return np.empty(0)
-    return body.level(*tile.terrain.to_own(*tile.rect.from_uv(*sheet.vertices.T[:2])))
+    x, y = tile.terrain.to_own(*tile.rect.from_uv(*sheet.vertices.T[:2]))
+    geoid = tile.terrain.asset.lift
+    return body.level(x, y) + (geoid.at(x, y) if geoid else 0)
 
 
 def _lift(mesh: TileMesh) -> float:

@@ -60,6 +60,7 @@ def run(
 
 def _print_csv(answers: "Answers", masks: list[str]) -> None:
     storeys = max((len(answer.decks) for answer in answers.points), default=0)
+    on_globe = any(answer.height_above_sea is not None for answer in answers.points + answers.rays)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(
         [
@@ -72,6 +73,7 @@ def _print_csv(answers: "Answers", masks: list[str]) -> None:
             "physics_material",
             *masks,
             *["deck"] * storeys,
+            *["height_above_sea"] * on_globe,
         ]
     )
     for answer in answers.points + answers.rays:
@@ -87,6 +89,7 @@ def _print_csv(answers: "Answers", masks: list[str]) -> None:
                 _as_text_cell(physics),
                 *(answer.masks or {}).values(),
                 *decks,
+                *[answer.height_above_sea and round(answer.height_above_sea, 6)] * on_globe,
             ]
         )
 
@@ -105,6 +108,7 @@ def _as_line(answer: "Answer", axes: tuple[str, str]) -> str:
         return f"{point}: no ground{decks}"
     facts = {
         "height": f"{answer.height:z.4f} m",
+        "above the sea": answer.height_above_sea is not None and f"{answer.height_above_sea:z.4f} m",
         "normal": answer.normal and " ".join(f"{part:z.4f}" for part in answer.normal),
         "material": answer.material,
         "physics material": answer.physics_material,

@@ -111,7 +111,7 @@ def _prepare(index: int, tool: Tool, region: Region, context: EditContext) -> St
     from cook.editing.measures import locate_mask
 
     box = region.box or context.box
-    sea = context.sea_level(index) if tool.states_heights or (tool.mask and tool.mask.height) else None
+    sea = context.sea_level if tool.states_heights or (tool.mask and tool.mask.height) else None
     masked = locate_mask(index, tool, box, context, sea) if tool.mask else None
     key = digest(tool.settings("target", "mask", "points", "name"), region.key, masked and masked.key)
     step = Step(index, tool, region, box, masked, key, tool.sampled)

@@ -2,14 +2,15 @@
 
 import os
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 import shapely
 
+from cook.arrays import Floats
 from cook.editing.applying import apply_steps, describe_miss, new_context
+from cook.editing.datum import SeaLevel
 from cook.editing.members import (
     member_beds,
     member_decks,
@@ -32,8 +33,11 @@ from cook.errors import InputError
 from cook.recipe.discover import AssetSource, Overrides
 from cook.recipe.errors import RecipeErrors
 from cook.recipe.load import load_recipe
-from cook.sources.crs import system_of, unpinned
+from cook.sources.crs import WGS84, system_of, unpinned
+from cook.sources.datum import Datum, Vertical
 from cook.sources.frames import true_to_scale
+from cook.sources.gdal import KEEP_OPEN
+from cook.sources.geoid import Geoid
 from cook.sources.grid import Grid
 from cook.sources.mosaic import MosaicLayer, open_mosaic
 from cook.sources.selection import find_files
@@ -65,15 +69,28 @@ class Asset:
     paint: Paint | None  # None for a terrain with no [[layers]].
     pavings: Pavings
     decks: list[Deck]
+    vertical: Vertical  # What the heights that the steps work on are measured from.
+    lift: SeaLevel | None = None  # For meshes on the globe: what `layers`, `beds` and `decks` add to those.
+    base_datum: SeaLevel | None = None  # What they add to `tiles.base_height`, by longitude and latitude.
 
 
-def open_asset(source: AssetSource, overrides: Overrides, workspace: Workspace) -> Asset:
-    """Read an asset's recipe and sources, and prepare what its steps need. All errors are raised at once."""
-    return _open(source, overrides, workspace, ())
+def open_asset(
+    source: AssetSource, overrides: Overrides, workspace: Workspace, *, for_tiles: bool = True
+) -> Asset:
+    """Read an asset's recipe and sources, and prepare what its steps need. All errors are raised at once.
+
+    `for_tiles` gives it ellipsoidal heights if its recipe makes meshes for the globe.
+    """
+    with KEEP_OPEN:
+        return _open(source, overrides, workspace, (), for_tiles)
 
 
 def open_context(
-    source: AssetSource, overrides: Overrides, workspace: Workspace, users: tuple[Path, ...] = ()
+    source: AssetSource,
+    overrides: Overrides,
+    workspace: Workspace,
+    users: tuple[Path, ...] = (),
+    for_tiles: bool = False,
 ) -> tuple[Recipe, EditContext, RecipeErrors]:
     """Return an asset's recipe, its edit context after all steps, and the errors, not yet raised.
 
@@ -85,7 +102,7 @@ def open_context(
 
     def open_other(other: Path, *, is_source: bool = False) -> Grid:
         asset = members.get(str(other)) or _open(
-            AssetSource(other.stem, (other,)), Overrides(), workspace, users
+            AssetSource(other.stem, (other,)), Overrides(), workspace, users, for_tiles=False
         )
         if is_source:
             members[str(other)] = asset
@@ -98,17 +115,22 @@ def open_context(
             workspace.warn(f"{other}: its tiles.clip does not apply within {source.name}; clip that instead")
         return only_grid([layer.grid for layer in asset.layers], other)
 
+    def open_member(other: Path) -> tuple[Grid, Vertical]:
+        return open_other(other, is_source=True), members[str(other)].vertical
+
     recipe, errors = find_recipe(source, overrides, workspace)
     if not recipe.has_shapes:  # Opening the sources is slow, and would find no more recipe errors.
         errors.raise_any()
     try:
-        mosaic = open_mosaic(recipe.source, workspace, partial(open_other, is_source=True))
+        mosaic = open_mosaic(
+            recipe.source, workspace, open_member, _output_datum(recipe) if for_tiles else None
+        )
     except InputError as error:
         _raise_source_error(error, recipe, workspace, errors)
     context = replace(
         new_context(mosaic, workspace, open_other),
         members=members,
-        datum=recipe.datum,
+        datum=recipe.datum or "sea-level",
         layers=recipe.layers,
         water=recipe.water,
     )
@@ -119,8 +141,10 @@ def open_context(
     return recipe, apply_steps(context, recipe.steps, errors), errors
 
 
-def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users: tuple[Path, ...]) -> Asset:
-    recipe, context, errors = open_context(source, overrides, workspace, users)
+def _open(
+    source: AssetSource, overrides: Overrides, workspace: Workspace, users: tuple[Path, ...], for_tiles: bool
+) -> Asset:
+    recipe, context, errors = open_context(source, overrides, workspace, users, for_tiles)
     mosaic, inherited = context.mosaic, member_shapes(context.placed)
     if inherited.holes and _is_for_globe(recipe, mosaic.crs):
         workspace.warn(f"{source.name}: the globe can have no holes, so those of its sources are filled")
@@ -133,9 +157,9 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
     asset = Asset(
         name=source.name.rpartition("/")[2],
         crs=mosaic.crs,
-        datum=mosaic.datum if users else mosaic.report_datums(frame, workspace, recipe.tiles.is_raster),
+        datum=mosaic.datum if users else mosaic.report_datums(frame, workspace),
         document=mosaic.document,
-        recipe=_with_ellipsoidal_base(recipe, context),
+        recipe=recipe,
         layers=[
             replace(layer, grid=grid) for layer, grid in zip(mosaic.layers, context.ground.grids, strict=True)
         ],
@@ -149,11 +173,50 @@ def _open(source: AssetSource, overrides: Overrides, workspace: Workspace, users
         beds=beds,
         water=water,
         paint=context.paint,
+        vertical=mosaic.vertical,
         pavings=pavings,
         decks=find_decks(beds, pavings.areas, member_decks(context)),
     )
     errors.raise_any()
-    return asset
+    return _on_the_ellipsoid(asset, context) if for_tiles and _output_datum(recipe) == "ellipsoid" else asset
+
+
+def _output_datum(recipe: Recipe) -> Datum | None:
+    """What the tiles of a DEM must measure heights from; None if they keep those of its sources."""
+    if recipe.tiles.is_raster:
+        return "sea-level"
+    return "ellipsoid" if recipe.tiles.tiling_for(WGS84) == "globe" else None
+
+
+def _on_the_ellipsoid(asset: Asset, context: EditContext) -> Asset:
+    """Add the geoid last, so that the steps give the same ground for every output."""
+    geoid, is_ellipsoidal, _ = asset.vertical
+    if geoid is None:
+        return asset
+    if context.datum == "sea-level":
+        asset = replace(
+            asset,
+            base_datum=SeaLevel(geoid, WGS84),
+            recipe=_with_ellipsoidal_base(asset.recipe, geoid, context),
+        )
+    if is_ellipsoidal:
+        return asset
+    lift, grids = SeaLevel(geoid, asset.crs), context.ground.grids
+    return replace(
+        asset,
+        lift=lift,
+        layers=[
+            replace(layer, grid=grid.lifted(geoid)) for layer, grid in zip(asset.layers, grids, strict=True)
+        ],
+        beds=asset.beds and asset.beds.lifted(lift),
+        water=asset.water and replace(asset.water, lift=lift),
+        decks=[deck._replace(quads=_lifted(deck.quads, lift)) for deck in asset.decks],
+    )
+
+
+def _lifted(points: Floats, lift: SeaLevel) -> Floats:
+    x, y, heights = np.moveaxis(points, -1, 0)
+    return np.stack([x, y, heights + lift.at(x, y)], axis=-1)
 
 
 def _is_for_globe(recipe: Recipe, crs: str | None) -> bool:
@@ -269,12 +332,14 @@ def _water(recipe: Recipe, context: EditContext, beds: Beds | None, errors: Reci
     return Water(context.ground, beds, members=members) if beds or members else None
 
 
-def _with_ellipsoidal_base(recipe: Recipe, context: EditContext) -> Recipe:
+def _with_ellipsoidal_base(recipe: Recipe, geoid: Geoid, context: EditContext) -> Recipe:
     """Convert `tiles.base_height` from the recipe's datum, by the geoid at the terrain's centre."""
-    if recipe.tiles.is_raster or not (sea := context.sea_level(0, stated=False)):
-        return recipe
+    sea = SeaLevel(geoid, context.space.crs)
     height = recipe.tiles.base_height + round(float(sea.at(*map(np.array, context.box.centre))), 1)
-    return recipe.model_copy(update={"tiles": recipe.tiles.model_copy(update={"base_height": height})})
+    tiles = recipe.tiles.model_construct(
+        recipe.tiles.model_fields_set, **dict(recipe.tiles, base_height=height)
+    )
+    return recipe.model_copy(update={"tiles": tiles})
 
 
 def _warn_of_miss(

@@ -1,11 +1,11 @@
-"""Heights that a recipe gives above sea level, on a terrain whose heights are ellipsoidal."""
+"""Converts heights between sea level and the ellipsoid, in an asset's coordinates."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from cook.arrays import Floats
-from cook.sources.datum import Geoid
+from cook.sources.geoid import Geoid
 
 
 @dataclass(frozen=True)
@@ -14,12 +14,13 @@ class SeaLevel:
 
     geoid: Geoid
     crs: str | None
+    sign: float = 1.0  # With −1 it gives the height of the ellipsoid above sea level.
 
     @property
     def key(self) -> str:
-        return self.geoid.key
+        return f"{self.sign:+g}{self.geoid.key}"
 
     def at(self, x: Floats, y: Floats) -> Floats:
-        """Return the ellipsoidal height of sea level; 0 outside the geoid. The arrays broadcast."""
+        """Return the ellipsoidal height of sea level, or 0 off the Earth. The arrays broadcast."""
         x, y = np.broadcast_arrays(x, y)
-        return np.nan_to_num(self.geoid.at(x.ravel(), y.ravel(), self.crs)).reshape(x.shape)
+        return self.sign * np.nan_to_num(self.geoid.at(x.ravel(), y.ravel(), self.crs)).reshape(x.shape)

@@ -15,6 +15,7 @@ from cook.editing.patch import HeightPatch
 from cook.editing.space import TOUCH, Box, GridView, blocks_over
 from cook.editing.step import Step
 from cook.sources.cache import DECODED, Recent
+from cook.sources.geoid import Geoid
 from cook.sources.grid import GeoTransform, Grid, Window
 from cook.sources.pages import hull
 from cook.store import EXPENDABLE, Store
@@ -60,6 +61,7 @@ class EditedGrid:
         self._edits: list[_Edit] = []
         self._windows = np.empty((16, 4), np.int64)  # Those of the edits, and room for more.
         self._count = 0
+        self.geoid: Geoid | None = None  # Added to the heights, after all the steps.
         self._is_interim = False  # Whether it is a state before some step.
         self._identity = uuid.uuid4()  # Keys its pages in the memory cache. Never written to disk.
 
@@ -85,7 +87,19 @@ class EditedGrid:
     def ground(self) -> "shapely.Geometry":
         return self.source.ground()
 
+    def lifted(self, geoid: Geoid) -> "EditedGrid":
+        """Return the finished grid with a geoid added. It shares this one's cached pages."""
+        grid = copy.copy(self)
+        grid.geoid = geoid
+        return grid
+
     def read(self, window: Window) -> Floats:
+        heights = self.read_unlifted(window)
+        if self.geoid:
+            self.geoid.add_to(heights, self.transform, window)
+        return heights
+
+    def read_unlifted(self, window: Window) -> Floats:
         """Return the edited heights of a window. Pages are cached, because every level reads them again."""
         if not self._meeting(window, self._count):
             return self._original.read(window)
@@ -99,7 +113,7 @@ class EditedGrid:
         return heights
 
     def compute(self, window: Window) -> Floats:
-        """Return the same heights as `read`, bypassing the page cache."""
+        """Return the same heights as `read_unlifted`, bypassing the page cache."""
         tasks, held = self._plan(window)
         heights = self._original.read(held)
         self._run(tasks, heights, held)
@@ -127,7 +141,7 @@ class EditedGrid:
 
     def _page_key(self, page: Window) -> str | None:
         """Return a page's key in the store; None if it is not stored."""
-        if math.prod(self.extent.shape) > _MAX_STORED or not (steps := self.steps_digest(page)):
+        if math.prod(self.extent.shape) > _MAX_STORED or not (steps := self._edits_digest(page)):
             return None
         return EXPENDABLE + digest(self.source.digest(page), steps)
 
@@ -160,6 +174,10 @@ class EditedGrid:
         return digest(self.source.digest(window), steps) if steps else self.source.digest(window)
 
     def steps_digest(self, window: Window) -> str:
+        """Return a hash of all that is done to the source's heights in a window; "" if nothing is."""
+        return self._edits_digest(window) + (self.geoid.key if self.geoid else "")
+
+    def _edits_digest(self, window: Window) -> str:
         """Return a hash of the steps that affect a window and of the halo they read; "" if none do."""
         if not (positions := self._meeting(window, self._count)):
             return ""

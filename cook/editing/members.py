@@ -20,6 +20,7 @@ from cook.editing.step import Step
 from cook.editing.targets import Region
 from cook.editing.tool import EditContext, Tool
 from cook.sources.assets import RaisedGrid
+from cook.sources.datum import Conversion
 from cook.sources.mosaic import MosaicLayer
 from cook.sources.pages import moved
 from cook.sources.sheet import Sheet, Stack
@@ -160,7 +161,7 @@ def _placement(
     scale, offset = getattr(sheet.datum, "scale", 1.0), getattr(sheet.datum, "offset", 0.0)
     lift = offset + scale * (sheet.samples.metres if isinstance(sheet.samples, RaisedGrid) else 0)
     loose = 1.5 * max(world.spacing) + (layer.fade.distance if layer.fade else 0)  # Metres from its border.
-    has_geoid = getattr(sheet.datum, "geoid", None) is not None
+    has_geoid = getattr(sheet.datum, "geoid", None) is not None or isinstance(sheet.datum, Conversion)
     rigid = shapely.Polygon() if has_geoid else context.space.buffer(np.array([visible]), -loose)[0]
     return MemberPlacement(
         own=GridView.of(grid, Space.of([grid], asset.crs)),

@@ -13,6 +13,7 @@ from cook.arrays import Floats
 from cook.editing.interpolation import interpolate
 from cook.editing.space import TOUCH, Box, GridView, Space
 from cook.errors import InputError
+from cook.sources.datum import Vertical
 from cook.sources.grid import GeoTransform, Grid
 from cook.sources.mosaic import open_mosaic
 from cook.sources.sampling import sample
@@ -23,7 +24,8 @@ from cook.workspace import Workspace, digest
 def open_grid(path: Path, workspace: Workspace, open_asset: Callable[[Path], Grid], **settings: Any) -> Grid:
     """One file or asset, read with the settings of a source group."""
     group = SourceGroup(files=(glob.escape(str(path)),), **settings)
-    return only_grid([layer.grid for layer in open_mosaic([group], workspace, open_asset).layers], path)
+    mosaic = open_mosaic([group], workspace, lambda other: (open_asset(other), Vertical()))
+    return only_grid([layer.grid for layer in mosaic.layers], path)
 
 
 def only_grid(grids: list[Grid], path: Path) -> Grid:

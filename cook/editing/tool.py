@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-import numpy as np
 from pydantic import BeforeValidator, Field
 
 from cook.editing.datum import SeaLevel
@@ -47,7 +46,7 @@ class EditContext:
     members: "dict[str, Asset]" = field(default_factory=dict)  # The sources that are assets, by path.
     placed: "Sequence[Member]" = ()  # Where those lie.
     member_beds: Sequence[Step] = ()  # Their beds, as steps that come before the first.
-    datum: str | None = None  # The recipe's.
+    datum: str = "sea-level"  # The recipe's.
     layers: Sequence[PaintLayer] = ()  # The recipe's.
     water: "WaterSettings | None" = None  # The recipe's.
     paint: "Paint | None" = None  # With the paint steps so far. None if there are no layers, or invalid ones.
@@ -66,20 +65,13 @@ class EditContext:
         """Warn about the step with this index."""
         self.workspace.warn(f"{self.where(('steps', index))}: {message}")
 
-    def sea_level(self, index: int, *, stated: bool = True) -> SeaLevel | None:
-        """What to add to the heights that a step states, if anything. Warns once if that is in doubt."""
-        if (geoid := self.mosaic.geoid) is None:
+    @property
+    def sea_level(self) -> SeaLevel | None:
+        """What to add to the heights that a step states, if the ground's are measured from elsewhere."""
+        geoid, is_ellipsoidal, _ = self.mosaic.vertical
+        if geoid is None or is_ellipsoidal == (self.datum == "ellipsoid"):
             return None
-        sea = SeaLevel(geoid, self.space.crs)
-        if stated and self.datum is None:
-            self.datum = "ellipsoid"
-            offset = float(sea.at(*map(np.array, self.box.centre)))
-            self.warn(
-                index,
-                f"its heights are taken as ellipsoidal, but sea level is at {offset:.3g} m here; if they are "
-                'above sea level, start the recipe with datum = "sea-level", else with datum = "ellipsoid"',
-            )
-        return sea if self.datum == "sea-level" else None
+        return SeaLevel(geoid, self.space.crs, 1.0 if is_ellipsoidal else -1.0)
 
 
 class Tool(Table):

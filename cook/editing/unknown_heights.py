@@ -23,7 +23,7 @@ def forget_zeros(features: list[Feature], file: Path, step: Step, context: EditC
         return
     points, box = np.concatenate([line for _, line in lines]), context.box
     x, y = points[:, 0].clip(box.x0, box.x1), points[:, 1].clip(box.y0, box.y1)
-    sea = context.sea_level(step.index, stated=False)
+    sea = context.sea_level
     ground = context.ground.heights(step.index, x, y) - (sea.at(x, y) if sea else 0)
     starts, labels = np.cumsum([len(line) for _, line in lines]), []
     for (feature, line), under in zip(lines, np.split(ground, starts[:-1]), strict=True):

@@ -15,6 +15,7 @@ from cook.encoders.credits import Credits, version_query
 from cook.lod.tree import MeshTree, TileTree
 from cook.meshing.input import MeshInput
 from cook.surface.decks import decks_in_frame
+from cook.surface.geoid_record import record_geoid
 from cook.workspace import Workspace
 from formats.layer_json import Layer, Range
 from formats.manifest import Row
@@ -103,6 +104,8 @@ def cook_properties(tree: MeshTree, bounds: list[float]) -> dict[str, Any]:
         "cell": min((view.cell for view in terrain.views), key=lambda cell: cell[0] * cell[1]),
         **(asset.document.properties if asset.document else {}),
     }
+    if terrain.tiling.is_globe:
+        properties["geoid"] = (geoid := asset.vertical.geoid) and record_geoid(geoid, terrain.unwrapped_box)
     if terrain.unwrapped_box.east > 180 and terrain.tiling.is_globe:
         properties["unwrappedBounds"] = list(map(float, terrain.unwrapped_box))
     if terrain.water and terrain.water.common_level is not None:

@@ -11,7 +11,7 @@ from cook.encoders.credits import Credits, version_query
 from cook.encoders.encoder import Contents, EncodedTile
 from cook.errors import InputError
 from cook.lod.height_images import HeightImages
-from cook.surface.sea_level import geoids, on_the_globe
+from cook.surface.sea_level import on_the_globe
 from cook.tiling import xyz
 from cook.workspace import Workspace
 from formats import raster_dem
@@ -21,7 +21,7 @@ from formats.raster_dem import ENCODINGS, MAX_CODE, Encoding
 def open_encoder(asset: Asset, workspace: Workspace) -> tuple["RasterDem", HeightImages]:
     tiles = asset.recipe.tiles
     encoding = ENCODINGS["terrarium" if tiles.format == "terrarium" else "mapbox"]
-    if geoids(asset):
+    if asset.vertical.is_named:
         workspace.note("height tiles are above sea level, so the geoid is taken off again")
     return RasterDem(encoding, tiles.image), HeightImages(on_the_globe(asset), workspace.store, encoding.unit)
 

@@ -3,16 +3,24 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+import shapely
+
 from cook.lod.pyramid import MAX_VERTICES
 from cook.lod.tree import MeshTree
 from cook.lod.walls import describe_walls
 from cook.meshing.tile_mesh import STEPS_THAT_FIT, Refusal
 from cook.pipeline.records import Records
+from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX
+
+_PLATEAU = 200.0  # Metres.
+_EDGE_PROBES = 32
 
 
 def notes(tree: MeshTree, records: Records, triangles: int) -> Iterator[str]:
     yield from describe_walls(tree.pyramid)
+    yield from _describe_plateau(tree.terrain)
     if doubled := records.doubled():
         count, worst = doubled
         yield (
@@ -33,6 +41,24 @@ def notes(tree: MeshTree, records: Records, triangles: int) -> Iterator[str]:
             "vertices along paint borders account for about "
             f"{min(added, triangles):,} of the {triangles:,} triangles; "
             "if you shade from the splat images, tiles.materials = false leaves them out"
+        )
+
+
+def _describe_plateau(terrain: Terrain) -> Iterator[str]:
+    """A note if the whole edge of the data is far above the default base."""
+    tiles, box = terrain.asset.recipe.tiles, terrain.box
+    if not terrain.tiling.is_globe or "base_height" in tiles.model_fields_set or box.width >= 359:
+        return
+    along = np.linspace(0, 1, _EDGE_PROBES, endpoint=False)
+    x, y = shapely.get_coordinates(
+        shapely.line_interpolate_point(terrain.ground.boundary, along, normalized=True)
+    ).T
+    sea = terrain.asset.base_datum.at(x, y) if terrain.asset.base_datum else 0
+    lowest = np.fmin.reduce(terrain.heights(x, y) - sea)
+    if lowest > _PLATEAU:
+        yield (
+            f"the edge of the data is about {lowest:,.0f} m or more above the ground around it, so it stands "
+            f"on a plateau; `tiles.base_height = {lowest:.0f}` raises that ground"
         )
 
 

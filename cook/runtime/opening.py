@@ -57,12 +57,14 @@ def open_finished(path: StrPath, level: int | None = None, *, check_hashes: bool
     return tileset
 
 
-def open_terrain(source: AssetSource, overrides: Overrides, workspace: Workspace | None = None) -> "Terrain":
-    """An asset, placed as a build would place it."""
+def open_terrain(
+    source: AssetSource, overrides: Overrides, workspace: Workspace | None = None, *, for_tiles: bool = True
+) -> "Terrain":
+    """An asset, placed as a build would place it. See `open_asset` for `for_tiles`."""
     from cook.editing.asset import open_asset
     from cook.surface.terrain import Terrain
 
-    return Terrain(open_asset(source, overrides, workspace or Workspace()))
+    return Terrain(open_asset(source, overrides, workspace or Workspace(), for_tiles=for_tiles))
 
 
 def open_ground(
@@ -76,4 +78,4 @@ def open_ground(
         raise InputError(f"{path}: is a source, which has no levels; cook it, or leave the level out")
     from cook.runtime.asset_ground import AssetGround
 
-    return AssetGround(open_terrain(source, overrides, workspace))
+    return AssetGround(open_terrain(source, overrides, workspace, for_tiles=False))

@@ -16,6 +16,7 @@ from cook.sources.grid import GeoTransform, Window
 from cook.tiling import ellipsoid
 
 WGS84 = "EPSG:4326"
+ELLIPSOIDAL = "ellipsoidal"  # In place of a vertical CRS.
 _RADIUS = ellipsoid.WGS84.equatorial_radius
 
 
@@ -28,7 +29,7 @@ class System(NamedTuple):
     unit: float  # Metres in a unit of x and y; for an angle, along the equator.
     turn: float  # Units of longitude in a full circle; 0 if projected.
     on_earth: bool
-    vertical: str | None = None  # What heights are measured from, if it says.
+    vertical: str | None = None  # The WKT of its vertical CRS, or `ELLIPSOIDAL`, if it says.
     height_unit: float | None = None  # Metres in a unit of height, if it says; negative for depths.
 
 
@@ -131,10 +132,17 @@ def describe(text: str) -> System | None:
         on_earth=abs(radius / _RADIUS - 1) < 0.01,
     )
     for axis in whole.axis_info[2:]:
-        vertical = whole.sub_crs_list[-1].name if whole.is_compound else "ellipsoidal height"
+        vertical = _vertical(whole)
         sign = -1 if axis.direction == "down" else 1
         system = system._replace(vertical=vertical, height_unit=sign * axis.unit_conversion_factor)
     return system
+
+
+def _vertical(crs: Any) -> str:
+    """Some software writes ellipsoidal heights as a vertical CRS of that name."""
+    if not crs.is_compound or "ellipsoid" in crs.sub_crs_list[-1].name.lower():
+        return ELLIPSOIDAL
+    return crs.sub_crs_list[-1].to_wkt()
 
 
 def _spelling(crs: Any) -> str:
@@ -166,7 +174,7 @@ def metres_between(transform: GeoTransform, extent: Window) -> tuple[float, floa
     east = north = 1.0
     if transform.crs is not None:
         system = system_of(transform.crs)
-        east = north = system.unit
+        east = north = system.unit / _stretch(transform, extent)
         if system.geographic:
             east *= max(math.cos(middle_of(transform, extent)[1] / system.turn * 2 * math.pi), 0.01)
     (a, b), (c, d) = transform.across, transform.down
@@ -181,7 +189,7 @@ def projector(crs: str) -> Any:
     return pyproj.Proj(crs)
 
 
-def stretch(transform: GeoTransform, extent: Window) -> float:
+def _stretch(transform: GeoTransform, extent: Window) -> float:
     """How much a projection enlarges lengths in the middle of `extent`: 2 for Mercator at 60° north."""
     if transform.crs is None or system_of(transform.crs).geographic:
         return 1.0

@@ -1,115 +1,55 @@
-"""The vertical datum: from a source's heights to the tileset's, by a scale, an offset and a geoid."""
+"""Vertical datums: what each sheet's heights are measured from, and bringing a mosaic's sheets to one."""
 
-import glob
-import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from cook.arrays import Floats
 from cook.errors import InputError
-from cook.sources.crs import metres_between, system_of
+from cook.sources.crs import ELLIPSOIDAL, parse, system_of
+from cook.sources.geoid import Geoid
+from cook.sources.geoid import find_geoid as find_geoid
 from cook.sources.grid import GeoTransform, Window
 from cook.sources.limits import check_height_limit
-from cook.sources.offline import any_case
-from cook.sources.sampling import indices, positions, sample
-from cook.sources.settings import SourceGroup, setting
-from cook.sources.sheet import Sheet, Stack
+from cook.sources.settings import SourceGroup
+from cook.sources.sheet import Sheet
 from cook.workspace import digest
 
-_MAX_UNDULATION = 200.0  # The Earth's geoid keeps within 110 m of the ellipsoid.
-_PROBES = 64  # The geoid is evaluated at least this many times across each of its cells.
+Datum = Literal["ellipsoid", "sea-level"]
+_PROBED_SHEETS = 64  # For the range of a geoid's heights that the summary gives.
 
 
-_EGM96 = Path(__file__).with_name("data") / "egm96.tif"
-_PROJ_NAMES = {"egm96_15": "us_nga_egm96_15", "egm2008": "us_nga_egm08_25", "egm08": "us_nga_egm08_25"}
+class Vertical(NamedTuple):
+    """What heights are measured from."""
+
+    geoid: Geoid | None = None  # Sea level. None if the heights are to be taken as they are, as a game's are.
+    is_ellipsoidal: bool = False
+    is_named: bool = False  # Whether a `geoid` setting made them ellipsoidal, for every output.
 
 
-def find_geoid(name: str) -> Path:
-    """The grid for "egm96", or for a name in PROJ's data folders. Raises ValueError if there is none."""
-    if name.lower() == "egm96":
-        return _EGM96
-    import pyproj.datadir
+class Origin(NamedTuple):
+    """What is known of a sheet's heights."""
 
-    datadir: Any = pyproj.datadir
-    lists = datadir.get_user_data_dir(), os.environ.get("PROJ_DATA", ""), datadir.get_data_dir()
-    folders = list(dict.fromkeys(Path(one) for some in lists for one in str(some).split(os.pathsep) if one))
-    stem = _PROJ_NAMES.get(name.lower(), name)
-    for pattern in ("{}", "{}.tif", "{}.gtx", "*_{}.tif"):  # PROJ's names start with a country and an agency.
-        for folder in folders:
-            for path in filter(
-                Path.is_file, sorted(folder.glob(any_case(pattern.format(glob.escape(stem)))))
-            ):
-                return path
-    if stem.removesuffix(".tif") == "us_nga_egm96_15":
-        return _EGM96
-    raise ValueError(
-        f"no such file: {stem}, here or in PROJ's data folders ({', '.join(map(str, folders))}); "
-        'put the grid in one of them, or use the built-in "egm96"'
-    )
+    vertical: Vertical
+    text: str  # For the summary.
 
 
-class Geoid:
-    """Heights of sea level above the ellipsoid."""
+def common_vertical(verticals: Sequence[Vertical], output: Datum | None) -> Vertical:
+    """The one that a mosaic is edited in, which is that of its sheets wherever they agree.
 
-    def __init__(self, path: Path, sheets: list[Sheet]) -> None:
-        self.path, self.key = path, digest([(sheet.key, sheet.transform, sheet.shift) for sheet in sheets])
-        transforms = {sheet.transform for sheet in sheets}
-        if len(transforms) != 1 or (transform := transforms.pop()).crs is None:
-            raise InputError(f"{path}: is not one georeferenced grid, so it cannot be the `geoid`")
-        self._stack = Stack(transform, sheets)
-        self._rows = -np.inf, np.inf
-        top, bottom, left, right = self._stack.extent
-        turn = system_of(transform.crs).turn
-        if turn and abs((right - left) * transform.across[0] - turn) < transform.across[0] / 2:
-            # It goes round the world: repeat it, for the cell between its last column and its first.
-            self._stack = Stack(
-                transform, sheets + [sheet.on(transform, 0, right - left) for sheet in sheets]
-            )
-            self._rows = top, bottom - 1
-
-    def at(self, x: Floats, y: Floats, crs: str | None) -> Floats:
-        """Its heights in metres at points in `crs`, given as flat arrays; NaN where it has none."""
-        column, row = indices(self._stack, x, y, crs)
-        nearest = np.clip(row, *self._rows)  # A pole may lie half a cell past the last row.
-        return sample(self._stack, column, np.where(abs(nearest - row) <= 0.5, nearest, row))
-
-    def add_to(self, heights: Floats, transform: GeoTransform, window: Window) -> Floats:
-        undulation = self._interpolated(transform, window)
-        if (missing := ~(abs(undulation) <= _MAX_UNDULATION) & ~np.isnan(heights)).any():
-            undulation[missing] = self._at_samples(*positions(transform, window, missing), transform.crs)
-        return heights + undulation
-
-    def _interpolated(self, transform: GeoTransform, window: Window) -> Floats:
-        """Its heights over a window: evaluated at every few samples, and bilinear between those."""
-        stride = int(np.clip(_cell(self._stack.transform) / _cell(transform) / _PROBES, 1, 16))
-        (i, down), (j, across) = (np.divmod(np.arange(*ends), stride) for ends in (window[:2], window[2:]))
-        row, column = np.mgrid[i[0] : i[-1] + 2, j[0] : j[-1] + 2] * float(stride)
-        known = self.at(*transform.position(column.ravel(), row.ravel()), transform.crs).reshape(row.shape)
-        rows = known[:, j - j[0]] + np.diff(known)[:, j - j[0]] * (across / stride)
-        return rows[i - i[0]] + np.diff(rows, axis=0)[i - i[0]] * (down[:, None] / stride)
-
-    def _at_samples(self, xs: Floats, ys: Floats, crs: str | None) -> Floats:
-        """`at`, but raising an error where it has no value or an impossible one."""
-        undulation = self.at(xs, ys, crs)
-        if len(wrong := np.flatnonzero(~(abs(undulation) <= _MAX_UNDULATION))):
-            x, y = xs[wrong[0]], ys[wrong[0]]
-            if np.isnan(value := undulation[wrong[0]]):
-                raise InputError(
-                    f"{self.path}: has no value at {x:.6g}, {y:.6g}; the `geoid` must cover the source"
-                )
-            raise InputError(
-                f"{self.path}: is {value:,.0f} m at {x:.6g}, {y:.6g}, so it is no geoid; "
-                "`geoid` takes a grid such as EGM96 or EGM2008"
-            )
-        return undulation
-
-
-def _cell(transform: GeoTransform) -> float:
-    """Metres between rows."""
-    return metres_between(transform, Window(0, 1, 0, 1))[1]
+    `output` is what the tiles' heights must be measured from, if they are on the globe.
+    """
+    known = [one for one in verticals if one.geoid]
+    if not known:
+        return Vertical()
+    first = max(known, key=lambda one: (one.is_named, not one.is_ellipsoidal))
+    assert first.geoid
+    # Meshes add no geoid to heights that are taken as they are, so the others must get theirs beforehand.
+    is_mixed = output == "ellipsoid" and len(known) < len(verticals)
+    return Vertical(first.geoid.worldwide(), first.is_ellipsoidal or is_mixed, first.is_named)
 
 
 @dataclass(frozen=True)
@@ -122,12 +62,14 @@ class _VerticalShift:
     def __call__(self, heights: Floats, transform: GeoTransform, window: Window) -> Floats:
         heights = heights * self.scale + self.offset
         check_height_limit(heights, f"{self.name}: `height_scale` or `height_offset`")
-        return self.geoid.add_to(heights, transform, window) if self.geoid else heights
+        if self.geoid:
+            self.geoid.add_to(heights, transform, window)
+        return heights
 
 
 def with_datum(sheet: Sheet, group: SourceGroup, geoid: Geoid | None) -> Sheet:
     """The sheet with its group's `height_scale`, `height_offset` and `geoid` applied."""
-    if geoid and not (sheet.transform.crs and system_of(sheet.transform.crs).on_earth):
+    if geoid and not is_on_earth(sheet):
         raise InputError(
             f"{sheet.name}: has no position on the Earth, so no `geoid` applies; use `height_offset`"
         )
@@ -138,24 +80,62 @@ def with_datum(sheet: Sheet, group: SourceGroup, geoid: Geoid | None) -> Sheet:
     return sheet._replace(key=key, datum=_VerticalShift(sheet.name, scale, offset, geoid))
 
 
-def describe_datum(group: SourceGroup, stated: str | None) -> str:
-    """What was assumed of a georeferenced group's heights. `stated` is the vertical CRS of its files."""
-    if group.geoid:
-        name = "EGM96" if group.geoid == _EGM96 else group.geoid.name
-        text = f"{stated or 'above sea level'}, made ellipsoidal with {name}"
-    elif stated and "ellipsoidal" in stated:
-        text = "ellipsoidal, as the source states"
-    else:
-        text = f"{stated or 'not stated'}, taken as ellipsoidal (no geoid given)"
-    return f"{text}, plus {group.height_offset:g} m" if group.height_offset else text
+def is_on_earth(sheet: Sheet) -> bool:
+    return bool(sheet.transform.crs and system_of(sheet.transform.crs).on_earth)
 
 
-def sea_level_warning(path: Path, group: SourceGroup, stated: str | None) -> str | None:
-    """The warning for the globe, if the files say that they are above sea level and nothing corrects that."""
-    if not stated or "ellipsoidal" in stated or group.geoid or "height_offset" in group.model_fields_set:
-        return None
-    advice = setting("geoid", '"egm96"')
-    return (
-        f"{path}: its heights are above sea level ({stated}), but the globe's are above the ellipsoid, which "
-        f"is up to 107 m off; give {advice}, or `height_offset = 0` to keep them as they are"
-    )
+@dataclass(frozen=True)
+class Conversion:
+    """From one vertical datum to another, by way of the ellipsoid."""
+
+    before: Callable[[Floats, GeoTransform, Window], Floats] | None
+    added: Geoid | None
+    removed: Geoid | None
+
+    def __call__(self, heights: Floats, transform: GeoTransform, window: Window) -> Floats:
+        heights = self.before(heights, transform, window) if self.before else heights.astype(float)
+        for geoid, sign in ((self.added, 1.0), (self.removed, -1.0)):
+            if geoid:
+                geoid.add_to(heights, transform, window, sign)
+        return heights
+
+
+def converted(sheet: Sheet, own: Vertical, wanted: Vertical) -> Sheet:
+    added, removed = (None if one.is_ellipsoidal else one.geoid for one in (own, wanted))
+    keys = added and added.key, removed and removed.key
+    if own.geoid is None or keys[0] == keys[1]:
+        return sheet
+    return sheet._replace(key=digest(sheet.key, keys), datum=Conversion(sheet.datum, added, removed))
+
+
+def name_of(vertical: str) -> str:
+    """The name of a `System.vertical`."""
+    return "ellipsoidal" if vertical == ELLIPSOIDAL else parse(vertical).name
+
+
+def describe_heights(sheets: Sequence[Sheet], origins: Sequence[Origin], datum: Datum) -> list[str]:
+    """What was assumed of each kind of sheet, and how far it moves to be measured from `datum`."""
+    kinds = defaultdict(list)
+    for sheet, origin in zip(sheets, origins, strict=True):
+        kinds[origin].append(sheet)
+    texts = []
+    for ((geoid, is_ellipsoidal, is_named), text), some in kinds.items():
+        if geoid and datum == "ellipsoid" and (is_named or not is_ellipsoidal):
+            text += f", made ellipsoidal with {geoid.name} ({_span(geoid, some, 1)})"
+        elif geoid and datum == "sea-level" and is_ellipsoidal and not is_named:
+            text += f", brought to sea level with {geoid.name} ({_span(geoid, some, -1)})"
+        texts.append(text)
+    return list(dict.fromkeys(filter(None, texts)))
+
+
+def _span(geoid: Geoid, sheets: list[Sheet], sign: int) -> str:
+    """The least and the most that the geoid moves a grid of points on the sheets."""
+    found = []
+    for sheet in sheets[:: len(sheets) // _PROBED_SHEETS + 1]:
+        top, bottom, left, right = sheet.window
+        column, row = np.meshgrid(np.linspace(left, right - 1, 17), np.linspace(top, bottom - 1, 17))
+        x, y = sheet.transform.position(column.ravel(), row.ravel())
+        found.append(sign * geoid.worldwide().at(x, y, sheet.transform.crs))
+    heights = np.concatenate(found)
+    low, high = f"{np.fmin.reduce(heights):+.1f}", f"{np.fmax.reduce(heights):+.1f}"
+    return f"{low} m" if low == high else f"{low} to {high} m"

@@ -98,7 +98,7 @@ def _choose(crs: str, extents: Iterable[Extent]) -> Operation | None:
     """None if the CRS needs no shift, or is not on the Earth."""
     if same_datum(crs, WGS84) or not system_of(crs).on_earth:
         return None
-    return _best(unpinned(crs), _area(extents))
+    return _best(unpinned(crs), area_of(extents))
 
 
 @functools.cache
@@ -123,7 +123,7 @@ def _best(crs: str, area: Area | None) -> Operation | None:
     )
 
 
-def _area(extents: Iterable[Extent]) -> Area | None:
+def area_of(extents: Iterable[Extent]) -> Area | None:
     """The bounds of `extents` in degrees, to within a datum shift; None if they cannot be mapped."""
     points = []
     for transform, (top, bottom, left, right) in extents:
@@ -144,7 +144,7 @@ def _warn_if_outside(operation: Operation, grids: list[Grid], workspace: Workspa
         for patch in grid.patches(grid.extent)[:100]:
             if (
                 operation.area
-                and (area := _area([(grid.transform, patch)]))
+                and (area := area_of([(grid.transform, patch)]))
                 and not _overlap(area, operation.area)
             ):
                 return workspace.warn(

@@ -1,6 +1,7 @@
 """Open one `[[source]]` group: find its files, and make sheets of them with its settings applied."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +12,10 @@ import numpy as np
 from cook.arrays import Floats
 from cook.errors import InputError
 from cook.sources.assets import document_sheets, grid_sheets, read_document
-from cook.sources.crs import WGS84
-from cook.sources.datum import Geoid, describe_datum, sea_level_warning, with_datum
+from cook.sources.crs import ELLIPSOIDAL, WGS84, unpinned
+from cook.sources.datum import Origin, Vertical, is_on_earth, name_of, with_datum
+from cook.sources.datum_shift import area_of
+from cook.sources.geoid import EGM96, EGM96_FILE, Geoid, installed_geoid
 from cook.sources.grid import GeoTransform, Grid, Window
 from cook.sources.offline import Guard
 from cook.sources.rasters import open_as_stored, open_rasters
@@ -22,7 +25,7 @@ from cook.sources.sheet import Sheet
 from cook.workspace import Workspace
 from formats.terrain_json import Document
 
-OpenAsset = Callable[[Path], Grid]
+OpenAsset = Callable[[Path], tuple[Grid, Vertical]]
 
 _FOR_ANY_SOURCE = {
     "files", "exclude", "max_error", "tile_cells", "priority", "blend", "offset", "height_scale",
@@ -37,9 +40,7 @@ class Group(NamedTuple):
     paths: list[Path]
     sheets: list[Sheet]
     document: Document | None  # If its one file is a terrain.json.
-    datum: str | None  # None for a game's.
-    geoid: Geoid | None
-    globe_warning: str | None  # Given only if it is cooked on the globe.
+    origins: list[Origin]  # Of each sheet's heights.
 
 
 def open_group(
@@ -51,30 +52,75 @@ def open_group(
     paths = [member.path for member in members]
     sheets: list[Sheet] = []
     rasters, document = [], None
+    of_assets: dict[str, Vertical] = {}
     for member, path in zip(members, paths, strict=True):
         if (suffix := path.suffix.lower()) == ".toml" or os.path.isdir(path):
             if open_asset is None:
                 raise InputError(f"{path}: is an asset, which cannot be a source here; name its terrain.json")
-            sheets += grid_sheets(open_asset(path), path)
+            grid, of_assets[str(path)] = open_asset(path)
+            sheets += grid_sheets(grid, path)
         elif suffix == ".json":
             document = read_document(path, workspace)
             sheets += document_sheets(document, path, workspace)
         else:
             rasters.append(member)
-    vertical, applied = None, set[str]()
+    applied = set[str]()
     if rasters:
-        more, vertical, applied = open_rasters(rasters, settings, guard, workspace)
+        more, applied = open_rasters(rasters, settings, guard, workspace)
         sheets += more
     for key in sorted(settings.model_dump(exclude_defaults=True).keys() - applied - _FOR_ANY_SOURCE):
         workspace.warn(f"{paths[0]}: `{key}` in [[source]] does not apply to such a file, and is ignored")
 
-    geoid = Geoid(grid, open_as_stored(grid, guard, workspace, WGS84)) if (grid := settings.geoid) else None
-    if geoid and vertical and "ellipsoidal" in vertical:
-        workspace.warn(f"{paths[0]}: states that its heights are ellipsoidal already, yet a `geoid` is added")
-    datum = describe_datum(settings, vertical) if any(sheet.transform.crs for sheet in sheets) else None
-    warning = sea_level_warning(paths[0], settings, vertical)
+    geoid = _open_geoid(settings.geoid, guard, workspace) if isinstance(settings.geoid, Path) else None
+    sheets = adjusted(sheets, settings, geoid)
+    alike = defaultdict(list)
+    for sheet in sheets:
+        alike[_kind(sheet, of_assets)].append(sheet)
+    origins = {
+        kind: _origin(some, of_assets.get(some[0].name), settings, geoid, guard, workspace)
+        for kind, some in alike.items()
+    }
     only = document if len(paths) == 1 else None
-    return Group(settings, paths, adjusted(sheets, settings, geoid), only, datum, geoid, warning)
+    return Group(settings, paths, sheets, only, [origins[_kind(sheet, of_assets)] for sheet in sheets])
+
+
+def _kind(sheet: Sheet, of_assets: dict[str, Vertical]) -> tuple[object, ...]:
+    return sheet.transform.crs, sheet.vertical, of_assets.get(sheet.name)
+
+
+def _origin(
+    sheets: list[Sheet], of_asset: Vertical | None, settings: SourceGroup, named: Geoid | None,
+    guard: Guard, workspace: Workspace,
+) -> Origin:  # fmt: skip
+    """What the heights of sheets that state the same are measured from, with the group's settings applied."""
+    first, stated = sheets[0], sheets[0].vertical
+    is_ellipsoidal = of_asset.is_ellipsoidal if of_asset else stated == ELLIPSOIDAL
+    text = "ellipsoidal" if is_ellipsoidal else name_of(stated) if stated else "taken as above sea level"
+    offset = f", plus {settings.height_offset:g} m" if settings.height_offset else ""
+    if not is_on_earth(first):
+        return Origin(Vertical(), "")
+    if named:
+        if is_ellipsoidal:
+            workspace.warn(
+                f"{first.name}: states that its heights are ellipsoidal already, yet a `geoid` is added"
+            )
+        return Origin(Vertical(named, is_ellipsoidal=True, is_named=True), text + offset)
+    if settings.geoid == "none":
+        return Origin(Vertical(EGM96, is_ellipsoidal=True), f'ellipsoidal (geoid = "none"){offset}')
+    if "height_offset" in settings.model_fields_set or of_asset == Vertical():
+        return Origin(Vertical(), f"as stored{offset}, with no geoid, since a `height_offset` is given")
+    if of_asset:
+        return Origin(of_asset, "above sea level" if of_asset.is_named else text)
+    geoid = EGM96
+    if stated and not is_ellipsoidal and "EGM96" not in text:
+        area = area_of((sheet.transform, sheet.window) for sheet in sheets)
+        if path := installed_geoid(unpinned(first.transform.crs or ""), stated, area, workspace.inputs):
+            geoid = _open_geoid(path, guard, workspace).worldwide()
+    return Origin(Vertical(geoid, is_ellipsoidal), text)
+
+
+def _open_geoid(path: Path, guard: Guard, workspace: Workspace) -> Geoid:
+    return EGM96 if path == EGM96_FILE else Geoid(path, open_as_stored(path, guard, workspace, WGS84))
 
 
 class _Level:
@@ -91,7 +137,7 @@ def _level_group(settings: SourceGroup, samples: tuple[int, int], workspace: Wor
     across, down = (size[0] / (width - 1), size[1] / (depth - 1)) if size else settings.spacing or (1.0, 1.0)
     transform = GeoTransform((0.0, 0.0), (across, 0.0), (0.0, down))
     sheet = Sheet(name, f"level {samples}", transform, Window(0, depth, 0, width), _Level())
-    return Group(settings, [Path(name)], adjusted([sheet], settings), None, None, None, None)
+    return Group(settings, [Path(name)], adjusted([sheet], settings), None, [Origin(Vertical(), "")])
 
 
 def adjusted(sheets: list[Sheet], settings: SourceGroup, geoid: Geoid | None = None) -> list[Sheet]:

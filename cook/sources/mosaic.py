@@ -12,8 +12,8 @@ from cook.errors import InputError
 from cook.sources.alignment import align
 from cook.sources.assets import add_chunks, document_sheets, transform_of
 from cook.sources.blend import Fade, blended
-from cook.sources.crs import WGS84, describe, metres_between, stretch, system_of, unpinned
-from cook.sources.datum import Geoid
+from cook.sources.crs import WGS84, describe, metres_between, system_of, unpinned
+from cook.sources.datum import Datum, Vertical, common_vertical, converted, describe_heights
 from cook.sources.datum_shift import pin_operations, report_operations
 from cook.sources.grid import GeoTransform, Grid, Window
 from cook.sources.group import Group, OpenAsset, adjusted, offset_transform, open_group
@@ -46,20 +46,16 @@ class Mosaic:
     crs: str | None  # The asset's own coordinates: those of its first source. None for a game's x, z.
     document: Document | None  # If a terrain.json is the only source. The grid then has its indices.
     datum: str  # What was assumed of the heights, for people to read.
-    geoid: Geoid | None = None  # The first that a source names. Sea level is measured from it.
+    vertical: Vertical = field(default_factory=Vertical)  # Of the layers' heights.
     _origin: tuple[Path, SourceGroup] | None = field(default=None, repr=False)  # Of `document`.
-    _globe_warnings: tuple[str, ...] = ()
 
-    def report_datums(self, frame: str | None, workspace: Workspace, sea_level: bool = False) -> str:
+    def report_datums(self, frame: str | None, workspace: Workspace) -> str:
         """`datum`, with the horizontal datum shifts. Warns of what would misplace the ground.
 
-        `frame` is the CRS of a local tiling, or None for the globe. `sea_level` says that the output is meant
-        to be above sea level, so that it needs no geoid.
+        `frame` is the CRS of a local tiling, or None for the globe.
         """
         if self.crs is None or not system_of(self.crs).on_earth or (frame and not describe(frame)):
             return self.datum
-        for warning in () if frame or sea_level else self._globe_warnings:
-            workspace.warn(warning)
         shifts = report_operations([layer.grid for layer in self.layers], frame or WGS84, workspace)
         return "; ".join([self.datum, *shifts])
 
@@ -83,11 +79,15 @@ class _Kind(NamedTuple):
 
 
 def open_mosaic(
-    groups: Sequence[SourceGroup], workspace: Workspace, open_asset: OpenAsset | None = None
+    groups: Sequence[SourceGroup],
+    workspace: Workspace,
+    open_asset: OpenAsset | None = None,
+    output: Datum | None = None,
 ) -> Mosaic:
     """Open and prepare all the sources. Their patterns and paths must be absolute.
 
     `open_asset` gives the grid of a source that is an asset's folder or a recipe, with its steps applied.
+    `output` is what the tiles' heights must be measured from, if they are on the globe.
     """
     guard = Guard(workspace.inputs)
     opened = [open_group(settings, guard, workspace, open_asset) for settings in groups]
@@ -97,6 +97,9 @@ def open_mosaic(
     if not sheets:
         raise InputError(f"{opened[0].paths[0]}: has no ground")
     _refuse_mixed_crs(sheets)
+    origins = [origin for group in opened for origin in group.origins]
+    vertical = common_vertical([origin.vertical for origin in origins], output)
+    opened = [_converted(group, vertical) for group in opened]
     layers: list[MosaicLayer] = []
     for kind, stack in _stacks(opened, workspace):  # From the bottom up, since a blend needs what is beneath.
         grid, name = PagedGrid(stack, workspace), _name(stack)
@@ -105,12 +108,16 @@ def open_mosaic(
         if fade:
             grid = PagedGrid(blended(grid, [layer.grid for layer in layers], fade, name), workspace)
         layers.insert(0, MosaicLayer(grid, kind.max_error, kind.tile_cells, name, stack, fade))
-    datum = "; ".join(dict.fromkeys(group.datum for group in opened if group.datum)) or _GAME_DATUM
-    geoid = next((group.geoid for group in opened if group.geoid), None)
+    output = output or ("ellipsoid" if vertical.is_ellipsoidal else "sea-level")
+    datum = "; ".join(describe_heights(sheets, origins, output)) or _GAME_DATUM
     first = _plain(sheets[0].transform).crs
     crs = next(layer.grid.transform.crs for layer in layers if _plain(layer.grid.transform).crs == first)
-    warnings = tuple(group.globe_warning for group in opened if group.globe_warning)
-    return Mosaic(layers, crs, None, datum, geoid, _globe_warnings=warnings)
+    return Mosaic(layers, crs, None, datum, vertical)
+
+
+def _converted(group: Group, wanted: Vertical) -> Group:
+    pairs = zip(group.sheets, group.origins, strict=True)
+    return group._replace(sheets=[converted(sheet, origin.vertical, wanted) for sheet, origin in pairs])
 
 
 def open_mask(path: Path, workspace: Workspace, crs: str | None) -> Grid:
@@ -166,12 +173,10 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
         # Of rasters, the losers may be masks, which must not show through the winner's voids.
         members[kind] += twins[-1:] if twins[-1].fills else twins
     stacks = {kind: Stack(kind.transform, sheets) for kind, sheets in members.items()}
-    several_crs = len({kind.transform.crs for kind in stacks}) > 1
 
     def rank(kind: _Kind) -> tuple[object, ...]:
         transform, extent = kind.transform, stacks[kind].extent
-        scale = stretch(transform, extent) if several_crs else 1.0
-        fine, coarse = sorted(float(f"{metres / scale:.4g}") for metres in metres_between(transform, extent))
+        fine, coarse = sorted(float(f"{metres:.4g}") for metres in metres_between(transform, extent))
         return kind.priority, -coarse, latest[kind], -fine, repr(transform)
 
     return [(kind, stacks[kind]) for kind in sorted(stacks, key=rank)]

@@ -43,7 +43,6 @@ _RECORDED_AT_ONCE = 64  # Files.
 
 class Opened(NamedTuple):
     sheets: list[Sheet]
-    vertical: str | None  # The vertical CRS that the files state.
     applied: set[str]  # The settings that meant something for at least one file.
 
 
@@ -88,8 +87,7 @@ def open_rasters(members: Sequence[Member], group: SourceGroup, guard: Guard, wo
             sheets += _sheets(raster, ScaledBand(band, scale), where, found)
     warnings.report(workspace)
     _check_range(rasters[0], statistics, scales, group, workspace)
-    verticals = sorted({at.system.vertical for at in georeferences if at.system and at.system.vertical})
-    return Opened(sheets, " or ".join(verticals) or None, _applied(rasters, georeferences))
+    return Opened(sheets, _applied(rasters, georeferences))
 
 
 def open_as_stored(path: Path, guard: Guard, workspace: Workspace, crs: str | None = None) -> list[Sheet]:
@@ -245,6 +243,7 @@ def _sheets(
             where.flipped(area),
             samples,
             fills=found is not None,
+            vertical=where.system.vertical if where.system else None,
             sample_bytes=raster.dtype.itemsize,
             is_complete=found is not None and found.is_complete,
             is_trimmed=found is not None and any(found.rims),

@@ -105,9 +105,10 @@ class SourceGroup(BaseModel):
     )
     height_scale: Number | None = Field(None, description="Multiplies every height.")
     height_offset: Number = Field(0, description="Metres added to every height, after `height_scale`.")
-    geoid: Path | None = Field(
+    geoid: Literal["none"] | Path | None = Field(
         None,
-        description='Turns heights above sea level into ellipsoidal: "egm96", a grid of PROJ, or a raster.',
+        description='Makes the heights ellipsoidal with "egm96", a grid of PROJ or a raster; "none" says '
+        "that they are. Default: globe meshes alone add one, unless there is a `height_offset`.",
     )
 
     @field_validator("crs", mode="before", json_schema_input_type=int | str)

@@ -32,6 +32,7 @@ class Sheet(NamedTuple):
     sample_bytes: int = 8  # In its file. Of two sheets that cover the same ground, the wider type wins.
     is_complete: bool = False  # Whether it is known that every sample has a height.
     is_trimmed: bool = False  # Whether a collar or a halo is left out, which its file does not declare.
+    vertical: str | None = None  # What its file says that the heights are measured from. See `System`.
 
     def read(self, window: Window) -> Floats:
         heights = self.samples.read(moved(window, -self.shift[0], -self.shift[1]))

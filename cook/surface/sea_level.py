@@ -6,7 +6,7 @@ from cook.arrays import Floats
 from cook.editing.asset import Asset
 from cook.errors import InputError
 from cook.sources.crs import WGS84
-from cook.sources.datum import Geoid
+from cook.sources.geoid import Geoid
 from cook.surface.areas import covers
 from cook.surface.placement import Placement
 from cook.surface.terrain import PIECE, Terrain
@@ -22,9 +22,11 @@ def on_the_globe(asset: Asset) -> Terrain:
 
 
 def geoids(asset: Asset) -> list[Geoid]:
-    """The geoids that were added to the sources, the winning source's first."""
+    """The geoids to take off an asset's heights: those that its sources name, the winner's first."""
+    if not asset.vertical.is_ellipsoidal:
+        return []
     sheets = (sheet for layer in asset.layers if layer.stack for sheet in layer.stack.sheets)
-    found = (getattr(sheet.datum, "geoid", None) for sheet in sheets)
+    found = [*(getattr(sheet.datum, "geoid", None) for sheet in sheets), asset.vertical.geoid]
     return list({geoid.key: geoid for geoid in found if geoid}.values())
 
 

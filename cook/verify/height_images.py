@@ -39,6 +39,7 @@ def open_ground(
     source: AssetSource, overrides: Overrides, tiles: HeightTiles, run: Checks, store: Store
 ) -> SeaLevelGround:
     """Open a source where the tiles have it."""
+    overrides = overrides._replace(flags=(*overrides.flags, ("tiles.format", "terrarium")))
     asset = open_asset(source, overrides, Workspace(run.inputs, store, run.runner))
     placement = Placement.from_json("globe", tiles.index.cook.model_dump()["placement"])
     if (placement.anchor is None) == (asset.crs is None):

@@ -21,6 +21,7 @@ from cook.sources import gdal
 from cook.sources.archives import Member
 from cook.sources.band import HIGH_SENTINELS, SENTINELS
 from cook.sources.crs import WGS84, offline_pyproj, transformer, unpinned
+from cook.sources.datum import Conversion
 from cook.sources.grid import Window
 from cook.sources.selection import find_named
 from cook.sources.settings import SourceGroup
@@ -62,7 +63,9 @@ def spot_check(terrain: Terrain, listing: Listing, leaves: list[TileId]) -> Iter
         view, rect = terrain.views[source], listing.tileset.tiling.rect(tile)
         middle = view.position(np.array([(left + right - 1) / 2]), np.array([(top + bottom - 1) / 2]), turn)
         try:
-            x, y, heights = _read(terrain, source, *chosen, middle, math.isqrt(_SAMPLES // len(leaves)))
+            x, y, heights = _read(
+                terrain, source, sheet, *chosen, middle, math.isqrt(_SAMPLES // len(leaves))
+            )
         except _Misplaced as error:
             yield Spot(tile, 0, [Violation("spot-check", str(error))])
             continue
@@ -99,6 +102,7 @@ def _plain_files(terrain: Terrain, names: set[str]) -> dict[str, tuple[Member, S
 def _read(
     terrain: Terrain,
     source: int,
+    sheet: Sheet,
     member: Member,
     group: SourceGroup,
     middle: tuple[Floats, Floats],
@@ -130,9 +134,20 @@ def _read(
     heights = (
         heights * metres * (1 if group.height_scale is None else group.height_scale) + group.height_offset
     )
-    if group.geoid:
-        heights += _undulation(group.geoid, *frame.to_degrees(x, y))
+    for geoid, sign in _geoids(terrain, sheet, group):
+        heights += sign * _undulation(geoid, *frame.to_degrees(x, y))
     return np.array([*frame.from_file(x, y), heights])
+
+
+def _geoids(terrain: Terrain, sheet: Sheet, group: SourceGroup) -> Iterator[tuple[Path, int]]:
+    """The grids that the build chose to add to a sheet, or to take off it."""
+    if isinstance(group.geoid, Path):
+        yield group.geoid, 1
+    if isinstance(sheet.datum, Conversion):
+        pairs = (sheet.datum.added, 1), (sheet.datum.removed, -1)
+        yield from ((geoid.path, sign) for geoid, sign in pairs if geoid)
+    if terrain.asset.lift:
+        yield terrain.asset.lift.geoid.path, 1
 
 
 def _apply(affine: Any, x: Floats, y: Floats) -> Floats:
@@ -223,7 +238,7 @@ def _is_as_stored(terrain: Terrain, source: int, name: str, x: Floats, y: Floats
             own &= ~np.isnan(stack.read(whole)[row - whole.top, column - whole.left])
     if view.grid.steps_digest(whole):
         at = row - whole.top, column - whole.left
-        own &= view.grid.read(whole)[at] == view.grid.source.read(whole)[at]
+        own &= view.grid.read_unlifted(whole)[at] == view.grid.source.read(whole)[at]
     if blend := max(group.blend for group in terrain.asset.recipe.source):
         width = (blend / min(view.grid.spacing) + 2) * max(view.cell)
         own &= ~shapely.dwithin(terrain.footprints[source].boundary, shapely.points(x, y), width)

@@ -18,9 +18,19 @@ from cook.surface.terrain import Terrain
 from cook.workspace import Workspace
 from formats import manifest
 from tests.ground.judge import Tiles, from_degrees, to_degrees
-from tests.pipeline.support import cook, findings, heights, write_asset, write_dem
+from tests.pipeline import support
+from tests.pipeline.support import heights, write_asset, write_dem
 
 UTM, EAST, NORTH = "EPSG:32632", 500_000, 5_100_000
+
+
+def cook(source, output, settings=(), **options):
+    """With no geoid, so that the heights and the base are those that a test gives."""
+    return support.cook(source, output, settings=[*settings, "source.height_offset=0"], **options)
+
+
+def findings(output, source):
+    return support.findings(output, source, settings=["source.height_offset=0"])
 
 
 def sheet(path, grid, cell=30, east=EAST, north=NORTH):

@@ -5,10 +5,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import rasterio
+from scipy.ndimage import map_coordinates
 
 from cook.api.build import AssetReport, build
 from cook.api.verify import verify
 from cook.runtime import HeightSurface, Tileset
+from cook.sources.geoid import EGM96_FILE
+
+
+def egm96(longitude, latitude):
+    """The geoid's heights, as rasterio and scipy find them."""
+    x, y = np.broadcast_arrays(longitude, latitude)
+    with rasterio.open(EGM96_FILE) as grid:
+        places = (90 - y.ravel()) * 4, (x.ravel() + 180) * 4
+        return map_coordinates(grid.read(1) / 100, places, order=1, mode="grid-wrap").reshape(x.shape)
 
 
 class Cooked(NamedTuple):
@@ -25,6 +36,9 @@ class Cooked(NamedTuple):
 
     def height(self, x, z):
         return HeightSurface(Tileset(self.folder)).height(x, z)
+
+    def above_sea(self, longitude, latitude):
+        return self.height(longitude, latitude) - egm96(longitude, latitude)
 
     def files(self):
         """The bytes of each tile."""

@@ -56,16 +56,17 @@ def test_a_fine_patch_in_a_coarse_dem(tmp_path):
     fine = save(tmp_path / "fine.tif", 200 + hills(60, 60, 1) / 20, at(500_000, 5_000_000, 1))
     cooked = cook(tmp_path / "out", source(coarse), source(fine, blend=10)).verified()
     x, y = lon_lat(500_030, 4_999_970)
-    assert cooked.height(x, y) == pytest.approx(200 + hills(60, 60, 1)[30, 30] / 20, abs=0.1)
-    assert cooked.height(8.98 + 50 * ARC, 45.18 - 5 * ARC) == pytest.approx(hills(60, 60)[5, 50], abs=9.3)
+    assert cooked.above_sea(x, y) == pytest.approx(200 + hills(60, 60, 1)[30, 30] / 20, abs=0.1)
+    assert cooked.above_sea(8.98 + 50 * ARC, 45.18 - 5 * ARC) == pytest.approx(hills(60, 60)[5, 50], abs=9.3)
     assert all(abs(rect.west - x) + abs(rect.south - y) < 0.01 for rect, _ in cooked.finest())
 
 
 def test_patches_far_apart_and_a_sheet_added_to_them(tmp_path):
     save(tmp_path / "a.tif", hills(20, 20), at(6, 45, ARC), WGS84)
-    alone = cook(tmp_path / "out", source("*.tif")).files()
+    sheets = source("*.tif", height_offset=0)  # The default base is sea level at the middle of all the data.
+    alone = cook(tmp_path / "out", sheets).files()
     save(tmp_path / "b.tif", hills(20, 20, 1), at(9, 49, ARC), WGS84)  # 500 km away.
-    both = cook(tmp_path / "out", source("*.tif")).verified()
+    both = cook(tmp_path / "out", sheets).verified()
     assert both.report.tiles < 2 * len(alone) + 20
     assert both.report.reused >= sum(tile.level > 6 for tile in alone) > 0
 
@@ -116,8 +117,10 @@ def test_clip_on_the_globe_takes_geojson_as_people_save_it(tmp_path):
     write(tmp_path / "voie ferrée.GeoJSON", json.dumps(line, indent=1).replace("\n", "\r\n").encode("utf-16"))
     clip = {"file": "voie ferrée.GeoJSON", "distance": 100}
     cooked = cook(tmp_path / "out", dem, tiles={"clip": clip}).verified()
-    assert cooked.height(*lon_lat(500_900, 4_998_980)) == pytest.approx(hills(200, 200)[34, 30] / 10, abs=3)
-    assert cooked.height(*lon_lat(501_000, 4_998_500)) == pytest.approx(0, abs=3)
+    assert cooked.above_sea(*lon_lat(500_900, 4_998_980)) == pytest.approx(
+        hills(200, 200)[34, 30] / 10, abs=3
+    )
+    assert cooked.above_sea(*lon_lat(501_000, 4_998_500)) == pytest.approx(0, abs=3)
 
 
 def coast(folder):
@@ -163,7 +166,7 @@ def test_longitudes_from_0_to_360_give_the_same_ground(tmp_path):
     row, column = np.mgrid[:20, :20]
     path = save(tmp_path / "t.tif", hills(20, 20), at(288, 44, ARC), WGS84)
     cooked = cook(tmp_path / "out", source(path), mesh={"max_error": 1}).verified()
-    np.testing.assert_allclose(cooked.height(-72 + column * ARC, 44 - row * ARC), hills(20, 20), atol=1)
+    np.testing.assert_allclose(cooked.above_sea(-72 + column * ARC, 44 - row * ARC), hills(20, 20), atol=1)
 
 
 @pytest.mark.parametrize("form", ["one file", "two sheets", "0 to 360", "utm"])
@@ -180,7 +183,7 @@ def test_ground_runs_on_across_the_antimeridian_and_greenwich(form, tmp_path):
         save(tmp_path / "b.tif", heights, at(-meridian + 0.5 * ARC, -17, ARC), WGS84)
     cooked = cook(tmp_path / "out", source("*.tif"), mesh={"max_error": 1}).verified()
     x = [meridian - 3 * ARC, meridian - 1e-9, -meridian + 1e-9, -meridian + 3 * ARC]
-    np.testing.assert_allclose(cooked.height(x, [-17.008] * 4), 900, atol=1)
+    np.testing.assert_allclose(cooked.above_sea(x, [-17.008] * 4), 900, atol=1)
 
 
 @pytest.mark.parametrize(
@@ -205,7 +208,7 @@ def test_a_polar_grid_covers_its_pole(crs, pole, tmp_path):
     path = save(tmp_path / "t.tif", 2000 + hills(21, 21) / 100, at(-500_000, 500_000, 50_000), crs)
     cooked = cook(tmp_path / "out", source(path)).verified()
     x, y = np.meshgrid(np.linspace(-180, 180, 13), [pole, pole * 0.98])
-    np.testing.assert_allclose(cooked.height(x, y), 2002, atol=3)
+    np.testing.assert_allclose(cooked.above_sea(x, y), 2002, atol=3)
 
 
 def test_a_rotated_grid(tmp_path):
@@ -214,7 +217,8 @@ def test_a_rotated_grid(tmp_path):
     x, y = 500_000 + 8 * column + 6 * row, 5_000_000 + 6 * column - 8 * row
     for tiling, places in (("local", (x, y)), ("globe", lon_lat(x, y))):
         cooked = cook(tmp_path / tiling, source(path), tiles={"tiling": tiling}).verified()
-        np.testing.assert_allclose(cooked.height(*places), SURFACE[1:-1, 1:-1], atol=1.001)
+        heights = cooked.above_sea(*places) if tiling == "globe" else cooked.height(*places)
+        np.testing.assert_allclose(heights, SURFACE[1:-1, 1:-1], atol=1.001)
 
 
 def test_another_planet_is_refused_on_the_globe_only(tmp_path):

@@ -8,7 +8,7 @@ import cook
 from cook.errors import InputError
 from cook.runtime import Tileset
 from cook.sources.crs import convert
-from cook.sources.datum import find_geoid
+from cook.sources.geoid import find_geoid
 from cook.surface.placement import Placement
 from tests.inputs import cooking
 from tests.inputs.forms import npy
@@ -40,7 +40,9 @@ def test_a_geoid_is_added_to_a_projected_source_after_its_scale_and_offset(tmp_p
     x, y = pyproj.Transformer.from_crs(UTM, WGS84, always_xy=True).transform(500_000, 5_000_000)
     sea = 50 + y / 3 + 20 * np.sin(np.radians(x))
     np.testing.assert_allclose(found.heights, hills(9, 9) * 2 - 3 + sea, atol=1e-3)
-    assert found.mosaic.datum == "above sea level, made ellipsoidal with geoid.tif, plus -3 m"
+    assert (
+        found.mosaic.datum == "taken as above sea level, plus -3 m, made ellipsoidal with geoid.tif (+68.2 m)"
+    )
 
 
 def test_a_regional_geoid_need_only_cover_the_ground(tmp_path):
@@ -52,15 +54,10 @@ def test_a_regional_geoid_need_only_cover_the_ground(tmp_path):
 
 
 def test_the_datum_that_was_assumed_is_said(tmp_path):
-    assert (
-        read(save(tmp_path / "a.tif", FLAT)).mosaic.datum
-        == "not stated, taken as ellipsoidal (no geoid given)"
-    )
-    assert read(save(tmp_path / "b.tif", FLAT, crs=f"{UTM}+5773")).mosaic.datum.startswith(
-        "EGM96 height, taken"
-    )
+    assert read(save(tmp_path / "a.tif", FLAT)).mosaic.datum == "taken as above sea level"
+    assert read(save(tmp_path / "b.tif", FLAT, crs=f"{UTM}+5773")).mosaic.datum == "EGM96 height"
     ellipsoidal = save(tmp_path / "c.tif", FLAT, at(6, 45, 0.1), "EPSG:4979")
-    assert read(ellipsoidal).mosaic.datum == "ellipsoidal, as the source states"
+    assert read(ellipsoidal).mosaic.datum == "ellipsoidal"
     assert "ellipsoidal already" in read(ellipsoidal, geoid=world_geoid(tmp_path)).warnings
 
 
@@ -77,6 +74,7 @@ def test_a_geoid_that_cannot_serve_is_refused(tmp_path):
             save(tmp_path / "high.tif", FLAT + 900, at(0, 50, 1), WGS84),
             "is 900 m at 6, 45, so it is no geoid",
         ),
+        (dem, save(tmp_path / "gap.tif", FLAT - 88.8888, at(0, 50, 1), WGS84), "no value at 6, 45"),
         (dem, game, "not one georeferenced grid"),
         (game, dem, "use `height_offset`"),
     ]:
@@ -106,16 +104,6 @@ def on_globe(*paths, **settings):
 
 def degrees(found, x, y):
     return np.array(convert(np.asarray(x, float), np.asarray(y, float), found.mosaic.crs, WGS84))
-
-
-def test_heights_above_sea_level_need_a_geoid_on_the_globe_only(tmp_path):
-    path = save(tmp_path / "t.tif", FLAT, crs=f"{UTM}+5782")
-    assert 'geoid = "egm96"' in on_globe(path)[0].warnings
-    assert not on_globe(path, geoid=find_geoid("egm96"))[0].warnings
-    assert not on_globe(path, height_offset=0)[0].warnings
-    local = read(path)
-    local.mosaic.report_datums(UTM, local.workspace)
-    assert not local.warnings
 
 
 def test_a_datum_is_never_invented_and_may_be_supplied(tmp_path):
@@ -203,11 +191,11 @@ def test_half_a_planet_in_degrees_does_not_lie_flat(tmp_path):
 def test_a_build_reports_both_datums(tmp_path):
     path = save(tmp_path / "t.tif", FLAT, at(400_000, 300_000, 10), "EPSG:27700+5701")
     cooked = cooking.cook(tmp_path / "out", cooking.source(path, geoid="egm96")).verified()
-    assert cooked.report.datum.startswith("ODN height, made ellipsoidal with EGM96; OSGB36 to WGS 84 (")
+    assert cooked.report.datum.startswith(
+        "ODN height, made ellipsoidal with EGM96 (+50.3 m); OSGB36 to WGS 84 ("
+    )
     assert not cooked.report.warnings
-    assert not cook.check(path, strict=True)[0].ok
-    for setting in ("tiles.tiling=local", "tiles.format=terrarium"):
-        assert cook.check(path, strict=True, settings=[setting])[0].ok
+    assert cook.check(path, strict=True)[0].ok
 
 
 def test_a_frame_on_another_datum_has_one_operation_too(tmp_path):

@@ -40,7 +40,8 @@ def write_asset(folder, heights, spacing=1, **recipe):
 
 
 def opened(path, workspace=None):
-    return open_asset(AssetSource(path.stem, (path,)), Overrides(), workspace or Workspace())
+    """The asset as its steps leave it, with no geoid added for the globe."""
+    return open_asset(AssetSource(path.stem, (path,)), Overrides(), workspace or Workspace(), for_tiles=False)
 
 
 def painted(folder, heights, *steps, layers=LAYERS, **recipe):

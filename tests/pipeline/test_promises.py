@@ -37,14 +37,14 @@ def rows(output):
 @pytest.mark.parametrize("seed", [slow_if(seed > 13, seed) for seed in range(35)])
 def test_any_grid_keeps_the_promises(tmp_path, seed):
     asset = random_asset(tmp_path / "a.terrain", seed)
-    assert not cook(asset, tmp_path / "out").notes
+    assert all("on a plateau" in note for note in cook(asset, tmp_path / "out").notes)
     assert findings(tmp_path / "out", asset, cross_check=TRIANGLE) == []
 
 
 @pytest.mark.parametrize("seed", [slow_if(seed in (12, 15, 20), seed) for seed in [*range(1, 25), 31, 45]])
 def test_tangled_lines_and_holes_keep_the_promises(tmp_path, small_blocks, seed):
     asset = random_asset(tmp_path / "a.terrain", seed, lines=True)
-    assert not cook(asset, tmp_path / "out").notes
+    assert all("on a plateau" in note for note in cook(asset, tmp_path / "out").notes)
     assert findings(tmp_path / "out", asset, cross_check=TRIANGLE) == []
 
 

@@ -118,7 +118,8 @@ def test_level_tiles_are_not_fitted_and_have_the_same_bytes(tmp_path, monkeypatc
     grid = np.full((60, 60), 12.34)
     grid[:9, :9] += heights("hills", 9, 9)
     dem = write_dem(tmp_path / "a.tif", grid, 300_000, 4_750_000, 30, "EPSG:25831")
-    options = {"tiling": tiling, "settings": ["tiles.tile_cells=8"]}
+    settings = ["tiles.tile_cells=8", "source.height_offset=0"]  # A geoid is not level.
+    options = {"tiling": tiling, "settings": settings}
     fitted, real = [], stages.mesh_tile
     monkeypatch.setattr(stages, "mesh_tile", lambda tile: fitted.append(tile.id) or real(tile))
     cook(dem, tmp_path / "out", **options)

@@ -49,14 +49,12 @@ def test_heights_are_measured_from_the_datum(tmp_path, edit):
     for datum, height in (("sea-level", 173), ("ellipsoid", 120)):
         recipe = on_geoid(tmp_path, edit, datum=datum)
         assert whole(opened(recipe))[10, 10] == pytest.approx(height) and not warnings_of(recipe)
-    (warning,) = warnings_of(recipe := on_geoid(tmp_path, edit))
-    assert 'datum = "sea-level"' in warning and "53 m" in warning and whole(opened(recipe))[10, 10] == 120
+    assert whole(opened(on_geoid(tmp_path, edit)))[10, 10] == pytest.approx(173)
 
 
 def test_masks_follow_the_datum_and_relative_steps_need_none(tmp_path):
     masked = step("raise", amount=1, mask={"height": [99, 101]})
-    assert whole(asset := opened(on_geoid(tmp_path, masked, datum="sea-level")))[10, 10] == 154
-    assert asset.recipe.tiles.base_height == 53
+    assert whole(opened(on_geoid(tmp_path, masked)))[10, 10] == 154
     draped = step("corridor", points=LINE, width=8, drape=True)
     assert not warnings_of(on_geoid(tmp_path, step("raise", amount=1), draped, step("lake", points=SQUARE)))
 

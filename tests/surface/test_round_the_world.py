@@ -18,7 +18,7 @@ from tests.pipeline.support import cook, findings, heights, write_dem
 def test_a_whole_globe_gives_each_sample_once(tmp_path, west, columns, start, end):
     grid = heights("noise", 37, 72)
     path = write_dem(tmp_path / "t.tif", np.hstack([grid, grid])[:, :columns], west, 90, 5)
-    terrain = Terrain(open_asset(AssetSource("t", (path,)), Overrides(), Workspace()))
+    terrain = Terrain(open_asset(AssetSource("t", (path,)), Overrides(), Workspace(), for_tiles=False))
     x, y, found, *_ = terrain.samples(Rect(start, -90, end, 90))
     meridians = [at for at in west + 5 * np.arange(-72, 144) if start <= at <= end]
     assert sorted(zip(x, y, strict=True)) == [(at, up) for at in meridians for up in range(-90, 91, 5)]

@@ -1,5 +1,6 @@
 """The beds of all an asset's roads, rivers and lakes, as one surface."""
 
+import copy
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats, Ints
+from cook.editing.datum import SeaLevel
 from cook.editing.ground import EditedSurface
 from cook.editing.nearby import in_boxes
 from cook.editing.roads.bed import SHOULDER, Bed, bed_of, within_target
@@ -31,6 +33,7 @@ class Beds:
         placed = [step.effect.moved for step in steps if isinstance(step.effect, PlacedBeds)]
         self.moved: Floats = np.vstack([self._boxes[[_bends_beds(step) for step in steps]], *placed])
         self.steps: list[Step] = [step for step in steps if isinstance(step.effect, Bed)]
+        self._lift: SeaLevel | None = None
 
     @classmethod
     def of(cls, steps: list[Step], ground: EditedSurface, tile_cells: int | None) -> "Beds | None":
@@ -40,6 +43,12 @@ class Beds:
             if first is None
             else cls([step for step in steps[first:] if step.effect], ground, tile_cells)
         )
+
+    def lifted(self, sea: SeaLevel) -> "Beds":
+        """Return the beds with a geoid added to their `heights`. Their outlines stay as they are."""
+        beds = copy.copy(self)
+        beds.outlines, beds._lift = self.outlines, sea
+        return beds
 
     @property
     def has_water(self) -> bool:
@@ -81,7 +90,10 @@ class Beds:
         edge, once rounded, is often just outside it. The earlier one's outlines keep further away than that.
         """
         x, y = np.broadcast_arrays(x, y)
-        return self._surface(x.ravel(), y.ravel(), slack)[0].reshape(x.shape)
+        heights = self._surface(x.ravel(), y.ravel(), slack)[0].reshape(x.shape)
+        if self._lift and (on := ~np.isnan(heights)).any():
+            heights[on] += self._lift.at(x[on], y[on])
+        return heights
 
     def locate(self, x: Floats, y: Floats, slack: float) -> tuple[Floats, Floats]:
         """As `Bed.locate`, for the finished beds."""

@@ -157,7 +157,7 @@ class LineTool(SurveyedShapes, Tool):
             context.workspace.warn(
                 f"{self.file}: all its heights are 0; if they mean nothing, add `drape = true`"
             )
-        return _ellipsoidal(routes, step, context), _ellipsoidal(spans, step, context)
+        return _from_datum(routes, context), _from_datum(spans, context)
 
     def _near_terrain(self, routes: list[Route], banks: Banks, context: EditContext) -> list[Route]:
         margins = np.array([4 * route.half_width + banks.width for route in routes])
@@ -264,10 +264,10 @@ def _is_span(feature: Feature) -> bool:
     )
 
 
-def _ellipsoidal(routes: list[Route], step: Step, context: EditContext) -> list[Route]:
+def _from_datum(routes: list[Route], context: EditContext) -> list[Route]:
     """Return the routes with their own heights converted from the recipe's datum."""
     surveyed = [route.line for route in routes if not route.draped]
-    if not surveyed or not (sea := context.sea_level(step.index)):
+    if not surveyed or not (sea := context.sea_level):
         return routes
     points, owner, _ = Lines.of(surveyed, context.space).subdivided(_GEOID_STEP)
     points[:, 2] += sea.at(points[:, 0], points[:, 1])

@@ -62,7 +62,7 @@ class Erode(Tool):
                 "narrow the target, or make the sources one grid with `cook bake`",
             )
         sea_level = -math.inf if self.sea_level is None else self.sea_level
-        if self.sea_level is not None and (sea := context.sea_level(step.index)):
+        if self.sea_level is not None and (sea := context.sea_level):
             sea_level += float(sea.at(*map(np.array, box.centre)))
         talus, floodplain = (
             angle and math.tan(math.radians(angle)) for angle in (self.talus, self.floodplain)

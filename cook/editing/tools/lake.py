@@ -69,7 +69,7 @@ class Lake(SurveyedShapes, Tool):
         )
         near = shapely.intersects(polygons, terrain := shapely.box(*context.space.grown(context.box, 0)))
         given = ~np.isnan(surfaces)
-        sea = context.sea_level(step.index, stated=bool((near & given).any()))
+        sea = context.sea_level
         surfaces[near & ~given] = _lowest_shores(polygons[near & ~given], terrain, sea, step, context)
         if not (kept := np.flatnonzero(near & ~np.isnan(surfaces))).size:
             return NO_EFFECT

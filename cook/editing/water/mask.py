@@ -42,6 +42,7 @@ class Water:
     geoid: SeaLevel | None = None  # What `sea_level` is measured from, if not the ellipsoid.
     coast: Coast | None = None
     members: "tuple[tuple[MemberPlacement, Water], ...]" = ()  # The water of assets that are sources.
+    lift: SeaLevel | None = None  # What has been added to the heights that `mask` is given.
 
     def mask(self, x: Floats, y: Floats, heights: Floats, cell: float = 0, traced: bool = True) -> Bools:
         """Return which points are water. The arrays broadcast.
@@ -52,8 +53,10 @@ class Water:
         x, y, heights = np.broadcast_arrays(x, y, heights)
         shape, x, y, heights = x.shape, x.ravel(), y.ravel(), heights.ravel()
         wet = np.zeros(x.size, bool)
+        if self.lift and (self.sea_level is not None or self.members):
+            heights = heights - self._highest(self.lift, x, y, cell)
         if self.sea_level is not None and (traced or not self._is_traced):
-            wet |= heights <= self.sea_level + self._highest_geoid(x, y, cell)
+            wet |= heights <= self.sea_level + (self._highest(self.geoid, x, y, cell) if self.geoid else 0)
         if self.area:
             wet |= self.area.holds(x, y)
         if self.raster:
@@ -121,13 +124,11 @@ class Water:
         sea = self.coast and self.coast.level, self._is_traced
         return digest(members, sea, self.sea_level, self.geoid and self.geoid.key, shapes)
 
-    def _highest_geoid(self, x: Floats, y: Floats, cell: float) -> Floats | float:
+    def _highest(self, geoid: SeaLevel, x: Floats, y: Floats, cell: float) -> Floats:
         """Return the most that a sea which follows the geoid at the samples can reach between them."""
-        if not self.geoid:
-            return 0
-        highest, cells = self.geoid.at(x, y), np.maximum(self.ground.spacing_at(x, y), cell)
+        highest, cells = geoid.at(x, y), np.maximum(self.ground.spacing_at(x, y), cell)
         if (coarse := np.flatnonzero(cells > _COARSE_CELL)).size:
             x, y, (kx, ky) = x[coarse], y[coarse], self.ground.space.scale(y[coarse])
             dx, dy = (np.array([-1, 0, 1])[:, None] * cells[coarse] / k for k in (kx, ky))
-            highest[coarse] = self.geoid.at(x + dx, (y + dy)[:, None]).max(axis=(0, 1))
+            highest[coarse] = geoid.at(x + dx, (y + dy)[:, None]).max(axis=(0, 1))
         return highest + _SEA_SLACK

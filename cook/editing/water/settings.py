@@ -38,7 +38,8 @@ class WaterSettings(Shapes):
         None, description="A raster that is 0 on land. One with no CRS is stretched over the terrain."
     )
     sea_level: Number | None = Field(
-        None, description="Ground at or below this height, on the geoid if there is one, is water."
+        None,
+        description="Ground at or below this height is water. `datum` does not apply to it.",
     )
     flatten: Flag = Field(
         False,
@@ -90,7 +91,8 @@ class WaterSettings(Shapes):
 
 
 def _geoid(context: EditContext) -> SeaLevel | None:
-    return SeaLevel(context.mosaic.geoid, context.space.crs) if context.mosaic.geoid else None
+    geoid, is_ellipsoidal, _ = context.mosaic.vertical
+    return SeaLevel(geoid, context.space.crs) if geoid and is_ellipsoidal else None
 
 
 def _trace_sea(level: float, context: EditContext) -> Any:
