@@ -115,8 +115,10 @@ def open_context(
             workspace.warn(f"{other}: its tiles.clip does not apply within {source.name}; clip that instead")
         return only_grid([layer.grid for layer in asset.layers], other)
 
-    def open_member(other: Path) -> tuple[Grid, Vertical]:
-        return open_other(other, is_source=True), members[str(other)].vertical
+    def open_member(other: Path) -> tuple[Grid, Vertical, dict[str, Any]]:
+        grid, asset = open_other(other, is_source=True), members[str(other)]
+        properties = asset.document.properties if asset.document else {}
+        return grid, asset.vertical, properties.get("transform") or {}
 
     recipe, errors = find_recipe(source, overrides, workspace)
     if not recipe.has_shapes:  # Opening the sources is slow, and would find no more recipe errors.

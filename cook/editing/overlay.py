@@ -24,7 +24,7 @@ from cook.workspace import Workspace, digest
 def open_grid(path: Path, workspace: Workspace, open_asset: Callable[[Path], Grid], **settings: Any) -> Grid:
     """One file or asset, read with the settings of a source group."""
     group = SourceGroup(files=(glob.escape(str(path)),), **settings)
-    mosaic = open_mosaic([group], workspace, lambda other: (open_asset(other), Vertical()))
+    mosaic = open_mosaic([group], workspace, lambda other: (open_asset(other), Vertical(), {}))
     return only_grid([layer.grid for layer in mosaic.layers], path)
 
 

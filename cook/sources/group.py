@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cook.arrays import Floats
 from cook.errors import InputError
-from cook.sources.assets import document_sheets, grid_sheets, read_document
+from cook.sources.assets import document_sheets, grid_sheets, posed, read_document
 from cook.sources.crs import ELLIPSOIDAL, WGS84, unpinned
 from cook.sources.datum import Origin, Vertical, is_on_earth, name_of, with_datum
 from cook.sources.datum_shift import area_of
@@ -25,7 +25,7 @@ from cook.sources.sheet import Sheet
 from cook.workspace import Workspace
 from formats.terrain_json import Document
 
-OpenAsset = Callable[[Path], tuple[Grid, Vertical]]
+OpenAsset = Callable[[Path], tuple[Grid, Vertical, dict[str, Any]]]  # The last is its `transform`.
 
 _FOR_ANY_SOURCE = {
     "files", "exclude", "max_error", "tile_cells", "priority", "blend", "offset", "height_scale",
@@ -57,8 +57,9 @@ def open_group(
         if (suffix := path.suffix.lower()) == ".toml" or os.path.isdir(path):
             if open_asset is None:
                 raise InputError(f"{path}: is an asset, which cannot be a source here; name its terrain.json")
-            grid, of_assets[str(path)] = open_asset(path)
-            sheets += grid_sheets(grid, path)
+            grid, of_assets[str(path)], transform = open_asset(path)
+            own = grid_sheets(grid, path)
+            sheets += posed(own, transform, path) if transform and settings.offset is None else own
         elif suffix == ".json":
             document = read_document(path, workspace)
             sheets += document_sheets(document, path, workspace)

@@ -168,10 +168,13 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
         )
         same_ground[kind, number, sheet.window].append(sheet)
         latest[kind] = number
-    for (kind, *_), twins in same_ground.items():
+    by_file: dict[_Kind, dict[tuple[int, str], list[Sheet]]] = defaultdict(dict)
+    for (kind, number, _), twins in same_ground.items():
         _warn_of_same_ground(twins, workspace)
         # Of rasters, the losers may be masks, which must not show through the winner's voids.
-        members[kind] += twins[-1:] if twins[-1].fills else twins
+        for sheet in twins[-1:] if twins[-1].fills else twins:
+            members[kind].append(sheet)
+            by_file[kind].setdefault((number, sheet.name), []).append(sheet)
     stacks = {kind: Stack(kind.transform, sheets) for kind, sheets in members.items()}
 
     def rank(kind: _Kind) -> tuple[object, ...]:
@@ -179,7 +182,11 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
         fine, coarse = sorted(float(f"{metres:.4g}") for metres in metres_between(transform, extent))
         return kind.priority, -coarse, latest[kind], -fine, repr(transform)
 
-    return [(kind, stacks[kind]) for kind in sorted(stacks, key=rank)]
+    lowest, *others = sorted(stacks, key=rank)
+    bottom = [stacks[lowest]]
+    if lowest.blend and lowest.transform.crs is None:  # With nothing beneath, they blend into one another.
+        bottom = [Stack(lowest.transform, some) for some in by_file[lowest].values()]
+    return [(lowest, stack) for stack in bottom] + [(kind, stacks[kind]) for kind in others]
 
 
 def _plain(transform: GeoTransform) -> GeoTransform:

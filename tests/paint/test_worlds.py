@@ -1,14 +1,20 @@
 """A world whose sources are assets keeps their paint, holes and lines."""
 
+import json
+
 import numpy as np
 import pytest
 import shapely
 from PIL import Image
 
+from cook import export
 from cook.api.build import build
 from cook.api.verify import verify
+from cook.errors import InputError
 from cook.runtime import HeightSurface, Tileset, stitch
 from cook.workspace import Workspace
+from formats import glb_tile
+from formats.terrain_json import GridDocument
 from tests.paint.support import all_weights, opened, paint, painted, rect, toml, write_asset
 
 FLAT = np.zeros((17, 17))
@@ -79,3 +85,81 @@ def test_paint_import_takes_a_channel_and_warns_of_colour_without_one(tmp_path, 
     painted(tmp_path, FLAT, step)
     assert (all_weights(opened(tmp_path / "A.terrain", workspace := Workspace()))[1] == weight).all()
     assert ["is in colour" in warning for warning in workspace.warnings] == [True] * (channel is None)
+
+
+def posed(folder, name, heights, position=(0, 0, 0), rotation=(1, 0, 0, 0), **recipe):
+    depth, width = heights.shape
+    fields = {"width": width, "depth": depth, "sizeX": width - 1, "sizeZ": depth - 1}
+    fields["transform"] = {"position": list(position), "rotation": list(rotation)}
+    return write_asset(folder / name, GridDocument(fields, heights), **recipe)
+
+
+def features(path):
+    export(path, out := path.with_suffix(".geojson"))
+    return json.loads(out.read_text())["features"]
+
+
+SLOPE = 0.3 * np.mgrid[:17, :17][0]
+ROAD = {"tool": "corridor", "points": [[0, 5.4, 2], [16, 5.6, 2.5]], "width": 0.6}
+POND = {"tool": "lake", "points": [[3, 10], [9, 10], [9, 14], [3, 14]], "level": 3, "depth": 1}
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 30])
+def test_an_asset_lies_where_its_transform_puts_it_with_its_beds_and_water(tmp_path, degrees):
+    angle = np.radians(degrees)
+    steps = [ROAD, POND, paint("rock", along="all-corridors")]
+    rotation = np.cos(angle / 2), 0, np.sin(angle / 2), 0
+    posed(tmp_path, "A.terrain", SLOPE, (100, 7, 50), rotation, layers=GREEN, steps=steps)
+    path = world(tmp_path, ("A.terrain", {}))
+    build([path], tmp_path / "out", strict=True, format="3d-tiles").raise_errors()
+    assert verify(tmp_path / "out", path).findings == []
+
+    def place(x, z):
+        return 100 + x * np.cos(angle) + z * np.sin(angle), 50 - x * np.sin(angle) + z * np.cos(angle)
+
+    x = np.linspace(0.5, 15.5, 40)
+    for surface in map(HeightSurface.open, (path, tmp_path / "out")):
+        assert surface.height(*place(x, 5.6 + x / 80)) == pytest.approx(9 + x / 32, abs=0.011)
+    road, lake = features(path)
+    assert road["geometry"]["coordinates"][0] == pytest.approx([*place(0, 5.4), 9], abs=0.01)
+    assert (lake["properties"]["level"], lake["properties"]["asset"]) == (10, "A")
+    tileset = Tileset(tmp_path / "out")
+    tiles = (glb_tile.decode(tileset.read_bytes(name)) for name in tileset.tiles(tileset.levels[-1]))
+    assert {next(iter(cover.extras)) for tile in tiles for cover in tile.covers} == {"water", "paving"}
+
+
+def test_an_offset_replaces_the_transform_and_an_asset_is_placed_twice(tmp_path):
+    posed(tmp_path, "A.terrain", SLOPE, (900, 7, 900), (1, 1, 0, 0), steps=[POND], water={"sea_level": 1})
+    path = world(
+        tmp_path, ("A.terrain", {"offset": [0, 0]}), ("A.terrain", {"offset": [16, 0], "height_offset": 0.5})
+    )
+    found = [(one["properties"]["kind"], one["properties"]["level"]) for one in features(path)]
+    assert found == [("lake", 3), ("lake", 3.5), ("sea", 1), ("sea", 1.5)]
+    build([path], tmp_path / "out", strict=True).raise_errors()
+    assert verify(tmp_path / "out", path).findings == []
+    with pytest.raises(InputError, match="tilts it"):
+        opened(world(tmp_path, ("A.terrain", {})))
+
+
+def test_a_road_of_the_worlds_joins_an_assets_and_leaves_it_as_it_is(tmp_path):
+    posed(tmp_path, "A.terrain", SLOPE, steps=[ROAD | {"width": 2}])
+    spur = {"tool": "corridor", "points": [[8, 16], [8, 5.5]], "width": 2, "max_grade": 0.4}
+    path = world(tmp_path, ("A.terrain", {}), steps=[spur])
+    build([path], tmp_path / "out", strict=True).raise_errors()
+    assert verify(tmp_path / "out", path).findings == []
+    heights = HeightSurface.open(tmp_path / "out").height(8, np.linspace(5, 9, 81))
+    assert heights[:28] == pytest.approx(2.25, abs=0.02) and np.abs(np.diff(heights)).max() < 0.04
+
+
+@pytest.mark.parametrize("blended", [(), ("B",), ("A", "B")])
+def test_a_cliff_between_assets_gets_a_note_and_blend_removes_it(tmp_path, blended):
+    for name, position in (("A", (0, 0, 0)), ("B", (16, 8, 0))):
+        posed(tmp_path, f"{name}.terrain", FLAT, position, steps=[ROAD | {"points": [[0, 5.4], [16, 5.4]]}])
+    path = world(tmp_path, *((f"{name}.terrain", {"blend": 12} if name in blended else {}) for name in "AB"))
+    report = build([path], tmp_path / "out", strict=True)
+    report.raise_errors()
+    assert verify(tmp_path / "out", path).findings == []
+    noted = any("wall 8 m high" in note and "of B.terrain" in note for note in report.assets[0].notes)
+    heights = HeightSurface.open(tmp_path / "out").height(np.arange(33), np.array([[0], [5.4], [12]]))
+    assert noted != bool(blended) and (np.abs(np.diff(heights)).max() < 1.2) == bool(blended)
+    assert heights[:, [0, -1]] == pytest.approx(np.tile([0, 8], (3, 1)), abs=0.1)

@@ -14,14 +14,16 @@ from cook.editing.properties import map_features, number_for, number_or_property
 from cook.editing.roads.banks import Banks
 from cook.editing.roads.bed import DEFAULT_TOLERANCE, SHOULDER, Bed, bed_of, within_target
 from cook.editing.roads.beds import Beds
+from cook.editing.roads.centre_lines import placed_lines
 from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.footprint import bank_footprint
 from cook.editing.roads.junctions import AT_GRADE
 from cook.editing.roads.pavement import Pavement
+from cook.editing.roads.placed import PlacedBeds
 from cook.editing.roads.polylines import Lines, joined, parts_within, split_by_owner
 from cook.editing.roads.quads import pave
 from cook.editing.roads.ranking import ranking
-from cook.editing.roads.routes import Route
+from cook.editing.roads.routes import Route, is_tagged
 from cook.editing.roads.seams import EarlierBed, join
 from cook.editing.shapes import SurveyedShapes, lines_of
 from cook.editing.space import Box, Space
@@ -101,6 +103,11 @@ class LineTool(SurveyedShapes, Tool):
             if not np.isnan(line).any()
         ]
         if not routes:
+            if spans and not lines:
+                context.warn(
+                    step.index,
+                    "has only bridges and tunnels; put them in the file of the lines that they join",
+                )
             return NO_EFFECT
         routes = [routes[index] for index in ranking(routes, space)]
         if not (paved := self.paved(routes, step, context)):
@@ -116,7 +123,7 @@ class LineTool(SurveyedShapes, Tool):
         around = space.grown(pavement.box, banks.width + 2 * shoulder)
         earlier = [
             other
-            for other in context.steps
+            for other in context.all_steps
             if isinstance(other.effect, Bed) and around.meets(other.effect.box)
         ]
         pavement = self._joined(pavement, earlier, depth, step, context)
@@ -173,7 +180,8 @@ class LineTool(SurveyedShapes, Tool):
         mouths = set[str]()  # A river's bed lies below the surface of a lake that it enters.
         for other in reversed(earlier):
             bed = bed_of(other)
-            if not (near := np.unique(tree.query(bed.polygons)[0])).size:
+            areas = bed.areas_of(self.bed_kind) if isinstance(bed, PlacedBeds) else bed.polygons
+            if not (near := np.unique(tree.query(areas)[0])).size:
                 continue
             surface = Beds(
                 [other, *(mover for mover in movers if mover.index > other.index)], context.ground, None
@@ -183,7 +191,9 @@ class LineTool(SurveyedShapes, Tool):
             labels = [f"step {other.index + 1} ({bed.labels[index]})" for index in near]
             if (self.bed_kind, bed.kind) == ("river", "lake"):
                 mouths.update(labels)
-            polygons = within_target(bed.polygons[near], other)
+            if isinstance(bed, PlacedBeds):
+                at_grade, labels = self.joining_gap(0), bed.labels
+            polygons = within_target(areas[near], other)
             beds.insert(0, EarlierBed(_uncovered(polygons, covers), labels, surface.heights, at_grade))
             covers += list(polygons) if len(bed.cliffs) else []
         joins, crossings = join(pavement, beds)
@@ -234,6 +244,10 @@ def earlier_routes(routes: list[Route], kind: str, context: EditContext) -> list
                 for route, line in zip(near, split_by_owner(points, owner), strict=True)
             ]
         found += near
+    for step in context.member_beds:
+        if isinstance(placed := step.effect, PlacedBeds) and box.meets(placed.box):
+            lines = placed_lines(placed, Beds([step, *movers], context.ground, None))
+            found += [route for own, route, is_span in lines if bed_of(own).kind == kind and not is_span]
     return found
 
 
@@ -258,10 +272,7 @@ def _warn(messages: list[str], what: str, step: Step, context: EditContext) -> N
 
 
 def _is_span(feature: Feature) -> bool:
-    tags = (value for key, value in feature.properties.items() if key.lower() in ("bridge", "tunnel"))
-    return any(
-        str(tag).strip().lower() not in ("", "none", "no", "n", "false", "f", "0", "0.0") for tag in tags
-    )
+    return is_tagged(feature.properties, "bridge", "tunnel")
 
 
 def _from_datum(routes: list[Route], context: EditContext) -> list[Route]:
