@@ -17,6 +17,7 @@ from cook.editing.contours import area_below
 from cook.editing.space import Box
 from cook.editing.water.bodies import Body, inland_bodies
 from cook.lod.context import TileInput
+from cook.lod.job import MeshJob
 from cook.meshing.tile_mesh import TileMesh
 from cook.runtime.cut import clip_mesh
 from cook.runtime.decks import deck_triangles
@@ -27,10 +28,13 @@ from cook.tiling import QUANT_MAX, Rect
 from formats.glb_tile import Cover
 from formats.gltf import Material
 
-WATER = Material("water", (0.018, 0.085, 0.135), roughness=0.25)
+WATER = Material("water", (0.025, 0.11, 0.18), roughness=0.25)
 CONCRETE = Material("concrete", (0.33, 0.32, 0.3))
 
-_LIFT = 0.02  # Metres by which a cover clears the ground, or a hundredth of the tile's bound if that is more.
+_LIFT = 0.02  # The least metres by which a cover clears the ground.
+# It clears it by a share of the tile's bound too. A GPU rounds vertices on the screen, so the depths of two
+# surfaces differ by more unless they have the same triangles, as within an outline on the finest level.
+_CLOSE, _CLEAR = 1 / 100, 1 / 8
 _DECK_DEPTH = 0.8  # Metres.
 _SLIVER = 0.75  # Units. A strip no wider lies between an outline and the mesh's own, rounded, edge along it.
 _MASK_ERROR = 0.6  # Pixels by which the outline of a water mask is straightened.
@@ -42,12 +46,13 @@ class _Sheet(NamedTuple):
     triangles: Ints
 
 
-def water_covers(tile: TileData, has_beds: bool) -> Iterator[Cover]:
-    """One cover for each kind of water. `has_beds` says if the mesh has the channels of rivers."""
+def water_covers(tile: TileData, job: MeshJob) -> Iterator[Cover]:
+    """One cover for each kind of water."""
     ground, mesh, sheets = tile.input, tile.mesh, defaultdict(list)
     for body, area, fringe in _bodies(tile):
-        sheets[body.kind].append(_flooded(ground, mesh, body, area))
-        if fringe and has_beds:
+        share = _CLOSE if job.final and body.area else _CLEAR
+        sheets[body.kind].append(_flooded(ground, mesh, body, area, max(_LIFT, share * mesh.bound)))
+        if fringe and job.beds:
             sheets[body.kind].append(_up_to_the_banks(ground, mesh, body, area, fringe))
     for kind, parts in sorted(sheets.items()):
         if len((sheet := _joined(parts)).triangles):
@@ -59,7 +64,7 @@ def paving_covers(tile: TileData, materials: Sequence[Material]) -> Iterator[Cov
     """One cover for each layer that is paved on a road. `materials` are the layers'."""
     for layer, area in paved_areas(tile.input.terrain, tile.input.rect).items():
         if len((sheet := _drape(tile.mesh, area)).triangles):
-            sheet.vertices[:, 2] += _lift(tile.mesh)
+            sheet.vertices[:, 2] += max(_LIFT, _CLOSE * tile.mesh.bound)
             yield _smooth_cover(tile.input, sheet, {"paving": True, "layer": layer}, materials[layer])
 
 
@@ -103,10 +108,10 @@ def _bodies(tile: TileData) -> Iterator[tuple[Body, Any, Any]]:
         yield Body("sea", None, water.sea_surface), area, None
 
 
-def _flooded(tile: TileInput, mesh: TileMesh, body: Body, area: Any) -> _Sheet:
-    """Water at its level, but over the ground wherever the mesh, within its bound, is higher."""
+def _flooded(tile: TileInput, mesh: TileMesh, body: Body, area: Any, lift: float) -> _Sheet:
+    """Water at its level, but `lift` metres over the mesh wherever that is higher."""
     sheet = _drape(mesh, area)
-    levels, floor = _levels(tile, body, sheet), sheet.vertices[:, 2] + _lift(mesh)
+    levels, floor = _levels(tile, body, sheet), sheet.vertices[:, 2] + lift
     sheet.vertices[:, 2] = np.fmax(levels, floor)
     if tile.tiling.is_globe or not levels.size or np.ptp(levels) != 0:
         return sheet
@@ -136,10 +141,6 @@ def _levels(tile: TileInput, body: Body, sheet: _Sheet) -> Floats:
     x, y = tile.terrain.to_own(*tile.rect.from_uv(*sheet.vertices.T[:2]))
     geoid = tile.terrain.asset.lift
     return body.level(x, y) + (geoid.at(x, y) if geoid else 0)
-
-
-def _lift(mesh: TileMesh) -> float:
-    return max(_LIFT, mesh.bound / 100)
 
 
 def _drape(mesh: TileMesh, area: Any) -> _Sheet:

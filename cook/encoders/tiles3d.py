@@ -145,7 +145,8 @@ class Tiles3D:
     def _water(self, tile: TileData) -> Iterable[glb_tile.Cover]:
         if not (self.water and tile.input.terrain.water):
             return ()
-        return water_covers(tile, has_beds=isinstance(tile.input, MeshInput) and tile.input.job.beds)
+        assert isinstance(tile.input, MeshInput)
+        return water_covers(tile, tile.input.job)
 
     def _skirt_depth(self, tiling: Tiling, tile: TileId, side: int, bound: float) -> float:
         """Metres that close the gap to any tile that can be drawn across a side, however coarse.
