@@ -17,9 +17,10 @@ from cook.editing.shapes import NoArea, SurveyedShapes, polygon_of
 from cook.editing.step import NO_EFFECT, Effect, Step
 from cook.editing.tool import EditContext, Tool
 from cook.editing.unknown_heights import forget_zeros
+from cook.editing.water.flooding import flood
 from cook.editing.water.lakes import Lakes
 from cook.errors import InputError
-from cook.recipe.values import LARGEST, Distance, Flag, WrongKey
+from cook.recipe.values import LARGEST, Distance, Flag, Pair, WrongKey
 from cook.sources.limits import check_height_limit
 from formats.geojson import Feature
 from formats.text import show
@@ -38,13 +39,14 @@ class Lake(SurveyedShapes, Tool):
 
     The level is `level`, or else the polygon's own heights, or else its lowest shore. With no `depth` the
     ground becomes the water's surface, which is hydro-flattening. Shores become breaklines at exactly that
-    level, and the holes in a polygon stay as islands.
+    level, and the holes in a polygon stay as islands. With `at`, the polygon is all that `level` floods.
     """
 
     sampled: ClassVar[bool] = False
     example: ClassVar[str] = "points = [[10, 10], [40, 8], [44, 30], [14, 26]]\ndepth = 2"
 
     tool: Literal["lake"] = "lake"
+    at: Pair | None = Field(None, description="In place of polygons: a point to flood from, up to `level`.")
     level: Annotated[float | str, number_or_property(-LARGEST, LARGEST)] | None = Field(
         None, description="The height of the water, or the name of the feature property that holds it."
     )
@@ -53,16 +55,24 @@ class Lake(SurveyedShapes, Tool):
     drape: Flag = Field(False, description="Ignore the polygons' own heights.")
     levels: Levels = Field(2, description="How many of the finest levels keep the shores.")
 
+    @property
+    def needs_shapes(self) -> bool:
+        return self.at is None
+
     @model_validator(mode="after")
     def _check_level(self) -> Self:
-        if self.points and isinstance(self.level, str):
+        if self.at and (self.points or self.file):
+            raise WrongKey("at", "give `at`, `points` or `file`, not two of them")
+        if self.at and self.level is None:
+            raise WrongKey("at", "it needs a `level` to flood up to")
+        if not self.file and isinstance(self.level, str):
             raise WrongKey(
                 "level", f"expected a number, found {show(self.level)}; only a `file` has properties"
             )
         return self
 
     def prepare(self, step: Step, context: EditContext) -> Effect:
-        basins = self._read(step, context)
+        basins = self._flood(step, context) if self.at else self._read(step, context)
         polygons, surfaces = (
             np.array([basin.polygon for basin in basins]),
             np.array([basin.level for basin in basins]),
@@ -84,6 +94,20 @@ class Lake(SurveyedShapes, Tool):
         )  # fmt: skip
         _warn_of_low_outlets(lakes, step, context)
         return lakes
+
+    def _flood(self, step: Step, context: EditContext) -> list[_Basin]:
+        assert self.at and isinstance(self.level, float | int)
+        point = self.model_copy(update={"points": [self.at]})
+        (feature,) = point.features(context.space, context.workspace.inputs)
+        area, spills = flood(context.ground, step.index, feature.lines[0][0], self.level, context.sea_level)
+        if spills:
+            where = context.where(("steps", step.index))
+            context.workspace.note(
+                f"{where}: no rim holds a level of {self.level:g} m, so it runs to the edge"
+            )
+        if area.is_empty:
+            raise NoArea(f"a level of {self.level:g} m floods next to nothing; raise it")
+        return [_Basin(part, self.level, feature) for part in shapely.get_parts(area)]
 
     def _read(self, step: Step, context: EditContext) -> list[_Basin]:
         features = self.features(context.space, context.workspace.inputs)

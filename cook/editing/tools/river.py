@@ -1,9 +1,9 @@
 """Rivers and streams."""
 
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, create_model, model_validator
 
 from cook.arrays import Floats
 from cook.editing.roads.banks import Banks
@@ -13,20 +13,30 @@ from cook.editing.roads.tool import BANK_WIDTH, LineTool, Slope, earlier_routes
 from cook.editing.space import Space
 from cook.editing.step import Effect, Step
 from cook.editing.tool import EditContext
+from cook.editing.water.downhill import run_downhill
 from cook.editing.water.rivers import channels, water_levels
 from cook.editing.water.standing import StandingWater
-from cook.recipe.values import Distance, Flag
+from cook.recipe.values import Distance, Flag, Pair, WrongKey
 from formats.geojson import Feature
 
 _FREEBOARD = 6.0  # Metres above the water up to which a bank keeps its slope.
 
 
-class River(LineTool):
+# `from` is a keyword of Python, so no class body can declare it.
+_SOURCE = Field(None, description="In place of lines: a point to run downhill from, to water or to the edge.")
+_FIELDS: dict[str, Any] = {"from": (Pair | None, _SOURCE)}
+if TYPE_CHECKING:
+    _FromPoint = LineTool
+else:
+    _FromPoint = create_model("_FromPoint", __base__=LineTool, **_FIELDS)
+
+
+class River(_FromPoint):
     """Dig a river or a stream, whose bed never rises downstream, and add it to the water mask.
 
     Lines run downstream. The water follows the ground, or the lines' own heights, and cuts through whatever
     rises in its way. Tributaries meet at one level, and it meets the sea and the lakes of earlier steps at
-    theirs. A feature tagged `tunnel` is a culvert, and is not dug.
+    theirs. A feature tagged `tunnel` is a culvert, and is not dug. With `from`, it finds its own way down.
     """
 
     bed_kind: ClassVar[Literal["river"]] = "river"
@@ -43,13 +53,39 @@ class River(LineTool):
     )
     reverse: Flag = Field(False, description="The lines run upstream.")
 
+    @property
+    def source(self) -> tuple[float, float] | None:
+        return getattr(self, "from")
+
+    @property
+    def needs_shapes(self) -> bool:
+        return self.source is None
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if self.source and (self.points or self.file or self.reverse):
+            raise WrongKey("from", "it finds its own line, so it takes no `points`, `file` or `reverse`")
+        if self.source and isinstance(self.width, str):
+            raise WrongKey("width", "expected a number; only a `file` has properties")
+        return self
+
     def prepare(self, step: Step, context: EditContext) -> Effect:
+        if self.source:
+            return self._with_course(step, context).prepare(step, context)
         if self.bank_width is None:
             straight = min((self.depth + _FREEBOARD) / self.bank_slope, BANK_WIDTH / 2)
             banks = Banks(self.bank_slope, BANK_WIDTH, self.depth, straight)
         else:
             banks = Banks(self.bank_slope, self.bank_width, self.depth)
         return self.build(step, context, self.depth, banks)
+
+    def _with_course(self, step: Step, context: EditContext) -> "River":
+        """The same river, with the `points` that it runs through from its source."""
+        point, workspace = self.model_copy(update={"points": [self.source]}), context.workspace
+        source = point.features(context.space, workspace.inputs)[0].lines[0][0]
+        standing = _standing_water(step, context)
+        line = run_downhill(source, float(self.width), standing, context.box, workspace.store)
+        return self.model_copy(update={"from": None, "crs": None, "points": line.tolist()})
 
     def paved(self, routes: list[Route], step: Step, context: EditContext) -> list[Route]:
         standing = _standing_water(step, context)
