@@ -6,11 +6,14 @@ file's name, a batch of jobs, and their records.
 
 import functools
 import logging
+import math
 import pickle
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,6 +27,8 @@ R = TypeVar("R")
 _LARGEST_BATCH = 32  # About a quarter of a second of tiles, against a millisecond of scheduling.
 _BATCHES_A_THREAD = 8  # Waiting at the scheduler.
 _PATIENCE = 10  # Seconds, to connect.
+_CENSUS_SECONDS = 0.5  # Between counts of the workers.
+LOST_WORKERS_SECONDS = 300.0
 
 
 def connect(address: str) -> Any:
@@ -40,6 +45,7 @@ def connect(address: str) -> Any:
 class Cluster:
     def __init__(self, client: Any, folder: Path) -> None:
         self._client, self._folder = client, folder
+        self._count, self._counted = 0, -math.inf  # The workers' threads, and when they were counted.
 
     def map(self, function: Callable[[C, T], R], context: C, items: Sequence[T]) -> Iterator[R]:
         from distributed import KilledWorker
@@ -63,25 +69,37 @@ class Cluster:
         with writing(self._folder):
             self._folder.mkdir(parents=True, exist_ok=True)
         write_atomically(path := self._folder / uuid.uuid4().hex, pickle.dumps(context), is_cache=True)
-        waiting = _BATCHES_A_THREAD * self._count_threads()
-        size = min(max(len(items) // waiting, 1), _LARGEST_BATCH)
         pending: deque[Any] = deque()
+        start = 0
         try:
-            for start in range(0, len(items), size):
-                batch = _Batch(function, path, items[start : start + size])
-                pending.append(self._client.submit(batch.run, key=f"cook-{uuid.uuid4().hex}"))
-                if len(pending) > waiting:
+            while pending or start < len(items):
+                waiting = _BATCHES_A_THREAD * self._threads()
+                size = min(max(len(items) // waiting, 1), _LARGEST_BATCH)
+                while len(pending) <= waiting and start < len(items):
+                    batch = _Batch(function, path, items[start : start + size])
+                    pending.append(self._client.submit(batch.run, key=batch.key))
+                    start += size
+                with suppress(TimeoutError):  # Workers may have come or gone meanwhile.
+                    pending[0].exception(timeout=_CENSUS_SECONDS)
+                if pending[0].done():
                     yield from _result(pending.popleft())
-            while pending:
-                yield from _result(pending.popleft())
         finally:
             pending.clear()  # Dask cancels what nobody waits for.
 
-    def _count_threads(self) -> int:
+    def _threads(self) -> int:
+        """How many the workers have. It waits for a first worker for ever, but not for lost ones."""
+        if time.monotonic() < self._counted + _CENSUS_SECONDS:
+            return self._count
         if not self._client.nthreads():
             logging.getLogger("cook").warning("the scheduler has no workers; waiting for one")
-            self._client.wait_for_workers(1)
-        return max(1, sum(self._client.nthreads().values()))
+            try:
+                self._client.wait_for_workers(1, timeout=LOST_WORKERS_SECONDS if self._count else None)
+            except TimeoutError:
+                raise OSError(
+                    f"all its workers died, and none came in {LOST_WORKERS_SECONDS:.0f} s"
+                ) from None
+        self._count, self._counted = max(1, sum(self._client.nthreads().values())), time.monotonic()
+        return self._count
 
 
 class _Failure(NamedTuple):
@@ -94,6 +112,7 @@ class _Batch:
 
     def __init__(self, function: Callable[[Any, Any], Any], context: Path, items: Sequence[Any]) -> None:
         self._function, self._context, self._items = function, context, items
+        self.key = f"cook-{uuid.uuid4().hex}"
 
     def run(self) -> list[Any] | _Failure:
         """The results, or the message of an error in the input. Dask may fail to pickle the error itself."""
@@ -102,9 +121,19 @@ class _Batch:
         try:
             context = _load(self._context)
             with KEEP_OPEN:
-                return [self._function(context, item) for item in self._items]
+                return [self._function(context, item) for item in self._items_while_wanted()]
         except CookError as error:
             return _Failure(type(error), str(error))
+
+    def _items_while_wanted(self) -> Iterator[Any]:
+        """Dask runs a task on after its client has gone, when another build may own the staging folder."""
+        from distributed import get_worker
+
+        tasks = get_worker().state.tasks
+        for item in self._items:
+            if (task := tasks.get(self.key)) is None or task.state == "cancelled":
+                raise CookError("the cluster cancelled a batch; run again, and the finished tiles are kept")
+            yield item
 
 
 @functools.lru_cache(2)

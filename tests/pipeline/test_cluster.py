@@ -4,12 +4,15 @@ import json
 import subprocess
 import sys
 import time
+from itertools import islice
 
 import numpy as np
 import pytest
 
 from cook.api.build import build
 from cook.api.verify import verify
+from cook.errors import CookError
+from cook.pipeline.cluster import Cluster, connect
 from tests.pipeline.support import ROOT, contents, cook, heights, write_dem
 
 distributed = pytest.importorskip("distributed")
@@ -98,3 +101,34 @@ def test_errors_on_workers_and_a_lost_scheduler_get_a_message(tmp_path, cluster,
         dem, tmp_path / "out", settings=["tiles.tile_cells=32"], scheduler=address, progress=kill_midway
     )
     assert "the cluster failed" in report.assets[0].error
+
+
+def slow_job(folder, number):
+    time.sleep(0.05)
+    (folder / str(number)).touch()
+
+
+def test_late_workers_get_work_a_lost_client_stops_them_and_lost_workers_end_it(tmp_path, monkeypatch):
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as local:
+        (folder := tmp_path / "done").mkdir()
+        with connect(local.scheduler_address) as client:
+            results = Cluster(client, tmp_path).map(slow_job, folder, range(1000))
+            next(results)
+            local.new_spec["options"]["nthreads"] = 20
+            local.scale(2)
+            client.wait_for_workers(2)
+            waiting = [len(local.scheduler.tasks) for _ in islice(results, 100)]
+            assert max(waiting) > 21  # Enough batches for every thread.
+        time.sleep(0.5)  # The client has gone, with batches of 32 jobs under way.
+        done = len(list(folder.iterdir()))
+        time.sleep(0.3)
+        assert len(list(folder.iterdir())) == done < 1000
+
+        monkeypatch.setattr("cook.pipeline.cluster.LOST_WORKERS_SECONDS", 0.2)
+        with (
+            connect(local.scheduler_address) as client,
+            pytest.raises(CookError, match="all its workers died"),
+        ):
+            for _ in Cluster(client, tmp_path).map(slow_job, folder, range(300)):
+                local.scale(0)
