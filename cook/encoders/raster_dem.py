@@ -48,6 +48,8 @@ class RasterDem:
         asset, levels, world = tree.terrain.asset, contents.bounds, xyz.rect(xyz.ROOT)
         bounds = np.clip(asset.recipe.tiles.extent or tree.terrain.box, world[:2] * 2, world[2:] * 2).tolist()
         west, south, east, north = bounds
+        if not asset.recipe.tiles.extent:  # Across 180°, the bounds go round the world.
+            west, _, east, _ = map(float, tree.terrain.unwrapped_box)
         zoom = min(len(levels) - 1, int(math.log2(360 / max(east - west, north - south))))
         index = raster_dem.TileJson.read(
             Credits.of(asset)._asdict()
@@ -57,7 +59,7 @@ class RasterDem:
                 "encoding": self.encoding.name,
                 "maxzoom": len(levels) - 1,
                 "bounds": bounds,
-                "center": [(west + east) / 2, (south + north) / 2, zoom],
+                "center": [math.remainder((west + east) / 2, 360), (south + north) / 2, zoom],
                 "cook": {
                     "version": 1,
                     "errors": contents.bounds,

@@ -203,3 +203,10 @@ def test_heights_step_by_a_small_part_of_a_pixel_unless_a_bound_is_given(tmp_pat
         steps = [np.diff(np.unique(decode(path))).min() for path in tmp_path.glob(f"out/{level}/*/*")]
         pixel = HALF_WORLD / 512 / 2**level  # At 60° north.
         assert min(steps) == 16 if max_error and level == finest else pixel / 64 < min(steps) <= pixel / 32
+
+
+def test_the_centre_is_on_data_that_crosses_180_degrees(tmp_path):
+    dem = write_dem(tmp_path / "dem.tif", np.full((9, 9), 500.0), 179.7, -16, 0.1)
+    cook.build(dem, tmp_path / "out", format="terrarium", jobs=1).raise_errors()
+    longitude, _, zoom = json.loads((tmp_path / "out/tiles.json").read_bytes())["center"]
+    assert longitude == pytest.approx(-179.9, abs=0.1) and zoom > 2
