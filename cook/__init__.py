@@ -23,14 +23,17 @@ if TYPE_CHECKING:
     from cook.api.tools import tools
     from cook.api.verify import verify_tiles
     from cook.preview.report import write_report
+    from cook.remote.permission import fetching
 
 __all__ = [
-    "CookError", "Editor", "InputError", "OutputError", "bake", "build", "check", "diff", "export", "inspect",
-    "new", "publish", "query", "set_properties", "tools", "verify_tiles", "write_report",
+    "CookError", "Editor", "InputError", "OutputError", "bake", "build", "check", "diff", "export",
+    "fetching", "inspect", "new", "publish", "query", "set_properties", "tools", "verify_tiles",
+    "write_report",
 ]  # fmt: skip
 
 _ELSEWHERE = {  # Any other name is that of its module in `cook.api`.
     "Editor": "api.edit",
+    "fetching": "remote.permission",
     "set_properties": "api.set",
     "verify_tiles": "api.verify",
     "write_report": "preview.report",

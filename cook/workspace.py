@@ -53,6 +53,8 @@ class Inputs:
         self.files: dict[str, tuple[Signature | None, str]] = {}  # Path: signature, content hash.
         self.patterns: dict[str, list[str]] = {}  # Absolute pattern: matches.
         self.folders: set[str] = set()  # Searched for assets, which every build does anew.
+        self.fetched_sources: dict[str, list[str]] = {}  # Address: the patterns of its local copies.
+        self.fetched_files: set[str] = set()  # The addresses of single files.
 
     def know(self, files: dict[str, Any]) -> None:
         """Add to what is `known`."""

@@ -3,7 +3,6 @@
 import functools
 import heapq
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -23,7 +22,8 @@ from cook.pipeline.processes import Processes
 from cook.pipeline.report import AssetReport
 from cook.pipeline.tileset import TilesetBuild
 from cook.recipe.discover import StrPath, as_overrides, as_paths, find_assets
-from cook.remote import is_url
+from cook.remote import addresses_in, as_address, is_url, refuse_address
+from cook.remote.permission import fetching
 from cook.workspace import Inputs, Runner, Threads
 
 __all__ = ["AssetReport", "BuildReport", "build"]
@@ -84,7 +84,14 @@ def build(
     `on_warning` is told of each warning when it is found. The report has them all.
     """
     _refuse_non_folder(output)
-    paths = list(map(Path, as_paths(sources)))
+    for option, path in (
+        ("--cache-dir", cache_dir),
+        ("--stamp", stamp),
+        ("--depfile", depfile),
+        ("--changes", changes),
+    ):
+        refuse_address(path, option)
+    paths = [Path(path) for path in as_paths(sources) if not is_url(path)]
     flags = {
         "mesh.max_error": max_error,
         "mesh.effort": effort,
@@ -97,13 +104,13 @@ def build(
     given = tuple((key, value) for key, value in flags.items() if value is not None)
     overrides = as_overrides(recipe, settings)._replace(flags=given)
     inputs = Inputs()
-    assets = find_assets(paths, inputs)
     output, cache = Path(output), _absolute(cache_dir) if cache_dir else None
     side = [Path(file) for file in (depfile, stamp, changes) if file is not None]
     for file in side:
         side_files.refuse_protected(file, [*paths, output, *filter(None, [recipe])])
     own_files = tuple(map(_absolute, filter(None, (*side, cache))))
-    with ExitStack() as stack:
+    with fetching(addresses_in(settings), cache, progress), ExitStack() as stack:
+        assets = find_assets(as_paths(sources), inputs)
         runner = _runners(scheduler, jobs, processes, stack)
         progress = progress or (lambda *_: None)
         options = BuildOptions(
@@ -133,6 +140,8 @@ def build(
     for tileset in tilesets:
         inputs.files |= tileset.inputs.files
         inputs.patterns |= tileset.inputs.patterns
+        inputs.fetched_sources |= tileset.inputs.fetched_sources
+        inputs.fetched_files |= tileset.inputs.fetched_files
     report = BuildReport([tileset.report for tileset in tilesets], inputs, strict)
     if dry_run:
         return report
@@ -151,7 +160,7 @@ def build(
 
 def _refuse_non_folder(output: StrPath) -> None:
     if is_url(output):
-        url = re.sub(r":[/\\]+", "://", str(output), count=1)
+        url = as_address(output)
         raise OutputError(
             f"{url}: -o names a local folder; build into one, then run `cook publish FOLDER {url}`"
         )

@@ -7,12 +7,15 @@ from pathlib import Path
 
 from cook.workspace import Inputs
 
+_ALWAYS = "cook-runs-every-time"  # A missing input always reruns.
+
 
 def format_depfile(target: Path, inputs: Inputs, output: Path) -> str:
     """Each input gets an empty rule too, so that Make reruns, rather than stops, when one is deleted."""
     folders = {*inputs.folders, *(folder for pattern in inputs.patterns for folder in _searched(pattern))}
     outside = (folder for folder in folders if not Path(folder).is_relative_to(output))
     names = [_escape(_shorter(path)) for path in sorted({*inputs.files, *outside})]
+    names += [_ALWAYS] if inputs.fetched_sources or inputs.fetched_files else []  # Make cannot see a store.
     rule = " \\\n  ".join([f"{_escape(os.fspath(target))}:", *names])
     return f"{rule}\n" + "".join(f"{name}:\n" for name in names)
 
@@ -32,8 +35,8 @@ def _shorter(path: str) -> str:
 
 
 def _escape(path: str) -> str:
-    if set(path) & set(";|=%\t\n"):  # Make cannot escape these. A missing input always reruns.
-        return "cook-runs-every-time"
+    if set(path) & set(";|=%\t\n"):  # Make cannot escape these.
+        return _ALWAYS
     for special, escaped in ((" ", "\\ "), ("#", "\\#"), ("$", "$$"), (":", "\\:")):
         path = path.replace(special, escaped)
     return path

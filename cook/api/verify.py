@@ -16,7 +16,7 @@ from cook.pipeline import cache
 from cook.pipeline.processes import Processes
 from cook.pipeline.state import State
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, find_assets
-from cook.remote import is_url
+from cook.remote import is_url, refuse_address
 from cook.runtime.height_tiles import HeightTiles, is_pmtiles
 from cook.runtime.opening import is_tile
 from cook.runtime.tileset import Tileset, find_index, find_tilesets
@@ -65,6 +65,7 @@ def verify(
         raise InputError("--recipe, --set and --max-error apply to a source; name it with --source")
     if max_error is not None and not 0 < max_error < math.inf:
         raise InputError(f"--max-error must be a positive number of metres, not {max_error}")
+    refuse_address(cache_dir, "--cache-dir")
     if cross_check:
         require_triangle()
     assets = find_assets(sources, Inputs()) if sources else []

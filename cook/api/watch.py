@@ -13,6 +13,7 @@ from cook.errors import CookError
 from cook.files import INDEXES, signature
 from cook.pipeline.ownership import UNFINISHED
 from cook.recipe.discover import AssetSource, StrPath, find_assets
+from cook.remote import refuse_address
 from cook.workspace import Inputs
 
 _POLL_SECONDS = 0.05
@@ -48,6 +49,8 @@ def watch(
     works on every file system, and with editors that save by renaming. A failed build may not have
     recorded all its inputs, so it is also retried now and then, and yielded only if its outcome differs.
     """
+    for source in sources:
+        refuse_address(source, "--watch")
     stop = stop or Event()
     changed, last_errors = True, list[str]()
     while not stop.is_set():

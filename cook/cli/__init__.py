@@ -10,6 +10,7 @@ import sys
 
 import typer
 
+from cook.cli.addresses import with_addresses
 from cook.cli.output import print_json
 from cook.errors import CookError
 from cook.tuning import tune
@@ -45,7 +46,7 @@ def make_app() -> typer.Typer:
     )
     app.callback()(_global_options)
     for name in COMMANDS:
-        app.command(name)(importlib.import_module(f"cook.cli.{name}").run)
+        app.command(name)(with_addresses(name, importlib.import_module(f"cook.cli.{name}").run))
     return app
 
 

@@ -19,7 +19,7 @@ _TOTALS = ("tiles", "cooked", "reused", "triangles", "bytes")
 
 def run(
     sources: Annotated[
-        list[Path], Argument(metavar="SRC...", help="Assets, rasters, recipes, or folders of them.")
+        list[str], Argument(metavar="SRC...", help="Assets, rasters, recipes, folders of them, or addresses.")
     ],
     output: Annotated[
         Path, Option("--output", "-o", metavar="OUT", help="The tileset, or the folder of tilesets.")

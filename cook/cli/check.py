@@ -1,5 +1,4 @@
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -10,7 +9,7 @@ from cook.cli.output import complain, print_json
 
 def run(
     sources: Annotated[
-        list[Path], Argument(metavar="SRC...", help="Assets, folders of them, recipes or rasters.")
+        list[str], Argument(metavar="SRC...", help="Assets, folders of them, recipes or rasters.")
     ],
     recipe: options.Recipe = None,
     settings: options.Settings = None,

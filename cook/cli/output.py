@@ -46,8 +46,11 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
             yield lambda task, done, total: bar.update(
                 only, description=escape(task), completed=done, total=total
             )
-        return
+    else:
+        yield log_progress()
 
+
+def log_progress() -> Callable[[str, int, int], None]:
     last = time.monotonic()
 
     def write_line(task: str, done: int, total: int) -> None:
@@ -56,4 +59,4 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
             last = time.monotonic()
             print(f"{task}: {done:,} of {total:,}", file=sys.stderr)
 
-    yield write_line
+    return write_line

@@ -18,7 +18,7 @@ _MOST_SHOWN = 20  # Findings of one check in one tileset.
 def run(
     path: Annotated[str, Argument(help="A tile, a tileset, a folder of tilesets, or their URL.")],
     source: Annotated[
-        list[Path] | None, Option(metavar="SRC", help="What it was cooked from: measure the true error too.")
+        list[str] | None, Option(metavar="SRC", help="What it was cooked from: measure the true error too.")
     ] = None,
     recipe: options.Recipe = None,
     settings: options.Settings = None,

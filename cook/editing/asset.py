@@ -33,6 +33,7 @@ from cook.errors import InputError
 from cook.recipe.discover import AssetSource, Overrides
 from cook.recipe.errors import RecipeErrors
 from cook.recipe.load import load_recipe
+from cook.remote import is_url
 from cook.sources.crs import WGS84, system_of, unpinned
 from cook.sources.datum import Datum, Vertical
 from cook.sources.frames import true_to_scale
@@ -123,6 +124,10 @@ def open_context(
     recipe, errors = find_recipe(source, overrides, workspace)
     if not recipe.has_shapes:  # Opening the sources is slow, and would find no more recipe errors.
         errors.raise_any()
+    if any(is_url(name) for group in recipe.source for name in group.files):
+        from cook.recipe.addresses import with_copies
+
+        recipe = recipe.model_copy(update={"source": with_copies(recipe.source, workspace.inputs)})
     try:
         mosaic = open_mosaic(
             recipe.source, workspace, open_member, _output_datum(recipe) if for_tiles else None

@@ -26,6 +26,7 @@ from cook.recipe.values import (
     integer,
     local_name,
 )
+from cook.remote import is_url
 from cook.sources.datum import find_geoid
 from cook.sources.limits import MAX_HEIGHT
 from cook.sources.settings import SourceGroup
@@ -176,7 +177,7 @@ def _geoid(name: object) -> Path:
 def _pattern(name: object) -> object:
     if isinstance(name, Path):
         return glob.escape(str(name))
-    if not isinstance(name, str):
+    if not isinstance(name, str) or (is_url(name) and "://" in name):
         return name
     folder, name = folder_of(name), local_name(name)
     return os.path.join(

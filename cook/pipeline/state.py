@@ -23,6 +23,8 @@ class State:
     command: str = ""  # A hash of the sources' paths and the overrides.
     files: dict[str, Any] = field(default_factory=dict)  # See `Inputs`.
     patterns: dict[str, list[str]] = field(default_factory=dict)
+    fetched_sources: dict[str, list[str]] = field(default_factory=dict)
+    fetched_files: list[str] = field(default_factory=list)
     outputs: dict[str, Any] = field(default_factory=dict)  # The index files' paths: signature, SHA-256.
     output: str = ""  # The path from the private folder to the tileset.
     records: dict[str, Any] = field(default_factory=dict)  # The database's name, signature and checksum.
@@ -70,6 +72,22 @@ class State:
 
     def inputs_unchanged(self, inputs: Inputs) -> bool:
         """Whether every input of the last build is as it was. Each is recorded in `inputs`."""
+        if not self._local_inputs_unchanged(inputs):
+            return False
+        if not (self.fetched_sources or self.fetched_files):
+            return True
+        from cook.recipe.addresses import fetch_patterns
+        from cook.remote.fetch import fetch_files
+
+        with suppress(InputError):  # Opening the asset will report it.
+            fetch_files(self.fetched_files, inputs)
+            if fetch_patterns(list(self.fetched_sources), inputs) == self.fetched_sources:
+                return self._local_inputs_unchanged(
+                    Inputs(inputs.files)
+                )  # A copy may just have been replaced.
+        return False
+
+    def _local_inputs_unchanged(self, inputs: Inputs) -> bool:
         try:
             if any(inputs.hash(path) != content for path, (_, content) in self.files.items()):
                 return False

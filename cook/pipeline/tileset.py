@@ -255,6 +255,8 @@ class TilesetBuild:
             ledger.forget_changes()
         ledger.close()
         state.command, state.files, state.patterns = command, self.inputs.files, self.inputs.patterns
+        state.fetched_sources = self.inputs.fetched_sources
+        state.fetched_files = sorted(self.inputs.fetched_files)
         state.report = {name: getattr(self.report, name) for name in ("datum", "warnings", "notes")}
         state.report["levels"] = list(map(asdict, self.report.levels))
         state.output, state.unreported = relative_path(self._folder, self._cache), self._options.lists_changes

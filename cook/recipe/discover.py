@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from cook.errors import InputError, reading
 from cook.files import INDEXES, MANIFEST
+from cook.remote import as_address, is_url
 from cook.sources.archives import ARCHIVE, is_archive, members, walk
 from cook.workspace import Inputs
 
@@ -52,7 +53,7 @@ def find_assets(paths: Sequence[str | os.PathLike[str]], inputs: Inputs) -> list
         raise InputError("no source given")
     assets: list[AssetSource] = []
     rasters: list[Path] = []
-    for path in dict.fromkeys(map(Path, paths)):
+    for path in dict.fromkeys(_local(paths, inputs)):
         if not (path.exists() or any(is_archive(up) and up.is_file() for up in path.parents)):
             raise InputError(f"{path}: no such file or folder")
         if path.suffix.lower() == ".pmtiles" or (path.name in INDEXES and _is_cooked(path.parent)):
@@ -85,6 +86,21 @@ def find_assets(paths: Sequence[str | os.PathLike[str]], inputs: Inputs) -> list
         common = next((folder.name for folder in folders[0] if all(folder in each for each in folders)), "")
         assets[-1] = assets[-1]._replace(name=common or assets[-1].name)
     return assets
+
+
+def _local(paths: Sequence[StrPath], inputs: Inputs) -> list[Path]:
+    """The paths, with fetched copies in place of addresses."""
+    if not (addresses := [as_address(path) for path in paths if is_url(path)]):
+        return list(map(Path, paths))
+    from cook.recipe.addresses import fetch_named
+
+    copies = fetch_named(addresses, inputs)
+    return [one for path in paths for one in (copies[as_address(path)] if is_url(path) else [Path(path)])]
+
+
+def may_be_source(name: str) -> bool:
+    """Whether the search of a folder may take a file of this name."""
+    return name.lower().endswith((*_RASTERS, *_GZIPPED, *_LAST_RESORT[:3], ".flt", ".nc")) or is_archive(name)
 
 
 def _is_asset(path: Path) -> bool:

@@ -27,7 +27,7 @@ def folder_of(text: str) -> Path:
 def local_name(text: str) -> str:
     """A path as typed on any system, in this system's spelling."""
     if "://" in text or text.startswith("/vsi"):
-        raise ValueError(f"{show(text)} is no local file; a recipe fetches nothing, so download it first")
+        raise ValueError(f"{show(text)} is no local file; only sources are fetched, so download it first")
     if "\0" in text or not text:
         raise ValueError(f"expected the name of a file, found {show(text)}")
     return os.path.expanduser(text.replace("\\", "/"))

@@ -20,6 +20,16 @@ class RemoteError(CookError):
     """A store or server that cannot be reached, or that refuses a request."""
 
 
+class Forbidden(RemoteError):
+    """S3 also answers so for a missing file, if the account may not list its bucket."""
+
+
+class Redirect(RemoteError):
+    def __init__(self, message: str, location: str) -> None:
+        super().__init__(message)
+        self.location = location
+
+
 class TransientError(RemoteError):
     """A failure that may pass. `status` is HTTP's, or None if there was no whole answer."""
 

@@ -7,14 +7,14 @@ import re
 import urllib.error
 import urllib.parse
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from cook.errors import InputError
 from cook.remote import is_url
 from cook.remote.files import MAX_FILE, MAX_LISTING
-from cook.remote.retries import RemoteError, Retries, TransientError, error_for
+from cook.remote.retries import Forbidden, Redirect, RemoteError, Retries, TransientError, error_for
 
 ORIGIN = "https://viewer.example"  # Sent by default, as by a page on another site. It is never opened.
 
@@ -31,6 +31,26 @@ _CHUNK = 1 << 18
 class Download(NamedTuple):
     body: bytes  # As sent: it is not decompressed.
     headers: dict[str, str]  # By lower-case name.
+
+
+class Partial(NamedTuple):
+    """The start of a file that has been downloaded already."""
+
+    version: str
+    size: int
+
+
+class Stream(NamedTuple):
+    version: str  # Its ETag, or else its date and size. Empty if nothing tells one version from another.
+    start: int  # Of the chunks in the file: 0, or the size of the `Partial`.
+    size: int  # Of the whole file; 0 if unknown.
+    is_gzipped: bool  # For transport, by Content-Encoding.
+    chunks: Iterable[bytes]
+
+
+def _version(etag: str | None, date: object, size: int) -> str:
+    """Stores differ on whether a listing quotes an ETag."""
+    return etag.replace('"', "") if etag else f"{date} {size}" if date else ""
 
 
 class Bucket:
@@ -92,6 +112,56 @@ class Bucket:
 
         return self.retries(request)
 
+    def versions(self, folder: str, deep: bool) -> dict[str, str]:
+        """The version of each file in `folder`, or if `deep` under it, by its path there."""
+        prefix, client = self._prefix + folder, self._client(None)
+
+        def request() -> dict[str, str]:
+            with self._errors(folder):
+                pages = (
+                    client.list(prefix or None)
+                    if deep
+                    else [client.list_with_delimiter(prefix or None)["objects"]]
+                )
+                return {
+                    file["path"].removeprefix(prefix): _version(
+                        file["e_tag"], file["last_modified"], file["size"]
+                    )
+                    for page in pages
+                    for file in page
+                    if file["path"].startswith(prefix)
+                    and file["size"]  # An empty one may stand for a folder.
+                }
+
+        return self.retries(request)
+
+    @contextmanager
+    def stream(self, name: str, held: str | None, partial: Partial | None) -> Iterator[Stream | None]:
+        """One try at a file, from after `partial` if that is current. It has no chunks if it is `held`."""
+        from obstore.exceptions import NotModifiedError, PreconditionError
+
+        def get(**options: object) -> Any:
+            return self._client(None).get(self._prefix + name, options=options)
+
+        def chunks(result: Any) -> Iterator[bytes]:
+            with self._errors(name):
+                yield from result.stream(_CHUNK)
+
+        result, stream = None, None
+        with self._errors(name), suppress(FileNotFoundError):
+            if partial:
+                with suppress(PreconditionError):
+                    result = get(range={"offset": partial.size}, if_match=f'"{partial.version}"')
+            try:
+                result = result or (get(if_none_match=f'"{held}"') if held else get())
+            except NotModifiedError:
+                stream = Stream(held or "", 0, 0, False, ())
+        if result:
+            meta, is_gzipped = result.meta, result.attributes.get("Content-Encoding") == "gzip"
+            version = _version(meta["e_tag"], meta["last_modified"], meta["size"])
+            stream = Stream(version, result.range[0], meta["size"], is_gzipped, chunks(result))
+        yield stream
+
     def get(self, name: str) -> Download | None:
         """A file; None if there is no such file."""
 
@@ -128,7 +198,7 @@ class Bucket:
 
     @contextmanager
     def _errors(self, name: str) -> Iterator[None]:
-        from obstore.exceptions import BaseError
+        from obstore.exceptions import BaseError, PermissionDeniedError
 
         try:
             yield
@@ -136,14 +206,20 @@ class Bucket:
             cause = " ".join(str(error).partition("\n\nDebug source")[0].split())
             cause = re.sub(r"<\?xml.*<Message>(.*?)</Message>.*", r"\1", cause)  # A store's answer is XML.
             message = f"{self.address}/{name}: {cause}"
+            if isinstance(error, PermissionDeniedError):
+                raise Forbidden(message) from error
             if status := re.search(r"status code: (\d+)", cause):
                 raise error_for(message, int(status[1])) from error
             raise (TransientError if "HTTP error" in cause else RemoteError)(message) from error
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *_: Any) -> None:
-        return None
+class _AnyStatus(urllib.request.HTTPErrorProcessor):
+    """Hands back every reply as it is, so that no redirect is followed."""
+
+    def http_response(self, request: Any, response: Any) -> Any:
+        return response
+
+    https_response = http_response
 
 
 class Website:
@@ -153,44 +229,73 @@ class Website:
         address, _, self._query = address.partition("?")
         self.address, self.origin = address.rstrip("/"), origin
         self.retries = Retries()
-        self._opener = urllib.request.build_opener(_NoRedirects)
+        self._opener = urllib.request.build_opener(_AnyStatus)
 
     def get(self, name: str) -> Download | None:
         """A file, whose `name` may end in a query; None if the server hides it or lacks it."""
-        path, _, _ = name.partition("?")
+        path, mark, query = name.partition("?")
         limit = MAX_LISTING if path.endswith((".parquet", ".json.gz")) else MAX_FILE
+        sent = {"Origin": self.origin, "Accept-Encoding": "gzip"}
 
         def request() -> Download | None:
-            with self._errors(name):
-                if (reply := self._open(name, {"Origin": self.origin, "Accept-Encoding": "gzip"})) is None:
+            with self._open(urllib.parse.quote(path) + mark + query, sent) as reply:
+                if reply.status in (403, 404, 410):  # S3 answers 403 for a missing file.
                     return None
-                with reply:
-                    body = bytearray()
-                    for chunk in self._chunks(name, reply):
-                        body += chunk
-                        if len(body) > limit:
-                            raise RemoteError(f"{self.address}/{path}: is over {limit >> 20:,} MB")
-                    headers = {key.lower(): ", ".join(reply.headers.get_all(key)) for key in reply.headers}
-                    return Download(bytes(body), headers)
+                self._refuse_failure(path, reply, ", so give that address instead")
+                body = bytearray()
+                for chunk in self._chunks(name, reply):
+                    body += chunk
+                    if len(body) > limit:
+                        raise RemoteError(f"{self.address}/{path}: is over {limit >> 20:,} MB")
+                headers = {key.lower(): ", ".join(reply.headers.get_all(key)) for key in reply.headers}
+                return Download(bytes(body), headers)
 
         return self.retries(request)
 
+    @contextmanager
+    def stream(self, name: str, held: str | None, partial: Partial | None) -> Iterator[Stream | None]:
+        """As `Bucket.stream`. `name` is spelt as in a URL."""
+        sent = {"If-None-Match": re.sub(r"^(W/)?(.*)", r'\1"\2"', held)} if held else {}
+        if partial:
+            with self._open(name, {"Range": f"bytes={partial.size}-"}) as reply:
+                if reply.status not in (200, 206, 304, 404, 410, 416):
+                    self._refuse_failure(name.partition("?")[0], reply)
+                if reply.status == 206 and (stream := self._as_stream(name, reply))[:2] == partial:
+                    yield stream
+                    return
+        with self._open(name, sent) as reply:
+            if reply.status in (404, 410):
+                yield None
+            elif reply.status == 304 and held:
+                yield Stream(held, 0, 0, False, ())
+            else:
+                self._refuse_failure(name.partition("?")[0], reply)
+                yield self._as_stream(name, reply)
+
+    def _as_stream(self, name: str, reply: Any) -> Stream:
+        part = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", reply.headers.get("Content-Range", ""))
+        start, size = (int(part[1]), int(part[2])) if part else (0, reply.length or 0)
+        version = _version(reply.headers["ETag"], reply.headers["Last-Modified"], size)
+        return Stream(
+            version, start, size, reply.headers["Content-Encoding"] == "gzip", self._chunks(name, reply)
+        )
+
     def _open(self, name: str, headers: dict[str, str]) -> Any:
-        """The reply; None if there is no such file."""
+        """The reply, whatever its status."""
         path, _, query = name.partition("?")
-        url = f"{urllib.parse.quote(self.address, '%/:@[]!$&()*+,;=')}/{urllib.parse.quote(path)}"
+        url = urllib.parse.quote(f"{self.address}/{path}", "%/:@[]!$&'()*+,;=")
         query = "&".join(filter(None, (self._query, query)))
         headers = {"Accept": "*/*", "User-Agent": "cook", **headers}
-        try:
+        with self._errors(name):
             request = urllib.request.Request(f"{url}?{query}" if query else url, headers=headers)
             return self._opener.open(request, timeout=_STALL_SECONDS)
-        except urllib.error.HTTPError as error:
-            with error:
-                if error.code in (403, 404, 410):  # S3 answers 403 for a missing file.
-                    return None
-                moved = error.headers.get("Location")
-                advice = f"; it redirects to {moved!r}, so give that address instead" if moved else ""
-                raise error_for(f"{url}: HTTP {error.code}{advice}", error.code) from error
+
+    def _refuse_failure(self, path: str, reply: Any, advice: str = "") -> None:
+        message = f"{self.address}/{path}: HTTP {reply.status}"
+        if 300 <= reply.status < 400 and (moved := reply.headers["Location"]):
+            raise Redirect(f"{message}; it redirects to {moved.partition('?')[0]!r}{advice}", moved)
+        if reply.status != 200:
+            raise Forbidden(message) if reply.status == 403 else error_for(message, reply.status)
 
     def _chunks(self, name: str, reply: Any) -> Iterator[bytes]:
         with self._errors(name):

@@ -20,7 +20,7 @@ _PACKED = (
     (".exr", ".nc"),
 )
 # What a wide pattern such as dem/* finds beside the rasters.
-_SIDE_FILES = (".prj", ".xml", ".aux", ".ovr", ".msk", ".hdr", ".wld", ".tfw", ".tifw", ".pgw", ".stx", ".md")
+SIDE_FILES = (".prj", ".xml", ".aux", ".ovr", ".msk", ".hdr", ".wld", ".tfw", ".tifw", ".pgw", ".stx", ".md")
 # The quality rasters of ASTER, ALOS, Copernicus, TanDEM-X, ArcticDEM and REMA, and the products' prefixes.
 _COMPANION = re.compile(
     r"(.+?)(?:_dem(?:_abs)?)?_(?:num|att|msk|stk|edm|flm|hem|wbm|acm|ql|am2|amp|com|cov|lsm|wam|count|countmt|mad"
@@ -82,7 +82,7 @@ def _expand(pattern: str, inputs: Inputs) -> list[Member]:
 def _members_matching(archives: list[Path], pattern: str, inner: str) -> list[Member]:
     """Within an archive, `*` also matches across folders."""
     inner = inner.replace("\\", "/").replace("**/", "*").lower()
-    every = [one for archive in archives for one in members(archive) if one.suffix not in _SIDE_FILES]
+    every = [one for archive in archives for one in members(archive) if one.suffix not in SIDE_FILES]
     if not (found := [one for one in every if fnmatch.fnmatchcase(one.inside.lower(), inner)]):
         held = ", ".join(one.inside for one in every[:5]) or "nothing"
         raise InputError(f"{pattern}: no member matches this in `files`; the archive holds {held}")
@@ -109,7 +109,7 @@ def _matches(pattern: str, inputs: Inputs) -> list[Path]:
     if glob.has_magic(pattern) and glob.has_magic(re.sub(r"\[[*?[]\]", "", pattern)):
         stem, suffix = os.path.splitext(pattern)
         found = map(Path, inputs.match(stem + any_case(suffix)))
-        paths = [path for path in found if _is_source(path) and path.suffix.lower() not in _SIDE_FILES]
+        paths = [path for path in found if _is_source(path) and path.suffix.lower() not in SIDE_FILES]
         if not paths:
             raise InputError(f"{pattern}: no source matches this pattern in `files`")
         return paths

@@ -107,7 +107,7 @@ def test_all_errors_are_listed_in_one_run(tmp_path):
             "line 2: [[breaklines]] 1: points: cubic",
         ),
         ("[[breaklines]]\npoints = [[0, 0], [1, 1]]\ncrs = 4326", "`crs` needs a georeferenced terrain"),
-        ('[[breaklines]]\nfile = "file:///a.json"', "is no local file; a recipe fetches nothing"),
+        ('[[breaklines]]\nfile = "file:///a.json"', "is no local file; only sources are fetched"),
         ("[tiles.clip]\npoints = [[0, 0], [9, 9]]", "to cook along a line, give `distance`"),
         ("[tiles.clip]\npoints = [[50, 50], [60, 50], [60, 60]]", "line 1: tiles.clip: misses the terrain"),
         ("[tiles]\nanchor = [7]", "line 2: tiles.anchor: expected a list of two numbers, found [7]"),
