@@ -29,6 +29,7 @@ from cook.runtime.ground import layer_table
 from cook.runtime.splats import read_weights
 from cook.runtime.surface import HeightSurface
 from cook.runtime.tileset import Tileset
+from cook.surface.geoid_record import sea_level
 from cook.tiling import TileId
 from cook.workspace import digest
 from formats import vxlayer
@@ -203,4 +204,8 @@ class Scene:
         if np.isnan(height):
             raise InputError("there is no ground there on the finest level")
         normal = self._surface.normal(x, z).tolist()
-        return {"at": [x, z], "height": height, "normal": normal, "material": self._surface.material(x, z)}
+        facts = {"at": [x, z], "height": height, "normal": normal, "material": self._surface.material(x, z)}
+        if self.tileset.tiling.is_globe:
+            [sea] = sea_level(self.tileset.properties.get("geoid"), np.array([x]), np.array([z]))
+            facts["aboveSea"] = height - sea
+        return facts

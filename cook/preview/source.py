@@ -1,5 +1,6 @@
 """The source that the shown tileset was cooked from, for what its tiles do not record."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -47,7 +48,8 @@ class CookedSource:
         paint = self._terrain.asset.paint
         pairs = zip(paint.layers, paint.files, strict=True) if paint else ()
         file = next((file for known, file in pairs if known["name"] == layer["name"]), None)
-        return find_images(layer, file, Workspace())
+        workspace = Workspace(on_warning=logging.getLogger("cook").warning)
+        return find_images(layer, file, workspace, to_draw=False)  # The page should still show the rest.
 
 
 @contextmanager

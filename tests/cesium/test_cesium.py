@@ -10,6 +10,7 @@ from pyproj import Transformer
 from cook.api.verify import verify
 from cook.runtime.tileset import Tileset
 from tests.cesium.browser import judge
+from tests.inputs.cooking import egm96
 from tests.verify.support import cook, edit_tile, hills, middle_tile, renumber, write_dem
 
 pytestmark = pytest.mark.browser
@@ -45,6 +46,7 @@ def test_a_dem_has_the_right_heights_and_draws(tmp_path, effort, zipped):
     folder = cook(dem, tmp_path / "out", max_error=5, effort=effort, gzip=zipped)
     rows, columns = np.random.default_rng(2).integers(200, size=(2, 3000))
     found, levels = sample(folder, WEST + CELL * columns, NORTH - CELL * rows)
+    found -= egm96(WEST + CELL * columns, NORTH - CELL * rows)
     assert set(levels) == {finest(folder)} and 4 < np.abs(found - heights[rows, columns]).max() <= 5.001
     report = shoot(folder, WEST + 0.08, NORTH - 0.15, 2500, "--pitch=-25")
     assert report["ok"] and report["vertexNormals"] and report["deepestLevel"] == finest(folder), report
@@ -87,7 +89,9 @@ def test_a_walk_from_a_90_m_dem_into_a_1_m_patch(tmp_path):
 
     steps = np.arange(-3000, 200)
     x, y = east + steps, np.full(len(steps), north - 150)
-    found, levels = sample(folder, *to_utm.transform(x, y, direction="INVERSE"))
+    walk = to_utm.transform(x, y, direction="INVERSE")
+    found, levels = sample(folder, *walk)
+    found -= egm96(*walk)
     # The coarse source needs level 11, but the walk starts in a sibling of the fine one's ancestor.
     assert levels[0] == 12 and levels[-1] == finest(folder) >= 17 and (np.diff(levels) >= 0).all()
     assert np.abs(found - land(x, y))[steps < 0].max() < 2.5  # The bound, and the bend between samples.
@@ -107,7 +111,8 @@ def test_a_whole_globe_is_closed_at_the_antimeridian_and_the_poles(tmp_path):
     latitudes = 89.5 - np.arange(180)
     found, _ = sample(folder, np.repeat([-180, 180 - 1e-9], 180), np.tile(latitudes, 2))
     assert np.abs(found[:180] - found[180:]).max() < 0.3  # A height step.
-    assert np.abs(found[:180] - (heights[:, 0] + heights[:, -1]) / 2).max() <= 200
+    ground = heights + egm96(*np.degrees([longitude, latitude]))
+    assert np.abs(found[:180] - (ground[:, 0] + ground[:, -1]) / 2).max() <= 200
     for view in ((180, 10, 2e6), (0, 89.9, 9e6)):
         report = shoot(folder, *view)
         assert report["ok"] and report["holeFraction"] == 0, report

@@ -357,7 +357,7 @@ def test_the_antimeridian_is_like_any_other_meridian(tmp_path, kind):
         assert findings(folder / "out", source) == []
         east, north = np.mgrid[-20:20:61j, -20:20:61j].reshape(2, -1) * 1e-4
         found.append(Tiles(folder / "out").deepest(middle + east, north - 17))
-        asset = open_asset(AssetSource("a", (source,)), Overrides(), Workspace())
+        asset = open_asset(AssetSource("a", (source,)), Overrides(), Workspace(), for_tiles=False)
         terrain = Terrain(asset)
         x = (middle + east + 180) % 360 - 180
         low, high, _ = BuildContext(terrain, Store()).falloff.band(x, north - 17)

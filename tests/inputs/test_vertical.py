@@ -13,7 +13,8 @@ from cook.sources.cache import DECODED
 from tests.inputs.cooking import egm96
 from tests.inputs.support import WGS84, at, hills, save
 from tests.publish.test_height_tiles import centres, decode
-from tests.recipe.support import step, write_recipe
+from tests.recipe.support import step, write_features, write_recipe
+from tests.runtime.test_covers import covers
 
 WEST, NORTH, CELL = 7.5, 43.6, 0.001
 MIDDLE = 7.516, 43.584
@@ -158,3 +159,14 @@ def test_no_source_stays_open(tmp_path):
     DECODED.clear()
     assert surface.height(*MIDDLE) > 0
     assert not [file for file in psutil.Process().open_files() if str(tmp_path) in file.path]
+
+
+def test_water_and_bridges_on_the_globe_rise_with_the_ground(tmp_path):
+    bridge = ("LineString", [[7.501, 43.598, 130], [7.503, 43.598, 130]], {"bridge": "yes"})
+    road = ("LineString", [[7.503, 43.598, 130], [7.505, 43.598, 130]])
+    lake = step("lake", points=[[7.51, 43.58], [7.52, 43.58], [7.52, 43.59]], level=99, depth=5)
+    steps = [lake, step("corridor", file=write_features(tmp_path / "a.json", bridge, road), width=6)]
+    recipe = recipe_of(tmp_path, steps=steps)
+    cook.build(recipe, out := tmp_path / "out", format="3d-tiles", effort="fast", jobs=1).raise_errors()
+    assert covers(out, "water")[..., 2] == pytest.approx(99 + SEA, abs=0.2)
+    assert cook.query(out, [(7.502, 43.598)]).points[0].decks == pytest.approx([130 + SEA], abs=0.3)

@@ -8,11 +8,12 @@ const WAITING = { Position: "…", Height: "…", Normal: "…", Material: "…"
 /** What `cook query` says of a point of the frame, from the finest level. */
 async function groundFacts({ x, y }, isGlobe) {
   try {
-    const { at, height, normal, material } = await requestJson(`ground?${new URLSearchParams({ x, y })}`);
+    const { at, height, aboveSea, normal, material } = await requestJson(`ground?${new URLSearchParams({ x, y })}`);
     const slope = (Math.acos(Math.min(normal[1], 1)) * 180) / Math.PI;
     return {
       Position: at.map((number) => number.toFixed(isGlobe ? 6 : 2)).join(", "),
       Height: `${height.toFixed(2)} m`,
+      ...(isGlobe && { "Above the sea": `${aboveSea.toFixed(2)} m` }),
       Normal: `${normal.map((number) => number.toFixed(3)).join(", ")} (${slope.toFixed(1)}°)`,
       Material: material ?? "none",
     };
