@@ -137,7 +137,7 @@ def open_context(
     context = replace(
         new_context(mosaic, workspace, open_other),
         members=members,
-        datum=recipe.datum or "sea-level",
+        datum=recipe.datum,
         layers=recipe.layers,
         water=recipe.water,
     )

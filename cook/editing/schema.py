@@ -27,7 +27,7 @@ from cook.recipe.values import (
     local_name,
 )
 from cook.remote import is_url
-from cook.sources.datum import find_geoid
+from cook.sources.geoid import find_geoid
 from cook.sources.limits import MAX_HEIGHT
 from cook.sources.settings import SourceGroup
 
@@ -160,7 +160,7 @@ def _with_absolute_paths(group: Any) -> Any:
     try:
         if isinstance(files := group.get(key), str | list):
             group[key] = [_pattern(name) for name in ([files] if isinstance(files, str) else files)]
-        if (key := "geoid") in group:
+        if group.get(key := "geoid", "none") != "none":
             group[key] = _geoid(group[key])
     except ValueError as error:
         raise WrongKey(key, str(error)) from None
@@ -188,9 +188,8 @@ def _pattern(name: object) -> object:
 class Recipe(Table):
     """How to cook a terrain. Every table is optional."""
 
-    datum: Literal["ellipsoid", "sea-level"] | None = Field(
-        None,
-        description="With a `geoid`: what the recipe's heights are measured from. Default: the ellipsoid.",
+    datum: Literal["ellipsoid", "sea-level"] = Field(
+        "sea-level", description="On a DEM: what the recipe's own heights are measured from."
     )
     source: list[Annotated[SourceGroup, BeforeValidator(_with_absolute_paths)]] = Field(
         [],

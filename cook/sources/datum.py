@@ -11,7 +11,6 @@ from cook.arrays import Floats
 from cook.errors import InputError
 from cook.sources.crs import ELLIPSOIDAL, parse, system_of
 from cook.sources.geoid import Geoid
-from cook.sources.geoid import find_geoid as find_geoid
 from cook.sources.grid import GeoTransform, Window
 from cook.sources.limits import check_height_limit
 from cook.sources.settings import SourceGroup

@@ -53,6 +53,7 @@ def in_height_tiles(recipe, point=MIDDLE):
         (WGS84, {}, SEA, 0, 0),
         ("EPSG:4326+3855", {}, SEA, 0, 0),
         ("EPSG:4979", {}, 0, -SEA, 0),
+        (WGS84, {"geoid": "none"}, 0, -SEA, 0),
         (WGS84, {"geoid": "egm96"}, SEA, 0, SEA),
         (WGS84, {"height_offset": 5}, 5, 5, 5),
     ],
@@ -86,7 +87,7 @@ def test_the_geoid_that_a_file_names_is_used_once_it_is_installed(tmp_path, monk
     assert height(recipe) == 100
 
 
-@pytest.mark.parametrize("east", ["same group", "named"])
+@pytest.mark.parametrize("east", ["same group", "none", "named"])
 def test_sheets_with_unlike_datums_meet_with_no_step(tmp_path, east):
     row, column = np.mgrid[:33, 33:66] * CELL
     heights = LEVEL + (0 if east == "named" else egm96(WEST + column, NORTH - row))
@@ -111,7 +112,7 @@ def test_a_shifted_sheet_gets_no_geoid_beside_one_that_does(tmp_path):
         assert (height(path), height(path, (7.55, 43.59))) == pytest.approx((west, 147), abs=0.1)
 
 
-@pytest.mark.parametrize("keys", [{}, {"geoid": "egm96"}])
+@pytest.mark.parametrize("keys", [{}, {"geoid": "none"}, {"geoid": "egm96"}])
 def test_an_asset_keeps_its_datum_as_a_source(tmp_path, keys):
     alone = height(globe(recipe_of(tmp_path, keys=keys)))
     world = write_recipe(tmp_path / "world.toml", source=[{"files": ["a.toml"]}])
