@@ -14,7 +14,6 @@ import numpy as np
 from bench.dems import write_level_sheet, write_unaligned_sheets
 from bench.harness import Run, best, build, cook, python, show
 
-
 _LEVEL = "--set=source.height_offset=0"  # No geoid, so that the ground stays level and needs no fitting.
 
 

@@ -1,5 +1,6 @@
 """Vertical datums: what each sheet's heights are measured from, and bringing a mosaic's sheets to one."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from cook.sources.sheet import Sheet
 from cook.workspace import digest
 
 Datum = Literal["ellipsoid", "sea-level"]
-_PROBED_SHEETS = 64  # For the range of a geoid's heights that the summary gives.
+_PROBED_SHEETS, _PROBES = 64, 10_000  # For the range of a geoid's heights that the summary gives.
 
 
 class Vertical(NamedTuple):
@@ -129,10 +130,11 @@ def describe_heights(sheets: Sequence[Sheet], origins: Sequence[Origin], datum: 
 
 def _span(geoid: Geoid, sheets: list[Sheet], sign: int) -> str:
     """The least and the most that the geoid moves a grid of points on the sheets."""
-    found = []
-    for sheet in sheets[:: len(sheets) // _PROBED_SHEETS + 1]:
+    found, sheets = [], sheets[:: len(sheets) // _PROBED_SHEETS + 1]
+    side = math.isqrt(_PROBES // len(sheets))
+    for sheet in sheets:
         top, bottom, left, right = sheet.window
-        column, row = np.meshgrid(np.linspace(left, right - 1, 17), np.linspace(top, bottom - 1, 17))
+        column, row = np.meshgrid(np.linspace(left, right - 1, side), np.linspace(top, bottom - 1, side))
         x, y = sheet.transform.position(column.ravel(), row.ravel())
         found.append(sign * geoid.worldwide().at(x, y, sheet.transform.crs))
     heights = np.concatenate(found)
