@@ -183,6 +183,11 @@ def test_a_given_frame_is_kept_and_an_origin_is_in_the_sources_crs(tmp_path):
     assert Tileset(moved.folder).tiling.bounds == pytest.approx((0, -80, 80, 0), abs=0.5)
 
 
+def test_mercator_samples_are_as_far_apart_as_on_the_ground(tmp_path):
+    found = read(save(tmp_path / "t.tif", FLAT, at(1e6, 8.4e6, 20), "EPSG:3857"))
+    assert found.mosaic.layers[0].grid.spacing == pytest.approx((10, 10), rel=0.01)
+
+
 def test_half_a_planet_in_degrees_does_not_lie_flat(tmp_path):
     path = save(tmp_path / "t.tif", hills(9, 9), at(-80, 80, 20), WGS84)
     assert "needs a projected CRS" in cook.build(path, tmp_path / "out", tiling="local").assets[0].error
