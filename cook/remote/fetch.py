@@ -24,7 +24,7 @@ from cook.errors import InputError, writing
 from cook.files import file_hash, flush, signature, write_atomically
 from cook.remote import is_web
 from cook.remote.permission import current_permission, split, without_query
-from cook.remote.retries import Forbidden, Redirect, RemoteError, TransientError
+from cook.remote.retries import Redirect, RemoteError, TransientError
 from cook.remote.stores import Bucket, Partial, Stream, Website
 from cook.workspace import Inputs, digest
 
@@ -60,8 +60,7 @@ class Copies:
         self._root = cache_dir / ".cook-sources" if cache_dir else Path(home, "cook-sources").absolute()
         self._stores: dict[str, Bucket | Website] = {}
         self._lock, self._stop = threading.Lock(), threading.Event()
-        self._bytes: dict[Path, tuple[int, int]] = {}  # Of each download: those that have come, and all.
-        self._done = self._total = 0
+        self._bytes = self._done = self._total = 0  # The bytes that have come; the files settled, and wanted.
 
     def path(self, address: str) -> Path:
         host, parts = split(address)
@@ -87,6 +86,7 @@ class Copies:
                 raise InputError(
                     f"{without_query(address)}: is named in two ways, which would share one copy"
                 )
+        self._total += len(wanted)
         pool = ThreadPoolExecutor(_CONNECTIONS)
         try:
             return list(pool.map(self._update, wanted))
@@ -104,7 +104,8 @@ class Copies:
                 self._stores[host] = Website(host) if is_web(host) else Bucket(host)
         if is_web(address):
             return self._stores[host], address[len(host) + 1 :]
-        return self._stores[host], "".join(f"{part}/" for part in parts)[: None if address[-1] == "/" else -1]
+        name = "/".join(parts)
+        return self._stores[host], f"{name}/" if name and address.endswith("/") else name
 
     def _update(self, wanted: Wanted) -> Path | None:
         path = self.path(wanted.address)
@@ -113,11 +114,11 @@ class Copies:
             copy = _Copy(path, work / digest(path.relative_to(self._root).as_posix()))
             with FileLock(copy.lock):
                 held = copy.version()
-                if (held and held == wanted.version) or self._follow(wanted, copy, held):
-                    return path
-                if path.is_file():
+                is_there = bool(held and held == wanted.version) or self._follow(wanted, copy, held)
+                if not is_there and path.is_file():
                     path.unlink()
-        return None
+        self._advance(0, 1)
+        return path if is_there else None
 
     def _follow(self, wanted: Wanted, copy: "_Copy", held: str | None) -> bool:
         """Download a file unless it has the version `held`. Returns whether it is there."""
@@ -131,8 +132,8 @@ class Copies:
                     if wanted.is_optional:
                         return False
                     raise RemoteError(f"{redirect}; to follow it, add an --allow-url for that") from None
-            except Forbidden:
-                if wanted.is_optional:
+            except RemoteError as error:
+                if wanted.is_optional and not isinstance(error, TransientError):
                     return False
                 raise
         raise RemoteError(f"{without_query(wanted.address)}: redirects more than {_MAX_REDIRECTS} times")
@@ -146,7 +147,7 @@ class Copies:
             try:
                 with store.stream(name, held, before) as stream:
                     if stream and not (held and held == stream.version):
-                        copy.write(stream, self._counted(stream, copy.path))
+                        copy.write(stream, self._counted(stream.chunks))
                     return stream is not None
             except TransientError:
                 if (now := copy.partial()) and now.size > (before.size if before else 0):
@@ -157,19 +158,19 @@ class Copies:
             pass
         return is_there
 
-    def _counted(self, stream: Stream, path: Path) -> Iterator[bytes]:
-        done = stream.start
-        for chunk in stream.chunks:
+    def _counted(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
             if self._stop.is_set():
                 raise KeyboardInterrupt
             yield chunk
-            done += len(chunk)
-            with self._lock:
-                before, self._bytes[path] = self._bytes.get(path, (0, 0)), (done, max(done, stream.size))
-                self._done += done - before[0]
-                self._total += max(done, stream.size) - before[1]
-                if self._progress:
-                    self._progress("fetching kB", self._done // 1000, self._total // 1000)
+            self._advance(len(chunk), 0)
+
+    def _advance(self, size: int, files: int) -> None:
+        with self._lock:
+            self._bytes += size
+            self._done += files
+            if self._progress and self._bytes:
+                self._progress(f"fetching ({self._bytes / 1e6:,.1f} MB)", self._done, self._total)
 
 
 class _Copy:

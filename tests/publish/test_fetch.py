@@ -153,6 +153,7 @@ def test_nights_from_a_bucket(cli, s3, tmp_path):
         built = cli("build", source, "-o", "out", "--json", "--depfile", "out.d", *OPTIONS, *shared)
         assert built.status == cli("verify", "out", "--source", source, "--jobs", 1, *shared).status == 0
         fetched = sorted(name for _, name in s3.requests if name.endswith(".tif"))
+        assert built.err.count("fetching (") == bool(fetched)
         assert cli("publish", "out", f"{s3.url}/tiles", "--prune").status == 0
         assert {name[6:]: data for name, data in s3.files().items() if name[:6] == "tiles/"} == files_of(
             Path("out")

@@ -6,6 +6,7 @@ import pytest
 
 import cook
 from tests.inputs.support import WGS84, at, hills, save
+from tests.released.record import SAMPLES
 
 
 @pytest.fixture(scope="module")
@@ -38,3 +39,10 @@ def test_damage_is_found(cli, exported, tmp_path):
 @pytest.mark.parametrize("name", ["t.pmtiles", "tiles/tiles.json"])
 def test_cooked_tiles_are_no_source(name, cli, exported, tmp_path):
     assert "cooked tiles" in cli("build", exported[1].parent / name, "-o", tmp_path / "out").err
+
+
+def test_an_archive_of_a_release_has_no_bounds_to_check(cli, exported):
+    archive = SAMPLES / "heights.pmtiles"
+    result = cli("verify", archive)
+    assert result.status == 0 and "states no bounds" in result.err
+    assert "export it again" in cli("verify", archive, "--source", exported[0]).err

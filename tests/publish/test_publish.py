@@ -190,6 +190,13 @@ def test_relist_leaves_out_what_no_cache_can_hold(nights, tmp_path):
     assert set(night(1).changes.values()) == {"A", "D"}  # The purge of the pruned files may have failed.
 
 
+def test_the_ledger_is_not_saved_again_for_less_than_its_own_size(s3, monday, monkeypatch):
+    monkeypatch.setattr("cook.remote.sync._CHECKPOINT_SECONDS", 0)
+    cook.publish(monday, s3.url, jobs=1)
+    puts = [name for method, name in s3.requests if method == "PUT"]
+    assert 2 < puts.count("published.json.gz") < len(files_of(monday))
+
+
 def test_partial_files_of_a_killed_publish_are_removed(monday, tmp_path):
     cook.publish(monday, site := tmp_path / "site")
     for name in ("1/0/0.qm#1", "published.json.gz#2", "notes#1"):

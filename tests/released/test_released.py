@@ -1,7 +1,7 @@
 """What users stored with the first release, commit 2bc67f8, still opens and means the same.
 
 That release wrote everything in `samples/` but the recipes, `rock.vxlayer`, `plateau.asc` and the
-second release's `tiles3d` and `published.json.gz`, which is of `local`. Never write them again.
+second release's `tiles3d`, `heights.pmtiles` and `published.json.gz` (of `local`). Never write them again.
 """
 
 import numpy as np
