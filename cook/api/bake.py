@@ -163,8 +163,9 @@ def _say_what_is_lost(flat: Flattened, workspace: Workspace) -> None:
         workspace.warn(f"the hole at ({x:.8g}, {y:.8g}) holds no sample, so the baked asset has ground there")
     water = asset.recipe.water
     lost = {
-        "breaklines": asset.breaklines,
+        "breaklines": asset.has_drawn_breaklines,
         "the exact edges of corridors": asset.beds,
+        "its sources' water": asset.water and asset.water.members,
         "refine zones": asset.zones,
         "water other than a sea level": water and water.model_fields_set - {"sea_level"},
     }

@@ -38,6 +38,7 @@ _CLOSE, _CLEAR = 1 / 100, 1 / 8
 _DECK_DEPTH = 0.8  # Metres.
 _SLIVER = 0.75  # Units. A strip no wider lies between an outline and the mesh's own, rounded, edge along it.
 _MASK_ERROR = 0.6  # Pixels by which the outline of a water mask is straightened.
+_BLOCK = 4096  # Units.
 _TILE = Rect(0, 0, QUANT_MAX, QUANT_MAX)
 
 
@@ -95,7 +96,8 @@ def _bodies(tile: TileData) -> Iterator[tuple[Body, Any, Any]]:
         near = shapely.multipolygons(polygons_of(shapely.intersection(area, shapely.box(*box))))
         if not near or near.is_empty:
             return None
-        return shapely.make_valid(shapely.transform(terrain.in_frame(near), rect.to_uv, interleaved=False))
+        on_data = shapely.intersection(terrain.in_frame(near), terrain.ground)
+        return shapely.make_valid(shapely.transform(on_data, rect.to_uv, interleaved=False))
 
     seas = (Body("sea", coast.area, water.sea_surface) for coast in water.coasts if coast.area)
     for body in (*seas, *(inland_bodies(water.beds, box) if water.beds else ())):
@@ -150,9 +152,24 @@ def _drape(mesh: TileMesh, area: Any) -> _Sheet:
     corners = np.column_stack([mesh.u, mesh.v, mesh.heights()])[mesh.triangles]
     boxes = np.hstack([corners[..., :2].min(axis=1), corners[..., :2].max(axis=1)])
     corners = corners[Box(*area.bounds).meets(boxes)]
-    area, triangles = shapely.multipolygons(polygons_of(area)), shapely.polygons(corners[..., :2])
+    area = shapely.multipolygons(polygons_of(area))
+
+    # An intersection takes as long as the area is intricate, so each block of triangles gets its own part.
+    block = corners[..., :2].mean(axis=1) // _BLOCK @ (1, QUANT_MAX)
+    found = [np.empty((0, 3, 3))]
+    for some in (corners[block == number] for number in np.unique(block)):
+        around = shapely.box(*some[..., :2].min(axis=(0, 1)) - 1, *some[..., :2].max(axis=(0, 1)) + 1)
+        found.append(_cut(some, shapely.multipolygons(polygons_of(shapely.intersection(area, around)))))
+    return _welded(np.vstack(found))
+
+
+def _cut(corners: Floats, area: Any) -> Floats:
+    """The parts in an area of triangles that are given, and returned, as [n, 3, 3]."""
+    if not area:
+        return corners[:0]
+    triangles = shapely.polygons(corners[..., :2])
     shapely.prepare(area)
-    whole = shapely.covers(area, triangles)
+    whole = shapely.contains_properly(area, triangles)
     cut = np.flatnonzero(~whole & shapely.intersects(area, triangles))
     pieces = shapely.intersection(triangles[cut], area)
     inside, sliver = shapely.area(pieces), _SLIVER * shapely.length(triangles[cut]) / 2
@@ -166,7 +183,7 @@ def _drape(mesh: TileMesh, area: Any) -> _Sheet:
     normals = np.cross(b - a, c - a)
     heights = a[:, 2:] - ((uv - a[:, None, :2]) * normals[:, None, :2]).sum(axis=2) / normals[:, 2:]
     heights = heights.clip(np.min([a, b, c], axis=0)[:, 2:], np.max([a, b, c], axis=0)[:, 2:])
-    return _welded(np.vstack([corners[whole], np.dstack([uv, heights])]))
+    return np.vstack([corners[whole], np.dstack([uv, heights])])
 
 
 def _triangulate(areas: Any) -> tuple[Floats, Ints]:

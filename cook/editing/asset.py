@@ -28,7 +28,7 @@ from cook.editing.schema import Recipe
 from cook.editing.shapes import Breakline, Zone
 from cook.editing.step import Step
 from cook.editing.tool import EditContext
-from cook.editing.water.mask import Water
+from cook.editing.water.mask import SHORE, Water
 from cook.errors import InputError
 from cook.recipe.discover import AssetSource, Overrides
 from cook.recipe.errors import RecipeErrors
@@ -74,6 +74,11 @@ class Asset:
     lift: SeaLevel | None = None  # For meshes on the globe: what `layers`, `beds` and `decks` add to those.
     base_datum: SeaLevel | None = None  # What they add to `tiles.base_height`, by longitude and latitude.
 
+    @property
+    def has_drawn_breaklines(self) -> bool:
+        """Whether a recipe gave any. Those of a coast come from the samples."""
+        return any(not line.label.endswith(SHORE) for line in self.breaklines)
+
 
 def open_asset(
     source: AssetSource, overrides: Overrides, workspace: Workspace, *, for_tiles: bool = True
@@ -107,7 +112,7 @@ def open_context(
         )
         if is_source:
             members[str(other)] = asset
-        if not is_source and (asset.holes or asset.clip or asset.breaklines or asset.beds):
+        if not is_source and (asset.holes or asset.clip or asset.has_drawn_breaklines or asset.beds):
             workspace.warn(
                 f"{other}: gives only its heights to {source.name}; "
                 "repeat its holes, clip, breaklines and corridors in the recipe that names it"

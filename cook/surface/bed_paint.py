@@ -71,6 +71,8 @@ def _painted_part(terrain: Terrain, rect: Rect, layer: int, area: Any, step: Pai
     if not (area := _multipolygon(shapely.intersection(area, shapely.box(*terrain.own_box(rect))))):
         return None
     area = shapely.intersection(terrain.in_frame(area), shapely.box(*rect))
+    if terrain.tiling.is_globe:  # Its mesh goes on beyond the data.
+        area = shapely.intersection(area, terrain.ground)
     across, down = cells_across(terrain, rect)
     x, y = np.linspace(rect.west, rect.east, across + 1), np.linspace(rect.south, rect.north, down + 1)
     cells = shapely.box(x[:-1], y[:-1, None], x[1:], y[1:, None]).ravel()

@@ -209,7 +209,8 @@ def test_a_plain_client_shows_lakelands_water_and_its_bridge(lakeland, client):
     assert is_water[0] and is_water[-1] and np.count_nonzero(np.diff(is_water)) == 2
 
 
-WALK = """import("./walk.js").then(async ({ camera }) => {
+WALK = """import("./walk.js").then(async ({ camera, renderer }) => {
+  renderer.render = () => {}; // In software, a frame takes seconds.
   const track = [];
   for (const code of ["KeyW", "ShiftLeft"]) dispatchEvent(new KeyboardEvent("keydown", { code }));
   for (const [x, z] of %s) {

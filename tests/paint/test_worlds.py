@@ -1,6 +1,7 @@
 """A world whose sources are assets keeps their paint, holes and lines."""
 
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from cook.workspace import Workspace
 from formats import glb_tile
 from formats.terrain_json import GridDocument
 from tests.paint.support import all_weights, opened, paint, painted, rect, toml, write_asset
+from tests.pipeline.support import contents
 
 FLAT = np.zeros((17, 17))
 GREEN = [{"name": "grass"}, {"name": "rock"}]
@@ -163,3 +165,28 @@ def test_a_cliff_between_assets_gets_a_note_and_blend_removes_it(tmp_path, blend
     heights = HeightSurface.open(tmp_path / "out").height(np.arange(33), np.array([[0], [5.4], [12]]))
     assert noted != bool(blended) and (np.abs(np.diff(heights)).max() < 1.2) == bool(blended)
     assert heights[:, [0, -1]] == pytest.approx(np.tile([0, 8], (3, 1)), abs=0.1)
+
+
+def test_an_edit_to_a_members_beds_and_water_reaches_the_tiles(tmp_path):
+    for change in (0, 0.2):
+        steps = [
+            ROAD | {"width": 0.6 + change},
+            POND | {"level": 3 + change},
+            paint("rock", along="all-corridors"),
+        ]
+        posed(
+            tmp_path,
+            "A.terrain",
+            SLOPE,
+            (5, 1, 5),
+            layers=GREEN,
+            steps=steps,
+            water={"sea_level": 1 + change},
+        )
+        build(
+            [path := world(tmp_path, ("A.terrain", {}))], tmp_path / "out", format="3d-tiles"
+        ).raise_errors()
+    build([path], tmp_path / "clean", format="3d-tiles").raise_errors()
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
+    copy = pickle.loads(pickle.dumps(opened(path)))  # As worker processes get it.
+    assert copy.beds.heights(np.array([13.0]), np.array([10.5]), 0) == pytest.approx(3.25)

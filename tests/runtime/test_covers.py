@@ -12,7 +12,7 @@ from cook import export, query
 from cook.runtime import HeightSurface, Tileset
 from cook.runtime.frame import to_geodetic
 from formats import glb_tile, gltf
-from tests.paint.support import opened, paint, write_asset
+from tests.paint.support import opened, paint, toml, write_asset
 from tests.pipeline.support import contents, cook, findings
 
 FORMAT = {"format": "3d-tiles", "effort": "fast"}
@@ -127,6 +127,18 @@ def test_covers_on_the_globe(tmp_path):
     assert np.median(covers(tmp_path / "out", "water")[..., 2]) == pytest.approx(2, abs=0.03)
     assert covers(tmp_path / "out", "deck")[..., 2].max() == pytest.approx(12, abs=0.01)
     assert query(tmp_path / "out", [(7, 45)]).points[0].decks == pytest.approx([10 + 20 / 18], abs=0.01)
+
+
+def test_no_cover_hangs_beyond_a_clip(tmp_path):
+    clip = {"points": [[0, 0], [16, 0], [16, 64], [0, 64]]}
+    asset = bridged(tmp_path, tiles={"anchor": [7, 45], "clip": clip})
+    recipe = asset / "recipe.toml"
+    recipe.write_text(recipe.read_text().replace("steps = [", f"steps = [{toml(LAKE)}, "))
+    cook(asset, tmp_path / "out", max_error=1, **FORMAT)
+    east = Tileset(tmp_path / "out").layer.bounds[2]
+    assert not len(covers(tmp_path / "out", "deck"))
+    for kind in ("water", "paving"):
+        assert covers(tmp_path / "out", kind)[..., 0].max() == pytest.approx(east, abs=1e-6)
 
 
 def test_a_road_narrower_than_a_cell_has_its_own_edge_and_leaves_no_smear(tmp_path):

@@ -43,11 +43,15 @@ def find_decks(beds: Beds | None, pavings: Sequence[Paving], inherited: Iterable
         if not (isinstance(works := step.effect, Earthworks) and works.kind == "road" and works.spans):
             continue
         spans = list(span_lines(works, step, beds))
+        routes = [*works.routes, *spans]
+        tips = shapely.STRtree([shapely.multipoints(route.line[[0, -1], :2]) for route in routes])
         for span in spans:
             if is_tagged(span.properties, "bridge"):
-                others = [other for other in (*works.routes, *spans) if other is not span]
                 ends = shapely.multipoints(span.line[[0, -1], :2])
                 gap = _GAP / np.min(works.space.scale(span.line[0, 1]))
+                others = [
+                    routes[k] for k in np.sort(tips.query(ends, "dwithin", gap)) if routes[k] is not span
+                ]
                 layers = [paving.layer for paving in pavings if shapely.dwithin(paving.area, ends, gap)]
                 decks.append(Deck(_quads(span, others, works), layers[-1] if layers else None))
     return decks

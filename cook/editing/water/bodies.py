@@ -16,7 +16,7 @@ from cook.editing.space import Box
 from cook.editing.step import Step
 from cook.editing.water.lakes import Lakes
 
-_FRINGE_CELLS = 0.5  # Banks are made of samples, so the water meets one about this much further out.
+_FRINGE = 0.5  # Of a cell, or of a river's width if less. Banks are samples, so water meets them further out.
 
 
 class Body(NamedTuple):
@@ -42,7 +42,9 @@ def inland_bodies(beds: Beds, box: Box) -> Iterator[Body]:
             roads.extend(_near(step, box))
             continue
         for body in bodies:
-            dry = shapely.union_all(roads)
+            dry = shapely.union_all(
+                np.array(roads, object)[shapely.intersects(body.fringe or body.area, roads)]
+            )
             yield body._replace(area=body.area - dry, fringe=body.fringe and body.fringe - dry)
 
 
@@ -62,7 +64,8 @@ def _lakes(lakes: Lakes, step: Step, beds: Beds, box: Box) -> Iterator[Body]:
 
 def _river(river: Earthworks, step: Step, beds: Beds, box: Box) -> Iterator[Body]:
     banks, cell = river.banks, beds.ground.spacing(box)
-    reach = min(2 * river.depth / banks.slope, banks.width) + _FRINGE_CELLS * cell
+    loose = _FRINGE * min(cell, river.pavement.widths.max())
+    reach = min(2 * river.depth / banks.slope, banks.width) + loose
 
     def level(x: Floats, y: Floats) -> Floats:
         return beds.carried_after(step.index, x, y, river.locate(x, y, reach + cell)[0] + river.depth)

@@ -19,6 +19,7 @@ from cook.editing.space import Box
 from cook.workspace import digest
 
 _SEA_SLACK = 0.05  # Metres by which a geoid may bend between the samples of a fine grid.
+SHORE = "the sea's shore"  # The label of its breaklines.
 _SHORE_LEVELS = 2  # How many of the finest levels keep the coast, as they do a lake's shore.
 _COARSE_CELL = 500  # Metres. Across larger cells it bends by more.
 
@@ -91,7 +92,7 @@ class Water:
         rings = (
             shapely.get_rings(shapely.get_parts(self.coast.area)) if self.coast and self.coast.area else ()
         )
-        return [Breakline(shapely.LineString(ring), _SHORE_LEVELS, "the sea's shore") for ring in rings]
+        return [Breakline(shapely.LineString(ring), _SHORE_LEVELS, SHORE) for ring in rings]
 
     @property
     def has_untraced(self) -> bool:
