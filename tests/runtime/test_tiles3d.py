@@ -1,6 +1,7 @@
 """3D Tiles: what is written, that every command reads it, and that `verify` sees each kind of damage."""
 
 import hashlib
+import io
 import json
 import shutil
 import sys
@@ -9,6 +10,7 @@ from urllib.request import urlopen
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from cook.api.diff import diff
@@ -269,6 +271,12 @@ def test_meshopt_names_its_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "meshopt", None)
     with pytest.raises(InputError, match=r"pip install .*\[meshopt\]"):
         cook(write_asset(tmp_path, np.eye(9)), tmp_path / "out", settings=MESHOPT, **FORMAT)
+
+
+def test_an_unpainted_tile_has_more_than_one_pixel_for_qgis(tmp_path):
+    cook(write_asset(tmp_path, np.eye(9)), tmp_path / "out", **FORMAT)
+    image = gltf.decode((tmp_path / "out/0/0/0.glb").read_bytes()).image
+    assert min(Image.open(io.BytesIO(image)).size) > 1
 
 
 def test_each_tile_carries_the_credit_as_text(tmp_path):
