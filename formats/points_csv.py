@@ -2,21 +2,28 @@
 
 import csv
 import io
+import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import IO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from formats.errors import FormatError
-from formats.text import check_size, decode_any_text, show
+from formats.text import show
 
 _DELIMITERS = "\t;,| "
 _LINES_TO_SEARCH = 50  # For the header, below titles and notes.
+_BLOCK = 1 << 20  # Characters that are read at once. No row may be longer.
 _EAST = ("x", "lon", "long", "lng", "longitude", "easting", "east")
 _NORTH = ("lat", "latitude", "northing", "north")
 _UNIT = re.compile(r"[(\[].*|[ _](m|deg|dd)$")
 SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+# Bytes that are not UTF-8 are read as Latin-1. Stray byte order marks are dropped.
+_CHARACTERS = {0xDC00 + byte: chr(byte).translate(SIGNS) for byte in range(128, 256)} | SIGNS | {0xFEFF: ""}
 NUMBERS = {  # Patterns by decimal mark. Digits may be grouped in threes.
     mark: rf"[-+]?(([1-9]\d{{0,2}}([{groups}]\d{{3}})+|\d+)(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?"
     for mark, groups in ((".", ", '"), (",", ". '"))
@@ -30,39 +37,114 @@ class _Columns(NamedTuple):
     width: int  # No row has a cell past this many.
 
 
-def decode(data: bytes, second: str = "z") -> list[tuple[float, float]]:
-    """The two coordinates of each row. `second` is the name, "z" or "y", that wins in a table with both.
+class _Block(NamedTuple):
+    first_line: int
+    text: str  # Whole rows.
+
+
+def read(file: IO[bytes], second: str = "z") -> Iterator[NDArray[np.float64]]:
+    """Yield the two coordinates of each row of a seekable file, in blocks of [rows, 2].
 
     A table has two columns, or a header that names two: x and z or y, lon and lat, easting and northing.
+    `second` is the name, "z" or "y", that wins in a table with both.
     """
-    check_size(len(data))
-    text = decode_any_text(data).rstrip("\x1a").translate(SIGNS)
-    layout = _find_layout(text, second)
-    cells = []
-    for line, row in rows(text, layout.delimiter):
-        if line >= layout.first_line:
-            if any(row[layout.width :]):
-                raise FormatError(
-                    f"line {line}: has more than {layout.width} cells; is a decimal comma unquoted?"
-                )
-            cells += [(line, row[column] if column < len(row) else "") for column in layout.columns]
-    mark = _decimal_mark(cells, layout.delimiter)
-    numbers = [_number(line, cell, mark) for line, cell in cells]
-    return list(zip(numbers[::2], numbers[1::2], strict=True))
+    encoding = json.detect_encoding(file.read(4))
+    with io.TextIOWrapper(file, encoding, "surrogateescape") as text:
+        text.seek(0)
+        layout = _find_layout(_read_lines(text), second)
+        mark = _decimal_mark(_telling_cells(_blocks(text, layout), layout), layout.delimiter)
+        for block in _blocks(text, layout):
+            points = _read_plain(block.text, layout, mark)
+            if points is None:
+                numbers = [_number(line, cell, mark) for line, cell in _cells(block, layout)]
+                points = np.array(numbers, float).reshape(-1, 2)
+            yield points
 
 
-def rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def rows(text: str, delimiter: str, first_line: int = 1) -> Iterator[tuple[int, list[str]]]:
     """Each row that is neither blank nor a comment, with its first line."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    line = 1
+    line = first_line
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
             if any(cells) and not (cells[0].startswith("#") and not any(map(decimal_marks, cells))):
                 yield line, cells
-            line = reader.line_num + 1
+            line = first_line + reader.line_num
     except csv.Error as error:
-        raise FormatError(f"line {reader.line_num}: not a table: {error}") from error
+        raise FormatError(f"line {first_line + reader.line_num - 1}: not a table: {error}") from error
+
+
+def _read_lines(text: IO[str]) -> str:
+    """The next block of whole lines; empty at the end."""
+    try:
+        lines = text.read(_BLOCK)
+        rest = text.readline(_BLOCK)
+    except UnicodeDecodeError as error:
+        raise FormatError(f"is not {error.encoding.upper()} text; save it as UTF-8") from None
+    if len(rest) == _BLOCK:
+        raise FormatError(f"not a table: it has a line of over {_BLOCK:,} characters")
+    return (lines + rest).rstrip("\x1a").translate(_CHARACTERS)
+
+
+def _blocks(text: IO[str], layout: _Columns) -> Iterator[_Block]:
+    """The text below the header. A quoted cell may span lines, and is never cut."""
+    quoted_cell = re.compile(rf'"(?<![^\n {layout.delimiter}]")(?:[^"]++|"")*+("?)')
+    text.seek(0)
+    for _ in range(layout.first_line - 1):
+        text.readline()
+    line = layout.first_line
+    while lines := _read_lines(text):
+        while "" in quoted_cell.findall(lines):  # One has no closing quote yet.
+            if not (more := _read_lines(text)):
+                break
+            lines += more
+            if len(lines) > 64 * _BLOCK:
+                raise FormatError(f"not a table: a quote after line {line} is never closed")
+        yield _Block(line, lines)
+        line += lines.count("\n")
+
+
+def _read_plain(text: str, layout: _Columns, mark: str) -> NDArray[np.float64] | None:
+    """The points, if every row has the same cells and plain numbers. Arrow reads those 50 times as fast."""
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    if layout.delimiter == " ":
+        text = re.sub(" +", " ", f"\n{text}").replace("\n ", "\n").replace(" \n", "\n")
+    names = [str(index) for index in range(layout.width)]
+    wanted = [names[index] for index in layout.columns]
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(text.encode()),
+            arrow_csv.ReadOptions(use_threads=False, column_names=names),
+            arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted, pa.float64()), include_columns=wanted, decimal_point=mark
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    points = np.column_stack([column.to_numpy() for column in table.columns])
+    return points if np.isfinite(points).all() else None
+
+
+def _cells(block: _Block, layout: _Columns) -> Iterator[tuple[int, str]]:
+    """The two coordinates of each row, each with its line."""
+    for line, row in rows(block.text, layout.delimiter, block.first_line):
+        if any(row[layout.width :]):
+            raise FormatError(
+                f"line {line}: has more than {layout.width} cells; is a decimal comma unquoted?"
+            )
+        for column in layout.columns:
+            yield line, row[column] if column < len(row) else ""
+
+
+def _telling_cells(blocks: Iterable[_Block], layout: _Columns) -> Iterator[tuple[int, str]]:
+    """The cells to find the decimal mark by. A block of plain numbers has no comma, so a few of its do."""
+    for block in blocks:
+        is_plain = _read_plain(block.text, layout, ".") is not None
+        yield from islice(_cells(block, layout), _LINES_TO_SEARCH if is_plain else None)
 
 
 def _find_layout(text: str, second: str) -> _Columns:
@@ -94,16 +176,16 @@ def decimal_marks(cell: str) -> list[str]:
     return [mark for mark, pattern in NUMBERS.items() if re.fullmatch(pattern, cell)]
 
 
-def _decimal_mark(cells: list[tuple[int, str]], delimiter: str) -> str:
-    for _, cell in cells:
+def _decimal_mark(cells: Iterable[tuple[int, str]], delimiter: str) -> str:
+    doubtful = None  # The first number with a comma that reads both ways, as 1,234 does.
+    for line, cell in cells:
         if len(marks := decimal_marks(cell)) == 1:
             return marks[0]
-    for line, cell in cells:  # Every number reads both ways, as 1,234 does.
-        if "," in cell and decimal_marks(cell):
-            if delimiter == ";":
-                return ","
-            raise FormatError(f"line {line}: {show(cell)} could be a fraction or thousands; write it plainly")
-    return "."
+        if marks and "," in cell and doubtful is None:
+            doubtful = f"line {line}: {show(cell)}"
+    if doubtful and delimiter != ";":
+        raise FormatError(f"{doubtful} could be a fraction or thousands; write it plainly")
+    return "," if doubtful else "."
 
 
 def _number(line: int, cell: str, mark: str) -> float:

@@ -11,6 +11,10 @@ Recipe = Annotated[
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="TABLE.KEY=VALUE", help="Override one setting of the recipe.")
 ]
+CacheDir = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Reuse and keep erosion and other slow work here, as `build` does."),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, help="Cores to use.  [default: all cores]")]
 Masks = Annotated[

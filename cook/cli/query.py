@@ -1,5 +1,3 @@
-import csv
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +8,7 @@ from cook.cli.numbers import parse_numbers
 from cook.cli.output import complain, print_json
 
 if TYPE_CHECKING:
-    from cook.api.query import Answer, Answers
+    from cook.api.query import Answer
 
 _POINT, _RAY = "X,Z", "X,Y,Z,DX,DY,DZ"
 
@@ -32,71 +30,31 @@ def run(
     level: Annotated[int | None, Option(min=0, help="Use no finer level of a tileset.")] = None,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
+    cache_dir: options.CacheDir = None,
     json: options.Json = False,
 ) -> None:
     """Give the height, normal and material at points, or where rays meet the ground."""
-    from cook.api.query import query
+    from cook.api.query import open_query
 
-    answers = query(
-        path,
-        [parse_numbers("--at", text, _POINT) for text in at or ()],
-        table=points,
-        rays=[parse_numbers("--ray", text, _RAY) for text in ray or ()],
-        masks=mask or (),
-        level=level,
-        recipe=recipe,
-        settings=settings or (),
-    )
-    complain("warning", answers.warnings)
+    places = [parse_numbers("--at", text, _POINT) for text in at or ()]
+    rays = [parse_numbers("--ray", text, _RAY) for text in ray or ()]
+    with open_query(
+        path, places, points, rays, mask or (), level, recipe, settings or (), cache_dir
+    ) as asked:
+        complain("warning", asked.warnings)
+        if points and not json:
+            from cook.api.query_csv import as_csv
+
+            for lines in as_csv(asked):
+                print(lines)
+            return
+        answers = asked.answers()
     if json:
         found = {"points": answers.points, "rays": answers.rays}
         print_json({"axes": answers.axes} | {key: [a._asdict() for a in some] for key, some in found.items()})
-    elif points:
-        _print_csv(answers, list(dict.fromkeys(mask or ())))
     else:
         for answer in answers.points + answers.rays:
             print(_as_line(answer, answers.axes))
-
-
-def _print_csv(answers: "Answers", masks: list[str]) -> None:
-    storeys = max((len(answer.decks) for answer in answers.points), default=0)
-    on_globe = any(answer.height_above_sea is not None for answer in answers.points + answers.rays)
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(
-        [
-            *answers.axes,
-            "height",
-            "nx",
-            "ny",
-            "nz",
-            "material",
-            "physics_material",
-            *masks,
-            *["deck"] * storeys,
-            *["height_above_sea"] * on_globe,
-        ]
-    )
-    for answer in answers.points + answers.rays:
-        x, z, height, normal, material, physics = answer[:6]
-        figures = (None if value is None else round(value, 6) for value in (height, *(normal or [None] * 3)))
-        decks = [round(deck, 6) for deck in answer.decks] + [None] * (storeys - len(answer.decks))
-        writer.writerow(
-            [
-                x,
-                z,
-                *figures,
-                _as_text_cell(material),
-                _as_text_cell(physics),
-                *(answer.masks or {}).values(),
-                *decks,
-                *[answer.height_above_sea and round(answer.height_above_sea, 6)] * on_globe,
-            ]
-        )
-
-
-def _as_text_cell(text: str | None) -> str | None:
-    """Prefix an apostrophe to text that a spreadsheet would run as a formula."""
-    return f"'{text}" if text and text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _as_line(answer: "Answer", axes: tuple[str, str]) -> str:

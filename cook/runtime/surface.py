@@ -111,11 +111,18 @@ class HeightSurface:
 
     def material(self, x: ArrayLike, z: ArrayLike) -> Any:
         """The name of that layer, or the material of a terrain without layers; None where there is none."""
-        return self._of_layer("name", x, z)
+        return self.by_layer("name")[self.layer(x, z)]
 
     def physics_material(self, x: ArrayLike, z: ArrayLike) -> Any:
         """That layer's `physicsMaterial`; None where there is none."""
-        return self._of_layer("physicsMaterial", x, z)
+        return self.by_layer("physicsMaterial")[self.layer(x, z)]
+
+    def by_layer(self, key: str) -> Array:
+        """A property of the layers, to be indexed by `layer`; None where there is none."""
+        values = np.full(257, None)  # A tile may name any layer up to 255, and −1 takes the last.
+        for index, layer in enumerate(self._ground.layers[:256]):
+            values[index] = layer.get(key) or None
+        return values
 
     def ray(self, origin: ArrayLike, direction: ArrayLike, reach: float | None = None) -> Hit:
         """Where rays first meet the ground, from above or below, within `reach` metres.
@@ -162,12 +169,6 @@ class HeightSurface:
         rise = np.where(np.isnan(after), middle, after) - np.where(np.isnan(before), middle, before)
         jumps = self._ground.jumps(*(np.array(self._frame.from_query(*points)) for points in (start, end)))
         return np.where(sides == 2, rise - jumps, rise) / (self._step * np.maximum(sides, 1))
-
-    def _of_layer(self, key: str, x: ArrayLike, z: ArrayLike) -> Any:
-        values = np.full(257, None)  # A tile may name any layer up to 255, and −1 takes the last.
-        for index, layer in enumerate(self._ground.layers[:256]):
-            values[index] = layer.get(key) or None
-        return values[self.layer(x, z)]
 
 
 class SurfaceStack:

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,10 @@ from formats import points_csv
 from formats.errors import FormatError
 
 PLACES = [(1200.5, -2.0), (3.0, 40.25)]
+
+
+def decode(data, second="z"):
+    return [tuple(point) for block in points_csv.read(io.BytesIO(data), second) for point in block.tolist()]
 
 
 @pytest.mark.parametrize(
@@ -16,6 +22,7 @@ PLACES = [(1200.5, -2.0), (3.0, 40.25)]
         b"\xef\xbb\xbfX,Z\r\n1200.5,-2\r\n\r\n,\r\n3,40.25,\r\n",
         b"sep=;\nSurvey of 2024\n\nname;z;x\nZ\xfcrich;-2;1.200,5\nb;40,25;3\n",
         b'# a note\nid,Easting (m),Northing (m)\n"a, b","1,200.50",-2\nc,3,4.025e1\n',
+        b"x;z\r1\xa0200,5;-2\r3;40,25\r\x1a",
         b"1200,5;-2\n3;40,25\n",
         b'x,z\n"1200,5",-2\n3,"40,25"\n',
         b"x,y,z\n1200.5,9,-2\n3,9,40.25\n",
@@ -23,11 +30,11 @@ PLACES = [(1200.5, -2.0), (3.0, 40.25)]
     ],
 )
 def test_tables_as_people_save_them(data):
-    assert points_csv.decode(data) == PLACES
+    assert decode(data) == PLACES
 
 
 def test_on_a_map_z_is_a_height():
-    assert points_csv.decode(b"x,y,z\n1,2,3\n", "y") == [(1, 2)]
+    assert decode(b"x,y,z\n1,2,3\n", "y") == [(1, 2)]
 
 
 @pytest.mark.parametrize(
@@ -45,7 +52,17 @@ def test_on_a_map_z_is_a_height():
 )
 def test_doubtful_tables_are_refused_by_line(data, cause):
     with pytest.raises(FormatError, match=cause):
-        points_csv.decode(data)
+        decode(data)
+
+
+def test_a_long_table_is_read_as_a_whole():
+    """It spans several blocks, and what decides how to read it comes last."""
+    note = b'"' + b"a;1;2\n" * 500 + b'"'
+    table = b"note;x;z\n" + (note + b";1.200;7\n") * 800
+    assert decode(table) == [(1.2, 7)] * 800
+    assert decode(table + b"last;0,5;1\n") == [(1200, 7)] * 800 + [(0.5, 1)]
+    with pytest.raises(FormatError, match=f"line {2 + 501 * 800}: .*north"):
+        decode(table + b"last;1;north\n")
 
 
 def test_damage_gives_places_or_our_error():
@@ -54,7 +71,7 @@ def test_damage_gives_places_or_our_error():
         data = bytearray(b'name,x,z\n"a",1.5,2\nb,-3,4e2\n')
         data[random.integers(len(data))] = random.choice([*b'\0\n\r",;.e#', *random.bytes(3)])
         try:
-            assert np.isfinite(points_csv.decode(bytes(data))).all()
+            assert np.isfinite(decode(bytes(data))).all()
         except FormatError:
             refused += 1
     assert refused > 100

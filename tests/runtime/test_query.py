@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
+from cook.runtime import HeightSurface
 from tests.authoring.support import ISLAND, QUARRY, document_of
 from tests.paint.support import write_asset
 
@@ -24,7 +25,7 @@ def test_rays_hit_the_floor_and_fall_through_the_shaft(cli, quarry):
         assert [hit[key] for key in ("x", "height", "z", "distance")] == pytest.approx(
             [-4, 0, 13, 5], abs=0.01
         )
-        assert set(miss.values()) == {None}
+        assert miss.pop("decks") == [] and set(miss.values()) == {None}
 
 
 def test_a_table_is_answered_row_for_row(cli, quarry, tmp_path):
@@ -34,6 +35,21 @@ def test_a_table_is_answered_row_for_row(cli, quarry, tmp_path):
         "-11.0,7.0,,,,,,",
         "-3.0,12.5,0.0,0.0,1.0,0.0,limestone,",
     ]
+
+
+def test_a_long_table_is_answered_in_order_or_not_at_all(cli, island, tmp_path):
+    points = np.random.default_rng(0).uniform(-10, 260, (70_000, 2)).round(2)
+    np.savetxt(table := tmp_path / "points.csv", points, "%.2f", ",")
+    rows = [line.split(",") for line in cli("query", island, "--points", table).out.splitlines()[1:]]
+    figures = np.array([[cell or "nan" for cell in row[:6]] for row in rows], float)
+    surface = HeightSurface.open(island)
+    expected = np.column_stack([points, surface.height(*points.T), surface.normal(*points.T)])
+    np.testing.assert_allclose(figures, expected, rtol=0, atol=5.1e-7)
+    assert [row[6] or None for row in rows] == surface.material(*points.T).tolist()
+
+    table.write_text(table.read_text() + "1,oops\n")
+    result = cli("query", island, "--points", table)
+    assert (result.status, result.out) == (2, "") and "points.csv: line 70001" in result.err
 
 
 def test_a_name_is_not_a_formula_in_the_table(cli, tmp_path):
