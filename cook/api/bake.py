@@ -12,12 +12,12 @@ from cook.api.authoring.flatten import Flattened
 from cook.api.authoring.folder import as_pair, asset_folder, creating, describe, readme
 from cook.api.authoring.heights import grid_fields, record_fields, write_grid, write_record
 from cook.api.authoring.recipe import write_recipe
+from cook.api.caching import reusing
 from cook.arrays import Floats
 from cook.editing.asset import open_asset
 from cook.errors import InputError, reading, writing
 from cook.recipe.discover import AssetSource, StrPath, as_overrides, as_paths, find_assets
 from cook.sources.grid import Window
-from cook.store import Store
 from cook.workspace import Workspace
 from formats import terrain_json
 from formats.terrain_json import ChunkedDocument, Document, GridDocument
@@ -43,6 +43,7 @@ def bake(
     pick: str | None = None,
     chunk_samples: int | tuple[int, int] | None = None,
     parquet: bool | None = None,
+    cache_dir: StrPath | None = None,
 ) -> Baked:
     """Write one asset, or a mosaic of rasters, as the new asset `output`. No file is overwritten or changed.
 
@@ -51,8 +52,7 @@ def bake(
     their own; by default those of a large one do. Holes become nulls, and paint keeps its weights.
     """
     folder = asset_folder(output)
-    with tempfile.TemporaryDirectory(prefix="cook-") as scratch:
-        workspace = Workspace(store=Store(Path(scratch, "store")))
+    with tempfile.TemporaryDirectory(prefix="cook-") as scratch, reusing(cache_dir) as workspace:
         source = _only_source(sources, workspace)
         overrides = as_overrides(recipe, settings)
         asset = open_asset(

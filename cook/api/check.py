@@ -1,16 +1,15 @@
 """Validate assets and recipes without cooking them."""
 
 import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cook.api.caching import reusing
 from cook.editing.asset import open_asset
 from cook.errors import CookError, InputError
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, as_paths, find_assets
 from cook.sources.assets import read_document
-from cook.store import Store
 from cook.surface.terrain import Terrain
 from cook.workspace import Inputs, Workspace
 
@@ -36,17 +35,19 @@ def check(
     recipe: StrPath | None = None,
     settings: Sequence[str] = (),
     strict: bool = False,
+    cache_dir: StrPath | None = None,
 ) -> list[Checked]:
     """Open every asset as `build` would, and gather all their errors. With `strict`, warnings fail too."""
     overrides = as_overrides(recipe, settings)
-    return [_check(source, overrides, strict) for source in find_assets(as_paths(sources), Inputs())]
+    return [
+        _check(source, overrides, strict, cache_dir) for source in find_assets(as_paths(sources), Inputs())
+    ]
 
 
-def _check(source: AssetSource, overrides: Overrides, strict: bool) -> Checked:
+def _check(source: AssetSource, overrides: Overrides, strict: bool, cache_dir: StrPath | None) -> Checked:
     folder = source.paths[0]
     errors = []
-    with tempfile.TemporaryDirectory(prefix="cook-") as scratch:
-        workspace = Workspace(store=Store(Path(scratch)))
+    with reusing(cache_dir) as workspace:
         try:
             Terrain(open_asset(source, overrides, workspace))
         except CookError as error:

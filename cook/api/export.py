@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cook.api import side_files
+from cook.api.caching import reusing
 from cook.api.exports import Exported, Request
 from cook.errors import InputError
 from cook.recipe.discover import StrPath
@@ -55,6 +56,7 @@ def export(
     bbox: Sequence[float] | None = None,
     mask: str | Sequence[str] | None = None,
     split: int | None = None,
+    cache_dir: StrPath | None = None,
 ) -> dict[str, Any]:
     """Write `output` from a tileset or a source, in the format that its suffix names, and describe it.
 
@@ -82,8 +84,9 @@ def export(
     for option, flag in _FLAGS.items():
         if getattr(request, option) is not None and option not in kind.OPTIONS:
             raise InputError(f"{output}: {flag} does not apply to {what}")
-    with tempfile.TemporaryDirectory(prefix="cook-") as scratch, KEEP_OPEN:
-        exported: Exported = kind.write(replace(request, scratch=Path(scratch)))
+    with tempfile.TemporaryDirectory(prefix="cook-") as scratch, KEEP_OPEN, reusing(cache_dir) as workspace:
+        request = replace(request, scratch=Path(scratch), workspace=workspace, cache_dir=cache_dir)
+        exported: Exported = kind.write(request)
         for file in exported.files:
             side_files.protect_inputs(file, [path, recipe], request.workspace.inputs)
         sizes = [

@@ -32,6 +32,7 @@ def run(
             help="Keep a grid's heights in a file of their own.  [default: if large]",
         ),
     ] = None,
+    cache_dir: options.CacheDir = None,
     json: options.Json = False,
 ) -> None:
     """Write any source, with its recipe applied, as a new asset."""
@@ -46,6 +47,7 @@ def run(
         pick=pick,
         chunk_samples=samples,
         parquet=parquet,
+        cache_dir=cache_dir,
     )
     complain("warning", baked.warnings)
     complain("note", baked.notes)

@@ -14,6 +14,7 @@ def run(
     recipe: options.Recipe = None,
     settings: options.Settings = None,
     strict: Annotated[bool, Option("--strict", help="Warnings fail the check.")] = False,
+    cache_dir: options.CacheDir = None,
     json: options.Json = False,
 ) -> None:
     """Validate assets and recipes without cooking.
@@ -22,7 +23,7 @@ def run(
     """
     from cook.api.check import check
 
-    assets = check(sources, recipe=recipe, settings=settings or (), strict=strict)
+    assets = check(sources, recipe=recipe, settings=settings or (), strict=strict, cache_dir=cache_dir)
     for asset in assets:
         complain("error", asset.errors + asset.failures)
         complain("warning", asset.warnings)

@@ -55,6 +55,7 @@ def run(
     ] = None,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
+    cache_dir: options.CacheDir = None,
     json: options.Json = False,
 ) -> None:
     """Write a glTF mesh, a heightmap, layers' weights, a mask, a PMTiles archive, or a landscape."""
@@ -79,6 +80,7 @@ def run(
         split=split,
         recipe=recipe,
         settings=settings or (),
+        cache_dir=cache_dir,
     )
     complain("warning", facts["warnings"])
     complain("note", facts["notes"])

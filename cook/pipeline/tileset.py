@@ -221,6 +221,7 @@ class TilesetBuild:
         if self._last is None and self._shared.is_dir():
             cache.check_later(self._shared)
         cache.share(self._staging.store, self._shared)
+        cache.note_prepared(self._shared, entries.used)
         for layer in asset.layers:
             assert isinstance(layer.grid, EditedGrid)
             layer.grid.keep_pages()

@@ -3,11 +3,14 @@
 A module has `write(request) -> Exported`, and `OPTIONS`: the fields of `Request` that apply to it.
 """
 
+import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from cook.pipeline import cache
 from cook.recipe.discover import StrPath, as_overrides
 from cook.runtime.lod import ByDistance, ByScreenError
 from cook.runtime.opening import open_ground
@@ -41,6 +44,7 @@ class Request:
     bbox: Sequence[float] | None
     mask: Sequence[str] | None
     split: int | None
+    cache_dir: StrPath | None = None
     scratch: Path = field(default_factory=Path)  # A temporary folder.
     workspace: Workspace = field(default_factory=Workspace)  # Collects the files read, and warnings.
 
@@ -54,8 +58,18 @@ class Request:
 
         folder = self.scratch / "tiles"
         report = build(
-            [self.path], folder, recipe=self.recipe, settings=[*self.settings, *settings], format=format
+            [self.path],
+            folder,
+            recipe=self.recipe,
+            settings=[*self.settings, *settings],
+            format=format,
+            cache_dir=self.cache_dir,
         )
+        if self.cache_dir:  # No later build will have this output, so the cache need not keep its records.
+            cache_dir = Path(os.path.abspath(self.cache_dir))
+            shutil.rmtree(cache.private_folder(folder, cache_dir), ignore_errors=True)
+            cache.check_later(cache.store_folder(folder, cache_dir))
+            cache.prune(folder, cache_dir)
         report.raise_errors()
         self.workspace.inputs.files |= report.inputs.files
         self.workspace.warnings.extend(report.assets[0].warnings)
