@@ -18,6 +18,15 @@ def runs(lengths: Ints) -> tuple[Ints, Ints]:
     return run, np.arange(len(run)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
+def doubled(grid: Floats) -> Floats:
+    """A grid with a row between each two of its rows, and then such columns, interpolated linearly."""
+    for _ in range(2):
+        rows = np.repeat(grid, 2, axis=0)[:-1]
+        rows[1::2] = (grid[:-1] + grid[1:]) / 2
+        grid = rows.T
+    return grid
+
+
 def narrowed(values: Floats) -> Array:
     """The values as float32 if that loses nothing, else as they are."""
     with np.errstate(over="ignore"):

@@ -23,6 +23,10 @@ class BoundError(CookError):
     """An error bound that the tile format cannot hold."""
 
 
+class MeshingError(CookError):
+    """A tile that the mesher failed to fit, though the format could hold it: a fault in cook."""
+
+
 @contextmanager
 def reading(path: str | PathLike[str]) -> Iterator[None]:
     """Turn a failure to read or parse `path` into an `InputError` that names it."""

@@ -1,5 +1,6 @@
 """The content-addressed cache of arrays that every stage shares."""
 
+import importlib.util
 import json
 import os
 import shutil
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 Arrays = dict[str, "Array"]
 
-OUTPUT_VERSION = 4  # Raise it with any change that gives other bytes for the same input.
+OUTPUT_VERSION = 5  # Raise it with any change that gives other bytes for the same input.
 EXPENDABLE = "edited-"  # Keys that start so are dropped first, to keep the store within its budget.
 _SHARDS = "0123456789abcdef"  # Subfolders. One folder of ext4 holds only about ten million names.
 _ALL, _EARLIER, _LATER = slice(None), slice(-1), slice(1, None)
@@ -100,8 +101,32 @@ class Table:
             self._store.put(self._name, {"json": np.frombuffer(json.dumps(self._wanted).encode(), np.uint8)})
 
 
+def toolchain() -> int:
+    """A checksum of `OUTPUT_VERSION` and of the versions of PROJ, GDAL and GEOS, which can move heights."""
+    import pyproj
+    import rasterio
+    import shapely
+
+    libraries = (
+        pyproj.proj_version_str,
+        rasterio.__proj_version__,
+        rasterio.__gdal_version__,
+        shapely.geos_version,
+    )
+    return zlib.crc32(repr((OUTPUT_VERSION, libraries)).encode())
+
+
+def installation() -> list[object]:
+    """What changes whenever the `toolchain` is installed anew. It imports nothing."""
+    packages = (importlib.util.find_spec(name) for name in ("pyproj", "rasterio", "shapely"))
+    return [
+        OUTPUT_VERSION,
+        *(signature(package.origin) for package in packages if package and package.origin),
+    ]
+
+
 def file_name(key: str) -> str:
-    return f"{key}.v{OUTPUT_VERSION}"
+    return f"{key}.{toolchain():08x}"
 
 
 def entry_path(folder: Path, name: str) -> Path:

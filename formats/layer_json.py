@@ -139,6 +139,8 @@ class _CookFields(Fields):
     """The keys of "cook" that readers compute with."""
 
     errors: list[_Number] = Field([])
+    deepestError: _Number = 0
+    baseHeight: _Number = 0
     cell: _Size | None = None
     bounds: Annotated[list[_Number], Field(min_length=4, max_length=4)] | None = None
     placement: _PlacementFields | None = None

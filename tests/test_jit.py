@@ -87,7 +87,6 @@ def _use_lanes(values, out, marks):
     simd.store_lanes(out, 8, simd.greater(a, b) / simd.lesser(a * b, 0.25) - a)
     simd.fill_lanes(out, 17, simd.lane_sum(a))
     simd.fill_lanes(marks, 1, simd.lowest_bit(bits))
-    simd.fill_where(marks, 4, 9, bits)
     return simd.greatest_lane(b)
 
 

@@ -29,9 +29,9 @@ class WaterMask:
         x, y = ground.rect.from_uv(u, v)
         heights = _data_heights(ground, u, v)
         if ground.tiling.is_globe and water.sea_level is not None and (outside := np.isnan(heights)).any():
-            heights[outside] = ground.context.falloff.heights(
+            heights[outside] = ground.context.falloff.at(
                 *(a[outside] for a in np.broadcast_arrays(x, y))
-            )[0]
+            ).height
         metres = ground.rect.height * float(ground.tiling.metres(0.0)[1])
         cell = 0 if ground.patch else metres / ground.cells  # Of the overview grid.
         mask = np.where(water.mask(*ground.terrain.to_own(x, y), heights, cell, self.traced), 255, 0).astype(

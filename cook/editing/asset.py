@@ -38,7 +38,6 @@ from cook.sources.crs import WGS84, system_of, unpinned
 from cook.sources.datum import Datum, Vertical
 from cook.sources.frames import true_to_scale
 from cook.sources.gdal import KEEP_OPEN
-from cook.sources.geoid import Geoid
 from cook.sources.grid import Grid
 from cook.sources.mosaic import MosaicLayer, open_mosaic
 from cook.sources.selection import find_files
@@ -209,7 +208,6 @@ def _on_the_ellipsoid(asset: Asset, context: EditContext) -> Asset:
         asset = replace(
             asset,
             base_datum=SeaLevel(geoid, WGS84),
-            recipe=_with_ellipsoidal_base(asset.recipe, geoid, context),
         )
     if is_ellipsoidal:
         return asset
@@ -342,16 +340,6 @@ def _water(recipe: Recipe, context: EditContext, beds: Beds | None, errors: Reci
         with errors.at("water"):
             return replace(recipe.water.locate(context, beds), members=members)
     return Water(context.ground, beds, members=members) if beds or members else None
-
-
-def _with_ellipsoidal_base(recipe: Recipe, geoid: Geoid, context: EditContext) -> Recipe:
-    """Convert `tiles.base_height` from the recipe's datum, by the geoid at the terrain's centre."""
-    sea = SeaLevel(geoid, context.space.crs)
-    height = recipe.tiles.base_height + round(float(sea.at(*map(np.array, context.box.centre))), 1)
-    tiles = recipe.tiles.model_construct(
-        recipe.tiles.model_fields_set, **dict(recipe.tiles, base_height=height)
-    )
-    return recipe.model_copy(update={"tiles": tiles})
 
 
 def _warn_of_miss(

@@ -14,6 +14,7 @@ from cook.encoders import FORMATS
 from cook.encoders.credits import Credits, version_query
 from cook.lod.tree import MeshTree, TileTree
 from cook.meshing.input import MeshInput
+from cook.store import OUTPUT_VERSION
 from cook.surface.decks import decks_in_frame
 from cook.surface.geoid_record import record_geoid
 from cook.workspace import Workspace
@@ -94,9 +95,10 @@ def cook_properties(tree: MeshTree, bounds: list[float]) -> dict[str, Any]:
     terrain, asset = tree.terrain, tree.terrain.asset
     properties = {
         "version": 1,
+        "outputVersion": OUTPUT_VERSION,
         "errors": bounds,
         "deepestError": tree.pyramid.deepest_error(),
-        **({"baseHeight": terrain.base_height, "strands": True} if terrain.tiling.is_globe else {}),
+        **({"baseHeight": terrain.base_height} if terrain.tiling.is_globe else {}),
         **({"tileCells": cells} if (cells := asset.recipe.tiles.tile_cells) else {}),
         "name": asset.name,
         "placement": terrain.placement.to_json(),

@@ -25,11 +25,6 @@ def fill_lanes(array: Array, start: int, value: float) -> None:
     array[start : start + LANES] = value
 
 
-def fill_where(array: Array, start: int, value: float, bits: int) -> None:
-    """`fill_lanes`, but only in the lanes whose bits are set."""
-    array[start : start + LANES][bits >> np.arange(LANES) & 1 > 0] = value
-
-
 def at_least(left: Array, right: Array | float) -> int:
     """A bit for each lane, set where left ≥ right."""
     return int(np.packbits(left >= right, bitorder="little")[0])

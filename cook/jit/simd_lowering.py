@@ -96,16 +96,6 @@ def _emit_fill(builder: Any, data: Any, start: Any, value: Any) -> None:
     _emit_store(builder, data, start, _element(builder, data, value))
 
 
-def _emit_fill_where(builder: Any, data: Any, start: Any, value: Any, bits: Any) -> None:
-    name = f"llvm.masked.store.v{LANES}{data.type.pointee.intrinsic_name}.p0"
-    values, address, alignment = (
-        _element(builder, data, value),
-        _address(builder, data, start),
-        ir.IntType(32),
-    )
-    _call(builder, name, ir.VoidType(), values, address, alignment(1), _flags(builder, bits))
-
-
 def _emit_where(builder: Any, bits: Any, values: Any, others: Any) -> Any:
     return builder.select(_flags(builder, bits), _spread(builder, values), _spread(builder, others))
 
@@ -144,7 +134,6 @@ def _emit_arithmetic(instruction: str) -> Emitter:
 _define(simd.load_lanes, 2, lambda a: _Lanes(a.dtype), lambda b, *at: b.load(_address(b, *at), align=1))
 _define(simd.store_lanes, 3, lambda _array: numba.none, _emit_store)
 _define(simd.fill_lanes, 3, lambda _array: numba.none, _emit_fill)
-_define(simd.fill_where, 4, lambda _array: numba.none, _emit_fill_where)
 _define(simd.at_least, 2, _if_lanes(numba.int64), _emit_at_least)
 _define(simd.greater, 2, _if_lanes(), _emit_choice(">"))
 _define(simd.lesser, 2, _if_lanes(), _emit_choice("<"))

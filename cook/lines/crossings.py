@@ -1,4 +1,6 @@
-"""Where segments cross the lines of a grid."""
+"""Cutting segments, which are rows of x0, y0, x1, y1: at the lines of a grid, into parts, and to a box."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -39,11 +41,51 @@ def split_at_grid(points: Floats, owner: Ints, spacing: float) -> tuple[Floats, 
     return points, owner
 
 
-def shorten(segments: Floats, longest: float) -> Floats:
-    """Rows of x0, y0, x1, y1, cut into equal parts no longer than `longest`."""
-    start, end = segments[:, :2], segments[:, 2:]
-    parts = np.maximum(np.ceil(np.hypot(*(end - start).T) / longest), 1).astype(np.int64)
+def points_along(segments: Floats, share: Floats) -> tuple[Floats, Floats]:
+    """The x and y that lie `share` of the way along each segment."""
+    x0, y0, x1, y1 = segments.T
+    return x0 + (x1 - x0) * share, y0 + (y1 - y0) * share
+
+
+def split(segments: Floats, crossings: Sequence[tuple[Ints, Floats, Floats]]) -> Floats:
+    """Cut segments at the results of `find_crossings`."""
+    segment = np.concatenate([np.arange(len(segments)), *(each[0] for each in crossings)])
+    share = np.concatenate([np.zeros(len(segments)), *(each[1] for each in crossings)])
+    order = np.lexsort((share, segment))
+    return _pieces(segments, segment[order], share[order])
+
+
+def divide(segments: Floats, parts: Ints) -> Floats:
+    """Cut each segment into so many equal parts."""
     segment, nth = runs(parts)
-    cuts = start[segment] + (end - start)[segment] * (nth / parts[segment])[:, None]
-    is_last = (nth + 1 == parts[segment])[:, None]
-    return np.hstack([cuts, np.where(is_last, end[segment], np.roll(cuts, -1, axis=0))])
+    return _pieces(segments, segment, nth / parts[segment])
+
+
+def shorten(segments: Floats, longest: float) -> Floats:
+    """Cut segments into equal parts no longer than `longest`."""
+    lengths = np.hypot(*(segments[:, 2:] - segments[:, :2]).T)
+    return divide(segments, np.maximum(np.ceil(lengths / longest), 1).astype(np.int64))
+
+
+def _pieces(segments: Floats, segment: Ints, share: Floats) -> Floats:
+    """The pieces that start at each `share` of a `segment`, both in rising order."""
+    whole = segments[segment]
+    starts = np.column_stack(points_along(whole, share))
+    is_last = np.diff(segment, append=-1) != 0
+    return np.hstack([starts, np.where(is_last[:, None], whole[:, 2:], np.roll(starts, -1, axis=0))])
+
+
+def clip_to_box(segments: Floats, box: Sequence[float]) -> Floats:
+    """The parts of segments in a closed box, by the method of Liang and Barsky."""
+    low, high = np.array(box[:2]), np.array(box[2:])
+    start, extent = segments[:, :2], segments[:, 2:] - segments[:, :2]
+    is_inside = (start >= low) & (start <= high)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        to_low, to_high = (low - start) / extent, (high - start) / extent
+    enters = np.where(extent == 0, np.where(is_inside, 0, np.inf), np.minimum(to_low, to_high))
+    leaves = np.where(extent == 0, 1, np.maximum(to_low, to_high))
+    first, last = np.maximum(enters.max(axis=1), 0), np.minimum(leaves.min(axis=1), 1)
+    meets = first <= last
+    segments = segments[meets]
+    ends = np.column_stack([*points_along(segments, first[meets]), *points_along(segments, last[meets])])
+    return ends.clip(np.tile(low, 2), np.tile(high, 2))

@@ -11,7 +11,8 @@ from cook.lazy import lazy
 from cook.lod.quadtree import Block, MinMaxQuadtree
 from cook.store import Arrays, Store
 from cook.surface.areas import covers, meets
-from cook.surface.falloff import Falloff, trace_boundary
+from cook.surface.boundary import Boundary, trace_boundary
+from cook.surface.falloff import Base, Falloff
 from cook.surface.patch import Patch
 from cook.surface.stored_reads import StoredReads
 from cook.surface.terrain import Terrain
@@ -34,25 +35,32 @@ class BuildContext:
 
     @cached_property
     def falloff(self) -> Falloff:
-        return Falloff(self.terrain.tiling, self.terrain.base_height, self.boundary, self.terrain.slivers)
+        terrain = self.terrain
+        return Falloff(
+            terrain.tiling,
+            Base(terrain.base_height, terrain.asset.base_datum),
+            self.boundary,
+            terrain.slivers,
+        )
 
     @cached_property
-    def boundary(self) -> Floats:
-        """See `trace_boundary`."""
+    def boundary(self) -> Boundary:
         with _TRACING:
             traced = self.store.fetch(self.boundary_key, self._trace)
         self.store.used.update(traced["keys"].tobytes().decode().split())
-        return traced["boundary"]
+        return Boundary(self.terrain.tiling, traced["segments"].T.reshape(-1, 2, 4).copy())
 
     def _trace(self) -> Arrays:
         reads = StoredReads(self.terrain, self.store, whole_pages=True)
-        boundary = trace_boundary(self.terrain, reads.heights_by_square)
-        return {"boundary": boundary, "keys": np.frombuffer(" ".join(sorted(reads.keys)).encode(), np.uint8)}
+        segments = trace_boundary(self.terrain, reads.surface_by_square).reshape(-1, 8).T  # Columns compress.
+        return {"segments": segments, "keys": np.frombuffer(" ".join(sorted(reads.keys)).encode(), np.uint8)}
 
     @cached_property
     def boundary_key(self) -> str:
-        tiling = self.terrain.tiling
-        return digest("boundary 2", tiling, self.terrain.digests(tiling.bounds))
+        terrain = self.terrain
+        return digest(
+            "boundary", terrain.tiling, terrain.lattice_depths, terrain.digests(terrain.tiling.bounds)
+        )
 
 
 class TileInput:
@@ -95,12 +103,16 @@ class TileInput:
             return np.full((self.cells + 3, self.cells + 3), self.level_height)
         x, y = self.context.quadtree.node_positions(self.id, margin=1)
         if self.block is None:
-            return self.terrain.clipped(self.data_heights(x, y[:, None]), x, y[:, None])
+            return self.kept_heights(x, y[:, None])
         overview = np.pad(self.block.nodes, 1)
         x, y = np.broadcast_arrays(x, y[:, None])
         for side in (np.s_[0], np.s_[-1], np.s_[1:-1, 0], np.s_[1:-1, -1]):
             overview[side] = self.terrain.clipped(self.reads.heights(x[side], y[side]), x[side], y[side])
         return overview
+
+    def kept_heights(self, x: Floats, y: Floats) -> Floats:
+        """`data_heights`, but NaN in holes and outside the clip too."""
+        return self.terrain.clipped(self.data_heights(x, y), x, y)
 
     def data_heights(self, x: Floats, y: Floats) -> Floats:
         """The bilinear surface of the samples, in holes too; NaN off the data."""

@@ -17,6 +17,7 @@ class SourceCoverage(NamedTuple):
     finest: int  # Its finest level...
     max_error: float  # ...and its bound there.
     explicit: bool  # Whether the user set that bound.
+    spacing: float  # Metres between its samples, rounded down to a power of two so that it seldom changes.
 
 
 def source_coverages(terrain: Terrain) -> list[SourceCoverage]:
@@ -25,7 +26,10 @@ def source_coverages(terrain: Terrain) -> list[SourceCoverage]:
     for view, layer, area in zip(terrain.views, terrain.asset.layers, _won_areas(terrain), strict=True):
         chosen = layer.max_error or terrain.asset.recipe.mesh.max_error
         max_error = chosen or min(_tenth_of_spacing(terrain, view), MAX_DEFAULT_ERROR)
-        coverages.append(SourceCoverage(area, terrain.finest_level(view), max_error, chosen is not None))
+        spacing = 2.0 ** math.floor(math.log2(max(view.grid.spacing)))
+        coverages.append(
+            SourceCoverage(area, terrain.finest_level(view), max_error, chosen is not None, spacing)
+        )
     return coverages
 
 

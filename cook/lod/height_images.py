@@ -20,7 +20,8 @@ from cook.lod.pyramid import MAX_LEVELS
 from cook.sources.cache import Recent
 from cook.store import Arrays, Store
 from cook.surface.areas import covers, meets, prepare, shape_in
-from cook.surface.falloff import Falloff
+from cook.surface.boundary import Boundary
+from cook.surface.falloff import Base, Falloff
 from cook.surface.sea_level import SeaLevelGround
 from cook.surface.terrain import Terrain
 from cook.tiling import Globe, Rect, TileId, xyz
@@ -159,15 +160,17 @@ class HeightImages(BuildContext):
         x, y = xyz.centres(child, xyz.HALF)
         heights = self._ground.heights(x, y)
         if (bare := np.isnan(heights)).any():
-            heights[bare] = self._falloff.heights(*(each[bare] for each in np.broadcast_arrays(x, y)))[0]
+            heights[bare] = self._falloff.image(*xyz.borders(child, xyz.HALF))[bare]
         return heights
 
     @cached_property
     def _falloff(self) -> Falloff:
         """As for meshes, but `tiles.base_height` is above sea level here."""
-        x, y, heights = self.boundary.T
-        boundary = np.column_stack([x, y, heights - self._ground.undulation(x, y)])
-        return Falloff(self.terrain.tiling, self.terrain.base_height, boundary, self.terrain.slivers)
+        terrain, segments = self.terrain, self.boundary.segments.copy()
+        segments[..., 2] -= self._ground.undulation(segments[..., 0], segments[..., 1])
+        return Falloff(
+            terrain.tiling, Base(terrain.base_height), Boundary(terrain.tiling, segments), terrain.slivers
+        )
 
     def _sources_in(self, tile: TileId) -> list[SourceCoverage]:
         rect = xyz.rect(tile)

@@ -36,13 +36,11 @@ class MeshJob(NamedTuple):
     tile: TileId
     effort: str
     bound: float
-    ground_bound: float  # The bound on the falloff and on sparse sources; infinite if the tile has children.
+    ground_bound: float  # The bound at fill nodes and changes of depth; infinite if the tile has children.
     explicit: bool  # Whether the user set the bound, so that it may not be doubled.
     edges: tuple[EdgeSettings, ...]  # West, south, east, north.
     final: tuple[GeoTransform, ...]  # The sources in or near the tile that have no finer level.
-    sparse: tuple[
-        GeoTransform, ...
-    ]  # The sources in it whose finest level is higher up: they have few samples.
+    near_boundary: bool  # Whether a boundary of the data gives it lines, fill nodes or a falloff.
     beds: bool  # Whether the tile keeps the beds of corridors.
     paint_borders: bool  # Whether borders between materials get vertices.
     lines: TileLines

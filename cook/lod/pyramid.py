@@ -2,13 +2,12 @@
 
 A tile has all its children or none, less those of a local tiling that have no ground. So the tiles without
 children, the leaves, are what a client shows once it has refined all it can. A tile has children while a
-source in it has a finer level. So does a tile that touches a finer source or its falloff, until its
+source in it has a finer level. So does a tile beside a finer source, or on its falloff, until its
 quantisation is fine enough to follow them.
 """
 
 import functools
 import math
-from collections.abc import Iterator
 
 import numpy as np
 import shapely
@@ -17,7 +16,6 @@ from cook.errors import BoundError, InputError
 from cook.lod.context import BuildContext
 from cook.lod.coverage import SourceCoverage, source_coverages
 from cook.lod.curvature import min_bound
-from cook.lod.falloff_extent import FalloffExtent
 from cook.surface.areas import Boundary, covers, prepare
 from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.tiling.globe import assumed_error
@@ -27,8 +25,8 @@ MAX_LEVELS = 31
 MAX_VERTICES = 65_000  # More need 32-bit indices, and are slow to load.
 
 _SAG_DIVISIONS = 210  # Of a side, in the grid that follows the Earth's curve: see `MAX_VERTICES`.
-_METRES_A_DEGREE = 111_320
-_TOUCHING, _NEAR_A_CLIFF = 2 / QUANT_MAX, 32 / QUANT_MAX  # Of a tile's size.
+_WALL = 2.0  # A slope. The falloff beside a steeper boundary needs a smaller unit, in proportion.
+_TOUCHING = 2 / QUANT_MAX  # Of a tile's size.
 
 
 class Pyramid:
@@ -49,11 +47,8 @@ class Pyramid:
             prepare(source.area)
         self._index = shapely.STRtree([source.area for source in self._present])
         self._boundaries = {id(source): Boundary(source.area) for source in self._present}
-        self._falloff = (
-            FalloffExtent(context.boundary, terrain.base_height, self._present)
-            if self.tiling.is_globe
-            else None
-        )
+        self._falloff_width = context.falloff.width if self.tiling.is_globe else 0.0
+        self._walls = context.boundary.steeper_than(_WALL) if self.tiling.is_globe else None
         # A tile's neighbours and children ask about it in turn.
         self._is_split = functools.lru_cache(4096)(self._needs_children)
         self.sources_in = functools.lru_cache(4096)(self._sources_in)
@@ -99,13 +94,12 @@ class Pyramid:
         return min(self.source_bound(source, tile.level) for source in sources)
 
     def _ground_bound(self, tile: TileId) -> float:
-        """The bound on a leaf's error on the falloff and between sparse samples; infinite for other tiles."""
+        """The bound at a leaf's fill nodes and changes of depth; infinite for other tiles."""
         if self._is_split(tile):
             return self.bound(tile) if self.is_leaf(tile) else math.inf
         if len(self._present) == 1:
             return self._coarsest.max_error
-        near = self._falloff.sources_near(self._touching(tile)) if self._falloff else []
-        return min(source.max_error for source in (*self.sources_in(tile), *near, self._coarsest))
+        return min(source.max_error for source in (*self._sources_beside(tile), self._coarsest))
 
     def is_explicit(self, tile: TileId) -> bool:
         """Whether the user set the tile's bound."""
@@ -129,8 +123,11 @@ class Pyramid:
             (digest(*map(self._boundaries[id(source)].key, rects)), *source[1:])
             for source in self.sources_near(rect)
         ]
-        boxes = [each for one in rects for each in self._falloff.boxes_in(one)] if self._falloff else []
-        return digest(areas, self._coarsest[1:], self.deepest, self._detail, *boxes)
+        inland = not self.tiling.is_globe or all(covers(self.terrain.ground, one) for one in rects)
+        walls = self._walls and self._walls.key(rect, 0, heights=True)
+        return digest(
+            areas, self._coarsest[1:], self.deepest, self._detail, inland or self._falloff_width, walls
+        )
 
     def _coarse_bound(self, source: SourceCoverage, level: int) -> float:
         if self.tiling.is_globe:
@@ -150,30 +147,44 @@ class Pyramid:
         is_whole = self._sole_source(tile.parent) or covers(sources[0].area, self.tiling.rect(tile))
         return sources[0] if is_whole else None
 
-    def _touching(self, tile: TileId, share: float = _TOUCHING) -> Rect:
-        width, height = self.tiling.span(tile.level)
-        return self.tiling.rect(tile).grown(width * share, height * share)
-
     def _needs_children(self, tile: TileId) -> bool:
         """Whether a tile would have children if there were no `tiles.max_level`."""
         if any(source.finest > tile.level and self._is_in(source, tile) for source in self.sources_in(tile)):
             return True
-        if tile.level >= self._finest or not (beside := list(self._sources_beside(tile))):
+        if tile.level >= self._finest:
             return False
-        slope = self._falloff.steepest_in(self._touching(tile, _NEAR_A_CLIFF)) if self._falloff else 1.0
-        slope *= 1 + (slope > 1)  # At a cliff the tiles on both sides of a border round it.
-        return any(tile.level < self._boundary_level(source, slope) for source in beside)
+        # Where a leaf meets finer tiles, its unit must be small beside their bound and their samples.
+        unit = self.tiling.unit_metres(tile.level)
+        if self._walls and len(self._walls.segments):
+            rect = self.tiling.rect(tile)
+            unit *= max(1, self._walls.steepest(rect.grown(rect.width / 2, rect.height / 2)) / _WALL)
+        return any(
+            source.finest > tile.level and unit > min(source.max_error, source.spacing / 10)
+            for source in self._sources_beside(tile)
+        )
 
-    def _sources_beside(self, tile: TileId) -> Iterator[SourceCoverage]:
-        if self._falloff:
-            yield from self._falloff.sources_near(self._touching(tile))
-        if len(self._present) > 1:
-            yield from self.sources_near(self._touching(tile))
+    def _sources_beside(self, tile: TileId) -> list[SourceCoverage]:
+        """Those that touch a tile, and those within half a tile whose falloff may reach it."""
+        if not self.tiling.is_globe and len(self._present) == 1:
+            return []
+        rect, (width, height) = self.tiling.rect(tile), self.tiling.span(tile.level)
+        touching = rect.grown(width * _TOUCHING, height * _TOUCHING)
+        if not self.tiling.is_globe or covers(self.terrain.ground, rect):
+            return self.sources_near(touching)
+        reach = self.tiling.around(touching, self._falloff_width)
+        region = rect.grown(min(reach.east - rect.east, width / 2), min(reach.north - rect.north, height / 2))
+        # That is as wide as the tile's poleward side needs, which may be far wider than a source does.
+        return [source for source in self.sources_near(region) if self._reaches(source, region, touching)]
 
-    def _boundary_level(self, source: SourceCoverage, slope: float) -> int:
-        """The first level on which `slope` rises at most a source's bound in a unit, or else its finest."""
-        unit = max(self.tiling.root_size) * (_METRES_A_DEGREE if self.tiling.is_globe else 1) / QUANT_MAX
-        return min(source.finest, math.ceil(math.log2(slope * unit / source.max_error)))
+    def _reaches(self, source: SourceCoverage, region: Rect, tile: Rect) -> bool:
+        """Whether the falloff from the part of a source in `region` may reach a tile."""
+        for part in self._turned(region):
+            if not (near := shapely.clip_by_rect(source.area, *part.grown(1e-9, 1e-9))).is_empty:
+                reach = self.tiling.around(Rect(*near.bounds), self._falloff_width)
+                turn = region.west - part.west
+                if reach._replace(west=reach.west + turn, east=reach.east + turn).meets(tile):
+                    return True
+        return False
 
     def _has_ground(self, tile: TileId) -> bool:
         if self.tiling.is_globe:

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from cook.arrays import Array, Floats
+from cook.arrays import Array, Floats, doubled
 from cook.sources.cache import Recent
 from cook.sources.hashes import scramble
 from cook.store import Store
@@ -38,8 +38,6 @@ class MinMaxQuadtree:
     def __init__(self, terrain: Terrain, store: Store) -> None:
         self._terrain, self._tiling, self._store = terrain, terrain.tiling, store
         self.cells = min(terrain.tile_cells + terrain.tile_cells % 2, _MAX_CELLS)  # Across a block.
-        widest = max(layer.tile_cells or terrain.tile_cells for layer in terrain.asset.layers)
-        self._max_samples = max(PIECE, (widest * 1.05) ** 2)  # In a leaf. Every finest tile must be one.
         self._keys: Recent[str] = Recent(1 << 14)
         self.is_readable = lru_cache(1024)(self._is_readable)
         self._recent: Recent[Block] = Recent(20 << 20)  # The error test returns to a block in each round.
@@ -65,7 +63,9 @@ class MinMaxQuadtree:
         )
 
     def _is_readable(self, tile: TileId) -> bool:
-        return self._terrain.cost(self.with_halo(tile)) <= self._max_samples
+        """Whether a tile's samples are read at once. On a source's finest level they always are."""
+        terrain, region = self._terrain, self.with_halo(tile)
+        return terrain.cost(region) <= PIECE or max(terrain.depths(region))[0] <= tile.level
 
     def has_samples(self, tile: TileId) -> bool:
         rect, kept = self._tiling.rect(tile), self._terrain.kept
@@ -77,7 +77,8 @@ class MinMaxQuadtree:
         if key := self._keys.get(tile):
             return key
         rect = self.with_halo(tile)
-        return self._keys.put(tile, digest("block", self.cells, rect, self._terrain.digests(rect)))
+        contents = self._terrain.digests(rect), self._terrain.depths(rect)
+        return self._keys.put(tile, digest("block", self.cells, rect, contents))
 
     def get(self, tile: TileId) -> Block:
         if not self.has_samples(tile):
@@ -120,7 +121,7 @@ class MinMaxQuadtree:
             )
             ranges[:, row : row + size, column : column + size] = part.ranges
         nodes = fine[::2, ::2].copy()
-        rise = fine - _doubled(_doubled(nodes).T).T  # Two bilinear patches differ most at a corner.
+        rise = fine - doubled(nodes)  # Two bilinear patches differ most at a corner.
         corners = np.stack([rise[:-1, :-1], rise[:-1, 1:], rise[1:, :-1], rise[1:, 1:]])
         occupied = ranges[HIGH] > -np.inf
         for layer, most in ((ABOVE, corners.max(axis=0)), (BELOW, -corners.min(axis=0))):
@@ -145,13 +146,6 @@ def _subset(x: Floats, y: Floats, heights: Floats) -> Floats:
         chosen = likely if likely.size > _SUBSET else chosen
         chosen = chosen[hashes[chosen] <= np.partition(hashes[chosen], _SUBSET)[_SUBSET]]
     return np.array([x[chosen], y[chosen], heights[chosen]])
-
-
-def _doubled(rows: Floats) -> Floats:
-    """Rows with their means between them."""
-    out = np.repeat(rows, 2, axis=0)[:-1]
-    out[1::2] = (rows[:-1] + rows[1:]) / 2
-    return out
 
 
 def _round_up(values: Floats) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The plan stage: the tiles of a tileset, each with its settings and the hashes of what it reads."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
@@ -13,8 +14,9 @@ from cook.lod.pyramid import MAX_LEVELS, Pyramid
 from cook.sources.grid import GeoTransform
 from cook.store import Store
 from cook.surface.areas import covers, meets, shape_in
+from cook.surface.falloff import NODE_REACH
 from cook.surface.terrain import Terrain
-from cook.tiling import Rect, TileId
+from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.workspace import Runner, digest
 
 
@@ -114,7 +116,7 @@ class MeshTree:
             explicit=pyramid.is_explicit(tile),
             edges=tuple(self._edge(tile, side) for side in range(4)),
             final=self._transforms(final),
-            sparse=self._transforms([each for each in pyramid.sources_in(tile) if each.finest < tile.level]),
+            near_boundary=self._is_near_boundary(self.region(tile)),
             beds=self.lines.keeps_beds(tile.level) and bool(self._beds_digest(self.region(tile))),
             paint_borders=self._paint_borders and bool(final),
             lines=self.lines.in_tile(tile),
@@ -123,14 +125,13 @@ class MeshTree:
     def job_digests(self, job: MeshJob) -> tuple[str, str, str]:
         terrain, region = self.terrain, self.region(job.tile)
         zones = self._zones_in(region) if job.final else []
-        beds = self._beds_digest(region)  # Even a tile that keeps no beds asks `Terrain.near_bed`.
+        beds = self._beds_digest(region) if job.beds else ""
         frame = terrain.tiling.name, terrain.tiling.rect(job.tile), region, terrain.tile_cells
-        sources = [[transform.key for transform in some] for some in (job.final, job.sparse)]
-        rest = job._replace(lines=None, beds=None, final=(), sparse=())  # type: ignore[arg-type]
+        rest = job._replace(lines=None, beds=None, near_boundary=None, final=())  # type: ignore[arg-type]
         return (
-            digest((frame, sources, rest)),
-            digest((job.lines.digest(), zones, beds, job.beds)),
-            self._falloff_digest(region, job.lines.ground is not None),
+            digest((frame, [transform.key for transform in job.final], terrain.depths(region), rest)),
+            digest((job.lines.digest(), zones, beds)),
+            self._boundary_digest(region) if job.near_boundary else "",
         )
 
     def subtree_digest(self, tile: TileId) -> str:
@@ -142,7 +143,8 @@ class MeshTree:
             self.lines.digest(region),
             self._zones_in(region),
             self._beds_digest(region),
-            self._falloff_digest(region, has_holes=self.lines.any),
+            self._boundary_digest(region) if self._is_near_boundary(region) else "",
+            terrain.depths(region),
         )
 
     def prepare(self, tiles: Sequence[TileId], runner: Runner) -> Iterator[tuple[int, int]]:
@@ -204,14 +206,34 @@ class MeshTree:
         near = terrain.beds.digest(terrain.own_box(region.grown(*halo)))
         return "" if near == digest([]) else digest(near, terrain.coarsest_spacing)
 
-    def _falloff_digest(self, region: Rect, has_holes: bool) -> str:
-        """A hash of what gives heights to the points of `region` that have no data; empty if none."""
-        terrain = self.terrain
-        if terrain.slivers is not None and meets(terrain.slivers, region):
-            return digest(shape_in(terrain.slivers, region), self.context.falloff.key(region, terrain.ground))
-        if covers(terrain.ground, region) if terrain.tiling.is_globe else not has_holes:
-            return ""
-        return self.context.falloff.key(region, terrain.ground)
+    def _is_near_boundary(self, region: Rect) -> bool:
+        """False only if no boundary lies in `region`, nor gives it fill nodes."""
+        terrain, sources = self.terrain, self.pyramid.sources
+        near = sources if len(sources) == 1 else self.pyramid.sources_near(region)
+        if len(near) != 1 or not covers(near[0].area, region):
+            return True
+        if len(sources) == 1:
+            return False
+        return bool(terrain.slivers and meets(terrain.slivers, region)) or self._node_reach(region) > 0
+
+    def _node_reach(self, region: Rect) -> float:
+        """Metres within which a boundary may put fill nodes on the data in `region`; 0 if none can."""
+        terrain, depths = self.terrain, self.context.boundary.depths
+        coarsest = min((terrain.lattice_depth(view) for view, _ in terrain.parts(region)), default=math.inf)
+        if not depths or coarsest >= depths[-1]:
+            return 0.0
+        pitch = terrain.tiling.unit_metres(int(coarsest) + 1) * QUANT_MAX
+        return NODE_REACH * min(pitch, terrain.tiling.size(region))
+
+    def _boundary_digest(self, region: Rect) -> str:
+        """A hash of the boundary's lines, the fill nodes and the falloff in `region`."""
+        terrain, boundary = self.terrain, self.context.boundary
+        nodes = boundary.key(region, self._node_reach(region), heights=False)
+        return digest(
+            nodes,
+            terrain.slivers and shape_in(terrain.slivers, region),
+            self.context.falloff.key(region, terrain.ground),
+        )
 
 
 def _make_block(context: BuildContext, tile: TileId) -> None:

@@ -33,6 +33,11 @@ class ControlPoints(NamedTuple):
         )
         return ControlPoints(u, v, height, target, max_error, np.array([on_line]))
 
+    @staticmethod
+    def joined(parts: "list[ControlPoints]") -> "ControlPoints":
+        whole = [[np.broadcast_to(column, part.u.shape) for column in part] for part in (NO_POINTS, *parts)]
+        return ControlPoints._make(map(np.concatenate, zip(*whole, strict=True)))
+
     def where(self, keep: Array) -> "ControlPoints":
         return ControlPoints(*(column[keep] if column.size == self.u.size else column for column in self))
 

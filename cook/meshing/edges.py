@@ -15,16 +15,19 @@ import numpy as np
 
 from cook.arrays import Array, Bools, Floats, Ints
 from cook.lazy import lazy
+from cook.lines.crossings import clip_to_box, shorten
 from cook.lod.curvature import max_vertex_spacing
-from cook.meshing.control_points import EXACT, ControlPoints
-from cook.meshing.draping import probe_lines
+from cook.meshing.control_points import EXACT, NO_POINTS, ControlPoints
 from cook.meshing.effort import EFFORTS
-from cook.meshing.input import GroundPoints, MeshInput
+from cook.meshing.input import MeshInput
+from cook.meshing.lines import profile
+from cook.meshing.nodes import Nodes, fill_nodes
 from cook.store import Arrays
 from cook.surface.areas import shape_in
+from cook.surface.ground import BED, FALLOFF, GroundPoints, TileGround
 from cook.surface.paint_borders import border_points
 from cook.surface.stored_reads import StoredReads
-from cook.surface.terrain import BESIDE_A_BED, PIECE
+from cook.surface.terrain import PIECE
 from cook.tiling import QUANT_MAX, Rect
 from cook.tin.profile import simplify_profile
 from cook.workspace import digest
@@ -34,18 +37,10 @@ from cook.workspace import digest
 _COARSE_FRACTION = 7 / 8
 _FINEST_FRACTION = 0.7
 _PROBE_FRACTION = 0.6
-_TRANSITION_FRACTION = 0.3  # Where unlike levels meet, so that each is near the other as well.
-
-# Along an edge that must follow the ground: the first probes, and the parts that an interval between two is
-# split into. Near the data that gives at least one probe to a cell. They are closer at the corners, where no
-# bend can be seen.
-_AT_A_CORNER = np.array([32, 128, 256])
-_EVEN_PROBES = np.rint(np.linspace(0, QUANT_MAX, 65))
-_FIRST_PROBES = np.union1d(_EVEN_PROBES, [_AT_A_CORNER, QUANT_MAX - _AT_A_CORNER])
-_NEAR_PARTS, _BENT_PARTS = 32, 4
+_TRANSITION_FRACTION = 0.3  # Where unlike levels meet, each stays this near one profile.
+_CHORD = 0.05  # How far the ground may stray between two points of a profile.
 
 _EDGE_ZONE = 1.0007  # Quantisation units. Not exactly 1, where rounding would decide for many grids.
-_EITHER_WAY = np.array([[-1.0], [1.0]])
 _CORNERS = np.array([0, QUANT_MAX])
 
 
@@ -53,9 +48,10 @@ class Profile(NamedTuple):
     along: Floats
     height: Floats
     tolerance: Floats
+    freedom: Floats  # How far a vertex there may leave the height, before the effort's share is taken.
 
 
-_NO_PROFILE = Profile(np.empty(0), np.empty(0), np.empty(0))
+_NO_PROFILE = Profile(*np.empty((4, 0)))
 
 
 def even_steps(longest: float) -> Floats:
@@ -68,18 +64,26 @@ def _divide_side(parts: int) -> Floats:
     return np.rint(np.arange(parts + 1) * (QUANT_MAX / parts))
 
 
-def border_vertices(tile: MeshInput, samples: ControlPoints | None) -> Floats:
-    """Rows of u, v and height. `samples` are those near the tile's border, if it has read them."""
+def simplify_edges(tile: MeshInput) -> tuple[list[Floats], ControlPoints]:
+    """Each side's vertices as rows of u, v and height; and what they must hold at changes of depth."""
+    samples = NO_POINTS if tile.is_flat else tile.samples_near_border()
     edges = [Edge(tile, side, samples) for side in range(4)]
-    return np.concatenate([*map(Edge.vertices, edges, _read_ground(tile, edges))])
+    vertices = list(map(Edge.vertices, edges, _read_ground(tile, edges)))
+    profiles = [edge.promise for edge in edges if edge.promise.u.size]
+    return vertices, ControlPoints.joined(profiles) if profiles else NO_POINTS
 
 
 def _read_ground(tile: MeshInput, edges: list["Edge"]) -> Iterable[GroundPoints]:
     """The ground at each edge's `probes`: in one read if the tile has its samples, or else cached by edge."""
     positions = [edge.positions(edge.probes) for edge in edges]
     if not tile.patch:
-        return (tile.ground(u, v, stored=True) for u, v in positions)
-    ground = tile.ground(*np.concatenate(positions, axis=1))
+        stored = TileGround(tile.context, tile.id, tile.reads, beds=tile.job.beds)
+        return (stored.at(u, v) for u, v in positions)
+    u, v = np.concatenate(positions, axis=1)
+    if tile.flat_height is None:
+        ground = tile.ground.at(u, v)
+    else:
+        ground = GroundPoints(np.full(u.size, tile.flat_height), np.zeros(u.size, int), np.zeros(u.size))
     ends = pairwise(accumulate((edge.probes.size for edge in edges), initial=0))
     return (GroundPoints._make([column[start:end] for column in ground]) for start, end in ends)
 
@@ -92,11 +96,11 @@ def _merged(parts: list[Profile]) -> Profile:
     return Profile(*columns.take(np.lexsort(columns[::-1]), axis=1))
 
 
-def _subdivide(along: Floats, chosen: Bools, parts: int) -> Floats:
-    """The new whole positions that divide the `chosen` intervals into about so many `parts`."""
-    starts, ends = along[:-1][chosen, None], along[1:][chosen, None]
-    cuts = np.rint(starts + (ends - starts) * np.arange(parts) / parts)
-    return cuts[:, 1:][(cuts[:, 1:] > cuts[:, :-1]) & (cuts[:, 1:] < ends)]
+def _is_within(along: Floats, stretches: Floats) -> Bools:
+    """Which positions lie in any of some rows of start and end."""
+    starts, ends = stretches[stretches[:, 0].argsort()].T
+    last = starts.searchsorted(along, "right") - 1
+    return (last >= 0) & (along <= np.maximum.accumulate(ends)[last])
 
 
 class Edge:
@@ -109,19 +113,22 @@ class Edge:
         self._at = 0 if side < 2 else QUANT_MAX
         self._longest = max_vertex_spacing(tile.tiling, tile.id.level, self._bound)
         self._fixed = self._fixed_positions()
-        self._is_level = tile.is_flat and self._fixed.size == 2
-        self._samples = _NO_PROFILE if self._is_level else self._near(samples) if samples else self._read()
+        self._samples = self._near(samples) if samples else self._read()
         self.probes = np.concatenate([self._fixed, self._between(self._samples.along)], dtype=float)
+        self.promise = NO_POINTS  # Set by `vertices`, at a change of depth.
 
     def vertices(self, ground: GroundPoints) -> Floats:
         """Rows of u, v and height, given the ground at the `probes`."""
-        count, first = self._fixed.size, ground.height[0]
-        if self._is_level:
-            return self._level(first)
-        along, height, tolerance = self._profile(ground)
-        if count == 2 and first == ground.height[1] and (height == first).all():
-            return self._level(first)
-        fixed, freedom = (self._fixed, ground.height[:count]), self._freedom(tolerance)
+        tile, count, first = self._tile, self._fixed.size, ground.height[0]
+        if tile.is_flat:
+            return self._rows(np.union1d(self._fixed, even_steps(self._longest)), first)
+        along, height, tolerance, freedom = self._profile(ground)
+        if (ground.height[:count] == first).all() and (height == first).all():
+            return self._rows(np.union1d(self._fixed, even_steps(self._longest)), first)
+        freedom = freedom * EFFORTS[tile.job.effort].freedom
+        if tile.job.beds:
+            freedom[tile.ground.at(*self.positions(np.rint(along))).surface == BED] = 0
+        fixed = self._fixed, ground.height[:count]
         return self._rows(*simplify_profile(along, height, tolerance, *fixed, freedom, self._longest))
 
     def positions(self, along: Array) -> Floats:
@@ -136,90 +143,111 @@ class Edge:
         corners[self._across] = corners[self._across + 2] = corners[self._side]
         return Rect(*corners)
 
+    @lazy
+    def _strip(self) -> Rect:
+        return self._rect.grown(2 * self._tile.unit[0], 2 * self._tile.unit[1])
+
     def _rows(self, along: Floats, heights: Floats | float) -> Floats:
         rows = np.empty((along.size, 3))
         rows[:, self._across], rows[:, self._along], rows[:, 2] = self._at, along, heights
         return rows
 
-    def _level(self, height: float) -> Floats:
-        """The vertices of a level edge, evenly spaced."""
-        return self._rows(even_steps(self._longest), height)
-
     def _profile(self, ground: GroundPoints) -> Profile:
-        """All the heights that the edge must pass near."""
-        count, sources = self._fixed.size, set(ground.source.tolist())
-        tolerance = ground.tolerance(_PROBE_FRACTION * self._bound)
-        if -1 in sources:
-            np.add(tolerance, self._tile.gap_tolerance(ground, np.inf, 1), tolerance, where=ground.source < 0)
-        probed = Profile(self.probes[count:], ground.height[count:], tolerance[count:])
-        along_ground = self._along_ground() if self._must_follow_ground(sources) else _NO_PROFILE
-        return _merged([probed, self._samples, self._under_lines(), along_ground])
-
-    def _freedom(self, tolerance: Floats) -> Floats:
-        """How far a vertex may leave each height. Beside a coarser source the tolerance exceeds the bound."""
-        if not (fraction := EFFORTS[self._tile.job.effort].freedom):
-            return np.zeros(tolerance.size)
-        return np.minimum(fraction * tolerance * (tolerance > EXACT * self._bound), self._bound)
-
-    def _must_follow_ground(self, sources: set[int]) -> bool:
-        """Whether the samples are not enough: the edge joins unlike levels, or leaves a source."""
-        if self._ground_bound == np.inf:
-            return False
-        if self._tile.tiling.is_globe:
-            return self._transition or -1 in sources or len(sources) > 1
-        return self._transition or len(sources - {-1}) > 1
-
-    def _along_ground(self) -> Profile:
-        """The ground along the edge, at `_probe_densely`."""
-        tile, bound = self._tile, self._ground_bound
-        along, ground = self._probe_densely()
+        """All the heights that the edge must pass near, in rising order."""
         if self._transition:
-            tolerance = np.full(along.size, _TRANSITION_FRACTION * bound)
-        else:
-            tolerance = ground.tolerance(_PROBE_FRACTION * bound)
-        tolerance[ground.in_bed] = _PROBE_FRACTION * self._bound * EXACT
-        wanted = (ground.source >= 0) | tile.tiling.is_globe
-        if self._samples.along.size:  # They may be of the source at the top of the step, and they come first.
-            # Unlike levels would each make a ramp of their own, so there the step is kept as a wall.
-            may_yield = self._beside_samples(along) if self._transition else True
-            wanted &= ~(may_yield & tile.in_step(*self.positions(along)))
-        if not self._transition:
-            x, y = tile.rect.from_uv(*self.positions(along))
-            wanted &= ground.in_bed | ~tile.terrain.near_bed(x, y, BESIDE_A_BED / 2)
-        return Profile(along[wanted], ground.height[wanted], tolerance[wanted])
+            return _merged([self._across_depths(), self._samples])
+        count = self._fixed.size
+        fraction = _COARSE_FRACTION if self._samples.along.size and not self._finest else _PROBE_FRACTION
+        probed = self._on_ground(self.probes, ground, fraction * self._bound)
+        probed.tolerance[ground.surface == FALLOFF] = np.inf  # There they only offer places for vertices.
+        probed = Profile._make(column[count:] for column in probed)
+        return _merged([probed, self._samples, self._at_nodes(), self._under_lines()])
 
-    def _beside_samples(self, along: Floats) -> Bools:
-        """Which whole positions are the nearest on either side of a sample."""
-        samples = self._samples.along
-        return np.isin(along, [np.floor(samples), np.ceil(samples)])
+    def _on_ground(self, along: Floats, ground: GroundPoints, tolerance: float) -> Profile:
+        """Only on the samples' own surface may a vertex leave the ground."""
+        tolerances = tolerance + ground.slack
+        tolerances[ground.surface == BED] = EXACT * _PROBE_FRACTION * self._bound
+        return Profile(along, ground.height, tolerances, np.where(ground.surface >= 0, tolerance, 0.0))
 
-    def _probe_densely(self) -> tuple[Floats, GroundPoints]:
-        """Positions along the edge, and the ground there. They are closest near the data and at bends."""
-        along = _FIRST_PROBES
-        ground = self._tile.ground(*self.positions(along))
-        near = ground.distance < 2 * self._tile.unit_metres * _EVEN_PROBES[1]
-        split, parts = near[1:] | near[:-1], _NEAR_PARTS
-        while (more := _subdivide(along, split | self._is_bent(along, ground), parts)).size:
-            order = (along := np.concatenate([along, more])).argsort(kind="stable")
-            both = zip(ground, self._tile.ground(*self.positions(more)), strict=True)
-            along, ground = along[order], GroundPoints._make([np.concatenate(pair)[order] for pair in both])
-            split, parts = np.zeros(along.size - 1, bool), _BENT_PARTS
-        return along, ground
+    def _at_nodes(self) -> Profile:
+        if not self._tile.nodes.u.size:
+            return _NO_PROFILE
+        nodes = self._own(self._tile.nodes)
+        bound = self._bound if self._ground_bound == np.inf else self._ground_bound
+        tolerance = _FINEST_FRACTION * (bound + nodes.slack)
+        return Profile(nodes[self._along], nodes.height, tolerance, np.zeros(tolerance.size))
 
-    def _is_bent(self, along: Floats, ground: GroundPoints) -> Bools:
-        """Which intervals between probes have a bend at either end: in the ground, or in a limit of its band.
+    def _own(self, nodes: Nodes) -> Nodes:
+        return nodes.where(nodes[self._across] == self._at)
 
-        A limit may bend by its margin, which is the slack but for near the base height. The end of a source
-        counts as a bend.
+    def _under_lines(self) -> Profile:
+        """The ground on the edge, wherever a line that must hold runs within a unit of it."""
+        if not len(stretches := self._stretches_beside_lines()):
+            return _NO_PROFILE
+        along = self._following(stretches, _CHORD * self._bound)
+        ground = self._tile.ground.at(*self.positions(along))
+        return self._yield_to_samples(self._on_ground(along, ground, _FINEST_FRACTION * self._bound))
+
+    def _across_depths(self) -> Profile:
+        """The profile that both sides of a change of depth follow, whatever their levels.
+
+        On the data it is the ground. Off the data it runs straight from one fill node to the next.
         """
-        slack = 0.0 if self._transition else ground.slack
-        limits = ground.height + slack * _EITHER_WAY
-        margins = np.minimum(slack, np.abs(limits - self._tile.terrain.base_height))
-        lengths, bent = along[1:] - along[:-1], np.zeros(along.size, bool)
-        slopes = (limits[:, 1:] - limits[:, :-1]) / lengths
-        bends = np.abs(slopes[:, 1:] - slopes[:, :-1]) * np.maximum(lengths[1:], lengths[:-1])
-        bent[1:-1] = (bends > 0.2 * self._ground_bound + margins[:, 1:-1]).any(axis=0)
-        return bent[1:] | bent[:-1] | (np.diff(ground.source) != 0)
+        tile, bound = self._tile, self._ground_bound
+        nodes = tile.nodes if tile.is_leaf else fill_nodes(tile, tile.ground, dense=True, side=self._side)
+        anchors = np.append(self._own(nodes)[self._along], _CORNERS)
+        along = self._following(_CORNERS[None], _CHORD * min(bound, self._bound))
+        against_sag = even_steps(self._longest / 2) if self._longest < QUANT_MAX else _CORNERS
+        along = np.unique(np.concatenate([along, anchors, against_sag]))
+        ground = tile.ground.at(*self.positions(along))
+        known = (ground.surface != FALLOFF) | np.isin(along, anchors)
+        heights = np.interp(along, along[known], ground.height[known])
+        ground = GroundPoints(
+            heights, ground.surface, np.zeros(along.size) if tile.tiling.is_globe else ground.slack
+        )
+        followed = self._on_ground(
+            along, ground, min(_TRANSITION_FRACTION * bound, _PROBE_FRACTION * self._bound)
+        )
+        wanted = known | np.isin(along, against_sag) | np.isin(along, self._samples.along)
+        followed = self._yield_to_samples(Profile._make(column[wanted] for column in followed))
+        held = np.flatnonzero(followed.tolerance < np.inf)
+        u, v = self.positions(followed.along[held])
+        self.promise = ControlPoints.of(u, v, followed.height[held], 0.0, np.full(held.size, bound / 2))
+        return followed
+
+    def _following(self, stretches: Array, chord: float) -> Floats:
+        """Positions between which the ground is within `chord` of straight, and at and beside the samples."""
+        tile, lines = self._tile, np.full((len(stretches), 4), float(self._at))
+        lines[:, self._along :: 2] = stretches
+        # In a projected source's rows and columns, only a short line is straight.
+        pieces = tile.cut_at_cells(shorten(lines, QUANT_MAX / tile.cells))
+        samples = self._samples.along[_is_within(self._samples.along, stretches)]
+        beside = (samples + np.array([[-2], [0], [2]])).clip(0, QUANT_MAX).ravel()
+        return np.unique(np.append(profile(tile.ground, pieces, chord)[self._along], beside))
+
+    def _yield_to_samples(self, followed: Profile) -> Profile:
+        """Drop the ground beside a sample that is far from it, as one at the top of a wall is."""
+        samples = self._samples
+        apart = np.abs(np.interp(samples.along, followed.along, followed.height) - samples.height)
+        if not (walls := samples.along[apart > samples.tolerance]).size:
+            return followed
+        clear = ~_is_within(followed.along, walls[:, None] + [-1.5, 1.5])
+        return Profile._make(column[clear] for column in followed)
+
+    def _stretches_beside_lines(self) -> Floats:
+        """Rows of the whole positions from and to which a line runs within a unit of the edge."""
+        tile, zone = self._tile, _EDGE_ZONE / self._tile.fractions[self._across]
+        lines = tile.job.lines.traces
+        if len(tile.boundaries):
+            lines = np.concatenate([lines, tile.boundaries])
+        if not len(lines):
+            return np.empty((0, 2))
+        box = [0.0, 0.0, QUANT_MAX, QUANT_MAX]
+        box[self._across], box[self._across + 2] = self._at - zone, self._at + zone
+        ends = np.sort(clip_to_box(lines, box)[:, self._along :: 2], axis=1)
+        # Whole positions, so that the two sides agree though their rounding differs.
+        stretches = np.column_stack([np.floor(ends[:, 0] - 1e-3), np.ceil(ends[:, 1] + 1e-3)])
+        return np.unique(stretches.clip(0, QUANT_MAX), axis=0)
 
     def _fixed_positions(self) -> Ints:
         """Where there must be a vertex: at corners, at the ends of constraints and at paint borders."""
@@ -237,7 +265,7 @@ class Edge:
     def _read(self) -> Profile:
         """`_near`, for a tile with too many samples to read. It is cached, whole and in pieces."""
         tile = self._tile
-        strip = self._rect.grown(2 * tile.unit[0], 2 * tile.unit[1])
+        strip = self._strip
         if not tile.terrain.cost(strip):
             return _NO_PROFILE
         zones = [(shape_in(area, strip), bound) for area, bound in tile.zones]
@@ -245,7 +273,7 @@ class Edge:
         name = digest("edge", where, self._bound, self._finest, tile.job.final, tile.job.effort, zones)
 
         def read_piece(piece: Rect, _: StoredReads) -> Arrays:
-            return {"profile": np.array(self._near(tile.samples(piece)))}
+            return {"profile": np.array(self._near(tile.samples_in(piece)))}
 
         def read_whole(parts: StoredReads) -> Arrays:
             if tile.terrain.cost(strip) <= PIECE:
@@ -271,7 +299,10 @@ class Edge:
 
     def _heights(self, points: ControlPoints) -> Profile:
         fraction = _FINEST_FRACTION if self._finest else _COARSE_FRACTION
-        return Profile(points[self._along], points.height, np.full(points.u.size, points.target * fraction))
+        tolerance = np.full(points.u.size, points.target * fraction)
+        return Profile(
+            points[self._along], points.height, tolerance, tolerance * (tolerance > EXACT * self._bound)
+        )
 
     def _reduced(self, heights: Profile) -> Profile:
         """On a coarse level, only the highest and lowest sample in each unit, as there may be millions."""
@@ -284,24 +315,17 @@ class Edge:
         return Profile(*(column[order] for column in heights))
 
     def _between(self, samples: Floats) -> Floats:
-        """Positions at which to keep the edge on the ground, in the gaps between samples."""
+        """Positions at which to keep the edge on the ground, in the gaps between samples.
+
+        A sample just off the edge lies in a thin triangle that runs far along it. So on a coarse level too,
+        an edge that has samples must follow the ground in every cell.
+        """
         tile = self._tile
         count = math.ceil(tile.cells * tile.fractions[self._along] - 1e-6)
         count = max(count, math.ceil(4 * QUANT_MAX / self._longest) if self._longest < QUANT_MAX else 1)
         if not samples.size:
             return _divide_side(count)
+        if not self._finest:
+            depth = max(tile.terrain.lattice_depth(view) for view, _ in tile.terrain.parts(self._strip))
+            count = max(count, min(2 ** (depth + 2 - tile.id.level), QUANT_MAX))
         return np.delete(_divide_side(count), np.rint(samples * (count / QUANT_MAX)).astype(np.int64))
-
-    def _under_lines(self) -> Profile:
-        """The ground on the edge, wherever a breakline runs within a unit of it."""
-        if not len(traces := self._tile.job.lines.traces):
-            return _NO_PROFILE
-        across, along = traces[:, self._across :: 2] - self._at, traces[:, self._along :: 2]
-        near = (np.abs(across).min(axis=1) < 1) & (along.max(axis=1) > 0) & (along.min(axis=1) < QUANT_MAX)
-        across, along = across[near], along[near]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            slant = np.diff(along) / np.diff(across)
-            cut = np.where(np.abs(across) > 1, along + (np.clip(across, -1, 1) - across) * slant, along)
-        traces = np.full((len(cut), 4), float(self._at))
-        traces[:, self._along :: 2] = np.clip(cut, 0, QUANT_MAX)
-        return self._heights(probe_lines(self._tile, traces[np.abs(cut[:, 1] - cut[:, 0]) > 2], self._bound))

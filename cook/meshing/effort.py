@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 from cook.tin.decimate import DecimationPass
 
-MAX_GROWTH = 2.3  # If the samples enlarge the overview's mesh by this factor, it is decimated again.
-
 
 class Effort(NamedTuple):
     freedom: float  # The fraction of its tolerance by which a vertex on a tile's border may leave the ground.
     loose: float  # Insert to this many tolerances first, then let a least-squares fit do some of the rest.
     passes: tuple[DecimationPass, ...]  # Of decimation.
-    crowded: tuple[
-        DecimationPass, ...
-    ]  # Used in place of `passes` where there are only a few samples a vertex.
+    crowded: tuple[DecimationPass, ...]  # In their place, where there are only a few samples a vertex.
+
+    @property
+    def relocates(self) -> bool:
+        return any(each.relocates for each in self.passes)
 
     @property
     def on_overview(self) -> "Effort":

@@ -1,32 +1,24 @@
 """Fitting a triangulation to control points, in metres. `cook.tin` does the work, in height steps."""
 
-from typing import NamedTuple
+import itertools
 
 import numpy as np
 
-from cook.arrays import Array, Floats, Ints
+from cook.arrays import Floats, Ints
 from cook.meshing.control_points import ControlPoints
 from cook.meshing.effort import Effort
 from cook.tiling import QUANT_MAX
-from cook.tin.grid import Grid
 from cook.tin.mesh import REMOVED
-from cook.tin.mesher import NO_HINTS, Mesher
-from cook.tin.refine_grid import Scale
-from cook.tin.samples import LEAST_TOLERANCE, MARGIN, MIN_TARGET
+from cook.tin.mesher import Mesher
+from cook.tin.samples import LEAST_TOLERANCE
 
 MAX_RMS = 0.499  # Of the bound.
-_MAX_RMS_ROUNDS = 24
+_ROOM = 1 << 14  # Control points that the mesh is given room for at first.
 _CROWDED = 4  # Samples a vertex.
 
 # Seeding reads one sample in `_SUBSET`, spread by the golden ratio, and fits them to a multiple of the bound.
 _WORTH_SEEDING, _SAMPLES_A_SEED = 4096, 100
 _SUBSET, _GOLDEN, _SEED_TOLERANCE = 8, 0.618034, 3
-
-
-class FitError(NamedTuple):
-    error: float  # At most, over the samples.
-    rms: float
-    excess: float  # The largest error as a fraction of its limit: over 1 if the tile fails.
 
 
 class OutOfRange(Exception):
@@ -36,13 +28,8 @@ class OutOfRange(Exception):
 class Fitting:
     """A mesh whose heights are quantised between `low` and `high`, and its control points."""
 
-    def __init__(
-        self, points: Floats, segments: Ints, heights: list[Floats], bound: float, size: int = 0
-    ) -> None:
-        """Start from an initial triangulation. The height range is made to hold all of `heights`.
-
-        `size` is about how many samples it will be fitted to.
-        """
+    def __init__(self, points: Floats, segments: Ints, heights: list[Floats], bound: float) -> None:
+        """Start from an initial triangulation. The height range is made to hold all of `heights`."""
         heights = [each for each in (points[:, 2], *heights) if each.size]
         self.low = _round_outward(min(each.min() for each in heights), -1)
         self.high = _round_outward(max(each.max() for each in heights), 1)
@@ -50,37 +37,28 @@ class Fitting:
         self.step = (self.high - self.low) / QUANT_MAX or bound / 256
         points = points.copy()
         points[:, 2] = np.rint((points[:, 2] - self.low) / self.step)
-        self.mesher = Mesher(points.astype(np.int64), segments, size)
-        self.points: list[ControlPoints] = []
+        self.mesher = Mesher(points.astype(np.int64), segments, min(sum(map(len, heights)), _ROOM))
 
     @property
     def vertex_count(self) -> int:
         return int(np.count_nonzero(self.mesher.kinds != REMOVED))
 
-    def set_points(self, *points: ControlPoints, hints: Array = NO_HINTS) -> None:
-        """`hints` may give a triangle that is likely to hold each of the first points."""
-        self.points = [each for each in points if each.u.size]
+    def set_points(self, *points: ControlPoints) -> None:
         self.mesher.clear_samples()
-        self.mesher.add_samples(self.points, self.low, self.step, hints)
+        self.mesher.add_samples([each for each in points if each.u.size], self.low, self.step)
 
-    def scan(self, grid: Grid, scale: float = 1.0) -> Array:
-        """`refine` for a grid, in place of the points. Returns the triangle that holds each of its places."""
-        tolerance = scale * max(self.bound / self.step - MARGIN, MIN_TARGET)
-        self.points = []
-        return self.mesher.refine_on_grid(grid, Scale(self.low, self.step, tolerance))
-
-    def seed(self, points: ControlPoints) -> None:
-        """Place the first few vertices by a subset of `points`, since each of those rebins so many."""
-        if (count := points.u.size) < _WORTH_SEEDING:
-            return
-        steps = np.arange(count // _SUBSET)
-        subset = points.where(steps * _SUBSET + (steps * _GOLDEN % 1 * _SUBSET).astype(np.int64))
-        self.set_points(subset._replace(target=_SEED_TOLERANCE * np.maximum(subset.target, self.bound)))
-        self.mesher.insert(count // _SAMPLES_A_SEED)
+    def seed(self, points: ControlPoints, *others: ControlPoints) -> None:
+        """`set_points`. A subset of `points` places the first few vertices, since each rebins so many."""
+        if (count := points.u.size) >= _WORTH_SEEDING:
+            steps = np.arange(count // _SUBSET)
+            subset = points.where(steps * _SUBSET + (steps * _GOLDEN % 1 * _SUBSET).astype(np.int64))
+            self.set_points(subset._replace(target=_SEED_TOLERANCE * np.maximum(subset.target, self.bound)))
+            self.mesher.insert(count // _SAMPLES_A_SEED)
+        self.set_points(points, *others)
 
     def add(self, *points: ControlPoints) -> None:
         """Add control points, and refine until the mesh fits them too."""
-        self.points += (more := [each for each in points if each.u.size])
+        more = [each for each in points if each.u.size]
         for each in more:
             self._check_range(each)
         self.mesher.add_samples(more, self.low, self.step)
@@ -122,19 +100,23 @@ class Fitting:
         return any(each.relocates for each in passes)
 
     def lower_rms(self, count: int) -> None:
-        """Bring the RMS error of the first `count` points within half the bound.
+        """Bring the RMS error of the first `count` points within half the bound, if height steps allow.
 
         Decimation leaves many errors near the bound. Each round tightens the tolerance of a few of the worst
         points, spread over the tile.
         """
-        for turn in range(1, _MAX_RMS_ROUNDS):
+        for turn in itertools.count(1):
             errors = self.misses()[:count]
             if (surplus := (rms(errors) / (MAX_RMS * self.bound)) ** 2 - 1) <= 0:
                 return
-            worst = np.flatnonzero(errors > 0.8 * errors.max())
+            tolerances = self.mesher.tolerances[:count]
+            can_tighten = (errors > LEAST_TOLERANCE * self.step) & (errors <= tolerances * self.step)
+            errors *= can_tighten & (tolerances < np.inf)
+            if not (worst := np.flatnonzero(errors > 0.8 * errors.max())).size:
+                return
             wanted = (0.3 * surplus + 0.002 * turn**2) * self.vertex_count
             chosen = worst[:: max(1, int(worst.size / wanted))]
-            self.mesher.tolerances[chosen] = np.maximum(0.6 * errors[chosen] / self.step, LEAST_TOLERANCE)
+            tolerances[chosen] = np.maximum(0.6 * errors[chosen] / self.step, LEAST_TOLERANCE)
             self.refine()
             self.mesher.polish()
 

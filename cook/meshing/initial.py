@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Array, Floats, Ints
+from cook.arrays import Floats, Ints
 from cook.lod.curvature import max_vertex_spacing
-from cook.meshing.control_points import NO_POINTS, ControlPoints
-from cook.meshing.edges import border_vertices, even_steps
+from cook.meshing.control_points import ControlPoints
+from cook.meshing.edges import even_steps, simplify_edges
 from cook.meshing.input import MeshInput
 from cook.surface.paint_borders import border_points
 from cook.tiling import QUANT_MAX
@@ -17,25 +17,20 @@ from cook.tin.mesh import LOCKED, PINNED
 class InitialTriangulation(NamedTuple):
     points: Floats  # Rows of u, v, height and kind. Of several at one position, the first counts.
     segments: Ints  # Pairs of points.
+    border: Ints  # See `TileMesh`.
+    profiles: ControlPoints  # What the border must hold where the pyramid's depth changes.
 
-    def border(self) -> "InitialTriangulation":
-        return InitialTriangulation(
-            self.points[(self.points[:, :2] % QUANT_MAX == 0).any(axis=1)], self.segments[:0]
-        )
-
-    def controls(self, tile: MeshInput, bound: float) -> ControlPoints:
-        """Control points that keep the pinned vertices near the ground when their heights are optimised."""
-        if not (pinned := (self.points[:, 3] == PINNED).nonzero()[0]).size:
-            return NO_POINTS
-        u, v, heights, _ = self.points[pinned].T
-        return ControlPoints.of(u, v, heights, tile.ground(u, v).tolerance(bound))
+    def border_alone(self) -> "InitialTriangulation":
+        on_border = (self.points[:, :2] % QUANT_MAX == 0).any(axis=1)
+        return self._replace(points=self.points[on_border], segments=self.segments[:0])
 
     def with_points(self, tile: MeshInput, positions: Floats | Ints, kind: int) -> "InitialTriangulation":
         """With more vertices, on the ground."""
         if not len(positions):
             return self
         u, v = positions.T.astype(float)
-        more = _of_kind(np.column_stack([u, v, tile.ground(u, v).height]), kind)
+        heights = np.full(u.size, tile.flat_height) if tile.is_flat else tile.ground.at(u, v).height
+        more = _of_kind(np.column_stack([u, v, heights]), kind)
         return self._replace(points=np.vstack([self.points, more]))
 
     def with_lines(self, tile: MeshInput, segments: Ints) -> "InitialTriangulation":
@@ -44,21 +39,18 @@ class InitialTriangulation(NamedTuple):
             return self
         keys, ends = np.unique(segments[:, ::2] << 16 | segments[:, 1::2], return_inverse=True)
         pairs = np.vstack([self.segments, len(self.points) + ends.reshape(-1, 2)])
-        return InitialTriangulation(
-            self.with_points(tile, np.column_stack([keys >> 16, keys & 0xFFFF]), LOCKED).points, pairs
-        )
+        positions = np.column_stack([keys >> 16, keys & 0xFFFF])
+        return self.with_points(tile, positions, LOCKED)._replace(segments=pairs)
 
 
-def initial_triangulation(tile: MeshInput, samples: ControlPoints | None) -> InitialTriangulation:
-    """`samples` are those near the tile's border, if it has read them."""
-    border = _of_kind(border_vertices(tile, samples), LOCKED)
-    initial = InitialTriangulation(border, np.empty((0, 2), np.int64))
-    initial = initial.with_lines(tile, within_tile(tile.job.lines.segments))
+def initial_triangulation(tile: MeshInput) -> InitialTriangulation:
+    sides, profiles = simplify_edges(tile)
+    border = np.concatenate([rows[:, 1 - side % 2] + (side << 15) for side, rows in enumerate(sides)])
+    points = _of_kind(np.concatenate(sides), LOCKED)
+    initial = InitialTriangulation(points, np.empty((0, 2), np.int64), border.astype(np.int32), profiles)
+    if len(segments := tile.job.lines.segments):
+        initial = initial.with_lines(tile, segments[((segments >= 0) & (segments <= QUANT_MAX)).all(axis=1)])
     return initial.with_points(tile, np.concatenate([_along_materials(tile), _against_sag(tile)]), PINNED)
-
-
-def within_tile(segments: Array) -> Array:
-    return segments[((segments >= 0) & (segments <= QUANT_MAX)).all(axis=1)] if len(segments) else segments
 
 
 def _of_kind(vertices: Floats, kind: int) -> Floats:

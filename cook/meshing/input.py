@@ -1,57 +1,49 @@
-"""The ground under one tile, in the tile's u and v, with the settings to mesh it by."""
+"""All that the mesher can read of a tile: its settings, and its ground, samples, fill nodes and lines."""
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
-from cook.arrays import Array, Bools, Floats, Ints
+from cook.arrays import Bools, Floats
 from cook.lazy import lazy
+from cook.lines.crossings import clip_to_box, find_crossings, split
 from cook.lod.context import BuildContext, TileInput
 from cook.lod.job import MeshJob
-from cook.meshing.control_points import EXACT, ControlPoints
+from cook.meshing.control_points import NO_POINTS, ControlPoints
+from cook.meshing.nodes import NO_NODES, Nodes, fill_nodes
 from cook.surface.areas import meets
-from cook.surface.falloff import boundary_margin
+from cook.surface.ground import BED, FALLOFF, GroundPoints, TileGround
 from cook.surface.patch import Samples
-from cook.tiling import QUANT_MAX, Rect
+from cook.tiling import QUANT_MAX, STEPS_THAT_FIT, Rect
+from cook.tin.scan import ON_THE_BORDER
 
-_METRES_A_DEGREE = 111_320
-_SNAP = 1.5  # Quantisation units by which snap rounding may move a line.
-_STEP = 0.8  # The width in cells of the ramp between two sources. The documented limit is 1.
-_ROUGH = 1 / 200  # Of a tile's width: the tolerance between samples, in a tile that has children.
+TILE = Rect(0, 0, QUANT_MAX, QUANT_MAX)
+_NO_LINES = np.empty((0, 4))
 
 
-class GroundPoints(NamedTuple):
-    height: Floats
-    in_bed: Bools
-    source: Ints  # The index of the source there; -1 outside the data.
-    slack: Floats  # On the falloff: how far the mesh may lie from `height`, besides its bound.
-    distance: Floats  # Metres to the data, or less if that is beyond the widest slope.
+class Lines(NamedTuple):
+    """Lines along which the bound must hold."""
 
-    def tolerance(self, bound: float) -> Floats:
-        return np.where(self.in_bed, bound * EXACT, self.slack + bound)
+    pieces: Floats  # Rows of u0, v0, u1, v1, each within one cell of every source.
+    constrained: bool  # Whether the mesh has constraints along them.
 
 
 class MeshInput(TileInput):
-    """All that the mesher can read."""
-
     def __init__(self, context: BuildContext, job: MeshJob) -> None:
         super().__init__(context, job.tile)
-        self.job, self.is_finest = job, bool(job.final)
+        self.job, self.is_finest, self.is_leaf = job, bool(job.final), job.ground_bound < np.inf
         self.keeps_level = self.is_finest and job.effort != "fast"  # Decimation would tilt a lake.
         width, height = self.tiling.span(job.tile.level)
         self.unit = (width / QUANT_MAX, height / QUANT_MAX)  # A quantisation unit of an unclipped tile.
-        self.unit_metres = self.unit[1] * _METRES_A_DEGREE if self.tiling.is_globe else max(self.unit)
         self.around = self.rect.grown(2 * self.unit[0], 2 * self.unit[1])
         self.zones = [
             zone for zone in self.terrain.zones if self.is_finest and meets(zone.geometry, self.around)
         ]
 
     @lazy
-    def is_sparse(self) -> Bools:
-        """For each source: whether its samples are further apart than the tile's overview grid is."""
-        return self.terrain.views.among(self.job.sparse)
+    def ground(self) -> TileGround:
+        return TileGround(self.context, self.id, self.patch, beds=self.job.beds)
 
     @lazy
     def flat_height(self) -> float | None:
@@ -62,100 +54,77 @@ class MeshInput(TileInput):
         if not self.patch.is_empty:
             is_plain = not (job.beds or job.paint_borders or job.lines.traces.size)
             return self.level_height if is_plain and job.lines.ground is None else None
-        if not self.tiling.is_globe or self.context.falloff.reaches(self.context.quadtree.with_halo(self.id)):
-            return None
-        return float(self.terrain.base_height)
+        falloff = self.context.falloff
+        return falloff.base.height if falloff.is_level_in(self.context.quadtree.with_halo(self.id)) else None
 
     @property
     def is_flat(self) -> bool:
         return self.flat_height is not None
 
-    @lazy
-    def leaves_data(self) -> bool:
-        """Whether a node of the overview grid has no data."""
-        return bool(np.isnan(self.overview).any())
+    def tolerances(self, u: Floats, v: Floats, ground: GroundPoints, bound: float, step: float) -> Floats:
+        """How far a vertex may be from the `ground` at these points, in a mesh with that height `step`."""
+        tolerances = np.where(ground.surface == FALLOFF, self.node_bound(bound, step) + ground.slack, bound)
+        if self.job.beds and (paved := np.flatnonzero(ground.surface == BED)).size:
+            tolerances[paved] = np.minimum(self.ground.bed_tolerances(u[paved], v[paved], step), bound)
+        return tolerances
+
+    def node_bound(self, bound: float, step: float) -> float:
+        """The bound at fill nodes, besides their slack."""
+        return max(self.job.ground_bound, STEPS_THAT_FIT * step) if self.is_leaf else bound
 
     @lazy
-    def margin(self) -> float:
-        """See `boundary_margin`."""
-        return boundary_margin(self.terrain, self.rect)
+    def nodes(self) -> Nodes:
+        if not self.job.near_boundary:
+            return NO_NODES
+        return fill_nodes(self, self.ground, dense=self.is_leaf)
 
-    def clipped_heights(self, x: Floats, y: Floats) -> Floats:
-        """`data_heights`, but NaN where the globe has a falloff in place of the data."""
-        heights = self.data_heights(x, y)
-        return self.terrain.clipped(heights, x, y) if self.tiling.is_globe else heights
+    @lazy
+    def boundaries(self) -> Floats:
+        """Those of sources, holes and the clip in and just around a leaf, as rows of u0, v0, u1, v1."""
+        if not (self.is_leaf and self.job.near_boundary):
+            return _NO_LINES
+        x0, y0, x1, y1 = self.context.boundary.lines(self.around).T
+        return np.column_stack([*self.rect.to_uv(x0, y0), *self.rect.to_uv(x1, y1)])
 
-    def ground(self, u: Floats, v: Floats, *, stored: bool = False) -> GroundPoints:
-        """The surface at any points: a corridor's bed, else the data, else the falloff outside it.
+    @lazy
+    def lines(self) -> list[Lines]:
+        has_holes = self.job.lines.ground is not None
+        groups = (self.job.lines.traces, True), (self.boundaries, has_holes)
+        inside = [(clip_to_box(rows, TILE), constrained) for rows, constrained in groups if len(rows)]
+        return [Lines(self.cut_at_cells(rows), constrained) for rows, constrained in inside if len(rows)]
 
-        With `stored`, a tile that has no `patch` keeps what it reads in the store.
-        """
-        if self.is_flat:
-            height, far = np.full(u.size, self.flat_height), np.full(u.size, np.inf)
-            return GroundPoints(height, np.zeros(u.size, bool), np.full(u.size, -1), np.zeros(u.size), far)
-        x, y = self.rect.from_uv(u, v)
-        heights, source = (self.patch or (self.reads if stored else self.terrain)).surface(x, y)
-        (slack, distance), in_bed = np.zeros((2, u.size)), np.zeros(u.size, bool)
-        if self.tiling.is_globe:
-            heights = self.terrain.clipped(heights, x, y)
-        if self.job.beds:
-            beds = self.bed_heights(u, v)
-            np.copyto(heights, beds, where=(in_bed := ~np.isnan(beds)))
-        if (outside := np.isnan(heights)).any():
-            falloff = self.context.falloff.heights(x[outside], y[outside])
-            heights[outside], slack[outside], distance[outside] = falloff
-        return GroundPoints(heights, in_bed, np.where(outside, -1, source), slack, distance)
+    def cut_at_cells(self, lines: Floats) -> Floats:
+        """Rows of u0, v0, u1, v1, cut wherever they cross a row or a column of any source."""
+        x, y = self.rect.from_uv(lines[:, ::2].T, lines[:, 1::2].T)
+        crossings = []
+        for view, (window, turn) in self.terrain.parts(Rect(x.min(), y.min(), x.max(), y.max())):
+            columns, rows = view.index(x, y, turn)
+            crossings.append(find_crossings(columns[0], columns[1], window.left - 1, window.right + 1))
+            crossings.append(find_crossings(rows[0], rows[1], window.top - 1, window.bottom + 1))
+        return split(lines, crossings)
 
-    def _beside_data(self, u: Floats, v: Floats) -> Bools:
-        """Which points would be on the data but for snapping. A bed goes no further than that."""
-        moved = (self.rect.from_uv(u + du, v + dv) for du, dv in itertools.product((-_SNAP, _SNAP), repeat=2))
-        return np.logical_or.reduce([~np.isnan(self.clipped_heights(x, y)) for x, y in moved])
+    @lazy
+    def samples(self) -> ControlPoints:
+        """All its samples, if it has a `patch`. Their tolerances are yet to be put `under` a bound."""
+        share = ON_THE_BORDER / QUANT_MAX
+        return self.samples_in(self.rect.grown(share * self.rect.width, share * self.rect.height))
 
-    def gap_tolerance(self, ground: GroundPoints, ground_bound: float, fraction: float) -> Floats:
-        """The tolerance at points far from any sample: a `fraction` of `ground_bound`, if that is finite."""
-        rough = self.unit_metres * QUANT_MAX * _ROUGH
-        return ground.tolerance(fraction * ground_bound if ground_bound < np.inf else rough)
-
-    def in_step(self, u: Array, v: Array) -> Bools:
-        return self.terrain.in_step(*self.rect.from_uv(u, v), _STEP)
-
-    @staticmethod
-    def is_inner(u: Array, v: Array) -> Bools:
-        """Which points are off the border, whose vertices are shared and cannot change."""
-        return (np.minimum(u, v) > 0) & (np.maximum(u, v) < QUANT_MAX)
-
-    def bed_heights(self, u: Floats, v: Floats) -> Floats:
-        """The heights of beds, extended as far as snapping may have moved their outlines; NaN elsewhere."""
-        x, y = self.rect.from_uv(u, v)
-        own = self.unit_metres if self.tiling.is_globe else max(np.multiply(self.unit, self.fractions))
-        heights = self.terrain.bed_heights(x, y, _SNAP * own)
-        if own < self.unit_metres:  # A clipped tile has smaller units, but must agree with its neighbours.
-            sides = enumerate((u == 0, v == 0, u == QUANT_MAX, v == QUANT_MAX))
-            seam = np.any(
-                [on & (self.tiling.neighbour(self.id, side) is not None) for side, on in sides], axis=0
-            )
-            heights[seam] = self.terrain.bed_heights(x[seam], y[seam], _SNAP * self.unit_metres)
-        if self.tiling.is_globe and (paved := np.flatnonzero(~np.isnan(heights))).size:
-            off = paved[np.isnan(self.clipped_heights(x[paved], y[paved]))]
-            heights[off[~self._beside_data(u[off], v[off])]] = np.nan
-        return heights
-
-    def is_final_at(self, u: Floats, v: Floats) -> Bools:
-        """Which points lie on a source that has no finer level than this one."""
-        final = np.ones(u.size, bool)
-        if u.size and len(self.terrain.views) > 1:
-            x, y = self.rect.from_uv(u, v)
-            is_final, areas = self.terrain.views.among(self.job.final), self.terrain.footprints
-            for index, _ in reversed(self.terrain.views.near(self.around)):
-                final[shapely.intersects_xy(shapely.clip_by_rect(areas[index], *self.around), x, y)] = (
-                    is_final[index]
-                )
-        return final
-
-    def samples(self, rect: Rect) -> ControlPoints:
-        """The source samples in part of the tile."""
+    def samples_in(self, rect: Rect) -> ControlPoints:
         patch = self.patch or self.terrain.patch(rect)
         return self.controls(patch.samples(rect, find_level=self.keeps_level), rect)
+
+    def samples_near_border(self) -> ControlPoints | None:
+        """Those within two units of the border, on either side; None if it has no `patch`."""
+        if not self.patch:
+            return None
+        halo, near = 2 / min(self.fractions), []
+        for x, y, _, _ in self.patch.grids():
+            u, v = self.rect.to_uv(x, y)
+            near.append((_near_ends(u, halo) | _near_ends(v, halo)).ravel())
+        if not any(map(np.count_nonzero, near)):
+            return NO_POINTS
+        found = self.patch.samples(self.around, np.concatenate(near), find_level=self.keeps_level)
+        return self.controls(found, self.around)
 
     def controls(self, found: Samples, rect: Rect) -> ControlPoints:
         """Samples from `rect`, with the tolerances of zones and level ground, if any."""
@@ -169,3 +138,7 @@ class MeshInput(TileInput):
                     inside = shapely.intersects_xy(area, found.x, found.y) & final
                     max_error = np.minimum(max_error, np.where(inside, bound, np.inf))
         return ControlPoints.of(*self.rect.to_uv(found.x, found.y), found.height, target, max_error)
+
+
+def _near_ends(at: Floats, halo: float) -> Bools:
+    return abs(abs(at - QUANT_MAX / 2) - QUANT_MAX / 2) <= halo

@@ -6,17 +6,19 @@ import numpy as np
 import shapely
 
 from cook.arrays import Array, Floats, Ints
-from cook.meshing.fitting import Fitting
+from cook.errors import MeshingError
+from cook.lod.job import TileLines
+from cook.meshing.first_fit import first_fit
+from cook.meshing.fitting import Fitting, OutOfRange
 from cook.meshing.holes import measure_triangles, on_ground, placeholder_triangle
-from cook.meshing.initial import initial_triangulation, within_tile
+from cook.meshing.initial import InitialTriangulation, initial_triangulation
 from cook.meshing.input import MeshInput
-from cook.meshing.samples import TileSamples
-from cook.meshing.strategy import fit
-from cook.tiling import QUANT_MAX, TileId
+from cook.meshing.loop import CannotFit, hold
+from cook.meshing.misses import GroundErrors
+from cook.tiling import QUANT_MAX, STEPS_THAT_FIT, TileId
 from cook.tin.mesh import PINNED
 
 _MISREAD_COUNT = 65536  # Of vertices. CesiumJS takes the wrong index width, so one more is added.
-STEPS_THAT_FIT = 4.3  # The least bound, in height steps: half a step must fit in an eighth of it.
 
 
 class TileMesh(NamedTuple):
@@ -26,6 +28,7 @@ class TileMesh(NamedTuple):
     v: Array  # From the south to the north.
     z: Array  # From `low` to `high`.
     triangles: Array  # uint32.
+    border: Array  # Sorted, as side × 32768 + position: every vertex of the border, even beside a hole.
     low: float  # This and the rest are metres. The two heights are exact in float32.
     high: float
     bound: float  # The job's, or a multiple if 16 bits cannot hold that.
@@ -48,17 +51,19 @@ class TileMesh(NamedTuple):
         return {
             "vertices": np.concatenate(self[:3]),
             "triangles": self.triangles.astype(np.uint32 if self.u.size >> 16 else np.uint16).ravel(),
-            "figures": np.array(self[4:]),
+            "border": self.border,
+            "figures": np.array(self[5:]),
         }
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> "TileMesh":
         u, v, z = arrays["vertices"].reshape(3, -1)
-        return cls(u, v, z, arrays["triangles"].astype(np.uint32).reshape(-1, 3), *arrays["figures"].tolist())
+        triangles = arrays["triangles"].astype(np.uint32).reshape(-1, 3)
+        return cls(u, v, z, triangles, arrays["border"], *arrays["figures"].tolist())
 
 
 class Refusal(NamedTuple):
-    """A tile that cannot hold a bound that the user set. Lengths are metres."""
+    """A tile whose 16-bit vertices cannot hold a bound. Lengths are metres."""
 
     tile: TileId
     bound: float
@@ -74,55 +79,67 @@ class CannotHoldBound(Exception):
 
 
 def mesh_tile(tile: MeshInput) -> TileMesh:
-    """Mesh a tile to its bound. A default bound that cannot be held is doubled until it can."""
-    mesher = _TileMesher(tile)
-    mesh, excess, fitting = mesher.mesh(tile.job.bound)
-    while excess > 1:
-        # Once the bound is over the tile's relief, only a zone's can be missed.
-        if tile.job.explicit or (tile.zones and mesh.bound > 2 * (mesh.high - mesh.low)):
-            raise CannotHoldBound(_refusal(tile, fitting, excess))
-        mesh, excess, fitting = mesher.mesh(2 * mesh.bound)
-    return mesh
+    """Mesh a tile to its bound. A default bound that 16 bits cannot hold is doubled until they can."""
+    initial, bound, span = initial_triangulation(tile), tile.job.bound, np.empty(0)
+    while True:
+        try:
+            return _mesh(tile, initial, bound, span)
+        except OutOfRange as error:  # As where a coarse source rises toward a sample that a finer one hides.
+            span = error.args[0]
+        except CannotFit as failure:
+            refusal = _refusal(tile, failure)
+            if tile.job.explicit or refusal.zone:
+                raise CannotHoldBound(refusal) from None
+            bound *= 2
 
 
-def _refusal(tile: MeshInput, fitting: Fitting, excess: float) -> Refusal:
-    bound = min([tile.job.bound, *(zone.max_error for zone in tile.zones)])
-    enough = max(1.15 * excess * bound, STEPS_THAT_FIT * fitting.step)
-    misses = [(fitting.errors(each) / each.max_error, each) for each in fitting.points]
-    ratios, points = max(misses, key=lambda pair: pair[0].max())
-    x, y = tile.rect.from_uv(points.u[ratios.argmax()], points.v[ratios.argmax()])
-    where = float(x), float(y)
-    return Refusal(tile.id, bound, enough, fitting.step, tile.unit_metres, where, bound < tile.job.bound)
+def _mesh(tile: MeshInput, initial: InitialTriangulation, bound: float, span: Floats) -> TileMesh:
+    if tile.is_flat:
+        fitting, error, rms = Fitting(initial.points, initial.segments, [], bound), 0.0, 0.0
+    else:
+        fitting, samples = first_fit(tile, initial, bound, span)
+        hold(fitting, [samples.misses, *GroundErrors(tile, fitting, initial.profiles).measures()])
+        error, rms = samples.error, samples.rms
+    if not (wanted := on_ground(fitting.mesher, tile.job.lines.ground)).any():
+        return _mesh(*_with_placeholder(tile, initial), bound, span)
+    (u, v, z), triangles = fitting.mesher.write_out(wanted)
+    if u.size == _MISREAD_COUNT:
+        centres, widths = measure_triangles(u, v, triangles)
+        return _mesh(
+            tile, initial.with_points(tile, np.rint([centres[widths.argmax()]]), PINNED), bound, span
+        )
+    return TileMesh(u, v, z, triangles, initial.border, fitting.low, fitting.high, bound, error, rms)
 
 
-class _TileMesher:
-    """Meshes one tile to any bound, always with the same border."""
+def _with_placeholder(
+    tile: MeshInput, initial: InitialTriangulation
+) -> tuple[MeshInput, InitialTriangulation]:
+    """Give one triangle to a tile whose ground was snapped away, since its children need a parent."""
+    corners = placeholder_triangle(tile.job.lines.ground)
+    sides = np.hstack([corners, np.roll(corners, 1, axis=0)])
+    tile = MeshInput(tile.context, tile.job._replace(lines=TileLines(ground=shapely.Polygon(corners))))
+    return tile, initial.border_alone().with_lines(tile, sides)
 
-    def __init__(self, tile: MeshInput) -> None:
-        self._tile = tile
-        self._samples = TileSamples(tile, tile.patch) if tile.patch and not tile.is_flat else None
-        self._initial = initial_triangulation(tile, self._samples.near_border() if self._samples else None)
-        self._traces = within_tile(tile.job.lines.traces)
-        self._ground = tile.job.lines.ground
 
-    def mesh(self, bound: float) -> tuple[TileMesh, float, Fitting]:
-        """The mesh, its largest error as a fraction of what is allowed, and the fitting that made it."""
-        fitting, achieved = fit(self._tile, self._initial, self._samples, self._traces, bound)
-        mesher = fitting.mesher
-        if not (wanted := on_ground(mesher, self._ground)).any():
-            self._use_placeholder()
-            return self.mesh(bound)
-        (u, v, z), triangles = mesher.write_out(wanted)
-        if u.size == _MISREAD_COUNT:
-            centres, widths = measure_triangles(u, v, triangles)
-            self._initial = self._initial.with_points(self._tile, np.rint([centres[widths.argmax()]]), PINNED)
-            return self.mesh(bound)
-        mesh = TileMesh(u, v, z, triangles, fitting.low, fitting.high, bound, achieved.error, achieved.rms)
-        return mesh, achieved.excess, fitting
+def _refusal(tile: MeshInput, failure: CannotFit) -> Refusal:
+    """Why 16 bits cannot hold the worst miss. If they could, the fault is the mesher's, and this raises.
 
-    def _use_placeholder(self) -> None:
-        """Give one triangle to a tile whose ground was snapped away, since its children need a parent."""
-        corners = placeholder_triangle(self._ground)
-        sides = np.hstack([corners, np.roll(corners, 1, axis=0)])
-        self._initial = self._initial.border().with_lines(self._tile, sides)
-        self._traces, self._ground = self._traces[:0], shapely.Polygon(corners)
+    They cannot if the bound is only a few height steps, or if the ground beside a sample rises by more than
+    the bound within a unit.
+    """
+    fitting, (kind, points, _) = failure.fitting, failure.misses
+    errors, allowed = fitting.errors(points), np.broadcast_to(points.max_error, points.u.shape)
+    worst = (errors / allowed).argmax()
+    u, v = points.u[[worst]], points.v[[worst]]
+    x, y = (each.item() for each in tile.rect.from_uv(u, v))
+    bound = allowed[worst] if kind == "sample" else fitting.bound
+    is_steep = kind == "sample" and tile.ground.relief(u, v)[0] > bound
+    if not (is_steep or bound < STEPS_THAT_FIT * fitting.step):
+        raise MeshingError(
+            f"{tile.terrain.name}: tile {tile.id} misses a {kind} at {tile.terrain.describe(x, y)} by "
+            f"{errors[worst]:.4g} m, where {allowed[worst]:.4g} m is allowed and 16 bits would do. This is a "
+            "fault in cook, not in the input; please report it. Another --effort may avoid it"
+        )
+    enough = max(1.15 * bound * errors[worst] / allowed[worst], STEPS_THAT_FIT * fitting.step)
+    unit = tile.tiling.unit_metres(tile.id.level)
+    return Refusal(tile.id, bound, enough, fitting.step, unit, (x, y), bound < fitting.bound)

@@ -9,10 +9,10 @@ import shapely
 from cook.lod.pyramid import MAX_VERTICES
 from cook.lod.tree import MeshTree
 from cook.lod.walls import describe_walls
-from cook.meshing.tile_mesh import STEPS_THAT_FIT, Refusal
+from cook.meshing.tile_mesh import Refusal
 from cook.pipeline.records import Records
 from cook.surface.terrain import Terrain
-from cook.tiling import QUANT_MAX
+from cook.tiling import QUANT_MAX, STEPS_THAT_FIT
 
 _PLATEAU = 200.0  # Metres.
 _EDGE_PROBES = 32

@@ -91,9 +91,7 @@ def tile_task(planner: Planner, tile: TileId, known: dict[str, str] | None = Non
     """`known` are those of the tile's `CONTENTS` that need not be hashed again."""
     tree = planner.tree
     contents, job = hash_contents(tree.context.terrain, tree.region(tile), known or {}), tree.job(tile)
-    return TileTask(
-        job, TileKey(store.OUTPUT_VERSION, planner.encoder_key, *tree.job_digests(job), **contents)
-    )
+    return TileTask(job, TileKey(store.toolchain(), planner.encoder_key, *tree.job_digests(job), **contents))
 
 
 def _plan_subtree(planner: Planner, start: _Start) -> Batch:

@@ -59,8 +59,7 @@ class State:
         self.records = {"format": database.FORMAT, "name": path.name, "signature": signature(path)}
         self.records["crc"] = database.checksum(path)
         self.save(cache)
-        earlier = {*cache.glob("records*"), cache / "tiles.json"}  # The first release kept the latter.
-        for old in earlier - {path}:
+        for old in set(cache.glob("records*")) - {path}:
             with suppress(OSError):
                 old.unlink()
 

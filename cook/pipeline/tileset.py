@@ -106,7 +106,7 @@ class TilesetBuild:
             with database.reading(self._last) as connection:
                 self._keep_changes(database.changes(connection))
         paths = [os.path.abspath(path) for path in source.paths]
-        command = digest(store.OUTPUT_VERSION, source.name, paths, options.overrides, os.getcwd())
+        command = digest(store.installation(), source.name, paths, options.overrides, os.getcwd())
         if options.force:
             state.forget_signatures()
             self._last = state.database(self._cache)

@@ -66,21 +66,6 @@ class _Sheet:
         indices += self.places.start
         return Samples(x, y, heights, level, np.full(x.size, self.source, np.int32), indices)
 
-    def outline(self) -> Floats:
-        """See `Patch.outlines`. This includes the window's border, which is outside the patch."""
-        top, _, left, _ = self.part.window
-        known = np.pad(~np.isnan(self.heights), 1)
-        cells = known[1:, 1:] & known[1:, :-1] & known[:-1, 1:] & known[:-1, :-1]
-        sides = []
-        for axis in range(2):  # The sides between two rows of cells, then those between two columns.
-            change = np.diff(cells, axis=axis)
-            start = np.column_stack(np.divmod(np.flatnonzero(change), change.shape[1])) + np.array(
-                [top, left], float
-            )
-            sides.append(np.stack([start - np.eye(2)[1 - axis], start], axis=1))
-        row, column = np.concatenate(sides).reshape(-1, 2).T
-        return np.column_stack(self.view.position(column, row, self.part.turn)).reshape(-1, 2, 2)
-
 
 class Patch:
     """The windows under a rectangle. Its answers do not depend on which rectangle that was."""
@@ -108,12 +93,6 @@ class Patch:
     def grids(self) -> Iterator[tuple[Floats, Floats, Floats, slice]]:
         """Each window's x and y, which broadcast, its heights and its places. Not all its samples count."""
         return ((*sheet.positions, sheet.heights, sheet.places) for sheet in self._sheets)
-
-    def is_one_grid(self, rect: Rect) -> bool:
-        """Whether it has one of those `grids`, of which every sample in `rect` counts."""
-        if len(self._sheets) != 1 or self._sheets[0].view.period:
-            return False
-        return self._kept is None or covers(self._kept, rect)
 
     def samples(self, rect: Rect, chosen: Bools | None = None, *, find_level: bool = False) -> Samples:
         """The samples in `rect` that count: those of the source that wins there, in no hole, not clipped.
@@ -152,19 +131,6 @@ class Patch:
                 source[missing] = sheet.source
         source[np.isnan(heights)] = -1
         return heights, source
-
-    def outlines(self) -> Floats:
-        """The outer sides of each source's outermost cells: [side, end, (x, y)].
-
-        Sides that a better source covers are left out.
-        """
-        found = [np.empty((0, 2, 2))]
-        for sheet in self._sheets:
-            if len(sides := sheet.outline()):
-                found.append(
-                    sides[(self.surface(sides[..., 0], sides[..., 1])[1] == sheet.source).any(axis=1)]
-                )
-        return np.concatenate(found)
 
     def _surface_of_many(self, x: Floats, y: Floats) -> tuple[Floats, Ints]:
         """`surface`, asking each sheet only about the points in its box."""

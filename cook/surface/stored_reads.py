@@ -60,14 +60,15 @@ class StoredReads:
         found = self.fetch(digest("surface", x, y), rect, read)
         return found["heights"].copy(), sources[found["ranks"]]
 
-    def heights_by_square(self, x: Floats, y: Floats) -> Floats:
-        """`Terrain.heights` of any points. After an edit, only the squares that it touched are read."""
+    def surface_by_square(self, x: Floats, y: Floats, cell: float) -> tuple[Floats, Ints]:
+        """`Terrain.surface` of points about `cell` apart. An edit costs only the squares that it touches."""
         if x.size < _FEW_POINTS:
-            return self.terrain.heights(x, y)
-        size = 2 ** np.round(np.log2(_SQUARE * self.terrain.views.cells.min()))
-        column, row, heights = np.floor(x / size), np.floor(y / size), np.empty(x.size)
+            return self.terrain.surface(x, y)
+        size = 2 ** np.round(np.log2(_SQUARE * cell))
+        column, row = np.floor(x / size), np.floor(y / size)
         order = np.lexsort((column, row))
         ends = np.flatnonzero((np.diff(column[order]) != 0) | (np.diff(row[order]) != 0)) + 1
+        heights, source = np.empty(x.size), np.empty(x.size, np.int64)
         for chosen in np.split(order, ends):
-            heights[chosen] = self.heights(x[chosen], y[chosen])
-        return heights
+            heights[chosen], source[chosen] = self.surface(x[chosen], y[chosen])
+        return heights, source

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import shapely
 
-from cook.arrays import Bools, Floats, Ints
+from cook.arrays import Floats, Ints
 from cook.editing.asset import Asset, Breakline, Zone
 from cook.editing.edited import EditedGrid
 from cook.errors import InputError
 from cook.sources.pages import page_aligned
 from cook.surface.areas import meets, prepare, shape_in
-from cook.surface.bilinear import OVERHANG
 from cook.surface.patch import Patch, Samples
 from cook.surface.placement import Placement
 from cook.surface.projection import (
@@ -31,11 +30,6 @@ from cook.workspace import digest
 
 PIECE = 330_000  # The most samples read at once: a little over 512², and tens of megabytes to work on.
 _TILE_CELLS = 128
-AROUND = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]).T[..., None]
-
-# A bed's edges have exact heights, which the bilinear ground beside them does not pass through. So a
-# breakline is draped on that ground only beyond this many cells from a bed.
-BESIDE_A_BED = 1.5
 
 
 class Terrain:
@@ -45,7 +39,7 @@ class Terrain:
     """
 
     def __init__(self, asset: Asset, placement: Placement | None = None) -> None:
-        self.asset = asset
+        self.asset, self.name = asset, asset.name
         self.paint, self.water, self.beds = asset.paint, asset.water, asset.beds
         self.base_height, self.splat_size = asset.recipe.tiles.base_height, asset.recipe.tiles.splat_size or 0
         self.placement = placement or Placement.of(asset)
@@ -64,6 +58,9 @@ class Terrain:
             View(layer.grid, projection(layer.grid.transform.crs, placement, centre), self._is_globe)
             for layer in asset.layers
         )
+        self._tile_cells = {
+            view: layer.tile_cells for view, layer in zip(self.views, asset.layers, strict=True)
+        }
         own = [view for view in self.views if view.grid.transform.crs == asset.crs] or self.views
         self._own_middle, self._own_turn = own[0].own_middle, max(view.own_turn for view in own)
         self._straight = max(view.straight for view in own)
@@ -142,56 +139,11 @@ class Terrain:
             yield from self.clusters(x, y, chosen[first])
             yield from self.clusters(x, y, chosen[~first])
 
-    def in_step(self, x: Floats, y: Floats, cells: float = 1) -> Bools:
-        """Which points are within that many `cells` of a source that wins over theirs.
-
-        The ground jumps at that source's boundary, and the mesh has one cell of the finer source to climb it.
-        """
-        stepped = np.zeros(x.size, bool)
-        if len(self.views) == 1 or not x.size:
-            return stepped
-        source = self.surface(x, y)[1]
-        near = self.views.near(Rect(x.min(), y.min(), x.max(), y.max()).grown(*self.coarsest_cell))
-        sizes = self.views.cells
-        for cell in dict.fromkeys(
-            view.cell for _, view in near
-        ):  # Sources with like cells are sought together.
-            first = next(index for index, view in near if view.cell == cell)
-            if (chosen := np.flatnonzero(source > first)).size:
-                width, height = cells * np.minimum(cell, sizes[source[chosen]]).T
-                around = (x[chosen] + width * AROUND[0]).ravel(), (y[chosen] + height * AROUND[1]).ravel()
-                found = self.surface(*around)[1].reshape(-1, chosen.size)
-                wins = (found >= 0) & (found < source[chosen]) & (sizes[found] == cell).all(axis=-1)
-                stepped[chosen] |= wins.any(axis=0)
-        return stepped
-
-    def atop_step(self, x: Floats, y: Floats) -> Bools:
-        """Which points are on the boundary of a source, where it lies over another."""
-        if len(self.views) == 1 or not x.size:
-            return np.zeros(x.size, bool)
-        source = self.surface(x, y)[1]
-        width, height = 1.5 * OVERHANG * np.array([view.cell for view in self.views])[source].T
-        around = self.surface((x + width * AROUND[0]).ravel(), (y + height * AROUND[1]).ravel())[1]
-        return around.reshape(-1, x.size).max(axis=0) > source
-
     def bed_heights(self, x: Floats, y: Floats, slack: float) -> Floats:
         """The exact height of a corridor's bed, within `slack` metres of one; NaN elsewhere."""
         if self.beds is None or not x.size:
             return np.full(x.shape, np.nan)
         return self.beds.heights(*self.to_own(x, y), slack)
-
-    def near_bed(self, x: Floats, y: Floats, cells: float) -> Bools:
-        """Which points lie within that many of the coarsest source's cells of a bed, and of the data."""
-        if self.beds is None or not x.size:
-            return np.zeros(x.shape, bool)
-        near = self.beds.is_near(*self.to_own(x, y), cells * self.coarsest_spacing)
-        if self._is_globe and near.any():
-            x, y = nearest_turn(x[near], 0.0), y[near]
-            beside = shapely.intersects_xy(self.ground, x, y)
-            off = shapely.points(x[~beside], y[~beside])
-            beside[~beside] = shapely.dwithin(self.ground, off, cells * max(self.coarsest_cell))
-            near[near] = beside
-        return near
 
     @cached_property
     def coarsest_cell(self) -> tuple[float, float]:
@@ -214,9 +166,7 @@ class Terrain:
         """
         samples: list[object] = []
         steps: list[object] = [] if self.kept is None else [shape_in(self.kept, rect)]
-        if len(parts := self.parts(rect)) > 1:  # The step between two sources is measured in cells.
-            samples += [view.cell for view, _ in parts]
-        for view, (window, turn) in parts:
+        for view, (window, turn) in self.parts(rect):
             grid = view.grid
             assert isinstance(grid, EditedGrid)
             for each in (window, *view.wrapped(window)):
@@ -282,9 +232,23 @@ class Terrain:
 
     def finest_level(self, view: View) -> int:
         """The first level whose tiles span at most `tile_cells` of the view's cells."""
-        cells = max(size / cell for size, cell in zip(self.tiling.root_size, view.cell, strict=True))
-        own = self.asset.layers[self.views.index(view)].tile_cells
-        return max(0, math.ceil(math.log2(cells / (own or self.tile_cells)) - 1e-9))
+        cells = self._tile_cells[view] or self.tile_cells
+        return max(0, math.ceil(math.log2(self._cells_in_a_root(view) / cells) - 1e-9))
+
+    def depths(self, rect: Rect) -> list[tuple[int, int]]:
+        """The `finest_level` and `lattice_depth` of each grid that is read in `rect`."""
+        return [(self.finest_level(view), self.lattice_depth(view)) for view, _ in self.parts(rect)]
+
+    def lattice_depth(self, view: View) -> int:
+        """The last level whose tiles would span at least one of the view's cells."""
+        return math.floor(math.log2(self._cells_in_a_root(view)) + 1e-9)
+
+    @cached_property
+    def lattice_depths(self) -> Ints:
+        return np.array([self.lattice_depth(view) for view in self.views])
+
+    def _cells_in_a_root(self, view: View) -> float:
+        return max(size / cell for size, cell in zip(self.tiling.root_size, view.cell, strict=True))
 
     def _halves(self, rect: Rect) -> tuple[Rect, Rect]:
         if rect.width >= rect.height:

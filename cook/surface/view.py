@@ -278,6 +278,11 @@ class Views(list[View]):
         return np.array([view.cell for view in self])
 
     @cached_property
+    def spacings(self) -> Floats:
+        """Metres between each one's samples, the shorter way."""
+        return np.array([min(view.grid.spacing) for view in self])
+
+    @cached_property
     def _by_transform(self) -> dict[GeoTransform, list[int]]:
         indices = defaultdict(list)
         for index, view in enumerate(self):

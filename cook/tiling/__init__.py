@@ -1,8 +1,8 @@
 """The two tilings, local and globe, behind one interface."""
 
-from cook.tiling.base import QUANT_MAX, SIDES, Rect, TileId, Tiling
+from cook.tiling.base import QUANT_MAX, SIDES, STEPS_THAT_FIT, Rect, TileId, Tiling
 from cook.tiling.ellipsoid import WGS84
 from cook.tiling.globe import Globe
 from cook.tiling.local import Local
 
-__all__ = ["QUANT_MAX", "SIDES", "WGS84", "Globe", "Local", "Rect", "TileId", "Tiling"]
+__all__ = ["QUANT_MAX", "SIDES", "STEPS_THAT_FIT", "WGS84", "Globe", "Local", "Rect", "TileId", "Tiling"]

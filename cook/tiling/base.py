@@ -12,6 +12,8 @@ from cook.arrays import Floats
 from cook.tiling.ellipsoid import Ellipsoid
 
 QUANT_MAX = 32767  # The quantisation maximum: a tile's u, v and height run from 0 to this.
+STEPS_THAT_FIT = 4.3  # The least bound, in height steps: an edge leaves an eighth of it for half a step.
+METRES_A_DEGREE = 111_700  # At most, anywhere on the Earth.
 SIDES = ((-1, 0), (0, -1), (1, 0), (0, 1))  # West, south, east, north: the order of a tile's edge lists.
 
 
@@ -117,6 +119,22 @@ class Tiling(ABC):
         x, y = tile.x + SIDES[side][0], tile.y + SIDES[side][1]
         other = TileId(tile.level, x % self.shape(tile.level)[0] if self.is_globe else x, y)
         return other if self.holds(other) else None
+
+    def size(self, rect: Rect) -> float:
+        """Metres that neither side of a rectangle exceeds."""
+        return max(rect.width, rect.height) * (METRES_A_DEGREE if self.is_globe else 1)
+
+    def unit_metres(self, level: int) -> float:
+        """The longer side of a quantisation unit, in an unclipped tile."""
+        return self.size(Rect(0, 0, *self.span(level))) / QUANT_MAX
+
+    def around(self, rect: Rect, metres: float) -> Rect:
+        """A rectangle that holds all points within a straight line of so many `metres` from `rect`."""
+        if not self.ellipsoid:
+            return rect.grown(metres, metres)
+        rise = 1.02 * math.degrees(2 * math.asin(min(metres / (2 * self.ellipsoid.equatorial_radius), 1)))
+        poleward = min(max(-rect.south, rect.north) + rise, 90)
+        return rect.grown(min(rise / math.cos(math.radians(poleward)), 360), rise)
 
     def path(self, tile: TileId) -> str:
         return f"{tile}{self.suffix}"

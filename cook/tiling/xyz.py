@@ -20,8 +20,18 @@ def rect(tile: TileId) -> Rect:
 
 def centres(tile: TileId, pixels: int = PIXELS) -> tuple[Floats, Floats]:
     """The longitudes of the centres of a tile's pixels as a row, and their latitudes as a column."""
-    across, down = ((index + (np.arange(pixels) + 0.5) / pixels) / 2**tile.level for index in tile[1:])
-    return 360 * across - 180, np.degrees(np.arctan(np.sinh(np.pi * (1 - 2 * down))))[:, None]
+    x, y = _at(tile, (np.arange(pixels) + 0.5) / pixels)
+    return x, y[:, None]
+
+
+def borders(tile: TileId, pixels: int = PIXELS) -> tuple[Floats, Floats]:
+    """The longitudes and the latitudes of the borders of a tile's pixels."""
+    return _at(tile, np.arange(pixels + 1) / pixels)
+
+
+def _at(tile: TileId, shares: Floats) -> tuple[Floats, Floats]:
+    across, down = (tile.x + shares) / 2**tile.level, (tile.y + shares) / 2**tile.level
+    return 360 * across - 180, np.degrees(np.arctan(np.sinh(np.pi * (1 - 2 * down))))
 
 
 def quadrant(child: TileId) -> tuple[slice, slice]:

@@ -29,21 +29,21 @@ AU, AV, BU, BV, SLOPE_U, SLOPE_V = range(0, 6 * _ROW, _ROW)
 
 @inline
 def insert_in_cavity(m: Tin, t: int, u: int, v: int, z: float) -> bool:
-    """Insert a free vertex in or beside triangle `t`. False, with nothing changed, if `open_cavity` fails."""
+    """Insert a free vertex in or beside triangle `t`. False, with nothing changed, if it has no cavity."""
     p, count = m.n[VERTICES], 0
-    sides = open_cavity(m, t, u, v, z)
+    sides = _open_cavity(m, t, u, v, z)
     if sides == NONE:
         return False
     for k in range(sides - 2):
         count = collect(m, m.cavity[TRIANGLE + k], count, 0)
-    write_fan(m, p, sides)
+    _write_fan(m, p, sides)
     _measure_samples(m, p, count)
     _store_samples(m, sides, count)
     return True
 
 
 @inline
-def open_cavity(m: Tin, t: int, u: int, v: int, z: float) -> int:
+def _open_cavity(m: Tin, t: int, u: int, v: int, z: float) -> int:
     """Fill the tables for the next vertex, take its cavity off the queue, and return the number of sides.
 
     Returns NONE if it would lie on a vertex or a constraint, or has too many sides.
@@ -58,14 +58,6 @@ def open_cavity(m: Tin, t: int, u: int, v: int, z: float) -> int:
     for k in range(sides - 2):
         unlink(m, m.cavity[TRIANGLE + k])
     return sides
-
-
-@inline
-def as_fan(m: Tin, t: int) -> int:
-    """Fill the tables with one triangle, as a fan from its first corner. Returns that."""
-    m.cavity[TRIANGLE], m.cavity[_SIDES] = t, 4 * t + 1
-    _find_planes(m, m.origin[4 * t], 1)
-    return int(m.origin[4 * t])
 
 
 @inline
@@ -110,7 +102,7 @@ def _find_planes(m: Tin, p: int, sides: int) -> bool:
 
 
 @inline
-def write_fan(m: Tin, p: int, sides: int) -> None:
+def _write_fan(m: Tin, p: int, sides: int) -> None:
     table = m.cavity
     table[TRIANGLE + sides - 2], table[TRIANGLE + sides - 1] = m.n[TRIANGLES], m.n[TRIANGLES] + 1
     m.n[TRIANGLES] += 2

@@ -161,15 +161,27 @@ def bend(m: Tin, p: int, u: float, v: float, reach: float) -> None:
 
 @inner
 def _blocking_constraint(m: Tin, p: int, u: float, v: float) -> int:
-    """The constrained half-edge between (u, v) and the adjacent vertex `p`; NONE if there is none."""
+    """The first constrained half-edge near (u, v) on the way there from vertex `p`; NONE if there is none.
+
+    The way ends with the sides of the triangle that holds the point, which may lie on one of them.
+    """
     t = m.spoke[p] >> 2
-    while True:
-        edge = exit_edge(m, t, u, v)
-        if edge == NONE:
-            return NONE
-        if m.origin[edge] != p and m.origin[after(edge)] != p and _constraint_distance(m, edge, u, v) < _SNAP:
+    edge = exit_edge(m, t, u, v)
+    while edge != NONE:
+        if _passes_by(m, edge, p, u, v):
             return edge
         t = m.twin[edge] >> 2
+        edge = exit_edge(m, t, u, v)
+    for edge in range(4 * t, 4 * t + 3):
+        if _passes_by(m, edge, p, u, v):
+            return edge
+    return NONE
+
+
+@inner
+def _passes_by(m: Tin, edge: int, p: int, u: float, v: float) -> bool:
+    """Whether `edge` is a constraint near (u, v) that does not end at `p`."""
+    return m.origin[edge] != p and m.origin[after(edge)] != p and _constraint_distance(m, edge, u, v) < _SNAP
 
 
 @inner

@@ -23,6 +23,7 @@ from cook.tin.samples import HEIGHT, TOLERANCE, U, V, collect
 TRIANGLE, SLOPE_U, SLOPE_V, _FADE_U, _FADE_V, STAR_ROW = range(6)
 
 _MIN_WEIGHT = 1e-9
+_MIN_LEVER = 0.1  # To fit a sample on which it has less weight, a vertex would have to become a spike.
 
 
 @inner
@@ -88,22 +89,32 @@ def held_height(m: Tin, u: int, v: int, z: float) -> float:
 
 
 @inner
-def fit_height(m: Tin, p: int) -> None:
-    """Set the height of `p` to minimise the excess error of the samples within one unit of it.
+def fit_height(m: Tin, p: int, s: int) -> None:
+    """Set the height of `p` to minimise the excess error of the samples that no other vertex could serve.
 
-    Samples further away are ignored, since they can get vertices of their own.
+    Those are the ones within a unit of it, or of the border. Others can get vertices of their own.
+    Sample `s` is fitted to its tolerance, and the rest only to their limits.
     """
-    count = gather(m, p)
+    count, margin = gather(m, p), np.inf
     for k in range(count):
-        s = 4 * m.scratch[k]
-        m.weight[k] *= abs(m.sample[s + U] - m.u[p]) < 1 and abs(m.sample[s + V] - m.v[p]) < 1
+        u, v = m.sample[4 * m.scratch[k] + U], m.sample[4 * m.scratch[k] + V]
+        is_beside = abs(u - m.u[p]) < 1 and abs(v - m.v[p]) < 1
+        if m.scratch[k] != s:
+            m.allowed[k] = max(m.allowed[k], m.limit[m.scratch[k]])
+        if (is_beside or min(u, v) < 1 or max(u, v) > QUANT_MAX - 1) and m.weight[k] > _MIN_LEVER:
+            margin = min(margin, m.allowed[k] / 4)
+        else:
+            m.weight[k] = 0
+    if margin == np.inf:
+        return
     low, high = -m.z[p], QUANT_MAX - m.z[p]
     while low < high:  # The sum of squared excesses is convex: bisect on its slope.
         rise = np.floor((low + high) / 2)
-        pull = 0.0
+        gain = 0.0
         for k in range(count):
-            pull += m.weight[k] * overshoot(m.error[k] - m.weight[k] * (rise + 0.5), 0.75 * m.allowed[k])
-        if pull > 0 or (pull == 0 and rise < 0):
+            error, aim = m.error[k] - m.weight[k] * rise, m.allowed[k] - margin
+            gain += overshoot(error, aim) ** 2 - overshoot(error - m.weight[k], aim) ** 2
+        if gain > 0 or (gain == 0 and rise < 0):
             low = rise + 1
         else:
             high = rise

@@ -12,16 +12,14 @@ from cook.tin.cavity import TABLES
 from cook.tin.cells import bound_errors
 from cook.tin.constraints import triangulate
 from cook.tin.decimate import DecimationPass, decimate
-from cook.tin.grid import Grid, measure_grid
 from cook.tin.heights import STAR_ROW, polish
-from cook.tin.mesh import NONE, Tin
+from cook.tin.mesh import NONE, QUANT_MAX, Tin
 from cook.tin.order import Ordering, label_regions, write_out
 from cook.tin.refine import refine
-from cook.tin.refine_grid import Scale, Tables, refine_grid
 from cook.tin.rollback import MAX_MOVES, MAX_SAVED, find_changes
-from cook.tin.samples import TOLERANCE, bin_from, load, measure
-from cook.tin.scan import keep_meeting, scan_grid
-from cook.tin.section import cross_edges, interpolate
+from cook.tin.samples import RESOLUTION, TOLERANCE, bin_from, load, measure
+from cook.tin.scan import Grid, frames, keep_meeting, scan_grid
+from cook.tin.section import cut_at_edges, interpolate
 from cook.tin.topology import JOURNAL_ROW
 
 _SPARE = 2048  # Vertices and samples. The room for vertices triples whenever it runs out.
@@ -30,8 +28,6 @@ _SPARE = 2048  # Vertices and samples. The room for vertices triples whenever it
 _STATE = "n", "u", "v", "z", "kind", "spoke", "origin", "twin", "fixed", "first", "size"
 _SAMPLE_STATE = "sample", "limit", "on_line", "slots"
 _BY_SCRATCH_SAMPLE = "scratch_u", "scratch_v", "weight", "error", "allowed"
-
-NO_HINTS = np.empty(0, np.int32)
 
 SampleColumns = tuple[Floats, Floats, Floats, Floats, Floats, Bools]  # See `load`.
 Snapshot = tuple[Array, Floats]  # Each half-edge's origin, and each vertex's z.
@@ -54,16 +50,14 @@ class Mesher:
     def clear_samples(self) -> None:
         self._mesh.n[layout.SAMPLES] = 0
 
-    def add_samples(
-        self, batches: Sequence[SampleColumns], low: float, step: float, hints: Array = NO_HINTS
-    ) -> None:
-        """Heights and tolerances are in metres: z counts steps up from `low`. For `hints`, see `bin_from`."""
+    def add_samples(self, batches: Sequence[SampleColumns], low: float, step: float) -> None:
+        """Heights and tolerances are in metres: z counts steps up from `low`."""
         known = int(self._mesh.n[layout.SAMPLES])
         if (count := known + sum(batch[0].size for batch in batches)) >= self._mesh.on_line.size:
             self._grow_samples(count + known + _SPARE)
         for batch in batches:
             load(self._mesh, *batch, low, step)
-        bin_from(self._mesh, known, hints)
+        bin_from(self._mesh, known)
 
     def set_ground(self, z: Floats, limit: float) -> None:
         """Keep the vertices that are optimised within `limit` steps of a square grid of z over the tile."""
@@ -80,18 +74,6 @@ class Mesher:
         self._mesh.attempts[:] = 0
         while not refine(self._mesh):
             self._grow()
-
-    def refine_on_grid(self, grid: Grid, scale: Scale) -> Array:
-        """Drop the samples, and add vertices for a grid's. Returns the triangle at each of its places."""
-        tables = Tables.of(grid.values)
-        while not refine_grid(self._mesh, grid.values, grid.layout, tables, scale):
-            self._grow()
-        self.clear_samples()
-        return tables.owners
-
-    def measure_grid(self, grid: Grid, owners: Array, low: float, step: float) -> tuple[float, float]:
-        """The largest error in metres at a grid's samples, and the sum of the squares."""
-        return measure_grid(self._mesh, grid.values, grid.layout, owners, low, step)
 
     def insert(self, count: int) -> None:
         """`refine`, but stop after about `count` vertices."""
@@ -122,12 +104,12 @@ class Mesher:
         interpolate(self._mesh, np.ascontiguousarray(u), np.ascontiguousarray(v), z)
         return z
 
-    def cross_edges(self, segments: Floats) -> Floats:
-        """The u and the v of each point where rows of u0, v0, u1, v1 cross an edge."""
-        points, segments = np.empty((2, 8 * len(segments))), np.ascontiguousarray(segments)
-        while (count := cross_edges(self._mesh, segments, points)) > points.shape[1]:
-            points = np.empty((2, count))
-        return points[:, :count]
+    def cut_at_edges(self, segments: Floats) -> Floats:
+        """Rows of u0, v0, u1, v1, cut wherever they cross an edge."""
+        pieces, segments = np.empty((4 * len(segments), 4)), np.ascontiguousarray(segments)
+        while (count := cut_at_edges(self._mesh, segments, pieces)) > len(pieces):
+            pieces = np.empty((count, 4))
+        return pieces[:count]
 
     def meeting(self, triangles: Ints, box: Iterable[float]) -> Ints:
         """Those `triangles` whose bounds meet a box of least u and v, then greatest u and v."""
@@ -139,9 +121,13 @@ class Mesher:
         bound_errors(self._mesh, triangles, nodes, ranges, frame, errors)
         return errors
 
-    def scan_grid(self, triangles: Ints, *grid: Any) -> None:
+    def scan_grid(self, triangles: Ints, grid: Grid, low: float, step: float, worst: Floats) -> None:
         """Measure some triangles at the samples of a grid: see scan.py."""
-        scan_grid(self._mesh, triangles, *grid)
+        u, v = (np.rint(each.clip(0, QUANT_MAX) / RESOLUTION) * RESOLUTION for each in grid[:2])
+        for frame, box in frames(grid.u, grid.v, *map(range, grid.heights.shape)):
+            scan_grid(
+                self._mesh, self.meeting(triangles, box), frame, grid._replace(u=u, v=v), low, step, worst
+            )
 
     def snapshot(self) -> Snapshot:
         """The mesh as it is, for `changed_since`."""

@@ -92,7 +92,7 @@ def _fit_cliff_sample(m: Tin, t: int, s: int) -> None:
         a, b, c = m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]
         for p in (a, b, c):
             if is_inner(m, p) and (m.kind[p] != LOCKED or attempt > 6):
-                fit_height(m, p)
+                fit_height(m, p, s)
         for p in (a, b, c):
             if is_inner(m, p):
                 touch_star(m, p)

@@ -192,17 +192,14 @@ def contains(triangle: Triangle, u: float, v: float) -> bool:
 
 
 @kernel
-def bin_from(mesh: Tin, first: int, hints: Array) -> None:
-    """Bin the samples from index `first` on. A triangle that gains any gets a new slice at the end.
-
-    The first samples may have `hints`: a triangle to look in first, or NONE.
-    """
+def bin_from(mesh: Tin, first: int) -> None:
+    """Bin the samples from index `first` on. A triangle that gains any gets a new slice at the end."""
     m = raw(mesh)
     for t in range(0 if first else m.n[TRIANGLES]):
         m.first[t] = m.size[t] = 0
     if not (first and has_room(m, 1)):
         compact(m)
-    runs, gained = _find_runs(m, first, hints), m.unchecked
+    runs, gained = _find_runs(m, first), m.unchecked
     for k in range(m.n[TOUCHED]):
         t, end = m.touched[k], m.n[SLOTS]
         for slot in range(m.size[t]):
@@ -217,7 +214,7 @@ def bin_from(mesh: Tin, first: int, hints: Array) -> None:
 
 
 @inline
-def _find_runs(m: Tin, s: int, hints: Array) -> int:
+def _find_runs(m: Tin, s: int) -> int:
     """List in `scratch` each run of samples from `s` on that share a triangle: that, and the run's end.
 
     The triangles are listed in `touched`, and `unchecked` counts their new samples. Samples should come in
@@ -228,8 +225,7 @@ def _find_runs(m: Tin, s: int, hints: Array) -> int:
     while s < m.n[SAMPLES]:
         start, u, v = s, m.sample[4 * s + U], m.sample[4 * s + V]
         is_new_row = u < previous - _ROW_BREAK
-        hint = hints[s] if s < hints.size else NONE
-        t = locate(m, hint if hint != NONE else row_start if is_new_row else t, u, v)
+        t = locate(m, row_start if is_new_row else t, u, v)
         triangle, row_start = triangle_of(m, t), t if is_new_row else row_start
         s += 1
         while s < m.n[SAMPLES] and contains(triangle, m.sample[4 * s + U], m.sample[4 * s + V]):

@@ -5,6 +5,8 @@ the triangle is scanned with a margin, and each sample is then tested at its tru
 """
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +14,11 @@ from cook.arrays import Array, Floats, Ints
 from cook.jit import inline, kernel, raw
 from cook.tin.mesh import Tin
 from cook.tin.samples import contains, plane, triangle_of
+
+ON_THE_BORDER = 1e-4  # Units. A sample this near a border belongs to both tiles.
+
+_MAX_STRAY = 1.0  # Cells. A window that strays further from an affine map is scanned in parts...
+_LEAST_PART = 256  # ...of at least this many samples.
 
 # A `frame`: the column and the row as multiples of u, v and 1; the margin in cells; and the first and last
 # row and column to scan.
@@ -21,23 +28,61 @@ Point = tuple[float, float]  # A column and a row.
 Side = tuple[float, float, float]  # The least and greatest column on row 0, and their change per row.
 
 
+class Grid(NamedTuple):
+    """Samples in rows and columns. `u` and `v` broadcast to the shape of the others."""
+
+    u: Floats
+    v: Floats
+    heights: Floats
+    errors: Floats
+
+
+def frames(u: Floats, v: Floats, rows: range, columns: range) -> Iterator[tuple[Floats, tuple[float, ...]]]:
+    """The `frame`s that scan a window of a grid, each with the least u and v in it and the greatest."""
+    down, across = slice(rows.start, rows.stop), slice(columns.start, columns.stop)
+    own_u = u[down if len(u) > 1 else slice(1), across]
+    own_v = v[down, across if v.shape[1] > 1 else slice(1)]
+    affine, stray = _fit_affine(own_u, own_v, rows, columns)
+    if stray <= _MAX_STRAY or len(rows) * len(columns) <= _LEAST_PART:
+        if not stray <= _MAX_STRAY:  # Around a pole, say. Try every sample in every triangle that is near.
+            affine, stray = np.zeros(6), rows.stop + columns.stop
+        low = np.fmin.reduce(own_u, None) - 1, np.fmin.reduce(own_v, None) - 1
+        high = np.fmax.reduce(own_u, None) + 1, np.fmax.reduce(own_v, None) + 1
+        yield np.array([*affine, stray, rows[0], rows[-1], columns[0], columns[-1]]), (*low, *high)
+    elif len(rows) > len(columns):
+        yield from frames(u, v, rows[: len(rows) // 2], columns)
+        yield from frames(u, v, rows[len(rows) // 2 :], columns)
+    else:
+        yield from frames(u, v, rows, columns[: len(columns) // 2])
+        yield from frames(u, v, rows, columns[len(columns) // 2 :])
+
+
+def _fit_affine(u: Floats, v: Floats, rows: range, columns: range) -> tuple[Floats, float]:
+    """The maps to columns and rows that are exact at three corners, and how far any sample strays."""
+    (u0, v0), across, down = ((u.item(at), v.item(at)) for at in ((0, 0), (0, -1), (-1, 0)))
+    a, b, c, d = across[0] - u0, down[0] - u0, across[1] - v0, down[1] - v0
+    if not 0 < abs(area := a * d - b * c) < np.inf:
+        return np.zeros(6), np.inf
+    x, y = (len(columns) - 1) / area, (len(rows) - 1) / area
+    to_column = d * x, -b * x, (b * v0 - d * u0) * x + columns.start
+    to_row = -c * y, a * y, (c * u0 - a * v0) * y + rows.start
+    strays = []
+    for (by_u, by_v, start), index in ((to_column, np.array(columns)), (to_row, np.array(rows)[:, None])):
+        with np.errstate(all="ignore"):  # A point that a CRS cannot map is infinite.
+            mapped = (by_u and by_u * u) + (by_v and by_v * v) + start
+            strays.append(np.abs(mapped - index).max() + 2 * ON_THE_BORDER * (abs(by_u) + abs(by_v)))
+    return np.array([*to_column, *to_row]), np.max(strays) + 1e-6
+
+
 @kernel
 def scan_grid(
-    mesh: Tin,
-    triangles: Ints,
-    frame: Array,
-    u: Floats,
-    v: Floats,
-    heights: Floats,
-    low: float,
-    step: float,
-    errors: Floats,
-    worst: Floats,
+    mesh: Tin, triangles: Ints, frame: Array, grid: Grid, low: float, step: float, worst: Floats
 ) -> None:
-    """Write the `errors` under the `triangles`, in metres, and raise each one's `worst`.
+    """Write the grid's errors under the `triangles`, in metres, and raise each one's `worst`.
 
-    `u` and `v` are in fixed point, and broadcast to the shape of `heights`.
+    Its u and v must be in fixed point.
     """
+    u, v, heights, errors = grid
     m = raw(mesh)
     u_by_row, v_by_column = np.uint64(len(u) > 1), np.uint64(v.shape[1] > 1)
     for t in triangles:

@@ -25,23 +25,24 @@ def interpolate(mesh: Tin, u: Floats, v: Floats, z: Floats) -> None:
 
 
 @kernel
-def cross_edges(mesh: Tin, segments: Floats, points: Floats) -> int:
-    """Count where rows of u0, v0, u1, v1 cross the mesh's edges, listing as many as `points` holds."""
+def cut_at_edges(mesh: Tin, segments: Floats, pieces: Floats) -> int:
+    """Cut rows of u0, v0, u1, v1 at the mesh's edges. Counts the pieces, and lists as many as fit."""
     m = raw(mesh)
     t, count = m.spoke[0] >> 2, 0
     for k in range(segments.shape[0]):
         u, v = segments[k, 0], segments[k, 1]
         du, dv = segments[k, 2] - u, segments[k, 3] - v
-        share, nudge = 0.0, _NUDGE
-        while share < 1:
-            share += nudge / (abs(du) + abs(dv))
-            t = _find(m, t, u + du * share, v + dv * share)
-            ahead = _steps_to_exit(m, t, u + du * share, v + dv * share, du, dv)
-            share, nudge = share + ahead, _NUDGE if ahead else 2 * nudge  # Do not crawl along an edge.
-            if share < 1:
-                if count < points.shape[1]:
-                    points[0, count], points[1, count] = u + du * share, v + dv * share
-                count += 1
+        start, nudge = 0.0, _NUDGE
+        while start < 1:
+            inside = start + nudge / (abs(du) + abs(dv) + _NUDGE)
+            t = _find(m, t, u + du * inside, v + dv * inside)
+            ahead = _steps_to_exit(m, t, u + du * inside, v + dv * inside, du, dv)
+            end = min(inside + ahead, 1.0)
+            if count < len(pieces):
+                pieces[count, 0], pieces[count, 1] = u + du * start, v + dv * start
+                pieces[count, 2], pieces[count, 3] = u + du * end, v + dv * end
+            count += 1
+            start, nudge = end, _NUDGE if ahead else 2 * nudge  # Do not crawl along an edge.
     return count
 
 

@@ -12,31 +12,28 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
 from cook.arrays import Bools, Floats, Ints
 from cook.surface.patch import Patch, Samples
 from cook.surface.terrain import PIECE
-from cook.tiling import QUANT_MAX, Rect, TileId
+from cook.tiling import Rect, TileId
+from cook.verify.between import Between
 from cook.verify.census import MEASURED, ON_A_BOUNDARY
 from cook.verify.findings import Violation, Violations, count
 from cook.verify.listing import ROUNDING, Listing
 from cook.verify.point_index import PointIndex
 from cook.verify.requirements import (
-    BOUNDARY,
     MAX_ERROR,
     RECIPE,
     SAMPLES,
-    SPIKES,
     Requirement,
     WantedBounds,
-    is_bilinear,
     requirements,
 )
 from cook.verify.source import Reference, boundary_slack
 
 _ON_THE_LINE = 5e-8  # Cells: half of the margin that a patch gives its rectangle.
-_SNAPPED = np.mgrid[-1:2, -1:2].reshape(2, -1, 1)  # Units of u, v: where a vertex may have been snapped from.
-_BANKS = 100.0  # Metres: the default `bank_width`.
 _MEASURED, _BARE, _LOST = range(3)
 _NOWHERE, _IN_SPOTS, _EVERYWHERE = range(3)
 _SPOT = 40_000  # Samples, at most.
@@ -73,6 +70,7 @@ class ErrorStats:
 class PieceResult(NamedTuple):
     errors: list[tuple[TileId, Requirement, ErrorStats]]
     samples: Counter[str]  # See `census`.
+    spikes: list[tuple[TileId, Violation]]
 
 
 class Accuracy:
@@ -129,7 +127,7 @@ class Accuracy:
         patch = self._source.terrain.patch(piece.rect)
         samples = patch.samples(piece.rect)
         result = self._measure_samples(tiles, piece.rect, samples)
-        for required, *points in requirements(self._source, self._wanted, patch, piece.rect, samples):
+        for required, *points in requirements(self._source, self._wanted, piece.rect, samples):
             held = [tile for tile in tiles if self._is_held_to(tile, required)]
             if held and len(points[0]):
                 index = PointIndex(points[0], points[1])
@@ -138,9 +136,8 @@ class Accuracy:
                     (tile, required, self._compare(tile, piece.rect, index, heights)[0]) for tile in held
                 )
         if self._listing.ours:
-            result.errors.extend(
-                (tile, SPIKES, self._measure_spikes(tile, patch, piece.rect)) for tile in tiles
-            )
+            for tile in tiles:
+                result.spikes.extend((tile, found) for found in self._measure_spikes(tile, patch, piece.rect))
         return result
 
     def _is_held_to(self, tile: TileId, required: Requirement) -> bool:
@@ -151,7 +148,7 @@ class Accuracy:
 
     def _measure_samples(self, tiles: list[TileId], rect: Rect, samples: Samples) -> PieceResult:
         """Compare the samples with `tiles`, parents first, and count what the deepest tile made of each."""
-        result = PieceResult([], Counter())
+        result = PieceResult([], Counter(), [])
         if not len(samples.x):
             return result
         index = PointIndex(samples.x, samples.y)
@@ -178,26 +175,19 @@ class Accuracy:
                 inside &= points < rect[axis + 2] - margin
         return inside
 
-    def _measure_spikes(self, tile: TileId, patch: Patch, piece: Rect) -> ErrorStats:
-        """How far the tile's vertices in a piece stand off the bilinear ground, if beyond the bound."""
-        terrain, rect, surface = self._source.terrain, self._tiling.rect(tile), self._listing.surface(tile)
-        x, y = rect.from_uv(surface.u, surface.v)
-        near = (x >= piece.west) & (x <= piece.east) & (y >= piece.south) & (y <= piece.north)
-        x, y, heights = x[near], y[near], surface.heights[near]
-        bound = (self._listing.bound(tile) or 0) + ROUNDING
-        off = np.abs(heights - terrain.clipped(patch.heights(x, y), x, y)) > bound
-        if not off.any():
-            return ErrorStats()
-        x, y, heights = x[off], y[off], heights[off]
-        errors = np.abs(heights - patch.heights(x, y)) - self._relief_in_a_unit(rect, x, y)
-        errors[np.isnan(errors) | ~is_bilinear(terrain, x, y) | terrain.atop_step(x, y)] = 0
-        return ErrorStats(error=errors.max(), worst=(x[errors.argmax()], y[errors.argmax()]))
-
-    def _relief_in_a_unit(self, rect: Rect, x: Floats, y: Floats) -> Floats:
-        """How much the ground varies within a unit of points in a tile. No vertex can lie nearer."""
-        moved = x + _SNAPPED[0] * (rect.width / QUANT_MAX), y + _SNAPPED[1] * (rect.height / QUANT_MAX)
-        ground = self._source.terrain.heights(*(each.ravel() for each in moved)).reshape(-1, x.size)
-        return np.fmax.reduce(ground) - np.fmin.reduce(ground)
+    def _measure_spikes(self, tile: TileId, patch: Patch, piece: Rect) -> Iterator[Violation]:
+        """The tile's vertices on the data in a piece. Most are cleared by the piece's own heights."""
+        surface = self._listing.surface(tile)
+        x, y = self._tiling.rect(tile).from_uv(surface.u, surface.v)
+        doubtful = (x >= piece.west) & (x <= piece.east) & (y >= piece.south) & (y <= piece.north)
+        x, y = x[doubtful], y[doubtful]
+        errors = np.abs(surface.heights[doubtful] - patch.heights(x, y))
+        doubtful[doubtful] = ~(errors <= (self._listing.bound(tile) or 0))
+        if doubtful.any():
+            x, y = self._tiling.rect(tile).from_uv(surface.u[doubtful], surface.v[doubtful])
+            doubtful[doubtful] = shapely.intersects_xy(self._source.terrain.ground, x, y)
+            between = Between(self._source, self._listing, tile)
+            yield from between.report("spikes", "vertex", between.vertices(doubtful))
 
     def _subtree(self, tile: TileId) -> Iterator[TileId]:
         if tile in self._branches:
@@ -231,31 +221,16 @@ class Accuracy:
 
         return end(0), end(1)
 
-    def _blame(self, check: str, measure: ErrorStats) -> str:
-        """`check`, or "beds" for the first release's error beside a road, since junctions have changed."""
-        if not self._listing.is_first_release or check not in ("error", "refine"):
-            return check
-        x, y = np.reshape(measure.worst, (2, 1))
-        beds = self._source.terrain.bed_heights(x, y, _BANKS)
-        return check if np.isnan(beds[0]) else "beds"
-
     def check(self, tile: TileId, required: Requirement, measure: ErrorStats) -> Violations:
         """Compare a whole tile's measured error with its bound, and with the manifest."""
         describe, error = self._source.describe, measure.error
         bound = self._listing.bound(tile) if required.limit is None else required.limit
-        if required == BOUNDARY and bound is not None and error > bound:
-            error -= self._relief_in_a_unit(self._tiling.rect(tile), *np.reshape(measure.worst, (2, 1)))[0]
         row = self._listing.rows.get(tile)
         found = f"{error:.6g} m from the source at {describe(*measure.worst)}"
         if bound is not None and error > bound + ROUNDING:
-            found = f"a vertex is {found}" if required == SPIKES else found
-            yield Violation(
-                self._blame(required.check, measure), f"{found}; the bound is {bound:.6g} m", error
-            )
+            yield Violation(required.check, f"{found}; the bound is {bound:.6g} m", error)
         elif required == SAMPLES and row and error > row.error + ROUNDING:
-            yield Violation(
-                self._blame("error", measure), f"{found}; the manifest says at most {row.error:.6g} m", error
-            )
+            yield Violation("error", f"{found}; the manifest says at most {row.error:.6g} m", error)
         if required == SAMPLES and measure.uncovered:
             where = describe(*measure.bare)
             message = f"{count(measure.uncovered, 'sample')} under no triangle, as at {where}"

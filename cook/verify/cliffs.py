@@ -4,21 +4,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cook.arrays import Bools, Floats
+from cook.arrays import Floats
 from cook.errors import InputError
 from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.verify.findings import Violation, Violations
 from cook.verify.listing import ROUNDING, Listing
 from cook.verify.point_index import PointIndex
 from cook.verify.seams import Border
-from cook.verify.segments import SegmentBuffer, point_segments
 
 if TYPE_CHECKING:
     from cook.verify.source import Reference
 
 _PROBES = np.linspace(0, QUANT_MAX, 129)  # Along a side, besides its vertices.
 _BESIDE = np.array([0, -1.5, 1.5])[:, None]  # Units by which snapping may move a step in the coarser tile.
-_WALL = 5.0  # Units of the coarser tile, which are shorter from west to east than a bed is snapped by.
 
 
 def check_cliffs(
@@ -42,18 +40,22 @@ def check_cliffs(
         gaps = np.fmax(np.fmin.reduce(across) - heights, heights - np.fmax.reduce(across))
         limit = listing.ground_bound(tile, coarser)
         if source and (off := gaps > limit).any():
-            across_side = np.full(off.sum(), 0 if side < 2 else QUANT_MAX)
+            across_side = np.full(off.sum(), 0.0 if side < 2 else QUANT_MAX)
             uv = (along[off], across_side) if side % 2 else (across_side, along[off])
-            gaps[off] *= ~_on_bed_outline(source, tiling.rect(coarser), *tiling.rect(tile).from_uv(*uv))
+            gaps[off] *= gaps[off] > limit + _allowance(source, tile, coarser, *uv)
         if (gap := np.fmax.reduce(gaps, initial=0)) > limit + ROUNDING:
             yield Violation("cliffs", f"a cliff of {gap:.4g} m to {coarser}; the bound is {limit:.6g} m", gap)
 
 
-def _on_bed_outline(source: "Reference", rect: Rect, x: Floats, y: Floats) -> Bools:
-    """A bed cut into a coarse source ends in a wall, which each of the two tiles snaps in its own way."""
-    lines, owners = source.lines.clipped(rect, _WALL)
-    outlines = SegmentBuffer((lines[source.is_bed[owners]], _WALL))
-    return outlines.contains(point_segments(*rect.to_uv(x, y)))
+def _allowance(source: "Reference", tile: TileId, coarser: TileId, u: Floats, v: Floats) -> Floats:
+    """The relief within one of the coarser tile's units. Each tile also rounds a bed's edge by its own."""
+    from cook.surface.ground import TileGround
+
+    ours, theirs = TileGround(source, tile, beds=True), TileGround(source, coarser, beds=True)
+    x, y = ours.rect.from_uv(u, v)
+    turns = np.round((x - theirs.rect.west - theirs.rect.width / 2) / 360) * source.terrain.tiling.is_globe
+    there = theirs.rect.to_uv(x - 360 * turns, y)
+    return theirs.relief(*there) + np.abs(theirs.at(*there).height - ours.at(u, v).height)
 
 
 def _heights_across(listing: Listing, coarser: TileId, missing: Rect, side: int, along: Floats) -> Floats:

@@ -3,20 +3,15 @@
 import numpy as np
 import shapely
 
-from cook.arrays import Array, Floats, Ints
-from cook.surface.beds import bed_tolerances, snapping_allowances
+from cook.arrays import Floats, Ints
 from cook.tiling import QUANT_MAX, Rect
 from cook.verify.findings import Violation, Violations, count
-from cook.verify.listing import ROUNDING
 from cook.verify.point_index import PointIndex, TileArrays
 from cook.verify.segments import SegmentBuffer, along, point_segments
 from cook.verify.source import SNAP, Reference, boundary_slack
 from cook.verify.structure import UV_RECT
 from cook.verify.topology import HalfEdges
-from cook.verify.volumes import height_step
 from formats.quantized_mesh import Tile
-
-_AROUND = SNAP * np.array([(i, j) for i in (0, -1, 1) for j in (0, -1, 1)]).T[:, :, None]
 
 
 class Constraints:
@@ -52,8 +47,12 @@ class Constraints:
             position = self._describe(*along(wanted[broken[first]], exits[broken[first]]))
             message = f"no chain of edges follows {count(total, 'segment')} of {source.labels[owner]}"
             yield Violation("breaklines", f"{message}, from {position}", total)
-        if (outlines := source.is_bed[owners] & (source.levels[owners] > self._below)).any():
-            yield from self._check_beds(self._chains(wanted[outlines])[0])
+
+    def on_outlines(self) -> Ints:
+        """The vertices on those outlines of beds that the level keeps."""
+        source = self._source
+        kept = source.is_bed[self._owners] & (source.levels[self._owners] > self._below)
+        return self._chains(self._lines[kept])[0] if kept.any() else np.empty(0, int)
 
     def _chains(self, lines: Floats) -> tuple[Ints, Ints]:
         """The vertices and half-edges that lie on `lines`."""
@@ -63,53 +62,6 @@ class Constraints:
         a, b = mesh.ends(edges)
         edges = edges[near[a] & near[b]]
         return np.flatnonzero(near), edges[buffer.contains(mesh.segments(edges))]
-
-    def _check_beds(self, vertices: Ints) -> Violations:
-        """A vertex on an outline is within the bed's tolerance, there or where it was snapped from."""
-        u, v, heights = self._mesh.u[vertices], self._mesh.v[vertices], self._tile.heights()[vertices]
-        step = height_step(self._tile.header)
-        limits = (
-            bed_tolerances(self._source.terrain, self._rect, u.astype(float), v.astype(float), step)
-            + ROUNDING
-        )
-        off = ~(np.abs(self._bed_heights(u, v) - heights) <= limits)
-        u, v, heights, limits = u[off], v[off], heights[off], limits[off]
-        beds = self._bed_heights((u + _AROUND[0]).ravel(), (v + _AROUND[1]).ravel()).reshape(9, len(u))
-        gaps = np.fmax(np.fmin.reduce(beds) - heights, heights - np.fmax.reduce(beds))
-        if wrong := int(np.count_nonzero(gaps > limits)):
-            yield self._off_the_bed(count(wrong, "vertex", "vertices"), u, v, gaps)
-
-    def check_bed_surfaces(self) -> Violations:
-        """A finest triangle on a bed is within the bed's tolerance at its centre and its sides' middles."""
-        terrain, rect, tile = self._source.terrain, self._rect, self._tile
-        if self._below or terrain.asset.beds is None:
-            return
-        corners = np.array([self._mesh.u, self._mesh.v])[:, tile.triangles]
-        centres = np.rint(corners.mean(axis=2))
-        paved = ~np.isnan(terrain.bed_heights(*rect.from_uv(*centres), 0))
-        if not paved.any():
-            return
-        middles = np.rint((corners[:, paved] + np.roll(corners[:, paved], 1, axis=2)) / 2)
-        keys = np.unique(np.hstack([centres[:, paved], middles.reshape(2, -1)]).T @ (2**16, 1))
-        u, v = np.divmod(keys, 2**16)
-        heights = PointIndex(u, v).heights(TileArrays.of(tile), UV_RECT)
-        gaps = np.abs(terrain.bed_heights(*rect.from_uv(u, v), 0) - heights)
-        step = height_step(tile.header)
-        excess = gaps - bed_tolerances(terrain, rect, u, v, step) - ROUNDING
-        off = np.flatnonzero((excess > 0) & (u % QUANT_MAX != 0) & (v % QUANT_MAX != 0))
-        if (off := off[excess[off] > snapping_allowances(terrain, rect, u[off], v[off], step)]).size:
-            yield self._off_the_bed(count(off.size, "point"), u[off], v[off], gaps[off])
-
-    def _off_the_bed(self, what: str, u: Array, v: Array, gaps: Floats) -> Violation:
-        worst, step = np.nanargmax(gaps), height_step(self._tile.header)
-        message = f"{what} off the bed, by {gaps[worst]:.4g} m at {self._describe(u[worst], v[worst])}"
-        return Violation("beds", f"{message}; a height step is {step:.4g} m", gaps[worst])
-
-    def _bed_heights(self, u: Array, v: Array) -> Floats:
-        rect, terrain = self._rect, self._source.terrain
-        east, north = terrain.tiling.metres(min(abs(rect.south), abs(rect.north)))
-        unit = float(max(rect.width * east, rect.height * north)) / QUANT_MAX
-        return terrain.bed_heights(*rect.from_uv(u, v), SNAP * unit)
 
     def check_holes(self) -> Violations:
         """Check that the mesh ends only where the ground does, and covers no hole.

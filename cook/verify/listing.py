@@ -5,13 +5,12 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from cook.errors import InputError, reading
 from cook.files import MANIFEST
 from cook.runtime.tileset import Tileset
 from cook.sources.cache import Recent
-from cook.tiling import QUANT_MAX, Globe, TileId
+from cook.store import OUTPUT_VERSION
+from cook.tiling import STEPS_THAT_FIT, Globe, TileId
 from cook.verify.findings import Violation, Violations, count
 from cook.verify.focus import Depths, rows_near
 from cook.verify.point_index import TileArrays
@@ -21,7 +20,6 @@ from formats.manifest import Row
 from formats.quantized_mesh import Tile
 
 ROUNDING = 1e-6  # Metres by which two correct computations of one height may differ.
-_LEAST_STEPS = 4.3  # No tile can hold a bound of fewer height steps.
 _TILES_KEPT = 48  # Decoded: those of one part of the terrain, and their ancestors.
 _MOST_NAMED = 1000  # Missing files on a level. A layer.json can list trillions.
 
@@ -29,14 +27,13 @@ Located = Iterator[tuple[object, Violation]]
 
 
 class Listing:
-    """A tileset's contents. `present` has the tiles both listed and stored; `ours` means cook wrote it."""
+    """A tileset's contents. `present` has the tiles both listed and stored; `ours`, if this cook made it."""
 
     def __init__(self, tileset: Tileset, focus: Collection[TileId] | None = None) -> None:
         """With a `focus`, if the listing is sound, `present` has only those tiles and their parents."""
         self.tileset = tileset
-        self.ours = tileset.layer.cook is not None
-        # The first release promised nothing between and beyond the samples.
-        self.is_first_release = self.ours and "deepestError" not in tileset.properties
+        # The promises are this output version's, so an older tileset is checked as another tool's is.
+        self.ours = tileset.properties.get("outputVersion") == OUTPUT_VERSION
         self._surfaces: Recent[TileArrays] = Recent(_TILES_KEPT)
         self.present: list[TileId] = []
         self.below: Mapping[TileId, int]  # How many finer levels there are under each tile.
@@ -89,9 +86,8 @@ class Listing:
 
     def ground_bound(self, *tiles: TileId) -> float:
         """The bound between and beyond some leaves' samples: the coarsest source's, if 16 bits allow."""
-        promised = self.tileset.properties.get("deepestError") or self.tileset.error(self.tileset.levels[-1])
-        relief = max(np.ptp(self.surface(tile).heights) for tile in tiles)
-        return max(float(promised), _LEAST_STEPS * relief / QUANT_MAX)
+        promised = self.tileset.properties.get("deepestError", 0)
+        return max(promised, *(STEPS_THAT_FIT * self.surface(tile).step for tile in tiles))
 
     def deepest_over(self, tile: TileId) -> TileId | None:
         """The tile itself, or its nearest ancestor that is present."""
@@ -160,6 +156,8 @@ class Listing:
                 )
 
     def _check_errors(self) -> Violations:
+        if "deepestError" not in self.tileset.properties:
+            yield Violation("manifest", "cook.deepestError is missing")
         errors, levels = self.tileset.properties.get("errors") or [], len(self.tileset.levels)
         if len(errors) != levels:
             yield Violation("manifest", f"cook.errors lists {len(errors)} of {levels} levels", len(errors))

@@ -47,11 +47,16 @@ def _measure_errors(
             "to measure it at every sample, leave out --only"
         )
     errors: dict[tuple[TileId, Requirement], ErrorStats] = defaultdict(ErrorStats)
+    spikes: dict[TileId, list[Violation]] = defaultdict(list)  # A coarse tile may have some in each piece.
     for done, result in enumerate(run.runner.map(Accuracy.measure, accuracy, pieces), 1):
         samples.update(result.samples)
+        for tile, spike in result.spikes:
+            spikes[tile].append(spike)
         for tile, required, stats in result.errors:
             errors[tile, required].add(stats)
         run.progress("measuring the source", done, len(pieces))
+    for tile, found in sorted(spikes.items()):
+        report.add(tile, [max(found, key=lambda spike: spike.figure)])
     totals = [ErrorStats() for _ in report.levels]
     for (tile, required), stats in sorted(errors.items(), key=lambda item: item[0][0]):
         report.add(tile, accuracy.check(tile, required, stats))

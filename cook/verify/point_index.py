@@ -25,11 +25,13 @@ class TileArrays(NamedTuple):
     v: Floats
     heights: Floats
     corners: Array
+    step: float  # Metres between its quantised heights.
 
     @classmethod
     def of(cls, tile: Tile) -> "TileArrays":
         u, v = tile.u.astype(np.float64), tile.v.astype(np.float64)
-        return cls(u, v, tile.heights(), tile.triangles.astype(np.uint32).ravel())
+        step = (tile.header.max_height - tile.header.min_height) / QUANT_MAX
+        return cls(u, v, tile.heights(), tile.triangles.astype(np.uint32).ravel(), float(step))
 
 
 class Comparison(NamedTuple):
@@ -137,7 +139,7 @@ def _narrow(
 @kernel
 def _rasterise(cells: _Cells, surface: TileArrays, rect: Rect, found: Array) -> None:
     """Write the surface's height into `found` at every point that a triangle covers."""
-    u, v, heights, corners = surface
+    u, v, heights, corners, _ = surface
     unit_x, unit_y = (rect.east - rect.west) / QUANT_MAX, (rect.north - rect.south) / QUANT_MAX
     per_x, per_y = 1 / unit_x, 1 / unit_y
     band = per_y / cells.per_y  # A row of cells, in v.

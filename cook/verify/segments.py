@@ -28,14 +28,20 @@ class SegmentIndex:
         """The parts within `margin` units of a tile, in that tile's u and v, and their owners."""
         reach = rect.grown(rect.width * margin / QUANT_MAX, rect.height * margin / QUANT_MAX)
         near = np.sort(self._tree.query(shapely.box(*reach)))
-        start = np.column_stack(rect.to_uv(*self.rows[near, :2].T))
-        step = np.column_stack(rect.to_uv(*self.rows[near, 2:].T)) - start
-        with np.errstate(divide="ignore", invalid="ignore"):
-            low, high = (-margin - start) / step, (QUANT_MAX + margin - start) / step
-        enter = np.where(step == 0, 0, np.minimum(low, high)).max(axis=1, initial=0)[:, None]
-        leave = np.where(step == 0, 1, np.maximum(low, high)).min(axis=1, initial=1)[:, None]
-        inside = (enter <= leave)[:, 0]
-        return np.hstack([start + enter * step, start + leave * step])[inside], self.owner[near][inside]
+        parts, inside = clip_to_tile(self.rows[near], rect, margin)
+        return parts, self.owner[near][inside]
+
+
+def clip_to_tile(rows: Floats, rect: Rect, margin: float = 0) -> tuple[Floats, Bools]:
+    """The parts of segments within `margin` units of a tile, in its u and v; and which segments have one."""
+    start = np.column_stack(rect.to_uv(*rows[:, :2].T))
+    step = np.column_stack(rect.to_uv(*rows[:, 2:].T)) - start
+    with np.errstate(divide="ignore", invalid="ignore"):
+        low, high = (-margin - start) / step, (QUANT_MAX + margin - start) / step
+    enter = np.where(step == 0, 0, np.minimum(low, high)).max(axis=1, initial=0)[:, None]
+    leave = np.where(step == 0, 1, np.maximum(low, high)).min(axis=1, initial=1)[:, None]
+    inside = (enter <= leave)[:, 0]
+    return np.hstack([start + enter * step, start + leave * step])[inside], inside
 
 
 def point_segments(u: Array, v: Array) -> Floats:

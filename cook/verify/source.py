@@ -16,7 +16,8 @@ from cook.errors import InputError
 from cook.recipe.discover import AssetSource, Overrides
 from cook.runtime.tileset import Tileset
 from cook.store import Store
-from cook.surface.falloff import Falloff, trace_boundary
+from cook.surface.boundary import Boundary, trace_boundary
+from cook.surface.falloff import Base, Falloff
 from cook.surface.placement import Placement
 from cook.surface.stored_reads import StoredReads
 from cook.surface.terrain import Terrain
@@ -74,7 +75,7 @@ def _find_placement(asset: Asset, tileset: Tileset) -> Placement:
 class Reference:
     """A source's geometry, indexed. Thread-safe.
 
-    `lines` has the breaklines, then the beds' outlines, and `cuts` has the boundaries of holes and the clip.
+    `lines` has the breaklines, then the beds' outlines.
     """
 
     def __init__(
@@ -83,10 +84,7 @@ class Reference:
         """`properties` are the tileset's, which say how its falloff was made: it may have had flags."""
         self.terrain, self._properties = terrain, properties or {}
         self.describe = terrain.describe
-        self._heights = (
-            StoredReads(terrain, store, whole_pages=True).heights_by_square if store else terrain.heights
-        )
-        self.cuts = SegmentIndex([] if terrain.kept is None else [terrain.kept.boundary])
+        self._reads = StoredReads(terrain, store, whole_pages=True) if store else None
         self.boundaries = SegmentIndex([terrain.ground.boundary])
         every = [*terrain.breaklines, *terrain.bed_outlines]
         self.labels = [line.label for line in every]
@@ -119,9 +117,11 @@ class Reference:
 
     @cached_property
     def falloff(self) -> Falloff:
-        terrain, stated = self.terrain, self._properties.get
-        boundary = trace_boundary(terrain, self._heights, strands=bool(stated("strands")))
-        return Falloff(terrain.tiling, stated("baseHeight", terrain.base_height), boundary, terrain.slivers)
+        terrain = self.terrain
+        surface = self._reads.surface_by_square if self._reads else lambda x, y, _: terrain.surface(x, y)
+        boundary = Boundary(terrain.tiling, trace_boundary(terrain, surface))
+        base = Base(self._properties.get("baseHeight", terrain.base_height), terrain.asset.base_datum)
+        return Falloff(terrain.tiling, base, boundary, terrain.slivers)
 
     def refined(self, x: Floats, y: Floats, rect: Rect) -> Floats:
         """The least bound that a zone asks for at each point in `rect`; infinity where none does."""

@@ -14,7 +14,6 @@ from cook.verify.cliffs import check_cliffs
 from cook.verify.cross_check import cross_check
 from cook.verify.findings import Violation, Violations, count
 from cook.verify.listing import Listing, check_extensions, check_row
-from cook.verify.point_index import TileArrays
 from cook.verify.seams import Border
 from cook.verify.splats import check_splats
 from cook.verify.topology import HalfEdges
@@ -91,10 +90,9 @@ class TileChecker:
         if source is None:
             return
         from cook.verify import attributes
-        from cook.verify.falloff import check_falloff
+        from cook.verify.between import Between
 
-        if tiling.is_globe:
-            yield from check_falloff(source, listing, name, TileArrays.of(tile))
+        yield from Between(source, listing, name).check()
         if not listing.tileset.tree:
             yield from attributes.check_materials(source.terrain, tile, tiling.rect(name))
             yield from attributes.check_water(source.terrain, tile, tiling.rect(name))
@@ -117,11 +115,13 @@ class TileChecker:
         suspects = mesh.not_delaunay()
         excused = suspects if self.constrained else suspects[:0]
         if ours and self.source:
+            from cook.verify.between import Between
             from cook.verify.constraints import Constraints
 
             lines = Constraints(self.source, tile, mesh, tiling.rect(name), self.listing.below[name])
             yield from lines.check_lines()
-            yield from lines.check_bed_surfaces()
+            if self.listing.below[name] and len(outlines := lines.on_outlines()):
+                yield from Between(self.source, self.listing, name).check_on_beds(outlines)
             yield from () if tiling.is_globe else lines.check_holes()
             excused = lines.among(suspects)
         if ours and len(unexplained := np.setdiff1d(suspects, excused, assume_unique=True)):

@@ -9,7 +9,7 @@ from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
 from cook.verify import tiles3d
 from cook.verify.checks import Checks
-from cook.verify.findings import Level, TilesetReport, count
+from cook.verify.findings import Level, TilesetReport, Violation
 from cook.verify.listing import Listing, Located
 from cook.verify.seams import Border, check_seam
 from cook.verify.tile import TileChecker
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
     from cook.verify.source import Reference
 
 TILE_CHECKS = ("decode", "order", "winding", "coverage", "edges", "header")
-_NEWER_CHECKS = ("falloff", "cliffs", "boundary", "spikes", "materials", "water", "spot-check")
-_ROAD_CHECKS = ("beds", "breaklines", "delaunay")  # The first release had other outlines, and no junctions.
 
 
 def check_tileset(tileset: Tileset, source: "Reference | None", run: Checks, report: TilesetReport) -> None:
     listing = Listing(tileset, None if run.only is None else _tiles_named(tileset, run.only))
+    if tileset.layer.cook and not listing.ours:
+        _explain_other_version(tileset, source, report)
     checker = TileChecker(listing, source, run.use_triangle)
     report.checks += _names(checker)
     if checker.constrained and not source:
@@ -40,9 +40,15 @@ def check_tileset(tileset: Tileset, source: "Reference | None", run: Checks, rep
         from cook.verify.measuring import measure_source
 
         measure_source(source, listing, readable, run, report)
-    if listing.is_first_release:
-        has_beds = source is not None and source.terrain.beds is not None
-        _excuse_first_release(report, _NEWER_CHECKS + _ROAD_CHECKS * has_beds)
+
+
+def _explain_other_version(tileset: Tileset, source: "Reference | None", report: TilesetReport) -> None:
+    made = "another version of cook made it"
+    if source:
+        message = f"{made}, so its bounds cannot be checked against the source; build it again"
+        report.add(tileset.index_file.name, [Violation("version", message)])
+    else:
+        report.notes.append(f"{made}, so it was checked as another tool's tiles are")
 
 
 def _names(checker: TileChecker) -> list[str]:
@@ -59,7 +65,7 @@ def _names(checker: TileChecker) -> list[str]:
         "uncovered": sourced,
         "error boundary spikes breaklines beds refine": ours and sourced,
         "materials water": ours and sourced and not tileset.tree,
-        "falloff": ours and sourced and tileset.tiling.is_globe,
+        "falloff": ours and sourced,
         "holes": ours and sourced and not tileset.tiling.is_globe,
     }
     return [*TILE_CHECKS, *(name for names, runs in applies.items() if runs for name in names.split())]
@@ -117,12 +123,3 @@ def _check_tiles(
                 waiting[tile, side] = border
         run.progress("checking tiles", done, len(visited))
     return readable
-
-
-def _excuse_first_release(report: TilesetReport, checks: tuple[str, ...]) -> None:
-    for check in checks:
-        if found := report.withdraw(check):
-            report.warnings.append(
-                f"{check}: {count(len(found), 'finding')}, at worst in {found[0].tile}: {found[0].message}. "
-                "The first release of cook made this otherwise; build the tileset again to fix it"
-            )

@@ -1,21 +1,13 @@
 """The ground between and beyond the samples, on seeded terrains."""
 
 import json
-from functools import partial
 
 import numpy as np
 import pytest
 from scipy.ndimage import map_coordinates
 
 from cook.api.build import build
-from cook.editing.asset import open_asset
 from cook.lod import quadtree
-from cook.lod.context import BuildContext
-from cook.recipe.discover import AssetSource, Overrides
-from cook.store import Store
-from cook.surface.falloff import trace_boundary
-from cook.surface.terrain import Terrain
-from cook.workspace import Workspace
 from formats import manifest
 from tests.ground.judge import Tiles, from_degrees, to_degrees
 from tests.pipeline import support
@@ -66,7 +58,8 @@ def test_level_data_slopes_at_one_in_four_to_the_base(tmp_path, height, base, ef
     cook(dem, tmp_path / "out", effort=effort, settings=[f"tiles.base_height={base}"])
     x, y, distance = around(np.random.default_rng(1), 100, 400_000)
     expected = base + np.sign(height - base) * np.maximum(abs(height - base) - distance / 4, 0)
-    assert np.abs(Tiles(tmp_path / "out").deepest(x, y) - expected).max() <= 0.5
+    slack = np.where(distance < 1.5 * 4 * abs(height - base), distance / 16, 0)  # None well beyond the foot.
+    assert (np.abs(Tiles(tmp_path / "out").deepest(x, y) - expected) <= 0.5 + slack).all()
     assert findings(tmp_path / "out", dem) == []
 
 
@@ -78,7 +71,8 @@ def test_uneven_data_stays_under_its_slope_and_has_no_cliff(tmp_path, seed):
     tiles, (x, y, distance) = Tiles(tmp_path / "out"), around(np.random.default_rng(seed), 1200, 400_000)
     found, rim = tiles.deepest(x, y), np.concatenate([grid[[0, -1]], grid.T[[0, -1]]])
     lowest, highest = (np.sign(h) * np.maximum(abs(h) - distance / 4, 0) for h in (rim.min(), rim.max()))
-    assert (found >= lowest - 3).all() and (found <= highest + 3).all()
+    slack = 3 + np.where(distance < 1.5 * 4 * np.abs(rim).max(), distance / 16, 0)
+    assert (found >= lowest - slack).all() and (found <= highest + slack).all()
     assert tiles.highest_cliff() <= 3
     assert len(tiles.ids) % 4 == 2, "two roots, and children in fours"
 
@@ -112,9 +106,9 @@ def test_a_coarse_source_may_rise_toward_a_sample_that_a_finer_one_hides(tmp_pat
     sheet(tmp_path / "fine.tif", np.zeros((16, 16)), 2, EAST + 397, NORTH - 397)
     source = recipe(tmp_path, ("base.tif", ""), ("fine.tif", ""), more="[tiles]\ntile_cells = 256")
     report = cook(source, tmp_path / "out", tiling=tiling, max_error=0.5, effort="fast")
-    x, y = np.array([EAST + 394.9]), np.array([NORTH - 400.0])
+    x, y = np.array([EAST + 385.0]), np.array([NORTH - 400.0])
     found = Tiles(tmp_path / "out").deepest(*(to_degrees(UTM, x, y) if tiling == "globe" else (x, y)))
-    assert found == pytest.approx(peak * 14.9 / 20, abs=0.5)
+    assert found == pytest.approx(peak * 5 / 20, abs=1)
     assert report.triangles < 30_000 and findings(tmp_path / "out", source) == []
 
 
@@ -194,19 +188,8 @@ def test_the_ground_slopes_from_a_row_of_samples_and_from_a_single_one(tmp_path)
     east, south = np.random.default_rng(0).uniform((150, -100), (400, 600), (3000, 2)).T
     distance = np.minimum(np.abs(south - 20), np.hypot(east - 200, south - 350)) / 0.9996
     found = Tiles(tmp_path / "out").deepest(*to_degrees(UTM, EAST + east, NORTH - south))
-    assert np.abs(found - np.maximum(60 - distance / 4, 0)).max() <= 1
-    assert findings(tmp_path / "out", dem) == []
-
-
-def test_a_tileset_from_before_strands_is_held_to_its_own_falloff(tmp_path, monkeypatch):
-    row, column = np.mgrid[-20:21, -20:21]  # A disc has a single sample at each of its four ends.
-    dem = sheet(tmp_path / "a.tif", np.where(np.hypot(row, column) > 19, np.nan, 300))
-    monkeypatch.setattr("cook.lod.context.trace_boundary", partial(trace_boundary, strands=False))
-    cook(dem, tmp_path / "out", effort="fast")
-    assert "falloff" in findings(tmp_path / "out", dem)[0]
-    layer = json.loads((path := tmp_path / "out/layer.json").read_text())
-    del layer["cook"]["strands"]
-    path.write_text(json.dumps(layer))
+    scallop = 10 / 2 / 4  # Between two samples of the row, the nearest is up to half a cell further.
+    assert (np.abs(found - np.maximum(60 - distance / 4, 0)) <= 1 + scallop + distance / 16).all()
     assert findings(tmp_path / "out", dem) == []
 
 
@@ -323,7 +306,7 @@ def test_the_rms_of_a_large_coarse_tile_is_that_of_its_samples(tmp_path, monkeyp
 @pytest.mark.parametrize("kind", ["degrees", "mercator", "utm", "anchor"])
 def test_the_antimeridian_is_like_any_other_meridian(tmp_path, kind):
     """One terrain on 180° and a whole number of tiles further west."""
-    grid, found, bands = 30 + 4 * heights("hills", 33, 33), [], []
+    grid, found = 30 + 4 * heights("hills", 33, 33), []
     for middle in (180, 174.375):
         (folder := tmp_path / str(middle)).mkdir()
         crs = {"degrees": "EPSG:4326", "mercator": "EPSG:3857"}.get(
@@ -357,15 +340,7 @@ def test_the_antimeridian_is_like_any_other_meridian(tmp_path, kind):
         assert findings(folder / "out", source) == []
         east, north = np.mgrid[-20:20:61j, -20:20:61j].reshape(2, -1) * 1e-4
         found.append(Tiles(folder / "out").deepest(middle + east, north - 17))
-        asset = open_asset(AssetSource("a", (source,)), Overrides(), Workspace(), for_tiles=False)
-        terrain = Terrain(asset)
-        x = (middle + east + 180) % 360 - 180
-        low, high, _ = BuildContext(terrain, Store()).falloff.band(x, north - 17)
-        outside = np.isnan(terrain.clipped(terrain.heights(x, north - 17), x, north - 17))
-        bands.append(np.array([low, high]) * outside)
-    assert bands[0] == pytest.approx(bands[1], abs=0.1)
-    freedom = np.ptp(bands[0], axis=0)  # On the falloff, a mesh may lie anywhere in the band.
-    assert np.ptp(found[0]) > 20 and (np.abs(found[0] - found[1]) < 1 + freedom).all()
+    assert np.ptp(found[0]) > 20 and np.abs(found[0] - found[1]).max() < 5
 
 
 @pytest.mark.slow

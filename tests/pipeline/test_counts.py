@@ -10,7 +10,7 @@ from tests.pipeline.support import ROOT, cook, findings, heights, write_dem
 
 TRIANGLES = {  # Over all levels, at fast, balanced and best.
     "Island": (7284, 5790, 5284),
-    "Quarry": (10966, 7601, 5675),
+    "Quarry": (10664, 7665, 5675),
     "Valley": (28728, 21719, 17801),
 }
 

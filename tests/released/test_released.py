@@ -41,22 +41,10 @@ def test_a_tileset_gives_the_same_answers(name):
 
 
 @pytest.mark.parametrize(("name", "source"), [("local", "painted.toml"), ("globe", "plateau.toml")])
-def test_a_tileset_verifies_alone_and_against_its_source(name, source):
+def test_a_tileset_verifies_alone_and_is_to_be_built_again_for_its_source(name, source):
     assert cook.verify_tiles(SAMPLES / name, jobs=1).ok
-    assert cook.verify_tiles(SAMPLES / name, SAMPLES / source, jobs=1).ok
-
-
-def test_old_junctions_and_false_hills_are_warnings():
-    for name, source, check in (("junction", "junction.toml", "beds"), ("globe", "plateau.toml", "falloff")):
-        report = cook.verify_tiles(SAMPLES / name, SAMPLES / source, jobs=1)
-        assert report.ok and any(warning.startswith(check) for warning in report.tilesets[0].warnings)
-
-
-def test_the_globe_sample_has_false_hills_outside_its_data():
-    far = (
-        np.hypot(*(np.array(POINTS["globe"]) - (8.304, 46.604)).T) > 0.15
-    )  # Degrees; the slope ends at 0.03.
-    assert expected("globe")["heights"][far].max() > 100
+    (finding,) = cook.verify_tiles(SAMPLES / name, SAMPLES / source, jobs=1).findings
+    assert finding.check == "version" and "build it again" in finding.message
 
 
 @pytest.mark.parametrize(
@@ -80,6 +68,6 @@ def test_every_tile_is_what_its_manifest_says(name, suffix):
 
 
 def test_3d_tiles_of_commit_8b74b80_verify_and_answer():
-    assert cook.verify_tiles(SAMPLES / "tiles3d", SAMPLES / "road.toml", jobs=1).ok
+    assert cook.verify_tiles(SAMPLES / "tiles3d", jobs=1).ok
     (point,) = cook.query(SAMPLES / "tiles3d", [(31, 30)]).points
     assert (point.height, point.material) == (pytest.approx(12.5, abs=1e-3), "gravel")

@@ -1,15 +1,13 @@
 """Scan conversion finds the error that locating each sample does, however the grid lies in the tile."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
 from cook.meshing.control_points import ControlPoints
 from cook.meshing.fitting import Fitting
-from cook.meshing.grid_scan import scan_patch
 from cook.tiling import QUANT_MAX, Rect
 from cook.tin.mesh import LOCKED
+from cook.tin.scan import Grid
 
 TILE = Rect(0.0, 0.0, 1.0, 1.0)
 COLUMN, ROW = np.linspace(0, 1, 97), np.linspace(0, 1, 65)[:, None]
@@ -37,10 +35,12 @@ def test_every_sample_in_the_tile_is_measured(layout):
     u, v = random.integers(1, 32, (2, 300)) * 1024.0  # Many share a row or a column.
     fitting.add(ControlPoints.of(u, v, 50 + 50 * np.sin(u / 900) * np.cos(v / 700), 1.0))
     heights = random.uniform(200, 300, np.broadcast(x, y).shape)
-    patch = SimpleNamespace(size=heights.size, grids=lambda: [(x, y, heights, slice(None))])
+    grid = Grid(*np.atleast_2d(*TILE.to_uv(x, y)), heights, np.zeros(heights.shape))
+    worst = np.zeros(len(fitting.mesher.corners))
 
-    errors, worst = scan_patch(patch, TILE, fitting, np.arange(len(fitting.mesher.corners)))
+    fitting.mesher.scan_grid(np.arange(worst.size), grid, fitting.low, fitting.step, worst)
 
+    errors = grid.errors.ravel()
     u, v = (each.ravel() for each in np.broadcast_arrays(*TILE.to_uv(x, y)))
     inside = (np.minimum(u, v) >= 0) & (np.maximum(u, v) <= QUANT_MAX)
     expected = fitting.errors(ControlPoints.of(u[inside], v[inside], heights.ravel()[inside], 0.0))

@@ -89,8 +89,8 @@ def test_crossing_constraints_are_refused():
 
 def test_a_section_lists_every_bend_of_the_mesh():
     mesher, *_ = fitted(1, 2000, 100.0)
-    u, v = mesher.cross_edges(np.array([[0.0, 100.5, QUANT_MAX, 30_000.25]]))
-    u, v = np.r_[0, u, QUANT_MAX], np.r_[100.5, v, 30_000.25]
+    pieces = mesher.cut_at_edges(np.array([[0.0, 100.5, QUANT_MAX, 30_000.25]]))
+    u, v = np.vstack([pieces[:1, :2], pieces[:, 2:]]).T
     dense = np.linspace(0, QUANT_MAX, 9999)
     along = np.interp(dense, u, mesher.interpolate(u, v))
     assert along == pytest.approx(mesher.interpolate(dense, np.interp(dense, u, v)), abs=0.01)

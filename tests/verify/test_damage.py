@@ -311,7 +311,7 @@ def test_weights_that_do_not_add_up(cooked):
 def test_a_vertex_at_the_wrong_height(cooked, kind):
     def move(tile):
         inner = inner_vertices(tile)
-        tile.height[inner[np.hypot(tile.u[inner] - 16e3, tile.v[inner] - 16e3).argmin()]] ^= 8192
+        tile.height[inner[tile.height[inner].argmax()]] ^= 8192  # The highest is on the data.
         tile.header = tile.header._replace(sphere_radius=1.5 * tile.header.sphere_radius)
         tile.header = tile.header._replace(horizon_point=np.multiply(tile.header.horizon_point, 1.1))
 
@@ -377,12 +377,12 @@ def test_a_bed_a_little_too_low(cooked, tmp_path):
 
 
 def test_a_junction_that_is_true_only_along_its_lines(tmp_path, monkeypatch):
-    monkeypatch.setattr("cook.meshing.strategy.follow_beds", lambda site, fitting: None)
+    monkeypatch.setattr("cook.meshing.misses.GroundErrors.beds", lambda _: None)
     lines = [[5, 20, 4], [60, 20, 15]], [[30, 20, 9], [36, 60, 9]]
     steps = "".join(f'[[steps]]\ntool = "corridor"\npoints = {line}\nwidth = 8\n' for line in lines)
     source = write_asset(tmp_path / "Hills.terrain", steps)
     report = verify(cook(source, tmp_path / "out", effort="fast"), source)
-    assert failed(report) == {"beds"} and "points off the bed" in report.findings[0].message
+    assert failed(report) == {"beds"} and "points off the ground" in report.findings[0].message
 
 
 def test_a_zone_that_was_not_refined(cooked, tmp_path):

@@ -1,5 +1,6 @@
 """`verify` sees what is wrong between and beyond the samples, and does not take the cooker's word."""
 
+import re
 import shutil
 
 import numpy as np
@@ -27,24 +28,37 @@ def small_dem(folder, name="a.tif"):
     return write_dem(folder / name, hills(24, 20), 500_000, 5_100_000, 30, UTM)
 
 
-def test_false_hills_are_findings_but_only_warnings_in_the_first_release(tmp_path, monkeypatch, cli):
+def test_ground_that_was_fitted_to_its_samples_alone(tmp_path, monkeypatch):
     monkeypatch.setattr("cook.lod.pyramid.Pyramid._sources_beside", nothing)
     monkeypatch.setattr("cook.lod.pyramid.Pyramid._ground_bound", lambda *_: np.inf)
     folder = cook(dem := small_dem(tmp_path), tmp_path / "out", effort="fast", max_error=0.3)
     assert failed(verify(folder, dem)) == {"falloff", "cliffs", "boundary"}
     assert failed(verify(folder)) == {"cliffs"}
 
-    edit_layer(folder, lambda layer: layer["cook"].pop("deepestError"))
-    status, _, warnings = cli("verify", folder, "--source", dem)
-    assert status == 0 and warnings.count("build the tileset again") == 3
+    for key, check in ("deepestError", "manifest"), ("outputVersion", "version"):
+        edit_layer(folder, lambda layer, key=key: layer["cook"].pop(key))
+        assert check in failed(verify(folder, dem)), "no key turns a failing check off"
 
 
 def test_a_spike_that_no_sample_sees(tmp_path, monkeypatch):
-    monkeypatch.setattr("cook.meshing.strategy.prevent_spikes", nothing)
-    monkeypatch.setattr("cook.meshing.strategy._decimate_without_spikes", nothing)
-    monkeypatch.setattr("cook.meshing.strategy.remove_spikes", lambda *_: False)
+    monkeypatch.setattr("cook.tin.mesher.Mesher.set_ground", nothing)
+    monkeypatch.setattr("cook.meshing.misses.GroundErrors.vertices", lambda _: None)
     source = write_asset(tmp_path / "a.terrain", side=33)
     assert failed(verify(cook(source, tmp_path / "out", effort="best", max_error=0.03), source)) == {"spikes"}
+
+
+def test_a_small_miss_is_found_beside_a_large_one_that_the_allowance_covers(tmp_path, monkeypatch):
+    grid = np.zeros((33, 33))
+    grid[:, 24:], grid[16, 8] = 200, 0.5  # A wall, and a bump that the line passes beside.
+    write_dem(tmp_path / "a.tif", grid, 0, 32, 1, UTM)
+    (source := tmp_path / "r.toml").write_text('source = [{ files = ["a.tif"] }]\n')
+    (tmp_path / "line.toml").write_text("breaklines = [{ points = [[1, 15.1], [31, 15.9]] }]")
+    monkeypatch.setattr("cook.meshing.misses.GroundErrors.lines", lambda _: None)
+    monkeypatch.setattr("cook.meshing.first_fit._line_points", lambda *_: [])
+    options = {"recipe": tmp_path / "line.toml"}
+    folder = cook(source, tmp_path / "out", tiling="local", max_error=0.1, effort="fast", **options)
+    where = [finding.message for finding in verify(folder, source, **options).findings]
+    assert any(re.search(r" at [78]\.\d+,15\.", message) for message in where), where
 
 
 def test_a_fault_in_the_reader_that_both_share(tmp_path, monkeypatch):

@@ -1,8 +1,8 @@
-"""Holding a coarse tile to its bound without reading every sample under it.
+"""Measuring a coarse tile at its samples, without reading them all.
 
 The tile's block of the min/max quadtree gives an upper limit on the error in each cell. Where that exceeds
-the bound, smaller blocks are tried, and last the samples themselves. Samples that the mesh misses become
-control points, and only the triangles that this changes are tested again.
+the bound, smaller blocks are tried, and last the samples themselves. Only the triangles that have changed
+or missed are measured again.
 """
 
 from collections.abc import Iterator
@@ -11,41 +11,45 @@ import numpy as np
 
 from cook.arrays import Bools, Floats, Ints
 from cook.meshing.control_points import NO_POINTS, ControlPoints
-from cook.meshing.fitting import Fitting
-from cook.meshing.grid_scan import scan_patch
+from cook.meshing.fitting import Fitting, rms
 from cook.meshing.input import MeshInput
+from cook.meshing.misses import Misses
 from cook.surface.areas import meets
+from cook.surface.patch import Patch
 from cook.tiling import QUANT_MAX, Rect, TileId
+from cook.tin.mesh import NONE
+from cook.tin.mesher import Snapshot
 from cook.tin.samples import MARGIN
+from cook.tin.scan import Grid
 
 _NEAR_MISS = 0.85  # Of the bound. Samples further off are added too, or the next change could lose them.
-_MAX_ROUNDS = 40
 _CELLS_A_TRIANGLE = 16  # With fewer, testing a block's cells takes long and clears few.
 _BINS = 512  # Across the tile. A round takes one sample from each, so that its memory is bounded.
 
 
-class ConservativeErrorTest:
-    """After `run`, no error exceeds `ceiling`, and `excess` is the largest as a fraction of its limit."""
-
+class BlockErrors:
     def __init__(self, tile: MeshInput, fitting: Fitting) -> None:
         self._tile, self._fitting, self._quadtree = tile, fitting, tile.context.quadtree
-        self.ceiling, self.excess = 0.0, 0.0
+        self._measured: Snapshot | None = None  # The mesh at the last measurement...
+        self._missed = np.zeros(0, bool)  # ...and which of its triangles missed a sample.
+        self.error = 0.0  # No sample that holds is further from the mesh.
 
-    def run(self) -> None:
-        """Refine until every sample holds. If quantisation prevents that, `excess` ends above 1."""
+    @property
+    def rms(self) -> float:
+        """Over a random subset of the samples."""
+        assert self._tile.block
+        x, y, heights = self._tile.block.subset
+        return min(rms(self._fitting.heights(*self._tile.rect.to_uv(x, y)) - heights), self.error)
+
+    def misses(self) -> Misses | None:
         mesher = self._fitting.mesher
-        suspect = mesher.changed_since(None)
-        for _ in range(_MAX_ROUNDS):
-            self.excess, missed = 0.0, np.zeros_like(suspect)
-            parts = self._descend(self._tile.id, np.flatnonzero(suspect))
-            more = [self._scan(*part, missed) for part in parts]
-            if self.excess <= 1:
-                return
-            before = mesher.snapshot()
-            self._fitting.add(*more)
-            if not (suspect := mesher.changed_since(before)).any():
-                return
-            suspect[: missed.size] |= missed  # Not all their samples were added.
+        suspect = mesher.changed_since(self._measured)
+        suspect[: self._missed.size] |= self._missed & (mesher.corners[: self._missed.size, 0] != NONE)
+        self._measured, self._missed = mesher.snapshot(), np.zeros_like(suspect)
+        found = [self._scan(*part) for part in self._descend(self._tile.id, np.flatnonzero(suspect))]
+        near = ControlPoints.joined(found)
+        missed = self._fitting.errors(near) > near.max_error
+        return Misses("sample", near.where(missed), near.where(~missed)) if missed.any() else None
 
     def _descend(self, block: TileId, triangles: Ints) -> Iterator[tuple[Rect, Ints, float]]:
         """The part of each leaf where `triangles` may miss a sample.
@@ -83,17 +87,17 @@ class ConservativeErrorTest:
         errors = fitting.mesher.bound_errors(triangles, nodes, ranges, np.array(frame))
         margin = MARGIN * fitting.step
         failed = errors > max(limit - margin, 0)
-        self.ceiling = max(self.ceiling, min(errors.max(where=~failed, initial=-margin) + margin, limit))
+        self.error = max(self.error, min(errors.max(where=~failed, initial=-margin) + margin, limit))
         return failed
 
-    def _scan(self, rect: Rect, triangles: Ints, limit: float, missed: Bools) -> ControlPoints:
-        """Some samples in `rect` that the `triangles` miss, or nearly. Flags triangles in `missed`."""
+    def _scan(self, rect: Rect, triangles: Ints, limit: float) -> ControlPoints:
+        """Some samples in `rect` that the `triangles` miss, or nearly."""
         tile, fitting = self._tile, self._fitting
         patch, margin = tile.terrain.patch(rect), MARGIN * fitting.step
-        errors, worst = scan_patch(patch, tile.rect, fitting, triangles)
+        errors, worst = self._errors_in(patch, triangles)
         near = max(_NEAR_MISS * limit - margin, 0)
-        missed |= worst > limit - margin
-        self.ceiling = max(self.ceiling, min(min(worst.max(), near) + margin, limit))
+        self._missed |= worst > limit - margin
+        self.error = max(self.error, min(min(worst.max(), near) + margin, limit))
         if worst.max() <= near:
             return NO_POINTS
         found = patch.samples(rect, errors > near, find_level=tile.keeps_level)
@@ -103,16 +107,28 @@ class ConservativeErrorTest:
         doubtful = np.flatnonzero(np.abs(errors - margin - samples.max_error) <= margin)
         errors[doubtful] = fitting.errors(samples.where(doubtful))
         excess = errors / samples.max_error
-        self.ceiling = max(self.ceiling, errors.max(where=excess <= 1, initial=0))
-        self.excess = max(self.excess, excess.max(initial=0))
+        self.error = max(self.error, errors.max(where=excess <= 1, initial=0))
         return samples.where(_worst_in_bins(samples, excess))
+
+    def _errors_in(self, patch: Patch, triangles: Ints) -> tuple[Floats, Floats]:
+        """The errors under the `triangles`, good to `MARGIN` steps: at each place, and each one's worst.
+
+        They include samples that do not count, and are 0 elsewhere.
+        """
+        fitting = self._fitting
+        errors, worst = np.zeros(patch.size), np.zeros(len(fitting.mesher.corners))
+        for x, y, heights, places in patch.grids():
+            u, v = np.atleast_2d(*self._tile.rect.to_uv(x, y))
+            grid = Grid(u, v, heights, errors[places].reshape(heights.shape))
+            fitting.mesher.scan_grid(triangles, grid, fitting.low, fitting.step, worst)
+        return errors, worst
 
 
 def _worst_in_bins(samples: ControlPoints, excess: Floats) -> Ints:
     """The index of the worst near miss in each bin, row by row."""
     near = np.flatnonzero(excess > _NEAR_MISS)
     column, row = ((each[near] * (_BINS / (QUANT_MAX + 1))).astype(np.int64) for each in samples[:2])
-    rank = (2**18 / (1 + excess[near])).astype(np.int64)
+    rank = np.ceil(2**18 / (1 + excess[near])).astype(np.int64) - (excess[near] > 1)  # A miss comes first.
     # One sort by bin, then worst first. A key is 18 bits of bin, 18 of rank and 27 of index.
     keys = np.sort((row * _BINS + column) << 45 | rank << 27 | near)
     return keys[np.diff(keys >> 45, prepend=-1) > 0] & (1 << 27) - 1

@@ -1,0 +1,182 @@
+"""The boundaries of a terrain's sources and of its clip and holes, as short segments with heights."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import shapely
+
+from cook.arrays import Array, Floats, Ints
+from cook.jit import kernel
+from cook.sources.hashes import scramble
+from cook.surface.nearest import SegmentTree
+from cook.surface.terrain import Terrain
+from cook.surface.view import View, boxes_meeting, nearest_turn
+from cook.tiling import Rect, Tiling
+
+_LONGEST = 0.02  # Degrees. A longer segment would sink noticeably below the ellipsoid.
+_BESIDE = 0.05  # Cells. The outline of a world grid is a boundary if it has no ground this far to one side.
+_RUN = 64  # Consecutive segments that share a box.
+
+# `Terrain.surface`, or a cache of it. The third argument is the size of the cells that the points follow.
+Surface = Callable[[Floats, Floats, float], tuple[Floats, Ints]]
+
+
+def trace_boundary(terrain: Terrain, surface: Surface) -> Floats:
+    """Returns [segment, end, (x, y, height, depth)], where the depth is its source's `lattice_depth`.
+
+    What a better source covers is left out. A sample that is in no cell is a segment of no length.
+    """
+    traced = [np.empty((0, 2, 4))]
+    for index, (view, footprint) in enumerate(zip(terrain.views, terrain.footprints, strict=True)):
+        ends = _outline(terrain, view)
+        if terrain.kept is not None:
+            ends = ends[shapely.intersects_xy(terrain.kept, *ends.mean(axis=1).T)]
+            longest = min(*view.cell, 2 * _LONGEST if terrain.tiling.is_globe else math.inf) / 2
+            cut = _segments(shapely.intersection(terrain.kept.boundary, footprint), longest)
+            ends = np.concatenate([ends, cut])
+        if not len(ends):
+            continue
+        heights, source = surface(ends[..., 0].ravel(), ends[..., 1].ravel(), min(view.cell))
+        heights, source = heights.reshape(-1, 2), source.reshape(-1, 2)
+        shown = (source == index).any(axis=1) & (source >= 0).all(axis=1)
+        depths = np.full(heights.shape, terrain.lattice_depth(view))
+        traced.append(np.dstack([ends, heights, depths])[shown])
+    segments = np.concatenate(traced)
+    # One direction, so that no result depends on where the tracing of a ring began.
+    (x0, y0), (x1, y1) = segments[:, 0, :2].T, segments[:, 1, :2].T
+    backward = (x0 > x1) | ((x0 == x1) & (y0 > y1))
+    segments[backward] = segments[backward, ::-1]
+    return segments
+
+
+def _outline(terrain: Terrain, view: View) -> Floats:
+    """The outer sides of a grid's cells, and its stray samples, as [segment, end, (x, y)]."""
+    sides = np.rint(_segments(view.cells().boundary, 1))
+    sides = np.concatenate([sides, np.stack([view.grid.strays] * 2, axis=1)])
+    if view.period:
+        across = np.where(sides[:, :1, 1:] == sides[:, 1:, 1:], (0, _BESIDE), (_BESIDE, 0))
+        x, y = view.position(*np.hstack([sides + across, sides - across]).reshape(-1, 2).T)
+        beside = terrain.heights(nearest_turn(x, 0.0), y.clip(-90, 90))
+        sides = sides[np.isnan(beside).reshape(-1, 4).any(axis=1)]
+    if terrain.tiling.is_globe and (parts := math.ceil(max(view.cell) / _LONGEST)) > 1:
+        cuts = np.linspace(sides[:, 0], sides[:, 1], parts + 1, axis=1)
+        sides = np.stack([cuts[:, :-1], cuts[:, 1:]], axis=2).reshape(-1, 2, 2)
+    x, y = (each.reshape(-1, 2) for each in view.position(*sides.reshape(-1, 2).T))
+    if terrain.tiling.is_globe:  # A segment starts on the map, and may end past the antimeridian.
+        x -= 360 * np.round(x[:, :1] / 360)
+        x -= 360 * np.round((x - x[:, :1]) / 360)
+        y = y.clip(-90, 90)
+    return np.dstack([x, y])
+
+
+def _segments(lines: Any, longest: float) -> Floats:
+    """The lines of a geometry as [segment, end, (x, y)], with none longer than `longest`."""
+    parts = shapely.segmentize(shapely.get_parts(shapely.get_parts(lines)), longest)
+    points, owner = shapely.get_coordinates(parts, return_index=True)
+    return np.stack([points[:-1], points[1:]], axis=1)[np.diff(owner) == 0]
+
+
+class Boundary:
+    """The `segments` of `trace_boundary`, indexed. Distances are metres, in a straight line."""
+
+    def __init__(self, tiling: Tiling, segments: Floats) -> None:
+        self.segments, self._tiling = segments, tiling
+        self.depths: list[int] = np.unique(segments[:, 0, 3]).astype(int).tolist()
+        self._trees: dict[int, SegmentTree] = {}
+        starts, ends = segments[:, 0, :2], segments[:, 1, :2]
+        self._boxes = np.hstack([np.minimum(starts, ends), np.maximum(starts, ends)])
+        firsts = np.arange(0, len(segments), _RUN)
+        low, high = (
+            np.minimum.reduceat(self._boxes[:, :2], firsts),
+            np.maximum.reduceat(self._boxes[:, 2:], firsts),
+        )
+        self._run_boxes = np.hstack([low, high])
+
+    def nearest(self, x: Floats, y: Floats, depth: int = 0) -> tuple[Floats, Floats]:
+        """The distance from points to the segments of at least that `depth`, and the height there."""
+        if (least := next((each for each in self.depths if each >= depth), None)) is None:
+            return np.full(x.size, np.inf), np.zeros(x.size)
+        if least not in self._trees:
+            x0, y0, heights, _ = self.segments[self.segments[:, 0, 3] >= least].reshape(-1, 4).T.copy()
+            ends = np.column_stack([self.in_space(x0, y0), heights])
+            self._trees[least] = SegmentTree.of(ends.reshape(-1, 2, 4))
+        return self._trees[least].nearest(self.in_space(x, y))
+
+    def lines(self, rect: Rect) -> Floats:
+        """The segments whose bounds meet `rect`, as sorted rows of x0, y0, x1, y1 on its side of 180°."""
+        rows = np.vstack(
+            [
+                self.segments[near, :, :2].reshape(-1, 4) - (turn, 0, turn, 0)
+                for near, turn in self._near(rect)
+            ]
+        )
+        rows = rows[(rows[:, :2] != rows[:, 2:]).any(axis=1)]
+        return rows[np.lexsort(rows.T)]
+
+    def key(self, rect: Rect, reach: float, *, heights: bool) -> int:
+        """A hash of the segments within `reach` metres of `rect`, with or without their `heights`."""
+        hashes = self._hashes[heights]
+        return (
+            sum(int(hashes[near].sum()) for near, _ in self._near(self._tiling.around(rect, reach))) % 2**64
+        )
+
+    def steeper_than(self, slope: float) -> "Boundary":
+        return Boundary(self._tiling, self.segments[self._slopes > slope])
+
+    def steepest(self, rect: Rect) -> float:
+        """The greatest slope along the segments whose bounds meet `rect`; 0 if there are none."""
+        return max(float(self._slopes[near].max(initial=0)) for near, _ in self._near(rect))
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        x, y, heights = (self.segments[:, 1, :3] - self.segments[:, 0, :3]).T
+        east, north = self._tiling.metres(self.segments[:, 0, 1])
+        return np.abs(heights) / np.maximum(np.hypot(x * east, y * north), 1e-3)
+
+    def in_space(self, x: Floats, y: Floats) -> Floats:
+        """`Tiling.to_space` at height 0, which is too slow for millions of points."""
+        if (ellipsoid := self._tiling.ellipsoid) is None:
+            return np.column_stack([x, y, np.zeros(x.size)])
+        points = np.empty((x.size, 3))
+        _onto_ellipsoid(np.ascontiguousarray(x), np.ascontiguousarray(y), *ellipsoid, points)
+        return points
+
+    def _near(self, rect: Rect) -> list[tuple[Ints, float]]:
+        """The segments whose bounds meet `rect` once it is moved by a turn of the globe, with each turn."""
+        found = []
+        for turn in (-360.0, 0.0, 360.0) if self._tiling.is_globe else (0.0,):
+            moved = Rect(rect.west + turn, rect.south, rect.east + turn, rect.north)
+            if turn and (moved.west > 181 or moved.east < -181):
+                continue
+            runs = np.array(boxes_meeting(self._run_boxes, moved), np.int64)
+            near = (runs[:, None] * _RUN + np.arange(_RUN)).ravel()
+            near = near[near < len(self.segments)]
+            west, south, east, north = self._boxes[near].T
+            meets = (
+                (west <= moved.east) & (east >= moved.west) & (south <= rect.north) & (north >= rect.south)
+            )
+            found.append((near[meets], turn))
+        return found
+
+    @cached_property
+    def _hashes(self) -> tuple[Array, Array]:
+        """Of each segment, without its heights and with them. They add up in any order."""
+        words = self.segments.view(np.uint64)
+        shapes = np.zeros(len(words), np.uint64)
+        for column in (words[:, 0, 0], words[:, 0, 1], words[:, 1, 0], words[:, 1, 1], words[:, 0, 3]):
+            shapes = scramble(shapes ^ column)
+        return shapes, scramble(scramble(shapes ^ words[:, 0, 2]) ^ words[:, 1, 2])
+
+
+@kernel
+def _onto_ellipsoid(x: Floats, y: Floats, equatorial: float, polar: float, points: Floats) -> None:
+    for k in range(x.size):
+        longitude = math.radians(x[k] - 360 * np.floor(x[k] / 360 + 0.5))  # 180° is −180°, to the last bit.
+        latitude = math.radians(y[k])
+        out, up = equatorial * math.cos(latitude), polar * math.sin(latitude)
+        scale = 1 / math.sqrt(out * out + up * up)
+        out, points[k, 2] = equatorial * out * scale, polar * up * scale
+        points[k, 0], points[k, 1] = out * math.cos(longitude), out * math.sin(longitude)
