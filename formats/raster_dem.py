@@ -31,11 +31,11 @@ def encode_image(codes: NDArray[Any], kind: str) -> bytes:
     from PIL import Image
 
     image = Image.frombytes("RGB", codes.shape[::-1], codes.astype("<u4").tobytes(), "raw", "BGRX")
-    # WebP's higher efforts take up to twice as long, and save about 2% of the bytes.
+    # WebP's higher efforts take up to twice as long, and save about 2% of the bytes. Lower ones add 20%.
     image.save(
         file := io.BytesIO(),
         kind,
-        **({"lossless": True, "method": 2, "quality": 50} if kind == "webp" else {}),
+        **({"lossless": True, "method": 1, "quality": 26} if kind == "webp" else {}),
     )
     return file.getvalue()
 
