@@ -1,7 +1,7 @@
 """How the ground of one tileset differs from another's.
 
-Two triangle meshes differ most at a vertex of either, or where their edges cross. So following each one's
-edges over the other finds the largest change exactly.
+Two triangle meshes differ most at a vertex of either, or where their edges cross. So following one's edges
+over the other, and then the other's vertices, finds the largest change exactly.
 """
 
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Floats, Ints
+from cook.arrays import Bools, Floats, Ints
 from cook.errors import InputError
 from cook.runtime.frame import Frame
 from cook.runtime.ground import along, clip_segments
@@ -38,6 +38,14 @@ class Change(NamedTuple):
         return self._replace(before=self.after, after=self.before)
 
 
+class _Edges(NamedTuple):
+    """Each edge of a mesh once, as the indices of its vertices."""
+
+    starts: Ints
+    ends: Ints
+    is_boundary: Bools  # Whether it has only one triangle.
+
+
 def compare_ground(
     old: Tileset | None, new: Tileset | None, same: set[TileId]
 ) -> tuple[Change | None, Change | None]:
@@ -45,8 +53,12 @@ def compare_ground(
     if old and new:
         _require_same_frame(old, new)
     before, after = (TileGround(tileset, budget=64 << 20) if tileset else None for tileset in (old, new))
-    forward = [] if before is None else list(_changes(before, after, same))
-    backward = [] if after is None else [change.reversed() for change in _changes(after, before, same)]
+    forward = [] if before is None else list(_changes(before, after, same, crossings=True))
+    backward = (
+        []
+        if after is None
+        else [change.reversed() for change in _changes(after, before, same, crossings=False)]
+    )
     moved = [change for change in forward + backward if _NOISE < abs(change.by) < np.inf]
     outline = next((change for change in forward + backward if change.by == np.inf), None)
     return max(moved, key=lambda change: abs(change.by), default=None), outline
@@ -59,8 +71,13 @@ def _require_same_frame(old: Tileset, new: Tileset) -> None:
         raise InputError(f"{old.folder} and {new.folder}: differ in tiles.crs or tiles.origin")
 
 
-def _changes(one: TileGround, other: TileGround | None, same: set[TileId]) -> Iterator[Change]:
-    """Yield the largest gap, and any change of boundary, in each cell of `one` that may differ."""
+def _changes(
+    one: TileGround, other: TileGround | None, same: set[TileId], *, crossings: bool
+) -> Iterator[Change]:
+    """Yield the largest gap, and any change of boundary, in each cell of `one` that may differ.
+
+    Without `crossings`, gaps are measured only at its vertices, and where its edges leave a cell.
+    """
     tileset = one.tileset
     alike = other is not None and other.tileset.tiling == tileset.tiling
     for cell in leaves(tileset, wanted=lambda cell: _region(tileset, cell) is not None):
@@ -70,10 +87,11 @@ def _changes(one: TileGround, other: TileGround | None, same: set[TileId]) -> It
         if alike and tile in same and overlaps == [(tile, region)]:
             continue
         mesh = one.mesh(tile)
-        found = [_compare_outlines(one, other, _probes(mesh, region))]
+        edges = _edges(mesh)
+        found = [_compare_outlines(one, other, _probes(mesh, edges, region))]
         for theirs, shared in overlaps:
             if other is not None and not (alike and theirs == tile and tile in same):
-                found.append(_largest_gap(mesh, other.mesh(theirs), shared))
+                found.append(_largest_gap(mesh, edges, other.mesh(theirs), shared, crossings))
         for x, y, *heights in filter(None, found):
             point = one.frame.to_query(np.array(x), np.array(y))
             before, after = (None if np.isnan(height) else float(height) for height in heights)
@@ -99,41 +117,53 @@ def _overlaps(tileset: Tileset, region: Rect) -> Iterator[tuple[TileId, Rect]]:
         yield source(tileset, cell), _shared(rect(cell), region) or region
 
 
-def _edges(mesh: MeshIndex) -> tuple[Floats, Floats, Ints]:
-    """Each edge's ends, as rows of u, v and height, and how many triangles it has."""
+def _edges(mesh: MeshIndex) -> _Edges:
+    a = mesh.tile.triangles.astype(np.int64)
+    b = np.roll(a, -1, axis=1)
+    pairs, uses = np.unique(np.minimum(a, b) << 32 | np.maximum(a, b), return_counts=True)
+    return _Edges(pairs >> 32, pairs & 0xFFFFFFFF, uses == 1)
+
+
+def _largest_gap(
+    mesh: MeshIndex, edges: _Edges, other: MeshIndex, region: Rect, crossings: bool
+) -> tuple[float, ...] | None:
+    """The x, y and both heights where `mesh` is farthest from `other`, within a region."""
     tile = mesh.tile
-    a, b = tile.triangles.ravel().astype(np.int64), np.roll(tile.triangles, -1, axis=1).ravel()
-    _, first, uses = np.unique(
-        np.minimum(a, b) << 32 | np.maximum(a, b), return_index=True, return_counts=True
-    )
-    vertices = np.column_stack([tile.u, tile.v, tile.heights()])
-    return vertices[a[first]], vertices[b[first]], uses
-
-
-def _largest_gap(mesh: MeshIndex, other: MeshIndex, region: Rect) -> tuple[float, ...] | None:
-    """The x, y and both heights where the edges of `mesh` are farthest from `other`, within a region."""
-    starts, ends = (
-        np.column_stack([*mesh.rect.from_uv(points[:, 0], points[:, 1]), points[:, 2]])
-        for points in _edges(mesh)[:2]
-    )
-    enter, leave = clip_segments(starts[:, :2], ends[:, :2], np.array(region[:2]), np.array(region[2:]))
-    if not (inside := enter <= leave).any():
+    x, y = mesh.rect.from_uv(tile.u.astype(float), tile.v.astype(float))
+    vertices = np.column_stack([x, y, tile.heights()])
+    inside = (x >= region.west) & (x <= region.east) & (y >= region.south) & (y <= region.north)
+    whole = inside[edges.starts] & inside[edges.ends]
+    starts, ends = _clipped(vertices[edges.starts[~whole]], vertices[edges.ends[~whole]], region)
+    if crossings:
+        starts = np.vstack([starts, vertices.take(edges.starts[whole], axis=0)])
+        ends = np.vstack([ends, vertices.take(edges.ends[whole], axis=0)])
+    else:
+        inside &= np.bincount(tile.triangles.ravel(), minlength=len(x)) > 0
+        starts = ends = np.vstack([starts, ends, vertices[inside]])
+    if not len(starts):
         return None
-    starts, ends = (along(starts[inside], ends[inside], share[inside]) for share in (enter, leave))
     passage = other.follow(starts, ends)
     worst = np.abs(passage.above).argmax()
-    x, y, height = along(starts, ends, passage.farthest)[worst]
+    x, y, height = starts[worst] + passage.farthest[worst] * (ends[worst] - starts[worst])
     return x, y, height, height - passage.above[worst]
 
 
-def _probes(mesh: MeshIndex, region: Rect) -> tuple[Floats, Floats]:
+def _clipped(starts: Floats, ends: Floats, region: Rect) -> tuple[Floats, Floats]:
+    """The parts of segments that lie in a region."""
+    enter, leave = clip_segments(starts[:, :2], ends[:, :2], np.array(region[:2]), np.array(region[2:]))
+    meets = enter <= leave
+    starts, ends = starts[meets], ends[meets]
+    return along(starts, ends, enter[meets]), along(starts, ends, leave[meets])
+
+
+def _probes(mesh: MeshIndex, edges: _Edges, region: Rect) -> tuple[Floats, Floats]:
     """Test points for comparing boundaries: the centroids, and both sides of each boundary edge."""
     tile = mesh.tile
-    starts, ends, uses = _edges(mesh)
-    starts, ends = starts[uses == 1, :2], ends[uses == 1, :2]
+    vertices = np.column_stack([tile.u, tile.v]).astype(float)
+    starts, ends = vertices[edges.starts[edges.is_boundary]], vertices[edges.ends[edges.is_boundary]]
     across = (ends - starts)[:, ::-1] * [1, -1]
     across *= _PROBE_OFFSET / np.maximum(np.hypot(*across.T), 1)[:, None]
-    centres = np.column_stack([tile.u, tile.v])[tile.triangles].mean(axis=1)
+    centres = vertices.take(tile.triangles.T, axis=0).mean(axis=0)
     u, v = np.vstack([centres, (starts + ends) / 2 + across, (starts + ends) / 2 - across]).T
     x, y = mesh.rect.from_uv(u, v)
     inside = (x > region.west) & (x < region.east) & (y > region.south) & (y < region.north)

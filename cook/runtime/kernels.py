@@ -177,6 +177,15 @@ def _narrow(span: _Point, start: float, end: float) -> _Point:
     return (span[0], min(span[1], start / (start - end))) if end < 0 else span
 
 
+@inline
+def _straddles(bins: Bins, triangle: int, p: _Point, q: _Point) -> bool:
+    """False if a triangle is clearly to one side of the line through two points."""
+    i, j, k = _corners(bins, triangle)
+    a, b, c = _cross(p, q, _vertex(bins, i)), _cross(p, q, _vertex(bins, j)), _cross(p, q, _vertex(bins, k))
+    slack = _MARGIN * (abs(q[0] - p[0]) + abs(q[1] - p[1]))
+    return (min(a, min(b, c)) <= slack) & (max(a, max(b, c)) >= -slack)
+
+
 @inner
 def _meet(bins: Bins, triangle: int, p: Floats, q: Floats, out: Floats) -> None:
     """Update one row of the results of `follow_segments` with one triangle."""
@@ -207,4 +216,5 @@ def follow_segments(bins: Bins, starts: Floats, ends: Floats, results: Floats) -
             west, east = _extent(bins, row, p, q)
             first, last = row * bins.side + _bin(bins, west), row * bins.side + _bin(bins, east)
             for entry in range(bins.starts[first], bins.starts[last + 1]):
-                _meet(bins, bins.entries[entry], starts[k], ends[k], results[k])
+                if _straddles(bins, bins.entries[entry], p, q):
+                    _meet(bins, bins.entries[entry], starts[k], ends[k], results[k])
