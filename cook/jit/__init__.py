@@ -81,3 +81,7 @@ def raw(arrays: A) -> A:
     Under `NUMBA_BOUNDSCHECK=1` they stay arrays, so that tests check every index.
     """
     return arrays
+
+
+def prefetch(array: Any, index: int) -> None:
+    """Start loading an element of a flat array into the processor's cache. Any index is safe."""

@@ -10,11 +10,13 @@ from unittest import mock
 
 import numba
 from llvmlite import binding as llvm
+from llvmlite import ir
+from numba.core import cgutils
 from numba.core.codegen import CodeLibrary
 from numba.core.compiler import Compiler
-from numba.extending import intrinsic, overload, typeof_impl
+from numba.extending import intrinsic, lower_builtin, overload, type_callable, typeof_impl
 
-from cook.jit import Inner, raw, simd_lowering  # noqa: F401
+from cook.jit import Inner, prefetch, raw, simd_lowering  # noqa: F401
 from cook.jit.entry import entry_module, numba_type
 from cook.jit.signature import TupleType
 
@@ -116,6 +118,20 @@ def _widened(kind: Any) -> Any:
 
 
 typeof_impl.register(Inner, lambda inner, _context: numba.typeof(_dispatcher(inner)))
+
+
+type_callable(prefetch)(lambda _context: lambda array, index: numba.void)
+
+
+@lower_builtin(prefetch, numba.types.Array, numba.types.Integer)  # type: ignore[untyped-decorator]
+def _compile_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+    to_read, all_levels, as_data = map(cgutils.int32_t, (0, 3, 1))
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, to_read, all_levels, as_data])
+    return context.get_dummy_value()
 
 
 @overload(raw, jit_options=_OPTIONS | {"forceinline": True})

@@ -13,8 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Floats, Ints
-from cook.jit import inline, kernel
+from cook.jit import inline, kernel, prefetch
 from cook.jit.heap import Heap, pop, push
+
+AHEAD = 12  # Samples in order of height by which prefetching leads.
 
 _STEPS = np.array([(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j])
 
@@ -68,6 +70,14 @@ def share(drop: float, distance: float) -> float:
 
 
 @inline
+def prefetch_around(grid: Floats, neighbours: Neighbours, sample: int) -> None:
+    """Samples in order of height lie all over the grid, so a large one would wait on memory for each."""
+    prefetch(grid, sample + neighbours.offsets[1])
+    prefetch(grid, sample)
+    prefetch(grid, sample + neighbours.offsets[6])
+
+
+@inline
 def _random(sample: int) -> float:
     """A number from 0 to 1 that is fixed for a sample, and unlike its neighbours'."""
     bits = np.uint64(sample) * np.uint64(0x9E3779B97F4A7C15)
@@ -107,6 +117,9 @@ def _flood(
         size -= 1
         order[count] = sample = pop(heap, size)
         count += 1
+        for soon in heap.items[1 : min(size, 7)]:  # The root was among these before.
+            prefetch_around(filled, neighbours, soon)
+            prefetch_around(heights, neighbours, soon)
         for k in range(8):
             near = sample + neighbours.offsets[k]
             if filled[near] == math.inf:
@@ -121,7 +134,10 @@ def _flood(
 
 @kernel
 def _accumulate(filled: Floats, neighbours: Neighbours, order: Ints, counts: Floats) -> None:
-    for sample in order[::-1]:
+    for position in range(len(order) - 1, -1, -1):
+        sample, soon = order[position], order[max(position - AHEAD, 0)]
+        prefetch_around(filled, neighbours, soon)
+        prefetch_around(counts, neighbours, soon)
         total = 0.0
         for k in range(8):
             total += share(filled[sample] - filled[sample + neighbours.offsets[k]], neighbours.distances[k])

@@ -8,8 +8,8 @@
 import math
 
 from cook.arrays import Floats, Ints
-from cook.editing.erosion.drainage import Neighbours, share
-from cook.jit import kernel
+from cook.editing.erosion.drainage import AHEAD, Neighbours, prefetch_around, share
+from cook.jit import kernel, prefetch
 
 
 @kernel
@@ -25,7 +25,11 @@ def incise(
 
     Where water leaves the ground, it is taken to run on to an `outlet`: a height, and the metres to it.
     """
-    for sample in order:
+    for position, sample in enumerate(order):
+        soon = order[min(position + AHEAD, len(order) - 1)]
+        prefetch_around(filled, neighbours, soon)
+        prefetch_around(out, neighbours, soon)
+        prefetch(reach, soon)
         total = pull = fall = 0.0
         for k in range(8):
             near, distance = sample + neighbours.offsets[k], neighbours.distances[k]
