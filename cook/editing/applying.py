@@ -62,6 +62,8 @@ def apply_steps(context: EditContext, tools: Sequence[Tool], errors: RecipeError
             context.box = _around([context.box, grids[0].view.box(window)])
         with errors.at("steps", index):
             _add_step(index, numbered[index], region, context)
+    for grid in grids:
+        grid.finish()
     return context
 
 
@@ -93,7 +95,7 @@ def _add_step(index: int, tool: Tool, region: Region, context: EditContext) -> N
     from cook.editing.paint.tool import PaintTool  # It imports many tools, which a bare DEM does not need.
 
     if not tool.enabled:
-        context.steps.append(Step(index, tool, region, NOWHERE, None, "", tool.sampled))
+        context.add(Step(index, tool, region, NOWHERE, None, "", tool.sampled))
         return
     if context.layers and not context.paint and (tool.kind == "paint" or (tool.mask and tool.mask.layer)):
         return  # The layers have errors, and every step that names one would repeat them.
@@ -102,7 +104,7 @@ def _add_step(index: int, tool: Tool, region: Region, context: EditContext) -> N
         context.warn(index, _why_no_effect(step, context))
     if isinstance(tool, PaintTool):
         tool.add_to_paint(step, context)
-    context.steps.append(step)
+    context.add(step)
     for grid in context.ground.grids if step.effect else ():
         grid.add_step(step)
 

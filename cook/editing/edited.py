@@ -5,6 +5,7 @@ import copy
 import math
 import uuid
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -29,6 +30,9 @@ _PAGE = 128
 _MAX_STORED = 8193**2  # Samples. Each build hashes every stored page, so a larger grid stores none.
 _WORTH_A_PAGE = 1024  # A read of fewer samples does not compute and cache whole pages...
 _MANY_EDITS = 8  # ...unless more edits than this affect the page.
+_MANY_TO_REPEAT = 16  # Edits of one page. With more, steps that read it share a `_Sweep`.
+_MAX_SWEPT = 2304**2  # Samples.
+_NO_WINDOW = Window(0, 0, 0, 0)
 _FEW_EDITS = 24  # Up to so many are searched more quickly without numpy.
 _DIGESTS: Recent[str] = Recent(1 << 14)  # A page's or a tile's is asked for several times.
 
@@ -48,6 +52,16 @@ class _Task(NamedTuple):
     key: str
 
 
+@dataclass
+class _Sweep:
+    """The heights of a window after the first `count` edits, carried forward while steps are added."""
+
+    is_open: bool = False
+    count: int = 0
+    window: Window = _NO_WINDOW
+    heights: Floats = field(default_factory=lambda: np.empty((0, 0)))
+
+
 class EditedGrid:
     """A `Grid` with steps applied. Steps are added while the asset is opened; after that it is immutable.
 
@@ -63,6 +77,7 @@ class EditedGrid:
         self._count = 0
         self.geoid: Geoid | None = None  # Added to the heights, after all the steps.
         self._is_interim = False  # Whether it is a state before some step.
+        self._sweep = _Sweep()  # Shared with its earlier states.
         self._identity = uuid.uuid4()  # Keys its pages in the memory cache. Never written to disk.
 
     @property
@@ -152,11 +167,36 @@ class EditedGrid:
         """
         for done, following in reversed(list(pairwise(positions))):
             if self._edits[following].margin != (0, 0):
-                break
+                swept = self._swept(page) if len(positions) > _MANY_TO_REPEAT else None
+                return self.compute(page) if swept is None else swept
             if (heights := DECODED.get((self._identity, done, page))) is not None:
                 self._run(self._plan(page, following)[0], heights := heights.copy(), page)
                 return heights
         return self.compute(page)
+
+    def _swept(self, page: Window) -> Floats | None:
+        """Return a page by advancing the sweep; None if that is closed, too far on or too large.
+
+        An edit with a margin reads neighbouring pages as they were at that step, so no page can resume alone.
+        The sweep's window holds them all. When it is too small, it is computed again at twice the size.
+        """
+        sweep = self._sweep
+        if not sweep.is_open or self._count < sweep.count:
+            return None
+        tasks, held = self._plan(sweep.window.clipped(self.extent), sweep.count)
+        needed = page if sweep.window.empty else hull([held, page])
+        if needed.clipped(sweep.window) == needed:
+            self._run(tasks, sweep.heights, sweep.window)
+        else:
+            rows, columns = needed.shape
+            window = needed.grown(rows // 2, columns // 2).clipped(self.extent)
+            if math.prod(window.shape) > _MAX_SWEPT:
+                self.finish()
+                return None
+            window = hull([window, needed.grown(_PAGE // 4, _PAGE // 4)])  # Margins reach past the extent.
+            sweep.window, sweep.heights = window, self.compute(window)
+        sweep.count = self._count
+        return sweep.heights[page.within(sweep.window)].copy()
 
     def _run(self, tasks: list[_Task], heights: Floats, held: Window) -> None:
         for edit, part, _ in tasks:
@@ -196,8 +236,16 @@ class EditedGrid:
         """Return a copy to add more steps to. `source` includes any chunks that those steps create."""
         later = copy.copy(self)
         later.source, later._edits, later._windows = source, self._edits[: self._count], self._windows.copy()
-        later._identity = uuid.uuid4()
+        later._identity, later._sweep = uuid.uuid4(), _Sweep(is_open=True)
         return later
+
+    def finish(self) -> None:
+        """Close the sweep. Call this after the last step is added, and before threads share the grid."""
+        vars(self._sweep).update(vars(_Sweep()))
+
+    def is_crowded(self, window: Window) -> bool:
+        """Whether so many edits affect a window that hashing them for each step would take quadratic time."""
+        return len(self._meeting(window, self._count)) > _MANY_EDITS
 
     def before(self, index: int) -> "EditedGrid":
         """Return the grid as it is before step `index`, including the chunks that this step creates."""

@@ -8,14 +8,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
+import numpy as np
 from pydantic import BeforeValidator, Field
 
+from cook.arrays import Floats
 from cook.editing.datum import SeaLevel
 from cook.editing.ground import EditedSurface
 from cook.editing.masks import Mask
 from cook.editing.paint.layers import PaintLayer
+from cook.editing.roads.bed import Bed
 from cook.editing.shapes import Zone
-from cook.editing.space import Box, Space
+from cook.editing.space import NOWHERE, Box, Space
 from cook.editing.step import Effect, Step
 from cook.editing.targets import AnyTarget, WholeTarget
 from cook.recipe.positions import Keys
@@ -41,6 +44,8 @@ class EditContext:
     workspace: Workspace
     open_asset: Callable[[Path], Grid]
     steps: list[Step] = field(default_factory=list)  # Those prepared so far.
+    movers: tuple[Step, ...] = ()  # Those of them that move any bed under them.
+    bed_boxes: Floats = field(default_factory=lambda: np.empty((0, 4)))  # By step; `NOWHERE` without a bed.
     holes: list[Any] = field(default_factory=list)
     zones: list[Zone] = field(default_factory=list)
     members: "dict[str, Asset]" = field(default_factory=dict)  # The sources that are assets, by path.
@@ -60,6 +65,17 @@ class EditContext:
     @property
     def all_steps(self) -> list[Step]:
         return [*self.member_beds, *self.steps]
+
+    def add(self, step: Step) -> None:
+        self.steps.append(step)
+        box = step.effect.box if isinstance(step.effect, Bed) else NOWHERE
+        self.bed_boxes = np.vstack([self.bed_boxes, box])
+        if step.effect and not isinstance(step.effect, Bed):
+            self.movers += (step,)
+
+    def beds_near(self, box: Box) -> list[Step]:
+        """The steps so far whose beds' bounds meet a box."""
+        return [self.steps[index] for index in np.flatnonzero(box.meets(self.bed_boxes))]
 
     def warn(self, index: int, message: str) -> None:
         """Warn about the step with this index."""

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import correlate1d
 
+from cook.editing.step import Step
 from cook.editing.tools.perlin import permutation
 from cook.sources.grid import Window
 from tests.inputs.support import at, save
@@ -163,3 +164,18 @@ def test_a_hole_has_its_target_s_outline_and_moves_no_height(tmp_path):
 def test_a_masked_hole_is_cut_between_samples(tmp_path):
     hole = step("hole", rect(0, 4, 20, 6), mask={"height": [3, 5]})
     assert edited(tmp_path, RAMP, hole).holes.bounds == (2.5, 4, 5.5, 6)
+
+
+def test_piled_steps_are_each_applied_a_few_times(tmp_path, monkeypatch):
+    """Each `flatten` reads the ground that all the steps before it left, across the borders of pages."""
+    places = np.random.default_rng(0).uniform(100, 150, (120, 2)).round().tolist()
+    steps = [step(("smooth", "flatten")[k % 2], brush([place], 12)) for k, place in enumerate(places)]
+    applied, apply = [], Step.apply
+    monkeypatch.setattr(Step, "apply", lambda *arguments: applied.append(1) or apply(*arguments))
+    asset = edited(tmp_path, hills(300, 300), *steps)
+    assert len(applied) < 6 * len(steps)
+    grid = asset.layers[0].grid
+    for index in range(1, len(steps), 10):
+        column, row = map(int, places[index])
+        centre = Window(row, row + 1, column, column + 1)
+        assert grid.before(index + 1).compute(centre) == grid.before(index).compute(centre)

@@ -33,7 +33,11 @@ def bank_footprint(
     boxes = [np.empty((0, 4))]
     for grid, window in zip((grid.before(index) for grid in ground.grids), windows, strict=True):
         for page in (page.clipped(grid.extent) for page in blocks_over(window, _PAGE)):
-            if beds := pavement.digest(pavement.space.grown(grid.box_of(page), banks.width)):
+            if not (beds := pavement.digest(pavement.space.grown(grid.box_of(page), banks.width))):
+                continue
+            if grid.is_crowded(page):
+                boxes.append(_moved(banks, pavement, grid, page.clipped(window))["box"])
+            else:
                 key = digest("banks", banks, beds, grid.view.key, grid.digest(page))
                 boxes.append(store.fetch(key, partial(_moved, banks, pavement, grid, page))["box"])
     return np.concatenate(boxes)

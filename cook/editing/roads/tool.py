@@ -123,7 +123,7 @@ class LineTool(SurveyedShapes, Tool):
         around = space.grown(pavement.box, banks.width + 2 * shoulder)
         earlier = [
             other
-            for other in context.all_steps
+            for other in (*context.member_beds, *context.beds_near(around))
             if isinstance(other.effect, Bed) and around.meets(other.effect.box)
         ]
         pavement = self._joined(pavement, earlier, depth, step, context)
@@ -175,7 +175,6 @@ class LineTool(SurveyedShapes, Tool):
     def _joined(
         self, pavement: Pavement, earlier: list[Step], depth: float, step: Step, context: EditContext
     ) -> Pavement:
-        movers = _movers(context)
         tree, beds, covers = shapely.STRtree(pavement.polygons), list[EarlierBed](), list[Any]()
         mouths = set[str]()  # A river's bed lies below the surface of a lake that it enters.
         for other in reversed(earlier):
@@ -184,7 +183,9 @@ class LineTool(SurveyedShapes, Tool):
             if not (near := np.unique(tree.query(areas)[0])).size:
                 continue
             surface = Beds(
-                [other, *(mover for mover in movers if mover.index > other.index)], context.ground, None
+                [other, *(mover for mover in context.movers if mover.index > other.index)],
+                context.ground,
+                None,
             )
             alike = isinstance(bed, Earthworks) and bed.kind == self.bed_kind
             at_grade = self.joining_gap(bed.depth - depth) if isinstance(bed, Earthworks) and alike else -1
@@ -225,13 +226,10 @@ class LineTool(SurveyedShapes, Tool):
 def earlier_routes(routes: list[Route], kind: str, context: EditContext) -> list[Route]:
     """The routes of earlier steps of one kind near `routes`, at the heights that later steps took them to."""
     box = Box.around(*np.concatenate([route.line[:, :2] for route in routes]).T)
-    box, movers, found = (
-        context.space.grown(box, max(route.half_width for route in routes)),
-        _movers(context),
-        [],
-    )
-    for step in context.steps:
-        if not (isinstance(bed := step.effect, Earthworks) and bed.kind == kind and box.meets(bed.box)):
+    box = context.space.grown(box, max(route.half_width for route in routes))
+    movers, found = context.movers, []
+    for step in context.beds_near(box):
+        if not (isinstance(bed := step.effect, Earthworks) and bed.kind == kind):
             continue
         near = [bed.routes[index] for index in np.flatnonzero(box.meets(bed.route_boxes))]
         later = [mover for mover in movers if mover.index > step.index and mover.region.meets(bed.box)]
@@ -257,11 +255,6 @@ def _uncovered(polygons: Any, covers: list[Any]) -> Any:
     for index, cover in shapely.STRtree(covers).query(polygons, "intersects").T:
         visible[index] = shapely.difference(visible[index], covers[cover])
     return visible
-
-
-def _movers(context: EditContext) -> list[Step]:
-    """Return the steps that move any bed under them."""
-    return [step for step in context.steps if step.effect and not isinstance(step.effect, Bed)]
 
 
 def _warn(messages: list[str], what: str, step: Step, context: EditContext) -> None:
