@@ -73,7 +73,7 @@ def _strips(tile: TileInput) -> Floats:
         # Numbered round the world, so that both sides of the antimeridian read the very same places.
         column = (tile.id.x * cells + column - 1) % (tile.tiling.shape(tile.id.level)[0] * cells)
         x = column * (tile.tiling.span(tile.id.level)[0] / cells) - 180
-        strips[outside] = tile.context.falloff.at(x, y[row].clip(-90, 90)).height
+        strips[outside] = tile.context.falloff.heights(x, y[row].clip(-90, 90))
     return strips
 
 

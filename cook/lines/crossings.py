@@ -69,10 +69,11 @@ def shorten(segments: Floats, longest: float) -> Floats:
 
 def _pieces(segments: Floats, segment: Ints, share: Floats) -> Floats:
     """The pieces that start at each `share` of a `segment`, both in rising order."""
-    whole = segments[segment]
-    starts = np.column_stack(points_along(whole, share))
-    is_last = np.diff(segment, append=-1) != 0
-    return np.hstack([starts, np.where(is_last[:, None], whole[:, 2:], np.roll(starts, -1, axis=0))])
+    pieces = segments[segment]
+    pieces[:, 0], pieces[:, 1] = points_along(pieces, share)
+    goes_on = np.flatnonzero(segment[1:] == segment[:-1])
+    pieces[goes_on, 2:] = pieces[goes_on + 1, :2]
+    return pieces
 
 
 def clip_to_box(segments: Floats, box: Sequence[float]) -> Floats:

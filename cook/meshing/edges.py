@@ -41,6 +41,7 @@ _TRANSITION_FRACTION = 0.3  # Where unlike levels meet, each stays this near one
 _CHORD = 0.05  # How far the ground may stray between two points of a profile.
 
 _EDGE_ZONE = 1.0007  # Quantisation units. Not exactly 1, where rounding would decide for many grids.
+_FEW_UNITS = 256  # So short a stretch is followed at every whole position.
 _CORNERS = np.array([0, QUANT_MAX])
 
 
@@ -147,6 +148,10 @@ class Edge:
     def _strip(self) -> Rect:
         return self._rect.grown(2 * self._tile.unit[0], 2 * self._tile.unit[1])
 
+    @lazy
+    def _has_data(self) -> bool:
+        return not self._tile.job.near_boundary or bool(self._tile.terrain.parts(self._strip))
+
     def _rows(self, along: Floats, heights: Floats | float) -> Floats:
         rows = np.empty((along.size, 3))
         rows[:, self._across], rows[:, self._along], rows[:, 2] = self._at, along, heights
@@ -217,13 +222,20 @@ class Edge:
 
     def _following(self, stretches: Array, chord: float) -> Floats:
         """Positions between which the ground is within `chord` of straight, and at and beside the samples."""
-        tile, lines = self._tile, np.full((len(stretches), 4), float(self._at))
-        lines[:, self._along :: 2] = stretches
-        # In a projected source's rows and columns, only a short line is straight.
-        pieces = tile.cut_at_cells(shorten(lines, QUANT_MAX / tile.cells))
+        tile = self._tile
+        if (stretches[:, 1] - stretches[:, 0]).sum() <= _FEW_UNITS:
+            along = np.concatenate([np.arange(start, end + 1.0) for start, end in stretches])
+        elif self._has_data:
+            lines = np.full((len(stretches), 4), float(self._at))
+            lines[:, self._along :: 2] = stretches
+            # In a projected source's rows and columns, only a short line is straight.
+            pieces = tile.cut_at_cells(shorten(lines, QUANT_MAX / tile.cells), self._strip)
+            along = profile(tile.ground, pieces, chord)[self._along]
+        else:
+            along = stretches.ravel()
         samples = self._samples.along[_is_within(self._samples.along, stretches)]
         beside = (samples + np.array([[-2], [0], [2]])).clip(0, QUANT_MAX).ravel()
-        return np.unique(np.append(profile(tile.ground, pieces, chord)[self._along], beside))
+        return np.unique(np.append(along, beside))
 
     def _yield_to_samples(self, followed: Profile) -> Profile:
         """Drop the ground beside a sample that is far from it, as one at the top of a wall is."""
@@ -242,12 +254,16 @@ class Edge:
             lines = np.concatenate([lines, tile.boundaries])
         if not len(lines):
             return np.empty((0, 2))
+        across = lines[:, self._across :: 2] - self._at
+        lines = lines[(np.minimum(*across.T) <= zone) & (np.maximum(*across.T) >= -zone)]
+        if not len(lines):
+            return np.empty((0, 2))
         box = [0.0, 0.0, QUANT_MAX, QUANT_MAX]
         box[self._across], box[self._across + 2] = self._at - zone, self._at + zone
         ends = np.sort(clip_to_box(lines, box)[:, self._along :: 2], axis=1)
         # Whole positions, so that the two sides agree though their rounding differs.
         stretches = np.column_stack([np.floor(ends[:, 0] - 1e-3), np.ceil(ends[:, 1] + 1e-3)])
-        return np.unique(stretches.clip(0, QUANT_MAX), axis=0)
+        return stretches.clip(0, QUANT_MAX)
 
     def _fixed_positions(self) -> Ints:
         """Where there must be a vertex: at corners, at the ends of constraints and at paint borders."""
@@ -321,7 +337,7 @@ class Edge:
         an edge that has samples must follow the ground in every cell.
         """
         tile = self._tile
-        count = math.ceil(tile.cells * tile.fractions[self._along] - 1e-6)
+        count = math.ceil(tile.cells * tile.fractions[self._along] - 1e-6) if self._has_data else 1
         count = max(count, math.ceil(4 * QUANT_MAX / self._longest) if self._longest < QUANT_MAX else 1)
         if not samples.size:
             return _divide_side(count)

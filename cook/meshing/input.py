@@ -36,6 +36,7 @@ class MeshInput(TileInput):
         self.keeps_level = self.is_finest and job.effort != "fast"  # Decimation would tilt a lake.
         width, height = self.tiling.span(job.tile.level)
         self.unit = (width / QUANT_MAX, height / QUANT_MAX)  # A quantisation unit of an unclipped tile.
+        self.region = context.quadtree.with_halo(job.tile)
         self.around = self.rect.grown(2 * self.unit[0], 2 * self.unit[1])
         self.zones = [
             zone for zone in self.terrain.zones if self.is_finest and meets(zone.geometry, self.around)
@@ -55,7 +56,7 @@ class MeshInput(TileInput):
             is_plain = not (job.beds or job.paint_borders or job.lines.traces.size)
             return self.level_height if is_plain and job.lines.ground is None else None
         falloff = self.context.falloff
-        return falloff.base.height if falloff.is_level_in(self.context.quadtree.with_halo(self.id)) else None
+        return falloff.base.height if falloff.is_level_in(self.region) else None
 
     @property
     def is_flat(self) -> bool:
@@ -91,13 +92,17 @@ class MeshInput(TileInput):
         has_holes = self.job.lines.ground is not None
         groups = (self.job.lines.traces, True), (self.boundaries, has_holes)
         inside = [(clip_to_box(rows, TILE), constrained) for rows, constrained in groups if len(rows)]
-        return [Lines(self.cut_at_cells(rows), constrained) for rows, constrained in inside if len(rows)]
+        return [
+            Lines(self.cut_at_cells(rows, self.region), constrained)
+            for rows, constrained in inside
+            if len(rows)
+        ]
 
-    def cut_at_cells(self, lines: Floats) -> Floats:
-        """Rows of u0, v0, u1, v1, cut wherever they cross a row or a column of any source."""
+    def cut_at_cells(self, lines: Floats, rect: Rect) -> Floats:
+        """Rows of u0, v0, u1, v1 within `rect`, cut wherever they cross a row or a column of any source."""
         x, y = self.rect.from_uv(lines[:, ::2].T, lines[:, 1::2].T)
         crossings = []
-        for view, (window, turn) in self.terrain.parts(Rect(x.min(), y.min(), x.max(), y.max())):
+        for view, (window, turn) in self.terrain.parts(rect):
             columns, rows = view.index(x, y, turn)
             crossings.append(find_crossings(columns[0], columns[1], window.left - 1, window.right + 1))
             crossings.append(find_crossings(rows[0], rows[1], window.top - 1, window.bottom + 1))

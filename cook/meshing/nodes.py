@@ -64,8 +64,8 @@ def _lattice_points(tile: TileInput, levels: int, side: int | None) -> tuple[Flo
         column, row = column[inside], row[inside]
         u = column * (QUANT_MAX / across / tile.fractions[0])
         v = row * (QUANT_MAX / across / tile.fractions[1])
-        distance, _ = boundary.nearest(*tile.rect.from_uv(u, v), depth)
-        pitches = distance / (tile.tiling.unit_metres(depth) * QUANT_MAX)
+        pitch = tile.tiling.unit_metres(depth) * QUANT_MAX
+        pitches = boundary.nearest(*tile.rect.from_uv(u, v), depth, (NODE_REACH + 1) * pitch)[0] / pitch
         is_new = (pitches < NODE_REACH) & ((column | row) & 1 == 1)
         found.append(np.array([u, v, np.full(u.size, depth), pitches])[:, is_new])
         may_lead_to_more = pitches < NODE_REACH / 2 + 1.5  # Its descendants lie within √2 pitches of it.

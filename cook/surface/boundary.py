@@ -95,15 +95,15 @@ class Boundary:
         )
         self._run_boxes = np.hstack([low, high])
 
-    def nearest(self, x: Floats, y: Floats, depth: int = 0) -> tuple[Floats, Floats]:
-        """The distance from points to the segments of at least that `depth`, and the height there."""
+    def nearest(self, x: Floats, y: Floats, depth: int = 0, reach: float = math.inf) -> tuple[Floats, Floats]:
+        """`SegmentTree.nearest` among the segments of at least that `depth`."""
         if (least := next((each for each in self.depths if each >= depth), None)) is None:
             return np.full(x.size, np.inf), np.zeros(x.size)
         if least not in self._trees:
             x0, y0, heights, _ = self.segments[self.segments[:, 0, 3] >= least].reshape(-1, 4).T.copy()
             ends = np.column_stack([self.in_space(x0, y0), heights])
             self._trees[least] = SegmentTree.of(ends.reshape(-1, 2, 4))
-        return self._trees[least].nearest(self.in_space(x, y))
+        return self._trees[least].nearest(self.in_space(x, y), reach)
 
     def lines(self, rect: Rect) -> Floats:
         """The segments whose bounds meet `rect`, as sorted rows of x0, y0, x1, y1 on its side of 180°."""
@@ -173,10 +173,13 @@ class Boundary:
 
 @kernel
 def _onto_ellipsoid(x: Floats, y: Floats, equatorial: float, polar: float, points: Floats) -> None:
-    for k in range(x.size):
-        longitude = math.radians(x[k] - 360 * np.floor(x[k] / 360 + 0.5))  # 180° is −180°, to the last bit.
-        latitude = math.radians(y[k])
-        out, up = equatorial * math.cos(latitude), polar * math.sin(latitude)
-        scale = 1 / math.sqrt(out * out + up * up)
-        out, points[k, 2] = equatorial * out * scale, polar * up * scale
-        points[k, 0], points[k, 1] = out * math.cos(longitude), out * math.sin(longitude)
+    cosine = sine = out = up = 0.0
+    for k in range(x.size):  # Points mostly come in rows or columns, and sines are slow.
+        if k == 0 or x[k] != x[k - 1]:
+            longitude = math.radians(x[k] - 360 * np.floor(x[k] / 360 + 0.5))  # 180° is −180°, exactly.
+            cosine, sine = math.cos(longitude), math.sin(longitude)
+        if k == 0 or y[k] != y[k - 1]:
+            out, up = equatorial * math.cos(math.radians(y[k])), polar * math.sin(math.radians(y[k]))
+            scale = 1 / math.sqrt(out * out + up * up)
+            out, up = equatorial * out * scale, polar * up * scale
+        points[k, 0], points[k, 1], points[k, 2] = out * cosine, out * sine, up

@@ -60,14 +60,18 @@ class Falloff:
         # No slope is wider. It is a power of two, so that an edit seldom changes it.
         self.width = float(2 ** np.ceil(np.log2(1.01 * highest + 1))) / SLOPE if tiling.is_globe else np.inf
 
-    def at(self, x: Floats, y: Floats) -> FalloffPoints:
-        distance, height = self.boundary.nearest(x, y)
+    def heights(self, x: Floats, y: Floats) -> Floats:
+        """Those of `at`. This is quicker far from the data, where it need not find the distance."""
+        return self.at(x, y, self.width).height
+
+    def at(self, x: Floats, y: Floats, reach: float = np.inf) -> FalloffPoints:
+        distance, height = self.boundary.nearest(x, y, reach=reach)
         if not self._tiling.is_globe:
             return FalloffPoints(height, np.full(x.size, np.inf), distance)
         base, drop = self.base.at(x, y), SLOPE * distance
         if self._slivers is not None:
             drop[shapely.intersects_xy(self._slivers, x, y)] = 0
-        rise = height - base
+        rise = np.where(distance < self.width, height - base, 0)
         rise -= rise.clip(-drop, drop)
         slack = _SLACK * np.minimum(np.abs(rise), drop)
         if self.base.sea_level:

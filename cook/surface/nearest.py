@@ -41,10 +41,13 @@ class SegmentTree(NamedTuple):
         nodes = np.concatenate(levels).reshape(-1, LANES, 8).transpose(0, 2, 1).ravel()
         return cls(nodes, np.concatenate(first_child))
 
-    def nearest(self, points: Floats) -> tuple[Floats, Floats]:
-        """Each point's distance to the segments, and their height there: the highest, if several tie."""
+    def nearest(self, points: Floats, reach: float) -> tuple[Floats, Floats]:
+        """Each point's distance to the segments, and their height there: the highest, if several tie.
+
+        A point beyond `reach` gets that distance, and a height of 0.
+        """
         distance, height = np.empty(len(points)), np.empty(len(points))
-        _search(self, points, np.empty(16 * LANES, np.int64), distance, height)
+        _search(self, points, reach, np.empty(16 * LANES, np.int64), distance, height)
         return distance, height
 
 
@@ -54,12 +57,16 @@ def _of_eights(extreme: np.ufunc, rows: Floats) -> Floats:
 
 
 @kernel
-def _search(segments: SegmentTree, points: Floats, stack: Ints, distances: Floats, heights: Floats) -> None:
+def _search(
+    segments: SegmentTree, points: Floats, reach: float, stack: Ints, distances: Floats, heights: Floats
+) -> None:
     """Each search tries the leaf that was nearest to the last point first, which prunes most of the tree."""
     tree, root, leaf = raw(segments), segments.first_child.size - 1, 0
     for k in range(len(points)):
         point = points[k, 0], points[k, 1], points[k, 2]
         least, height = _nearest_in_leaf(tree.nodes, leaf, point)
+        if least > reach * reach:
+            least, height = reach * reach, 0.0
         tried = leaf
         stack[0], length = root, 1
         while length:

@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats, Ints
+from cook.editing.edited import EditedGrid
 from cook.lazy import lazy
 from cook.surface.areas import covers
 from cook.surface.bilinear import bilinear
@@ -47,7 +48,10 @@ class _Sheet:
 
     @lazy
     def _is_level(self) -> Bools:
-        return _find_level(self.heights)
+        """A lake is level before the geoid is added."""
+        grid = self.view.grid
+        is_lifted = isinstance(grid, EditedGrid) and grid.geoid
+        return _find_level(grid.read_unlifted(self.part.window) if is_lifted else self.heights)
 
     def at(self, x: Floats, y: Floats) -> Floats:
         column, row = self.view.index_in(self.part, x, y)
