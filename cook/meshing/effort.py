@@ -24,7 +24,7 @@ class Effort(NamedTuple):
 
 
 _ADJUST = DecimationPass(prominence=2.0, give_up=0.6, steps=3, patience=2, relocates=False, midpoint=False)
-_ADJUST_HARDER = _ADJUST._replace(prominence=2.2, give_up=0.8)
+_ADJUST_HARDER = _ADJUST._replace(prominence=inf, give_up=1.0, steps=4)
 _ADJUST_QUICKLY = _ADJUST._replace(prominence=1.5)
 _RELOCATE = tuple(
     DecimationPass(inf, 1 + 0.7 * k, steps=12, patience=3, relocates=True, midpoint=k % 2 == 1)

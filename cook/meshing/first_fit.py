@@ -92,7 +92,7 @@ def _fit_block(tile: MeshInput, fitting: Fitting, effort: Effort) -> BlockErrors
     """As `_fit_by_overview`, but only the samples that the mesh misses become control points."""
     fitting.simplify(effort.on_overview)
     count, errors = fitting.vertex_count, BlockErrors(tile, fitting)
-    hold(fitting, [errors.misses])
+    hold(fitting, tile.ground, [errors.misses])
     if effort.passes and fitting.vertex_count > _MAX_GROWTH * count:
         fitting.simplify(effort.on_overview)
     return errors

@@ -116,7 +116,7 @@ class GroundErrors:
         probes = np.append(centres[paved], np.unique(ends + np.roll(ends, 1, axis=1)) / 2)
         probes = probes[np.argsort(probes.real // _STRIP * QUANT_MAX + probes.imag, kind="stable")]
         ground = tile.ground.at(probes.real, probes.imag)
-        wanted = (ground.surface == BED) & _is_inner(probes.real, probes.imag)
+        wanted = (ground.surface == BED) & is_inner(probes.real, probes.imag)
         u, v = probes.real[wanted], probes.imag[wanted]
         tolerances = tile.ground.bed_tolerances_between(u, v, fitting.step, fitting.bound)
         if not (misses := self._among("bed", u, v, ground.height[wanted], tolerances)):
@@ -160,7 +160,7 @@ class GroundErrors:
         tile, fitting = self._tile, self._fitting
         west, south, east, north = *np.floor(points[:2]), *np.ceil(points[:2])
         corners = np.unique([west + 1j * south, east + 1j * south, west + 1j * north, east + 1j * north])
-        corners = corners[_is_inner(corners.real, corners.imag)]
+        corners = corners[is_inner(corners.real, corners.imag)]
         u, v = corners.real, corners.imag
         ground = tile.ground.at(u, v)
         return ControlPoints.of(
@@ -178,9 +178,9 @@ class GroundErrors:
         at_node = np.maximum(np.abs(u - column * width), np.abs(v - row * height)) <= 0.5
         nodes = tile.overview[row.astype(int) + 1, column.astype(int) + 1]
         is_near = at_node & (np.abs(heights - nodes) <= self._fitting.bound)
-        return ~_is_inner(u, v) | (is_near & (not tile.job.beds))
+        return ~is_inner(u, v) | (is_near & (not tile.job.beds))
 
 
-def _is_inner(u: Floats, v: Floats) -> Bools:
+def is_inner(u: Array, v: Array) -> Bools:
     """Which points are at least a unit from the border, whose vertices are shared and cannot change."""
     return (np.minimum(u, v) >= 1) & (np.maximum(u, v) <= QUANT_MAX - 1)

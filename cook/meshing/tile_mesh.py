@@ -98,7 +98,9 @@ def _mesh(tile: MeshInput, initial: InitialTriangulation, bound: float, span: Fl
         fitting, error, rms = Fitting(initial.points, initial.segments, [], bound), 0.0, 0.0
     else:
         fitting, samples = first_fit(tile, initial, bound, span)
-        hold(fitting, [samples.misses, *GroundErrors(tile, fitting, initial.profiles).measures()])
+        hold(
+            fitting, tile.ground, [samples.misses, *GroundErrors(tile, fitting, initial.profiles).measures()]
+        )
         error, rms = samples.error, samples.rms
     if not (wanted := on_ground(fitting.mesher, tile.job.lines.ground)).any():
         return _mesh(*_with_placeholder(tile, initial), bound, span)

@@ -20,6 +20,7 @@ from cook.tin.mesh import (
     next_spoke,
     turn,
 )
+from cook.tin.samples import to_fixed_point
 from cook.tin.topology import (
     exit_edge,
     first_spoke,
@@ -161,27 +162,18 @@ def bend(m: Tin, p: int, u: float, v: float, reach: float) -> None:
 
 @inner
 def _blocking_constraint(m: Tin, p: int, u: float, v: float) -> int:
-    """The first constrained half-edge near (u, v) on the way there from vertex `p`; NONE if there is none.
-
-    The way ends with the sides of the triangle that holds the point, which may lie on one of them.
-    """
+    """The first constrained half-edge near (u, v) on the way from vertex `p` to a little past it; or NONE."""
+    du, dv = u - m.u[p], v - m.v[p]
+    past = _SNAP / (math.sqrt(du * du + dv * dv) + 1e-9)
+    end_u, end_v = to_fixed_point(u + du * past), to_fixed_point(v + dv * past)
     t = m.spoke[p] >> 2
-    edge = exit_edge(m, t, u, v)
-    while edge != NONE:
-        if _passes_by(m, edge, p, u, v):
+    while True:
+        edge = exit_edge(m, t, end_u, end_v)
+        if edge == NONE:
+            return NONE
+        if m.origin[edge] != p and m.origin[after(edge)] != p and _constraint_distance(m, edge, u, v) < _SNAP:
             return edge
         t = m.twin[edge] >> 2
-        edge = exit_edge(m, t, u, v)
-    for edge in range(4 * t, 4 * t + 3):
-        if _passes_by(m, edge, p, u, v):
-            return edge
-    return NONE
-
-
-@inner
-def _passes_by(m: Tin, edge: int, p: int, u: float, v: float) -> bool:
-    """Whether `edge` is a constraint near (u, v) that does not end at `p`."""
-    return m.origin[edge] != p and m.origin[after(edge)] != p and _constraint_distance(m, edge, u, v) < _SNAP
 
 
 @inner

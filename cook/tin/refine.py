@@ -62,7 +62,9 @@ def _add(m: Tin, t: int, s: int, u: int, v: int, forced: bool) -> None:
     """
     p = insert(m, t, interior(u), interior(v), round_height(m.sample[4 * s + HEIGHT]), FREE)
     if m.on_line[s] or forced:
-        bend(m, p, m.sample[4 * s + U], m.sample[4 * s + V], _BEND if m.on_line[s] else _FORCED_BEND)
+        beside_border = m.u[p] != u or m.v[p] != v  # The constraint is then between that and the vertex.
+        reach = _BEND if m.on_line[s] or beside_border else _FORCED_BEND
+        bend(m, p, m.sample[4 * s + U], m.sample[4 * s + V], reach)
 
 
 @inner
