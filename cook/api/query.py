@@ -21,7 +21,7 @@ from cook.surface.geoid_record import sea_level
 from cook.workspace import Workspace
 from formats import points_csv
 
-_BATCH = 1 << 16  # Points that are answered at once.
+_BATCH = 1 << 17  # Points that are answered at once.
 
 
 class Answer(NamedTuple):
@@ -61,7 +61,7 @@ class Batch(NamedTuple):
     height_above_sea: Floats
 
     def answers(self) -> list[Answer]:
-        normals = [None if x != x else (x, y, z) for x, y, z in self.normal.tolist()]
+        normals = [None if x != x else (x, y, z) for x, y, z in zip(*self.normal.T.tolist(), strict=True)]
         materials, physics = np.array(self.names, object)[self.material].T.tolist()
         masks: list[dict[str, float | None] | None] = [None] * len(self.x)
         if self.masks:
@@ -73,7 +73,8 @@ class Batch(NamedTuple):
         x, z, height, distance, above_sea = map(
             _or_none, (self.x, self.z, self.height, self.distance, self.height_above_sea)
         )
-        return list(map(Answer, x, z, height, normals, materials, physics, distance, masks, decks, above_sea))
+        columns = x, z, height, normals, materials, physics, distance, masks, decks, above_sea
+        return list(map(Answer._make, zip(*columns, strict=True)))
 
 
 def query(
@@ -170,7 +171,7 @@ class Query:
         """The answers for the points, in order."""
         surface = self._stack.surfaces[0]
         for x, z in self._points():
-            yield self._describe(surface, x, z, surface.height(x, z))._replace(decks=self._decks(x, z))
+            yield self._describe(surface, x, z)._replace(decks=self._decks(x, z))
 
     def answers(self) -> Answers:
         points = [answer for batch in self.batches() for answer in batch.answers()]
@@ -191,7 +192,11 @@ class Query:
         heights = [deck.height(x, z) for deck in self._stack.surfaces[1:]]
         return np.sort(np.reshape(heights, (-1, len(x))).T)
 
-    def _describe(self, surface: HeightSurface, x: Floats, z: Floats, heights: Floats) -> Batch:
+    def _describe(
+        self, surface: HeightSurface, x: Floats, z: Floats, hit_heights: Floats | None = None
+    ) -> Batch:
+        heights, normals, layers = surface.describe(x, z)
+        heights = heights if hit_heights is None else hit_heights
         ground, known = self._ground, ~np.isnan(heights)
         unknown = np.full(len(x), np.nan)
         masks = {name: unknown.copy() for name in self.masks}
@@ -201,11 +206,9 @@ class Query:
         if isinstance(ground, TileGround) and self.has_sea_level:
             above_sea = heights - sea_level(ground.tileset.properties.get("geoid"), x, z)
         names = list(zip(surface.by_layer("name"), surface.by_layer("physicsMaterial"), strict=True))
-        material = surface.layer(x, z) % len(names)
+        material = layers % len(names)
         no_decks = np.empty((len(x), 0))
-        return Batch(
-            x, z, heights, surface.normal(x, z), names, material, unknown, masks, no_decks, above_sea
-        )
+        return Batch(x, z, heights, normals, names, material, unknown, masks, no_decks, above_sea)
 
 
 def _read_table(path: StrPath, second: str) -> Iterator[Floats]:

@@ -1,3 +1,7 @@
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -5,7 +9,7 @@ from typer import Argument, Option
 
 from cook.cli import options
 from cook.cli.numbers import parse_numbers
-from cook.cli.output import complain, print_json
+from cook.cli.output import complain
 
 if TYPE_CHECKING:
     from cook.api.query import Answer
@@ -35,6 +39,7 @@ def run(
 ) -> None:
     """Give the height, normal and material at points, or where rays meet the ground."""
     from cook.api.query import open_query
+    from cook.api.query_text import as_csv, as_json
 
     places = [parse_numbers("--at", text, _POINT) for text in at or ()]
     rays = [parse_numbers("--ray", text, _RAY) for text in ray or ()]
@@ -42,19 +47,23 @@ def run(
         path, places, points, rays, mask or (), level, recipe, settings or (), cache_dir
     ) as asked:
         complain("warning", asked.warnings)
-        if points and not json:
-            from cook.api.query_csv import as_csv
+        if json:
+            _print_whole(as_json(asked))
+        elif points:
+            _print_whole(as_csv(asked))
+        else:
+            answers = asked.answers()
+            for answer in answers.points + answers.rays:
+                print(_as_line(answer, answers.axes))
 
-            for lines in as_csv(asked):
-                print(lines)
-            return
-        answers = asked.answers()
-    if json:
-        found = {"points": answers.points, "rays": answers.rays}
-        print_json({"axes": answers.axes} | {key: [a._asdict() for a in some] for key, some in found.items()})
-    else:
-        for answer in answers.points + answers.rays:
-            print(_as_line(answer, answers.axes))
+
+def _print_whole(pieces: Iterable[str]) -> None:
+    """Print nothing until all is known, since the last point may find a damaged tile."""
+    with tempfile.SpooledTemporaryFile(1 << 20, "w+", encoding="utf-8", newline="") as spool:
+        for piece in pieces:
+            spool.write(piece)
+        spool.seek(0)
+        shutil.copyfileobj(spool, sys.stdout)
 
 
 def _as_line(answer: "Answer", axes: tuple[str, str]) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cook.arrays import Array, Floats
+from cook.arrays import Array, Floats, Ints
 from cook.errors import InputError
 from cook.recipe.discover import as_overrides
 from cook.runtime import rays
@@ -86,19 +86,14 @@ class HeightSurface:
     def normal(self, x: ArrayLike, z: ArrayLike) -> Floats:
         """[..., 3] unit vectors; NaN where there is no ground. Beside a hole, the difference is one-sided."""
         x, z = np.broadcast_arrays(np.asarray(x, float), np.asarray(z, float))
-        middle = self.height(x, z)
-        ground = ~np.isnan(middle)
-        normals = np.full((*x.shape, 3), np.nan)
-        x, z, middle = x[ground], z[ground], np.asarray(middle)[ground]
-        if self._normal_at is None:
-            dx, dz = self._step / np.maximum(np.abs(self._frame.metres(z)), self._step)
-            along_x = self._slope((x - dx, z), middle, (x + dx, z))
-            along_z = self._slope((x, z - dz), middle, (x, z + dz))
-            upward = np.column_stack([0 - along_x, np.ones(len(x)), 0 - along_z])
-            normals[ground] = upward / np.linalg.norm(upward, axis=1, keepdims=True)
-        elif x.size:
-            normals[ground] = _call_for_vectors(self._normal_at, x, z)
-        return normals
+        return self._heights_and_normals(x.ravel(), z.ravel())[1].reshape(*x.shape, 3)
+
+    def describe(self, x: Floats, z: Floats) -> tuple[Floats, Floats, Ints]:
+        """The `height`, `normal` and `layer` at flat arrays of points, more quickly than each alone."""
+        heights, normals = self._heights_and_normals(x, z)
+        if len(self._ground.layers) > 1:
+            return heights, normals, self.layer(x, z)
+        return heights, normals, np.where(np.isnan(heights), -1, 0)
 
     def band(self, x: ArrayLike, z: ArrayLike, low: ArrayLike, high: ArrayLike) -> Any:
         """The height where low ≤ height < high; NaN elsewhere."""
@@ -163,8 +158,36 @@ class HeightSurface:
             answers[inside] = query(east[inside], north[inside])
         return answers.reshape(x.shape)[()]
 
-    def _slope(self, start: tuple[Floats, Floats], middle: Floats, end: tuple[Floats, Floats]) -> Floats:
-        before, after = self.height(*start), self.height(*end)
+    def _heights_and_normals(self, x: Floats, z: Floats) -> tuple[Floats, Floats]:
+        normals = np.full((len(x), 3), np.nan)
+        if self._normal_at is not None:
+            heights = self.height(x, z)
+            if (known := ~np.isnan(heights)).any():
+                normals[known] = _call_for_vectors(self._normal_at, x[known], z[known])
+            return heights, normals
+        with np.errstate(invalid="ignore"):
+            dx, dz = self._step / np.maximum(np.abs(self._frame.metres(z)), self._step)
+        # Each point is asked for beside its four neighbours, whose triangles are then in the CPU's cache.
+        xs, zs = np.column_stack([x, x - dx, x + dx, x, x]), np.column_stack([z, z, z, z - dz, z + dz])
+        heights = self.height(xs, zs)
+        known = np.flatnonzero(~np.isnan(heights[:, 0]))
+        x, z, dx, dz = x[known], z[known], dx[known], dz[known]
+        middle, west, east, before, after = heights.take(known, axis=0).T
+        along_x = self._slope((x - dx, z), (x + dx, z), west, middle, east)
+        along_z = self._slope((x, z - dz), (x, z + dz), before, middle, after)
+        length = np.sqrt(along_x * along_x + 1 + along_z * along_z)
+        normals[known] = np.column_stack([(0 - along_x) / length, 1 / length, (0 - along_z) / length])
+        return heights[:, 0].copy(), normals
+
+    def _slope(
+        self,
+        start: tuple[Floats, Floats],
+        end: tuple[Floats, Floats],
+        before: Floats,
+        middle: Floats,
+        after: Floats,
+    ) -> Floats:
+        """The rise for each metre from `start` to `end`, given the heights there and between."""
         sides = 2 - np.isnan(before).astype(int) - np.isnan(after)
         rise = np.where(np.isnan(after), middle, after) - np.where(np.isnan(before), middle, before)
         jumps = self._ground.jumps(*(np.array(self._frame.from_query(*points)) for points in (start, end)))

@@ -38,7 +38,7 @@ def test_a_table_is_answered_row_for_row(cli, quarry, tmp_path):
 
 
 def test_a_long_table_is_answered_in_order_or_not_at_all(cli, island, tmp_path):
-    points = np.random.default_rng(0).uniform(-10, 260, (70_000, 2)).round(2)
+    points = np.random.default_rng(0).uniform(-10, 260, (140_000, 2)).round(2)
     np.savetxt(table := tmp_path / "points.csv", points, "%.2f", ",")
     rows = [line.split(",") for line in cli("query", island, "--points", table).out.splitlines()[1:]]
     figures = np.array([[cell or "nan" for cell in row[:6]] for row in rows], float)
@@ -49,7 +49,7 @@ def test_a_long_table_is_answered_in_order_or_not_at_all(cli, island, tmp_path):
 
     table.write_text(table.read_text() + "1,oops\n")
     result = cli("query", island, "--points", table)
-    assert (result.status, result.out) == (2, "") and "points.csv: line 70001" in result.err
+    assert (result.status, result.out) == (2, "") and "points.csv: line 140001" in result.err
 
 
 def test_a_name_is_not_a_formula_in_the_table(cli, tmp_path):

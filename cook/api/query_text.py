@@ -1,7 +1,8 @@
-"""A query's answers as a CSV. Arrow turns whole columns into text."""
+"""A query's answers as CSV or JSON, a batch at a time."""
 
 import csv
 import io
+import json
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -16,13 +17,25 @@ from cook.arrays import Floats
 _DECIMALS = 6  # Of heights and normals.
 
 
+def as_json(query: Query) -> Iterator[str]:
+    """Yield the pieces of one object, which has an answer on each line."""
+    yield f'{{\n  "axes": {json.dumps(query.axes)}'
+    for key, batches in (("points", query.batches()), ("rays", query.hits)):
+        yield f',\n  "{key}": ['
+        for number, batch in enumerate(batches):
+            lines = (f"\n    {json.dumps(answer._asdict())}" for answer in batch.answers())
+            yield "," * (number > 0) + ",".join(lines)
+        yield "\n  ]"
+    yield "\n}\n"
+
+
 def as_csv(query: Query) -> Iterator[str]:
-    """Yield the header, and then the rows of each batch. Neither ends in a line break."""
+    """Yield the header, and then the rows of each batch. Arrow turns whole columns into text."""
     decks = query.most_decks()
     header = [*query.axes, "height", "nx", "ny", "nz", "material", "physics_material", *query.masks]
-    yield ",".join(header + ["deck"] * decks + ["height_above_sea"] * query.has_sea_level)
+    yield ",".join(header + ["deck"] * decks + ["height_above_sea"] * query.has_sea_level) + "\n"
     for batch in chain(query.batches(), query.hits):
-        yield _rows(batch, decks, query.has_sea_level)
+        yield _rows(batch, decks, query.has_sea_level) + "\n"
 
 
 def _rows(batch: Batch, decks: int, has_sea_level: bool) -> str:
