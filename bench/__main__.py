@@ -7,11 +7,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from bench import builds, country, engines, meshes
+from bench import builds, commands, country, engines, meshes
 from bench.edits import edits
 from bench.erosion import erosion
 from bench.harness import build, cook, python
 from bench.height_tiles import height_tiles
+from bench.release import release
 from bench.roads import roads
 
 
@@ -33,6 +34,10 @@ BENCHMARKS = {
         meshes.triangles,
         meshes.speed,
         meshes.frames,
+        release,
+        commands.commands,
+        commands.tools,
+        commands.growth,
         meshes.lines,
         roads,
         builds.startup,
