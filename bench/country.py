@@ -14,8 +14,6 @@ import numpy as np
 from bench.dems import write_level_sheet, write_unaligned_sheets
 from bench.harness import Run, best, build, cook, python, show
 
-_LEVEL = "--set=source.height_offset=0"  # No geoid, so that the ground stays level and needs no fitting.
-
 
 def _mosaic(folder: Path, across: int, side: int) -> Path:
     for column, row in np.ndindex(across, across):
@@ -30,7 +28,7 @@ def _cache_bytes(output: Path) -> int:
 def _nightly(scratch: Path, across: int, side: int) -> dict[str, Run]:
     sheets = _mosaic(scratch / f"{across}x{side}", across, side)
     out, changes, heights = scratch / "out", scratch / "changes", iter(range(503, 600))
-    options = "--jobs", 1, _LEVEL
+    options = "--jobs", 1
     runs = {"dry run": build(sheets, out, *options, "--dry-run"), "cold": build(sheets, out, *options)}
     cached = _cache_bytes(out)
 
@@ -42,7 +40,7 @@ def _nightly(scratch: Path, across: int, side: int) -> dict[str, Run]:
     runs["verify --only --source"] = best(
         lambda: cook("verify", out, "--only", changes, "--source", sheets, *options), 3
     )
-    runs["nothing changed"] = best(lambda: cook("build", sheets, "-o", out, _LEVEL))
+    runs["nothing changed"] = best(lambda: cook("build", sheets, "-o", out))
     runs["a stat of each file"] = best(lambda: _stat_every_file(sheets, out))
     show(f"{across**2:,} level sheets of {side}²: tiles", runs["cold"].asset["tiles"])
     for name, run in runs.items():
@@ -77,7 +75,7 @@ def country(_data: Path, scratch: Path) -> None:
 
 
 def cache(_data: Path, scratch: Path) -> None:
-    run = build(_mosaic(scratch / "sheets", 10, 500), scratch / "out", "--jobs", 1, _LEVEL)
+    run = build(_mosaic(scratch / "sheets", 10, 500), scratch / "out", "--jobs", 1)
     show("100 level sheets: tiles", sum(level["bytes"] for level in run.asset["levels"]) / 1e6, "MB")
     show("  cache", _cache_bytes(scratch / "out") / 1e6, "MB")
 

@@ -141,7 +141,7 @@ def _levels(tile: TileInput, body: Body, sheet: _Sheet) -> Floats:
     if not len(sheet.vertices):
         return np.empty(0)
     x, y = tile.terrain.to_own(*tile.rect.from_uv(*sheet.vertices.T[:2]))
-    geoid = tile.terrain.asset.lift
+    geoid = tile.terrain.water and tile.terrain.water.lift
     return body.level(x, y) + (geoid.at(x, y) if geoid else 0)
 
 

@@ -167,7 +167,13 @@ def test_the_bound_holds_along_the_boundary_and_at_every_vertex(tmp_path, seed, 
     on_data = (
         (np.minimum(row, column) >= 0) & (np.maximum(row, column) <= 39) & ((row >= 12) | (column >= 15))
     )
-    assert on_data.sum() > 300 and np.abs(height - ground(row, column))[on_data].max() <= 1.0001
+    row, column, height = row[on_data], column[on_data], height[on_data]
+    # A vertex lies on whole u and v, so it is also allowed the ground's relief within one unit of them.
+    down = 111_200 * 180 / 2 ** tiles.leaves[-1][0] / 32767 / 10  # Cells to a unit.
+    across = down * np.cos(np.radians(y.mean()))
+    nearby = [ground(row + i * down, column + j * across) for i in (-1, 1) for j in (-1, 1)]
+    relief = np.abs(nearby - ground(row, column)).max(axis=0)
+    assert row.size > 300 and (np.abs(height - ground(row, column)) <= 1.0001 + relief).all()
 
 
 @pytest.mark.parametrize("seed", [20, 33, 40])

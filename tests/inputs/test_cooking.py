@@ -63,7 +63,7 @@ def test_a_fine_patch_in_a_coarse_dem(tmp_path):
 
 def test_patches_far_apart_and_a_sheet_added_to_them(tmp_path):
     save(tmp_path / "a.tif", hills(20, 20), at(6, 45, ARC), WGS84)
-    sheets = source("*.tif", height_offset=0)  # The default base is sea level at the middle of all the data.
+    sheets = source("*.tif")
     alone = cook(tmp_path / "out", sheets).files()
     save(tmp_path / "b.tif", hills(20, 20, 1), at(9, 49, ARC), WGS84)  # 500 km away.
     both = cook(tmp_path / "out", sheets).verified()

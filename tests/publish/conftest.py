@@ -119,8 +119,8 @@ def nights(tmp_path_factory):
     options = {"tiling": "local", "gzip": True, "effort": "fast", "max_error": 0.5}
     options["settings"] = ["tiles.tile_cells=16", "tiles.normals=false"]
     cook(write_dem(home / "dem.tif", heights, 5e5, 5e6, 10, "EPSG:32632"), home / "monday", **options)
-    heights[:4, :4] += 9
-    heights[16:, 17:] = float("nan")
+    heights[-4:, :4] += 9
+    heights[17:, 17:] = float("nan")
     cook(write_dem(home / "dem.tif", heights, 5e5, 5e6, 10, "EPSG:32632"), home / "tuesday", **options)
     return home / "monday", home / "tuesday"
 

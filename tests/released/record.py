@@ -15,8 +15,8 @@ POINTS = {
 }
 
 
-def read_source(name):
-    editor = cook.Editor(SAMPLES / name)
+def read_source(name, settings=()):
+    editor = cook.Editor(SAMPLES / name, settings=settings)
     return {"heights": editor.heights()} | ({"weights": editor.weights()} if editor.layers else {})
 
 

@@ -28,11 +28,18 @@ def assert_same(found, wanted):
 
 @pytest.mark.parametrize("name", SOURCES)
 def test_an_asset_or_recipe_gives_the_same_heights_and_weights(name):
-    found, wanted = read_source(name), expected(name)
+    # The release ignored the position of an asset that is a source. This is CHANGELOG.md's upgrade step.
+    upgrade = ["source.offset=[0, 0]"] if name.endswith(".toml") else []
+    found, wanted = read_source(name, upgrade), expected(name)
     if name == "road.toml":  # The release painted a bed's edge with 0 or 255; now it is painted by coverage.
         (key,) = (key for key in found if "weights" in key)
         found[key] = np.where(found[key] > 127, 255, 0)
     assert_same(found, wanted)
+
+
+def test_a_recipes_source_now_lies_at_its_position():
+    (corner,) = cook.query(SAMPLES / "road.toml", [(1, 3)]).points
+    assert corner.height == pytest.approx(expected("road.toml")["heights"][0, 0] + 2)
 
 
 @pytest.mark.parametrize("name", POINTS)

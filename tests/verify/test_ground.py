@@ -127,11 +127,11 @@ def test_materials_are_compared_with_the_source(cooked):
     assert verify(folder).ok and failed(verify(folder, source)) == {"materials"}
 
 
-@pytest.mark.parametrize("settings", [[], ["water.sea_level=13"]])
+@pytest.mark.parametrize("settings", [[], ["water.points=[[2, 2], [12, 2], [2, 14]]"]])
 def test_water_is_compared_with_the_source(tmp_path, settings):
-    source = write_asset(tmp_path / "a.terrain", side=17)
-    folder = cook(source, tmp_path / "out", effort="fast", settings=["water.sea_level=12"])
-    assert verify(folder, source, settings=["water.sea_level=12"]).ok
+    source, pond = write_asset(tmp_path / "a.terrain", side=17), ["water.points=[[2, 2], [12, 2], [2, 12]]"]
+    folder = cook(source, tmp_path / "out", effort="fast", settings=pond)
+    assert verify(folder, source, settings=pond).ok
     assert failed(verify(folder, source, settings=settings)) == {"water"}
 
 
