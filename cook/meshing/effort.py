@@ -24,8 +24,8 @@ class Effort(NamedTuple):
 
 
 _ADJUST = DecimationPass(prominence=2.0, give_up=0.6, steps=3, patience=2, relocates=False, midpoint=False)
-_ADJUST_HARDER = _ADJUST._replace(prominence=inf, give_up=1.0, steps=4)
-_ADJUST_QUICKLY = _ADJUST._replace(prominence=1.5)
+_ADJUST_QUICKLY = _ADJUST._replace(prominence=1.5, patience=1)
+_ADJUST_HARDER = _ADJUST._replace(prominence=inf, give_up=0.7, steps=4, patience=1)
 _RELOCATE = tuple(
     DecimationPass(inf, 1 + 0.7 * k, steps=12, patience=3, relocates=True, midpoint=k % 2 == 1)
     for k in range(4)
@@ -34,6 +34,6 @@ _RELOCATE = tuple(
 EFFORTS = {
     "fast": Effort(0.0, 1.0, (), ()),
     # No relocation: vertices that stay on the grid of samples compress better, so tiles are smaller.
-    "balanced": Effort(1.0, 1.45, (_ADJUST_QUICKLY, _ADJUST_HARDER), (_ADJUST_QUICKLY,)),
+    "balanced": Effort(1.0, 1.4, (_ADJUST_QUICKLY, _ADJUST_HARDER), (_ADJUST_QUICKLY,)),
     "best": Effort(1.0, 1.45, _RELOCATE, _RELOCATE[:3]),
 }

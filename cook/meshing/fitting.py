@@ -17,7 +17,7 @@ _ROOM = 1 << 14  # Control points that the mesh is given room for at first.
 _CROWDED = 4  # Samples a vertex.
 
 # Seeding reads one sample in `_SUBSET`, spread by the golden ratio, and fits them to a multiple of the bound.
-_WORTH_SEEDING, _SAMPLES_A_SEED = 4096, 100
+_WORTH_SEEDING, _SAMPLES_A_SEED = 4096, 150
 _SUBSET, _GOLDEN, _SEED_TOLERANCE = 8, 0.618034, 3
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from cook.arrays import Array, Bools, Floats
 from cook.errors import InputError
-from cook.jit import kernel
+from cook.jit import inline, kernel
 from cook.sources import gdal
 from cook.sources.cache import DECODED
 from cook.sources.crs import WGS84, convert, metres_between, offline_pyproj, parse, system_of
@@ -75,10 +75,10 @@ class Geoid:
     def add_to(self, heights: Floats, transform: GeoTransform, window: Window, sign: float = 1.0) -> None:
         """Add it to a window's samples, in place. It is evaluated at every few, and bilinear between."""
         stride = int(np.clip(self._cell / _cell(transform) / _PROBES, 1, 16))
-        missed = np.zeros(window.shape, bool)
+        missed, lines = np.zeros(window.shape, bool), np.empty((2, window.shape[1]))
         for block in _blocks(window, _NODES * stride):
             nodes = self._nodes(transform, block, stride)
-            _add(heights, missed, window.top, window.left, nodes, block.top, block.left, stride, sign)
+            _add(heights, missed, window.top, window.left, nodes, block.top, block.left, stride, sign, lines)
         if missed.any():
             heights[missed] += sign * self._at_samples(*positions(transform, window, missed), transform.crs)
 
@@ -130,23 +130,41 @@ def _blocks(window: Window, size: int) -> Iterator[Window]:
 @kernel
 def _add(
     heights: Floats, missed: Bools, top: int, left: int,
-    nodes: Floats, nodes_top: int, nodes_left: int, stride: int, sign: float,
+    nodes: Floats, nodes_top: int, nodes_left: int, stride: int, sign: float, lines: Floats,
 ) -> None:  # fmt: skip
     """Add the bilinear `nodes` to the `heights` that they span, or mark a height that they cannot serve."""
     size = _NODES * stride
     first, last = max(left, nodes_left), min(left + heights.shape[1], nodes_left + size)
+    above, below, expanded, is_known = lines[0], lines[1], -1, True
     for row in range(max(top, nodes_top), min(top + heights.shape[0], nodes_top + size)):
         i, down = (row - nodes_top) // stride, (row - nodes_top) % stride / stride
-        for j in range((first - nodes_left) // stride, (last - 1 - nodes_left) // stride + 1):
-            west = nodes[i, j] + (nodes[i + 1, j] - nodes[i, j]) * down
-            east = nodes[i, j + 1] + (nodes[i + 1, j + 1] - nodes[i, j + 1]) * down
-            start, slope = nodes_left + j * stride, (east - west) / stride
-            is_known = abs(west) <= _MAX_UNDULATION and abs(east) <= _MAX_UNDULATION
-            for column in range(max(start, first), min(start + stride, last)):
-                if is_known:
-                    heights[row - top, column - left] += sign * (west + slope * (column - start))
-                elif not np.isnan(heights[row - top, column - left]):
-                    missed[row - top, column - left] = True
+        if i != expanded:
+            expanded = i
+            is_known = _expand(nodes[i], stride, first - nodes_left, last - nodes_left, above)
+            is_known &= _expand(nodes[i + 1], stride, first - nodes_left, last - nodes_left, below)
+        own = heights[row - top, first - left : last - left]
+        if is_known:
+            for k in range(own.size):
+                own[k] += sign * (above[k] + (below[k] - above[k]) * down)
+            continue
+        for k in range(own.size):
+            if np.isnan(above[k] + below[k]):
+                missed[row - top, first - left + k] = not np.isnan(own[k])
+            else:
+                own[k] += sign * (above[k] + (below[k] - above[k]) * down)
+
+
+@inline
+def _expand(nodes: Floats, stride: int, first: int, last: int, line: Floats) -> bool:
+    """Interpolate a row of nodes at some of its samples. NaN, and False, beside a node that is impossible."""
+    is_known = True
+    for j in range(first // stride, (last - 1) // stride + 1):
+        west, slope = nodes[j], (nodes[j + 1] - nodes[j]) / stride
+        if not (abs(west) <= _MAX_UNDULATION and abs(nodes[j + 1]) <= _MAX_UNDULATION):
+            west, is_known = np.nan, False
+        for column in range(max(j * stride, first), min((j + 1) * stride, last)):
+            line[column - first] = west + slope * (column - j * stride)
+    return is_known
 
 
 class _Egm96(Geoid):
