@@ -12,6 +12,7 @@ from cook.errors import writing
 
 INDEXES = ("layer.json", "tileset.json", "tiles.json")  # Of quantized-mesh, 3D Tiles and height tiles.
 MANIFEST = "manifest.parquet"
+OUTLINE = "outline.geojson"  # Of a site alone.
 _FEW_FILES = 32  # Flushing more, one by one, takes longer than flushing all that the system holds.
 
 Signature = list[int]

@@ -149,6 +149,9 @@ class _CookFields(Fields):
     splats: list[str] = Field([])
     seaLevel: _Number | None = None
     decks: list[_DeckFields] = Field([])
+    site: list[list[Annotated[list[Whole], Field(min_length=4, max_length=4)]]] = Field(
+        [], max_length=MAX_LEVELS
+    )
 
 
 def decode(data: bytes) -> Layer:

@@ -248,7 +248,10 @@ def _verify_tileset(
         _open_store(folder, run) as store,
         open_source(asset, overrides, tileset, run.runner, run.inputs, store) as terrain,
     ):
-        check_tileset(tileset, Reference(terrain, tileset.properties, store), run, report)
+        reference = Reference(terrain, tileset.properties, store)
+        if "site" in tileset.properties:
+            reference.open_base(tileset, run.inputs)
+        check_tileset(tileset, reference, run, report)
     return report
 
 

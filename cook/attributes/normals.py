@@ -66,14 +66,14 @@ def _strips(tile: TileInput) -> Floats:
     else:
         columns, rows = tile.kept_heights(x[lines], y[:, None]), tile.kept_heights(x, y[lines, None])
     strips = np.array([columns.T[:3], rows[:3], columns.T[3:], rows[3:]])
-    if tile.tiling.is_globe and (outside := np.isnan(strips)).any():
+    if tile.terrain.has_falloff and (outside := np.isnan(strips)).any():
         side, line, node = np.nonzero(outside)
         across = lines[line + 3 * (side // 2)]
         column, row = np.where(side % 2, node, across), np.where(side % 2, across, node)
         # Numbered round the world, so that both sides of the antimeridian read the very same places.
         column = (tile.id.x * cells + column - 1) % (tile.tiling.shape(tile.id.level)[0] * cells)
         x = column * (tile.tiling.span(tile.id.level)[0] / cells) - 180
-        strips[outside] = tile.context.falloff.heights(x, y[row].clip(-90, 90))
+        strips[outside] = tile.context.falloff.heights(x, y[row].clip(-90, 90), tile.id.level)
     return strips
 
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from cook.arrays import Array, Floats
+from cook.arrays import Array, Bools, Floats
 from cook.attributes.attribute import TileData
 from cook.lod.context import TileInput
 from cook.surface.bilinear import bilinear
@@ -22,22 +22,31 @@ class WaterMask:
     reads: ClassVar[tuple[str, ...]] = ("ground", "water")
 
     def compute(self, tile: TileData) -> dict[str, Array]:
-        ground, water = tile.input, tile.input.terrain.water
-        assert water is not None
+        ground, base = tile.input, tile.input.context.base
         centres = (np.arange(_PIXELS) + 0.5) * (QUANT_MAX / _PIXELS)
         u, v = centres, centres[::-1, None]
-        x, y = ground.rect.from_uv(u, v)
-        heights = _data_heights(ground, u, v)
-        if ground.tiling.is_globe and water.sea_level is not None and (outside := np.isnan(heights)).any():
-            heights[outside] = ground.context.falloff.at(
-                *(a[outside] for a in np.broadcast_arrays(x, y))
-            ).height
-        metres = ground.rect.height * float(ground.tiling.metres(0.0)[1])
-        cell = 0 if ground.patch else metres / ground.cells  # Of the overview grid.
-        mask = np.where(water.mask(*ground.terrain.to_own(x, y), heights, cell, self.traced), 255, 0).astype(
-            np.uint8
-        )
+        mask = np.zeros((_PIXELS, _PIXELS), np.uint8)
+        if ground.terrain.water:
+            mask[self._is_wet(ground, u, v)] = 255
+        if base:  # Its water stays outside the data, and on it too if the recipe has none.
+            x, y = np.broadcast_arrays(*ground.rect.from_uv(u, v))
+            kept = np.isnan(_data_heights(ground, u, v)) | (ground.terrain.water is None)
+            mask[kept] = base.water(x[kept], y[kept], ground.id.level)
         return {"mask": mask[:1, :1] if mask.min() == mask.max() else mask}
+
+    def _is_wet(self, tile: TileInput, u: Floats, v: Floats) -> Bools:
+        water = tile.terrain.water
+        assert water is not None
+        x, y = tile.rect.from_uv(u, v)
+        heights = _data_heights(tile, u, v)
+        if tile.terrain.has_falloff and water.sea_level is not None and (outside := np.isnan(heights)).any():
+            east, north = (each[outside] for each in np.broadcast_arrays(x, y))
+            heights[outside] = tile.context.falloff.at(east, north, tile.id.level).height
+        metres = tile.rect.height * float(tile.tiling.metres(0.0)[1])
+        cell = 0 if tile.patch else metres / tile.cells  # Of the overview grid.
+        return np.broadcast_to(
+            water.mask(*tile.terrain.to_own(x, y), heights, cell, self.traced), heights.shape
+        )
 
 
 def _data_heights(tile: TileInput, u: Floats, v: Floats) -> Floats:

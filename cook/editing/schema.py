@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from cook.editing.outlines import Breaklines, Clip, Refine
 from cook.editing.paint.layers import MAX_LAYERS, PaintLayer
@@ -22,6 +22,7 @@ from cook.recipe.values import (
     Table,
     WrongKey,
     existing_file,
+    existing_path,
     folder_of,
     integer,
     local_name,
@@ -64,6 +65,19 @@ def _web_address(url: str) -> str:
     return url
 
 
+def _base(name: object) -> object:
+    """An address or "none" as it is, and anything else as an existing path."""
+    if name is None or name == "none" or (isinstance(name, str) and is_url(name) and "://" in name):
+        return name
+    return existing_path(name)
+
+
+def _folder_url(url: str) -> str:
+    if not re.fullmatch(r"(?i)(https?://|(?![a-z][a-z0-9+]*:))[^\s\\]+", url):
+        raise ValueError('expected a web address such as "https://example.com/world/" or "../world/"')
+    return re.sub(r"(?<![^/])layer\.json(?=$|\?)", "", url)
+
+
 def _geographic_box(box: tuple[float, ...]) -> tuple[float, ...]:
     if not (-180 <= box[0] < box[2] <= 180 and -90 <= box[1] < box[3] <= 90):
         raise ValueError(
@@ -100,6 +114,14 @@ class TileSettings(Table):
     origin: Pair | None = Field(None, description="[easting, northing] of the zero of a DEM's local tiling.")
     base_height: Annotated[Finite, Field(ge=-MAX_HEIGHT, le=MAX_HEIGHT)] = Field(
         0, description="On the globe: the height that the ground slopes to outside the data."
+    )
+    base: Annotated[str | Path | None, BeforeValidator(_base, str | None)] = Field(
+        None,
+        description="On the globe: the folder or address of a quantized-mesh tileset to set this one into. "
+        'For 3D Tiles, "none" leaves no ground outside the data.',
+    )
+    parent_url: Annotated[_Text, AfterValidator(_folder_url)] | None = Field(
+        None, description="Where clients find `base`, so that only the tiles that differ from it are written."
     )
     clip: Annotated[Clip | None, BeforeValidator(_file_for_name, File | Clip)] = Field(
         None, description="Cook only this part: a table, or the name of a file of polygons."
@@ -140,6 +162,16 @@ class TileSettings(Table):
     versioned_urls: Flag = Field(
         False, description="Put the content version in tile URLs, so that no cache serves a stale tile."
     )
+
+    @model_validator(mode="after")
+    def _parent_needs_a_base(self) -> "TileSettings":
+        if self.parent_url is not None and self.base is None:
+            raise WrongKey("parent_url", "needs `base`, the folder or address of those tiles, to meet them")
+        return self
+
+    @property
+    def has_base_tileset(self) -> bool:
+        return self.base not in (None, "none")
 
     @property
     def is_raster(self) -> bool:

@@ -62,6 +62,9 @@ def open_encoder(asset: Asset, workspace: Workspace) -> tuple[Encoder, TileTree]
         )
     if tiles.compression != "none" and tiles.format != "3d-tiles":
         workspace.note("tiles.compression applies only with --format 3d-tiles")
+    wanted = "quantized-mesh" if tiles.has_base_tileset else "3d-tiles"
+    if tiles.base and (tiles.format, tiles.tiling_for(asset.crs)) != (wanted, "globe"):
+        workspace.note(f"this tiles.base applies only with --format {wanted}, on the globe")
     return importlib.import_module(FORMATS[tiles.format][0]).open_encoder(asset, workspace)
 
 
@@ -98,7 +101,7 @@ def cook_properties(tree: MeshTree, bounds: list[float]) -> dict[str, Any]:
         "outputVersion": OUTPUT_VERSION,
         "errors": bounds,
         "deepestError": tree.pyramid.deepest_error(),
-        **({"baseHeight": terrain.base_height} if terrain.tiling.is_globe else {}),
+        **({"baseHeight": terrain.base_height} if terrain.has_falloff else {}),
         **({"tileCells": cells} if (cells := asset.recipe.tiles.tile_cells) else {}),
         "name": asset.name,
         "placement": terrain.placement.to_json(),

@@ -1,11 +1,13 @@
 """3D Tiles 1.1: a glTF file for each tile, with skirts, baked colour and covers, and a tileset.json."""
 
+import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import shapely
 
 from cook.arrays import Bools, Floats
 from cook.attributes.attribute import TileData
@@ -18,6 +20,7 @@ from cook.editing.asset import Asset
 from cook.encoders.credits import as_copyright
 from cook.encoders.encoder import Contents, EncodedTile, describe_layer, paint_border_vertices
 from cook.errors import reading
+from cook.files import OUTLINE
 from cook.lod.context import TileInput
 from cook.lod.pyramid import MAX_LEVELS
 from cook.lod.tree import MeshTree
@@ -25,6 +28,7 @@ from cook.meshing.input import MeshInput
 from cook.meshing.tile_mesh import TileMesh
 from cook.runtime.frame import to_geodetic
 from cook.surface.bed_paint import has_few_cells
+from cook.surface.projection import polygons_of
 from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, SIDES, Rect, TileId, Tiling
 from cook.workspace import Workspace
@@ -35,6 +39,8 @@ from formats.quantized_mesh import Header, Tile
 from formats.tileset_json import TOP, Node
 
 _ERROR_SCALE = 8  # Clients refine at 16 pixels of geometric error, which is then 2 pixels of true error.
+_RIM_DEPTH = 50.0  # Metres. Round a site alone, it closes the gap down to the terrain that it is set in.
+_OUTLINE_TOLERANCE = 0.05  # Cells.
 _FLOAT32 = 2.0**-23  # Rounding moves a position by less than this share of its distance from the centre.
 
 
@@ -100,7 +106,8 @@ class Tiles3D:
             materials=tile.get(Materials())["materials"] if self.materials else None,
         )
         depths = [self._skirt_depth(tiling, name, side, mesh.bound) for side in range(4)]
-        skirts, bottom = _skirts(tile.input, mesh, depths)
+        rim = _RIM_DEPTH if tile.input.terrain.placement.alone else 0.0
+        skirts, bottom = _skirts(tile.input, mesh, depths, rim)
         extras: dict[str, Any] = {"tile": name}
         image, splats = plain_colour(), {}
         covers = list(self._water(tile))
@@ -172,22 +179,42 @@ class Tiles3D:
             layer.cook["colours"] = [
                 "#" + bytes(shading.colour).hex() for shading in self.appearance.shadings
             ]
+        if tree.terrain.placement.alone:
+            files = files | {OUTLINE: _outline(tree.terrain)}
         nodes, whole = _nodes(contents.tiles(), tiling)
         index = tileset_json.Index(layer, nodes, whole, tileset_json.root_transform(transform or {}))
         return files | tileset_json.encode(index)
 
 
-def _skirts(tile: TileInput, mesh: TileMesh, depths: Sequence[float]) -> tuple[glb_tile.Skirts, float]:
-    """Walls that face outward and hang `depths` metres from the four sides, and the tile's lowest height."""
+def _outline(terrain: Terrain) -> bytes:
+    """GeoJSON with a feature for each piece of the ground, wound as RFC 7946 asks."""
+    cell = min(min(view.cell) for view in terrain.views)
+    pieces = shapely.orient_polygons(polygons_of(shapely.simplify(terrain.ground, _OUTLINE_TOLERANCE * cell)))
+    features = [{"type": "Feature", "properties": {}, "geometry": each.__geo_interface__} for each in pieces]
+    return json.dumps({"type": "FeatureCollection", "features": features}).encode()
+
+
+def _skirts(
+    tile: TileInput, mesh: TileMesh, depths: Sequence[float], rim: float
+) -> tuple[glb_tile.Skirts, float]:
+    """Walls that face outward, and the tile's lowest height.
+
+    They hang `depths` metres from the four sides, and `rim` metres, if any, from where else the mesh ends.
+    """
+    starts, ends = mesh.triangles.ravel(), np.roll(mesh.triangles, -1, axis=1).ravel()
+    borders = []
+    for vertices in mesh.edges():
+        on_side = np.zeros(mesh.u.size, bool)
+        on_side[vertices] = True
+        borders.append(on_side[starts] & on_side[ends])
+    if rim:
+        is_open = ~np.isin(starts + 1j * ends, ends + 1j * starts)
+        borders, depths = [*borders, is_open & ~np.any(borders, axis=0)], [*depths, rim]
     step = (mesh.high - mesh.low) / QUANT_MAX
     if step:  # In whole height steps, which a compressed tile stores exactly.
         depths = [math.ceil(depth / step) * step for depth in depths]
-    starts, ends = mesh.triangles.ravel(), np.roll(mesh.triangles, -1, axis=1).ravel()
     copies, drops, triangles, count = [], [], [], 0
-    for vertices, depth in zip(mesh.edges(), depths, strict=True):
-        on_side = np.zeros(mesh.u.size, bool)
-        on_side[vertices] = True
-        border = on_side[starts] & on_side[ends]
+    for border, depth in zip(borders, depths, strict=True):
         used, tops = np.unique([starts[border], ends[border]], return_inverse=True)
         a, b = count + tops.reshape(2, -1)
         triangles.append(

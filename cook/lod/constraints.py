@@ -45,7 +45,7 @@ class LevelLines:
         self._blocks: Recent[_TileBlock] = Recent(256)
         self._grounds: dict[int, tuple[Any, Floats]] = {}
         self._trees = [shapely.STRtree(lines) for lines, _ in (self._draped, self._exact)]
-        self._ground = None if self._tiling.is_globe or terrain.ground.covers(inside) else terrain.ground
+        self._ground = None if terrain.has_falloff or terrain.ground.covers(inside) else terrain.ground
         self._ground_key = self._ground and digest(self._ground.wkb)
 
     @property
@@ -94,7 +94,7 @@ class LevelLines:
                 (None, np.empty((0, 4))) if self._ground is None else self._boundaries(level)
             )
         ground, boundaries = self._grounds[level]
-        every = np.vstack([draped, exact, _within(boundaries, block * QUANT_MAX)])
+        every = np.vstack([draped, exact, shorten(_within(boundaries, block * QUANT_MAX), longest)])
         segments = bin_by_tile(snap_round(every), 0) if len(every) else {}
         return _TileBlock(
             segments, bin_by_tile(np.unique(np.round(draped / _PRECISION), axis=0) * _PRECISION, 1), ground
@@ -128,7 +128,11 @@ class LevelLines:
             polygons_of(shapely.make_valid(shapely.polygons(rings, indices=owner)))
         )
         finest = any(self._pyramid.is_final(source, level) for source in self._pyramid.sources)
-        ground = shapely.simplify(ground, _PRECISION) if finest else coarsen(ground)
+        ground = (
+            shapely.simplify(ground, _PRECISION)
+            if finest
+            else coarsen(ground, on_globe=self._tiling.is_globe)
+        )
         shapely.prepare(ground)
         return ground, segments_of(shapely.get_rings(polygons_of(ground)))
 

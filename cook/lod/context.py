@@ -9,10 +9,11 @@ import numpy as np
 from cook.arrays import Floats
 from cook.lazy import lazy
 from cook.lod.quadtree import Block, MinMaxQuadtree
+from cook.runtime.base_tileset import BaseTileset
 from cook.store import Arrays, Store
 from cook.surface.areas import covers, meets
 from cook.surface.boundary import Boundary, trace_boundary
-from cook.surface.falloff import Base, Falloff
+from cook.surface.falloff import Falloff, LevelBase
 from cook.surface.patch import Patch
 from cook.surface.stored_reads import StoredReads
 from cook.surface.terrain import Terrain
@@ -28,6 +29,7 @@ class BuildContext:
 
     terrain: Terrain
     store: Store
+    base: BaseTileset | None = None
 
     @cached_property
     def quadtree(self) -> MinMaxQuadtree:
@@ -36,12 +38,8 @@ class BuildContext:
     @cached_property
     def falloff(self) -> Falloff:
         terrain = self.terrain
-        return Falloff(
-            terrain.tiling,
-            Base(terrain.base_height, terrain.asset.base_datum),
-            self.boundary,
-            terrain.slivers,
-        )
+        base = self.base or LevelBase(terrain.base_height, terrain.asset.base_datum)
+        return Falloff(terrain, base, self.boundary)
 
     @cached_property
     def boundary(self) -> Boundary:

@@ -21,7 +21,7 @@ from cook.sources.cache import Recent
 from cook.store import Arrays, Store
 from cook.surface.areas import covers, meets, prepare, shape_in
 from cook.surface.boundary import Boundary
-from cook.surface.falloff import Base, Falloff
+from cook.surface.falloff import Falloff, LevelBase
 from cook.surface.sea_level import SeaLevelGround
 from cook.surface.terrain import Terrain
 from cook.tiling import Globe, Rect, TileId, xyz
@@ -168,9 +168,7 @@ class HeightImages(BuildContext):
         """As for meshes, but `tiles.base_height` is above sea level here."""
         terrain, segments = self.terrain, self.boundary.segments.copy()
         segments[..., 2] -= self._ground.undulation(segments[..., 0], segments[..., 1])
-        return Falloff(
-            terrain.tiling, Base(terrain.base_height), Boundary(terrain.tiling, segments), terrain.slivers
-        )
+        return Falloff(terrain, LevelBase(terrain.base_height), Boundary(terrain.tiling, segments))
 
     def _sources_in(self, tile: TileId) -> list[SourceCoverage]:
         rect = xyz.rect(tile)

@@ -28,6 +28,14 @@ class EdgeSettings(NamedTuple):
     finest: bool  # Whether both tiles are on the finest level of a source.
     ground_bound: float  # The smaller of the two tiles'.
     transition: bool  # Whether the pyramid is deeper on one side, so that unlike levels meet here.
+    joins_base: bool = False  # Whether the tile across it is the base's, and so has no settings.
+
+
+class CopyJob(NamedTuple):
+    """A tile of the base that the output has unchanged."""
+
+    tile: TileId
+    bound: float  # The base's own, or what clients assume.
 
 
 class MeshJob(NamedTuple):

@@ -1,9 +1,12 @@
 """Which tiles a terrain has, and the error bound of each.
 
-A tile has all its children or none, less those of a local tiling that have no ground. So the tiles without
+A tile has all its children or none, less those that have no ground. So the tiles without
 children, the leaves, are what a client shows once it has refined all it can. A tile has children while a
 source in it has a finer level. So does a tile beside a finer source, or on its falloff, until its
 quantisation is fine enough to follow them.
+
+In a base tileset, a tile that the site changes also has children where the base does. The other tiles that
+the base has stay the base's.
 """
 
 import functools
@@ -16,6 +19,7 @@ from cook.errors import BoundError, InputError
 from cook.lod.context import BuildContext
 from cook.lod.coverage import SourceCoverage, source_coverages
 from cook.lod.curvature import min_bound
+from cook.runtime.base_tileset import changes
 from cook.surface.areas import Boundary, covers, prepare
 from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.tiling.globe import assumed_error
@@ -47,20 +51,34 @@ class Pyramid:
             prepare(source.area)
         self._index = shapely.STRtree([source.area for source in self._present])
         self._boundaries = {id(source): Boundary(source.area) for source in self._present}
-        self._falloff_width = context.falloff.width if self.tiling.is_globe else 0.0
-        self._walls = context.boundary.steeper_than(_WALL) if self.tiling.is_globe else None
+        self._falloff_width = context.falloff.width if terrain.has_falloff else 0.0
+        self._walls = context.boundary.steeper_than(_WALL) if terrain.has_falloff else None
+        self._base = context.base
         # A tile's neighbours and children ask about it in turn.
+        self._is_changed = functools.lru_cache(4096)(functools.partial(changes, terrain, self._falloff_width))
         self._is_split = functools.lru_cache(4096)(self._needs_children)
         self.sources_in = functools.lru_cache(4096)(self._sources_in)
         self._sole_source = functools.lru_cache(4096)(self._find_sole_source)
         self.bound = functools.lru_cache(4096)(self._bound)
         self.ground_bound = functools.lru_cache(4096)(self._ground_bound)
 
+    def roots(self) -> list[TileId]:
+        roots = [TileId(0, x, 0) for x in range(self.tiling.shape(0)[0])]
+        return list(filter(self._is_written, roots)) if self.terrain.placement.alone else roots
+
     def children(self, tile: TileId) -> list[TileId]:
-        return [] if self.is_leaf(tile) else list(filter(self._has_ground, tile.children))
+        if self._base and self.is_from_base(tile):
+            return list(filter(self._base.has, tile.children)) if self._base.is_copied else []
+        return [] if self.is_leaf(tile) else list(filter(self._is_written, tile.children))
 
     def is_leaf(self, tile: TileId) -> bool:
-        return tile.level == self.deepest or not self._is_split(tile)
+        if self._base and self._is_changed(tile) and any(map(self._base.has, tile.children)):
+            return False
+        return tile.level >= self.deepest or not self._is_split(tile)
+
+    def is_from_base(self, tile: TileId) -> bool:
+        """Whether a tile is in the base, and the site leaves it as it is."""
+        return self._base is not None and self._base.has(tile) and not self._is_changed(tile)
 
     def is_under_leaf(self, tile: TileId) -> bool:
         """Whether a tile is not written, because the pyramid ends above it."""
@@ -95,8 +113,10 @@ class Pyramid:
 
     def _ground_bound(self, tile: TileId) -> float:
         """The bound at a leaf's fill nodes and changes of depth; infinite for other tiles."""
+        if not self.is_leaf(tile):
+            return math.inf
         if self._is_split(tile):
-            return self.bound(tile) if self.is_leaf(tile) else math.inf
+            return self.bound(tile)
         if len(self._present) == 1:
             return self._coarsest.max_error
         return min(source.max_error for source in (*self._sources_beside(tile), self._coarsest))
@@ -123,7 +143,7 @@ class Pyramid:
             (digest(*map(self._boundaries[id(source)].key, rects)), *source[1:])
             for source in self.sources_near(rect)
         ]
-        inland = not self.tiling.is_globe or all(covers(self.terrain.ground, one) for one in rects)
+        inland = not self.terrain.has_falloff or all(covers(self.terrain.ground, one) for one in rects)
         walls = self._walls and self._walls.key(rect, 0, heights=True)
         return digest(
             areas, self._coarsest[1:], self.deepest, self._detail, inland or self._falloff_width, walls
@@ -149,6 +169,8 @@ class Pyramid:
 
     def _needs_children(self, tile: TileId) -> bool:
         """Whether a tile would have children if there were no `tiles.max_level`."""
+        if self._base and not self._is_changed(tile):
+            return False
         if any(source.finest > tile.level and self._is_in(source, tile) for source in self.sources_in(tile)):
             return True
         if tile.level >= self._finest:
@@ -165,11 +187,11 @@ class Pyramid:
 
     def _sources_beside(self, tile: TileId) -> list[SourceCoverage]:
         """Those that touch a tile, and those within half a tile whose falloff may reach it."""
-        if not self.tiling.is_globe and len(self._present) == 1:
+        if not self.terrain.has_falloff and len(self._present) == 1:
             return []
         rect, (width, height) = self.tiling.rect(tile), self.tiling.span(tile.level)
         touching = rect.grown(width * _TOUCHING, height * _TOUCHING)
-        if not self.tiling.is_globe or covers(self.terrain.ground, rect):
+        if not self.terrain.has_falloff or covers(self.terrain.ground, rect):
             return self.sources_near(touching)
         reach = self.tiling.around(touching, self._falloff_width)
         region = rect.grown(min(reach.east - rect.east, width / 2), min(reach.north - rect.north, height / 2))
@@ -186,14 +208,17 @@ class Pyramid:
                     return True
         return False
 
-    def _has_ground(self, tile: TileId) -> bool:
-        if self.tiling.is_globe:
+    def _is_written(self, tile: TileId) -> bool:
+        """Whether the child of a tile that is no leaf has ground, and is not left to `tiles.parent_url`."""
+        if self._base:
+            return self._base.is_copied or not self.is_from_base(tile)
+        if self.terrain.has_falloff:
             return True
         return self.tiling.holds(tile) and any(self._is_in(source, tile) for source in self.sources_in(tile))
 
     def _is_in(self, source: SourceCoverage, tile: TileId) -> bool:
         """Whether one of `sources_in` a tile has ground there that snapping would not remove."""
-        if self.tiling.is_globe or self._sole_source(tile.parent):
+        if self.terrain.has_falloff or self._sole_source(tile.parent):
             return True
         rect = self.tiling.rect(tile)
         width, height = np.minimum((rect.width, rect.height), self.tiling.span(source.finest)) / QUANT_MAX / 2

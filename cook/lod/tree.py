@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Protocol
 from cook.lod.constraints import LevelLines
 from cook.lod.context import BuildContext
 from cook.lod.coverage import SourceCoverage
-from cook.lod.job import EdgeSettings, MeshJob
+from cook.lod.job import CopyJob, EdgeSettings, MeshJob
 from cook.lod.pyramid import MAX_LEVELS, Pyramid
+from cook.runtime.base_tileset import BaseTileset, block_around
 from cook.sources.grid import GeoTransform
 from cook.store import Store
 from cook.surface.areas import covers, meets, shape_in
@@ -75,8 +76,10 @@ class _Demands(NamedTuple):
 class MeshTree:
     """The `TileTree` of every mesh format."""
 
-    def __init__(self, terrain: Terrain, store: Store, *, paint_borders: bool) -> None:
-        self.terrain, self.context = terrain, BuildContext(terrain, store)
+    def __init__(
+        self, terrain: Terrain, store: Store, base: BaseTileset | None = None, *, paint_borders: bool
+    ) -> None:
+        self.terrain, self.base, self.context = terrain, base, BuildContext(terrain, store, base)
         self.pyramid = Pyramid(self.context)
         self.lines = LevelLines(self.pyramid)
         self._effort, self._paint_borders = terrain.asset.recipe.mesh.effort, paint_borders
@@ -88,10 +91,11 @@ class MeshTree:
         store.used.add(self.context.boundary_key)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(MeshTree, paint_borders=self._paint_borders), (self.terrain, self.context.store)
+        arguments = self.terrain, self.context.store, self.base
+        return partial(MeshTree, paint_borders=self._paint_borders), arguments
 
     def roots(self) -> list[TileId]:
-        return [TileId(0, x, 0) for x in range(self.terrain.tiling.shape(0)[0])]
+        return self.pyramid.roots()
 
     def children(self, tile: TileId) -> list[TileId]:
         return self.pyramid.children(tile)
@@ -100,13 +104,19 @@ class MeshTree:
         return self.context.quadtree.with_halo(tile)
 
     def depth(self, tile: TileId) -> int:
+        if self.base and self.pyramid.is_from_base(tile):
+            return self.base.depth - tile.level
         finest = max((source.finest for source in self.pyramid.sources_in(tile)), default=0)
         return min(finest if finest > tile.level else MAX_LEVELS, self.pyramid.deepest) - tile.level
 
     def bound(self, tile: TileId) -> float:
+        if self.base and self.pyramid.is_from_base(tile):
+            return self.base.tileset.error(tile.level)
         return self.pyramid.bound(tile)
 
-    def job(self, tile: TileId) -> MeshJob:
+    def job(self, tile: TileId) -> MeshJob | CopyJob:
+        if self.pyramid.is_from_base(tile):
+            return CopyJob(tile, self.bound(tile))
         pyramid, final = self.pyramid, self._final(tile)
         return MeshJob(
             tile,
@@ -122,19 +132,24 @@ class MeshTree:
             lines=self.lines.in_tile(tile),
         )
 
-    def job_digests(self, job: MeshJob) -> tuple[str, str, str]:
+    def job_digests(self, job: MeshJob | CopyJob) -> tuple[str, str, str]:
+        if isinstance(job, CopyJob):
+            return digest(job), "", self._base_digest(job.tile)
         terrain, region = self.terrain, self.region(job.tile)
         zones = self._zones_in(region) if job.final else []
         beds = self._beds_digest(region) if job.beds else ""
         frame = terrain.tiling.name, terrain.tiling.rect(job.tile), region, terrain.tile_cells
+        outside = self._boundary_digest(region) if job.near_boundary else ""
         rest = job._replace(lines=None, beds=None, near_boundary=None, final=())  # type: ignore[arg-type]
         return (
             digest((frame, [transform.key for transform in job.final], terrain.depths(region), rest)),
             digest((job.lines.digest(), zones, beds)),
-            self._boundary_digest(region) if job.near_boundary else "",
+            digest(outside, self._base_digest(job.tile)) if self.base else outside,
         )
 
     def subtree_digest(self, tile: TileId) -> str:
+        if self.base and self.pyramid.is_from_base(tile):
+            return digest(self._base_digest(tile, below=True), self.base.tileset.properties.get("errors"))
         terrain, region = self.terrain, self.region(tile)
         around = region.grown(region.width, region.height)  # A tile's edges depend on its neighbours.
         return digest(
@@ -145,6 +160,8 @@ class MeshTree:
             self._beds_digest(region),
             self._boundary_digest(region) if self._is_near_boundary(region) else "",
             terrain.depths(region),
+            self._base_digest(tile, below=True),
+            self.base and (self.base.is_copied, self.base.tileset.properties.get("errors")),
         )
 
     def prepare(self, tiles: Sequence[TileId], runner: Runner) -> Iterator[tuple[int, int]]:
@@ -178,6 +195,8 @@ class MeshTree:
 
     def _edge(self, tile: TileId, side: int) -> EdgeSettings:
         other, ours = self.terrain.tiling.neighbour(tile, side) or tile, self._demands(tile)
+        if self.base and self.pyramid.is_from_base(self.base.shown(other)):
+            return EdgeSettings(ours.bound, ours.is_final, ours.ground_bound, False, joins_base=True)
         if self.pyramid.is_under_leaf(other):
             return EdgeSettings(ours.bound, ours.is_final, ours.ground_bound, ours.is_leaf)
         theirs = self._demands(other)
@@ -193,6 +212,12 @@ class MeshTree:
         return _Demands(
             pyramid.bound(tile), pyramid.ground_bound(tile), bool(self._final(tile)), pyramid.is_leaf(tile)
         )
+
+    def _base_digest(self, tile: TileId, *, below: bool = False) -> str:
+        """A hash of the base's tiles that a tile reads, and with `below`, that its descendants do."""
+        if self.base is None:
+            return ""
+        return self.base.digest([tile] if self.pyramid.is_from_base(tile) else block_around(tile), below)
 
     def _zones_in(self, region: Rect) -> list[tuple[bytes, float]]:
         return [(shape_in(area, region), bound) for area, bound in self.terrain.zones if meets(area, region)]

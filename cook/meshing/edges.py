@@ -12,6 +12,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
 from cook.arrays import Array, Bools, Floats, Ints
 from cook.lazy import lazy
@@ -22,6 +23,7 @@ from cook.meshing.effort import EFFORTS
 from cook.meshing.input import MeshInput
 from cook.meshing.lines import profile
 from cook.meshing.nodes import Nodes, fill_nodes
+from cook.runtime.base_tileset import COARSE_SHARE
 from cook.store import Arrays
 from cook.surface.areas import shape_in
 from cook.surface.ground import BED, FALLOFF, GroundPoints, TileGround
@@ -109,7 +111,9 @@ class Edge:
 
     def __init__(self, tile: MeshInput, side: int, samples: ControlPoints | None) -> None:
         self._tile, self._side = tile, side
-        self._bound, self._finest, self._ground_bound, self._transition = tile.job.edges[side]
+        self._bound, self._finest, self._ground_bound, self._transition, self._joins_base = tile.job.edges[
+            side
+        ]
         self._across, self._along = side % 2, 1 - side % 2  # Axes.
         self._at = 0 if side < 2 else QUANT_MAX
         self._longest = max_vertex_spacing(tile.tiling, tile.id.level, self._bound)
@@ -121,6 +125,8 @@ class Edge:
     def vertices(self, ground: GroundPoints) -> Floats:
         """Rows of u, v and height, given the ground at the `probes`."""
         tile, count, first = self._tile, self._fixed.size, ground.height[0]
+        if self._joins_base:
+            return self._joining_base(ground.height[:count])
         if tile.is_flat:
             return self._rows(np.union1d(self._fixed, even_steps(self._longest)), first)
         along, height, tolerance, freedom = self._profile(ground)
@@ -166,7 +172,7 @@ class Edge:
         probed = self._on_ground(self.probes, ground, fraction * self._bound)
         probed.tolerance[ground.surface == FALLOFF] = np.inf  # There they only offer places for vertices.
         probed = Profile._make(column[count:] for column in probed)
-        return _merged([probed, self._samples, self._at_nodes(), self._under_lines()])
+        return _merged([probed, self._samples, self._at_nodes(), self._on_base(), self._under_lines()])
 
     def _on_ground(self, along: Floats, ground: GroundPoints, tolerance: float) -> Profile:
         """Only on the samples' own surface may a vertex leave the ground."""
@@ -182,6 +188,38 @@ class Edge:
         tolerance = _FINEST_FRACTION * (bound + nodes.slack)
         return Profile(nodes[self._along], nodes.height, tolerance, np.zeros(tolerance.size))
 
+    def _joining_base(self, corners: Floats) -> Floats:
+        """The vertices of the base's tile across the edge, and more on its profile if that would sag."""
+        tile, base = self._tile, self._tile.context.base
+        neighbour = tile.tiling.neighbour(tile.id, self._side)
+        assert base and neighbour
+        theirs, heights = base.profile(neighbour, self._side ^ 2)
+        steps = even_steps(self._longest)[1:-1]
+        in_long_stretch = np.diff(theirs)[theirs.searchsorted(steps) - 1] > self._longest
+        along = np.union1d(np.rint(theirs), steps[in_long_stretch])
+        rows = self._rows(along, np.interp(along, theirs, heights))
+        rows[[0, -1], 2] = corners[[0, -1]]
+        return rows
+
+    @lazy
+    def _base_bends(self) -> Floats:
+        """Where a base tileset bends along the edge, which belongs to its tile to the east or north."""
+        tile, base = self._tile, self._tile.base
+        if not base:
+            return np.empty(0)
+        beyond = tile.tiling.neighbour(tile.id, self._side) if self._side >= 2 else None
+        along, _ = base.profile(beyond, self._side ^ 2) if beyond else base.profile(tile.id, self._side)
+        return along[~shapely.intersects_xy(tile.terrain.ground, *tile.rect.from_uv(*self.positions(along)))]
+
+    def _on_base(self) -> Profile:
+        if not (along := self._base_bends).size:
+            return _NO_PROFILE
+        ground = self._tile.ground.at(*self.positions(along))
+        bound = COARSE_SHARE * self._bound if self._ground_bound == np.inf else self._ground_bound
+        tolerance = _FINEST_FRACTION * (bound + ground.slack)
+        on_base = Profile(along, ground.height, tolerance, np.zeros(along.size))
+        return self._yield_to_samples(on_base)
+
     def _own(self, nodes: Nodes) -> Nodes:
         return nodes.where(nodes[self._across] == self._at)
 
@@ -196,11 +234,11 @@ class Edge:
     def _across_depths(self) -> Profile:
         """The profile that both sides of a change of depth follow, whatever their levels.
 
-        On the data it is the ground. Off the data it runs straight from one fill node to the next.
+        On the data it is the ground. Off the data it runs straight between fill nodes and the base's bends.
         """
         tile, bound = self._tile, self._ground_bound
         nodes = tile.nodes if tile.is_leaf else fill_nodes(tile, tile.ground, dense=True, side=self._side)
-        anchors = np.append(self._own(nodes)[self._along], _CORNERS)
+        anchors = np.concatenate([self._own(nodes)[self._along], self._base_bends, _CORNERS])
         along = self._following(_CORNERS[None], _CHORD * min(bound, self._bound))
         against_sag = even_steps(self._longest / 2) if self._longest < QUANT_MAX else _CORNERS
         along = np.unique(np.concatenate([along, anchors, against_sag]))
@@ -208,7 +246,7 @@ class Edge:
         known = (ground.surface != FALLOFF) | np.isin(along, anchors)
         heights = np.interp(along, along[known], ground.height[known])
         ground = GroundPoints(
-            heights, ground.surface, np.zeros(along.size) if tile.tiling.is_globe else ground.slack
+            heights, ground.surface, np.zeros(along.size) if tile.terrain.has_falloff else ground.slack
         )
         followed = self._on_ground(
             along, ground, min(_TRANSITION_FRACTION * bound, _PROBE_FRACTION * self._bound)

@@ -13,6 +13,8 @@ from cook.surface.paint_borders import border_points
 from cook.tiling import QUANT_MAX
 from cook.tin.mesh import LOCKED, PINNED
 
+_CLEAR = 3  # Units.
+
 
 class InitialTriangulation(NamedTuple):
     points: Floats  # Rows of u, v, height and kind. Of several at one position, the first counts.
@@ -50,6 +52,7 @@ def initial_triangulation(tile: MeshInput) -> InitialTriangulation:
     initial = InitialTriangulation(points, np.empty((0, 2), np.int64), border.astype(np.int32), profiles)
     if len(segments := tile.job.lines.segments):
         initial = initial.with_lines(tile, segments[((segments >= 0) & (segments <= QUANT_MAX)).all(axis=1)])
+    initial = initial.with_points(tile, _of_base(tile), LOCKED)
     return initial.with_points(tile, np.concatenate([_along_materials(tile), _against_sag(tile)]), PINNED)
 
 
@@ -57,6 +60,15 @@ def _of_kind(vertices: Floats, kind: int) -> Floats:
     points = np.empty((len(vertices), 4))
     points[:, :3], points[:, 3] = vertices, kind
     return points
+
+
+def _of_base(tile: MeshInput) -> Floats:
+    """The vertices of a base tileset, but for those so near the data that a sample may need their places."""
+    if not tile.base:
+        return np.empty((0, 2))
+    u, v = uv = tile.outside_data(tile.base_edges)
+    distance, _ = tile.context.falloff.boundary.nearest(*tile.rect.from_uv(u, v))
+    return uv.T[distance > _CLEAR * tile.tiling.unit_metres(tile.id.level)]
 
 
 def _along_materials(tile: MeshInput) -> Floats:

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from cook.arrays import Bools, Floats
+from cook.arrays import Array, Bools, Floats
 from cook.lazy import lazy
 from cook.lines.crossings import clip_to_box, find_crossings, split
 from cook.lod.context import BuildContext, TileInput
 from cook.lod.job import MeshJob
 from cook.meshing.control_points import NO_POINTS, ControlPoints
 from cook.meshing.nodes import NO_NODES, Nodes, fill_nodes
+from cook.runtime.base_tileset import BaseTileset
 from cook.surface.areas import meets
 from cook.surface.ground import BED, FALLOFF, GroundPoints, TileGround
 from cook.surface.patch import Samples
@@ -56,7 +57,7 @@ class MeshInput(TileInput):
             is_plain = not (job.beds or job.paint_borders or job.lines.traces.size)
             return self.level_height if is_plain and job.lines.ground is None else None
         falloff = self.context.falloff
-        return falloff.base.height if falloff.is_level_in(self.region) else None
+        return falloff.base.flat_height if falloff.is_level_in(self.region) else None
 
     @property
     def is_flat(self) -> bool:
@@ -78,6 +79,22 @@ class MeshInput(TileInput):
         if not self.job.near_boundary:
             return NO_NODES
         return fill_nodes(self, self.ground, dense=self.is_leaf)
+
+    @lazy
+    def base(self) -> BaseTileset | None:
+        """The base tileset, if the tile may have ground that is outside the data."""
+        return self.context.base if self.job.near_boundary else None
+
+    @lazy
+    def base_edges(self) -> Floats:
+        """Its edges on this level whose bounds meet the tile, as rows of u0, v0, u1, v1."""
+        return self.base.edges(self.id)[..., :2].reshape(-1, 4) if self.base else _NO_LINES
+
+    def outside_data(self, points: Floats) -> Floats:
+        """Those pairs of u and v that are off the data and off the border, as a row of each."""
+        places = np.unique(points.reshape(-1, 2) @ (1, 1j))
+        u, v = uv = np.array([places.real, places.imag])[:, is_inner(places.real, places.imag)]
+        return uv[:, ~shapely.intersects_xy(self.terrain.ground, *self.rect.from_uv(u, v))]
 
     @lazy
     def boundaries(self) -> Floats:
@@ -143,6 +160,11 @@ class MeshInput(TileInput):
                     inside = shapely.intersects_xy(area, found.x, found.y) & final
                     max_error = np.minimum(max_error, np.where(inside, bound, np.inf))
         return ControlPoints.of(*self.rect.to_uv(found.x, found.y), found.height, target, max_error)
+
+
+def is_inner(u: Array, v: Array) -> Bools:
+    """Which points are at least a unit from the border, whose vertices are shared and cannot change."""
+    return (np.minimum(u, v) >= 1) & (np.maximum(u, v) <= QUANT_MAX - 1)
 
 
 def _near_ends(at: Floats, halo: float) -> Bools:

@@ -7,7 +7,8 @@ import numpy as np
 
 from cook.arrays import Array
 from cook.meshing.fitting import Fitting
-from cook.meshing.misses import Measure, Misses, is_inner
+from cook.meshing.input import is_inner
+from cook.meshing.misses import Measure, Misses
 from cook.surface.ground import TileGround
 from cook.tiling import QUANT_MAX
 

@@ -1,4 +1,4 @@
-"""Measuring a mesh at all that it must hold: samples, fill nodes, lines, vertices and beds.
+"""Measuring a mesh at all that it must hold: samples, fill nodes, a base, lines, vertices and beds.
 
 A point that is not a sample may miss its bound by the ground's relief within one unit. With that allowance
 any such point can be held, at worst by vertices at the four whole positions round it.
@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Array, Bools, Floats
+from cook.lines.crossings import clip_to_box
 from cook.meshing import lines
 from cook.meshing.control_points import NO_POINTS, ControlPoints
 from cook.meshing.fitting import Fitting, rms
-from cook.meshing.input import MeshInput
-from cook.surface.ground import BED
+from cook.meshing.input import TILE, MeshInput, is_inner
+from cook.runtime.base_tileset import COARSE_SHARE
+from cook.surface.ground import BED, FALLOFF
 from cook.tiling import QUANT_MAX, STEPS_THAT_FIT
 from cook.tin.mesh import REMOVED
 from cook.tin.samples import MARGIN
@@ -64,7 +66,7 @@ class GroundErrors:
         self._sound_beds: tuple[Array, Floats] | None = None  # The mesh, when no bed last missed.
 
     def measures(self) -> list[Measure]:
-        return [self.profiles, self.nodes, self.lines, self.vertices, self.beds]
+        return [self.profiles, self.nodes, self.base, self.lines, self.vertices, self.beds]
 
     def profiles(self) -> Misses | None:
         u, v, height, _, limit, _ = self._profiles
@@ -76,6 +78,19 @@ class GroundErrors:
             return None
         u, v, height, slack, _ = self._tile.nodes
         return self._among("fill node", u, v, height, self._tile.node_bound(0, self._fitting.step) + slack)
+
+    def base(self) -> Misses | None:
+        """Two meshes differ most at a vertex of one, or where their edges cross."""
+        tile, fitting = self._tile, self._fitting
+        if not tile.base:
+            return None
+        vertices = np.column_stack(fitting.mesher.vertices[:2])[fitting.mesher.kinds != REMOVED]
+        pieces = fitting.mesher.cut_at_edges(clip_to_box(tile.base_edges, TILE))
+        u, v = tile.outside_data(np.append(pieces, vertices))
+        height, surface, slack = tile.ground.at(u, v)
+        bound = tile.job.ground_bound if tile.is_leaf else COARSE_SHARE * fitting.bound
+        bounds = max(bound, STEPS_THAT_FIT * fitting.step) + np.where(surface == FALLOFF, slack, np.inf)
+        return self._among("point of the base", u, v, height, bounds, margin=_LINE_MARGIN)
 
     def lines(self) -> Misses | None:
         """The worst points first. If the relief excuses them all, others on those pieces may still miss."""
@@ -179,8 +194,3 @@ class GroundErrors:
         nodes = tile.overview[row.astype(int) + 1, column.astype(int) + 1]
         is_near = at_node & (np.abs(heights - nodes) <= self._fitting.bound)
         return ~is_inner(u, v) | (is_near & (not tile.job.beds))
-
-
-def is_inner(u: Array, v: Array) -> Bools:
-    """Which points are at least a unit from the border, whose vertices are shared and cannot change."""
-    return (np.minimum(u, v) >= 1) & (np.maximum(u, v) <= QUANT_MAX - 1)

@@ -44,13 +44,13 @@ def fill_nodes(tile: TileInput, ground: TileGround, *, dense: bool, side: int | 
     is_off_data = surface == FALLOFF
     # Half a pitch is left clear beside a boundary, in which the mesh climbs the step between two sources.
     on_coarse_data = (surface >= 0) & (depth > tile.terrain.lattice_depths[surface.clip(0)])
-    wanted = (is_off_data & tile.tiling.is_globe) | (on_coarse_data & (pitches > NODE_REACH / 16))
+    wanted = (is_off_data & tile.terrain.has_falloff) | (on_coarse_data & (pitches > NODE_REACH / 16))
     return Nodes(u, v, height, slack, is_off_data).where(wanted)
 
 
 def _lattice_points(tile: TileInput, levels: int, side: int | None) -> tuple[Floats, ...]:
     """Each point's u and v, the level of its lattice, and its distance to a boundary in pitches."""
-    boundary = tile.context.boundary
+    boundary = tile.context.falloff.boundary
     corners = slice(None) if side is None else _SIDE_CORNERS[side]
     column, row = _EAST[corners], _NORTH[corners]
     east, north = np.minimum((column.max(), row.max()), tile.fractions)

@@ -45,7 +45,7 @@ _REASONS = {
     "samples": "the samples under it changed",
     "steps": "a step that reaches it changed",
     "shapes": "a line, bed or zone in it changed",
-    "falloff": "the boundary of the data near it changed",
+    "falloff": "the boundary of the data near it, or the base, changed",
     "water": "its water or a bridge changed",
     "paint": "its paint changed",
 }

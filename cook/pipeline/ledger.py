@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 
 from cook.errors import OutputError, writing
-from cook.files import INDEXES, MANIFEST, Signature, signature
+from cook.files import INDEXES, MANIFEST, OUTLINE, Signature, signature
 from cook.pipeline import database
 from cook.pipeline.changes import Change, parse_lines
 from cook.pipeline.database import Connection, tile_number
@@ -179,6 +179,9 @@ def _listed(folder: Path) -> Iterator[str]:
     yield MANIFEST
     yield from (name for name in INDEXES if is_index_of_ours(folder / name))
     yield from filter(_TEXTURE.fullmatch, (f"textures/{path.name}" for path in folder.glob("textures/*")))
+    with suppress(OSError):
+        if b'"alone": true' in (folder / "tileset.json").read_bytes():
+            yield OUTLINE
     with suppress(OSError, FormatError):
         for (level, x), rows in groupby(manifest.read(folder / MANIFEST), lambda row: row[:2]):
             listed = {str(row.y) for row in rows}
@@ -202,4 +205,6 @@ def _tile(name: str) -> int:
 
 def _is_our_kind(name: str) -> bool:
     """Whether a name read from a file is one that a build could have written."""
-    return name in (MANIFEST, *INDEXES) or bool(_TILE_FILE.fullmatch(name) or _TEXTURE.fullmatch(name))
+    return name in (MANIFEST, OUTLINE, *INDEXES) or bool(
+        _TILE_FILE.fullmatch(name) or _TEXTURE.fullmatch(name)
+    )

@@ -15,12 +15,13 @@ from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, STEPS_THAT_FIT
 
 _PLATEAU = 200.0  # Metres.
+_MISFIT = 15.0  # Metres. More than a world DEM is commonly off by.
 _EDGE_PROBES = 32
 
 
 def notes(tree: MeshTree, records: Records, triangles: int) -> Iterator[str]:
     yield from describe_walls(tree.pyramid)
-    yield from _describe_plateau(tree.terrain)
+    yield from _describe_misfit(tree) if tree.base else _describe_plateau(tree.terrain)
     if doubled := records.doubled():
         count, worst = doubled
         yield (
@@ -47,7 +48,7 @@ def notes(tree: MeshTree, records: Records, triangles: int) -> Iterator[str]:
 def _describe_plateau(terrain: Terrain) -> Iterator[str]:
     """A note if the whole edge of the data is far above the default base."""
     tiles, box = terrain.asset.recipe.tiles, terrain.box
-    if not terrain.tiling.is_globe or "base_height" in tiles.model_fields_set or box.width >= 359:
+    if not terrain.has_falloff or "base_height" in tiles.model_fields_set or box.width >= 359:
         return
     along = np.linspace(0, 1, _EDGE_PROBES, endpoint=False)
     x, y = shapely.get_coordinates(
@@ -59,6 +60,16 @@ def _describe_plateau(terrain: Terrain) -> Iterator[str]:
         yield (
             f"the edge of the data is about {lowest:,.0f} m or more above the ground around it, so it stands "
             f"on a plateau; `tiles.base_height = {lowest:.0f}` raises that ground"
+        )
+
+
+def _describe_misfit(tree: MeshTree) -> Iterator[str]:
+    """A note if most of the data's edge is well above or below the base, as when their datums differ."""
+    rises = tree.context.falloff.boundary.segments[..., 2]
+    if rises.size and abs(rise := float(np.median(rises))) > _MISFIT:
+        yield (
+            f"the edge of the data is typically {abs(rise):,.0f} m {'above' if rise > 0 else 'below'} "
+            'tiles.base; if the heights of the base lack the geoid, give the source `geoid = "none"`'
         )
 
 

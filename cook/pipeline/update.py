@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from cook.editing.asset import Asset
 from cook.encoders.encoder import open_encoder
+from cook.errors import OutputError
 from cook.lod.tree import MeshTree
 from cook.pipeline import cooking, database, messages
 from cook.pipeline.database import tile_number
@@ -36,6 +37,12 @@ class Update:
         self._workspace, self._options, self._report, self._ledger = workspace, options, report, ledger
         self._records = records = Records(ledger.connection)
         encoder, tree = open_encoder(asset, workspace)
+        if (base := tree.context.base) and base.tileset.folder.resolve().is_relative_to(
+            ledger.folder.resolve()
+        ):
+            raise OutputError(
+                f"{report.output}: holds tiles.base, which the build would replace; choose another -o"
+            )
         report.datum = asset.datum
         records.find_damage(ledger.folder)
         records.resume(() if options.force else staging.logged_tiles())

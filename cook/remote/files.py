@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cook.errors import InputError, reading
-from cook.files import INDEXES, MANIFEST
+from cook.files import INDEXES, MANIFEST, OUTLINE
 from cook.workspace import Runner
 from formats import manifest, raster_dem
 
@@ -21,6 +21,7 @@ _TYPES = {
     "qm": "application/vnd.quantized-mesh",
     "glb": "model/gltf-binary",
     "json": "application/json",
+    "geojson": "application/geo+json",
     "jpg": "image/jpeg",
     "png": "image/png",
     "webp": "image/webp",
@@ -36,7 +37,7 @@ class LocalFile(NamedTuple):
 
 def is_tileset_file(name: str) -> bool:
     """Whether a path within a tileset is one that a build writes for clients."""
-    return name in (*INDEXES, MANIFEST) or _CONTENT.fullmatch(name) is not None
+    return name in (*INDEXES, MANIFEST, OUTLINE) or _CONTENT.fullmatch(name) is not None
 
 
 def list_files(folder: Path, runner: Runner) -> dict[str, LocalFile]:

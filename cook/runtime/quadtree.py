@@ -23,7 +23,7 @@ def split(tileset: Tileset, cell: TileId) -> list[TileId] | None:
     listed = [child for child in cell.children if tileset.has(child)]
     if not listed:
         return None
-    return cell.children if tileset.tiling.is_globe else listed
+    return cell.children if tileset.is_whole_globe else listed
 
 
 def source(tileset: Tileset, cell: TileId) -> TileId:

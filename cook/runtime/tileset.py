@@ -66,6 +66,11 @@ class Tileset:
         return self.layer.cook or {}
 
     @property
+    def is_whole_globe(self) -> bool:
+        """Whether it has ground everywhere. A local tileset, or a site alone, ends where its data does."""
+        return self.tiling.is_globe and not (self.properties.get("placement") or {}).get("alone")
+
+    @property
     def unfinished(self) -> bool:
         """Whether a build stopped while it was replacing tiles, so that old and new may be mixed."""
         return (self.folder / "UNFINISHED").exists()

@@ -123,6 +123,13 @@ class Boundary:
             sum(int(hashes[near].sum()) for near, _ in self._near(self._tiling.around(rect, reach))) % 2**64
         )
 
+    def above(self, base: Callable[[Floats, Floats], Floats | float]) -> "Boundary":
+        """With its heights measured from a `base`."""
+        x, y, heights, depths = self.segments.reshape(-1, 4).T
+        if not np.any(below := base(x, y)):
+            return self
+        return Boundary(self._tiling, np.column_stack([x, y, heights - below, depths]).reshape(-1, 2, 4))
+
     def steeper_than(self, slope: float) -> "Boundary":
         return Boundary(self._tiling, self.segments[self._slopes > slope])
 

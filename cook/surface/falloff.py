@@ -1,9 +1,10 @@
 """The falloff: on the globe, the ground outside the data slopes from its boundary to the base.
 
 At a distance d from the data, the ground is d / 4 nearer the base than the nearest point of the boundary is.
+So it keeps the base's own relief.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import shapely
@@ -11,7 +12,8 @@ import shapely
 from cook.arrays import Floats, doubled
 from cook.editing.datum import SeaLevel
 from cook.surface.boundary import Boundary
-from cook.tiling import Rect, Tiling
+from cook.surface.terrain import Terrain
+from cook.tiling import Rect
 from cook.workspace import digest
 
 SLOPE = 0.25
@@ -25,18 +27,44 @@ _GEOID_SLACK = 1 / 20_000  # Of the distance. It covers the geoid's bends betwee
 _SURVEY = np.mgrid[0:1:9j, 0:1:9j].reshape(2, -1)
 
 
-class Base(NamedTuple):
-    """What the ground comes down to: a height, above the geoid if there is one."""
+class Base(Protocol):
+    """What the ground comes down to."""
+
+    def at(self, x: Floats, y: Floats, level: int | None = None) -> Floats | float:
+        """Its heights on a level of the pyramid, or by default on the deepest."""
+
+    @property
+    def key(self) -> object: ...
+
+    @property
+    def flat_height(self) -> float | None:
+        """Its height, if that is the same everywhere."""
+
+    @property
+    def bend(self) -> float:
+        """The slack that it needs between fill nodes, as a share of the distance to the data."""
+
+
+class LevelBase(NamedTuple):
+    """A height, above the geoid if there is one."""
 
     height: float
     sea_level: SeaLevel | None = None
 
-    def at(self, x: Floats, y: Floats) -> Floats | float:
+    def at(self, x: Floats, y: Floats, level: int | None = None) -> Floats | float:
         return self.height + self.sea_level.at(x, y) if self.sea_level else self.height
 
     @property
     def key(self) -> tuple[float, str]:
         return self.height, self.sea_level.key if self.sea_level else ""
+
+    @property
+    def flat_height(self) -> float | None:
+        return None if self.sea_level else self.height
+
+    @property
+    def bend(self) -> float:
+        return _GEOID_SLACK if self.sea_level else 0.0
 
 
 class FalloffPoints(NamedTuple):
@@ -48,34 +76,33 @@ class FalloffPoints(NamedTuple):
 class Falloff:
     """A function of position alone, so it is the same on both sides of a seam and on every level.
 
-    It does not slope in `slivers`, the gaps between unlike sheets that abut. Nor does it in a local tiling,
-    where it only gives heights to vertices that snapping has moved off the data.
+    It does not slope in slivers, the gaps between unlike sheets that abut. Nor does it where the mesh ends
+    with the data: there it only gives heights to vertices that snapping has moved off the data.
     """
 
-    def __init__(self, tiling: Tiling, base: Base, boundary: Boundary, slivers: Any = None) -> None:
-        self.base, self.boundary = base, boundary
-        self._tiling, self._slivers = tiling, slivers
-        x, y, heights, _ = boundary.segments.reshape(-1, 4).T
-        highest = np.abs(heights - base.at(x, y)).max(initial=0)
+    def __init__(self, terrain: Terrain, base: Base, boundary: Boundary) -> None:
+        self.base, self._tiling, self._slivers = base, terrain.tiling, terrain.slivers
+        self._slopes = terrain.has_falloff
+        self.boundary = boundary.above(base.at) if self._slopes else boundary
+        highest = np.abs(self.boundary.segments[..., 2]).max(initial=0)
         # No slope is wider. It is a power of two, so that an edit seldom changes it.
-        self.width = float(2 ** np.ceil(np.log2(1.01 * highest + 1))) / SLOPE if tiling.is_globe else np.inf
+        self.width = float(2 ** np.ceil(np.log2(1.01 * highest + 1))) / SLOPE if self._slopes else np.inf
 
-    def heights(self, x: Floats, y: Floats) -> Floats:
+    def heights(self, x: Floats, y: Floats, level: int) -> Floats:
         """Those of `at`. This is quicker far from the data, where it need not find the distance."""
-        return self.at(x, y, self.width).height
+        return self.at(x, y, level, self.width).height
 
-    def at(self, x: Floats, y: Floats, reach: float = np.inf) -> FalloffPoints:
-        distance, height = self.boundary.nearest(x, y, reach=reach)
-        if not self._tiling.is_globe:
-            return FalloffPoints(height, np.full(x.size, np.inf), distance)
-        base, drop = self.base.at(x, y), SLOPE * distance
+    def at(self, x: Floats, y: Floats, level: int | None = None, reach: float = np.inf) -> FalloffPoints:
+        distance, rise = self.boundary.nearest(x, y, reach=reach)
+        if not self._slopes:
+            return FalloffPoints(rise, np.full(x.size, np.inf), distance)
+        base, drop = self.base.at(x, y, level), SLOPE * distance
         if self._slivers is not None:
             drop[shapely.intersects_xy(self._slivers, x, y)] = 0
-        rise = np.where(distance < self.width, height - base, 0)
         rise -= rise.clip(-drop, drop)
         slack = _SLACK * np.minimum(np.abs(rise), drop)
-        if self.base.sea_level:
-            slack += _GEOID_SLACK * distance
+        if self.base.bend:
+            slack += self.base.bend * distance
         return FalloffPoints(base + rise, slack, distance)
 
     def image(self, x: Floats, y: Floats) -> Floats:
@@ -99,7 +126,7 @@ class Falloff:
 
     def is_level_in(self, rect: Rect) -> bool:
         """Whether all that is outside the data in `rect` is at the base's height."""
-        if self.base.sea_level:
+        if self.base.flat_height is None:
             return False
         x, y, gap = self._survey(rect)
         return bool(self.boundary.nearest(x, y)[0].min() > self.width + gap)
@@ -114,7 +141,7 @@ class Falloff:
             return ""
         distance = distance[outside]
         slopes = distance.min() <= self.width + gap
-        if not (slopes or self.base.sea_level):
+        if not (slopes or self.base.flat_height is None):
             return digest(self.base.key)
         reach = distance.max() + gap
         heights = slopes and self.boundary.key(rect, min(reach, self.width), heights=True)

@@ -47,7 +47,7 @@ class TileGround:
         self._world, self._terrain, self._data = world, world.terrain, data or world.terrain
         tiling = self._terrain.tiling
         self.rect, self.has_beds = tiling.rect(tile), beds and self._terrain.beds is not None
-        self._is_globe = tiling.is_globe
+        self._level, self._has_falloff = tile.level, self._terrain.has_falloff
         self._snap = SNAP * tiling.unit_metres(tile.level)
         self._unit = self.rect.width / QUANT_MAX, self.rect.height / QUANT_MAX
 
@@ -55,10 +55,10 @@ class TileGround:
         x, y = self.rect.from_uv(u, v)
         heights, surface = self._data.surface(x, y)
         slack, near_data = np.zeros(x.size), np.ones(x.size, bool)
-        kept = self._terrain.clipped(heights, x, y) if self._is_globe else heights
+        kept = self._terrain.clipped(heights, x, y) if self._has_falloff else heights
         if (outside := np.flatnonzero(np.isnan(kept))).size:
-            falloff = self._world.falloff.at(x[outside], y[outside])
-            if self._is_globe:
+            falloff = self._world.falloff.at(x[outside], y[outside], self._level)
+            if self._has_falloff:
                 near_data[outside] = falloff.distance <= self._snap
             if kept is not heights:  # The data overhangs a clip as it does its last samples.
                 overhang = OVERHANG * self._terrain.views.spacings[surface[outside]]

@@ -44,6 +44,7 @@ class Terrain:
         self.base_height, self.splat_size = asset.recipe.tiles.base_height, asset.recipe.tiles.splat_size or 0
         self.placement = placement or Placement.of(asset)
         self._is_globe = self.placement.tiling == "globe"
+        self.has_falloff = self._is_globe and not self.placement.alone  # Else the mesh ends with the data.
         try:
             self._locate()
         except InputError as error:

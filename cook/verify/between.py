@@ -10,9 +10,10 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats, Ints, runs
+from cook.runtime.base_tileset import COARSE_SHARE, BaseTileset
 from cook.surface.falloff import NODE_LEVELS, NODE_REACH
 from cook.surface.ground import BED, FALLOFF, TileGround
-from cook.tiling import QUANT_MAX, Rect, TileId
+from cook.tiling import QUANT_MAX, STEPS_THAT_FIT, Rect, TileId
 from cook.verify.findings import Violation, Violations, count
 from cook.verify.listing import ROUNDING, Listing
 from cook.verify.point_index import PointIndex
@@ -52,11 +53,13 @@ class Between:
         segments, owners = self._source.clipped_lines.clipped(self._rect)
         draped = ~self._source.is_bed[owners] & (self._source.levels[owners] > self._below)
         yield from self.report("breaklines", "point", self._along(segments[draped]))
+        if self._source.base:
+            yield from self.report("joins", "point", self._on_base(self._source.base))
         if self._below:
             return
         boundary = self._source.falloff.boundary.lines(self._rect)
         yield from self.report("boundary", "point", self._along(clip_to_tile(boundary, self._rect)[0]))
-        if terrain.tiling.is_globe or len(terrain.views) > 1:
+        if terrain.has_falloff or len(terrain.views) > 1:
             yield from self.report("falloff", "fill node", self._at_fill_nodes())
         if terrain.beds:
             yield from self.check_on_beds(np.arange(surface.u.size))
@@ -106,10 +109,30 @@ class Between:
         found = self._ground.at(u, v)
         on_coarser = (found.surface >= 0) & (depth > self._terrain.lattice_depths[found.surface.clip(0)])
         is_node = on_coarser & (pitches > NODE_REACH / 16)
-        is_node |= (found.surface == FALLOFF) & self._terrain.tiling.is_globe
+        is_node |= (found.surface == FALLOFF) & self._terrain.has_falloff
         u, v = u[is_node], v[is_node]
         errors = np.abs(self._heights(u, v) - found.height[is_node])
         return _unexcused(self._ground, Misses(u, v, errors, self._node_bound + found.slack[is_node]))
+
+    def _on_base(self, base: BaseTileset) -> Misses:
+        """Two meshes differ most at a vertex of one, or where their edges cross. These lie off the border."""
+        surface, (lines, _) = (
+            self._surface,
+            clip_to_tile(base.edges(self._tile)[..., :2].reshape(-1, 4), UV_RECT),
+        )
+        pieces = _cut(lines, [self._edge_crossings(lines)])
+        u, v = np.vstack([pieces[:, :2], pieces[:, 2:], np.column_stack([surface.u, surface.v])]).T
+        wanted = (np.minimum(u, v) >= 1) & (np.maximum(u, v) <= QUANT_MAX - 1)
+        wanted &= ~shapely.intersects_xy(self._terrain.ground, *self._rect.from_uv(u, v))
+        u, v = u[wanted], v[wanted]
+        bound = (
+            max(COARSE_SHARE * self._bound, STEPS_THAT_FIT * surface.step)
+            if self._below
+            else self._node_bound
+        )
+        found = self._ground.at(u, v)
+        errors = np.abs(self._heights(u, v) - found.height) * (found.surface == FALLOFF)
+        return _unexcused(self._ground, Misses(u, v, errors, bound + found.slack))
 
     def _lattices(self) -> Iterator[Floats]:
         """For each finer lattice: its new points near a boundary, as u, v, depth and distance in pitches."""

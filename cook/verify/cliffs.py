@@ -28,6 +28,8 @@ def check_cliffs(
         neighbour = tiling.neighbour(tile, side)
         if neighbour is None or listing.tileset.has(neighbour) or not border.positions.size:
             continue
+        if source and source.base and source.base.shown(neighbour) not in listing.below:
+            continue  # That is a join.
         if (coarser := listing.deepest_over(neighbour)) is None:
             continue
         along = np.union1d(border.positions, _PROBES)

@@ -43,6 +43,8 @@ def _won_areas(source: Reference, last: int) -> Iterator[tuple[Any, int]]:
             shapely.prepare(area)
             won.append((area, terrain.finest_level(view)))
     finest = max((level for _, level in won), default=0)
+    if source.base:  # That may make the pyramid deeper in places.
+        last = min(last, finest)
     return ((area, last - (finest - level)) for area, level in won)
 
 

@@ -4,9 +4,11 @@ import hashlib
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cook.errors import InputError, reading
 from cook.files import MANIFEST
+from cook.runtime.availability import Availability
 from cook.runtime.tileset import Tileset
 from cook.sources.cache import Recent
 from cook.store import OUTPUT_VERSION
@@ -19,6 +21,9 @@ from formats.layer_json import MAX_LEVELS
 from formats.manifest import Row
 from formats.quantized_mesh import Tile
 
+if TYPE_CHECKING:
+    from cook.runtime.base_tileset import BaseTileset
+
 ROUNDING = 1e-6  # Metres by which two correct computations of one height may differ.
 _TILES_KEPT = 48  # Decoded: those of one part of the terrain, and their ancestors.
 _MOST_NAMED = 1000  # Missing files on a level. A layer.json can list trillions.
@@ -27,7 +32,10 @@ Located = Iterator[tuple[object, Violation]]
 
 
 class Listing:
-    """A tileset's contents. `present` has the tiles both listed and stored; `ours`, if this cook made it."""
+    """A tileset's contents. `present` has the tiles both listed and stored; `ours`, if this cook made it.
+
+    The tiles that were copied from a base keep none of our promises, and are among the `copies` instead.
+    """
 
     def __init__(self, tileset: Tileset, focus: Collection[TileId] | None = None) -> None:
         """With a `focus`, if the listing is sound, `present` has only those tiles and their parents."""
@@ -36,6 +44,8 @@ class Listing:
         self.ours = tileset.properties.get("outputVersion") == OUTPUT_VERSION
         self._surfaces: Recent[TileArrays] = Recent(_TILES_KEPT)
         self.present: list[TileId] = []
+        self.copies: set[TileId] = set()
+        self.has_base = self.ours and "site" in tileset.properties
         self.below: Mapping[TileId, int]  # How many finer levels there are under each tile.
         self._unlisted: list[TileId] = []
         self._rows: list[Row] = []
@@ -50,7 +60,9 @@ class Listing:
 
     def _focus_on(self, tiles: Collection[TileId]) -> bool:
         tileset = self.tileset
-        if not self.ours or tileset.tree or (rows := rows_near(tileset, tiles, ROUNDING)) is None:
+        if not self.ours or tileset.tree or self.has_base:
+            return False
+        if (rows := rows_near(tileset, tiles, ROUNDING)) is None:
             return False
         self._rows, self.below = rows, Depths(tileset)
         self.present = sorted(filter(tileset.has, {*tiles, *(tile.parent for tile in tiles)}))
@@ -60,10 +72,23 @@ class Listing:
         for level in range(MAX_LEVELS):
             for tile in self.tileset.stored(level):
                 (self.present if self.tileset.has(tile) else self._unlisted).append(tile)
+        if self.has_base:
+            listed = enumerate(self.tileset.properties["site"])
+            site = {level: Availability(ranges, self.tileset.tiling.shape(level)) for level, ranges in listed}
+            self.copies = {
+                tile for tile in self.present if not (tile.level in site and site[tile.level].has(*tile[1:]))
+            }
+            self.present = [tile for tile in self.present if tile not in self.copies]
         below = self.below = dict.fromkeys(self.present, 0)
         for tile in reversed(self.present):
             if tile.parent in below:
                 below[tile.parent] = max(below[tile.parent], below[tile] + 1)
+
+    def count_children_in(self, base: "BaseTileset") -> None:
+        """A tile is no leaf if all its children are left to the base."""
+        self.below = {
+            tile: below or int(any(map(base.has, tile.children))) for tile, below in self.below.items()
+        }
 
     def _read_manifest(self, path: Path) -> None:
         try:
@@ -122,16 +147,22 @@ class Listing:
         for tile in self._unlisted:
             yield tile, Violation("availability", "the file is there, but is not listed")
         for level in tileset.levels:
-            missing = (tile for tile in tileset.tiles(level) if tile not in self.below)
+            missing = (
+                tile for tile in tileset.tiles(level) if tile not in self.below and tile not in self.copies
+            )
             for tile in islice(missing, _MOST_NAMED):
                 yield tile, Violation("availability", "it is listed, but its file is missing")
             if next(missing, None):
-                total = tileset.count(level) - sum(tile.level == level for tile in self.present)
+                total = tileset.count(level) - sum(
+                    tile.level == level for tile in (*self.present, *self.copies)
+                )
                 message = f"level {level} lacks {count(total, 'file')} in all"
                 yield self.tileset.index_file.name, Violation("availability", message, total)
         if tileset.layer.parent_url:
             return  # Ancestors may be in that other tileset.
         roots = {TileId(0, x, 0) for x in range(tileset.tiling.shape(0)[0])}
+        if tileset.tiling.is_globe and not tileset.is_whole_globe:
+            roots = set()  # A site alone has only those with ground.
         for tile in sorted(roots | {tile.parent for tile in self.present if tile.level}):
             if tile not in self.below and not tileset.has(tile):
                 reason = "every root must be" if tile.level == 0 else "a tile below it is"
@@ -140,7 +171,7 @@ class Listing:
     def _check_rows(self) -> Located:
         if twice := len(self._rows) - len(self.rows):
             yield MANIFEST, Violation("manifest", f"{count(twice, 'row')} repeating a tile", twice)
-        for tile in self.present:
+        for tile in (*self.present, *sorted(self.copies)):
             if tile not in self.rows:
                 yield tile, Violation("manifest", "it has no row")
         for tile, row in self.rows.items():

@@ -14,10 +14,11 @@ from cook.arrays import Bools, Floats
 from cook.editing.asset import Asset, open_asset
 from cook.errors import InputError
 from cook.recipe.discover import AssetSource, Overrides
+from cook.runtime.base_tileset import BaseTileset, open_base
 from cook.runtime.tileset import Tileset
 from cook.store import Store
 from cook.surface.boundary import Boundary, trace_boundary
-from cook.surface.falloff import Base, Falloff
+from cook.surface.falloff import Falloff, LevelBase
 from cook.surface.placement import Placement
 from cook.surface.stored_reads import StoredReads
 from cook.surface.terrain import Terrain
@@ -84,6 +85,7 @@ class Reference:
         """`properties` are the tileset's, which say how its falloff was made: it may have had flags."""
         self.terrain, self._properties = terrain, properties or {}
         self.describe = terrain.describe
+        self.base: BaseTileset | None = None
         self._reads = StoredReads(terrain, store, whole_pages=True) if store else None
         self.boundaries = SegmentIndex([terrain.ground.boundary])
         every = [*terrain.breaklines, *terrain.bed_outlines]
@@ -115,13 +117,23 @@ class Reference:
         """Which points in a tile are more than `slack` units of u, v from the ground's boundary."""
         return ~SegmentBuffer(self.boundary(rect, slack)).contains(point_segments(*rect.to_uv(x, y)))
 
+    def open_base(self, tileset: Tileset, inputs: Inputs) -> None:
+        """For a `tileset` that was set into a base. Call this before anything else."""
+        if not self.terrain.asset.recipe.tiles.has_base_tileset:
+            raise InputError(f"{tileset.folder}: was set into a base; name it with --set tiles.base=FOLDER")
+        self.base = open_base(self.terrain, self._traced, inputs, is_copied=tileset.layer.parent_url is None)
+
     @cached_property
     def falloff(self) -> Falloff:
         terrain = self.terrain
+        level = LevelBase(self._properties.get("baseHeight", terrain.base_height), terrain.asset.base_datum)
+        return Falloff(terrain, self.base or level, self._traced)
+
+    @cached_property
+    def _traced(self) -> Boundary:
+        terrain = self.terrain
         surface = self._reads.surface_by_square if self._reads else lambda x, y, _: terrain.surface(x, y)
-        boundary = Boundary(terrain.tiling, trace_boundary(terrain, surface))
-        base = Base(self._properties.get("baseHeight", terrain.base_height), terrain.asset.base_datum)
-        return Falloff(terrain.tiling, base, boundary, terrain.slivers)
+        return Boundary(terrain.tiling, trace_boundary(terrain, surface))
 
     def refined(self, x: Floats, y: Floats, rect: Rect) -> Floats:
         """The least bound that a zone asks for at each point in `rect`; infinity where none does."""

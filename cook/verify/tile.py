@@ -13,6 +13,7 @@ from cook.verify import structure, tiles3d, volumes
 from cook.verify.cliffs import check_cliffs
 from cook.verify.cross_check import cross_check
 from cook.verify.findings import Violation, Violations, count
+from cook.verify.joins import check_copy, check_joins
 from cook.verify.listing import Listing, check_extensions, check_row
 from cook.verify.seams import Border
 from cook.verify.splats import check_splats
@@ -60,6 +61,22 @@ class TileChecker:
         """Whether the tiles may have edges and holes that only the source can account for."""
         return bool(self.listing.tileset.properties.get("constrained"))
 
+    @property
+    def checks_cliffs(self) -> bool:
+        needs_source = self.constrained or self.listing.has_base
+        return self.listing.ours and (self.source is not None or not needs_source)
+
+    def check_copy(self, name: TileId) -> TileResult:
+        """A tile from the base need only be whole, and still be the base's."""
+        try:
+            tile, data = _load(self.listing.tileset.path(name))
+        except InputError as error:
+            return TileResult([Violation("decode", str(error))])
+        violations = list(check_row(row, tile, data)) if (row := self.listing.rows.get(name)) else []
+        if self.source and self.source.base:
+            violations += check_copy(self.source.base, name, data)
+        return TileResult(violations, len(tile.triangles))
+
     def check(self, name: TileId) -> TileResult:
         listing, tileset = self.listing, self.listing.tileset
         try:
@@ -85,7 +102,7 @@ class TileChecker:
 
     def _check_ground(self, name: TileId, tile: Tile, borders: tuple[Border, ...]) -> Violations:
         listing, source, tiling = self.listing, self.source, self.listing.tileset.tiling
-        if not listing.below[name] and (source or not self.constrained):
+        if not listing.below[name] and self.checks_cliffs:
             yield from check_cliffs(listing, source, name, borders)
         if source is None:
             return
@@ -93,9 +110,12 @@ class TileChecker:
         from cook.verify.between import Between
 
         yield from Between(source, listing, name).check()
+        if source.base:
+            yield from check_joins(listing, source.base, name, borders)
         if not listing.tileset.tree:
             yield from attributes.check_materials(source.terrain, tile, tiling.rect(name))
-            yield from attributes.check_water(source.terrain, tile, tiling.rect(name))
+            if not source.base or (source.base.has_water and source.terrain.water):
+                yield from attributes.check_water(source.terrain, tile, tiling.rect(name))
 
     def _check_position(self, name: TileId, tile: Tile) -> Violations:
         tiling = self.listing.tileset.tiling
@@ -107,7 +127,8 @@ class TileChecker:
 
     def _check_mesh(self, name: TileId, tile: Tile, mesh: HalfEdges) -> Violations:
         ours, tiling = self.listing.ours, self.listing.tileset.tiling
-        holes = not tiling.is_globe and (self.constrained or not ours or self.source is not None)
+        is_whole = self.listing.tileset.is_whole_globe
+        holes = not is_whole and (self.constrained or not ours or self.source is not None)
         violations = list(_check_shape(tile, mesh, holes=holes, welded=ours))
         yield from violations
         if violations or not (ours or self.use_triangle):
@@ -122,7 +143,7 @@ class TileChecker:
             yield from lines.check_lines()
             if self.listing.below[name] and len(outlines := lines.on_outlines()):
                 yield from Between(self.source, self.listing, name).check_on_beds(outlines)
-            yield from () if tiling.is_globe else lines.check_holes()
+            yield from () if is_whole else lines.check_holes()
             excused = lines.among(suspects)
         if ours and len(unexplained := np.setdiff1d(suspects, excused, assume_unique=True)):
             where = "({:.0f}, {:.0f}) to ({:.0f}, {:.0f})".format(*mesh.segments(unexplained[:1])[0])

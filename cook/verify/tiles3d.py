@@ -58,7 +58,7 @@ def check_index(listing: Listing, index: Index) -> Located:
         if children[tile] and node.geometric_error < _ERROR_SCALE * node.error * (1 - 1e-4):
             message = f"a geometricError of {node.geometric_error:.6g} shows over 2 pixels of its error"
             yield where, Violation("refinement", message, node.geometric_error)
-        if tileset.tiling.is_globe and key != TOP and children[tile] not in (0, 4):
+        if tileset.is_whole_globe and key != TOP and children[tile] not in (0, 4):
             message = f"it has {children[tile]} of its 4 children, so refining it leaves a hole"
             yield where, Violation("refinement", message, children[tile])
     transform = None if tileset.tiling.is_globe else tileset.properties.get("transform")

@@ -25,6 +25,10 @@ def check_tileset(tileset: Tileset, source: "Reference | None", run: Checks, rep
     listing = Listing(tileset, None if run.only is None else _tiles_named(tileset, run.only))
     if tileset.layer.cook and not listing.ours:
         _explain_other_version(tileset, source, report)
+    if source and source.base:
+        listing.count_children_in(source.base)
+    elif listing.has_base:
+        report.notes.append("it is set into a base, so the join and cliff checks need --source")
     checker = TileChecker(listing, source, run.use_triangle)
     report.checks += _names(checker)
     if checker.constrained and not source:
@@ -35,7 +39,8 @@ def check_tileset(tileset: Tileset, source: "Reference | None", run: Checks, rep
     _add(report, listing.check())
     if tileset.tree:
         _add(report, tiles3d.check_index(listing, tileset.tree))
-    readable = _check_tiles(checker, _choose(listing, run.only), run, report)
+    readable = _check_tiles(checker, _choose(listing, listing.present, run.only), run, report)
+    _check_copies(checker, _choose(listing, sorted(listing.copies), run.only), run, report)
     if source:
         from cook.verify.measuring import measure_source
 
@@ -59,14 +64,16 @@ def _names(checker: TileChecker) -> list[str]:
         tiles3d.CHECKS: tileset.tree,
         "manifest hash": ours,
         "sag": ours and tileset.tiling.is_globe,
-        "delaunay cliffs": ours and (sourced or not checker.constrained),
+        "delaunay": ours and (sourced or not checker.constrained),
+        "cliffs": checker.checks_cliffs,
+        "joins": sourced and checker.listing.has_base,
         "splats": tileset.properties.get("splats"),
         "cross-check": checker.use_triangle,
         "uncovered": sourced,
         "error boundary spikes breaklines beds refine": ours and sourced,
         "materials water": ours and sourced and not tileset.tree,
         "falloff": ours and sourced,
-        "holes": ours and sourced and not tileset.tiling.is_globe,
+        "holes": ours and sourced and not tileset.is_whole_globe,
     }
     return [*TILE_CHECKS, *(name for names, runs in applies.items() if runs for name in names.split())]
 
@@ -85,15 +92,24 @@ def _tiles_named(tileset: Tileset, files: Collection[Path]) -> set[TileId]:
     return {tile for tile in tiles if tile.level < MAX_LEVELS and tileset.tiling.holds(tile)}
 
 
-def _choose(listing: Listing, only: Collection[Path] | None) -> list[TileId]:
+def _choose(listing: Listing, tiles: list[TileId], only: Collection[Path] | None) -> list[TileId]:
     if only is None:
-        return listing.present
+        return tiles
     tileset = listing.tileset
     return [
         tile
-        for tile in listing.present
+        for tile in tiles
         if any(path.absolute() in only for path in (tileset.path(tile), *tileset.splat_paths(tile)))
     ]
+
+
+def _check_copies(checker: TileChecker, tiles: list[TileId], run: Checks, report: TilesetReport) -> None:
+    results = run.runner.map(TileChecker.check_copy, checker, tiles)
+    for done, (tile, result) in enumerate(zip(tiles, results, strict=True), 1):
+        report.add(tile, result.violations)
+        report.levels[tile.level].tiles += 1
+        report.levels[tile.level].triangles += result.triangles
+        run.progress("checking the base's tiles", done, len(tiles))
 
 
 def _check_tiles(

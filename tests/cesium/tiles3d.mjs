@@ -1,18 +1,19 @@
 // Draw a 3D Tiles tileset in headless Chromium, with CesiumJS or with 3d-tiles-renderer at default settings.
 // usage: node tiles3d.mjs DIR cesium|three VIEW OUT.png
 // VIEW is JSON: `eye`, `direction` and `up` in the tileset's z-up space, `globe`, and optionally `rays`, a list of
-// [origin, direction] for three.js to cast. Magenta is the background. Prints a JSON report.
+// [origin, direction] for three.js to cast. With `hole`, the lines that cut a hole in CesiumJS's `globe`, that is drawn too,
+// from the folder `base` beside DIR. Magenta is the background. Prints a JSON report.
 import { writeFileSync } from "node:fs";
 import path from "node:path";
 import { launch } from "./chromium.mjs";
-import { serve } from "./serve.mjs";
+import { serve, tilesetMounts } from "./serve.mjs";
 
 const PAGE = `<!doctype html><link rel="icon" href="data:,"><body><canvas width="480" height="360"></canvas>
 <script type="importmap">{"imports": {
   "three": "/modules/three/build/three.module.js", "three/addons/": "/modules/three/examples/jsm/"}}</script>`;
 
 // Each of these runs in the page, and returns how to draw a frame and what to report.
-async function cesium({ eye, direction, up, globe }, canvas, errors) {
+async function cesium({ eye, direction, up, globe, hole }, canvas, errors) {
   const { Cartesian3, Matrix4 } = Cesium;
   const scene = new Cesium.Scene({ canvas, msaaSamples: 1, orderIndependentTranslucency: false });
   Object.assign(scene, { rethrowRenderErrors: true, backgroundColor: Cesium.Color.MAGENTA });
@@ -24,6 +25,15 @@ async function cesium({ eye, direction, up, globe }, canvas, errors) {
     orientation: { direction: vector(direction), up: vector(up) },
   });
   scene.light = new Cesium.DirectionalLight({ direction: scene.camera.directionWC.clone(), intensity: 3 });
+  if (hole) {
+    scene.globe = new Cesium.Globe();
+    scene.fog.enabled = false;
+    const terrainProvider = await Cesium.CesiumTerrainProvider.fromUrl("/base/", { requestVertexNormals: true });
+    terrainProvider.errorEvent.addEventListener(({ message }) => errors.push(message));
+    const look = { baseColor: Cesium.Color.SEAGREEN, enableLighting: true, showGroundAtmosphere: false };
+    Object.assign(scene.globe, { terrainProvider, ...look });
+    await new Function("viewer", `return (async () => { ${hole} })()`)({ scene });
+  }
   const drawn = new Set();
   tileset.tileFailed.addEventListener(({ url, message }) => errors.push(`${url}: ${message}`));
   tileset.tileVisible.addEventListener((tile) => drawn.add(tile.content.url));
@@ -31,7 +41,7 @@ async function cesium({ eye, direction, up, globe }, canvas, errors) {
     drawn.clear();
     scene.initializeFrame();
     scene.render();
-    return tileset.tilesLoaded;
+    return tileset.tilesLoaded && (!hole || scene.globe.tilesLoaded);
   }
   return { gl: scene.context._gl, draw, report: () => ({ drawn: [...drawn] }) };
 }
@@ -75,6 +85,7 @@ async function three({ eye, direction, up, globe, rays = [] }, canvas, errors) {
 async function shoot(client, view) {
   const [canvas, errors, deadline] = [document.querySelector("canvas"), [], performance.now() + 150_000];
   const { gl, draw, report } = await client(view, canvas, errors);
+  if (view.hole) for (let frame = 0; frame < 3; frame++) draw(); // Its polygons are rasterised once, at the start.
   gl.enable(gl.RASTERIZER_DISCARD);
   for (let quietFrames = 0; quietFrames < 10; quietFrames = draw() ? quietFrames + 1 : 0) {
     if (performance.now() > deadline) throw new Error("the tiles did not finish loading");
@@ -87,7 +98,7 @@ async function shoot(client, view) {
 
 const [dir, client, view, out] = process.argv.slice(2);
 const browser = await launch();
-const server = await serve({ "/tiles/": dir, "/modules/": path.join(import.meta.dirname, "node_modules") });
+const server = await serve({ ...tilesetMounts(dir), "/modules/": path.join(import.meta.dirname, "node_modules") });
 try {
   const page = await browser.newPage();
   const thrown = [];

@@ -12,6 +12,7 @@ import rasterio
 import cook
 from cook.remote.fetch import fetch_files
 from cook.workspace import Inputs
+from tests.ground.bases import write_other_base, write_site
 from tests.inputs.forms import zipped
 from tests.inputs.support import UTM, ascii_of, at, hills, save, vrt_of
 from tests.publish.conftest import files_of
@@ -175,6 +176,23 @@ def test_nights_from_a_bucket(cli, s3, tmp_path):
     s3.client.delete_object(Bucket=s3.bucket, Key="terrain/dem/c.tif")
     assert night() == ([], True)
     assert "--allow-url" in cli("build", source, "-o", "out", "--cache-dir", "cache", *OPTIONS).err
+
+
+@pytest.mark.parametrize("web", [False, True])
+def test_only_the_tiles_of_a_base_near_the_site_are_fetched(web, cli, stores, tmp_path):
+    files = [path for path in write_other_base(tmp_path / "base").rglob("*") if path.is_file()]
+    for path in files:
+        stores.objects[f"bucket/{path.relative_to(tmp_path).as_posix()}"] = path.read_bytes(), None
+    address = f"{stores.url}/bucket/base" if web else "s3://bucket/base/"
+    Path("site.toml").write_text(f'[tiles]\nbase = "{address}"\nparent_url = "../base/"\n')
+    source = write_site(tmp_path / "site.tif", side=11)
+    options = "--recipe", "site.toml", "--cache-dir", "cache", "--jobs", 1
+    assert "--allow-url" in cli("build", source, "-o", "out", *options).err
+    options += "--allow-url", address
+    assert cli("build", source, "-o", "out", *options).status == 0
+    assert 50 < len(list(Path("cache/.cook-sources").rglob("*.terrain"))) < len(files) / 2
+    assert cli("verify", "out", "--source", source, *options).status == 0
+    assert "(0 cooked" in cli("build", source, "-o", "out", *options).out
 
 
 def test_an_asset_in_a_bucket(put):
