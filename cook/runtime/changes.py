@@ -88,7 +88,7 @@ def _changes(
             continue
         mesh = one.mesh(tile)
         edges = _edges(mesh)
-        found = [_compare_outlines(one, other, _probes(mesh, edges, region))]
+        found = [_compare_outlines(one, other, mesh, edges, region)]
         for theirs, shared in overlaps:
             if other is not None and not (alike and theirs == tile and tile in same):
                 found.append(_largest_gap(mesh, edges, other.mesh(theirs), shared, crossings))
@@ -156,30 +156,40 @@ def _clipped(starts: Floats, ends: Floats, region: Rect) -> tuple[Floats, Floats
     return along(starts, ends, enter[meets]), along(starts, ends, leave[meets])
 
 
-def _probes(mesh: MeshIndex, edges: _Edges, region: Rect) -> tuple[Floats, Floats]:
-    """Test points for comparing boundaries: the centroids, and both sides of each boundary edge."""
-    tile = mesh.tile
-    vertices = np.column_stack([tile.u, tile.v]).astype(float)
+def _compare_outlines(
+    one: TileGround, other: TileGround | None, mesh: MeshIndex, edges: _Edges, region: Rect
+) -> tuple[float, ...] | None:
+    """The x, y and both heights of a point in a tile of `one` at which just one of the two has ground.
+
+    It tries the triangles' centroids, and both sides of each boundary edge.
+    """
+    vertices = np.column_stack([mesh.tile.u, mesh.tile.v]).astype(float)
+    centres = _in_region(mesh, vertices.take(mesh.tile.triangles.T, axis=0).mean(axis=0), region)
+    centres = centres[:, np.isnan(_heights(other, *centres))]  # `one` has ground at them all.
     starts, ends = vertices[edges.starts[edges.is_boundary]], vertices[edges.ends[edges.is_boundary]]
     across = (ends - starts)[:, ::-1] * [1, -1]
     across *= _PROBE_OFFSET / np.maximum(np.hypot(*across.T), 1)[:, None]
-    centres = vertices.take(tile.triangles.T, axis=0).mean(axis=0)
-    u, v = np.vstack([centres, (starts + ends) / 2 + across, (starts + ends) / 2 - across]).T
+    middles = (starts + ends) / 2
+    x, y = np.hstack([centres, _in_region(mesh, np.vstack([middles + across, middles - across]), region)])
+    mine, theirs = _heights(one, x, y), _heights(other, x, y)
+    differing = np.flatnonzero(np.isnan(mine) != np.isnan(theirs))
+    return next(((x[k], y[k], mine[k], theirs[k]) for k in differing), None)
+
+
+def _in_region(mesh: MeshIndex, points: Floats, region: Rect) -> Floats:
+    """The x and y, as [2, n], of the rows of u and v that are strictly inside the tile and a region."""
+    u, v = points.T
     x, y = mesh.rect.from_uv(u, v)
     inside = (x > region.west) & (x < region.east) & (y > region.south) & (y < region.north)
     inside &= (np.minimum(u, v) > 0) & (np.maximum(u, v) < QUANT_MAX)
-    return x[inside], y[inside]
+    return np.array([x[inside], y[inside]])
 
 
-def _compare_outlines(
-    one: TileGround, other: TileGround | None, probes: tuple[Floats, Floats]
-) -> tuple[float, ...] | None:
-    """The x, y and both heights of a probe at which just one has ground."""
-    x, y = probes
-    mine, theirs = one.heights(x, y), np.full(len(x), np.nan)
-    if other is not None:
-        west, south, east, north = other.box
-        inside = (x >= west) & (x <= east) & (y >= south) & (y <= north)
-        theirs[inside] = other.heights(x[inside], y[inside])
-    differing = np.flatnonzero(np.isnan(mine) != np.isnan(theirs))
-    return next(((x[k], y[k], mine[k], theirs[k]) for k in differing), None)
+def _heights(ground: TileGround | None, x: Floats, y: Floats) -> Floats:
+    """NaN where there is no ground, or no tileset."""
+    heights = np.full(len(x), np.nan)
+    if ground is not None:
+        west, south, east, north = ground.box
+        if (inside := (x >= west) & (x <= east) & (y >= south) & (y <= north)).any():
+            heights[inside] = ground.heights(x[inside], y[inside])
+    return heights
