@@ -99,16 +99,20 @@ def note_prepared(shared: Path, keys: Iterable[str]) -> None:
 def adopt_prepared(scratch: Path, keys: set[str], cache_dir: Path) -> None:
     """Copy to a `--cache-dir` the results that a command with no output folder prepared in `scratch`."""
     shared = cache_dir / SHARED_STORE
-    with suppress(OutputError):  # A cache that is only read may be read-only.
+    new = [name for name in store.names_in(scratch) if name.startswith(f"{_PREPARED}-")]
+    if not new:
+        with suppress(OutputError):  # A cache that is only read may be read-only.
+            note_prepared(shared, keys)
+        return
+    with writing(shared):
+        for name in new:
+            path = store.entry_path(shared, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(store.entry_path(scratch, name), path)
         note_prepared(shared, keys)
-    if new := [name for name in store.names_in(scratch) if name.startswith(f"{_PREPARED}-")]:
-        with writing(shared):
-            for name in new:
-                (path := store.entry_path(shared, name)).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(store.entry_path(scratch, name), path)
-            privates = [path.parent for path in cache_dir.glob(f"*/{STATE}")]
-            databases = [State.load(private).database(private) for private in privates]
-            _trim_prepared(shared, list(filter(None, databases)))
+        privates = [path.parent for path in cache_dir.glob(f"*/{STATE}")]
+        databases = [State.load(private).database(private) for private in privates]
+        _trim_prepared(shared, list(filter(None, databases)))
 
 
 def _trim_prepared(shared: Path, databases: list[Path]) -> set[str]:
