@@ -4,15 +4,15 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from cook.arrays import Bytes, Floats
-from cook.editing.applying import apply_steps
+from cook.editing.applying import apply_steps, lakes_after_rivers
 from cook.editing.asset import open_context
 from cook.editing.overlay import only_grid
 from cook.editing.schema import Recipe
 from cook.editing.snapshot import ChunkData, Snapshot
-from cook.editing.tool import EditContext
+from cook.editing.tool import EditContext, Tool
 from cook.errors import InputError
 from cook.recipe.discover import Overrides, find_assets
 from cook.recipe.errors import RecipeErrors
@@ -52,7 +52,8 @@ class Editor:
         if others:
             raise InputError(f"{source}: holds several assets; name one")
         overrides = Overrides(None if recipe is None else Path(recipe), tuple(settings))
-        self._recipe, context, errors = open_context(asset, overrides, workspace)
+        self._recipe, self._unedited, errors = open_context(asset, overrides, workspace)
+        context = apply_steps(self._unedited, self._recipe.steps, errors)
         only_grid(list(context.ground.grids), Path(source))
         self._now = self._snapshot(context, errors)
         self._strokes: list[Stroke] = []
@@ -85,9 +86,9 @@ class Editor:
         parsed, errors = read_step(Recipe, {**(step or {}), **keys})
         before, known, warnings = self._now, self._known, self._now.context.workspace.warnings
         warnings.clear()
-        after = self._snapshot(apply_steps(before.context, parsed.steps, errors), errors)
+        after, first_changed = self._with_step(parsed.steps[0], errors)
 
-        near, touched = after.reached(before)
+        near, touched = after.reached(before, first_changed)
         known |= before.read_chunks([chunk for chunk in near if chunk not in known and before.has(chunk)])
         new = after.read_chunks(near)
         touched |= {chunk for chunk in near if chunk not in known or not new[chunk].equal(known[chunk])}
@@ -114,6 +115,23 @@ class Editor:
         """The strokes as `[[steps]]`, for a recipe in `folder`. They give the same terrain, bit for bit."""
         steps = self._now.context.steps[len(self._recipe.steps) :]
         return "\n".join(step_text(given(step.tool, Path(folder))) for step in steps)
+
+    def _with_step(self, tool: Tool, errors: RecipeErrors) -> tuple[Snapshot, int]:
+        """The terrain after one more step, and the index of the first step whose effect is new.
+
+        That is an earlier river's if the step is a lake that the river must meet. All are then applied again.
+        """
+        context = self._now.context
+        new = len(context.steps)
+        if tool.tool == "lake":
+            tools = [*(cast(Tool, step.tool) for step in context.steps), tool]
+            for river, lakes in lakes_after_rivers(dict(enumerate(tools))).items():
+                if new in lakes:
+                    again = RecipeErrors(
+                        lambda keys: errors.where(keys) if keys[1] == new else f"step {int(keys[1]) + 1}"
+                    )
+                    return self._snapshot(apply_steps(self._unedited, tools, again), again), river
+        return self._snapshot(apply_steps(context, [tool], errors), errors), new
 
     def _snapshot(self, context: EditContext, errors: RecipeErrors) -> Snapshot:
         errors.raise_any()

@@ -1,7 +1,8 @@
 """Applies a recipe's steps to a mosaic, in order."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from cook.editing.ground import EditedSurface
 from cook.editing.paint.opening import open_paint
 from cook.editing.space import NOWHERE, Box, GridView, Space
 from cook.editing.step import AboveSeaLevel, Step
-from cook.editing.targets import Nowhere, Region
+from cook.editing.targets import Nowhere, Region, WholeTarget
 from cook.editing.tool import EditContext, Tool
+from cook.errors import InputError
 from cook.recipe.errors import RecipeErrors
 from cook.sources.grid import Grid, Window
 from cook.sources.mosaic import Mosaic
@@ -51,20 +53,43 @@ def apply_steps(context: EditContext, tools: Sequence[Tool], errors: RecipeError
         mosaic=mosaic,
         ground=EditedSurface(grids),
         steps=context.steps[:],
+        coming_lakes={},
         holes=context.holes[:],
         zones=context.zones[:],
         where=errors.where,
     )
     context.paint = open_paint(context, errors)
+    lakes = lakes_after_rivers(numbered)
     for index, region in regions.items():
         for window in arrivals.get(index, ()):
             grids[0].add_chunk(index, window)
             context.box = _around([context.box, grids[0].view.box(window)])
+        for lake in lakes.get(index, ()):
+            with suppress(InputError):  # It is raised again in the lake's own turn.
+                context.coming_lakes[lake] = _prepare(lake, numbered[lake], regions[lake], context)
         with errors.at("steps", index):
             _add_step(index, numbered[index], region, context)
     for grid in grids:
         grid.finish()
     return context
+
+
+def lakes_after_rivers(tools: Mapping[int, Tool]) -> dict[int, list[int]]:
+    """The lakes that follow each first river while only water shapes the ground. All are indices of steps.
+
+    They are measured before that river is dug, so that it meets them at their level and does not drain them.
+    """
+    lakes, river = defaultdict(list), None
+    for index, tool in tools.items():
+        if not tool.enabled or tool.kind != "height":
+            continue
+        if tool.tool not in ("river", "lake"):
+            river = None
+        elif river is None:
+            river = index if tool.tool == "river" else None
+        elif tool.tool == "lake" and isinstance(tool.target, WholeTarget) and not tool.mask:
+            lakes[river].append(index)
+    return lakes
 
 
 def describe_miss(terrain: Box) -> str:
@@ -99,7 +124,7 @@ def _add_step(index: int, tool: Tool, region: Region, context: EditContext) -> N
         return
     if context.layers and not context.paint and (tool.kind == "paint" or (tool.mask and tool.mask.layer)):
         return  # The layers have errors, and every step that names one would repeat them.
-    step = _prepare(index, tool, region, context)
+    step = context.coming_lakes.pop(index, None) or _prepare(index, tool, region, context)
     if not context.ground.is_reached(step):
         context.warn(index, _why_no_effect(step, context))
     if isinstance(tool, PaintTool):

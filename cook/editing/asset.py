@@ -97,7 +97,7 @@ def open_context(
     users: tuple[Path, ...] = (),
     for_tiles: bool = False,
 ) -> tuple[Recipe, EditContext, RecipeErrors]:
-    """Return an asset's recipe, its edit context after all steps, and the errors, not yet raised.
+    """Return an asset's recipe, its edit context before any step, and the errors, not yet raised.
 
     `users` is the chain of assets that have this one as a source, outermost first.
     """
@@ -149,13 +149,14 @@ def open_context(
     context.member_beds = member_beds(context.placed)
     if len(recipe.source) > 1 or len(members) > 1:
         note_cliffs(context, recipe.mesh.max_error)
-    return recipe, apply_steps(context, recipe.steps, errors), errors
+    return recipe, context, errors
 
 
 def _open(
     source: AssetSource, overrides: Overrides, workspace: Workspace, users: tuple[Path, ...], for_tiles: bool
 ) -> Asset:
     recipe, context, errors = open_context(source, overrides, workspace, users, for_tiles)
+    context = apply_steps(context, recipe.steps, errors)
     mosaic, inherited = context.mosaic, member_shapes(context.placed)
     if inherited.holes and _is_for_globe(recipe, mosaic.crs):
         workspace.warn(f"{source.name}: the globe can have no holes, so those of its sources are filled")

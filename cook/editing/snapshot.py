@@ -10,6 +10,7 @@ import shapely
 from cook.arrays import Bytes, Floats
 from cook.editing.roads.earthworks import Earthworks
 from cook.editing.space import indices
+from cook.editing.step import Step
 from cook.editing.tool import EditContext
 from cook.sources.grid import Window
 from cook.sources.pages import hull
@@ -59,11 +60,11 @@ class Snapshot:
         }
         return sorted(filter(self.has, found))
 
-    def reached(self, earlier: "Snapshot") -> tuple[list[Coord], set[Coord]]:
-        """Return the chunks that the last step may have changed, and those that its hole or bed meets."""
+    def reached(self, earlier: "Snapshot", first: int) -> tuple[list[Coord], set[Coord]]:
+        """Return the chunks that steps from `first` may have changed, and those on the last's hole or bed."""
         step, grid = self.context.steps[-1], self.grid
-        near = self.meeting(grid.window_of(step).grown(1, 1))
-        near = [chunk for chunk in near if step.region.meets(grid.box_of(self.window(chunk)))]
+        changed = self.context.steps[first:] + earlier.context.steps[first:]
+        near = sorted({chunk for one in changed for chunk in self._under(one)})
         outlines = self.context.holes[len(earlier.context.holes) :]
         if isinstance(step.effect, Earthworks):
             outlines = list(step.effect.pavement.polygons)
@@ -71,6 +72,10 @@ class Snapshot:
             return near, set()
         boxes = shapely.box(*np.array([grid.view.box(self.window(chunk)) for chunk in near]).T)
         return near, {near[i] for i in shapely.STRtree(outlines).query(boxes, "intersects")[0]}
+
+    def _under(self, step: Step) -> list[Coord]:
+        near = self.meeting(self.grid.window_of(step).grown(1, 1))
+        return [chunk for chunk in near if step.region.meets(self.grid.box_of(self.window(chunk)))]
 
     def read_chunks(self, chunks: list[Coord]) -> dict[Coord, ChunkData]:
         neighbours = defaultdict(list)

@@ -46,6 +46,7 @@ class EditContext:
     steps: list[Step] = field(default_factory=list)  # Those prepared so far.
     movers: tuple[Step, ...] = ()  # Those of them that move any bed under them.
     bed_boxes: Floats = field(default_factory=lambda: np.empty((0, 4)))  # By step; `NOWHERE` without a bed.
+    coming_lakes: dict[int, Step] = field(default_factory=dict)  # Later steps, prepared early for a river.
     holes: list[Any] = field(default_factory=list)
     zones: list[Zone] = field(default_factory=list)
     members: "dict[str, Asset]" = field(default_factory=dict)  # The sources that are assets, by path.

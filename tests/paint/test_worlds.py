@@ -143,6 +143,15 @@ def test_an_offset_replaces_the_transform_and_an_asset_is_placed_twice(tmp_path)
         opened(world(tmp_path, ("A.terrain", {})))
 
 
+def test_a_river_of_the_worlds_leaves_an_assets_lake_at_its_level(tmp_path):
+    posed(tmp_path, "A.terrain", 0 * SLOPE + 3.2, (100, 7, 50), steps=[POND | {"depth": 2}])
+    outlet = {"tool": "river", "points": [[106, 62], [116, 62]], "width": 1, "depth": 0.3}
+    path = world(tmp_path, ("A.terrain", {}), steps=[outlet])
+    build([path], tmp_path / "out", strict=True).raise_errors()
+    assert verify(tmp_path / "out", path).findings == []
+    assert HeightSurface.open(path).height(114, 62) == pytest.approx(9.7, abs=0.01)
+
+
 def test_a_road_of_the_worlds_joins_an_assets_and_leaves_it_as_it_is(tmp_path):
     posed(tmp_path, "A.terrain", SLOPE, steps=[ROAD | {"width": 2}])
     spur = {"tool": "corridor", "points": [[8, 16], [8, 5.5]], "width": 2, "max_grade": 0.4}

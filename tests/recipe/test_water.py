@@ -185,12 +185,13 @@ def river_profile(source):
     return np.array(line).T[[0, 2]]
 
 
+@pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize("depth", [0, 4])
-def test_a_river_enters_and_leaves_a_lake_at_its_level(tmp_path, depth):
+def test_a_river_enters_and_leaves_a_lake_at_its_level(tmp_path, depth, order):
     ground = 10.5 + np.clip(40 - X, 0, None) / 10 - 8 * ((abs(X - 60) < 20) & (abs(Z - 30) < 20))
     lake = step("lake", points=square(40.4, 10.4, 39.2), level=10, depth=depth)
     river = step("river", points=[[0, 30], [120, 30]], width=4, depth=2.5)
-    source = write_asset(tmp_path, ground, steps=[lake, river])
+    source = write_asset(tmp_path, ground, steps=[lake, river][::order])
     assert np.interp([20, 45, 60, 85, 120], *river_profile(source)) == pytest.approx(
         [12.5] + [10] * 4, abs=0.02
     )
@@ -198,10 +199,28 @@ def test_a_river_enters_and_leaves_a_lake_at_its_level(tmp_path, depth):
     assert not warnings_of(source)
 
 
-def test_a_river_that_is_dug_before_the_lake_that_it_leaves_is_a_warning(tmp_path):
+@pytest.mark.parametrize("course", [{"points": [[60, 30], [120, 30]]}, {"from": [60, 30]}])
+def test_a_river_does_not_drain_the_lake_of_a_later_step(tmp_path, course):
+    ground = 11 - np.clip(X - 80, 0, None) / 10 + abs(Z - 30) / 20 - 8 * (np.hypot(X - 60, Z - 30) < 15)
+    steps = [step("river", width=4, **course), step("lake", at=[60, 30], level=10)]
+    editor = cook.Editor(write_asset(tmp_path, ground, steps=steps[:1]))
+    drained = editor.heights((2, 0))
+    assert (2, 0) in editor.apply(steps[1]).chunks
+    source = write_asset(tmp_path, ground, steps=steps)
+    assert whole(opened(source))[30, [60, 85]] == pytest.approx([10, 9], abs=0.02)
+    assert not warnings_of(source)
+    np.testing.assert_array_equal(editor.heights(), whole(opened(source)))
+    editor.undo()
+    np.testing.assert_array_equal(editor.heights((2, 0)), drained)
+    cook.build(source, tmp_path / "out", jobs=1, format="3d-tiles").raise_errors()
+    assert cook.verify_tiles(tmp_path / "out", source, jobs=1).ok
+
+
+def test_a_river_that_is_dug_long_before_the_lake_that_it_leaves_is_a_warning(tmp_path):
     ground = 10.5 - 8 * (np.hypot(X - 60, Z - 30) < 15)
     steps = [
         step("river", points=[[60, 30], [120, 30]], width=4),
+        step("smooth", target={"mode": "brush", "points": [[5, 5]], "radius": 4}),
         step("lake", points=square(40, 10, 40), level=10),
     ]
     assert "leaves it 7.5 m below its level" in warnings_of(write_asset(tmp_path, ground, steps=steps))[-1]

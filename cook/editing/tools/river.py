@@ -135,6 +135,7 @@ class River(_FromPoint):
 
 
 def _standing_water(step: Step, context: EditContext) -> StandingWater:
-    water, beds = context.water, Beds.of(context.steps, context.ground, None)
+    water, beds = context.water, Beds.of(context.all_steps, context.ground, None)
     sea = water.sea(context) if water else None
-    return StandingWater(context.ground, step.index, beds, sea, bool(water and water.flatten))
+    coming = tuple(context.coming_lakes.values())
+    return StandingWater(context.ground, step.index, beds, coming, sea, bool(water and water.flatten))

@@ -32,7 +32,7 @@ def run_downhill(source: Floats, width: float, standing: StandingWater, box: Box
         raise InputError(f"there is no ground at {place} for the river to start from")
     domain.check_size("a river's `from`", "give it `points`, or use it in a smaller asset")
     grid = domain.grid.before(standing.index)
-    water = standing.beds and standing.beds.digest(box), standing.sea and standing.sea.digest(box)
+    water = standing.digest(box)
     key = digest("course", source, grid.view.key, domain.window, grid.digest(domain.window), water)
     found = store.fetch(key, lambda: _descend(source, domain, standing))
     line, reaches_water = found["line"], found["reaches_water"][0]
@@ -101,9 +101,9 @@ def _descend(source: Floats, domain: Domain, standing: StandingWater) -> Arrays:
 
 def _inland_water(x: Floats, y: Floats, standing: StandingWater, spacing: float) -> Bools:
     """Which points are in a lake, or within half a cell of a river, which may be narrower than that."""
-    wet = np.zeros(x.size, bool)
+    wet = standing.is_lake(x, y) if standing.coming_lakes else np.zeros(x.size, bool)
     if standing.beds:
-        wet = standing.beds.is_water(x, y)
+        wet |= standing.beds.is_water(x, y)
         for river in _rivers(standing):
             wet |= np.isfinite(river.locate(x, y, spacing / 2)[1])
     return wet

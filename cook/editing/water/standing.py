@@ -1,4 +1,4 @@
-"""The standing water that a river meets: the lakes of earlier steps, and the sea."""
+"""The standing water that a river meets: lakes, and the sea."""
 
 from dataclasses import dataclass
 
@@ -8,11 +8,13 @@ from cook.arrays import Bools, Floats
 from cook.editing.edited import EditedGrid
 from cook.editing.ground import EditedSurface
 from cook.editing.roads.beds import Beds
-from cook.editing.space import indices
+from cook.editing.roads.placed import PlacedBeds
+from cook.editing.space import Box, indices
 from cook.editing.step import Step
 from cook.editing.water.lakes import Lakes
 from cook.editing.water.sea import Sea
 from cook.sources.grid import Window
+from cook.workspace import digest
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,20 @@ class StandingWater:
     ground: EditedSurface
     index: int
     beds: Beds | None
+    coming_lakes: tuple[Step, ...]  # Of later steps.
     sea: Sea | None
     flat_sea: bool  # Whether the ground will become the sea's surface.
 
     @property
     def is_absent(self) -> bool:
         return not (self.sea or self._lake_steps)
+
+    def digest(self, box: Box) -> str:
+        coming = [step.digest(box) for step in self.coming_lakes]
+        return digest(self.beds and self.beds.digest(box), coming, self.sea and self.sea.digest(box))
+
+    def is_lake(self, x: Floats, y: Floats) -> Bools:
+        return ~np.isnan(self._lakes(x, y)[0])
 
     def levels(self, x: Floats, y: Floats) -> Floats:
         """The height of the water; NaN on land."""
@@ -48,7 +58,7 @@ class StandingWater:
 
     @property
     def _lake_steps(self) -> list[Step]:
-        return [step for step in self.beds.steps if isinstance(step.effect, Lakes)] if self.beds else []
+        return [*_steps_with_lakes(self.beds), *self.coming_lakes]
 
     def _water(self, x: Floats, y: Floats, floor: Floats) -> tuple[Floats, Bools]:
         """The levels, and where the ground is the water's surface."""
@@ -60,19 +70,41 @@ class StandingWater:
         return levels, flat
 
     def _lakes(self, x: Floats, y: Floats) -> tuple[Floats, Bools]:
-        levels, flat = np.full(x.size, np.nan), np.zeros(x.size, bool)
-        for step in self._lake_steps:
-            assert self.beds and isinstance(step.effect, Lakes)
-            own = step.effect.level(step.effect.containing(x, y), x, y)
-            wet = np.flatnonzero(~np.isnan(own))
-            wet = wet[self.ground.weight(step, x[wet], y[wet]) > 0]
-            if wet.size:
-                levels[wet] = self.beds.carried_after(step.index, x[wet], y[wet], own[wet])
-                flat[wet] = step.effect.filled
-        return levels, flat
+        return _lake_levels(self._lake_steps, self.beds, self.ground, x, y)
 
     def _with_lakes_full(self, grid: EditedGrid, window: Window) -> Floats:
         x, y = np.broadcast_arrays(*grid.view.position(*indices(window)))
         levels = self._lakes(x.ravel(), y.ravel())[0].reshape(window.shape)
         heights = grid.before(self.index).read(window)
         return np.where(levels > heights, levels, heights)
+
+
+def _steps_with_lakes(beds: Beds | None) -> list[Step]:
+    def has_lakes(bed: object) -> bool:
+        return bool(_steps_with_lakes(bed.beds)) if isinstance(bed, PlacedBeds) else isinstance(bed, Lakes)
+
+    return [step for step in beds.steps if has_lakes(step.effect)] if beds else []
+
+
+def _lake_levels(
+    steps: list[Step], beds: Beds | None, ground: EditedSurface, x: Floats, y: Floats
+) -> tuple[Floats, Bools]:
+    """The level of the last lake at each point, or NaN; and where the ground is that lake's surface."""
+    levels, flat = np.full(x.size, np.nan), np.zeros(x.size, bool)
+    for step in steps:
+        if isinstance(bed := step.effect, Lakes):
+            own, filled = bed.level(bed.containing(x, y), x, y), np.full(x.size, bed.filled)
+            wet = np.flatnonzero(~np.isnan(own))
+            wet = wet[ground.weight(step, x[wet], y[wet]) > 0]
+        elif isinstance(bed, PlacedBeds):
+            member, placement = bed.beds, bed.placement
+            lakes = _steps_with_lakes(member)
+            own, filled = _lake_levels(lakes, member, member.ground, *placement.to_own(x, y))
+            wet = np.flatnonzero(~np.isnan(own) & placement.visible.holds(x, y))
+            own[wet] = placement.lifted(x[wet], y[wet], own[wet])
+        else:
+            continue
+        if wet.size:
+            levels[wet] = beds.carried_after(step.index, x[wet], y[wet], own[wet]) if beds else own[wet]
+            flat[wet] = filled[wet]
+    return levels, flat
