@@ -3,26 +3,24 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
 
 from formats.errors import FormatError
+from formats.geojson import MAX_VERTICES
 from formats.text import show
 
 Entry = dict[str, Any]
 
 _GPX_LAYERS = {"trk": "tracks", "rte": "routes", "wpt": "waypoints"}
+_POINT_TAGS = (b"<trkpt", b"<rtept", b"<wpt", b"<gx:coord>")
 
 
 def decode(data: bytes) -> dict[str, list[Entry]] | None:
     """The features of each layer, which in KML is a folder. None if it is XML of another kind."""
-    try:
-        root = ElementTree.fromstring(data.lstrip())
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise FormatError(f"is not well-formed XML: {error}") from None
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]  # Each version has a namespace of its own.
-    layers = defaultdict(list)
+    if sum(map(data.count, _POINT_TAGS)) > MAX_VERTICES:  # Their elements would take gigabytes.
+        raise FormatError(f"has more than the limit of {MAX_VERTICES:,} vertices; split or simplify it")
+    root, layers = _parse(data), defaultdict(list)
     if root.tag == "gpx":
         for element in root:
             if element.tag in _GPX_LAYERS:
@@ -34,6 +32,20 @@ def decode(data: bytes) -> dict[str, list[Entry]] | None:
     else:
         return None
     return layers
+
+
+def _parse(data: bytes) -> Element:
+    """Namespaces are ignored: each version has its own, and many writers leave a prefix undeclared."""
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.StartElementHandler = lambda tag, attributes: builder.start(tag.rpartition(":")[2], attributes)
+    parser.EndElementHandler, parser.CharacterDataHandler = builder.end, builder.data
+    try:
+        parser.Parse(data.lstrip(), True)
+    except expat.ExpatError as error:
+        raise FormatError(f"is not well-formed XML: {error}") from None
+    except (ValueError, LookupError) as error:
+        raise FormatError(f"its encoding is not read ({error}); save it as UTF-8") from None
+    return builder.close()
 
 
 def _gpx_feature(element: Element) -> Entry:

@@ -13,7 +13,8 @@ from formats.text import is_number, show
 
 Result = TypeVar("Result")
 
-_MEASURE = re.compile(r"\s*([-+]?\d{1,9}(?:\.\d+|,\d{1,2})?)\s*m?\s*")  # As OpenStreetMap has them: "7,5 m".
+# Lengths as OpenStreetMap has them, such as "7,5 m" and 12'6".
+_MEASURE = re.compile(r"\s*([-+]?\d{1,9}(?:\.\d+|,\d{1,2})?)\s*(?:m|metres?|meters?)?\s*")
 _FEET = re.compile(
     r"""\s*(\d{1,9}(?:\.\d+)?)\s*(?:['′’]|ft|feet)\s*(?:(\d{1,2}(?:\.\d+)?)\s*(?:["″”]|''|in)?)?\s*"""
 )

@@ -4,6 +4,7 @@ A collar is one undeclared value round the ground. A halo is a rim that was resa
 its values lie anywhere between that and the ground. A real coast is neither: somewhere it is gentle.
 """
 
+import operator
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -148,10 +149,11 @@ class RimSurvey:
         return bool(impossible > _HALO_SHARE * steps or (self._frames(edge, value) and all_round > steps / 4))
 
     def _frames(self, edge: _Edge, value: float) -> bool:
-        """Whether the data spans most of the raster, yet `value` or a void holds three of its corners."""
+        """Whether the data spans most of the raster, yet `value` or a void holds opposite corners."""
         spans = (max(some, default=0) - min(some, default=0) for some in (edge.rows, edge.columns))
-        corners = sum(corner == value or np.isnan(corner) for corner in self._corners)
-        return corners >= 3 and all(span > 0.7 * side for span, side in zip(spans, self._shape, strict=True))
+        held = [bool(corner == value or np.isnan(corner)) for corner in self._corners]
+        is_flanked = any(map(operator.and_, held, reversed(held)))
+        return is_flanked and all(span > 0.7 * side for span, side in zip(spans, self._shape, strict=True))
 
 
 class Halo(NamedTuple):

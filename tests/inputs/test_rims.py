@@ -40,6 +40,7 @@ def confirmed(path, warnings):
         (0, 420, 0.1, DISC),
         (0, 35, 0.1, DISC),
         (0, 800, 30, DISC),
+        (0, 120, 0.05, abs(ROW - COLUMN) < 20),
         (0, 420, 1, COLUMN > 9),
         (-10_000, 3, 0.1, DISC),
         (-1000, 420, 0.5, ROW + COLUMN > 12),

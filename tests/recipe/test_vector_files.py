@@ -17,7 +17,7 @@ LINE = [[7.5, 43.5], [7.6, 43.4]]
 GPX = """<?xml version="1.0"?><gpx xmlns="http://www.topografix.com/GPX/1/1"><wpt lon="1" lat="2"/>
 <trk><name>Ascent</name><trkseg><trkpt lon="7.5" lat="43.5"><ele>9</ele></trkpt><trkpt lon="7.6" lat="43.4"/>
 </trkseg><trkseg/></trk><rte><rtept lon="7.5" lat="43.5"/><rtept lon="7.6" lat="43.4"/></rte></gpx>"""
-KML = """<kml xmlns="http://www.opengis.net/kml/2.2" xmlns:gx="http://www.google.com/kml/ext/2.2"><Document>
+KML = """<kml xmlns="http://www.opengis.net/kml/2.2" xsi:schemaLocation="undeclared, as gx is"><Document>
 <Folder><name>Roads</name><Placemark><ExtendedData><Data name="width"><value>4</value></Data></ExtendedData>
 <LineString><coordinates> 7.5,43.5,0
 7.6, 43.4, 0 </coordinates></LineString></Placemark></Folder>
@@ -54,6 +54,7 @@ def test_kml(name, tmp_path):
         ("t.dxf", "  0\nSECTION\n", "not in a format.*ogr2ogr"),
         ("t.osm", "<osm/>", "not in a format.*ogr2ogr"),
         ("t.gpx", GPX[:150], "not well-formed XML.*line 2"),
+        ("t.gpx", '<?xml version="1.0" encoding="Shift_JIS"?><gpx/>', "encoding.*save it as UTF-8"),
         ("t.kml", "<kml><NetworkLink/></kml>", "links to other files are not followed"),
     ],
 )
@@ -114,3 +115,10 @@ def test_other_heights_are_kept_and_so_is_0_near_sea_level(tmp_path):
     ground, warnings = shaped(tmp_path, 3, "corridor", "LineString", (3, 3, 0, 0), width=20)
     assert ground[20, 10] == pytest.approx(0) and not warnings
     assert shaped(tmp_path, -40, "lake", "Polygon", (0,) * 4)[0][10, 10] == 0
+
+
+def test_too_many_track_points_are_refused_before_they_are_parsed(tmp_path, monkeypatch):
+    monkeypatch.setattr("formats.gpx_kml.MAX_VERTICES", 4)
+    (path := tmp_path / "t.gpx").write_text(GPX.removesuffix("</gpx>"), "utf-8")
+    with pytest.raises(InputError, match="limit of 4 vertices"):
+        features(path)

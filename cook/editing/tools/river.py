@@ -35,8 +35,8 @@ class River(_FromPoint):
     """Dig a river or a stream, whose bed never rises downstream, and add it to the water mask.
 
     Lines run downstream. The water follows the ground, or the lines' own heights, and cuts through whatever
-    rises in its way. Tributaries meet at one level, and it meets the sea and the lakes of earlier steps at
-    theirs. A feature tagged `tunnel` is a culvert, and is not dug. With `from`, it finds its own way down.
+    rises in its way. Tributaries meet at one level, and it meets lakes and the sea at theirs.
+    A feature tagged `tunnel` is a culvert, and is not dug. With `from`, it finds its own way down.
     """
 
     bed_kind: ClassVar[Literal["river"]] = "river"
