@@ -102,3 +102,13 @@ def test_a_bank_that_ends_in_a_wall_is_reported(tmp_path):
     assert "step 1 (corridor): a bank of corridor ends in a wall 35 m high at (80, " in warning
     assert not warnings_of(write_asset(tmp_path, np.zeros((41, 81)), steps=[line | {"bank_slope": 9}]))
     assert whole(edited(tmp_path, np.zeros((41, 81)), line))[26:29, 80].tolist() == [36, 35, 0]
+
+
+def test_default_banks_on_a_mountainside_steepen_and_end_in_no_wall(tmp_path):
+    hillside = 2.4 * np.mgrid[:121, :21][0]  # 1.2 in 1, which a bank of 45° never meets.
+    line = step("corridor", points=[[0, 120, 144], [40, 120, 144]], width=4)
+    source = write_asset(tmp_path, hillside, 2, steps=[line])
+    section = whole(opened(source))[:, 10]
+    assert not warnings_of(source) and np.diff(section).max() < 2 * 2.6
+    assert np.diff(section[61:71]) == pytest.approx(2)
+    assert (section == hillside[:, 10])[np.abs(np.arange(121) - 60) > 20].all()

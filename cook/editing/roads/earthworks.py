@@ -61,7 +61,8 @@ class Earthworks(Bed):
 
     def digest(self, box: Box) -> str | None:
         """Earlier beds are left out: a window's digest has those of the steps that made them."""
-        return self.pavement.digest(self.space.grown(box, self.banks.width + self.shoulder)) or None
+        beds = self.pavement.digest(self.space.grown(box, self.banks.width + self.shoulder))
+        return f"{beds} {self.banks.straight}" if beds else None
 
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
         old, shoulder = np.where(weight > 0, patch.heights, np.nan), SHOULDER * min(patch.view.spacing)

@@ -1,7 +1,7 @@
 """What `corridor` and `river` share: reading lines, paving them, and reporting what went wrong."""
 
 from abc import abstractmethod
-from functools import partial
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from cook.arrays import Floats
 from cook.editing.outlines import Levels
 from cook.editing.properties import map_features, number_for, number_or_property
-from cook.editing.roads.banks import Banks
+from cook.editing.roads.banks import Banks, Wall
 from cook.editing.roads.bed import DEFAULT_TOLERANCE, SHOULDER, Bed, bed_of, within_target
 from cook.editing.roads.beds import Beds
 from cook.editing.roads.centre_lines import placed_lines
@@ -37,6 +37,7 @@ from formats.geojson import Feature
 from formats.text import show
 
 BANK_WIDTH = 100  # Metres, by default.
+_STRAIGHT_BANK = 20.0  # Metres from the bed at which default banks steepen, if they would end in a wall.
 WIDTHS = 0.001, 10_000.0
 Slope = Annotated[Finite, Field(ge=1e-3, le=1e6)]
 
@@ -127,7 +128,11 @@ class LineTool(SurveyedShapes, Tool):
             if isinstance(other.effect, Bed) and around.meets(other.effect.box)
         ]
         pavement = self._joined(pavement, earlier, depth, step, context)
-        self._warn_of_walls(pavement, banks, step, context)
+        walls = _walls(pavement, banks, step, context)
+        if walls and self.bank_width is None:
+            banks = replace(banks, straight=min(banks.straight, _STRAIGHT_BANK))
+            walls = _walls(pavement, banks, step, context)
+        _warn_of_walls(walls, step, context)
         return Earthworks(
             self.bed_kind,
             routes,
@@ -209,18 +214,22 @@ class LineTool(SurveyedShapes, Tool):
         _warn(list(messages.values()), "crossings", step, context)
         return pavement.joined(joins)
 
-    def _warn_of_walls(self, pavement: Pavement, banks: Banks, step: Step, context: EditContext) -> None:
-        def ground(x: Floats, y: Floats) -> Floats:
-            return np.where(context.ground.weight(step, x, y) > 0, heights(x, y), np.nan)
 
-        heights = partial(context.ground.heights, step.index)
-        walls = banks.walls(pavement, ground, max(context.ground.spacing(pavement.box), banks.width / 10))
-        messages = [
-            f"a bank of {label} ends in a wall {height:.3g} m high at ({x:.9g}, {y:.9g}); "
-            "raise `bank_width` or `bank_slope`, or keep the line nearer the ground"
-            for x, y, height, label in walls
-        ]
-        _warn(messages, "features with walls", step, context)
+def _walls(pavement: Pavement, banks: Banks, step: Step, context: EditContext) -> list[Wall]:
+    def ground(x: Floats, y: Floats) -> Floats:
+        heights = context.ground.heights(step.index, x, y)
+        return np.where(context.ground.weight(step, x, y) > 0, heights, np.nan)
+
+    return banks.walls(pavement, ground, max(context.ground.spacing(pavement.box), banks.width / 10))
+
+
+def _warn_of_walls(walls: list[Wall], step: Step, context: EditContext) -> None:
+    messages = [
+        f"a bank of {label} ends in a wall {height:.3g} m high at ({x:.9g}, {y:.9g}); "
+        "raise `bank_width` or `bank_slope`, or keep the line nearer the ground"
+        for x, y, height, label in walls
+    ]
+    _warn(messages, "features with walls", step, context)
 
 
 def earlier_routes(routes: list[Route], kind: str, context: EditContext) -> list[Route]:

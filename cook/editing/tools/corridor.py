@@ -51,8 +51,10 @@ class Corridor(LineTool):
     cant: Annotated[float | str, number_or_property(-1, 1)] = Field(
         0, description="The bed's rise for each metre to the left, going along the line; or a property."
     )
-    bank_width: Distance = Field(
-        BANK_WIDTH, description="The most metres from the bed that banks reach; 0 for none."
+    bank_width: Distance | None = Field(
+        None,
+        description="The most metres from the bed that banks reach; 0 for none. "
+        "Default: 100, and if any would end there in a wall, all steepen from 20 m out.",
     )
     bank_slope: Slope = Field(
         1, description="Metres that cuttings rise and embankments fall for each metre from the bed; 1 is 45°."
@@ -64,7 +66,8 @@ class Corridor(LineTool):
     refine: Strip | None = Field(None, description="A smaller bound for the bed and a strip beside it.")
 
     def prepare(self, step: Step, context: EditContext) -> Effect:
-        effect = self.build(step, context, self.depth, Banks(self.bank_slope, self.bank_width))
+        banks = Banks(self.bank_slope, BANK_WIDTH if self.bank_width is None else self.bank_width)
+        effect = self.build(step, context, self.depth, banks)
         if self.refine and isinstance(effect, Earthworks):
             context.zones.append(_strip(effect.routes, self.refine, step, context))
         return effect
