@@ -9,6 +9,7 @@ from cook.api.caching import reusing
 from cook.editing.asset import open_asset
 from cook.errors import CookError, InputError
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, as_paths, find_assets
+from cook.runtime.base_tileset import BaseTileset
 from cook.sources.assets import read_document
 from cook.surface.terrain import Terrain
 from cook.workspace import Inputs, Workspace
@@ -49,7 +50,9 @@ def _check(source: AssetSource, overrides: Overrides, strict: bool, cache_dir: S
     errors = []
     with reusing(cache_dir) as workspace:
         try:
-            Terrain(open_asset(source, overrides, workspace))
+            tiles = Terrain(open_asset(source, overrides, workspace)).asset.recipe.tiles
+            if tiles.base and tiles.has_base_tileset:
+                BaseTileset(tiles.base, workspace.inputs, is_copied=tiles.parent_url is None)
         except CookError as error:
             errors = [str(error), *_terrain_json_errors(folder / "terrain.json", workspace, str(error))]
     failures = [warning for warning in workspace.warnings if strict or "has no README.md" in warning]

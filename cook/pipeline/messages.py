@@ -69,7 +69,7 @@ def _describe_misfit(tree: MeshTree) -> Iterator[str]:
     if rises.size and abs(rise := float(np.median(rises))) > _MISFIT:
         yield (
             f"the edge of the data is typically {abs(rise):,.0f} m {'above' if rise > 0 else 'below'} "
-            'tiles.base; if the heights of the base lack the geoid, give the source `geoid = "none"`'
+            "tiles.base, whose heights are taken as ellipsoidal; check that their datums agree"
         )
 
 

@@ -252,6 +252,8 @@ class BaseTileset:
             return f"its projection is {self.layer.projection}, and must be EPSG:4326"
         if self.layer.parent_url:
             return "it has a parentUrl, so it is not whole; cook it without tiles.parent_url"
+        if self.layer.scheme != "tms" and not self.is_copied:
+            return "CesiumJS would apply its slippyMap scheme to the site too; leave out tiles.parent_url"
         if not all(map(self.has, _ROOTS)):
             return "its layer.json does not list both tiles of level 0 as `available`"
         if inputs.exists(self.tileset.folder / "UNFINISHED"):

@@ -2,6 +2,8 @@
 
 A pyramid may be deep only in places, and a tile may lack siblings. A cell is a tile's rectangle whether or
 not the tile exists; where it does not, the cell's ground is cut from the nearest ancestor that does.
+
+A site has no ground where it leaves tiles to its `parentUrl`, since no client shows its coarse tiles there.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,6 +17,8 @@ def roots(tileset: Tileset) -> list[TileId]:
     """The tiles of level 0."""
     if not (found := list(tileset.tiles(0))):
         raise InputError(f"{tileset.folder}: lists no tile of level 0, which all others must descend from")
+    if _is_over_parent(tileset):
+        return [root for root in found if split(tileset, root)] or found
     return found
 
 
@@ -23,7 +27,11 @@ def split(tileset: Tileset, cell: TileId) -> list[TileId] | None:
     listed = [child for child in cell.children if tileset.has(child)]
     if not listed:
         return None
-    return cell.children if tileset.is_whole_globe else listed
+    return cell.children if tileset.is_whole_globe and not _is_over_parent(tileset) else listed
+
+
+def _is_over_parent(tileset: Tileset) -> bool:
+    return "site" in tileset.properties and tileset.layer.parent_url is not None
 
 
 def source(tileset: Tileset, cell: TileId) -> TileId:

@@ -29,8 +29,8 @@ def write_site(path, rise=6.0, corner=SITE, side=81):
     return write_dem(path, heights, *corner, steps[1])
 
 
-def write_other_base(folder, depth=12, around=SITE, listed_every=5):
-    """Grids with their own flaws: seams that do not quite meet, gzip, rows from the north, and no normals.
+def write_other_base(folder, depth=12, around=SITE, listed_every=5, scheme="tms"):
+    """Grids with their own flaws: seams that do not quite meet, gzip, and no normals.
 
     It has a water mask, which is wet below 620 m, and only its tiles' metadata says which of them exist.
     """
@@ -56,12 +56,13 @@ def write_other_base(folder, depth=12, around=SITE, listed_every=5):
             below = levels[tile.level + 1 :][:listed_every]
             ranges = [[{"startX": x, "startY": y, "endX": x, "endY": y} for _, x, y in one] for one in below]
             contents.metadata = json.dumps({"available": ranges}).encode()
-        path = folder / f"{tile.level}/{tile.x}/{2**tile.level - 1 - tile.y}.terrain"
+        row = tile.y if scheme == "tms" else 2**tile.level - 1 - tile.y
+        path = folder / f"{tile.level}/{tile.x}/{row}.terrain"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(qm.compress(qm.encode(contents)))
     layer = {
         "format": "quantized-mesh-1.0",
-        "scheme": "slippyMap",
+        "scheme": scheme,
         "tiles": ["{z}/{x}/{y}.terrain?v={version}"],
         "extensions": ["watermask", "metadata"],
         "metadataAvailability": listed_every,

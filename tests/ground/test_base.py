@@ -8,6 +8,7 @@ import pytest
 
 from cook.api.build import build
 from cook.api.verify import verify
+from cook.runtime import HeightSurface
 from cook.runtime.mesh_index import MeshIndex
 from cook.runtime.tileset import Tileset
 from cook.tiling import QUANT_MAX, Rect, TileId
@@ -24,6 +25,7 @@ def folder(tmp_path_factory):
     settings = [AS_GIVEN, "tiles.attribution=Country", "tiles.tile_cells=32"]
     cook(write_country(folder / "country.tif"), folder / "ours", settings=settings, **FAST)
     write_other_base(folder / "other")
+    write_other_base(folder / "slippy", scheme="slippyMap")
     write_site(folder / "site.tif")
     return folder
 
@@ -88,7 +90,7 @@ def test_over_a_parent_only_the_changes_are_written(folder, tmp_path, name, cred
     assert np.abs(heights([site, base], x, y) - country(x, y) - 8).max() < 2.5
 
 
-@pytest.mark.parametrize(("name", "zipped"), [("ours", False), ("other", True)])
+@pytest.mark.parametrize(("name", "zipped"), [("ours", False), ("slippy", True)])
 def test_with_no_parent_the_tileset_is_whole(folder, tmp_path, name, zipped):
     settings = settings_for(folder / name, whole=True)
     whole = Tileset(cook(folder / "site.tif", tmp_path, settings=settings, gzip=zipped, **FAST))
@@ -106,6 +108,12 @@ def test_with_no_parent_the_tileset_is_whole(folder, tmp_path, name, zipped):
         expected.metadata = None  # Its list of tiles would leave out the site's.
         assert whole.read_bytes(tile) == qm.encode(expected)
         assert whole.path(tile).read_bytes().startswith(b"\x1f\x8b") == zipped
+
+
+def test_a_query_gives_no_coarse_height_where_the_parent_has_the_ground(folder, tmp_path):
+    cook(folder / "site.tif", tmp_path, settings=settings_for(folder / "ours"), **FAST)
+    found = HeightSurface.open(tmp_path).height([SITE[0] + 0.001, 8.99, -100], SITE[1] - 0.001)
+    assert np.isnan(found).tolist() == [False, True, True]
 
 
 def test_the_site_is_as_deep_as_the_base_and_keeps_its_water(folder, tmp_path):
@@ -180,6 +188,7 @@ def test_verify_finds_a_step_at_a_join(folder, tmp_path):
         (lambda base: (base / "UNFINISHED").touch(), "unfinished"),
         (lambda base: edit_layer(base, lambda layer: layer.update(projection="EPSG:3857")), "EPSG:4326"),
         (lambda base: edit_layer(base, lambda layer: layer.update(parentUrl="..")), "parentUrl"),
+        (lambda base: edit_layer(base, lambda layer: layer.update(scheme="slippyMap")), "leave out"),
         (lambda base: edit_layer(base, lambda layer: layer.pop("available")), "does not list both"),
     ],
 )
@@ -194,6 +203,11 @@ def test_a_build_does_not_replace_its_base(folder, tmp_path):
     before = json.loads((base / "layer.json").read_text())
     (report,) = build([folder / "site.tif"], base, settings=settings_for(base), **FAST).assets
     assert "holds tiles.base" in report.error and json.loads((base / "layer.json").read_text()) == before
+
+
+def test_check_opens_the_base(cli, folder, tmp_path):
+    result = cli("check", folder / "site.tif", "--set", f"tiles.base={tmp_path.as_posix()}")
+    assert result.status and "has no layer.json" in result.out + result.err
 
 
 def test_a_parent_needs_a_base(folder, tmp_path):
