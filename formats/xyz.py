@@ -1,4 +1,4 @@
-"""A table of x, y and height whose points lie on a regular grid: XYZ, or CSV as a spreadsheet saves it."""
+"""A table of x, y and height on a regular grid or scattered: XYZ, or CSV as a spreadsheet saves it."""
 
 import json
 import re
@@ -18,8 +18,9 @@ Floats = NDArray[np.float64]
 
 MAX_BYTES = 1 << 31
 MAX_CELLS = 1 << 28
+HEAD_BYTES = 1 << 16  # In which its header is looked for.
+NO_DATA = (-9999.0, -99999.0, -32768.0, -32767.0)  # In place of a scattered point's height.
 
-_HEAD_BYTES = 1 << 16
 _OFF_GRID = 0.1  # Cells by which a point may miss its grid line, since coordinates are often rounded.
 _PAIRS = (  # Patterns for a word in the names of the east and north columns.
     ("x|xcoord", "y|ycoord"),
@@ -36,22 +37,24 @@ class NotATable(FormatError):
     """Text with no row of three numbers."""
 
 
-class Scattered(FormatError):
-    """Points that lie on no grid. `columns` names x, y and height as GDAL's CSV driver does."""
+class Scattered(Exception):
+    """The points lie on no grid. Read them with `points`."""
 
-    def __init__(self, count: int, columns: list[str]) -> None:
-        super().__init__(
-            f"its {count:,} points are scattered, or lie along contours, and not on a regular grid"
-        )
-        self.columns = columns
+
+class Columns(NamedTuple):
+    """What a table's header says."""
+
+    in_degrees: bool  # Whether it names longitude and latitude.
+    unit: str | None  # Of the heights.
+    depths: bool
 
 
 class PointGrid(NamedTuple):
     heights: Floats  # North row first, with NaN for no data.
     origin: tuple[float, float]  # The north-west point.
     step: tuple[float, float]  # Both positive.
-    in_degrees: bool  # Whether the header says longitude and latitude.
-    unit: str | None  # Of the heights, if the header gives one.
+    in_degrees: bool  # This and the rest are its `Columns`.
+    unit: str | None
     depths: bool
 
 
@@ -67,18 +70,36 @@ def decode(data: bytes, column: str | None = None) -> PointGrid:
 
     Without a header the first three columns are x, y and height. A word in place of a height is no data.
     """
+    data, layout = _open(data)
+    for columns in _find_columns(layout, column):
+        if found := _to_grid(*_read_numbers(data, layout, columns)):
+            return PointGrid(*found, *_describe(layout, columns))
+    raise Scattered
+
+
+def points(data: bytes, column: str | None = None) -> Floats:
+    """Rows of x, y and height, wherever they lie. The columns are found as by `decode`."""
+    data, layout = _open(data)
+    return np.array(_read_numbers(data, layout, _find_columns(layout, column)[0])).T
+
+
+def describe(head: bytes, column: str | None = None) -> Columns:
+    """Those that `points` reads, from a table's first `HEAD_BYTES`."""
+    _, layout = _open(head)
+    return _describe(layout, _find_columns(layout, column)[0])
+
+
+def _open(data: bytes) -> tuple[bytes, _TableLayout]:
     check_size(len(data), MAX_BYTES)
     data = _as_utf8(data)
-    layout = _find_layout(data[:_HEAD_BYTES].decode(errors="replace"))
-    names = layout.header or [f"field_{index + 1}" for index in range(layout.width)]
-    for columns in (choices := _find_columns(layout, column)):
-        x, y, z = _read_numbers(data, layout, columns)
-        if found := _to_grid(x, y, z):
-            east, _, height = (_words(names[index]) for index in columns)
-            unit = next((word for word in height[1:] if re.fullmatch(_UNIT, word)), None)
-            unit = "usft" if unit == "ft" and "us" in height else unit
-            return PointGrid(*found, _has(east, _PAIRS[2][0]), unit, "depth" in height)
-    raise Scattered(len(x), [names[index] for index in choices[0]])
+    return data, _find_layout(data[:HEAD_BYTES].decode(errors="replace"))
+
+
+def _describe(layout: _TableLayout, columns: tuple[int, int, int]) -> Columns:
+    east, _, height = (_words(layout.header[index] if layout.header else "") for index in columns)
+    unit = next((word for word in height[1:] if re.fullmatch(_UNIT, word)), None)
+    unit = "usft" if unit == "ft" and "us" in height else unit
+    return Columns(_has(east, _PAIRS[2][0]), unit, "depth" in height)
 
 
 def _as_utf8(data: bytes) -> bytes:

@@ -34,6 +34,7 @@ _MANY_TO_REPEAT = 16  # Edits of one page. With more, steps that read it share a
 _MAX_SWEPT = 2304**2  # Samples.
 _NO_WINDOW = Window(0, 0, 0, 0)
 _FEW_EDITS = 24  # Up to so many are searched more quickly without numpy.
+_BUMP = 1e-4  # Metres.
 _DIGESTS: Recent[str] = Recent(1 << 14)  # A page's or a tile's is asked for several times.
 
 
@@ -133,6 +134,25 @@ class EditedGrid:
         heights = self._original.read(held)
         self._run(tasks, heights, held)
         return heights if held == window else heights[window.within(held)].copy()
+
+    def kept_detail(self, window: Window) -> Floats:
+        """Return how much of a small bump at each sample the steps would leave: 0 on a pad, 1 under noise."""
+        kept = np.ones(window.shape)
+        for page in blocks_over(window, _PAGE):
+            if positions := self._meeting(page, self._count):
+                if (found := DECODED.get(key := (self._identity, positions[-1], page, "detail"))) is None:
+                    found = DECODED.put(key, self._bump_response(page), 8 * _PAGE**2)
+                part = page.clipped(window)
+                kept[part.within(window)] = found[part.within(page)]
+        return kept
+
+    def _bump_response(self, page: Window) -> Floats:
+        tasks, held = self._plan(page)
+        row, column = np.ogrid[held.top : held.bottom, held.left : held.right]
+        bumps = np.where((row + column) % 2, _BUMP, -_BUMP)
+        self._run(tasks, heights := self._original.read(held) + bumps, held)
+        response = (heights[page.within(held)] - self.read_unlifted(page)) / bumps[page.within(held)]
+        return np.nan_to_num(response).clip(0, 1).round(3)
 
     def keep_pages(self) -> None:
         """Tell the store that the edited pages are in use, though this build may read only some of them."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cook.arrays import Floats, Ints, runs
+from cook.arrays import Array, Floats, Ints, runs
 
 
 def find_crossings(
@@ -47,7 +47,7 @@ def points_along(segments: Floats, share: Floats) -> tuple[Floats, Floats]:
     return x0 + (x1 - x0) * share, y0 + (y1 - y0) * share
 
 
-def split(segments: Floats, crossings: Sequence[tuple[Ints, Floats, Floats]]) -> Floats:
+def split(segments: Floats, crossings: Sequence[tuple[Array, ...]]) -> Floats:
     """Cut segments at the results of `find_crossings`."""
     segment = np.concatenate([np.arange(len(segments)), *(each[0] for each in crossings)])
     share = np.concatenate([np.zeros(len(segments)), *(each[1] for each in crossings)])

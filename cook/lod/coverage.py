@@ -25,7 +25,8 @@ def source_coverages(terrain: Terrain) -> list[SourceCoverage]:
     coverages = []
     for view, layer, area in zip(terrain.views, terrain.asset.layers, _won_areas(terrain), strict=True):
         chosen = layer.max_error or terrain.asset.recipe.mesh.max_error
-        max_error = chosen or min(_tenth_of_spacing(terrain, view), MAX_DEFAULT_ERROR)
+        usual = view.survey.default_error if view.survey else _tenth_of_spacing(terrain, view)
+        max_error = chosen or min(usual, MAX_DEFAULT_ERROR)
         spacing = 2.0 ** math.floor(math.log2(max(view.grid.spacing)))
         coverages.append(
             SourceCoverage(area, terrain.finest_level(view), max_error, chosen is not None, spacing)

@@ -20,7 +20,7 @@ from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.tin.mesh import NONE
 from cook.tin.mesher import Snapshot
 from cook.tin.samples import MARGIN
-from cook.tin.scan import Grid
+from cook.tin.scan import ON_THE_BORDER, Grid
 
 _NEAR_MISS = 0.85  # Of the bound. Samples further off are added too, or the next change could lose them.
 _CELLS_A_TRIANGLE = 16  # With fewer, testing a block's cells takes long and clears few.
@@ -118,7 +118,15 @@ class BlockErrors:
         fitting = self._fitting
         errors, worst = np.zeros(patch.size), np.zeros(len(fitting.mesher.corners))
         for x, y, heights, places in patch.grids():
-            u, v = np.atleast_2d(*self._tile.rect.to_uv(x, y))
+            u, v = self._tile.rect.to_uv(x, y)
+            if heights.ndim == 1:  # A survey's points. Any of the triangles may have the worst of them.
+                inside = (np.minimum(u, v) >= -ON_THE_BORDER) & (
+                    np.maximum(u, v) <= QUANT_MAX + ON_THE_BORDER
+                )
+                errors[places][inside] = np.abs(fitting.heights(u[inside], v[inside]) - heights[inside])
+                worst[triangles] = np.maximum(worst[triangles], errors[places].max(initial=0))
+                continue
+            u, v = np.atleast_2d(u, v)
             grid = Grid(u, v, heights, errors[places].reshape(heights.shape))
             fitting.mesher.scan_grid(triangles, grid, fitting.low, fitting.step, worst)
         return errors, worst

@@ -288,8 +288,8 @@ class Edge:
         """Rows of the whole positions from and to which a line runs within a unit of the edge."""
         tile, zone = self._tile, _EDGE_ZONE / self._tile.fractions[self._across]
         lines = tile.job.lines.traces
-        if len(tile.boundaries):
-            lines = np.concatenate([lines, tile.boundaries])
+        if len(tile.boundaries) or len(tile.survey_lines):
+            lines = np.concatenate([lines, tile.boundaries, tile.survey_lines])
         if not len(lines):
             return np.empty((0, 2))
         across = lines[:, self._across :: 2] - self._at

@@ -105,9 +105,17 @@ class MeshInput(TileInput):
         return np.column_stack([*self.rect.to_uv(x0, y0), *self.rect.to_uv(x1, y1)])
 
     @lazy
+    def survey_lines(self) -> Floats:
+        """The given lines and sides of faces in and just around a leaf, likewise."""
+        if not (self.is_leaf and any(view.survey for view, _ in self.terrain.parts(self.region))):
+            return _NO_LINES
+        x0, y0, x1, y1 = self.terrain.survey_lines(self.around).T
+        return np.column_stack([*self.rect.to_uv(x0, y0), *self.rect.to_uv(x1, y1)])
+
+    @lazy
     def lines(self) -> list[Lines]:
         has_holes = self.job.lines.ground is not None
-        groups = (self.job.lines.traces, True), (self.boundaries, has_holes)
+        groups = (self.job.lines.traces, True), (self.boundaries, has_holes), (self.survey_lines, False)
         inside = [(clip_to_box(rows, TILE), constrained) for rows, constrained in groups if len(rows)]
         return [
             Lines(self.cut_at_cells(rows, self.region), constrained)
@@ -116,13 +124,15 @@ class MeshInput(TileInput):
         ]
 
     def cut_at_cells(self, lines: Floats, rect: Rect) -> Floats:
-        """Rows of u0, v0, u1, v1 within `rect`, cut wherever they cross a row or a column of any source."""
+        """Rows of u0, v0, u1, v1 within `rect`, cut at every source's rows, columns and triangles."""
         x, y = self.rect.from_uv(lines[:, ::2].T, lines[:, 1::2].T)
-        crossings = []
+        crossings: list[tuple[Array, ...]] = []
         for view, (window, turn) in self.terrain.parts(rect):
             columns, rows = view.index(x, y, turn)
             crossings.append(find_crossings(columns[0], columns[1], window.left - 1, window.right + 1))
             crossings.append(find_crossings(rows[0], rows[1], window.top - 1, window.bottom + 1))
+            if view.survey:
+                crossings.append(view.survey.crossings(columns, rows, window))
         return split(lines, crossings)
 
     @lazy

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from cook.errors import InputError, reading
 from cook.files import INDEXES, MANIFEST
 from cook.remote import as_address, is_url
-from cook.sources.archives import ARCHIVE, is_archive, members, walk
+from cook.sources.archives import ARCHIVE, Member, is_archive, members, walk
+from cook.sources.surveys.kinds import CLOUDS, LANDXML, is_survey
 from cook.workspace import Inputs
 
 # The suffixes searched for in a folder. A file named directly may be anything that GDAL reads.
@@ -17,7 +18,7 @@ _DEMS = (".tif", ".tiff", ".hgt", ".asc", ".dt0", ".dt1", ".dt2", ".img", ".dem"
 _RASTERS = (*_DEMS, ".bil", ".vrt", ".png", ".r16", ".r32", ".raw", ".npy")
 _GZIPPED = tuple(f"{suffix}.gz" for suffix in _DEMS)
 _ZIPPED = (*_DEMS, ".bil", ".flt")
-_LAST_RESORT = (".exr", ".xyz", ".xyz.gz", ".las", ".laz")  # Point clouds are then refused by name.
+_LAST_RESORT = (".exr", ".xyz", ".xyz.gz", *CLOUDS)
 _NETCDF = (b"CDF", b"\x89HD")  # How such a file starts.
 
 StrPath = str | os.PathLike[str]
@@ -62,7 +63,7 @@ def find_assets(paths: Sequence[str | os.PathLike[str]], inputs: Inputs) -> list
             )
         if path.name.lower() in ("terrain.json", "recipe.toml") and _is_asset(path.absolute().parent):
             path = path.parent
-        if _is_asset(path) or path.suffix.lower() in (".toml", ".json"):
+        if _is_asset(path) or (path.suffix.lower() in (".toml", ".json") and not is_survey(Member(path))):
             assets.append(AssetSource(_stem(path), (path,)))
         elif not path.is_dir():
             rasters.append(path)
@@ -71,7 +72,7 @@ def find_assets(paths: Sequence[str | os.PathLike[str]], inputs: Inputs) -> list
             loose = [] if found else _rasters_among(files)
             if not found and not loose:
                 raise InputError(
-                    f"{path}: holds no *.terrain folder and no raster; cooked tiles are no source"
+                    f"{path}: holds no *.terrain folder and no raster or survey; cooked tiles are no source"
                 )
             assets += [AssetSource(name, (asset,), name) for asset in found for name in [_name(asset, path)]]
             rasters += loose
@@ -100,7 +101,7 @@ def _local(paths: Sequence[StrPath], inputs: Inputs) -> list[Path]:
 
 def may_be_source(name: str) -> bool:
     """Whether the search of a folder may take a file of this name."""
-    return name.lower().endswith((*_RASTERS, *_GZIPPED, *_LAST_RESORT[:3], ".flt", ".nc")) or is_archive(name)
+    return name.lower().endswith((*_RASTERS, *_GZIPPED, *_LAST_RESORT, ".flt", ".nc")) or is_archive(name)
 
 
 def _is_asset(path: Path) -> bool:
@@ -142,7 +143,14 @@ def _rasters_among(files: list[Path]) -> list[Path]:
     """The files that are surely rasters, less the archives that have been unpacked."""
     present = {str(file).lower() for file in files}
     rasters = [file for file in files if _is_raster(file, present)]
-    return rasters or [file for file in files if _is_last_resort(file)]
+    return rasters or [file for file in files if _is_last_resort(file)] or _surveys_among(files)
+
+
+def _surveys_among(files: list[Path]) -> list[Path]:
+    """Those of LandXML, or else the files of vectors and the tables."""
+    surveys = [file for file in files if is_survey(Member(file))]
+    surfaces = [file for file in surveys if file.suffix.lower() in LANDXML]
+    return surfaces or surveys + [file for file in files if file.suffix.lower() == ".csv"]
 
 
 def _is_last_resort(file: Path) -> bool:

@@ -24,14 +24,17 @@ class Fade:
     transform: GeoTransform
     boundary: Floats  # The columns and rows of the boundary samples, sorted by column.
     distance: float
+    inset: float  # Metres from the boundary samples within which it still gives way wholly.
 
     @classmethod
-    def of(cls, grid: Grid, distance: float) -> "Fade":
+    def of(cls, grid: Grid, distance: float, *, is_survey: bool = False) -> "Fade":
+        """A survey's outline runs through cells, so all four corners of those must give way."""
         import shapely
 
         outline = shapely.segmentize(shapely.boundary(grid.ground()), 1.0)
         boundary = np.unique(np.rint(shapely.get_coordinates(outline)), axis=0)
-        return cls(grid.transform, np.asfortranarray(boundary), distance)
+        inset = min(math.hypot(*grid.spacing), distance / 2) if is_survey else 0.0
+        return cls(grid.transform, np.asfortranarray(boundary), distance, inset)
 
     def near(self, page: Page) -> Floats:
         """The boundary samples that are within `distance` of a page, and some more."""
@@ -50,8 +53,13 @@ class Fade:
                 row, column = np.mgrid[part.top : part.bottom, part.left : part.right]
                 samples = np.stack([column, row], axis=-1) * spacing
                 metres = KDTree(near * spacing).query(samples, distance_upper_bound=self.distance)[0]
-                share[part.within(window)] = _faded(metres / self.distance)
+                share[part.within(window)] = self.at(metres)
         return share
+
+    def at(self, metres: Floats) -> Floats:
+        """The weight of the ground beneath, so far from the boundary samples. It falls smoothly."""
+        t = ((metres - self.inset) / (self.distance - self.inset)).clip(0, 1)
+        return 1 - t * t * (3 - 2 * t)
 
     def spacing(self, page: Page) -> tuple[float, float]:
         """It is the page's own, so that a distant sheet cannot change it."""
@@ -97,14 +105,8 @@ class _Blended:
             if (known := ~np.isnan(steps)).any():
                 samples = np.column_stack([column[here], row[here]]) * spacing
                 metres, nearest = KDTree(seam[known] * spacing).query(samples)
-                change[here] = steps[known][nearest] * _faded(metres / self.fade.distance)
+                change[here] = steps[known][nearest] * self.fade.at(metres)
         return change
-
-
-def _faded(distance: Floats) -> Floats:
-    """From 1 at a `distance` of 0, smoothly down to 0 at 1."""
-    t = np.minimum(distance, 1)
-    return 1 - t * t * (3 - 2 * t)
 
 
 def blended(grid: Grid, beneath: Sequence[Grid], fade: Fade, name: str) -> Stack:

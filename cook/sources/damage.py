@@ -19,7 +19,6 @@ NOT_A_RASTER = (
     "is not a raster or heightmap in a format that is read here; convert it to GeoTIFF, "
     "unpack it if it is an archive, or for bare samples give `sample_type` in [[source]]"
 )
-_POINT_CLOUDS = (".las", ".laz", ".e57")
 _VECTORS = (".shp", ".geojson", ".dxf", ".fgb", ".kml", ".kmz", ".gml", ".gpx")
 _WORD = re.compile(rb"(?:^|[\s,;])(?!nan\b)([^\s,;\d]+)(?![^\s,;])", re.IGNORECASE)  # A cell with no digit.
 
@@ -43,28 +42,29 @@ def read_start(member: Member) -> bytes:
 
 
 def refuse_unsupported(member: Member, head: bytes) -> None:
-    """Refuse a point cloud or a file of vectors, with the way to make a DEM of it."""
+    """Refuse a file that is no raster, with the way to make a source of it."""
     if re.search(r"FG-GML-[\d-]+DEM[^/]*$", member.name) or (b"FGD_GMLSchema" in head and b"<DEM" in head):
         raise InputError(
             f"{member.name}: is a DEM in the GML of Japan's GSI, a format that is not read; "
             f"convert it to GeoTIFF, as with jpgis-dem xml2tif {shlex.quote(str(member.path))} dem.tif"
         )
-    if head.startswith(b"LASF") or member.suffix in _POINT_CLOUDS:
-        ground = "" if member.suffix == ".e57" else "range '--filters.range.limits=Classification[2:2]' "
+    if member.suffix == ".e57":
         raise InputError(
-            f"{member.name}: is a LiDAR point cloud, not a grid; grid its ground points first: "
-            f"pdal translate {shlex.quote(member.inside or member.name)} dem.tif {ground}"
-            "--writers.gdal.resolution=1 --writers.gdal.output_type=idw"
+            f"{member.name}: is a point cloud in a format that is not read; convert it, and find its ground: "
+            f"pdal translate {shlex.quote(member.inside or member.name)} cloud.laz smrf"
+        )
+    if head.startswith(b"LASF"):
+        raise InputError(
+            f"{member.name}: is a point cloud, which is a source only if it ends in .las or .laz"
         )
     if member.suffix in _VECTORS:
-        raise InputError(f"{member.name}: {advise_gridding(member.address)}")
+        raise InputError(f"{member.name}: {advise_vectors(member.address)}")
 
 
-def advise_gridding(address: str) -> str:
+def advise_vectors(address: str) -> str:
     return (
-        "holds vectors, such as contours or spot heights, not a grid; grid them first, naming the field of "
-        "heights (leave out -zfield for 3D shapes): gdal_grid -a linear -zfield ELEV "
-        f"-outsize 1024 1024 {shlex.quote(address)} dem.tif"
+        "holds vectors, not a grid; for contours or spot heights, name a GeoPackage of them as a source: "
+        f"ogr2ogr survey.gpkg {shlex.quote(address)}"
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from cook.errors import InputError
 from cook.sources.cache import Recent
-from cook.sources.damage import NOT_A_RASTER, advise_gridding
+from cook.sources.damage import NOT_A_RASTER, advise_vectors
 
 # The formats that hold their own samples, and VRT, whose sources `offline` looks into first.
 _DRIVERS = """
@@ -182,7 +182,7 @@ def _explain(error: BaseException, address: str) -> str:
             "is no SRTM file: its name must give its corner, as N45E006.hgt does, "
             "and its length be 2884802 bytes (1201 × 1201) or 25934402 (3601 × 3601)"
         )
-    return advise_gridding(address) if address.lower().endswith(".gpkg") else NOT_A_RASTER
+    return advise_vectors(address) if address.lower().endswith(".gpkg") else NOT_A_RASTER
 
 
 def lossy_compression(opened: Any) -> str | None:

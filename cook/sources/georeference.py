@@ -49,8 +49,10 @@ class Oriented:
 
 def georeference(raster: Raster, group: SourceGroup, warn: Warn) -> Georeference:
     """The raster's position, before the group's `offset` is added."""
-    system = _system(raster, group, warn)
     own = raster.transform
+    system = choose_system(raster.name, own and own.crs, group, warn)
+    if system is None and raster.default_crs and not (group.size or group.spacing):
+        system = describe(raster.default_crs)
     if own is None or (system is None and (group.size or group.spacing)):
         return Georeference(
             _as_heightmap(raster, group, system), system, raster.shape, (group.flip, False), True
@@ -72,15 +74,14 @@ def georeference(raster: Raster, group: SourceGroup, warn: Warn) -> Georeference
     return Georeference(transform, system, raster.shape, flips, False)
 
 
-def _system(raster: Raster, group: SourceGroup, warn: Warn) -> System | None:
-    stated = describe(raster.transform.crs) if raster.transform and raster.transform.crs else None
+def choose_system(name: str, crs: str | None, group: SourceGroup, warn: Warn) -> System | None:
+    """The CRS that a file states, or else its group's."""
+    stated = describe(crs) if crs else None
     if group.crs is None:
-        by_settings = group.size or group.spacing
-        return stated or (describe(raster.default_crs) if raster.default_crs and not by_settings else None)
+        return stated
     if (given := describe(group.crs)) is None:
         raise InputError(
-            f"{raster.name}: `crs` is {group.crs!r:.80}; "
-            'expected a geographic or projected CRS, such as "EPSG:4326"'
+            f'{name}: `crs` is {group.crs!r:.80}; expected a geographic or projected CRS, such as "EPSG:4326"'
         )
     if stated and stated.crs != given.crs:
         if adds_datum(stated.crs, given.crs):

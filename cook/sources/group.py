@@ -11,6 +11,7 @@ import numpy as np
 
 from cook.arrays import Floats
 from cook.errors import InputError
+from cook.sources.archives import Member
 from cook.sources.assets import document_sheets, grid_sheets, posed, read_document
 from cook.sources.crs import ELLIPSOIDAL, WGS84, unpinned
 from cook.sources.datum import Origin, Vertical, is_on_earth, name_of, with_datum
@@ -18,11 +19,13 @@ from cook.sources.datum_shift import area_of
 from cook.sources.geoid import EGM96, EGM96_FILE, Geoid, installed_geoid
 from cook.sources.grid import GeoTransform, Grid, Window
 from cook.sources.offline import Guard
-from cook.sources.rasters import open_as_stored, open_rasters
+from cook.sources.rasters import Opened, open_as_stored, open_rasters
 from cook.sources.selection import select
 from cook.sources.settings import SourceGroup
 from cook.sources.sheet import Sheet
-from cook.workspace import Workspace
+from cook.sources.surveys.kinds import TABLES, is_survey
+from cook.workspace import Workspace, digest
+from formats import xyz
 from formats.terrain_json import Document
 
 OpenAsset = Callable[[Path], tuple[Grid, Vertical, dict[str, Any]]]  # The last is its `transform`.
@@ -51,7 +54,7 @@ def open_group(
     members = select(settings, workspace)
     paths = [member.path for member in members]
     sheets: list[Sheet] = []
-    rasters, document = [], None
+    rasters, surveys, document = [], [], None
     of_assets: dict[str, Vertical] = {}
     for member, path in zip(members, paths, strict=True):
         if (suffix := path.suffix.lower()) == ".toml" or os.path.isdir(path):
@@ -60,15 +63,15 @@ def open_group(
             grid, of_assets[str(path)], transform = open_asset(path)
             own = grid_sheets(grid, path)
             sheets += posed(own, transform, path) if transform and settings.offset is None else own
+        elif is_survey(member):
+            surveys.append(member)
         elif suffix == ".json":
             document = read_document(path, workspace)
             sheets += document_sheets(document, path, workspace)
         else:
             rasters.append(member)
-    applied = set[str]()
-    if rasters:
-        more, applied = open_rasters(rasters, settings, guard, workspace)
-        sheets += more
+    more, applied = _open_files(rasters, surveys, settings, guard, workspace)
+    sheets += more
     for key in sorted(settings.model_dump(exclude_defaults=True).keys() - applied - _FOR_ANY_SOURCE):
         workspace.warn(f"{paths[0]}: `{key}` in [[source]] does not apply to such a file, and is ignored")
 
@@ -83,6 +86,30 @@ def open_group(
     }
     only = document if len(paths) == 1 else None
     return Group(settings, paths, sheets, only, [origins[_kind(sheet, of_assets)] for sheet in sheets])
+
+
+def _open_files(
+    others: list[Member], surveys: list[Member], settings: SourceGroup, guard: Guard, workspace: Workspace
+) -> Opened:
+    """Tables are grids, unless one of them is scattered or they come with a survey."""
+    tables = [member for member in others if member.suffix in TABLES]
+    is_scattered = (
+        f"scattered-{digest([workspace.inputs.hash(table.path) for table in tables], settings.variable)}"
+    )
+    if not (surveys or (tables and is_scattered in workspace.store)):
+        try:
+            return open_rasters(others, settings, guard, workspace) if others else Opened([], set())
+        except xyz.Scattered:
+            tables = tables or others
+            workspace.store.put(is_scattered, {})
+
+    from cook.sources.surveys.opening import open_surveys
+
+    sheets, applied = open_surveys(surveys, tables, settings, workspace)
+    if rasters := [member for member in others if member not in tables]:
+        more = _open_files(rasters, [], settings, guard, workspace)
+        return Opened(sheets + more.sheets, applied | more.applied)
+    return Opened(sheets, applied)
 
 
 def _kind(sheet: Sheet, of_assets: dict[str, Vertical]) -> tuple[object, ...]:
@@ -142,9 +169,14 @@ def _level_group(settings: SourceGroup, samples: tuple[int, int], workspace: Wor
 
 
 def adjusted(sheets: list[Sheet], settings: SourceGroup, geoid: Geoid | None = None) -> list[Sheet]:
-    """The sheets with the settings that apply to every kind of source."""
+    """The sheets with the settings for every kind of source. A survey is moved and scaled already."""
+    unscaled = settings.model_copy(update={"height_scale": None})
     return [
-        with_datum(sheet._replace(transform=offset_transform(sheet.transform, settings)), settings, geoid)
+        with_datum(sheet, unscaled, geoid)
+        if sheet.survey
+        else with_datum(
+            sheet._replace(transform=offset_transform(sheet.transform, settings)), settings, geoid
+        )
         for sheet in sheets
     ]
 

@@ -12,6 +12,9 @@ MAX_BLOCK_BYTES = 1 << 30  # One strip or tile of a raster, decompressed.
 MAX_INDEX = 1 << 36  # Cells between a sample and its CRS's origin.
 MAX_HEIGHT = 1e7  # Metres, up or down.
 MAX_VOID = 256  # Samples across a void that is filled.
+MAX_SURVEY_SIDE = 130_000  # Spacings across one survey, within which its triangulation is exact.
+MAX_SURVEY_CELLS = 1 << 31  # Its area, in squares of its spacing.
+MAX_PAGE_POINTS = 1 << 22  # Of a survey, in one page: 64 times as many as its spacing implies.
 MAX_VRT_BYTES = 64 << 20
 MAX_VRT_DEPTH = 8
 

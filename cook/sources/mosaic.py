@@ -23,6 +23,7 @@ from cook.sources.paged import PagedGrid
 from cook.sources.rasters import open_as_stored
 from cook.sources.settings import SourceGroup
 from cook.sources.sheet import Sheet, Stack
+from cook.sources.surveys.survey import Survey, SurveyGrid
 from cook.workspace import Workspace
 from formats.terrain_json import ChunkedDocument, Coord, Document
 
@@ -76,6 +77,7 @@ class _Kind(NamedTuple):
     blend: float
     max_error: float | None
     tile_cells: int | None
+    survey: Survey | None
 
 
 def open_mosaic(
@@ -102,17 +104,21 @@ def open_mosaic(
     opened = [_converted(group, vertical) for group in opened]
     layers: list[MosaicLayer] = []
     for kind, stack in _stacks(opened, workspace):  # From the bottom up, since a blend needs what is beneath.
-        grid, name = PagedGrid(stack, workspace), _name(stack)
+        grid, name = _grid(stack, kind, None, workspace), _name(stack)
         _note_voids(grid, name, workspace)
-        fade = Fade.of(grid, kind.blend) if kind.blend and layers else None
+        fade = Fade.of(grid, kind.blend, is_survey=bool(kind.survey)) if kind.blend and layers else None
         if fade:
-            grid = PagedGrid(blended(grid, [layer.grid for layer in layers], fade, name), workspace)
+            grid = _grid(blended(grid, [layer.grid for layer in layers], fade, name), kind, fade, workspace)
         layers.insert(0, MosaicLayer(grid, kind.max_error, kind.tile_cells, name, stack, fade))
     output = output or ("ellipsoid" if vertical.is_ellipsoidal else "sea-level")
     datum = "; ".join(describe_heights(sheets, origins, output)) or _GAME_DATUM
     first = _plain(sheets[0].transform).crs
     crs = next(layer.grid.transform.crs for layer in layers if _plain(layer.grid.transform).crs == first)
     return Mosaic(layers, crs, None, datum, vertical)
+
+
+def _grid(stack: Stack, kind: _Kind, fade: Fade | None, workspace: Workspace) -> PagedGrid:
+    return SurveyGrid(stack, kind.survey, fade, workspace) if kind.survey else PagedGrid(stack, workspace)
 
 
 def _converted(group: Group, wanted: Vertical) -> Group:
@@ -157,14 +163,20 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
     """The sheets of each layer, starting with the layer that loses to all others."""
     numbers = [number for number, group in enumerate(groups) for _ in group.sheets]
     plain = [sheet._replace(transform=_plain(sheet.transform)) for group in groups for sheet in group.sheets]
-    sheets = pin_operations(align(plain))
+    aligned = iter(align([sheet for sheet in plain if not sheet.survey]))
+    sheets = pin_operations([sheet if sheet.survey else next(aligned) for sheet in plain])
     members: dict[_Kind, list[Sheet]] = defaultdict(list)
     latest: dict[_Kind, int] = {}
     same_ground: dict[tuple[_Kind, int, Window], list[Sheet]] = defaultdict(list)
     for number, sheet in sorted(zip(numbers, sheets, strict=True), key=_precedence):
         settings = groups[number].settings
         kind = _Kind(
-            sheet.transform, settings.priority, settings.blend, settings.max_error, settings.tile_cells
+            sheet.transform,
+            settings.priority,
+            settings.blend,
+            settings.max_error,
+            settings.tile_cells,
+            sheet.survey,
         )
         same_ground[kind, number, sheet.window].append(sheet)
         latest[kind] = number
@@ -180,7 +192,7 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
     def rank(kind: _Kind) -> tuple[object, ...]:
         transform, extent = kind.transform, stacks[kind].extent
         fine, coarse = sorted(float(f"{metres:.4g}") for metres in metres_between(transform, extent))
-        return kind.priority, -coarse, latest[kind], -fine, repr(transform)
+        return kind.priority, -coarse, latest[kind], -fine, repr(transform), -math.prod(extent.shape)
 
     lowest, *others = sorted(stacks, key=rank)
     bottom = [stacks[lowest]]

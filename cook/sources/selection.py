@@ -12,12 +12,13 @@ from cook.sources.damage import refuse_unsupported
 from cook.sources.limits import MAX_FILES
 from cook.sources.offline import any_case
 from cook.sources.settings import SourceGroup
+from cook.sources.surveys.kinds import CLOUDS, is_survey
 from cook.workspace import Inputs, Workspace
 
 # What is taken from an archive that is named as a whole. Later rows count only if no earlier one matches.
 _PACKED = (
     (".hgt", ".tif", ".tiff", ".asc", ".dt0", ".dt1", ".dt2", ".bil", ".flt", ".img", ".dem", ".xyz"),
-    (".exr", ".nc"),
+    (".exr", ".nc", *CLOUDS),
 )
 # What a wide pattern such as dem/* finds beside the rasters.
 SIDE_FILES = (".prj", ".xml", ".aux", ".ovr", ".msk", ".hdr", ".wld", ".tfw", ".tifw", ".pgw", ".stx", ".md")
@@ -109,7 +110,7 @@ def _matches(pattern: str, inputs: Inputs) -> list[Path]:
     if glob.has_magic(pattern) and glob.has_magic(re.sub(r"\[[*?[]\]", "", pattern)):
         stem, suffix = os.path.splitext(pattern)
         found = map(Path, inputs.match(stem + any_case(suffix)))
-        paths = [path for path in found if _is_source(path) and path.suffix.lower() not in SIDE_FILES]
+        paths = [path for path in found if _is_source(path) and not _is_side_file(path)]
         if not paths:
             raise InputError(f"{pattern}: no source matches this pattern in `files`")
         return paths
@@ -121,6 +122,10 @@ def _matches(pattern: str, inputs: Inputs) -> list[Path]:
             f'{paths[0]}: is neither a file nor an asset; for the rasters in a folder write "FOLDER/*.tif"'
         )
     return paths
+
+
+def _is_side_file(path: Path) -> bool:
+    return path.suffix.lower() in SIDE_FILES and not (path.is_file() and is_survey(Member(path)))
 
 
 def _is_source(path: Path) -> bool:

@@ -3,7 +3,17 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+NOISE_CLASSES = (7, 18)  # Of point clouds.
 
 
 def _listed(value: Any) -> Any:
@@ -20,6 +30,12 @@ def _no_boolean(value: Any) -> Any:
     return value
 
 
+def _no_noise(value: int) -> int:
+    if value in NOISE_CLASSES:
+        raise ValueError(f"class {value} is noise, which is never ground")
+    return value
+
+
 Number = Annotated[float, BeforeValidator(_no_boolean), Field(ge=-1e9, le=1e9)]
 Length = Annotated[float, BeforeValidator(_no_boolean), Field(ge=1e-9, le=1e9)]
 Count = Annotated[int, BeforeValidator(_no_boolean), Field(ge=2)]
@@ -29,6 +45,7 @@ Sides = Annotated[tuple[Side, Side], BeforeValidator(_paired, Side | tuple[Side,
 Values = Annotated[
     tuple[Annotated[float, BeforeValidator(_no_boolean)], ...], BeforeValidator(_listed, float | list[float])
 ]
+PointClass = Annotated[int, BeforeValidator(_no_boolean), Field(ge=0, le=255), AfterValidator(_no_noise)]
 Encoding = Literal["terrain-rgb", "terrarium", "gsi"]
 
 
@@ -40,7 +57,7 @@ class SourceGroup(BaseModel):
     files: Annotated[tuple[str, ...], BeforeValidator(_listed, str | list[str])] = Field(
         (),
         min_length=1,
-        description="Rasters, members of archives or other assets; patterns may hold * and **.",
+        description="Rasters, surveys, members of archives or other assets; patterns may hold * and **.",
     )
     samples: Sides | None = Field(
         None, description="In place of `files`, level ground of so many samples: one number, or [x, z]."
@@ -70,7 +87,9 @@ class SourceGroup(BaseModel):
         None, description="Metres from a heightmap's first sample to its last: one number, or [x, z]."
     )
     spacing: Lengths | None = Field(
-        None, description="Metres between a heightmap's samples: one number, or [x, z]. Default: 1."
+        None,
+        description="Metres between a heightmap's samples: one number, or [x, z]. Default: 1. "
+        "For a survey, the size of its grid's cells. Default: about its points' spacing.",
     )
     flip: bool = Field(False, description="A heightmap's first row is its southern edge, not its northern.")
 
@@ -95,6 +114,30 @@ class SourceGroup(BaseModel):
     )
     byte_order: Literal["little", "big"] | None = Field(
         None, description="The byte order of a RAW file. Default: little."
+    )
+
+    classes: Annotated[tuple[PointClass, ...], BeforeValidator(_listed, int | list[int])] | None = Field(
+        None,
+        min_length=1,
+        description="The classes of a point cloud to use. Default: [2, 9], ground and water.",
+    )
+    surface: str | None = Field(None, description="The name of the surface to read from a LandXML file.")
+    file_layer: str | None = Field(None, description="The layer to read from a GeoPackage, KML or DXF file.")
+    where: str | None = Field(
+        None, description="An SQL condition that chooses among a vector file's features."
+    )
+    height_property: str | None = Field(
+        None, description="The property that holds a feature's height. Default: its geometry has heights."
+    )
+    contour_interval: Annotated[Number, Field(ge=0)] | None = Field(
+        None, description="Metres between contours, for rounding summits; 0 for none. Default: it is found."
+    )
+    max_edge: Length | None = Field(
+        None,
+        description="Metres: the longest side of a survey's outline. Default: 12 spacings; more with lines.",
+    )
+    max_gap: Length | None = Field(
+        None, description="Metres: the widest gap in a survey that is bridged. Default: 100, or 4 `max_edge`."
     )
 
     height_range: tuple[Number, Number] | None = Field(

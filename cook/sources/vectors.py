@@ -73,7 +73,7 @@ def read_features(path: Path, inputs: Inputs, layer: str | None, where: str | No
             features = geojson.decode(inputs.read(path))
         for feature in features:
             _spread_osm_tags(feature.properties)
-        return _select(features, where) if where else features
+        return select_features(features, where) if where else features
 
 
 def _first_sign(head: bytes) -> bytes:
@@ -211,7 +211,7 @@ def _plain(value: Any) -> Any:
     return None if value != value or isinstance(value, bytes) else value
 
 
-def _select(features: list[Feature], where: str) -> list[Feature]:
+def select_features(features: list[Feature], where: str) -> list[Feature]:
     """Evaluate `where` on the features' properties with SQLite, so that it is the same in every format."""
     rows = [{key.lower(): value for key, value in feature.properties.items()} for feature in features]
     keys = sorted(

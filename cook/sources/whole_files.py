@@ -4,7 +4,6 @@ A file is decoded once, into the block cache, and is read by window from there.
 """
 
 import json
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -38,19 +37,6 @@ def decode_table(data: bytes, member: Member, group: SourceGroup) -> Decoded:
         grid = xyz.decode(data, group.variable)
     except xyz.NotATable as error:
         raise FormatError(str(error) if member.suffix in (".xyz", ".csv") else NOT_A_RASTER) from None
-    except xyz.Scattered as error:
-        options = [f"{axis}_POSSIBLE_NAMES={name}" for axis, name in zip("XYZ", error.columns, strict=True)]
-        words = [
-            "gdal_grid",
-            "-a",
-            "linear",
-            *(w for one in options for w in ("-oo", one)),
-        ]
-        raise FormatError(
-            f"{error}, reading {', '.join(error.columns)} as x, y and height; if those are the wrong "
-            "columns, add a header that names x, y and z, or else grid the points first: "
-            + shlex.join([*words, f"CSV:{member.address}", "dem.tif"])
-        ) from None
     fields = {"unit": grid.unit, "depths": grid.depths, "default_crs": WGS84 if grid.in_degrees else None}
     with np.errstate(over="ignore"):
         heights = grid.heights.astype(

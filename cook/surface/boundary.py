@@ -54,7 +54,8 @@ def trace_boundary(terrain: Terrain, surface: Surface) -> Floats:
 
 def _outline(terrain: Terrain, view: View) -> Floats:
     """The outer sides of a grid's cells, and its stray samples, as [segment, end, (x, y)]."""
-    sides = np.rint(_segments(view.cells().boundary, 1))
+    sides = _segments(view.cells().boundary, 1)
+    sides = sides if view.survey else np.rint(sides)
     sides = np.concatenate([sides, np.stack([view.grid.strays] * 2, axis=1)])
     if view.period:
         across = np.where(sides[:, :1, 1:] == sides[:, 1:, 1:], (0, _BESIDE), (_BESIDE, 0))

@@ -1,74 +1,22 @@
 """A small rectangle of a terrain, read once and asked many times."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats, Ints
-from cook.editing.edited import EditedGrid
 from cook.lazy import lazy
 from cook.surface.areas import covers
-from cook.surface.bilinear import bilinear
-from cook.surface.gather import gather
-from cook.surface.view import Part, View, Views, boxes_meeting
+from cook.surface.sheets import Samples as Samples
+from cook.surface.sheets import Sheet, SurveySheet
+from cook.surface.view import Views, boxes_meeting
 from cook.tiling import Rect
 
-_ON_THE_LINE = 1e-7  # In cells: a sample this near a border is on it, and belongs to both sides.
-_LEVEL_HALO = 2  # Ground is level at a sample if all within this many cells have its height.
 _FEW_SHEETS = 4
-
-
-class Samples(NamedTuple):
-    """Source samples, each at its own position in the frame."""
-
-    x: Floats
-    y: Floats
-    height: Floats
-    level: Bools  # Whether it lies in level ground, such as a lake or a pad; only found on request.
-    source: Ints  # The index of its view.
-    place: Ints  # Its index among all the samples of its patch's `grids`.
-
-    def where(self, keep: Bools) -> "Samples":
-        return Samples._make(column[keep] for column in self)
-
-
 _NO_SAMPLES = Samples._make(np.empty(0, kind) for kind in (float, float, float, bool, int, int))
-
-
-class _Sheet:
-    def __init__(self, source: int, view: View, part: Part, first_place: int) -> None:
-        self.source, self.view, self.part, self.heights = source, view, part, view.read(part.window)
-        self.places = slice(first_place, first_place + self.heights.size)
-
-    @lazy
-    def positions(self) -> tuple[Floats, Floats]:
-        return self.view.positions(self.part)
-
-    @lazy
-    def _is_level(self) -> Bools:
-        """A lake is level before the geoid is added."""
-        grid = self.view.grid
-        is_lifted = isinstance(grid, EditedGrid) and grid.geoid
-        return _find_level(grid.read_unlifted(self.part.window) if is_lifted else self.heights)
-
-    def at(self, x: Floats, y: Floats) -> Floats:
-        column, row = self.view.index_in(self.part, x, y)
-        return bilinear(self.heights, self.part.window.top, self.part.window.left, column, row)
-
-    def samples(self, rect: Rect, chosen: Bools | None, find_level: bool) -> Samples:
-        rect = self.view.counted_in(self.part, rect.grown(*(size * _ON_THE_LINE for size in self.view.cell)))
-        if chosen is None:
-            (x, y, heights), indices = gather(self.heights, *self.positions, rect)
-        else:
-            cell = np.divmod(indices := np.flatnonzero(chosen[self.places]), self.heights.shape[1])
-            x, y = (np.broadcast_to(each, self.heights.shape)[cell] for each in self.positions)
-            (x, y, heights), inside = gather(self.heights[cell], x, y, rect)
-            indices = indices[inside]
-        level = self._is_level.take(indices) if find_level else np.zeros(x.size, bool)
-        indices += self.places.start
-        return Samples(x, y, heights, level, np.full(x.size, self.source, np.int32), indices)
 
 
 class Patch:
@@ -76,11 +24,22 @@ class Patch:
 
     def __init__(self, views: Views, kept: Any, rect: Rect) -> None:
         """`views` are the sources, the winner first, and `kept` is what holes and clipping leave, if any."""
-        self._kept, self._sheets, self.size = kept, list[_Sheet](), 0
-        for source, view in views.near(rect):
-            for part in view.parts(rect):
-                self._sheets.append(sheet := _Sheet(source, view, part, self.size))
-                self.size = sheet.places.stop
+        self._kept = kept
+        self._sheets = [
+            (SurveySheet if view.survey else Sheet)(source, view, part)
+            for source, view in views.near(rect)
+            for part in view.parts(rect)
+        ]
+
+    @lazy
+    def _places(self) -> list[slice]:
+        """Of each sheet's samples."""
+        ends = accumulate((sheet.points[2].size for sheet in self._sheets), initial=0)
+        return [slice(*pair) for pair in pairwise(ends)]
+
+    @property
+    def size(self) -> int:
+        return self._places[-1].stop if self._sheets else 0
 
     @property
     def is_empty(self) -> bool:
@@ -88,15 +47,18 @@ class Patch:
 
     def level_height(self) -> float | None:
         """The height of all its samples, if they are of one source, all alike, and none is missing."""
-        if len(self._sheets) != 1:
+        if len(self._sheets) != 1 or self._sheets[0].view.survey:
             return None
-        heights = self._sheets[0].heights
+        heights = self._sheets[0].grid
         first = heights.item(0)
         return first + 0.0 if first == heights.item(-1) and (heights == first).all() else None
 
     def grids(self) -> Iterator[tuple[Floats, Floats, Floats, slice]]:
-        """Each window's x and y, which broadcast, its heights and its places. Not all its samples count."""
-        return ((*sheet.positions, sheet.heights, sheet.places) for sheet in self._sheets)
+        """Each window's x and y, which broadcast, its heights and its places. Not all its samples count.
+
+        A survey's are flat arrays.
+        """
+        return ((*sheet.points, places) for sheet, places in zip(self._sheets, self._places, strict=True))
 
     def samples(self, rect: Rect, chosen: Bools | None = None, *, find_level: bool = False) -> Samples:
         """The samples in `rect` that count: those of the source that wins there, in no hole, not clipped.
@@ -105,7 +67,9 @@ class Patch:
         """
         found = [_NO_SAMPLES]
         for rank, sheet in enumerate(self._sheets):
-            samples = sheet.samples(rect, chosen, find_level)
+            places = self._places[rank]
+            samples = sheet.samples(rect, None if chosen is None else chosen[places], find_level)
+            samples.place[:] += places.start
             for winner in self._winners(rank):
                 if winner.view is not sheet.view:
                     samples = samples.where(np.isnan(winner.at(samples.x, samples.y)))
@@ -117,7 +81,7 @@ class Patch:
         return samples
 
     def heights(self, x: Floats, y: Floats) -> Floats:
-        """The bilinear surface of the source that wins; NaN off the data. Holes and clipping are ignored."""
+        """The surface of the source that wins; NaN off the data. Holes and clipping are ignored."""
         return self._sheets[0].at(x, y) if len(self._sheets) == 1 else self.surface(x, y)[0]
 
     def surface(self, x: Floats, y: Floats) -> tuple[Floats, Ints]:
@@ -153,7 +117,7 @@ class Patch:
         source[np.isnan(heights)] = -1
         return heights.reshape(shape), source.reshape(shape)
 
-    def _winners(self, rank: int) -> list[_Sheet]:
+    def _winners(self, rank: int) -> list[Sheet]:
         """The sheets before one that may overlap it."""
         if len(self._sheets) <= _FEW_SHEETS:
             return self._sheets[:rank]
@@ -163,23 +127,3 @@ class Patch:
     def _boxes(self) -> Floats:
         boxes = np.array([sheet.view.outer_box for sheet in self._sheets])
         return boxes - np.outer([sheet.part.turn for sheet in self._sheets], (1, 0, 1, 0))
-
-
-def _find_level(heights: Floats) -> Bools:
-    level = np.zeros(heights.shape, bool)
-    span = 2 * _LEVEL_HALO
-    if min(heights.shape) <= span:
-        return level
-    rows = _all_of(heights[:, 1:] == heights[:, :-1], span, axis=1)
-    if rows.any():
-        middle = heights[:, _LEVEL_HALO:-_LEVEL_HALO]
-        inner = _all_of(rows, span + 1, axis=0) & _all_of(middle[1:] == middle[:-1], span, axis=0)
-        level[_LEVEL_HALO:-_LEVEL_HALO, _LEVEL_HALO:-_LEVEL_HALO] = inner
-    return level
-
-
-def _all_of(flags: Bools, run: int, axis: int) -> Bools:
-    """Where `run` flags in a row along `axis` are all set."""
-    for _ in range(run - 1):
-        flags = flags[1:] & flags[:-1] if axis == 0 else flags[:, 1:] & flags[:, :-1]
-    return flags

@@ -140,6 +140,27 @@ class Terrain:
             yield from self.clusters(x, y, chosen[first])
             yield from self.clusters(x, y, chosen[~first])
 
+    def survey_lines(self, rect: Rect) -> Floats:
+        """The given lines and sides of faces in and near `rect`, as sorted rows of x0, y0, x1, y1.
+
+        One is left out if its survey wins at neither end, nor in its middle.
+        """
+        found = [np.empty((0, 4))]
+        for view, part in self.parts(rect):
+            if not len(lines := view.survey_lines(part)):
+                continue
+            x, y = lines[:, ::2], lines[:, 1::2]
+            across = (x.max(axis=1) >= rect.west) & (x.min(axis=1) <= rect.east)
+            lines = lines[across & (y.max(axis=1) >= rect.south) & (y.min(axis=1) <= rect.north)]
+            if view is not self.views[0]:
+                x, y = np.vstack([lines[:, :2], (lines[:, :2] + lines[:, 2:]) / 2, lines[:, 2:]]).T
+                lines = lines[(self.surface(x, y)[1] == self.views.index(view)).reshape(3, -1).any(axis=0)]
+            found.append(lines)
+        lines = np.concatenate(found)
+        if self.kept is not None:
+            lines = lines[shapely.intersects(self.kept, shapely.linestrings(lines.reshape(-1, 2, 2)))]
+        return lines[np.lexsort(lines.T)]
+
     def bed_heights(self, x: Floats, y: Floats, slack: float) -> Floats:
         """The exact height of a corridor's bed, within `slack` metres of one; NaN elsewhere."""
         if self.beds is None or not x.size:

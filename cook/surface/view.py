@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from cook.arrays import Bools, Floats
+from cook.arrays import Bools, Floats, runs
 from cook.jit import kernel
 from cook.sources.cache import Recent
 from cook.sources.crs import system_of
 from cook.sources.grid import GeoTransform, Grid, Window
 from cook.sources.pages import hull
+from cook.sources.surveys.survey import SurveyGrid
 from cook.surface.pages import Map
 from cook.surface.projection import Projection, Reprojection, Scaling, paged, project_area
 from cook.tiling import Globe, Rect
@@ -39,6 +40,8 @@ class View:
 
     def __init__(self, grid: Grid, projection: Projection, is_globe: bool) -> None:
         self.grid, self.projection, self.is_globe = grid, projection, is_globe
+        source = getattr(grid, "source", grid)  # Without the steps.
+        self.survey = source.survey if isinstance(source, SurveyGrid) else None
         self.aligned = isinstance(projection, Scaling) and grid.transform.upright  # Rows run west to east.
         self._reprojected = isinstance(projection, Reprojection)
         self._degrees = isinstance(projection, Reprojection) and projection.from_degrees
@@ -166,6 +169,17 @@ class View:
         known = ~np.isnan(self.read(Window(top, bottom, right - 1, right + 1)).sum(axis=1))
         rows = top + np.flatnonzero(known[1:] & known[:-1])
         return shapely.union_all([self.grid.ground(), *shapely.box(right - 1, rows, right, rows + 1)])
+
+    def survey_lines(self, part: Part) -> Floats:
+        """A survey's lines in and near a part, as rows of x0, y0, x1, y1 so short that they are straight."""
+        if not self.survey or not len(ends := self.survey.lines(part.window)):
+            return np.empty((0, 4))
+        start, step = ends[:, :1], ends[:, 1:] - ends[:, :1]
+        counts = np.ceil(np.hypot(*step[:, 0].T) / _STRAIGHT_CELLS).astype(np.int64)
+        line, nth = runs(counts)
+        shares = (nth[:, None] + (0, 1)) / counts[line, None]
+        points = start[line] + step[line] * shares[:, :, None]
+        return np.column_stack(self.position(*points.reshape(-1, 2).T, part.turn)).reshape(-1, 4)
 
     def ground(self) -> Any:
         """Where the view has ground, as polygons in the frame."""

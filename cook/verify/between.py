@@ -59,6 +59,8 @@ class Between:
             return
         boundary = self._source.falloff.boundary.lines(self._rect)
         yield from self.report("boundary", "point", self._along(clip_to_tile(boundary, self._rect)[0]))
+        given = terrain.survey_lines(self._rect)
+        yield from self.report("survey-lines", "point", self._along(clip_to_tile(given, self._rect)[0]))
         if terrain.has_falloff or len(terrain.views) > 1:
             yield from self.report("falloff", "fill node", self._at_fill_nodes())
         if terrain.beds:
@@ -184,6 +186,8 @@ class Between:
             columns, rows = view.index(x, y, turn)
             yield _whole_numbers(columns[0], columns[1], window.left - 1, window.right)
             yield _whole_numbers(rows[0], rows[1], window.top - 1, window.bottom)
+            if view.survey:
+                yield view.survey.crossings(columns, rows, window)
 
     def _edge_crossings(self, lines: Floats) -> tuple[Ints, Floats]:
         surface = self._surface

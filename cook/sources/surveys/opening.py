@@ -1,0 +1,307 @@
+"""Makes surveys of a group's files: one of each file of faces, and one of all its points and lines."""
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+
+from cook.arrays import Floats
+from cook.errors import InputError
+from cook.sources.archives import Member
+from cook.sources.crs import System, convert
+from cook.sources.georeference import choose_system
+from cook.sources.grid import GeoTransform
+from cook.sources.limits import MAX_SURVEY_CELLS, MAX_SURVEY_SIDE, check_height_limit
+from cook.sources.scaling import unit_named
+from cook.sources.settings import SourceGroup, setting
+from cook.sources.sheet import Sheet
+from cook.sources.surveys import linework
+from cook.sources.surveys.clouds import Blocks, Cloud
+from cook.sources.surveys.delaunay import SegmentsCross
+from cook.sources.surveys.faces import from_faces, twice_areas
+from cook.sources.surveys.files import SurveyFile, open_table, read_survey_file
+from cook.sources.surveys.linework import Shape
+from cook.sources.surveys.outline import polygons_within
+from cook.sources.surveys.survey import VERSION, DensePages, PagedTin, Survey
+from cook.sources.surveys.tin import NO_TIN, STEP, Tin
+from cook.sources.surveys.triangulation import Spans, sparse_part
+from cook.store import Arrays
+from cook.workspace import Workspace, digest
+
+_GAP = 100.0  # Metres: the default `max_gap`, which few buildings exceed.
+_NEIGHBOURS = 64  # A point's spacing is that of so many round it, so that they are not all of one line.
+_PROBED_BLOCKS, _PROBED_POINTS = 5, 200
+_LEAST_CELLS = 64  # Across a survey, so that steps and exports have a grid to work on.
+
+
+class _Frame(NamedTuple):
+    """The coordinates of a survey: those of its CRS, or else metres east and north."""
+
+    system: System | None
+    metres: Floats  # In a unit of x, and of y.
+
+    @classmethod
+    def at(cls, system: System | None, y: float) -> "_Frame":
+        unit = system.unit if system else 1.0
+        if not (system and system.geographic):
+            return cls(system, np.array([unit, unit]))
+        stretch = (
+            round(4 / max(math.cos(y / system.turn * 2 * math.pi), 0.01)) / 4
+        )  # It should seldom change.
+        return cls(system, np.array([unit / stretch, unit]))
+
+    def grid(self, spacing: float, given: float | None) -> GeoTransform:
+        """Unless it is `given`, a cell is a power of two of metres, so that an edit seldom changes it."""
+        across, down = (given or 2.0 ** round(math.log2(max(spacing, 1 / 64)))) / self.metres
+        return GeoTransform(
+            (0.0, 0.0), (float(across), 0.0), (0.0, -float(down)), self.system and self.system.crs
+        )
+
+
+def open_surveys(
+    members: Sequence[Member], tables: Sequence[Member], group: SourceGroup, workspace: Workspace
+) -> tuple[list[Sheet], set[str]]:
+    """Their sheets, and the settings that meant something. `offset` and `height_scale` are applied."""
+    workspace.inputs.record(member.path for member in tables)
+    files = [read_survey_file(member, group, workspace) for member in members]
+    files += [open_table(member, group) for member in tables]
+    hashes = {one.name: (workspace.inputs.hash(one.path), one.inside) for one in (*members, *tables)}
+    systems = {file.name: _system(file, group, workspace) for file in files}
+    files.sort(key=lambda file: (file.chunks is None, systems[file.name] is None))
+    stated = next(filter(None, (systems[file.name] for file in files)), None)
+    by_crs: dict[str | None, list[SurveyFile]] = defaultdict(list)
+    sheets: list[Sheet] = []
+    for file in files:
+        system = systems[file.name] = systems[file.name] or _assumed_system(file, stated, workspace)
+        file = _in_metres(file, system, group, workspace)
+        if file.faces:
+            sheets += _of_faces(file, system, group, workspace)
+        elif file.chunks:
+            by_crs[system and system.crs].append(file)
+        else:  # Lines join the first points, whatever their CRS.
+            crs = next(iter(by_crs), system and system.crs)
+            by_crs[crs].append(_converted(file, system and system.crs, crs))
+    for some in by_crs.values():
+        sheets += _of_points(some, systems[some[0].name], hashes, group, workspace)
+    applied = {"crs", "units", "spacing", *(key for file in files for key in file.applied)}
+    return sheets, applied | ({"max_edge", "max_gap", "contour_interval"} if by_crs else set())
+
+
+def _system(file: SurveyFile, group: SourceGroup, workspace: Workspace) -> System | None:
+    return choose_system(file.name, file.crs, group, lambda text: workspace.warn(f"{file.name}: {text}"))
+
+
+def _assumed_system(file: SurveyFile, of_others: System | None, workspace: Workspace) -> System | None:
+    if of_others:
+        workspace.note(
+            f"{file.name}: states no CRS, so it is taken to be in {of_others.name}, like the others"
+        )
+        return of_others
+    advice = setting("crs", '"EPSG:CODE"')
+    workspace.warn(
+        f"{file.name}: states no CRS, so it is cooked as a game terrain, with z = −northing; "
+        f"name one with {advice}"
+    )
+    return None
+
+
+def _in_metres(
+    file: SurveyFile, system: System | None, group: SourceGroup, workspace: Workspace
+) -> SurveyFile:
+    """The file in the units of its `_Frame`, with heights in metres. A cloud keeps its `height_unit`."""
+    is_flat = not (system and system.geographic)
+    unit = system.unit if system else 1.0
+    scale = file.unit / unit if file.unit and is_flat else 1.0
+    scale = 1.0 if math.isclose(scale, 1, rel_tol=1e-5) else scale  # The CRS knows best which foot it is.
+    height_unit = file.height_unit or (system and system.height_unit)
+    if group.units:
+        height_unit = math.copysign(unit_named(group.units) or 1, height_unit or 1)
+    elif not height_unit and is_flat and unit != 1:
+        advice = setting("units", '"m"')
+        workspace.note(
+            f"{file.name}: its heights are taken to be in its CRS's unit, of {unit:.4g} m; else give {advice}"
+        )
+    height_unit = height_unit or (unit if is_flat else 1.0)
+    height_unit *= 1 if group.height_scale is None else group.height_scale
+    x, y = group.offset or (0, 0)
+    shift = np.array([x, y if system else -y, 0])
+    if chunks := file.chunks:
+        return replace(
+            file, height_unit=height_unit, chunks=partial(_shifted, chunks, shift) if x or y else chunks
+        )
+
+    def moved(points: Floats) -> Floats:
+        if not np.isfinite(points).all():
+            raise InputError(f"{file.name}: has a coordinate that is not a finite number")
+        check_height_limit(points[..., 2] * height_unit, f"{file.name}: a point")
+        return points * (scale, scale, height_unit) + shift
+
+    faces = file.faces and file.faces._replace(corners=moved(file.faces.corners))
+    return replace(file, faces=faces, shapes=_mapped(file.shapes, moved))
+
+
+def _shifted(chunks: Callable[[], Iterator[Floats]], shift: Floats) -> Iterator[Floats]:
+    return (chunk + shift for chunk in chunks())
+
+
+def _mapped(shapes: list[Shape], change: Callable[[Floats], Floats]) -> list[Shape]:
+    """The shapes with their points changed, all in one call."""
+    if not shapes:
+        return []
+    ends = np.cumsum([len(shape.points) for shape in shapes])[:-1]
+    parts = np.split(change(np.vstack([shape.points for shape in shapes])), ends)
+    return [Shape(shape.label, part) for shape, part in zip(shapes, parts, strict=True)]
+
+
+def _converted(file: SurveyFile, own: str | None, crs: str | None) -> SurveyFile:
+    def converted(points: Floats) -> Floats:
+        return np.column_stack([*convert(points[:, 0], points[:, 1], own, crs), points[:, 2]])
+
+    return file if own == crs else replace(file, shapes=_mapped(file.shapes, converted))
+
+
+def _of_faces(
+    file: SurveyFile, system: System | None, group: SourceGroup, workspace: Workspace
+) -> list[Sheet]:
+    assert file.faces
+    corners = file.faces.corners[..., :2]
+    frame = _Frame.at(system, corners[..., 1].mean())
+    area = np.abs(twice_areas(corners[..., 0], corners[..., 1])).sum() / 2 * frame.metres.prod()
+    spacing = math.sqrt(area / max(len(corners) / 2, _LEAST_CELLS**2))
+    transform = frame.grid(spacing, group.spacing and group.spacing[0])
+    _check_extent(file.name, corners.reshape(-1, 2), frame, transform)
+    tin, outline = from_faces(file.name, file.faces, transform)
+    return _sheets(file.name, frame, transform, outline, tin, None, workspace)
+
+
+def _of_points(
+    files: list[SurveyFile],
+    system: System | None,
+    hashes: dict[str, Any],
+    group: SourceGroup,
+    workspace: Workspace,
+) -> list[Sheet]:
+    first, *others = sorted((file.name for file in files), key=os.path.basename)
+    name = f"{first} and {len(others):,} more" if others else first
+    how = VERSION, group.classes, group.variable, group.nodata, group.offset, system is None
+    clouds = [
+        Cloud(file.name, digest(how, hashes[file.name]), file.chunks, file.height_unit or 0.0)
+        for file in files
+        if file.chunks
+    ]
+    blocks, shapes = Blocks(clouds, workspace), [shape for file in files for shape in file.shapes]
+    drawn = np.vstack([np.empty((0, 2)), *(shape.points[:, :2] for shape in shapes)])
+    if blocks.count + len(drawn) < 3:
+        raise InputError(f"{name}: has fewer than three points with heights, so it has no ground")
+    corners = np.vstack([drawn, blocks.boxes.reshape(-1, 2)])
+    frame = _Frame.at(system, float(np.median(corners[:, 1])))
+    inputs = digest(VERSION, blocks.key((-np.inf, -np.inf, np.inf, np.inf)), drawn, frame.metres)
+    spacing = workspace.store.fetch(f"spacing-{inputs}", lambda: _typical_spacing(blocks, drawn, frame))
+    transform = frame.grid(spacing["metres"].item(), group.spacing and group.spacing[0])
+    _check_extent(name, corners, frame, transform)
+
+    cell = transform.across[0] * frame.metres[0]
+    spans = Spans(
+        group.max_edge and group.max_edge / cell, group.max_gap and group.max_gap / cell, _GAP / cell
+    )
+    lines = linework.prepare(shapes, transform, group.contour_interval)
+    paged = PagedTin(
+        Tin(lines.points, np.ones(len(lines.points), bool), NO_TIN.triangles, lines.segments), spans.halo
+    )
+    dense = DensePages(name, blocks, paged, spans, transform, workspace.store)
+    keys = dense.keys()
+    workspace.store.used.update(f"{kind}-{key}" for key in keys.values() for kind in ("dense", "rim"))
+
+    def triangulate() -> Arrays:
+        rims = list(workspace.map("triangulating", DensePages.rim, dense, list(keys.items())))
+        sparse = sparse_part(lines, rims, spans)
+        outline = np.frombuffer(shapely.to_wkb(polygons_within(sparse.outer_sides)), np.uint8)
+        counts = np.array([sparse.unheld + sum(int(rim.unheld) for rim in rims), sparse.lone])
+        return sparse.tin.to_arrays() | {"outline": outline, "counts": counts}
+
+    try:
+        found = workspace.store.fetch(
+            f"sparse-{digest(VERSION, transform.key, keys, spans, *lines)}", triangulate
+        )
+    except SegmentsCross:
+        raise InputError(
+            f"{name}: two of its lines run along one another too closely to tell apart"
+        ) from None
+    unheld, lone = found["counts"].tolist()
+    if unheld:
+        workspace.note(
+            f"{name}: {unheld:,} points are over {STEP} m from another in the same place, "
+            f"within {cell / 128:.2g} m, and are not held to the bound"
+        )
+    if lone:
+        workspace.note(
+            f"{name}: {lone:,} points are left out, since they are further than `max_gap` from others"
+        )
+    outline = shapely.from_wkb(found["outline"].tobytes())
+    return _sheets(name, frame, transform, outline, Tin.from_arrays(found), (dense, keys), workspace)
+
+
+def _typical_spacing(blocks: Blocks, drawn: Floats, frame: _Frame) -> Arrays:
+    """Metres: the median over some points of the spacing round each."""
+    from scipy.spatial import KDTree
+
+    boxes = blocks.boxes[np.lexsort(blocks.boxes.T)][:: len(blocks.boxes) // _PROBED_BLOCKS + 1]
+    sets = [blocks.points(box)[:, :2] for box in boxes]
+    if len(drawn) > blocks.count:
+        sets = [np.vstack([drawn, *sets])]
+    found = []
+    for points in sets:
+        places = np.unique(points * frame.metres @ (1, 1j))
+        points, count = np.column_stack([places.real, places.imag]), min(_NEIGHBOURS, places.size - 1)
+        radii = KDTree(points).query(points[:: len(points) // _PROBED_POINTS + 1], [count + 1])[0]
+        found.append(radii[:, 0] * math.sqrt(math.pi / max(count, 1)))
+    return {"metres": np.array(np.median(np.concatenate(found)))}
+
+
+def _check_extent(name: str, corners: Floats, frame: _Frame, transform: GeoTransform) -> None:
+    (west, south), (east, north), system = corners.min(axis=0), corners.max(axis=0), frame.system
+    where = f"{name}: reaches from {west:.10g},{south:.10g} to {east:.10g},{north:.10g}"
+    if (
+        system
+        and system.geographic
+        and (max(-south, north) > system.turn / 4 or max(-west, east) > system.turn)
+    ):
+        raise InputError(f"{where}, which cannot be longitude and latitude in {system.name}; correct its CRS")
+    cell = transform.across[0] * frame.metres[0]
+    if not (cells := (np.ptp(corners, axis=0) * frame.metres).max() / cell) <= MAX_SURVEY_SIDE:
+        raise InputError(
+            f"{where}, which is {cells:,.0f} times its spacing of {cell:g} m, and the limit is "
+            f"{MAX_SURVEY_SIDE:,}; remove any stray point, give each site a [[source]], "
+            f"or give a larger {setting('spacing', 'METRES')}"
+        )
+
+
+def _sheets(
+    name: str,
+    frame: _Frame,
+    transform: GeoTransform,
+    outline: Any,
+    sparse: Tin,
+    dense: Any,
+    workspace: Workspace,
+) -> list[Sheet]:
+    if not outline.area:
+        raise InputError(
+            f"{name}: has no ground: its points are in one line, or further apart than `max_gap`"
+        )
+    if outline.area > MAX_SURVEY_CELLS:
+        raise InputError(
+            f"{name}: covers {outline.area:,.0f} cells of its spacing, and the limit is "
+            f"{MAX_SURVEY_CELLS:,}; give a larger {setting('spacing', 'METRES')}"
+        )
+    if frame.system is None:  # A game's z runs south.
+        transform = replace(transform, down=(0.0, -transform.down[1]))
+    return Survey(transform, outline, sparse, dense, workspace).sheets(
+        name, frame.system and frame.system.vertical
+    )
