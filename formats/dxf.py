@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import ezdxf.filemanagement
 import ezdxf.path
-import ezdxf.render
 import numpy as np
+from ezdxf.render.mesh import MeshBuilder
 
 from formats.errors import FormatError
 from formats.geojson import MAX_VERTICES, Feature, Positions
@@ -49,9 +49,9 @@ def _faces(entity: Any) -> Iterator[Positions]:
     if kind == "3DFACE":
         yield _positions(entity.wcs_vertices())
     elif kind == "MESH":
-        yield from map(_positions, ezdxf.render.MeshBuilder.from_mesh(entity).faces_as_vertices())
+        yield from map(_positions, MeshBuilder.from_mesh(entity).faces_as_vertices())
     elif kind == "POLYLINE" and (entity.is_poly_face_mesh or entity.is_polygon_mesh):
-        yield from map(_positions, ezdxf.render.MeshBuilder.from_polyface(entity).faces_as_vertices())
+        yield from map(_positions, MeshBuilder.from_polyface(entity).faces_as_vertices())
 
 
 def _positions(vectors: Any) -> Positions:

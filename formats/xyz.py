@@ -80,7 +80,14 @@ def decode(data: bytes, column: str | None = None) -> PointGrid:
 def points(data: bytes, column: str | None = None) -> Floats:
     """Rows of x, y and height, wherever they lie. The columns are found as by `decode`."""
     data, layout = _open(data)
-    return np.array(_read_numbers(data, layout, _find_columns(layout, column)[0])).T
+    x, y, z = _read_numbers(data, layout, _find_columns(layout, column)[0])
+    is_numbered = not (x % 1).any() and np.unique(x).size > 0.9 * x.size
+    if not layout.header and layout.width > 3 and is_numbered:
+        raise FormatError(
+            "has no header, and its rows start with a point's number, after which northing or "
+            "easting may come first; add a header such as id,northing,easting,height"
+        )
+    return np.array([x, y, z]).T
 
 
 def describe(head: bytes, column: str | None = None) -> Columns:

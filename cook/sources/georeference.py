@@ -50,7 +50,7 @@ class Oriented:
 def georeference(raster: Raster, group: SourceGroup, warn: Warn) -> Georeference:
     """The raster's position, before the group's `offset` is added."""
     own = raster.transform
-    system = choose_system(raster.name, own and own.crs, group, warn)
+    system = choose_system(raster.name, own.crs if own else None, group, warn)
     if system is None and raster.default_crs and not (group.size or group.spacing):
         system = describe(raster.default_crs)
     if own is None or (system is None and (group.size or group.spacing)):

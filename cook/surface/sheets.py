@@ -66,8 +66,9 @@ class Sheet:
     def _is_level(self) -> Bools:
         """A lake is level before the geoid is added."""
         grid = self.view.grid
-        is_lifted = isinstance(grid, EditedGrid) and grid.geoid
-        return _find_level(grid.read_unlifted(self.part.window) if is_lifted else self.grid)
+        if isinstance(grid, EditedGrid) and grid.geoid:
+            return _find_level(grid.read_unlifted(self.part.window))
+        return _find_level(self.grid)
 
     def _bilinear(self, values: Floats, column: Floats, row: Floats) -> Floats:
         return bilinear(values, self.part.window.top, self.part.window.left, column, row)
@@ -92,7 +93,7 @@ class SurveySheet(Sheet):
 
     @lazy
     def points(self) -> tuple[Floats, Floats, Floats]:
-        column, row, heights = self._own_points
+        column, row, heights = self.own_points
         return *self.view.position(column, row, self.part.turn), self._carried(column, row, heights)
 
     def at(self, x: Floats, y: Floats) -> Floats:
@@ -104,12 +105,12 @@ class SurveySheet(Sheet):
         return heights
 
     @lazy
-    def _own_points(self) -> Floats:
+    def own_points(self) -> Floats:
         """The samples' columns, rows and heights as surveyed."""
         window = self.part.window
         is_edited = self._edited.read_unlifted(window) != self._unedited.read(window)
-        row, column = np.nonzero((is_edited | (self._lost_detail > 0)) & ~np.isnan(self.grid))
-        column, row = column + float(window.left), row + float(window.top)
+        down, across = np.nonzero((is_edited | (self._lost_detail > 0)) & ~np.isnan(self.grid))
+        column, row = (across + window.left).astype(float), (down + window.top).astype(float)
         nodes = np.array([column, row, self._survey.heights(column, row, 0.0)])
         return np.hstack([self._survey.samples(window).T, nodes[:, ~np.isnan(nodes[2])]])
 
@@ -123,7 +124,7 @@ class SurveySheet(Sheet):
     def _are_level(self, places: Ints) -> Bools:
         if not self._lost_detail.any():
             return np.zeros(places.size, bool)
-        column, row, _ = self._own_points[:, places]
+        column, row, _ = self.own_points[:, places]
         return self._bilinear(np.where(self._is_level, self._lost_detail, 0), column, row) == 1
 
 

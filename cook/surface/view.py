@@ -179,7 +179,8 @@ class View:
         line, nth = runs(counts)
         shares = (nth[:, None] + (0, 1)) / counts[line, None]
         points = start[line] + step[line] * shares[:, :, None]
-        return np.column_stack(self.position(*points.reshape(-1, 2).T, part.turn)).reshape(-1, 4)
+        column, row = points.reshape(-1, 2).T
+        return np.column_stack(self.position(column, row, part.turn)).reshape(-1, 4)
 
     def ground(self) -> Any:
         """Where the view has ground, as polygons in the frame."""

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from cook.arrays import Floats
 from cook.sources.grid import Window
 from cook.sources.pages import pages_in, window_of
+from cook.surface.sheets import SurveySheet
 from cook.surface.terrain import Terrain
-from cook.surface.view import nearest_turn
+from cook.surface.view import Part, View, nearest_turn
 
 MEASURED = "measured"
 ON_A_BOUNDARY = "on a boundary"  # Under no triangle, because snapping moved the boundary or there is no cell.
@@ -35,17 +37,25 @@ def source_pages(terrain: Terrain) -> list[SourcePage]:
     ]
 
 
+def _samples_in(view: View, window: Window) -> Floats:
+    """A row of their columns, and one of their rows."""
+    if view.survey:
+        points = SurveySheet(0, view, Part(window, 0.0)).own_points
+        return points[:2]
+    row, column = np.nonzero(~np.isnan(view.read(window)))
+    return np.array([column + window.left, row + window.top], float)
+
+
 def count_samples(terrain: Terrain, page: SourcePage) -> Counter[str]:
     """A page's samples: the exempt ones by their reason, and the rest as `UNACCOUNTED`."""
-    view, (top, _, left, _) = terrain.views[page.view], page.window
-    known, counts = ~np.isnan(view.read(page.window)), Counter[str]()
+    view, counts = terrain.views[page.view], Counter[str]()
+    column, row = _samples_in(view, page.window)
     if view.period:
-        repeats = known[:, max(view.grid.extent.left + view.period - left, 0) :]
-        counts[REPEATED], repeats[:] = int(repeats.sum()), False
-    due = int(known.sum())
+        repeats = column >= view.grid.extent.left + view.period
+        counts[REPEATED], column, row = int(repeats.sum()), column[~repeats], row[~repeats]
+    due = column.size
     if due and (page.view or terrain.kept is not None):
-        row, column = np.array(np.nonzero(known), float)
-        x, y = view.position(column + left, row + top)
+        x, y = view.position(column, row)
         x = nearest_turn(x, 0.0) if terrain.tiling.is_globe else x
         if page.view:
             winner = terrain.surface(x, y)[1]

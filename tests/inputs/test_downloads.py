@@ -121,10 +121,10 @@ def test_openexr(channels, settings, dtype, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("t.laz", b"LASF" + bytes(300), "point cloud.*pdal translate"),
-        ("renamed.tif", b"LASF" + bytes(300), "point cloud.*pdal translate"),
-        ("t.shp", b"\0\0\x27\x0a" + bytes(96), "contours.*gdal_grid"),
-        ("t.geojson", b'{"type": "FeatureCollection"}', "contours.*gdal_grid"),
+        ("t.laz", b"LASF" + bytes(300), "not a whole LAS or LAZ file"),
+        ("t.e57", b"ASTM-E57" + bytes(300), "point cloud.*pdal translate"),
+        ("renamed.tif", b"LASF" + bytes(300), "point cloud.*ends in .las"),
+        ("t.gml", b"<gml/>", "contours.*ogr2ogr"),
     ],
     ids=["laz", "renamed", "shp", "geojson"],
 )

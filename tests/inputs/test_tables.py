@@ -96,7 +96,6 @@ def test_an_unnamed_column_of_heights_must_be_chosen(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (table(points=np.random.default_rng(0).uniform(0, 99, (200, 3)).round(1).tolist()), "gdal_grid"),
         (table("{i} {x} {y} {z}", ""), "add a header"),
         (table() + "500000,5000000,1\n", "has two heights"),
         (table() + "500000,5000010,12a\n", 'found "12a"'),
@@ -170,6 +169,6 @@ def test_damage_gives_a_result_or_our_error(decode, data):
         new = dice.choice([dice.randbytes(1), b"e999", b"-", b'"', b",", b" ", b"\n", b"", b"0", b"nan"])
         try:
             decode(data[:at] + new + data[at + dice.choice([0, 1, 2, len(data)]) :])
-        except FormatError:
+        except (FormatError, xyz.Scattered):
             refused += 1
     assert refused > 10

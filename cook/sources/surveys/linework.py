@@ -34,7 +34,7 @@ def prepare(shapes: Sequence[Shape], transform: GeoTransform, interval: float | 
     spots = [shape for shape in shapes if len(shape.points) == 1]
     x, y, heights = np.vstack([np.empty((0, 3)), *(shape.points for shape in (*lines, *spots))]).T
     points = np.column_stack([*transform.index(x, y), heights])
-    owner = np.repeat(np.arange(len(lines)), [len(line.points) for line in lines])
+    owner: Ints = np.repeat(np.arange(len(lines)), [len(line.points) for line in lines])
     on_lines, loose = points[: owner.size], points[owner.size :]
     for _ in range(_ROUNDS):
         count = owner.size

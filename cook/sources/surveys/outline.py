@@ -26,8 +26,8 @@ def trimmed(mesh: Triangulation, lengths: Floats, max_edge: float, max_gap: floa
     kept = lengths.max(axis=1) <= max_gap
     uses = np.bincount(mesh.corners[kept].ravel())
     is_open = (mesh.neighbours < 0) | ~kept[mesh.neighbours]
-    triangle, side = np.nonzero(kept[:, None] & is_open & (lengths > max_edge))
-    heap = list(zip((-lengths[triangle, side]).tolist(), triangle.tolist(), strict=True))
+    long_sides = np.nonzero(kept[:, None] & is_open & (lengths > max_edge))
+    heap = list(zip((-lengths[long_sides]).tolist(), long_sides[0].tolist(), strict=True))
     heapq.heapify(heap)
     while heap:
         _, triangle = heapq.heappop(heap)

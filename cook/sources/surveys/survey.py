@@ -131,7 +131,8 @@ class Survey:
     ) -> None:
         self.transform, self.outline, self.has_lines = transform, outline, bool(len(sparse.lines))
         self._sparse, self._store = PagedTin(sparse, MARGIN), workspace.store
-        self._dense, self._dense_keys = dense or (None, {})
+        self._dense = dense[0] if dense else None
+        self._dense_keys = dense[1] if dense else {}
         pages = sorted(self._sparse.pages | self._dense_keys.keys())
         self._keys = {
             page: digest(VERSION, page, self._dense_keys.get(page), *self._sparse.part(page))

@@ -73,7 +73,7 @@ class Sparse(NamedTuple):
 
 class _Distinct(NamedTuple):
     points: Floats  # In Z order.
-    index: Ints  # Where each of the given points is among those.
+    ranks: Ints  # Where each of the given points is among those.
     above: Floats  # The given points that are left out, and are higher.
 
 
@@ -148,7 +148,7 @@ def sparse_part(lines: Linework, rims: Iterable[Rim], spans: Spans) -> Sparse:
         is_on_line = np.zeros(len(given), bool)
         is_on_line[lines.segments] = True
         found = _distinct(given, is_on_line)
-        return found, triangulate(*on_lattice(found.points), found.index[segments])
+        return found, triangulate(*on_lattice(found.points), found.ranks[segments])
 
     (points, index, above), mesh = triangulated(given)
     on_line, on_contour = np.zeros((2, len(points)), bool)
