@@ -28,7 +28,8 @@ from cook.workspace import digest
 MAX_LEVELS = 31
 MAX_VERTICES = 65_000  # More need 32-bit indices, and are slow to load.
 
-_SAG_DIVISIONS = 210  # Of a side, in the grid that follows the Earth's curve: see `MAX_VERTICES`.
+# Of a side, in the grid that follows the Earth's curve. With more, a view of the globe would load leaves.
+_SAG_DIVISIONS = 40
 _WALL = 2.0  # A slope. The falloff beside a steeper boundary needs a smaller unit, in proportion.
 _TOUCHING = 2 / QUANT_MAX  # Of a tile's size.
 
@@ -225,7 +226,7 @@ class Pyramid:
         return source.area.intersects(shapely.box(*rect.grown(-width, -height)))
 
     def _deepened(self, source: SourceCoverage) -> SourceCoverage:
-        """The source with a finest level whose tiles can follow the Earth's curve in `MAX_VERTICES`."""
+        """The source with a finest level whose tiles can follow the Earth's curve in `_SAG_DIVISIONS`."""
         level = source.finest
         while level < MAX_LEVELS and source.max_error < min_bound(self.tiling, level, _SAG_DIVISIONS):
             level += 1
