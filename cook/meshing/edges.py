@@ -379,7 +379,7 @@ class Edge:
         count = max(count, math.ceil(4 * QUANT_MAX / self._longest) if self._longest < QUANT_MAX else 1)
         if not samples.size:
             return _divide_side(count)
-        if not self._finest:
-            depth = max(tile.terrain.lattice_depth(view) for view, _ in tile.terrain.parts(self._strip))
-            count = max(count, min(2 ** (depth + 2 - tile.id.level), QUANT_MAX))
+        depth = max(tile.terrain.lattice_depth(view) for view, _ in tile.terrain.parts(self._strip))
+        if (cells := 2 ** (depth - tile.id.level)) > tile.cells:
+            count = max(count, min(4 * cells, QUANT_MAX))
         return np.delete(_divide_side(count), np.rint(samples * (count / QUANT_MAX)).astype(np.int64))

@@ -100,23 +100,23 @@ class Fitting:
         return any(each.relocates for each in passes)
 
     def lower_rms(self, count: int) -> None:
-        """Bring the RMS error of the first `count` points within half the bound, if height steps allow.
+        """Bring the RMS error of the first `count` points within half the bound, or as near as they allow.
 
         Decimation leaves many errors near the bound. Each round tightens the tolerance of a few of the worst
-        points, spread over the tile.
+        points, spread over the tile. One that does not follow, as on the border, is not asked again.
         """
+        asked = np.full(count, np.inf)
         for turn in itertools.count(1):
             errors = self.misses()[:count]
             if (surplus := (rms(errors) / (MAX_RMS * self.bound)) ** 2 - 1) <= 0:
                 return
-            tolerances = self.mesher.tolerances[:count]
-            can_tighten = (errors > LEAST_TOLERANCE * self.step) & (errors <= tolerances * self.step)
-            errors *= can_tighten & (tolerances < np.inf)
+            errors = errors / self.step
+            errors[(errors <= LEAST_TOLERANCE) | (errors > asked)] = 0
             if not (worst := np.flatnonzero(errors > 0.8 * errors.max())).size:
                 return
             wanted = (0.3 * surplus + 0.002 * turn**2) * self.vertex_count
             chosen = worst[:: max(1, int(worst.size / wanted))]
-            tolerances[chosen] = np.maximum(0.6 * errors[chosen] / self.step, LEAST_TOLERANCE)
+            asked[chosen] = self.mesher.tolerances[chosen] = np.maximum(0.6 * errors[chosen], LEAST_TOLERANCE)
             self.refine()
             self.mesher.polish()
 

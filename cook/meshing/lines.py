@@ -12,7 +12,7 @@ import numpy as np
 from cook.arrays import Bools, Floats
 from cook.lines.crossings import divide, find_crossings, points_along
 from cook.meshing.fitting import Fitting
-from cook.surface.ground import TileGround
+from cook.surface.ground import BED, TileGround
 
 _THIRDS = np.array([[0.0], [0.5], [1.0]])
 
@@ -24,6 +24,7 @@ class _Probes(NamedTuple):
     v: Floats
     height: Floats
     is_mixed: Bools  # For each piece: whether they lie on different surfaces.
+    on_bed: Bools  # For each piece: whether its middle does.
 
 
 def profile(ground: TileGround, pieces: Floats, chord: float) -> Floats:
@@ -31,10 +32,11 @@ def profile(ground: TileGround, pieces: Floats, chord: float) -> Floats:
     probes = _probe(ground, pieces)
     start, middle, end = probes.height
     parts = np.ceil(np.sqrt(np.abs(middle - (start + end) / 2) / chord)).astype(np.int64)
-    parts = np.where(probes.is_mixed, 1, np.maximum(parts, 1))
+    is_broken = probes.is_mixed | (probes.on_bed & (parts > 1))  # One bed may end in a wall on another.
+    parts = np.where(is_broken, 1, np.maximum(parts, 1))
     starts = divide(pieces, parts)[:, :2]
     is_last = np.append((pieces[:-1, 2:] != pieces[1:, :2]).any(axis=1), True)
-    return np.hstack([starts.T, pieces[is_last, 2:].T, lattice_points(pieces[probes.is_mixed])])
+    return np.hstack([starts.T, pieces[is_last, 2:].T, lattice_points(pieces[is_broken])])
 
 
 def suspects(ground: TileGround, fitting: Fitting, pieces: Floats, limit: float) -> tuple[Floats, Floats]:
@@ -71,4 +73,4 @@ def _probe(ground: TileGround, pieces: Floats) -> _Probes:
     u, v = points_along(pieces, _THIRDS)
     height, surface, _ = ground.at(u.ravel(), v.ravel())
     start, middle, end = surface.reshape(3, -1)
-    return _Probes(u, v, height.reshape(3, -1), (start != middle) | (middle != end))
+    return _Probes(u, v, height.reshape(3, -1), (start != middle) | (middle != end), middle == BED)

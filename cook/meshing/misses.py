@@ -24,6 +24,7 @@ from cook.tin.samples import MARGIN
 AIM = 0.85  # Of its bound: the tolerance of a control point that stands for the ground round it.
 
 _LINE_MARGIN = 0.98  # Of what is allowed on a line, whose worst point is found only to within rounding.
+_BED_MARGIN = 0.9  # The same on a bed, whose worst point may lie between the probes.
 _STRIP = 256  # Units. Probes are sorted by strip, so that point location walks little.
 
 
@@ -134,7 +135,7 @@ class GroundErrors:
         wanted = (ground.surface == BED) & is_inner(probes.real, probes.imag)
         u, v = probes.real[wanted], probes.imag[wanted]
         tolerances = tile.ground.bed_tolerances_between(u, v, fitting.step, fitting.bound)
-        if not (misses := self._among("bed", u, v, ground.height[wanted], tolerances)):
+        if not (misses := self._among("bed", u, v, ground.height[wanted], tolerances, margin=_BED_MARGIN)):
             self._sound_beds = mesher.snapshot()
         return misses
 
@@ -185,12 +186,15 @@ class GroundErrors:
     def _needs_no_reading(self, u: Floats, v: Floats, heights: Floats) -> Bools:
         """In a tile too large to read: the vertices that are known to be near the ground within a unit.
 
-        Those on the border are made so. One at a node of the overview grid is compared with that.
+        Those on the border are made so. Most others lie at a control point, which is on the ground.
         """
-        tile = self._tile
-        width, height = (QUANT_MAX / tile.cells / fraction for fraction in tile.fractions)
-        column, row = np.rint(u / width), np.rint(v / height)
-        at_node = np.maximum(np.abs(u - column * width), np.abs(v - row * height)) <= 0.5
-        nodes = tile.overview[row.astype(int) + 1, column.astype(int) + 1]
-        is_near = at_node & (np.abs(heights - nodes) <= self._fitting.bound)
-        return ~is_inner(u, v) | (is_near & (not tile.job.beds))
+        fitting = self._fitting
+        at_u, at_v, ground = fitting.mesher.samples
+        places, own = np.rint(at_u) * (QUANT_MAX + 1) + np.rint(at_v), u * (QUANT_MAX + 1) + v
+        is_vertex = np.flatnonzero(np.isin(places, own))
+        order = own.argsort()
+        vertex = order[own.searchsorted(places[is_vertex], sorter=order)]
+        errors = np.abs(fitting.low + ground[is_vertex] * fitting.step - heights[vertex])
+        known = ~is_inner(u, v)
+        known[vertex[errors <= fitting.bound]] |= not self._tile.job.beds
+        return known

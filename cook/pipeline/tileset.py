@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from cook import store
-from cook.errors import BoundError, CookError, InputError, writing
+from cook.errors import BoundError, CookError, InputError, MeshingError, writing
 from cook.files import relative_path
 from cook.pipeline import cache, database
 from cook.pipeline.changes import Change, Changes, change_lines, parse_lines
@@ -242,7 +242,7 @@ class TilesetBuild:
 
     def _clean_up_after(self, error: Exception) -> None:
         """Keep what the next build can use. Bad input to a first build leaves nothing behind."""
-        bad_input = isinstance(error, InputError | BoundError)
+        bad_input = isinstance(error, InputError | BoundError | MeshingError)
         if self._state.outputs or not bad_input:
             with suppress(CookError):
                 cache.share(self._staging.store, self._shared)

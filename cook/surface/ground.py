@@ -89,7 +89,10 @@ class TileGround:
 
         No vertex can be placed more exactly, so this is the one allowance on a bound between samples.
         """
-        around = self.at((u + _AROUND[0]).ravel(), (v + _AROUND[1]).ravel()).height.reshape(-1, u.size)
+        (west, east), (south, north) = (np.floor(u), np.ceil(u)), (np.floor(v), np.ceil(v))
+        all_u = np.vstack([u + _AROUND[0], west, east, west, east])
+        all_v = np.vstack([v + _AROUND[1], south, south, north, north])
+        around = self.at(all_u.ravel(), all_v.ravel()).height.reshape(-1, u.size)
         low, high = around.min(axis=0), around.max(axis=0)
         if self.has_beds or (self._terrain.views.cells < _DENSE * np.array(self._unit)).any():
             self._widen_to_samples(*self.rect.from_uv(u, v), low, high)

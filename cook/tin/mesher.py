@@ -65,6 +65,11 @@ class Mesher:
         self._mesh.n[layout.GROUND_CELLS], self._mesh.n[layout.SPIKE] = len(z) - 1, limit
 
     @property
+    def samples(self) -> Floats:
+        """Rows of their u, v and z."""
+        return self._mesh.sample[: 4 * self._mesh.n[layout.SAMPLES]].reshape(-1, 4).T[:3]
+
+    @property
     def tolerances(self) -> Floats:
         """A writable view of the samples' tolerances, in height steps."""
         return self._mesh.sample[TOLERANCE : 4 * self._mesh.n[layout.SAMPLES] : 4]

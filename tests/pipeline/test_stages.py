@@ -32,7 +32,7 @@ MESHES = {
     2: "86dcb791baafdad5",
     3: "ac5572e08b7537ef",
     4: "ac5572e08b7537ef",
-    5: "e415e5facf685afb",
+    5: "dce2c5e307f6985a",
 }
 
 

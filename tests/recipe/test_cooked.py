@@ -44,14 +44,14 @@ def finest(tileset):
     return [(tileset.tiling.rect(tile), tileset.read(tile)) for tile in tileset.tiles(tileset.levels[-1])]
 
 
-def assert_within_a_step(tileset, east, north, expected, tolerance=0):
+def assert_within_a_step(tileset, east, north, expected, tolerance=0, relief=0):
     """Places are in the tiling's frame. Each is held to the height step of its own tile, or `tolerance`."""
     found = HeightSurface(tileset).height(*Frame.of_tileset(tileset).to_query(east, north))
     steps = np.zeros(found.shape)
     for box, tile in finest(tileset):
         inside = (east >= box.west) & (east <= box.east) & (north >= box.south) & (north <= box.north)
         steps[inside] = np.maximum(steps[inside], np.ptp(tile.heights()) / 32767)
-    assert (np.abs(found - expected) / np.maximum(steps, tolerance)).max() <= 1
+    assert ((np.abs(found - expected) - relief) / np.maximum(steps, tolerance)).max() <= 1
 
 
 def on_a_straight(start, end, width, cant):
@@ -110,7 +110,10 @@ def test_a_sloping_corner_keeps_the_surface_that_was_laid(tmp_path, cooked):
     x, z = np.random.default_rng(0).uniform([50, 10], [70, 30], (20_000, 2)).T
     inside = shapely.contains_xy(beds.area.buffer(-0.01), x, z)
     x, z = x[inside], z[inside]
-    assert_within_a_step(cooked(source), x, -z, beds.heights(x, z, 0))
+    tileset, expected = cooked(source), beds.heights(x, z, 0)
+    unit = tileset.tiling.unit_metres(max(tileset.levels))
+    relief = np.ptp([beds.heights(x + dx, z + dz, 0) for dx in (-unit, unit) for dz in (-unit, unit)], axis=0)
+    assert_within_a_step(tileset, x, -z, expected, relief=relief)
 
 
 def test_a_bed_ends_cleanly_where_its_target_just_misses_samples(tmp_path, cooked):

@@ -79,10 +79,6 @@ class Beds:
                 heights = self._carried(step, x, y, heights, 0)
         return heights
 
-    def gap_at(self, x: Floats, y: Floats) -> Floats:
-        """Return the metres from the foot to the top of a cliff between two beds, at each point."""
-        return gap_in_cells(self._tile_cells) * self.ground.spacing_at(x, y)
-
     def heights(self, x: Floats, y: Floats, slack: float) -> Floats:
         """Return the height of the nearest bed within `slack` metres of each point, extended to it; else NaN.
 
@@ -99,18 +95,6 @@ class Beds:
         """As `Bed.locate`, for the finished beds."""
         heights, _, distance = self._surface(x, y, slack)
         return heights, distance
-
-    def is_near(self, x: Floats, y: Floats, metres: float) -> Bools:
-        """Return which points are within `metres` of a bed.
-
-        The cost of a point grows with the area searched, and most are close to a bed, so it widens by stages.
-        """
-        x, y = np.broadcast_arrays(x, y)
-        near = np.zeros(x.shape, bool)
-        for slack in (metres / 64, metres / 16, metres / 4, metres):
-            if (rest := ~near).any():
-                near[rest] = ~np.isnan(self.heights(x[rest], y[rest], slack))
-        return near
 
     def tolerances(self, x: Floats, y: Floats) -> Floats:
         """Return the metres by which a finest tile may depart from the bed at each point on one."""
@@ -136,12 +120,6 @@ class Beds:
     def may_be_moved(self, x: Floats, y: Floats, slack: float) -> Bools:
         """Return which points are within `slack` metres of the bounds of a later step, a target or a mask."""
         return in_boxes(x, y, self.ground.space.grow(self.moved, slack))
-
-    def may_have_cliff(self, x: Floats, y: Floats, slack: float) -> Bools:
-        """Which points are within `slack` metres of the bounds of an overlap of beds that are not joined."""
-        return in_boxes(
-            x, y, self.ground.space.grow(np.vstack([bed_of(step).cliffs for step in self.steps]), slack)
-        )
 
     def digest(self, box: tuple[float, float, float, float]) -> str:
         """Return a content hash of the beds in (x0, y0, x1, y1) and of the steps that move them."""
