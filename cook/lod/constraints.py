@@ -128,11 +128,8 @@ class LevelLines:
             polygons_of(shapely.make_valid(shapely.polygons(rings, indices=owner)))
         )
         finest = any(self._pyramid.is_final(source, level) for source in self._pyramid.sources)
-        ground = (
-            shapely.simplify(ground, _PRECISION)
-            if finest
-            else coarsen(ground, on_globe=self._tiling.is_globe)
-        )
+        on_globe = self._tiling.is_globe
+        ground = shapely.simplify(ground, _PRECISION) if finest else coarsen(ground, on_globe=on_globe)
         shapely.prepare(ground)
         return ground, segments_of(shapely.get_rings(polygons_of(ground)))
 

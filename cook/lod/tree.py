@@ -152,6 +152,8 @@ class MeshTree:
             return digest(self._base_digest(tile, below=True), self.base.tileset.properties.get("errors"))
         terrain, region = self.terrain, self.region(tile)
         around = region.grown(region.width, region.height)  # A tile's edges depend on its neighbours.
+        if self.base:  # Any ground within the falloff's width makes a tile the site's.
+            around = terrain.tiling.around(around, self.context.falloff.width)
         return digest(
             (terrain.tiling, terrain.tile_cells, self._effort, self._paint_borders),
             self.pyramid.digest(around),
@@ -256,6 +258,7 @@ class MeshTree:
         nodes = boundary.key(region, self._node_reach(region), heights=False)
         return digest(
             nodes,
+            terrain.has_falloff,
             terrain.slivers and shape_in(terrain.slivers, region),
             self.context.falloff.key(region, terrain.ground),
         )

@@ -111,9 +111,8 @@ class Edge:
 
     def __init__(self, tile: MeshInput, side: int, samples: ControlPoints | None) -> None:
         self._tile, self._side = tile, side
-        self._bound, self._finest, self._ground_bound, self._transition, self._joins_base = tile.job.edges[
-            side
-        ]
+        settings = tile.job.edges[side]
+        self._bound, self._finest, self._ground_bound, self._transition, self._joins_base = settings
         self._across, self._along = side % 2, 1 - side % 2  # Axes.
         self._at = 0 if side < 2 else QUANT_MAX
         self._longest = max_vertex_spacing(tile.tiling, tile.id.level, self._bound)

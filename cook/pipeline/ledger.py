@@ -205,6 +205,5 @@ def _tile(name: str) -> int:
 
 def _is_our_kind(name: str) -> bool:
     """Whether a name read from a file is one that a build could have written."""
-    return name in (MANIFEST, OUTLINE, *INDEXES) or bool(
-        _TILE_FILE.fullmatch(name) or _TEXTURE.fullmatch(name)
-    )
+    is_content = _TILE_FILE.fullmatch(name) or _TEXTURE.fullmatch(name)
+    return bool(is_content) or name in (MANIFEST, OUTLINE, *INDEXES)

@@ -37,9 +37,8 @@ class Update:
         self._workspace, self._options, self._report, self._ledger = workspace, options, report, ledger
         self._records = records = Records(ledger.connection)
         encoder, tree = open_encoder(asset, workspace)
-        if (base := tree.context.base) and base.tileset.folder.resolve().is_relative_to(
-            ledger.folder.resolve()
-        ):
+        base = tree.context.base
+        if base and base.tileset.folder.resolve().is_relative_to(ledger.folder.resolve()):
             raise OutputError(
                 f"{report.output}: holds tiles.base, which the build would replace; choose another -o"
             )

@@ -64,6 +64,5 @@ class Placement:
     def to_json(self) -> dict[str, Any]:
         if self.crs:
             return {"crs": self.crs, "origin": list(self.origin)}
-        return ({"anchor": list(self.anchor)} if self.anchor else {}) | (
-            {"alone": True} if self.alone else {}
-        )
+        record = {"anchor": self.anchor and list(self.anchor), "alone": self.alone}
+        return {key: value for key, value in record.items() if value}

@@ -118,20 +118,15 @@ class Between:
 
     def _on_base(self, base: BaseTileset) -> Misses:
         """Two meshes differ most at a vertex of one, or where their edges cross. These lie off the border."""
-        surface, (lines, _) = (
-            self._surface,
-            clip_to_tile(base.edges(self._tile)[..., :2].reshape(-1, 4), UV_RECT),
-        )
+        surface = self._surface
+        lines, _ = clip_to_tile(base.edges(self._tile)[..., :2].reshape(-1, 4), UV_RECT)
         pieces = _cut(lines, [self._edge_crossings(lines)])
         u, v = np.vstack([pieces[:, :2], pieces[:, 2:], np.column_stack([surface.u, surface.v])]).T
         wanted = (np.minimum(u, v) >= 1) & (np.maximum(u, v) <= QUANT_MAX - 1)
         wanted &= ~shapely.intersects_xy(self._terrain.ground, *self._rect.from_uv(u, v))
         u, v = u[wanted], v[wanted]
-        bound = (
-            max(COARSE_SHARE * self._bound, STEPS_THAT_FIT * surface.step)
-            if self._below
-            else self._node_bound
-        )
+        coarse = max(COARSE_SHARE * self._bound, STEPS_THAT_FIT * surface.step)
+        bound = coarse if self._below else self._node_bound
         found = self._ground.at(u, v)
         errors = np.abs(self._heights(u, v) - found.height) * (found.surface == FALLOFF)
         return _unexcused(self._ground, Misses(u, v, errors, bound + found.slack))
