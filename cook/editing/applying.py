@@ -11,7 +11,7 @@ import numpy as np
 from cook.editing.chunks import chunk_window, missing_chunks
 from cook.editing.edited import EditedGrid
 from cook.editing.ground import EditedSurface
-from cook.editing.paint.opening import open_paint
+from cook.editing.open_paint import open_paint
 from cook.editing.space import NOWHERE, Box, GridView, Space
 from cook.editing.step import AboveSeaLevel, Step
 from cook.editing.targets import Nowhere, Region, WholeTarget
@@ -117,7 +117,7 @@ def _add_chunks(
 
 
 def _add_step(index: int, tool: Tool, region: Region, context: EditContext) -> None:
-    from cook.editing.paint.tool import PaintTool  # It imports many tools, which a bare DEM does not need.
+    from cook.editing.tools.paint import PaintTool  # It imports many tools, which a bare DEM does not need.
 
     if not tool.enabled:
         context.add(Step(index, tool, region, NOWHERE, None, "", tool.sampled))

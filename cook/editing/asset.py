@@ -10,7 +10,9 @@ import shapely
 
 from cook.arrays import Floats
 from cook.editing.applying import apply_steps, describe_miss, new_context
+from cook.editing.contents import Contents
 from cook.editing.datum import SeaLevel
+from cook.editing.decks import find_decks
 from cook.editing.members import (
     member_beds,
     member_decks,
@@ -20,13 +22,10 @@ from cook.editing.members import (
     place_members,
 )
 from cook.editing.overlay import only_grid
-from cook.editing.paint.painted import Paint
-from cook.editing.paint.paving import Pavings, find_pavings
+from cook.editing.paint.paving import find_pavings
 from cook.editing.roads.beds import Beds
-from cook.editing.roads.decks import Deck, find_decks
 from cook.editing.schema import Recipe
 from cook.editing.shapes import Breakline, Zone
-from cook.editing.step import Step
 from cook.editing.tool import EditContext
 from cook.editing.water.mask import SHORE, Water
 from cook.errors import InputError
@@ -39,10 +38,9 @@ from cook.sources.datum import Datum, Vertical
 from cook.sources.frames import true_to_scale
 from cook.sources.gdal import KEEP_OPEN
 from cook.sources.grid import Grid
-from cook.sources.mosaic import MosaicLayer, open_mosaic
+from cook.sources.mosaic import open_mosaic
 from cook.sources.selection import find_files
 from cook.workspace import Workspace
-from formats.terrain_json import Document
 
 __all__ = ["Asset", "Breakline", "Zone", "open_asset", "open_context"]
 
@@ -50,26 +48,10 @@ MAX_DEPTH = 16  # Of assets that are sources of assets.
 
 
 @dataclass(frozen=True, eq=False)
-class Asset:
-    """Picklable, and safe to share among threads. Geometry is 2D, in the asset's own coordinates."""
+class Asset(Contents):
+    """Picklable, and safe to share among threads."""
 
-    name: str
-    crs: str | None  # None for a game terrain, whose coordinates are x, z.
-    datum: str
-    document: Document | None  # The terrain.json, if that is the only source, with the chunks that steps add.
     recipe: Recipe
-    layers: list[MosaicLayer]  # Highest priority first. Each grid is an `EditedGrid`.
-    steps: list[Step]
-    breaklines: list[Breakline]
-    holes: Any  # Polygons or None. The samples in them keep their heights.
-    clip: Any  # Polygons or None.
-    zones: list[Zone]
-    beds: Beds | None
-    water: Water | None
-    paint: Paint | None  # None for a terrain with no [[layers]].
-    pavings: Pavings
-    decks: list[Deck]
-    vertical: Vertical  # What the heights that the steps work on are measured from.
     lift: SeaLevel | None = None  # For meshes on the globe: what `layers`, `beds` and `decks` add to those.
     base_datum: SeaLevel | None = None  # What they add to `tiles.base_height`, by longitude and latitude.
 
@@ -143,7 +125,8 @@ def open_context(
         members=members,
         datum=recipe.datum,
         layers=recipe.layers,
-        water=recipe.water,
+        find_sea=recipe.water.sea if recipe.water else None,
+        flattens_sea=bool(recipe.water and recipe.water.flatten),
     )
     context.placed = place_members(context)
     context.member_beds = member_beds(context.placed)
@@ -206,10 +189,7 @@ def _on_the_ellipsoid(asset: Asset, context: EditContext) -> Asset:
     if geoid is None:
         return asset
     if context.datum == "sea-level":
-        asset = replace(
-            asset,
-            base_datum=SeaLevel(geoid, WGS84),
-        )
+        asset = replace(asset, base_datum=SeaLevel(geoid, WGS84))
     if is_ellipsoidal:
         return asset
     lift, grids = SeaLevel(geoid, asset.crs), context.ground.grids

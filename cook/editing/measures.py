@@ -14,7 +14,6 @@ from cook.editing.image import GreyImage
 from cook.editing.masks import LocatedMask, Measure
 from cook.editing.noise import Fractal, noise_scale
 from cook.editing.paint.painted import Paint
-from cook.editing.paint.tool import PaintTool, layer_index
 from cook.editing.paint.weights import FULL
 from cook.editing.patch import HeightPatch
 from cook.editing.prepared import Domain, Prepared
@@ -22,6 +21,7 @@ from cook.editing.space import NOWHERE, Box
 from cook.editing.step import Step
 from cook.editing.tool import EditContext, Tool
 from cook.editing.tools.erode import Erode, Erosion
+from cook.editing.tools.paint import PaintTool, layer_index
 from cook.editing.tools.smooth import check_radius
 from cook.errors import InputError
 from cook.store import Store

@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 
+from cook.editing.contents import Contents, Member
+from cook.editing.decks import Deck
 from cook.editing.edited import EditedGrid
 from cook.editing.ground import EditedSurface
 from cook.editing.nearby import Area
 from cook.editing.paint.paving import Paving, Pavings
 from cook.editing.placement import MemberPlacement
-from cook.editing.roads.decks import Deck
-from cook.editing.roads.placed import PlacedBeds
+from cook.editing.roads.beds import PlacedBeds
 from cook.editing.shapes import Breakline, Zone
 from cook.editing.space import GridView, Space
 from cook.editing.step import Step
@@ -25,17 +26,7 @@ from cook.sources.mosaic import MosaicLayer
 from cook.sources.pages import moved
 from cook.sources.sheet import Sheet, Stack
 
-if TYPE_CHECKING:
-    from cook.editing.asset import Asset
-
 _FAR_ABOVE = 10  # Bounds. A higher step between two sources gets a note.
-
-
-class Member(NamedTuple):
-    """An asset, once for each time that it is placed."""
-
-    asset: "Asset"
-    placement: MemberPlacement
 
 
 class MemberShapes(NamedTuple):
@@ -154,7 +145,7 @@ def _steps_between(stack: Stack) -> Iterator[tuple[float, tuple[str, str], int, 
 
 
 def _placement(
-    asset: "Asset", sheet: Sheet, layer: MosaicLayer, world: GridView, visible: Any, context: EditContext
+    asset: Contents, sheet: Sheet, layer: MosaicLayer, world: GridView, visible: Any, context: EditContext
 ) -> MemberPlacement:
     grid = asset.layers[0].grid
     assert isinstance(grid, EditedGrid)

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from cook.editing.outlines import Breaklines, Clip, Refine
 from cook.editing.paint.layers import MAX_LAYERS, PaintLayer
 from cook.editing.tool import AnyTool
-from cook.editing.water.settings import WaterSettings
+from cook.editing.water_settings import WaterSettings
 from cook.recipe.values import (
     Crs,
     File,

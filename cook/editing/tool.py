@@ -6,32 +6,29 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
 from cook.arrays import Floats
+from cook.editing.contents import Contents, Member
 from cook.editing.datum import SeaLevel
 from cook.editing.ground import EditedSurface
 from cook.editing.masks import Mask
 from cook.editing.paint.layers import PaintLayer
+from cook.editing.paint.painted import Paint
 from cook.editing.roads.bed import Bed
 from cook.editing.shapes import Zone
 from cook.editing.space import NOWHERE, Box, Space
 from cook.editing.step import Effect, Step
 from cook.editing.targets import AnyTarget, WholeTarget
+from cook.editing.water.sea import Sea
 from cook.recipe.positions import Keys
 from cook.recipe.values import Flag, Table, as_variant, chosen
 from cook.sources.grid import Grid
 from cook.sources.mosaic import Mosaic
 from cook.workspace import Workspace
-
-if TYPE_CHECKING:
-    from cook.editing.asset import Asset
-    from cook.editing.members import Member
-    from cook.editing.paint.painted import Paint
-    from cook.editing.water.settings import WaterSettings
 
 
 @dataclass
@@ -49,13 +46,14 @@ class EditContext:
     coming_lakes: dict[int, Step] = field(default_factory=dict)  # Later steps, prepared early for a river.
     holes: list[Any] = field(default_factory=list)
     zones: list[Zone] = field(default_factory=list)
-    members: "dict[str, Asset]" = field(default_factory=dict)  # The sources that are assets, by path.
-    placed: "Sequence[Member]" = ()  # Where those lie.
+    members: Mapping[str, Contents] = field(default_factory=dict)  # The sources that are assets, by path.
+    placed: Sequence[Member] = ()  # Where those lie.
     member_beds: Sequence[Step] = ()  # Their beds, as steps that come before the first.
     datum: str = "sea-level"  # The recipe's.
     layers: Sequence[PaintLayer] = ()  # The recipe's.
-    water: "WaterSettings | None" = None  # The recipe's.
-    paint: "Paint | None" = None  # With the paint steps so far. None if there are no layers, or invalid ones.
+    find_sea: "Callable[[EditContext], Sea | None] | None" = None  # By the recipe's `[water]`.
+    flattens_sea: bool = False
+    paint: Paint | None = None  # With the paint steps so far. None if there are no layers, or invalid ones.
     sculpted_by: frozenset[int] = frozenset()  # The counts of paint steps whose paint masks other tools.
     where: Callable[[Keys], str] = str  # Names a part of the recipe, for messages.
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cook.editing.roads.decks import digest_decks
+from cook.editing.decks import digest_decks
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect
 from cook.workspace import digest

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from cook.api.set import decode_settable, replace_document, with_properties
 from cook.editing.schema import MeshSettings
-from cook.editing.water.settings import WaterSettings
+from cook.editing.water_settings import WaterSettings
 from cook.errors import InputError, reading
 from cook.files import signature
 from cook.preview.forms import Typed, form

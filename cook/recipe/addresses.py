@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from cook.errors import InputError, reading
 from cook.files import MANIFEST
-from cook.recipe.discover import find_assets, may_be_source
+from cook.recipe.folders import is_asset, may_be_source, sources_in
 from cook.remote import is_url, is_web
 from cook.remote.fetch import Copies, Wanted
 from cook.remote.permission import fetching, split, without_query
@@ -50,8 +50,9 @@ def fetch_patterns(addresses: Sequence[str], inputs: Inputs) -> dict[str, list[s
     patterns = {}
     for address, source in _fetch(addresses).items():
         paths = source.copies
-        if paths[0].is_dir():
-            paths = [path for asset in find_assets(paths, inputs) for path in asset.paths]
+        if paths[0].is_dir() and not is_asset(paths[0]):
+            assets, rasters = sources_in(paths[0], inputs)
+            paths = assets or rasters
         inside = "/" * bool(source.inside) + source.inside
         patterns[address] = [glob.escape(str(path)) + inside for path in paths]
     inputs.fetched_sources |= patterns

@@ -10,10 +10,9 @@ import shapely
 
 from cook.api.exports import Exported, Request
 from cook.arrays import Floats
-from cook.editing.roads.beds import Beds
+from cook.editing.roads.beds import Beds, PlacedBeds
 from cook.editing.roads.centre_lines import centre_lines
 from cook.editing.roads.earthworks import Earthworks
-from cook.editing.roads.placed import PlacedBeds
 from cook.editing.space import Space
 from cook.editing.water.lakes import Lakes
 from cook.editing.water.mask import Water

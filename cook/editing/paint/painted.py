@@ -1,12 +1,12 @@
-"""An asset's paint weights, computed by window."""
+"""An asset's paint weights, computed by window. A world starts with those of its members."""
 
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,21 +14,56 @@ from cook.arrays import Bools, Bytes, Floats, Ints
 from cook.editing.edited import EditedGrid
 from cook.editing.ground import EditedSurface
 from cook.editing.paint.along import BedArea
-from cook.editing.paint.inherited import InheritedWeights
 from cook.editing.paint.step import PaintStep
 from cook.editing.paint.stored import StoredWeights
-from cook.editing.paint.weights import blank
+from cook.editing.paint.weights import FULL, blank
 from cook.editing.roads.bed import SHOULDER
 from cook.editing.space import Box, blocks_over
 from cook.sources.cache import DECODED, Recent
 from cook.sources.grid import Window
-from cook.sources.pages import hull
+from cook.sources.pages import hull, moved
+from cook.sources.sheet import Sheet, Stack
 from cook.workspace import digest
 
 _PAGE = 256  # Samples across a cached page. A tile asks for its weights several times.
 _HASHED_PAGE = 64
 _DIGESTS: Recent[str] = Recent(1 << 17)
 _BLUR = 3  # Cells from a bed's edge within which interpolated weights differ from the exact ones.
+
+
+class MemberPaint(NamedTuple):
+    paint: "Paint | None"  # None for an asset of one material.
+    layers: list[int]  # The world's index of each of its layers.
+
+
+@dataclass(frozen=True)
+class InheritedWeights:
+    """Weights follow heights: each sample has the paint of the sheet that gives its height."""
+
+    stacks: list[Stack | None]  # For each of the world's grids.
+    members: dict[str, MemberPaint]  # By the name of their sheets.
+    unpainted: MemberPaint  # For every other source.
+
+    def write_into(self, weights: Bytes, source: int, window: Window) -> None:
+        """Copy the members' weights in a window of one grid into its unpainted `weights`."""
+        for sheet, part, own, (paint, layers) in self._overlaps(source, window):
+            wins, target = ~np.isnan(sheet.read(part)), weights[:, *part.within(window)]
+            target[:, wins] = 0
+            for index, plane in zip(layers, paint.weights(0, own) if paint else [FULL], strict=True):
+                np.copyto(target[index], plane, where=wins, casting="unsafe")
+
+    def digest(self, source: int, window: Window) -> list[str]:
+        return [
+            digest(part, layers, paint and paint.digest(0, own))
+            for _, part, own, (paint, layers) in self._overlaps(source, window)
+        ]
+
+    def _overlaps(self, source: int, window: Window) -> Iterator[tuple[Sheet, Window, Window, MemberPaint]]:
+        """Yield each sheet in `window`, the winner last, with the overlap in both grids' indices."""
+        if self.members and (stack := self.stacks[source]):
+            for sheet, part in stack.meeting(window):
+                own = moved(part, -sheet.shift[0], -sheet.shift[1])
+                yield sheet, part, own, self.members.get(sheet.name, self.unpainted)
 
 
 class Paint:

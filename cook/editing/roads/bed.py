@@ -7,13 +7,13 @@ import numpy as np
 import shapely
 
 from cook.arrays import Floats
+from cook.editing.shapes import Breakline
 from cook.editing.space import Box, Space
 from cook.editing.step import Effect, Step
 
 DEFAULT_TOLERANCE = 0.01  # Metres.
-SHOULDER = (
-    1 / 80
-)  # Of a cell. Tiles cannot hold a cliff this near a bed's edge, so samples there count as bed.
+# Of a cell. Tiles cannot hold a cliff this near a bed's edge, so samples there count as bed.
+SHOULDER = 1 / 80
 
 
 class Bed(Effect):
@@ -41,6 +41,10 @@ class Bed(Effect):
     @abstractmethod
     def surface_digest(self, box: Box) -> str:
         """Return a content hash of the beds in `box`; "" if there are none."""
+
+    def outlines(self) -> list[Breakline] | None:
+        """Return the lines that it brings with it; None if they are to be found from its `polygons`."""
+        return None
 
 
 def bed_of(step: Step) -> Bed:

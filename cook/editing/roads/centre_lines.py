@@ -7,9 +7,8 @@ import shapely
 
 from cook.arrays import Floats
 from cook.editing.nearby import points_in
-from cook.editing.roads.beds import Beds
+from cook.editing.roads.beds import Beds, PlacedBeds
 from cook.editing.roads.earthworks import Earthworks
-from cook.editing.roads.placed import PlacedBeds
 from cook.editing.roads.polylines import Lines, simplified, split_by_owner
 from cook.editing.roads.routes import Route, lines_with_heights
 from cook.editing.step import Step

@@ -13,7 +13,6 @@ from cook.editing.roads.bed import bed_of, bed_target, within_target
 from cook.editing.roads.creases import Creases, find_creases
 from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.overlaps import Overlaps
-from cook.editing.roads.placed import PlacedBeds
 from cook.editing.roads.polylines import Lines, simplify
 from cook.editing.shapes import Breakline
 from cook.editing.step import Step
@@ -61,8 +60,8 @@ class Outliner:
         line_levels = levels[piece]
         line_levels[len(polygons) + len(guards[0]) :] = 1  # Creases are too fine for a coarser level to show.
         for bed, own in zip(beds, np.cumsum([0, *counts[:-1]]), strict=True):
-            if isinstance(bed, PlacedBeds):  # It brings its lines with it.
-                lines[own], placed = shapely.LineString(), bed.outlines()
+            if (placed := bed.outlines()) is not None:
+                lines[own] = shapely.LineString()
                 lines = np.append(lines, [line.geometry for line in placed])
                 piece = np.append(piece, np.full(len(placed), own))
                 line_levels = np.append(line_levels, np.array([line.levels for line in placed], int))

@@ -7,13 +7,13 @@ import shapely
 from pydantic import Field
 
 from cook.arrays import Floats
+from cook.editing.line_tool import BANK_WIDTH, LineTool, Slope, earlier_routes
 from cook.editing.properties import number_for, number_or_property
 from cook.editing.roads.banks import Banks
 from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.polylines import Lines, simplified
 from cook.editing.roads.profiles import Grading
 from cook.editing.roads.routes import Route, is_tagged
-from cook.editing.roads.tool import BANK_WIDTH, LineTool, Slope, earlier_routes
 from cook.editing.shapes import Zone
 from cook.editing.space import Space
 from cook.editing.step import Effect, Step

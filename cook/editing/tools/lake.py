@@ -8,11 +8,11 @@ from pydantic import Field, model_validator
 
 from cook.arrays import Floats
 from cook.editing.datum import SeaLevel
+from cook.editing.line_tool import Slope
 from cook.editing.outlines import Levels
 from cook.editing.properties import map_features, number_for, number_or_property
 from cook.editing.roads.bed import SHOULDER
 from cook.editing.roads.earthworks import Earthworks
-from cook.editing.roads.tool import Slope
 from cook.editing.shapes import NoArea, SurveyedShapes, polygon_of
 from cook.editing.step import NO_EFFECT, Effect, Step
 from cook.editing.tool import EditContext, Tool

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field, create_model, model_validator
 
 from cook.arrays import Floats
+from cook.editing.line_tool import BANK_WIDTH, LineTool, Slope, earlier_routes
 from cook.editing.roads.banks import Banks
 from cook.editing.roads.beds import Beds
 from cook.editing.roads.routes import Route
-from cook.editing.roads.tool import BANK_WIDTH, LineTool, Slope, earlier_routes
 from cook.editing.space import Space
 from cook.editing.step import Effect, Step
 from cook.editing.tool import EditContext
@@ -135,7 +135,7 @@ class River(_FromPoint):
 
 
 def _standing_water(step: Step, context: EditContext) -> StandingWater:
-    water, beds = context.water, Beds.of(context.all_steps, context.ground, None)
-    sea = water.sea(context) if water else None
+    beds = Beds.of(context.all_steps, context.ground, None)
+    sea = context.find_sea(context) if context.find_sea else None
     coming = tuple(context.coming_lakes.values())
-    return StandingWater(context.ground, step.index, beds, coming, sea, bool(water and water.flatten))
+    return StandingWater(context.ground, step.index, beds, coming, sea, context.flattens_sea)

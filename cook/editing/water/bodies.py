@@ -9,9 +9,8 @@ import shapely
 
 from cook.arrays import Floats
 from cook.editing.roads.bed import bed_of, within_target
-from cook.editing.roads.beds import Beds
+from cook.editing.roads.beds import Beds, PlacedBeds
 from cook.editing.roads.earthworks import Earthworks
-from cook.editing.roads.placed import PlacedBeds
 from cook.editing.space import Box
 from cook.editing.step import Step
 from cook.editing.water.lakes import Lakes

@@ -7,8 +7,7 @@ import numpy as np
 from cook.arrays import Bools, Floats
 from cook.editing.edited import EditedGrid
 from cook.editing.ground import EditedSurface
-from cook.editing.roads.beds import Beds
-from cook.editing.roads.placed import PlacedBeds
+from cook.editing.roads.beds import Beds, PlacedBeds
 from cook.editing.space import Box, indices
 from cook.editing.step import Step
 from cook.editing.water.lakes import Lakes

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cook.editing.paint.inherited import InheritedWeights, MemberPaint
 from cook.editing.paint.layers import MAX_LAYERS, PaintLayer
-from cook.editing.paint.painted import Paint, base_of
+from cook.editing.paint.painted import InheritedWeights, MemberPaint, Paint, base_of
 from cook.editing.paint.stored import StoredWeights, find_blocks
 from cook.editing.tool import EditContext
 from cook.errors import InputError
