@@ -1,9 +1,13 @@
-"""Calling kernels: each kind of argument and result."""
+"""Calling kernels: each kind of argument and result, and when they are compiled again."""
 
+import importlib.metadata
+import importlib.util
 import os
 import pickle
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -104,3 +108,74 @@ def test_kernels_are_compiled_even_if_numba_is_told_not_to(tmp_path):
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "COOK_COMPILE_CACHE": str(tmp_path)}
     subprocess.run([sys.executable, "-c", code], env=environment, check=True, timeout=120, cwd=ROOT)
     assert list(tmp_path.rglob("*.triangulate_*.o"))
+
+
+KERNEL = """
+import terms
+from cook.jit import kernel
+from terms import TABLE, Pair, term
+
+@kernel
+def total(pair):
+    return terms.SCALE * term(TABLE[0]) + pair.first
+
+print(total(Pair(1, 2)))
+"""
+TERMS = """
+from collections import namedtuple
+from cook.jit import inner
+from constants import FIELDS, OFFSET, SCALE, TABLE
+
+Pair = namedtuple("Pair", FIELDS)
+
+@inner
+def term(value):
+    return value + OFFSET
+"""
+CONSTANTS = "import numpy; FIELDS = 'first second'; OFFSET = 3; SCALE = 10; TABLE = numpy.array([4])"
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Runs a kernel that takes its parts from other files. Returns its result, and whether it compiled."""
+    for name, text in {"main": KERNEL, "terms": TERMS, "constants": CONSTANTS}.items():
+        (tmp_path / f"{name}.py").write_text(text)
+
+    def run(**variables):
+        before = list(tmp_path.rglob("*.o"))
+        environment = os.environ | {"COOK_COMPILE_CACHE": str(tmp_path), "PYTHONPATH": str(ROOT)} | variables
+        out = subprocess.check_output([sys.executable, "-B", "main.py"], env=environment, cwd=tmp_path)
+        return int(out), list(tmp_path.rglob("*.o")) != before
+
+    assert run() == (71, True)
+    return run
+
+
+def test_a_kernel_follows_what_it_imports(project, tmp_path):
+    for name, old, new, expected in [
+        ("constants", "import numpy", "UNUSED = 1; import numpy", (71, False)),
+        ("constants", "OFFSET = 3", "OFFSET = 5", (91, True)),
+        ("constants", "SCALE = 10", "SCALE = 20", (181, True)),
+        ("constants", "[4]", "[5]", (201, True)),
+        ("constants", "first second", "second first", (202, True)),
+        ("terms", "value + OFFSET", "value * OFFSET", (502, True)),
+    ]:
+        file = tmp_path / f"{name}.py"
+        file.write_text(file.read_text().replace(old, new))
+        assert project() == expected, new
+
+
+def test_a_kernel_is_compiled_again_for_other_settings_of_numba(project, tmp_path):
+    assert project(NUMBA_NUM_THREADS="1") == (71, False)
+    assert project(NUMBA_OPT="1") == (71, True)
+    (tmp_path / ".numba_config.yaml").write_text("opt: 2")
+    assert project() == (71, True)
+
+
+def test_a_kernel_is_compiled_again_by_another_release_of_numba(project, tmp_path):
+    installed = Path(importlib.util.find_spec("numba").origin).parent
+    copy = shutil.copytree(installed, tmp_path / "numba", ignore=shutil.ignore_patterns("tests"))
+    assert project() == (71, False)
+    version = importlib.metadata.version("numba")
+    (copy / "_version.py").write_text((copy / "_version.py").read_text().replace(version, f"{version}9"))
+    assert project() == (71, True)

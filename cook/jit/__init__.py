@@ -7,31 +7,21 @@ numba takes longer to import than many builds take to run. So each kernel is com
 needs nothing of numba's, and numba is imported only when one is missing from the cache.
 """
 
-import functools
 import pickle
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from cook.jit.callees import Inner, prefetch, raw
 from cook.jit.signature import identities, signature_of
 
 if TYPE_CHECKING:
     from cook.jit.loader import Entry
 
+__all__ = ["inline", "inner", "kernel", "prefetch", "raw"]
+
 F = TypeVar("F", bound=Callable[..., Any])
-A = TypeVar("A")
 
 _REMEMBERED = 8  # Kinds of call to one kernel.
-
-
-class Inner:
-    """A function that is compiled into the kernels that call it."""
-
-    def __init__(self, function: Callable[..., Any], *, always_inline: bool = False) -> None:
-        self.function, self.always_inline = function, always_inline
-        functools.update_wrapper(self, function)
-
-    def __call__(self, *arguments: Any) -> Any:
-        raise TypeError(f"only compiled code can call {self.function.__name__}")
 
 
 class Kernel(Inner):
@@ -73,15 +63,3 @@ def inner(function: F) -> F:
 def inline(function: F) -> F:
     """Like `inner`, for a few lines on a hot path."""
     return cast(F, Inner(function, always_inline=True))
-
-
-def raw(arrays: A) -> A:
-    """A named tuple of flat arrays as bare pointers: a word each to pass, and no test for negative indices.
-
-    Under `NUMBA_BOUNDSCHECK=1` they stay arrays, so that tests check every index.
-    """
-    return arrays
-
-
-def prefetch(array: Any, index: int) -> None:
-    """Start loading an element of a flat array into the processor's cache. Any index is safe."""

@@ -16,7 +16,8 @@ from numba.core.codegen import CodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import intrinsic, lower_builtin, overload, type_callable, typeof_impl
 
-from cook.jit import Inner, prefetch, raw, simd_lowering  # noqa: F401
+from cook.jit import simd_lowering  # noqa: F401
+from cook.jit.callees import Inner, prefetch, raw
 from cook.jit.entry import entry_module, numba_type
 from cook.jit.signature import TupleType
 

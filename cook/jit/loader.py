@@ -2,16 +2,15 @@
 
 import ctypes
 import functools
-import hashlib
 import logging
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from llvmlite import binding as llvm
 
-from cook.jit import Inner, cache
+from cook.jit import cache
+from cook.jit.callees import Inner
 from cook.jit.signature import TupleType
 
 Entry = Callable[[tuple[Any, ...], tuple[object, ...]], Any]  # See `entry.py`.
@@ -37,10 +36,8 @@ def _load(kernel: Inner, signature: TupleType) -> Entry:
 
         return compile_kernel(kernel, signature, symbol, _target_machine())
 
-    function, engine = kernel.function, _engine()
-    variant = hashlib.sha256(repr((function.__module__, signature, _processor())).encode()).hexdigest()[:16]
-    symbol = f"{function.__name__}_{variant}"
-    code = cache.fetch(Path(function.__code__.co_filename), symbol, compile_it)
+    engine, symbol = _engine(), cache.symbol_of(kernel, signature, _processor())
+    code = cache.fetch(kernel, symbol, compile_it)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return _ENTRY(engine.get_function_address(symbol))
