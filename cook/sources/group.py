@@ -24,6 +24,7 @@ from cook.sources.selection import select
 from cook.sources.settings import SourceGroup
 from cook.sources.sheet import Sheet
 from cook.sources.surveys.kinds import TABLES, is_survey
+from cook.sources.surveys.survey import survey_of
 from cook.workspace import Workspace, digest
 from formats import xyz
 from formats.terrain_json import Document
@@ -173,7 +174,7 @@ def adjusted(sheets: list[Sheet], settings: SourceGroup, geoid: Geoid | None = N
     unscaled = settings.model_copy(update={"height_scale": None})
     return [
         with_datum(sheet, unscaled, geoid)
-        if sheet.survey
+        if survey_of(sheet)
         else with_datum(
             sheet._replace(transform=offset_transform(sheet.transform, settings)), settings, geoid
         )

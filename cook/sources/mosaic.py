@@ -23,7 +23,7 @@ from cook.sources.paged import PagedGrid
 from cook.sources.rasters import open_as_stored
 from cook.sources.settings import SourceGroup
 from cook.sources.sheet import Sheet, Stack
-from cook.sources.surveys.survey import Survey, SurveyGrid
+from cook.sources.surveys.survey import Survey, SurveyGrid, survey_of
 from cook.workspace import Workspace
 from formats.terrain_json import ChunkedDocument, Coord, Document
 
@@ -163,8 +163,8 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
     """The sheets of each layer, starting with the layer that loses to all others."""
     numbers = [number for number, group in enumerate(groups) for _ in group.sheets]
     plain = [sheet._replace(transform=_plain(sheet.transform)) for group in groups for sheet in group.sheets]
-    aligned = iter(align([sheet for sheet in plain if not sheet.survey]))
-    sheets = pin_operations([sheet if sheet.survey else next(aligned) for sheet in plain])
+    aligned = iter(align([sheet for sheet in plain if not survey_of(sheet)]))
+    sheets = pin_operations([sheet if survey_of(sheet) else next(aligned) for sheet in plain])
     members: dict[_Kind, list[Sheet]] = defaultdict(list)
     latest: dict[_Kind, int] = {}
     same_ground: dict[tuple[_Kind, int, Window], list[Sheet]] = defaultdict(list)
@@ -176,7 +176,7 @@ def _stacks(groups: list[Group], workspace: Workspace) -> list[tuple[_Kind, Stac
             settings.blend,
             settings.max_error,
             settings.tile_cells,
-            sheet.survey,
+            survey_of(sheet),
         )
         same_ground[kind, number, sheet.window].append(sheet)
         latest[kind] = number

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from cook.arrays import Bools, Floats, Ints
 from cook.sources.grid import GeoTransform, Window
 from cook.sources.pages import Page, Section, hull, moved, pages_in, section_window, sections_in
 from cook.workspace import digest
-
-if TYPE_CHECKING:
-    from cook.sources.surveys.survey import Survey
 
 
 class HeightReader(Protocol):
@@ -36,7 +33,6 @@ class Sheet(NamedTuple):
     is_complete: bool = False  # Whether it is known that every sample has a height.
     is_trimmed: bool = False  # Whether a collar or a halo is left out, which its file does not declare.
     vertical: str | None = None  # What its file says that the heights are measured from. See `System`.
-    survey: "Survey | None" = None  # If it is a page of one's grid.
 
     def read(self, window: Window) -> Floats:
         heights = self.samples.read(moved(window, -self.shift[0], -self.shift[1]))

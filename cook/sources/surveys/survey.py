@@ -157,7 +157,7 @@ class Survey:
         """One for each page, so that a change to one page leaves the others' keys."""
         extent = self._extent
         return [
-            Sheet(name, key, self.transform, window, self, sample_bytes=4, vertical=vertical, survey=self)
+            Sheet(name, key, self.transform, window, self, sample_bytes=4, vertical=vertical)
             for (page, key), hashes in zip(self._keys.items(), self._hashes, strict=True)
             if hashes.any() and not (window := window_of(page).clipped(extent)).empty
         ]
@@ -273,6 +273,11 @@ class Survey:
         if (heights := DECODED.get(key := f"grid-{self._keys[page]}")) is None:
             heights = self._store.fetch(key, compute)["heights"]
         return DECODED.put(key, heights, heights.nbytes)
+
+
+def survey_of(sheet: Sheet) -> Survey | None:
+    """The survey whose grid has this sheet as a page, if any."""
+    return sheet.samples if isinstance(sheet.samples, Survey) else None
 
 
 class SurveyGrid(PagedGrid):
