@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import quote
 
 from cook.errors import OutputError, writing
 from cook.files import have_signatures, signature
@@ -71,7 +72,7 @@ def tile_of(number: int) -> tuple[int, int, int]:
 
 @contextmanager
 def reading(path: Path) -> Iterator[Connection]:
-    with _reporting(path), closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
+    with _reporting(path), closing(_connect(path, "immutable")) as connection:
         yield connection
 
 
@@ -79,7 +80,7 @@ def reading(path: Path) -> Iterator[Connection]:
 def editing(path: Path) -> Iterator[Connection]:
     """Open a file that no other build reads, and make its tables if it is new."""
     is_new = not path.exists()
-    with _reporting(path), closing(sqlite3.connect(f"{path.as_uri()}?nolock=1", uri=True)) as connection:
+    with _reporting(path), closing(_connect(path, "nolock")) as connection:
         connection.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -32000"
         )
@@ -123,6 +124,12 @@ def checksum(path: Path) -> int | None:
     except OSError:
         return None
     return total
+
+
+def _connect(path: Path, option: str) -> Connection:
+    """Slashes are escaped too: `Path.as_uri` makes a share's server the URI's host, which SQLite refuses."""
+    escaped = quote(os.fsencode(path), safe="")
+    return sqlite3.connect(f"file:{escaped}?{option}=1", uri=True)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from cook.tuning import tune
 from cook.workspace import Threads
@@ -91,6 +91,7 @@ class _Worker:
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
             start_new_session=True,  # Ctrl-C is for this process to report.
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # The same, on Windows.
         )
         assert self._process.stdin and self._process.stdout
         self._requests, self._answers = self._process.stdin, self._process.stdout
@@ -117,7 +118,7 @@ class _Worker:
         return results
 
     def close(self) -> None:
-        with suppress(BrokenPipeError), self._process:
+        with suppress(OSError), self._process:  # Its pipe may be broken.
             self._process.kill()
 
     def _await_start(self) -> None:
@@ -127,10 +128,9 @@ class _Worker:
 
 
 def _serve() -> NoReturn:
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # What a library prints is no answer.
+    pipe, answers = _take_standard_streams()
     requests: queue.SimpleQueue[tuple[bytes, bytes]] = queue.SimpleQueue()
-    threading.Thread(target=_receive, args=[requests], daemon=True).start()
+    threading.Thread(target=_receive, args=[pipe, requests], daemon=True).start()
     tune()
     import cook.pipeline.cooking  # noqa: F401  # Most jobs need its modules.
     from cook.sources.cache import DECODED
@@ -150,11 +150,24 @@ def _serve() -> NoReturn:
             answer = pickle.dumps(None)
 
 
-def _receive(requests: queue.SimpleQueue[tuple[bytes, bytes]]) -> NoReturn:
+def _take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
+    """Return the pipes of requests and answers, and put them out of other code's reach.
+
+    What a library prints is no answer. And on Windows a library that is being loaded examines the standard
+    input, which blocks for as long as another thread is reading from it.
+    """
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    return requests, answers
+
+
+def _receive(pipe: BinaryIO, requests: queue.SimpleQueue[tuple[bytes, bytes]]) -> NoReturn:
     """Ends the worker as soon as its build has gone, since the next may be writing the same files."""
     try:
         while True:
-            requests.put(pickle.load(sys.stdin.buffer))
+            requests.put(pickle.load(pipe))
     finally:
         os._exit(0)
 

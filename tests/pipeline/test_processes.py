@@ -33,6 +33,10 @@ def prints(context, item):
     return where(context, item)
 
 
+def reads(context, item):
+    return where(os.getpid() != context and os.read(0, 1), item)
+
+
 def fails_from(first, item):
     time.sleep(0.001)
     if item >= first:
@@ -64,6 +68,11 @@ def test_results_are_in_order_and_of_the_latest_context(runner, caplog):
         contexts, items, pids = zip(*runner.map(prints, context, ITEMS), strict=True)
         assert set(contexts) == {context} and items == tuple(ITEMS) and len(set(pids)) == 2
     assert not caplog.messages
+
+
+def test_a_worker_leaves_its_standard_input_to_libraries(runner):
+    """On Windows, loading one would block while the worker waited there for a request."""
+    assert {read for read, _, _ in runner.map(reads, os.getpid(), ITEMS)} == {False, b""}
 
 
 def test_the_first_error_is_raised_and_the_worker_goes_on(runner):
@@ -104,17 +113,17 @@ def test_threads_do_the_work_if_no_process_can_start(monkeypatch, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("how", ["SIGKILL", "SIGINT"])
 def test_a_worker_ends_with_its_build(how):
     script = f"from {__name__} import *; print(worker_of(runner := Processes(2)), flush=True); input()"
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT, start_new_session=True, **pipes) as build:
         command = Path(f"/proc/{int(build.stdout.readline())}/cmdline")
         assert b"cook.pipeline.processes" in command.read_bytes()
-        os.killpg(build.pid, how)
+        os.killpg(build.pid, getattr(signal, how))
         build.wait()
         _, errors = build.communicate(timeout=60)  # The worker holds the other end of this pipe.
-    assert errors.count(b"KeyboardInterrupt") == (how == signal.SIGINT)
+    assert errors.count(b"KeyboardInterrupt") == (how == "SIGINT")
 
 
 @pytest.mark.parametrize("format", ["quantized-mesh", "3d-tiles"])
