@@ -239,9 +239,12 @@ def _on_bed(tile: TileInput, mesh: TileMesh) -> Bools | None:
     unit = float(max(rect.width * east, rect.height * north)) / QUANT_MAX
     slack = min(2 * unit, tile.terrain.coarsest_spacing)  # Outlines are snapped to whole units.
     x, y = rect.from_uv(mesh.u.astype(float), mesh.v.astype(float))
-    on_bed = np.isfinite(tile.terrain.bed_heights(x, y, slack)[triangles].sum(axis=1))
-    corners = triangles[on_bed]
-    on_bed[on_bed] = ~np.isnan(tile.terrain.bed_heights(x[corners].mean(axis=1), y[corners].mean(axis=1), 0))
+    misses = np.abs(tile.terrain.bed_heights(x, y, slack) - mesh.heights())[triangles].max(axis=1)
+    on_bed = np.isfinite(misses)
+    centres = x[triangles[on_bed]].mean(axis=1), y[triangles[on_bed]].mean(axis=1)
+    is_inside, is_beside = (np.isfinite(tile.terrain.bed_heights(*centres, reach)) for reach in (0, slack))
+    # A sliver just outside an outline counts too, if it carries the bed's surface on.
+    on_bed[on_bed] = is_inside | (is_beside & (misses[on_bed] <= (mesh.high - mesh.low) / QUANT_MAX))
     return on_bed
 
 

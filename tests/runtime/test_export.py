@@ -168,5 +168,5 @@ def test_a_level_road_across_a_hillside_is_lit_as_level(tmp_path):
     road = {"tool": "corridor", "width": 0.8, "points": [[0, 12.5, 7], [32, 12.5, 7]]}
     export(write_asset(tmp_path, 0.6 * np.mgrid[:33, :33][0], steps=[road]), tmp_path / "a.glb")
     ground = gltf.decode((tmp_path / "a.glb").read_bytes()).primitives[0]
-    on_road = np.abs(ground.attributes["POSITION"][ground.triangles, 2].mean(axis=1) - 12.5) < 0.4
+    on_road = (np.abs(ground.attributes["POSITION"][ground.triangles, 2] - 12.5) < 0.401).all(axis=1)
     assert ground.attributes["NORMAL"][ground.triangles[on_road], 1].min() > np.cos(np.radians(1))

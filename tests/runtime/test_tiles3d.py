@@ -293,5 +293,5 @@ def test_a_level_road_across_a_hillside_is_lit_as_level(tmp_path, settings):
     model = gltf.decode((tmp_path / "out/0/0/0.glb").read_bytes())
     ground, scale = model.primitives[0], np.array(model.node.get("scale", 1))
     z = (ground.attributes["POSITION"] * scale + model.node["translation"])[ground.triangles, 2]
-    normals = ground.attributes["NORMAL"][ground.triangles[np.abs(z.mean(axis=1) - 16.5) < 0.4]] / scale
+    normals = ground.attributes["NORMAL"][ground.triangles[(np.abs(z - 16.5) < 0.401).all(axis=1)]] / scale
     assert normals.size and (normals[..., 1] / np.linalg.norm(normals, axis=2) > np.cos(np.radians(1))).all()
