@@ -208,23 +208,24 @@ def _plain(transform: GeoTransform) -> GeoTransform:
 
 
 def _precedence(numbered: tuple[int, Sheet]) -> tuple[object, ...]:
-    """A sort key that puts the winner last: the later group, the smaller sheet, the wider type, the name."""
+    """Puts the winner last: the later group, the smaller sheet, what is no mask, the wider type, the name."""
     number, sheet = numbered
     name = f"{os.path.basename(sheet.name)}\0{sheet.name}\0".encode(errors="surrogatepass").translate(
         _REVERSED
     )
-    return number, -math.prod(sheet.window.shape), sheet.window, sheet.sample_bytes, name
+    return number, -math.prod(sheet.window.shape), sheet.window, not sheet.is_mask, sheet.sample_bytes, name
 
 
 def _warn_of_same_ground(sheets: list[Sheet], workspace: Workspace) -> None:
     winner = sheets[-1]
     if losers := [one for one in sheets if one.key != winner.key and one.name != winner.name]:
         fate = "alone is used," if winner.fills else "wins"
-        cause = (
-            "its samples have more bits"
-            if winner.sample_bytes > losers[-1].sample_bytes
-            else "its name sorts first"
-        )
+        if losers[-1].is_mask and not winner.is_mask:
+            cause = "values from 0 to 1 look like a mask"
+        elif winner.sample_bytes > losers[-1].sample_bytes:
+            cause = "its samples have more bits"
+        else:
+            cause = "its name sorts first"
         workspace.warn(
             f"{winner.name} covers just the same ground as {' and '.join(one.name for one in losers)}, and "
             f"{fate} because {cause}; "

@@ -245,6 +245,7 @@ def _sheets(
             fills=found is not None,
             vertical=where.system.vertical if where.system else None,
             sample_bytes=raster.dtype.itemsize,
+            is_mask=found is not None and found.low >= 0 and found.high == 1,
             is_complete=found is not None and found.is_complete,
             is_trimmed=found is not None and any(found.rims),
         )

@@ -30,6 +30,7 @@ class Sheet(NamedTuple):
     shift: tuple[int, int] = (0, 0)  # The row and column on `transform` of the `samples`' own (0, 0).
     datum: Callable[[Floats, GeoTransform, Window], Floats] | None = None  # Applied to what is read.
     sample_bytes: int = 8  # In its file. Of two sheets that cover the same ground, the wider type wins.
+    is_mask: bool = False  # Whether its values run from 0 to 1. It loses to a sheet on the same ground.
     is_complete: bool = False  # Whether it is known that every sample has a height.
     is_trimmed: bool = False  # Whether a collar or a halo is left out, which its file does not declare.
     vertical: str | None = None  # What its file says that the heights are measured from. See `System`.

@@ -164,10 +164,11 @@ def test_archives_of_dems_and_of_archives(name, tmp_path):
     assert "cannot be unpacked" in refusal(write(archive, archive.read_bytes()[:700]))
 
 
-def test_a_mask_on_the_same_ground_does_not_show_through_voids(tmp_path):
+@pytest.mark.parametrize("mask", [np.full((6, 8), 3, np.uint8), np.eye(6, 8)])
+def test_a_mask_on_the_same_ground_does_not_show_through_voids(mask, tmp_path):
     ground = np.full((6, 8), 500.0)
     ground[2:4, 3:5] = np.nan
-    found = read(save(tmp_path / "z.tif", ground), save(tmp_path / "a.tif", np.full((6, 8), 3, np.uint8)))
+    found = read(save(tmp_path / "z.tif", ground), save(tmp_path / "a.tif", mask))
     assert (found.heights == 500).all() and "alone is used" in found.warnings
 
 
