@@ -1,20 +1,22 @@
 """Fractal noise: a sum of octaves of gradient noise."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from cook.arrays import Floats, Ints
-from cook.editing.kernels.noise import add_octave
+from cook.arrays import Floats
 from cook.editing.space import Box, Space
+from cook.jit import inline, kernel
 from cook.recipe.values import Distance, Finite, Fraction, Length, Table, integer
 
 Seed = Annotated[int, *integer(-(2**63), 2**63 - 1)]
 
 _GOLDEN = 0.6180339887498949
 _WARP_OCTAVES = 3
+_GRADIENTS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)], float)
+_PERIOD = 2.0**48  # Keeps a cell's index within an integer.
 
 
 def _number_for_flag(value: object) -> object:
@@ -63,7 +65,7 @@ class Fractal(Table):
                 x, y = x * cos - y * sin, x * sin + y * cos
             shift = octave * _GOLDEN  # Keeps the zeros of the octaves apart, and off the samples.
             salt = np.uint64((seed * 0x9E3779B97F4A7C15 + octave * 0xD1B54A32D192ED03) % 2**64)
-            add_octave(x, y, wavelength, (shift, shift * _GOLDEN), salt, float(self.ridge), amplitude, total)
+            _add_octave(x, y, wavelength, (shift, shift * _GOLDEN), salt, float(self.ridge), amplitude, total)
             wavelength, amplitude, most = (
                 wavelength / self.lacunarity,
                 amplitude * self.gain,
@@ -78,7 +80,59 @@ def noise_scale(space: Space, box: Box) -> tuple[float, float]:
     return float(f"{kx:.2g}"), float(f"{ky:.2g}")
 
 
-def mix_bits(bits: Ints) -> Ints:
+def mix_bits(bits: Any) -> Any:
     """Mix unsigned 64-bit words, one to one. The high bits of the result are the best."""
     bits = bits * np.uint64(0xBF58476D1CE4E5B9)
     return (bits ^ (bits >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
+
+
+_mix = inline(mix_bits)  # The same, within a kernel.
+
+
+@inline
+def _ramp(column_bits: np.uint64, row: int, s: float, t: float) -> float:
+    """The height at (s, t) from a corner of a cell, on the plane of that corner's gradient."""
+    choice = _mix(column_bits + np.uint64(row)) >> np.uint64(61)
+    return _GRADIENTS[choice, 0] * s + _GRADIENTS[choice, 1] * t
+
+
+@inline
+def _fade(a: float, b: float, t: float) -> float:
+    return a + t * t * t * (t * (t * 6 - 15) + 10) * (b - a)
+
+
+@inline
+def _wrapped(cells: float) -> float:
+    if abs(cells) < _PERIOD:
+        return cells
+    return np.fmod(cells, _PERIOD) if math.isfinite(cells) else 0.0
+
+
+@inline
+def _noise(u: float, v: float, salt: np.uint64) -> float:
+    """Gradient noise (Perlin, 2002), with gradients chosen by a hash so that it does not repeat."""
+    left, top = np.floor(u), np.floor(v)
+    s, t, i, j = u - left, v - top, int(left), int(top)
+    west, east = _mix(np.uint64(i) ^ salt), _mix(np.uint64(i + 1) ^ salt)
+    upper = _fade(_ramp(west, j, s, t), _ramp(east, j, s - 1, t), s)
+    lower = _fade(_ramp(west, j + 1, s, t - 1), _ramp(east, j + 1, s - 1, t - 1), s)
+    return _fade(upper, lower, t)
+
+
+@kernel
+def _add_octave(
+    x: Floats,
+    y: Floats,
+    wavelength: float,
+    shift: tuple[float, float],
+    salt: np.uint64,
+    ridge: float,
+    amplitude: float,
+    total: Floats,
+) -> None:
+    """Add noise from −`amplitude` to `amplitude` to `total`. `shift` is in wavelengths."""
+    for k in range(len(total)):
+        noise = _noise(_wrapped(x[k] / wavelength) + shift[0], _wrapped(y[k] / wavelength) + shift[1], salt)
+        if ridge:
+            noise += ridge * (1 - 2 * abs(noise) - noise)
+        total[k] += noise * amplitude

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from cook.arrays import Floats
-from cook.editing.interpolation import interpolate
 from cook.editing.space import TOUCH, Box, GridView, Space
 from cook.errors import InputError
 from cook.sources.datum import Vertical
 from cook.sources.grid import GeoTransform, Grid
 from cook.sources.mosaic import open_mosaic
-from cook.sources.sampling import sample
+from cook.sources.sampling import interpolate, sample
 from cook.sources.settings import SourceGroup
 from cook.workspace import Workspace, digest
 

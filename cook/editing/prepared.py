@@ -10,12 +10,12 @@ import numpy as np
 
 from cook.arrays import Array, Floats
 from cook.editing.edited import EditedGrid
-from cook.editing.interpolation import interpolate
 from cook.editing.patch import HeightPatch
 from cook.editing.space import TOUCH, Box, blocks_over
 from cook.errors import InputError
 from cook.sources.cache import DECODED
 from cook.sources.grid import Window
+from cook.sources.sampling import interpolate
 from cook.store import Store
 from cook.workspace import digest
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from cook.arrays import Array, Floats, Ints
 from cook.jit import inline, inner, kernel
+from cook.tiling import QUANT_MAX
 
 UNEXPLORED, LEAF = -1, -2  # In place of a node's first child.
 
-_QUANT_MAX = 32767.0
 _MARGIN = 1.0  # Quantisation units around a bin.
 _BOUNDARY_TOLERANCE = 0.75  # Quantisation units: more than rounding moves a boundary.
 _EPSILON = 1e-9  # In barycentric weight, so that no point or segment slips between two triangles.
@@ -68,13 +68,13 @@ def _vertex(bins: Bins, vertex: int) -> _Point:
 
 @inline
 def _bin(bins: Bins, coordinate: float) -> int:
-    return int(min(max(coordinate, 0.0), _QUANT_MAX) * (bins.side / (_QUANT_MAX + 1)))
+    return int(min(max(coordinate, 0.0), QUANT_MAX) * (bins.side / (QUANT_MAX + 1)))
 
 
 @inner
 def _extent(bins: Bins, row: int, p: _Point, q: _Point) -> _Point:
     """The least and greatest u of the part of a segment that lies in a row of bins."""
-    pitch = (_QUANT_MAX + 1) / bins.side
+    pitch = (QUANT_MAX + 1) / bins.side
     south, north = (
         max(row * pitch - _MARGIN, min(p[1], q[1])),
         min((row + 1) * pitch + _MARGIN, max(p[1], q[1])),

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from cook.editing import interpolation
 from cook.editing.noise import Fractal
+from cook.sources import sampling
 from cook.sources.grid import Window
 from tests.paint.support import all_weights
 from tests.recipe.support import (
@@ -75,10 +75,10 @@ def test_a_large_stamp_is_read_in_parts_with_the_same_bits(monkeypatch, cubic):
 
     def values():
         read = lambda window: sizes.append(np.prod(window.shape)) or grid[window.within(extent)]  # noqa: E731
-        return interpolation.interpolate(read, extent := Window(0, 50, 0, 60), *points, cubic=cubic).tobytes()
+        return sampling.interpolate(read, extent := Window(0, 50, 0, 60), *points, cubic=cubic).tobytes()
 
     at_once = values()
-    monkeypatch.setattr(interpolation, "_MOST_READ", 100)
+    monkeypatch.setattr(sampling, "_MOST_READ", 100)
     assert values() == at_once and max(sizes[1:]) <= 100
 
 

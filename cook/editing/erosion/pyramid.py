@@ -3,9 +3,9 @@
 import numpy as np
 
 from cook.arrays import Floats
-from cook.editing.kernels.interpolation import cubic
 from cook.editing.space import indices
 from cook.sources.grid import Window
+from cook.sources.sampling import catmull_rom
 
 
 def halved(grid: Floats) -> Floats:
@@ -22,7 +22,7 @@ def doubled(coarse: Floats, window: Window, shift: tuple[Floats | float, Floats 
         np.broadcast_to((index + moved) / 2, window.shape).clip(0, size - 1).ravel()
         for index, moved, size in zip(indices(window), shift, coarse.shape[::-1], strict=True)
     )
-    cubic(np.ascontiguousarray(coarse), 0, 0, columns, rows, fine := np.empty(rows.size))
+    catmull_rom(np.ascontiguousarray(coarse), 0, 0, columns, rows, fine := np.empty(rows.size))
     return fine.reshape(window.shape)
 
 

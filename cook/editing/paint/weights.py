@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cook.arrays import Array, Bytes, Ints
-from cook.editing.kernels.weights import apportion_rows, set_base_layer
+from cook.jit import inline, kernel
 
 FULL = 255
 
@@ -32,7 +32,7 @@ def set_layer(weights: Bytes, base: Sequence[int], layer: int, values: Array) ->
     elif rest:
         # A layer that is zero throughout stays so, unless it is the first: with many layers, most are.
         rest = rest[:1] + [index for index in rest[1:] if weights[index].any()]
-        set_base_layer(weights, layer, values, np.array(rest), np.empty((2, len(rest)), np.int64))
+        _set_base_layer(weights, layer, values, np.array(rest), np.empty((2, len(rest)), np.int64))
 
 
 def apportion(shares: Ints, total: int) -> Bytes:
@@ -41,7 +41,7 @@ def apportion(shares: Ints, total: int) -> Bytes:
     Where all shares are zero, the first row takes everything.
     """
     columns = shares.reshape(len(shares), -1).T.astype(np.int64, order="C")
-    apportion_rows(columns, total, np.empty(len(shares), np.int64))
+    _apportion_rows(columns, total, np.empty(len(shares), np.int64))
     return columns.T.astype(np.uint8, order="C").reshape(shares.shape)
 
 
@@ -70,3 +70,46 @@ def cell_materials(weights: Bytes) -> Bytes:
         materials[sums > best] = index
         np.maximum(best, sums, out=best)
     return materials
+
+
+@inline
+def _apportion(shares: Ints, total: int, remainders: Ints) -> None:
+    """Scale `shares` to sum to `total`, by largest remainder. If all are zero, the first takes it."""
+    whole = 0
+    for share in shares:
+        whole += share
+    if whole == 0:
+        shares[0] = total
+        return
+    spare = total
+    for k in range(len(shares)):
+        shares[k], remainders[k] = divmod(shares[k] * total, whole) if shares[k] else (0, 0)
+        spare -= shares[k]
+    for _ in range(spare):
+        winner = 0
+        for k in range(1, len(shares)):
+            if remainders[k] > remainders[winner]:
+                winner = k
+        shares[winner] += 1
+        remainders[winner] = -1
+
+
+@kernel
+def _apportion_rows(shares: Ints, total: int, remainders: Ints) -> None:
+    for row in range(len(shares)):
+        _apportion(shares[row], total, remainders)
+
+
+@kernel
+def _set_base_layer(weights: Bytes, layer: int, values: Bytes, rest: Ints, scratch: Ints) -> None:
+    """Set a layer of [layers, rows, columns], and scale the `rest` to make up 255. `scratch` is [2, rest]."""
+    shares, remainders = scratch[0], scratch[1]
+    for i in range(values.shape[0]):
+        for j in range(values.shape[1]):
+            if weights[layer, i, j] != values[i, j]:
+                weights[layer, i, j] = values[i, j]
+                for k in range(len(rest)):
+                    shares[k] = weights[rest[k], i, j]
+                _apportion(shares, 255 - int(values[i, j]), remainders)
+                for k in range(len(rest)):
+                    weights[rest[k], i, j] = shares[k]

@@ -6,12 +6,12 @@ import numpy as np
 
 from cook.arrays import Floats, Ints
 from cook.editing.ground import EditedSurface
-from cook.editing.kernels.paths import shorten
 from cook.editing.roads.junctions import Junctions
 from cook.editing.roads.polylines import Lines, lengths, steps_of
 from cook.editing.space import Space
 from cook.errors import InputError
-from cook.jit.heap import Heap
+from cook.jit import kernel
+from cook.jit.heap import Heap, pop, push
 
 MAX_STATIONS = 4_000_000  # In one step.
 _SNAP = 0.02  # Metres. Stations are no closer.
@@ -44,7 +44,7 @@ class Links(NamedTuple):
         envelope, order = np.full(count, np.inf), np.argsort(self.start)
         envelope[known] = heights[known] + offset
         first, room = np.searchsorted(self.start[order], np.arange(count + 1)), count + len(order)
-        shorten(
+        _shorten(
             envelope, first, self.end[order], self.weight[order], Heap(np.empty(room), np.empty(room, int))
         )
         return envelope[: len(heights)] - offset
@@ -126,3 +126,27 @@ def _mitres(lines: Lines, space: Space) -> Floats:
     dx, dy = steps_of(lines.points[:-1], lines.points[1:], space)
     mitres = np.pad(np.abs(np.tan(np.diff(np.arctan2(dy, dx)) / 2)), 1)
     return np.where((mitres < 2) & ~lines.tips, mitres, 0) * 1.25
+
+
+@kernel
+def _shorten(distances: Floats, first: Ints, ends: Ints, weights: Floats, heap: Heap) -> None:
+    """Lower each node's distance to the least that any path gives it.
+
+    Node n's links are those from `first[n]` to `first[n + 1]`. `heap` has room for all nodes and links.
+    """
+    size = 0
+    for node in range(len(distances)):
+        if distances[node] < np.inf:
+            push(heap, size, distances[node], node)
+            size += 1
+    while size:
+        size -= 1
+        distance, node = heap.keys[0], pop(heap, size)
+        if distance > distances[node]:
+            continue
+        for link in range(first[node], first[node + 1]):
+            further = distance + weights[link]
+            if further < distances[ends[link]]:
+                distances[ends[link]] = further
+                push(heap, size, further, ends[link])
+                size += 1

@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from cook.arrays import Array, Floats
-from cook.editing.kernels.blur import correlate
 from cook.editing.patch import HeightPatch
 from cook.editing.step import Effect, Step, blend
 from cook.editing.tool import EditContext, Tool
 from cook.errors import InputError
+from cook.jit import kernel
 from cook.recipe.values import Fraction, Length
 
 MAX_RADIUS = 1024  # Samples.
@@ -64,6 +64,22 @@ def _blurred(values: Array, down: Floats, across: Floats) -> Floats:
     """Filter along columns and then along rows. The result lacks the margin that the filters read."""
     rows, width = len(values) - len(down) + 1, values.shape[1]
     half, whole = np.empty(rows * width), np.empty(rows * width)
-    correlate(np.ascontiguousarray(values, float).ravel(), down, width, half)
-    correlate(half, across, 1, whole[: whole.size - len(across) + 1])
+    _correlate(np.ascontiguousarray(values, float).ravel(), down, width, half)
+    _correlate(half, across, 1, whole[: whole.size - len(across) + 1])
     return whole.reshape(rows, width)[:, : width - len(across) + 1]
+
+
+@kernel
+def _correlate(values: Floats, taps: Floats, stride: int, out: Floats) -> None:
+    """Filter flat `values` with `taps` that lie `stride` apart. `out` is shorter by the taps' span.
+
+    It keeps no running sums, so no result depends on the window.
+    """
+    middle, count = len(taps) // 2, len(out)
+    centre = values[middle * stride :]
+    for i in range(count):
+        out[i] = centre[i] * taps[middle]
+    for k in range(middle):
+        before, after, tap = values[k * stride :], values[(2 * middle - k) * stride :], taps[k]
+        for i in range(count):
+            out[i] += (before[i] + after[i]) * tap
