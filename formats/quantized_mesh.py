@@ -11,7 +11,6 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple
 
-import deflate
 import numpy as np
 from numpy.typing import NDArray
 
@@ -124,6 +123,8 @@ def peek(file: BinaryIO) -> tuple[Header, int]:
 
 def compress(data: bytes) -> bytes:
     """Gzip with no name, time or operating system in it, so that the same tile gives the same bytes."""
+    import deflate  # Reading needs only numpy.
+
     return bytes(deflate.gzip_compress(data, _GZIP_LEVEL))
 
 

@@ -6,6 +6,7 @@ from importlib.metadata import version
 import pytest
 
 from cook.cli import COMMANDS
+from tests.system import symlink
 from tests.verify.support import cook, hills, write_asset, write_dem
 
 PAINT = '[[layers]]\nname = "grass"\n[[layers]]\nname = "rock"\n'
@@ -16,7 +17,8 @@ OVERWRITES = {
     "build r.toml -o out --depfile": "r.toml dem.tif",
     "build r.toml -o out --changes": "r.toml dem.tif out/manifest.parquet",
     "build r.toml -o": "r.toml dem.tif",
-    "verify out --source r.toml --junit": "r.toml dem.tif link.png out/layer.json out/0/0/0.qm",
+    "verify out --source r.toml --junit": "r.toml dem.tif out/layer.json out/0/0/0.qm",
+    "verify out --source dem.tif --junit": "link.png",
     "verify out/layer.json --junit": "out/manifest.parquet",
     "verify out/0/0/0.qm --junit": "out/0/0/0.qm out/layer.json",
     "verify out --only list.txt --junit": "list.txt",
@@ -39,8 +41,6 @@ def home(tmp_path_factory):
     (home / "r.toml").write_text('[[source]]\nfiles = ["dem.tif"]\n[tiles]\ntiling = "local"\n')
     (home / "list.txt").write_text("layer.json\n")
     (home / "extra.html").write_text("# A recipe with an odd name.\n")
-    for link in ("link.png", "link.glb"):
-        (home / link).symlink_to("dem.tif")
     cook(home / "r.toml", home / "out")
     cook(write_asset(home / "Hills.terrain", PAINT, side=9), home / "painted")
     return home
@@ -48,7 +48,10 @@ def home(tmp_path_factory):
 
 @pytest.mark.parametrize("line", OVERWRITES)
 def test_no_output_overwrites_an_input(cli, home, tmp_path, monkeypatch, line):
-    monkeypatch.chdir(here := shutil.copytree(home, tmp_path / "here", symlinks=True))
+    monkeypatch.chdir(here := shutil.copytree(home, tmp_path / "here"))
+    for name in OVERWRITES[line].split():
+        if name.startswith("link."):
+            symlink(here / name, "dem.tif")
     before = {
         file: file.read_bytes() for file in here.rglob("*") if file.is_file() and ".cook" not in file.parts
     }

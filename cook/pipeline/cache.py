@@ -162,10 +162,8 @@ def prune(output: Path, cache_dir: Path | None) -> None:
 
 def _read(lists: list[Path]) -> Iterator[str]:
     for path in lists:
-        with (
-            suppress(FileNotFoundError),
-            open(path, errors="replace") as file,
-        ):  # Another build may prune too.
+        # Another build may prune too.
+        with suppress(FileNotFoundError), open(path, encoding="utf-8", errors="replace") as file:
             yield from (name for line in file if _ENTRY.fullmatch(name := line.rstrip("\n")))
 
 

@@ -68,7 +68,7 @@ class Ledger:
 
     def unfinished(self) -> Iterator[Change]:
         """The changes that a commit which was cut short had set out to make."""
-        with suppress(OSError), open(self.folder / UNFINISHED, errors="replace") as file:
+        with suppress(OSError), open(self.folder / UNFINISHED, encoding="utf-8", errors="replace") as file:
             yield from (change for change in parse_lines(file) if _is_our_kind(change[0]))
 
     def claim(self, names: Iterable[str]) -> None:

@@ -7,6 +7,7 @@ import pytest
 from cook.api.set import set_properties
 from cook.errors import OutputError
 from tests.authoring.support import ISLAND, QUARRY, copy_of, document_of, files_in, samples_of
+from tests.system import symlink
 
 
 @pytest.fixture
@@ -41,11 +42,11 @@ def test_a_grid_keeps_its_heights_and_unknown_keys(tmp_path):
 
 
 def test_the_file_is_untouched_if_nothing_changes(cli, quarry):
-    os.utime(path := quarry / "terrain.json", ns=(1, 1))
+    os.utime(path := quarry / "terrain.json", (1e9, 1e9))
     result = cli(
         "set", quarry, *["--name", "Quarry", "--position", "400,0,-120", "--spacing", "1", "--physics"]
     )
-    assert "nothing to change" in result.out and path.stat().st_mtime_ns == 1
+    assert "nothing to change" in result.out and path.stat().st_mtime == 1e9
 
 
 @pytest.mark.parametrize("samples", [17, 12, (65, 20)])
@@ -89,9 +90,9 @@ def test_a_failed_write_leaves_the_old_file(quarry, monkeypatch):
 
 def test_a_link_and_the_files_mode_are_kept(quarry, tmp_path):
     (real := quarry / "terrain.json").chmod(0o640)
-    (link := tmp_path / "link.json").symlink_to(real)
+    mode, link = real.stat().st_mode, symlink(tmp_path / "link.json", real)
     set_properties(link, name="Pit")
-    assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640 and document_of(quarry).name == "Pit"
+    assert link.is_symlink() and real.stat().st_mode == mode and document_of(quarry).name == "Pit"
 
 
 def test_an_asset_with_only_a_recipe_is_told_to_bake(cli, tmp_path):

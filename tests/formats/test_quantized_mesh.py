@@ -97,7 +97,8 @@ def test_unknown_extensions_and_their_order_are_kept(order):
 def test_gzip_is_sniffed_and_reproducible():
     data = qm.encode(tile := with_everything())
     assert gzip.decompress(qm.compress(data)) == data
-    assert qm.compress(data)[3:10] == b"\0\0\0\0\0\x02\xff"
+    flags, time, system = struct.unpack_from("<3xBIxB", qm.compress(data))
+    assert (flags, time, system) == (0, 0, 255), "no name, no time and an unknown system"
     for packed in (data, qm.compress(data), gzip.compress(data)):
         assert_same(qm.decode(packed), tile)
         assert qm.peek(io.BytesIO(packed)) == (HEADER, len(data))

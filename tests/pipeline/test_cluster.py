@@ -14,8 +14,10 @@ from cook.api.verify import verify
 from cook.errors import CookError
 from cook.pipeline.cluster import Cluster, connect
 from tests.pipeline.support import ROOT, contents, cook, heights, write_dem
+from tests.system import needs_dask
 
 distributed = pytest.importorskip("distributed")
+pytestmark = needs_dask
 
 RECIPE = """
 [[source]]

@@ -14,6 +14,7 @@ from cook.api.build import build
 from cook.files import write_atomically
 from cook.pipeline.lock import locked
 from tests.pipeline.support import COOK, contents, cook, findings, heights, write_asset
+from tests.system import needs_signals
 
 TILES = "[tiles]\ntile_cells = 16\n"
 
@@ -76,14 +77,15 @@ def check_recovery(tmp_path, asset, output):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize(("signal_number", "stride"), [(signal.SIGKILL, 1), (signal.SIGINT, 2)])
-def test_a_build_killed_at_any_point_recovers(tmp_path, change, signal_number, stride):
+@needs_signals
+@pytest.mark.parametrize(("how", "stride"), [("SIGKILL", 1), ("SIGINT", 2)])
+def test_a_build_killed_at_any_point_recovers(tmp_path, change, how, stride):
     cook(change, shutil.copytree(tmp_path / "old", tmp_path / "undisturbed"), changes=tmp_path / "owed")
     seen = set()
     for count in range(0, 1000, stride):
         output = shutil.copytree(tmp_path / "old", tmp_path / f"out{count}")
         (tmp_path / "changes").unlink(missing_ok=True)
-        if not killed_build(change, output, count, signal_number, changes=tmp_path / "changes"):
+        if not killed_build(change, output, count, getattr(signal, how), changes=tmp_path / "changes"):
             break
         listed = (tmp_path / "changes").exists()
         seen.add(check_recovery(tmp_path, change, output))
@@ -107,8 +109,7 @@ def test_a_full_disk_is_an_error_and_the_next_build_recovers(tmp_path, change, m
 
 
 def test_a_real_limit_on_writing(tmp_path, change):
-    import resource
-
+    resource = pytest.importorskip("resource", reason="Windows has no limit on the size of a file")
     output = shutil.copytree(tmp_path / "old", tmp_path / "out")
     result = subprocess.run(
         [*COOK, "build", change, "-o", output],

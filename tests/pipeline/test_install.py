@@ -28,10 +28,10 @@ def test_an_install_cooks_a_fixture_outside_the_checkout(tmp_path, how):
     if how == "wheel":
         assert run(*pip, "wheel", *offline, "--wheel-dir", tmp_path, ROOT).returncode == 0
         package = next(tmp_path.glob("terrain_cook-*.whl"))
-    elif (ROOT / ".git").exists():
+    elif (ROOT / ".git").exists() and shutil.which("git"):
         package = f"git+{ROOT.as_uri()}"
     else:
-        pytest.skip("not a git checkout")
+        pytest.skip("needs git and a checkout")
     home = tmp_path / "home"
     venv.create(home)
     site = sysconfig.get_path("purelib", vars={"base": home})
@@ -41,12 +41,15 @@ def test_an_install_cooks_a_fixture_outside_the_checkout(tmp_path, how):
         file.write(sysconfig.get_path("purelib"))
     asset = shutil.copytree(ROOT / "fixtures/Quarry.terrain", tmp_path / "Quarry.terrain")
 
+    python = shutil.which("python", path=sysconfig.get_path("scripts", "venv", {"base": home}))
+    command = shutil.which("cook", path=f"{site}/bin")
+
     def installed(*arguments):
-        return run(home / "bin/python", *arguments, cwd=tmp_path, env={"PYTHONPATH": ""})
+        return run(python, *arguments, cwd=tmp_path, env={"PYTHONPATH": ""})
 
     assert installed("-c", "import cook; print(cook.__file__)").stdout.startswith(site)
-    assert installed(f"{site}/bin/cook", "build", asset, "-o", "out").returncode == 0
-    assert installed(f"{site}/bin/cook", "verify", "out", "--source", asset).returncode == 0
+    assert installed(command, "build", asset, "-o", "out").returncode == 0
+    assert installed(command, "verify", "out", "--source", asset).returncode == 0
     assert os.path.exists(f"{site}/cook/preview/page/index.html")
 
 

@@ -8,6 +8,7 @@ import pytest
 from cook.api.build import build
 from cook.errors import OutputError
 from tests.pipeline.support import contents, cook, findings, heights, write_asset
+from tests.system import symlink
 
 
 @pytest.fixture
@@ -90,11 +91,11 @@ def test_nothing_is_written_through_a_link(tmp_path, assets):
     cook(assets / "a.terrain", tmp_path / "one")
     shutil.rmtree(tmp_path / "one/0")
     (elsewhere := tmp_path / "elsewhere").mkdir()
-    (tmp_path / "one/0").symlink_to(elsewhere)
+    symlink(tmp_path / "one/0", elsewhere)
     assert "is a link" in build(assets / "a.terrain", tmp_path / "one").assets[0].error
     build(assets, tmp_path / "many")
     shutil.rmtree(tmp_path / "many/maps")
-    (tmp_path / "many/maps").symlink_to(elsewhere)
+    symlink(tmp_path / "many/maps", elsewhere)
     with pytest.raises(OutputError, match="is a link"):
         build(assets, tmp_path / "many")
     assert not list(elsewhere.iterdir())

@@ -8,13 +8,13 @@ import tomllib
 import pytest
 
 from cook.errors import CookError
-from cook.preview import recipe_file
 from cook.preview.draft import GAME_AXES, Drafter, DraftRequest
 from cook.preview.editor import Editor
 from cook.preview.recipe_file import RecipeFile
 from cook.recipe.discover import AssetSource
 from formats.text import decode_text
 from tests.preview.support import REQUEST, ask, draft, outcome, state, token, write
+from tests.system import symlink
 from tests.verify.support import hills, write_dem
 
 STEP = {"tool": "raise", "amount": 2, "target": {"mode": "rect", "x0": 2, "z0": 3, "x1": 9, "z1": 7}}
@@ -173,26 +173,27 @@ def test_a_save_just_before_the_write_is_noticed(editor, recipe, monkeypatch):
     assert recipe.path.read_text() == "# Saved.\n"
 
 
-def test_links_permissions_and_a_full_disk(editor, recipe, tmp_path, monkeypatch):
+def test_links_and_permissions_are_kept(editor, recipe, tmp_path):
     (real := recipe.path.rename(tmp_path / "real.toml")).chmod(0o440)
-    recipe.path.symlink_to(real)
+    symlink(recipe.path, real)
     with pytest.raises(CookError, match="read-only"):
         add_step(editor)
     real.chmod(0o640)
+    mode = real.stat().st_mode
     add_step(editor)
-    assert (
-        recipe.path.is_symlink()
-        and real.stat().st_mode & 0o777 == 0o640
-        and "raise" in real.read_text("utf-8")
-    )
+    assert recipe.path.is_symlink() and real.stat().st_mode == mode
+    assert "raise" in real.read_text("utf-8")
 
-    def fill_up(file, start, data, write=recipe_file._write_from):
-        write(file, start, data[: len(before) + 9])
-        if len(data) > len(before):
+
+def test_a_full_disk_leaves_the_recipe_as_it_was(editor, recipe, monkeypatch):
+    def refuse_growth(descriptor):
+        """A network file system reports a full disk only when the file is flushed."""
+        if os.fstat(descriptor).st_size > len(before):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    before = real.read_bytes()
-    monkeypatch.setattr(recipe_file, "_write_from", fill_up)
+    add_step(editor)
+    before = recipe.path.read_bytes()
+    monkeypatch.setattr(os, "fsync", refuse_growth)
     with pytest.raises(CookError, match="No space"):
         add_step(editor)
-    assert real.read_bytes() == before
+    assert recipe.path.read_bytes() == before

@@ -17,6 +17,7 @@ from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
 from tests.cesium.browser import HERE
 from tests.preview.support import ask, outcome, state
+from tests.system import needs_signals, symlink
 from tests.verify.support import cook, hills
 
 
@@ -44,9 +45,14 @@ def test_a_damaged_tile_is_served_as_it_is_and_named_to_the_page(serve, folder):
     assert reply.status == 422 and b"0.qm: its gzip is truncated" in reply.body
 
 
+def test_a_link_out_of_the_tileset_is_not_served(serve, folder, tmp_path):
+    (tmp_path / "notes.txt").write_text("private")
+    symlink(folder / "link.txt", tmp_path / "notes.txt")
+    assert ask(serve(folder).url, "/link.txt").status == 404
+
+
 def test_nothing_outside_the_tileset_is_served(serve, folder, tmp_path):
     (tmp_path / "notes.txt").write_text("private")
-    (folder / "link.txt").symlink_to(tmp_path / "notes.txt")
     (folder / ".cook").mkdir(exist_ok=True)
     (folder / ".cook/notes.txt").write_text("private")
     url = serve(folder).url
@@ -54,7 +60,7 @@ def test_nothing_outside_the_tileset_is_served(serve, folder, tmp_path):
         "/../notes.txt",
         "/%2e%2e/notes.txt",
         f"/{tmp_path}/notes.txt",
-        "/link.txt",
+        "/..%5Cnotes.txt",
         "/.cook/notes.txt",
     ]
     for path in (*outside, "/0", "/%00", "/_preview/page/../server.py", "/_preview/cesium/Cesium.js"):
@@ -177,6 +183,7 @@ def test_bad_input(cli, folder, tmp_path):
             assert status == 2 and words in err
 
 
+@needs_signals
 def test_the_command_says_where_it_listens_and_stops_cleanly(folder):
     command = [sys.executable, "-m", "cook", "serve", folder, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:

@@ -10,6 +10,7 @@ import pytest
 
 from cook.api.watch import watch
 from cook.errors import CookError
+from tests.system import needs_signals
 from tests.verify.support import hills, write_asset, write_dem
 
 RAISE = '[[steps]]\ntool = "raise"\namount = 1\n'
@@ -89,6 +90,7 @@ def test_a_failure_is_not_repeated_until_something_changes(follow, tmp_path):
     assert following(patience=0.3) is None
 
 
+@needs_signals
 def test_the_command_builds_again_until_it_is_interrupted(tmp_path):
     asset = write_asset(tmp_path / "A.terrain", side=9)
     command = [

@@ -11,6 +11,7 @@ from pyproj import Transformer
 
 import cook
 from tests.publish.conftest import files_of
+from tests.system import needs_dask
 from tests.verify.support import edit_row, hills, write_asset, write_dem
 
 TO_DEGREES = Transformer.from_crs(3857, 4326, always_xy=True)
@@ -168,6 +169,7 @@ def test_height_tiles_are_published_and_checked(s3, mosaic):
     assert report.ok and "average" in report.tilesets[0].checks
 
 
+@needs_dask
 def test_a_cluster_writes_the_same_bytes(mosaic, tmp_path):
     from distributed import LocalCluster
 
