@@ -22,13 +22,14 @@ if TYPE_CHECKING:
     from cook.api.set import set_properties
     from cook.api.tools import tools
     from cook.api.verify import verify_tiles
+    from cook.api.volumes import volumes
     from cook.preview.report import write_report
     from cook.remote.permission import fetching
 
 __all__ = [
     "CookError", "Editor", "InputError", "OutputError", "bake", "build", "check", "diff", "export",
     "fetching", "inspect", "new", "publish", "query", "set_properties", "tools", "verify_tiles",
-    "write_report",
+    "volumes", "write_report",
 ]  # fmt: skip
 
 _ELSEWHERE = {  # Any other name is that of its module in `cook.api`.

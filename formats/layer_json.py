@@ -130,6 +130,9 @@ class _DeckFields(Fields):
 _Row = Annotated[list[_Number], Field(min_length=17, max_length=17)]
 
 
+_Ring = Annotated[list[_Pair], Field(min_length=4)]
+
+
 class _GeoidFields(Fields):
     bounds: Annotated[list[_Number], Field(min_length=4, max_length=4)] | None = None
     aboveEgm96: Annotated[list[_Row], Field(min_length=17, max_length=17)] | None = None
@@ -143,6 +146,7 @@ class _CookFields(Fields):
     baseHeight: _Number = 0
     cell: _Size | None = None
     bounds: Annotated[list[_Number], Field(min_length=4, max_length=4)] | None = None
+    outline: list[Annotated[list[_Ring], Field(min_length=1)]] = Field([])
     placement: _PlacementFields | None = None
     geoid: _GeoidFields | None = None
     layers: list[_NameFields] = Field([])

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from cook.cli import options
-from cook.cli.output import print_json
+from cook.cli.output import complain, print_json, print_table
 from cook.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,9 +17,24 @@ def run(
     first: Annotated[Path, Argument(metavar="A", help="The old tileset, or a folder of tilesets.")],
     second: Annotated[Path, Argument(metavar="B", help="The new one.")],
     tolerance: Annotated[float, Option(metavar="METRES", help="The change of height to allow.")] = 0.0,
+    volumes: Annotated[
+        bool, Option("--volumes", help="Give the cut and fill from A to B, which may be sources too.")
+    ] = False,
+    within: Annotated[
+        Path | None, Option(metavar="FILE", help="With --volumes: polygons, each of which gets a row.")
+    ] = None,
+    settings: options.Settings = None,
+    cache_dir: options.CacheDir = None,
     json: options.Json = False,
 ) -> None:
     """Compare two tilesets. Exits with 1 if the ground moved past the tolerance, or came or went."""
+    if volumes:
+        if tolerance:
+            raise InputError("--tolerance does not apply to --volumes")
+        return _print_volumes(first, second, within, settings or [], cache_dir, json)
+    if within or settings or cache_dir:
+        raise InputError("--within, --set and --cache-dir need --volumes")
+
     from cook.api.diff import diff
 
     if not 0 <= tolerance < float("inf"):
@@ -53,6 +68,23 @@ def run(
         if not ok:
             print(f"FAILED: past the tolerance of {tolerance:g} m")
     raise Exit(0 if ok else 1)
+
+
+def _print_volumes(
+    first: Path, second: Path, within: Path | None, settings: list[str], cache_dir: Path | None, json: bool
+) -> None:
+    from cook.api.volumes import volumes
+
+    total, polygons, warnings = volumes(first, second, within=within, settings=settings, cache_dir=cache_dir)
+    complain("warning", warnings)
+    if json:
+        figures = {key: value for key, value in total._asdict().items() if key != "name"}
+        print_json({**figures, "polygons": [row._asdict() for row in polygons], "warnings": warnings})
+        return
+    rows = [
+        [" ".join(name.split()), *(f"{each:z,.1f}" for each in rest)] for name, *rest in (*polygons, total)
+    ]
+    print_table(["", "cut m3", "fill m3", "net m3", "area m2"], rows)
 
 
 def _where(change: "Change") -> str:

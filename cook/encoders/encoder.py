@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import shapely
 
 from cook.arrays import Bytes
 from cook.attributes.attribute import TileData
@@ -17,11 +18,14 @@ from cook.meshing.input import MeshInput
 from cook.store import OUTPUT_VERSION
 from cook.surface.decks import decks_in_frame
 from cook.surface.geoid_record import record_geoid
+from cook.surface.projection import polygons_of
+from cook.surface.terrain import Terrain
 from cook.workspace import Workspace
 from formats.layer_json import Layer, Range
 from formats.manifest import Row
 
 PAINT_VERTICES = "paint_vertices"
+_OUTLINE_VERTICES = 1000  # Every client downloads them.
 
 
 class EncodedTile(NamedTuple):
@@ -111,6 +115,7 @@ def cook_properties(tree: MeshTree, bounds: list[float]) -> dict[str, Any]:
     }
     if terrain.tiling.is_globe:
         properties["geoid"] = (geoid := asset.vertical.geoid) and record_geoid(geoid, terrain.unwrapped_box)
+        properties["outline"] = _outline(terrain, min(properties["cell"]))
     if terrain.unwrapped_box.east > 180 and terrain.tiling.is_globe:
         properties["unwrappedBounds"] = list(map(float, terrain.unwrapped_box))
     if terrain.water and terrain.water.common_level is not None:
@@ -121,3 +126,17 @@ def cook_properties(tree: MeshTree, bounds: list[float]) -> dict[str, Any]:
         properties["layers"] = [dict(layer) for layer in terrain.paint.layers]
         properties["splats"] = ["{z}/{x}/{y}" + suffix for suffix in splat_suffixes(terrain)]
     return properties
+
+
+def _outline(terrain: Terrain, cell: float) -> list[list[list[list[float]]]]:
+    """Where the data is, as the rings of a few polygons. The tiles go on beyond it, down the falloff."""
+    polygons, tolerance = polygons_of(terrain.ground), cell / 16
+    while True:
+        polygons = polygons_of(shapely.simplify(polygons, tolerance, preserve_topology=False))
+        if shapely.get_num_coordinates(polygons).sum() <= _OUTLINE_VERTICES:
+            break
+        tolerance *= 2
+    return [
+        [shapely.get_coordinates(ring).round(8).tolist() for ring in shapely.get_rings(one)]
+        for one in polygons
+    ]

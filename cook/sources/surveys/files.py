@@ -92,6 +92,8 @@ def _las_reader(member: Member) -> Iterator[Any]:
             yield laspy.open(
                 file, closefd=False, laz_backend=laspy.LazBackend.Lazrs, decompression_selection=fields
             )
+        except FormatError:
+            raise
         except (laspy.LaspyException, lazrs.LazrsError, ValueError) as error:
             raise FormatError(f"is not a whole LAS or LAZ file, and may be cut short: {error}") from None
 

@@ -34,6 +34,7 @@ from cook.sources.surveys.triangulation import Spans, sparse_part
 from cook.store import Arrays
 from cook.workspace import Workspace, digest
 
+_EDGE = 12  # Spacings: the default `max_edge`.
 _GAP = 100.0  # Metres: the default `max_gap`, which few buildings exceed.
 _NEIGHBOURS = 64  # A point's spacing is that of so many round it, so that they are not all of one line.
 _PROBED_BLOCKS, _PROBED_POINTS = 5, 200
@@ -56,12 +57,16 @@ class _Frame(NamedTuple):
         )  # It should seldom change.
         return cls(system, np.array([unit / stretch, unit]))
 
-    def grid(self, spacing: float, given: float | None) -> GeoTransform:
-        """Unless it is `given`, a cell is a power of two of metres, so that an edit seldom changes it."""
-        across, down = (given or 2.0 ** round(math.log2(max(spacing, 1 / 64)))) / self.metres
-        return GeoTransform(
-            (0.0, 0.0), (float(across), 0.0), (0.0, -float(down)), self.system and self.system.crs
-        )
+    def grid(self, spacing: float, area: float, group: SourceGroup) -> GeoTransform:
+        """That of a survey with this spacing and area, in metres."""
+        cell = group.spacing[0] if group.spacing else _rounded(min(spacing, math.sqrt(area) / _LEAST_CELLS))
+        across, down = (cell / self.metres).tolist()
+        return GeoTransform((0.0, 0.0), (across, 0.0), (0.0, -down), self.system.crs if self.system else None)
+
+
+def _rounded(metres: float) -> float:
+    """To a power of two, so that an edit seldom changes it."""
+    return 2.0 ** round(math.log2(max(metres, 1 / 64)))
 
 
 def open_surveys(
@@ -173,11 +178,11 @@ def _of_faces(
     corners = file.faces.corners[..., :2]
     frame = _Frame.at(system, corners[..., 1].mean())
     area = np.abs(twice_areas(corners[..., 0], corners[..., 1])).sum() / 2 * frame.metres.prod()
-    spacing = math.sqrt(area / max(len(corners) / 2, _LEAST_CELLS**2))
-    transform = frame.grid(spacing, group.spacing and group.spacing[0])
+    transform = frame.grid(math.sqrt(2 * area / len(corners)), area, group)
     _check_extent(file.name, corners.reshape(-1, 2), frame, transform)
     tin, outline = from_faces(file.name, file.faces, transform)
-    return _sheets(file.name, frame, transform, outline, tin, None, workspace)
+    _check_area(file.name, outline)
+    return Survey(_placed(transform), outline, tin, workspace).sheets(file.name, system)
 
 
 def _of_points(
@@ -202,20 +207,20 @@ def _of_points(
     corners = np.vstack([drawn, blocks.boxes.reshape(-1, 2)])
     frame = _Frame.at(system, float(np.median(corners[:, 1])))
     inputs = digest(VERSION, blocks.key((-np.inf, -np.inf, np.inf, np.inf)), drawn, frame.metres)
-    spacing = workspace.store.fetch(f"spacing-{inputs}", lambda: _typical_spacing(blocks, drawn, frame))
-    transform = frame.grid(spacing["metres"].item(), group.spacing and group.spacing[0])
+    typical = workspace.store.fetch(f"spacing-{inputs}", lambda: _typical_spacing(blocks, drawn, frame))
+    spacing, widest = typical["metres"].item(), (np.ptp(corners, axis=0) * frame.metres).max()
+    transform = frame.grid(spacing, widest**2, group)
     _check_extent(name, corners, frame, transform)
 
     cell = transform.across[0] * frame.metres[0]
-    spans = Spans(
-        group.max_edge and group.max_edge / cell, group.max_gap and group.max_gap / cell, _GAP / cell
-    )
+    max_edge, max_gap = (metres and metres / cell for metres in (group.max_edge, group.max_gap))
+    spans = Spans(max_edge, max_gap, _EDGE * _rounded(spacing) / cell, _GAP / cell)
     lines = linework.prepare(shapes, transform, group.contour_interval)
     paged = PagedTin(
         Tin(lines.points, np.ones(len(lines.points), bool), NO_TIN.triangles, lines.segments), spans.halo
     )
     dense = DensePages(name, blocks, paged, spans, transform, workspace.store)
-    keys = dense.keys()
+    keys = dense.keys
     workspace.store.used.update(f"{kind}-{key}" for key in keys.values() for kind in ("dense", "rim"))
 
     def triangulate() -> Arrays:
@@ -244,7 +249,10 @@ def _of_points(
             f"{name}: {lone:,} points are left out, since they are further than `max_gap` from others"
         )
     outline = shapely.from_wkb(found["outline"].tobytes())
-    return _sheets(name, frame, transform, outline, Tin.from_arrays(found), (dense, keys), workspace)
+    _check_area(name, outline)
+    is_loose = not len(lines.segments)
+    survey = Survey(_placed(transform), outline, Tin.from_arrays(found), workspace, dense, is_loose)
+    return survey.sheets(name, system)
 
 
 def _typical_spacing(blocks: Blocks, drawn: Floats, frame: _Frame) -> Arrays:
@@ -282,15 +290,7 @@ def _check_extent(name: str, corners: Floats, frame: _Frame, transform: GeoTrans
         )
 
 
-def _sheets(
-    name: str,
-    frame: _Frame,
-    transform: GeoTransform,
-    outline: Any,
-    sparse: Tin,
-    dense: Any,
-    workspace: Workspace,
-) -> list[Sheet]:
+def _check_area(name: str, outline: Any) -> None:
     if not outline.area:
         raise InputError(
             f"{name}: has no ground: its points are in one line, or further apart than `max_gap`"
@@ -300,8 +300,8 @@ def _sheets(
             f"{name}: covers {outline.area:,.0f} cells of its spacing, and the limit is "
             f"{MAX_SURVEY_CELLS:,}; give a larger {setting('spacing', 'METRES')}"
         )
-    if frame.system is None:  # A game's z runs south.
-        transform = replace(transform, down=(0.0, -transform.down[1]))
-    return Survey(transform, outline, sparse, dense, workspace).sheets(
-        name, frame.system and frame.system.vertical
-    )
+
+
+def _placed(transform: GeoTransform) -> GeoTransform:
+    """With no CRS a survey is a game's terrain, whose z runs south."""
+    return transform if transform.crs else replace(transform, down=(0.0, -transform.down[1]))

@@ -60,6 +60,8 @@ def outer_sides(points: Floats, triangles: Array) -> Floats:
 
 def polygons_within(sides: Floats) -> Any:
     """The area that `outer_sides` go round. Raises `Overlap` if they go round some of it twice."""
+    if not len(sides):
+        return shapely.Polygon()
     lines = shapely.linestrings(sides)
     parts = shapely.get_parts(shapely.polygonize(shapely.get_parts(shapely.union_all(lines))))
     inside = shapely.get_coordinates(shapely.point_on_surface(parts))

@@ -7,6 +7,7 @@ see `cook.surface.sheets`.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from cook.arrays import Array, Floats, Ints, runs
 from cook.errors import InputError
 from cook.sources.blend import Fade
 from cook.sources.cache import DECODED, Recent
-from cook.sources.crs import metres_between
+from cook.sources.crs import System, metres_between
 from cook.sources.grid import GeoTransform, Window
 from cook.sources.limits import MAX_PAGE_POINTS, check_height_limit
 from cook.sources.page_records import NO_STRAYS
@@ -29,7 +30,7 @@ from cook.sources.surveys.triangulation import Rim, Spans, dense_part
 from cook.store import Arrays, Store
 from cook.workspace import Workspace, digest
 
-VERSION = 1  # Increase it when a file would give another surface.
+VERSION = 2  # Increase it when a file would give another surface.
 
 _RIM = 1.5  # Cells by which the grid overhangs the surface, so that every cell with ground has four heights.
 _SHARE_DIGITS = 9  # Crossings that differ only beyond these are one, as at a vertex.
@@ -80,6 +81,7 @@ class DensePages:
     transform: GeoTransform
     store: Store
 
+    @cached_property
     def keys(self) -> dict[Page, str]:
         """For each page that may have some: a hash of all that decides them."""
         column, row = self.transform.index(self.blocks.boxes[:, ::2], self.blocks.boxes[:, 1::2])
@@ -126,13 +128,14 @@ class Survey:
         transform: GeoTransform,
         outline: Any,
         sparse: Tin,
-        dense: tuple[DensePages, dict[Page, str]] | None,
         workspace: Workspace,
+        dense: DensePages | None = None,
+        is_loose: bool = False,
     ) -> None:
-        self.transform, self.outline, self.has_lines = transform, outline, bool(len(sparse.lines))
+        """It `is_loose` if it is made of points alone."""
+        self.transform, self.outline, self._is_loose = transform, outline, is_loose
         self._sparse, self._store = PagedTin(sparse, MARGIN), workspace.store
-        self._dense = dense[0] if dense else None
-        self._dense_keys = dense[1] if dense else {}
+        self._dense, self._dense_keys = dense, dense.keys if dense else {}
         pages = sorted(self._sparse.pages | self._dense_keys.keys())
         self._keys = {
             page: digest(VERSION, page, self._dense_keys.get(page), *self._sparse.part(page))
@@ -146,16 +149,16 @@ class Survey:
     def default_error(self) -> float:
         """The finest level's bound, unless one is set. Loose points have noise, not worth holding."""
         spacing = min(metres_between(self.transform, self._extent))
-        return float(f"{max(spacing / 50, 0.02) if self.has_lines else max(spacing / 10, 0.05):.2g}")
+        return float(f"{max(spacing / 10, 0.05) if self._is_loose else max(spacing / 50, 0.02):.2g}")
 
     @property
     def _extent(self) -> Window:
         left, top, right, bottom = np.floor(self.outline.bounds).astype(int).tolist()
         return Window(top, bottom + 2, left, right + 2)
 
-    def sheets(self, name: str, vertical: str | None) -> list[Sheet]:
+    def sheets(self, name: str, system: System | None) -> list[Sheet]:
         """One for each page, so that a change to one page leaves the others' keys."""
-        extent = self._extent
+        extent, vertical = self._extent, system.vertical if system else None
         return [
             Sheet(name, key, self.transform, window, self, sample_bytes=4, vertical=vertical)
             for (page, key), hashes in zip(self._keys.items(), self._hashes, strict=True)
@@ -191,8 +194,8 @@ class Survey:
         return np.concatenate(found)
 
     def lines(self, window: Window) -> Floats:
-        """The given lines and sides of faces that may be in a window, as [line, end, (column, row)]."""
-        tins = map(self._tin, self._pages_in(window) if self.has_lines else ())
+        """The lines to hold that may be in a window, as [line, end, (column, row)]."""
+        tins = map(self._sparse.part, self._pages_in(window))
         ends = np.concatenate([np.empty((0, 2, 2)), *(tin.vertices[tin.lines, :2] for tin in tins)])
         meets = (ends.max(axis=1) >= window[2::-2]) & (ends.min(axis=1) <= window[3::-2])
         return np.unique(ends[meets.all(axis=1)], axis=0)

@@ -31,8 +31,9 @@ from cook.sources.surveys.tin import (
     within,
 )
 
-EDGE_CELLS = 12  # The default `max_edge`, and the widest circumcircle of a dense triangle.
-_CONTOUR_EDGES = 4  # With lines, the default is at least so many times a long side between them.
+_DENSE = 12  # Cells: the widest circumcircle of a dense triangle.
+_LONG = 4  # Cells. A sparse triangle's side that is longer is held as a line, since no sample is near it.
+_CONTOUR_EDGES = 4  # With lines, the default `max_edge` is at least so many times a long side between them.
 _GAP_EDGES = 4  # The default `max_gap` is at least so many times `max_edge`.
 
 
@@ -41,11 +42,12 @@ class Spans(NamedTuple):
 
     max_edge: float | None
     max_gap: float | None
+    usual_edge: float
     usual_gap: float
 
     @property
     def dense(self) -> float:
-        return min(filter(None, (EDGE_CELLS, self.max_edge, self.max_gap)))
+        return min(filter(None, (_DENSE, self.max_edge or self.usual_edge, self.max_gap)))
 
     @property
     def halo(self) -> float:
@@ -163,8 +165,8 @@ def sparse_part(lines: Linework, rims: Iterable[Rim], spans: Spans) -> Sparse:
     is_used, is_top = np.zeros(len(points), bool), wall_tops(points)
     is_used[mesh.corners[kept]] = True
     is_top[index[walls]] = True
-    is_line = kept[:, None] & (mesh.segments >= 0) & (mesh.segments < len(lines.segments))
-    triangle, side = np.nonzero(is_line)
+    is_given = (mesh.segments >= 0) & (mesh.segments < len(lines.segments))
+    triangle, side = np.nonzero((kept & ~is_covered)[:, None] & (is_given | (_lengths(points, mesh) > _LONG)))
     held = np.unique(np.sort(sides_of(mesh.corners[triangle])[np.arange(side.size), side], axis=1), axis=0)
     tin = Tin(points, is_used & ~is_top, mesh.corners[kept & ~is_covered], held.reshape(-1, 2))
     unheld = np.count_nonzero(is_used & is_top) + len(above)
@@ -180,7 +182,7 @@ def _lengths(points: Floats, mesh: Triangulation) -> Floats:
 def _limits(between_lines: Floats, spans: Spans) -> tuple[float, float]:
     """`max_edge` and `max_gap`, given the sides of the triangles that touch a line."""
     long_side = np.quantile(between_lines.max(axis=1), 0.9) if between_lines.size else 0
-    max_edge = spans.max_edge or max(EDGE_CELLS, _CONTOUR_EDGES * float(long_side))
+    max_edge = spans.max_edge or max(spans.usual_edge, _CONTOUR_EDGES * float(long_side))
     return max_edge, spans.max_gap or max(spans.usual_gap, _GAP_EDGES * max_edge)
 
 
