@@ -14,6 +14,7 @@ from bench.harness import build, cook, python
 from bench.height_tiles import height_tiles
 from bench.release import release
 from bench.roads import roads
+from bench.surveys import large_survey, survey
 
 
 def reader(data: Path, scratch: Path) -> None:
@@ -54,6 +55,8 @@ BENCHMARKS = {
         erosion,
         engines.tiles3d,
         height_tiles,
+        survey,
+        large_survey,
         reader,
         preview,
     )
@@ -74,7 +77,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         build(data / "N44W072.tif", Path(scratch, "warm"))  # So that no figure includes compiling.
         cook("verify", Path(scratch, "warm"), "--source", data / "N44W072.tif")
-        for name in arguments.names or [name for name in BENCHMARKS if name != "five_million"]:
+        for name in arguments.names or [
+            name for name in BENCHMARKS if name not in ("five_million", "large_survey")
+        ]:
             print()
             BENCHMARKS[name](data, Path(tempfile.mkdtemp(dir=scratch)))
 

@@ -114,7 +114,7 @@ def _open_both(paths: list[Path], overrides: Overrides, workspace: Workspace) ->
     for k, source in enumerate(sources):
         if source:
             other = found.get(1 - k)
-            found[k] = _open_source(source, overrides, other and other.placement, workspace)
+            found[k] = _open_source(source, overrides, other.placement if other else None, workspace)
     kinds = [_kind(found[k].placement) for k in range(2)]
     if kinds[0] != kinds[1]:
         raise InputError(

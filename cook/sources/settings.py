@@ -134,7 +134,7 @@ class SourceGroup(BaseModel):
     )
     max_edge: Length | None = Field(
         None,
-        description="Metres: the longest side of a survey's outline. Default: 12 spacings; more with lines.",
+        description="Metres: the longest side of a survey's outline. Default: 8 cells; more with lines.",
     )
     max_gap: Length | None = Field(
         None, description="Metres: the widest gap in a survey that is bridged. Default: 100, or 4 `max_edge`."

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import shapely
 from scipy.interpolate import LinearNDInterpolator
+from scipy.spatial import KDTree
 
 from cook.errors import InputError
 from cook.sources.surveys.delaunay import MAX_SPAN, SegmentsCross, triangulate
@@ -55,6 +56,7 @@ def test_crossing_segments_are_named():
 def test_pages_and_gaps_make_one_delaunay_triangulation(tmp_path):
     points = scattered(45_000, 600, 80)
     points = points[np.hypot(points[:, 0] - 224, points[:, 1] - 40) > 25]  # A building, on a page's border.
+    points = np.delete(points, KDTree(points[:, :2]).query_pairs(0.02, output_type="ndarray"), axis=0)
     site = Opened(save_las(tmp_path / "a.laz", points[::2]), save_las(tmp_path / "b.las", points[1::2]))
     x, y = np.random.default_rng(1).uniform((5, 5), (595, 75), (20_000, 2)).T
     agrees = np.abs(site.at(x, y) - LinearNDInterpolator(points[:, :2], points[:, 2])(x, y)) < 1e-6

@@ -34,7 +34,7 @@ from cook.sources.surveys.triangulation import Spans, sparse_part
 from cook.store import Arrays
 from cook.workspace import Workspace, digest
 
-_EDGE = 12  # Spacings: the default `max_edge`.
+_EDGE = 8  # Rounded spacings: the default `max_edge`.
 _GAP = 100.0  # Metres: the default `max_gap`, which few buildings exceed.
 _NEIGHBOURS = 64  # A point's spacing is that of so many round it, so that they are not all of one line.
 _PROBED_BLOCKS, _PROBED_POINTS = 5, 200
@@ -65,8 +65,8 @@ class _Frame(NamedTuple):
 
 
 def _rounded(metres: float) -> float:
-    """To a power of two, so that an edit seldom changes it."""
-    return 2.0 ** round(math.log2(max(metres, 1 / 64)))
+    """To a power of two, so that an edit seldom changes it. Round spacings are clear of the steps."""
+    return 2.0 ** math.ceil(math.log2(max(0.88 * metres, 1 / 64)))
 
 
 def open_surveys(
@@ -180,7 +180,7 @@ def _of_faces(
     area = np.abs(twice_areas(corners[..., 0], corners[..., 1])).sum() / 2 * frame.metres.prod()
     transform = frame.grid(math.sqrt(2 * area / len(corners)), area, group)
     _check_extent(file.name, corners.reshape(-1, 2), frame, transform)
-    tin, outline = from_faces(file.name, file.faces, transform)
+    tin, outline = from_faces(file.name, file.faces, transform, transform.across[0] * frame.metres[0])
     _check_area(file.name, outline)
     return Survey(_placed(transform), outline, tin, workspace).sheets(file.name, system)
 

@@ -149,7 +149,7 @@ class Survey:
     def default_error(self) -> float:
         """The finest level's bound, unless one is set. Loose points have noise, not worth holding."""
         spacing = min(metres_between(self.transform, self._extent))
-        return float(f"{max(spacing / 10, 0.05) if self._is_loose else max(spacing / 50, 0.02):.2g}")
+        return float(f"{max(spacing / 20, 0.05) if self._is_loose else max(spacing / 50, 0.02):.2g}")
 
     @property
     def _extent(self) -> Window:

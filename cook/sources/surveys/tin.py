@@ -15,8 +15,8 @@ LATTICE = 4096  # Steps in a cell. Which triangles there are is decided on posit
 MARGIN = 2  # Cells round a page in which it has the triangles too.
 HASHED = 32  # Cells across a square that has a hash of its own.
 STEP = 0.02  # Metres. Heights at one position that differ by less are alike.
+WALL = 1 / 128  # Cells: two units of a tile of the finest level. A narrower step is a wall.
 
-_WALL = 1 / 128  # Cells: two units of a tile of the finest level.
 _BIN = 2  # Cells across.
 _BINS = (PAGE + 2 * MARGIN) // _BIN
 _OBLIQUE = np.array([math.cos(1), math.sin(1)])  # A direction across which no survey's points line up.
@@ -80,16 +80,21 @@ def wall_tops(points: Floats) -> Bools:
     return found
 
 
+def on_walls(points: Floats) -> Bools:
+    """`wall_tops`, and the points at their feet."""
+    return wall_tops(points) | wall_tops(points * (1, 1, -1))
+
+
 @kernel
 def _mark_tops(points: Floats, along: Floats, order: Ints, found: Bools) -> None:
     for first in range(order.size):
         a = order[first]
         for second in range(first + 1, order.size):
             b = order[second]
-            if along[b] - along[a] > _WALL:
+            if along[b] - along[a] > WALL:
                 break
             distance = (points[a, 0] - points[b, 0]) ** 2 + (points[a, 1] - points[b, 1]) ** 2
-            if distance < _WALL**2 and abs(points[a, 2] - points[b, 2]) > STEP:
+            if distance < WALL**2 and abs(points[a, 2] - points[b, 2]) > STEP:
                 found[a if points[a, 2] > points[b, 2] else b] = True
 
 

@@ -26,12 +26,13 @@ from cook.sources.surveys.tin import (
     STEP,
     Tin,
     on_lattice,
+    on_walls,
     sides_of,
     wall_tops,
     within,
 )
 
-_DENSE = 12  # Cells: the widest circumcircle of a dense triangle.
+_DENSE = 8  # Cells: the widest circumcircle of a dense triangle.
 _LONG = 4  # Cells. A sparse triangle's side that is longer is held as a line, since no sample is near it.
 _CONTOUR_EDGES = 4  # With lines, the default `max_edge` is at least so many times a long side between them.
 _GAP_EDGES = 4  # The default `max_gap` is at least so many times `max_edge`.
@@ -162,7 +163,8 @@ def sparse_part(lines: Linework, rims: Iterable[Rim], spans: Spans) -> Sparse:
         (points, index, _), mesh = triangulated(np.vstack([given, added]))
         is_covered, kept = _choose(points, mesh, index[segments], len(lines.segments), max_edge, max_gap)
 
-    is_used, is_top = np.zeros(len(points), bool), wall_tops(points)
+    on_line = np.bincount(index[lines.segments].ravel(), minlength=len(points)) > 0
+    is_used, is_top = np.zeros(len(points), bool), np.where(on_line, on_walls(points), wall_tops(points))
     is_used[mesh.corners[kept]] = True
     is_top[index[walls]] = True
     is_given = (mesh.segments >= 0) & (mesh.segments < len(lines.segments))
