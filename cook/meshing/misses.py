@@ -23,7 +23,7 @@ from cook.tin.samples import MARGIN
 
 AIM = 0.85  # Of its bound: the tolerance of a control point that stands for the ground round it.
 
-_LINE_MARGIN = 0.98  # Of what is allowed on a line, whose worst point is found only to within rounding.
+_LINE_MARGIN = 0.98  # Of the bound on a line, whose worst point is found only to within rounding.
 _BED_MARGIN = 0.9  # The same on a bed, whose worst point may lie between the probes.
 _STRIP = 256  # Units. Probes are sorted by strip, so that point location walks little.
 
@@ -165,7 +165,7 @@ class GroundErrors:
         if not (over := np.flatnonzero(errors > margin * bounds)).size:
             return None
         u, v, ground, bounds = u[over], v[over], ground[over], bounds[over]
-        allowed = margin * (bounds + self._tile.ground.relief(u, v))
+        allowed = margin * bounds + self._tile.ground.relief(u, v)
         if not (missed := errors[over] > allowed).any():
             return None
         points = ControlPoints.of(u, v, ground, allowed - (1 - AIM) * bounds, allowed).where(missed)
