@@ -97,7 +97,7 @@ class LevelLines:
         every = np.vstack([draped, exact, shorten(_within(boundaries, block * QUANT_MAX), longest)])
         segments = bin_by_tile(snap_round(every), 0) if len(every) else {}
         return _TileBlock(
-            segments, bin_by_tile(np.unique(np.round(draped / _PRECISION), axis=0) * _PRECISION, 1), ground
+            segments, bin_by_tile(np.unique(np.round(draped / _PRECISION), axis=0) * _PRECISION, 2), ground
         )
 
     def _on_ground(self, lines: list[Breakline]) -> tuple[Any, Ints]:

@@ -285,18 +285,19 @@ class Edge:
 
     def _stretches_beside_lines(self) -> Floats:
         """Rows of the whole positions from and to which a line runs within a unit of the edge."""
-        tile, zone = self._tile, _EDGE_ZONE / self._tile.fractions[self._across]
-        lines = tile.job.lines.traces
-        if len(tile.boundaries) or len(tile.survey_lines):
-            lines = np.concatenate([lines, tile.boundaries, tile.survey_lines])
-        if not len(lines):
+        tile, across = self._tile, slice(self._across, None, 2)
+        traces = tile.job.lines.traces
+        if not len(lines := np.concatenate([traces, tile.boundaries, tile.survey_lines])):
             return np.empty((0, 2))
-        across = lines[:, self._across :: 2] - self._at
-        lines = lines[(np.minimum(*across.T) <= zone) & (np.maximum(*across.T) >= -zone)]
-        if not len(lines):
-            return np.empty((0, 2))
+        # Both sides have the same traces. The other lines are in this tile's units, which may be narrower.
+        lines[:, across] -= self._at
+        lines[len(traces) :, across] *= tile.fractions[self._across]
         box = [0.0, 0.0, QUANT_MAX, QUANT_MAX]
-        box[self._across], box[self._across + 2] = self._at - zone, self._at + zone
+        box[across] = -_EDGE_ZONE, _EDGE_ZONE
+        first, last = lines[:, across].T
+        lines = lines[(np.minimum(first, last) <= _EDGE_ZONE) & (np.maximum(first, last) >= -_EDGE_ZONE)]
+        if not len(lines):
+            return np.empty((0, 2))
         ends = np.sort(clip_to_box(lines, box)[:, self._along :: 2], axis=1)
         # Whole positions, so that the two sides agree though their rounding differs.
         stretches = np.column_stack([np.floor(ends[:, 0] - 1e-3), np.ceil(ends[:, 1] + 1e-3)])

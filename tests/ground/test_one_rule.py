@@ -88,3 +88,13 @@ def test_level_ground_is_lit_as_level_beside_a_cliff(tmp_path):
         normals = unpack_normals(tile.normals)[tile.triangles[inland]].mean(axis=1)
         worst = max(worst, np.degrees(np.arctan2(np.hypot(*normals.T[:2]), normals[:, 2])).max(initial=0))
     assert 0 < worst < 7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_breaklines_cross_into_a_narrower_tile_without_a_crack(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    ends = random.uniform([[31.98, 1], [32, 1]], [[32, 19], [32.02, 19]], (3, 2, 2))
+    lines = ", ".join(f"{{ points = {line.tolist()} }}" for line in ends)
+    recipe = f"breaklines = [{lines}]\ntiles.tile_cells = 32\nmesh.max_error = 0.5"
+    cook(asset := write_asset(tmp_path / "a.terrain", heights("noise", 21, 36), recipe), tmp_path / "out")
+    assert not findings(tmp_path / "out", asset)
