@@ -22,6 +22,10 @@ class Encoding(NamedTuple):
     unit: float
     zero: int
 
+    def heights(self, codes: NDArray[Any]) -> NDArray[np.float64]:
+        """It divides, so that each is the float nearest to its decimal value."""
+        return (codes - self.zero) / round(1 / self.unit)
+
 
 ENCODINGS = {"terrarium": Encoding("terrarium", 1 / 256, 2**23), "mapbox": Encoding("mapbox", 0.1, 100_000)}
 
@@ -54,7 +58,7 @@ def decode_image(data: bytes, encoding: Encoding, size: int) -> NDArray[np.float
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise FormatError("not a readable WebP or PNG image") from error
     codes = np.frombuffer(pixels, "<i4").reshape(size, size) & MAX_CODE
-    return (codes - encoding.zero) * encoding.unit
+    return encoding.heights(codes)
 
 
 class Properties(Fields):

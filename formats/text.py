@@ -20,9 +20,9 @@ def check_size(size: int, limit: int = MAX_BYTES) -> None:
         raise FormatError(f"is {size:,} bytes long; the limit is {limit:,}")
 
 
-def decode_text(data: bytes) -> str:
+def decode_text(data: bytes, limit: int = MAX_BYTES) -> str:
     """UTF-8, UTF-16 or UTF-32, with or without a byte order mark. Every line ending becomes a line feed."""
-    check_size(len(data))
+    check_size(len(data), limit)
     encoding = json.detect_encoding(data)  # It works for any text that starts with ASCII or a mark.
     try:
         text = data.decode(encoding)
@@ -33,12 +33,12 @@ def decode_text(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def decode_any_text(data: bytes) -> str:
+def decode_any_text(data: bytes, limit: int = MAX_BYTES) -> str:
     """`decode_text`, but other bytes are read as Latin-1. For formats where only labels can be affected."""
     try:
-        return decode_text(data)
+        return decode_text(data, limit)
     except FormatError:
-        return decode_text(data.decode("latin-1").encode())
+        return decode_text(data.decode("latin-1").encode(), limit)
 
 
 def parse_json(data: bytes) -> Any:

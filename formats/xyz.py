@@ -1,6 +1,5 @@
 """A table of x, y and height on a regular grid or scattered: XYZ, or CSV as a spreadsheet saves it."""
 
-import json
 import re
 import statistics
 import unicodedata
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from formats import points_csv
 from formats.errors import FormatError
-from formats.text import check_size, show
+from formats.text import check_size, decode_any_text, show
 
 Floats = NDArray[np.float64]
 
@@ -112,8 +111,7 @@ def _describe(layout: _TableLayout, columns: tuple[int, int, int]) -> Columns:
 def _as_utf8(data: bytes) -> bytes:
     """With line feeds, and ASCII in place of typographic signs, spaces and digits."""
     if not data.isascii() or b"\0" in data[:4]:
-        text = data.decode(json.detect_encoding(data), "replace").lstrip("\ufeff")
-        text = data.decode("latin-1") if "\ufffd" in text and b"\0" not in data[:4] else text
+        text = decode_any_text(data, MAX_BYTES)
         for sign, plain in points_csv.SIGNS.items():
             text = text.replace(chr(sign), plain)
         data = unicodedata.normalize("NFKC", text).encode()

@@ -10,6 +10,7 @@ from cook.sources.grid import Window
 from cook.sources.raster import PixelReader, Raster
 from cook.sources.rims import Halo
 from cook.sources.settings import Encoding, SourceGroup, setting
+from formats.raster_dem import ENCODINGS
 
 EARTH = (-11_500.0, 9_000.0)  # No ground lies lower or higher.
 TRENCH = -8_000.0  # Hardly a map lies wholly below this.
@@ -96,7 +97,7 @@ def _unpack(colours: Array, encoding: Encoding) -> Floats:
     packed = red * 65536 + green * 256 + blue
     if encoding == "gsi":
         return np.where(red < 128, packed, packed - 2**24) / 100
-    return (packed - 100_000) / 10 if encoding == "terrain-rgb" else packed / 256 - 32_768
+    return ENCODINGS["mapbox" if encoding == "terrain-rgb" else encoding].heights(packed)
 
 
 def advise_encoding(colours: Array) -> str:

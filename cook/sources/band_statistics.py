@@ -15,8 +15,6 @@ from cook.sources.rims import Cliffs, Rims, RimSurvey
 from cook.store import Store, Table
 from cook.workspace import Workspace, digest
 
-_VERSION = 4
-
 _NEAR = 500  # Real ground at a sentinel's height has more samples this near to it than exactly at it.
 
 
@@ -38,7 +36,7 @@ class BandScan(NamedTuple):
     @property
     def key(self) -> str:
         reads = self.raster.key, self.band.key, self.sentinels, self.cliffs
-        return f"statistics{_VERSION}-{digest(reads)}"
+        return f"statistics-{digest(reads)}"
 
 
 def sentinels(raster: Raster, band: Band, is_dem: bool) -> tuple[float, ...]:

@@ -15,7 +15,6 @@ from cook.sources.settings import SourceGroup
 from cook.store import Table
 from cook.workspace import Workspace, digest
 
-_VERSION = 1
 _DRIVERS = ("GTiff", "AAIGrid", "SRTMHGT", "DTED", "HFA", "USGSDEM")
 _PLAIN_FIELDS = ("key", "driver", "bits", "nodata", "scale", "offset", "unit", "lossy", "seek_cost")
 
@@ -25,7 +24,7 @@ class Headers:
 
     def __init__(self, folder: Path, group: SourceGroup, guard: Guard, workspace: Workspace) -> None:
         settings = group.model_dump(exclude={"files", "exclude"})
-        self.table = Table(workspace.store, f"headers{_VERSION}-{digest(str(folder), settings)}")
+        self.table = Table(workspace.store, f"headers-{digest(str(folder), settings)}")
         self._guard, self._inputs = guard, workspace.inputs
 
     def get(self, member: Member) -> Raster | None:

@@ -32,8 +32,7 @@ from cook.sources.voids import fill_voids
 from cook.store import Arrays, Store
 from cook.workspace import Workspace
 
-_VERSION = 8  # Increase it when the content of a record or a summary changes.
-_SECTION = f"section{_VERSION}-"
+_SECTION = "section-"
 NO_STRAYS = np.empty((0, 2), np.int64)
 
 
@@ -73,7 +72,7 @@ class PageRecords:
         self._halo = MAX_VOID if any(sheet.fills for sheet in stack.sheets) else 0
 
     def key(self, page: Page) -> str:
-        return f"page{_VERSION}-{self._stack.key(corners_of(page).grown(self._halo, self._halo))}"
+        return f"page-{self._stack.key(corners_of(page).grown(self._halo, self._halo))}"
 
     def get(self, page: Page) -> Arrays:
         return self._fetch(self.key(page), page)

@@ -24,8 +24,6 @@ from cook.workspace import Workspace, digest
 from formats import ascii_grid, exr, xyz
 from formats.errors import FormatError
 
-_VERSION = 1  # Increase it when a file would be decoded differently.
-
 Decoded = tuple[Array, dict[str, Any]]  # The values, and fields of their `Raster` as plain JSON.
 Decoder = Callable[[bytes, Member, SourceGroup], Decoded]
 
@@ -78,7 +76,7 @@ def open_whole(member: Member, decoder: Decoder, group: SourceGroup, workspace: 
             f"{member.path}: is {size:,} bytes long, and the limit for its format is {xyz.MAX_BYTES:,}; "
             "split it into sheets, or convert it with gdal_translate"
         )
-    key = digest(_VERSION, workspace.inputs.hash(member.path), member.inside, group.band, group.variable)
+    key = digest(workspace.inputs.hash(member.path), member.inside, group.band, group.variable)
     file, is_new = _WholeFile(member, decoder, group, key), f"header-{key}" not in workspace.store
 
     def header() -> dict[str, Array]:

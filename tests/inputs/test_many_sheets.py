@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import rasterio
 
-from cook.sources import gdal, page_records, rasters
+from cook.sources import page_records, rasters
 from cook.sources.cache import DECODED
 from cook.sources.grid import Window
 from cook.sources.mosaic import open_mosaic
 from cook.sources.settings import SourceGroup
-from cook.store import Store
+from cook.store import Store, names_in
 from cook.workspace import Inputs, Workspace
 
 
@@ -37,13 +37,13 @@ def test_only_a_changed_sheet_is_opened_again(tmp_path, monkeypatch):
         write(tmp_path, number, 100 + number)
     opened(tmp_path, store := Store(tmp_path / "store"))
     write(tmp_path, 3, 7)
-    names, pages = set(), set()
-    real_open, real_prepare = gdal._open, page_records._prepare
-    monkeypatch.setattr(gdal, "_open", lambda *given: names.add(given[0]) or real_open(*given))
-    monkeypatch.setattr(page_records, "_prepare", lambda *given: pages.add(given[1]) or real_prepare(*given))
+    before, names, reader = set(names_in(tmp_path / "store")), set(), rasterio.io.DatasetReader
+    monkeypatch.setattr(
+        rasterio.io, "DatasetReader", lambda path, **how: names.add(path) or reader(path, **how)
+    )
     layers = opened(tmp_path, store)
     assert names == {str(tmp_path / "3.tif")}
-    assert len(pages) == 1
+    assert sum(name.startswith("page") for name in set(names_in(tmp_path / "store")) - before) == 1
     assert described(layers) == described(opened(tmp_path, Store()))
 
 
@@ -87,15 +87,15 @@ def test_no_name_is_held_for_a_page(tmp_path):
 
 
 def test_many_sheets_are_logged_in_batches_before_they_are_opened(tmp_path, monkeypatch):
-    def open_file(address, *rest):
+    def open_file(address, **how):
         assert address in {path for batch in batches for path, _ in batch}
-        return real_open(address, *rest)
+        return real_open(address, **how)
 
     for number in range(7):
         write(tmp_path, number, 100)
-    batches, progress, real_open = [], [], gdal._open
+    batches, progress, real_open = [], [], rasterio.io.DatasetReader
     monkeypatch.setattr(rasters, "_RECORDED_AT_ONCE", 3)
-    monkeypatch.setattr(gdal, "_open", open_file)
+    monkeypatch.setattr(rasterio.io, "DatasetReader", open_file)
     workspace = Workspace(Inputs(log=batches.append), progress=lambda *work: progress.append(work))
     open_mosaic([SourceGroup(files=(str(tmp_path / "*.tif"),))], workspace)
     assert list(map(len, batches)) == [3, 3, 1]

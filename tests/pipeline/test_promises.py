@@ -41,7 +41,7 @@ def test_any_grid_keeps_the_promises(tmp_path, seed):
     assert findings(tmp_path / "out", asset, cross_check=TRIANGLE) == []
 
 
-@pytest.mark.parametrize("seed", [slow_if(seed in (12, 15, 20), seed) for seed in [*range(1, 25), 31, 45]])
+@pytest.mark.parametrize("seed", [slow_if(seed in (12, 15, 20), seed) for seed in [*range(25), 31, 45]])
 def test_tangled_lines_and_holes_keep_the_promises(tmp_path, small_blocks, seed):
     asset = random_asset(tmp_path / "a.terrain", seed, lines=True)
     assert all("on a plateau" in note for note in cook(asset, tmp_path / "out").notes)
@@ -88,7 +88,7 @@ def test_the_error_by_brute_force(tmp_path, effort):
         )
 
 
-@pytest.mark.parametrize("seed", [2, 9, 16])
+@pytest.mark.parametrize("seed", range(3))
 def test_same_input_same_bytes(tmp_path, small_blocks, seed):
     asset = random_asset(tmp_path / "a.terrain", seed, lines=True)
     elsewhere = shutil.copytree(asset, tmp_path / "far away" / "a.terrain")

@@ -175,7 +175,7 @@ def test_heights_that_are_all_zero_are_doubted(tmp_path):
     assert not warnings_of(draped) and bed(opened(draped), 7.02, 45.99) == pytest.approx(900)
 
 
-@pytest.mark.parametrize("seed", range(3, 9))
+@pytest.mark.parametrize("seed", range(6))
 def test_tangled_lines_are_paved_from_end_to_end(tmp_path, seed):
     random = np.random.default_rng(seed)
     lines = [

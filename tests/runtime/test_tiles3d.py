@@ -36,7 +36,7 @@ def painted(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("seed", [0, 2, 3, 4, 6])  # The first is on the globe.
+@pytest.mark.parametrize("seed", range(5))
 def test_the_meshes_are_those_of_quantized_mesh_and_are_not_made_again(tmp_path, seed):
     asset, shared = random_asset(tmp_path / "A.terrain", seed, lines=True), {"cache_dir": tmp_path / "cache"}
     cook(asset, tmp_path / "qm", **shared)
@@ -228,7 +228,7 @@ def test_another_tools_tileset_is_refused_by_name(tmp_path):
 MESHOPT = ["tiles.compression=meshopt"]
 
 
-@pytest.mark.parametrize("seed", [0, 2, 3, 4, 6])  # The first is on the globe.
+@pytest.mark.parametrize("seed", range(5))
 def test_meshopt_loses_nothing(tmp_path, seed):
     asset, shared = random_asset(tmp_path / "A.terrain", seed, lines=True), {"cache_dir": tmp_path / "cache"}
     cook(asset, tmp_path / "plain", **shared, **FORMAT)
