@@ -94,7 +94,7 @@ def test_smoothing_keeps_volume_and_symmetry_within_its_radius(tmp_path):
 
 
 @pytest.mark.parametrize("holes", [False, True])
-def test_smoothing_keeps_the_bits_that_scipy_gave_the_first_release(tmp_path, holes):
+def test_smoothing_is_scipys_gaussian_filter(tmp_path, holes):
     heights = np.random.default_rng(0).uniform(-50, 900, (150, 270))
     heights[20:23, 30] = np.nan if holes else 0
     found = edited(tmp_path, heights, step("smooth", radius=5))

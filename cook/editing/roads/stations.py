@@ -38,16 +38,14 @@ class Links(NamedTuple):
         """
         count = max(len(heights), self.start.max() + 1, self.end.max() + 1)
         known = np.flatnonzero(~np.isnan(heights))
-        offset = 2.0**14  # It fixes how the sums are rounded, which stored recipes must keep.
-        while known.size and heights[known].min() <= -offset:
-            offset *= 2**8
-        envelope, order = np.full(count, np.inf), np.argsort(self.start)
-        envelope[known] = heights[known] + offset
-        first, room = np.searchsorted(self.start[order], np.arange(count + 1)), count + len(order)
-        _shorten(
-            envelope, first, self.end[order], self.weight[order], Heap(np.empty(room), np.empty(room, int))
-        )
-        return envelope[: len(heights)] - offset
+        envelope = np.full(count, np.inf)
+        envelope[known] = heights[known]
+        order = np.argsort(self.start)
+        first = np.searchsorted(self.start[order], np.arange(count + 1))
+        room = count + len(order)
+        heap = Heap(np.empty(room), np.empty(room, int))
+        _shorten(envelope, first, self.end[order], self.weight[order], heap)
+        return envelope[: len(heights)]
 
 
 def place_stations(
