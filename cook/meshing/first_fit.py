@@ -24,6 +24,7 @@ _CHORD = 0.14  # Of the bound: how far the ground may stray between two control 
 _MAX_GROWTH = 2.3  # If the samples enlarge the overview's mesh by this factor, it is decimated again.
 _MIN_NODES_A_VERTEX = 8  # With fewer, the overview grid is too coarse to guide decimation.
 _DENSE = 16  # Samples a vertex. With more, relocation costs too much, as each trial scans them.
+_CORNERS_FIRST = 0.3  # Of the bound: how closely a survey's vertices are fitted before its lines.
 _SPIKE = 0.92  # Of the bound. The rest is for the ground between the nodes that decimation knows.
 _SPIKE_PASSES = 2
 
@@ -47,7 +48,13 @@ def first_fit(
         fitting.seed(_overview_points(tile, bound), *others)
         _fit_by_overview(fitting, effort, samples, others)
     else:
-        fitting.seed(samples, *others)
+        if len(tile.survey_lines) > samples.u.size:
+            # The lines bend only at samples, so a mesh that fits those closely needs few vertices between.
+            fitting.seed(samples)
+            fitting.refine(_CORNERS_FIRST if effort.passes else 1.0)
+            fitting.set_points(samples, *others)
+        else:
+            fitting.seed(samples, *others)
         fitting.refine(effort.loose)
         if fitting.simplify(effort):
             _decimate_without_spikes(tile, fitting, effort)
