@@ -73,7 +73,7 @@ class Store:
         return [_entry(folder, file_name(key)) for folder in (self.folder, self._shared) if folder]
 
 
-class Table:
+class StoredTable:
     """Small JSON values by content key, kept together in one entry so that thousands cost one read.
 
     The entry is found by `name`, and `save` replaces it with the values that were asked for or added.

@@ -17,7 +17,7 @@ from cook.editing.space import Space
 from cook.errors import InputError
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides
 from cook.runtime.asset_ground import AssetGround
-from cook.runtime.cut_fill import Change, cut_and_fill
+from cook.runtime.cut_fill import CutFill, cut_and_fill
 from cook.runtime.frame import Frame
 from cook.runtime.opening import find_source, open_finished, refuse_overrides
 from cook.runtime.tile_ground import TileGround
@@ -76,7 +76,7 @@ def volumes(
     with reusing(cache_dir) as workspace:
         before, after = _open_both([Path(first), Path(second)], as_overrides(None, settings), workspace)
         after = _in_frame_of(before, after)
-        change = Change(
+        change = CutFill(
             lambda x, y: after.heights(x, y) - before.heights(x, y),
             lambda rect: np.minimum(before.cell(rect), after.cell(rect)),
             before.tiling,

@@ -10,7 +10,7 @@ import shapely
 
 from cook.arrays import Floats
 from cook.editing.applying import apply_steps, describe_miss, new_context
-from cook.editing.contents import Contents
+from cook.editing.contents import AssetContents
 from cook.editing.datum import SeaLevel
 from cook.editing.decks import find_decks
 from cook.editing.members import (
@@ -48,7 +48,7 @@ MAX_DEPTH = 16  # Of assets that are sources of assets.
 
 
 @dataclass(frozen=True, eq=False)
-class Asset(Contents):
+class Asset(AssetContents):
     """Picklable, and safe to share among threads."""
 
     recipe: Recipe

@@ -17,7 +17,7 @@ from formats.terrain_json import Document
 
 
 @dataclass(frozen=True, eq=False)
-class Contents:
+class AssetContents:
     """Geometry is 2D, in the asset's own coordinates."""
 
     name: str
@@ -38,8 +38,8 @@ class Contents:
     vertical: Vertical  # What the heights that the steps work on are measured from.
 
 
-class Member(NamedTuple):
+class PlacedMember(NamedTuple):
     """An asset that is a source, once for each time that it is placed."""
 
-    asset: Contents
+    asset: AssetContents
     placement: MemberPlacement

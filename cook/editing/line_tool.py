@@ -19,7 +19,7 @@ from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.footprint import bank_footprint
 from cook.editing.roads.junctions import AT_GRADE
 from cook.editing.roads.pavement import Pavement
-from cook.editing.roads.polylines import Lines, joined, parts_within, split_by_owner
+from cook.editing.roads.polylines import Polylines, joined, parts_within, split_by_owner
 from cook.editing.roads.quads import pave
 from cook.editing.roads.ranking import ranking
 from cook.editing.roads.routes import Route, is_tagged
@@ -281,7 +281,7 @@ def _from_datum(routes: list[Route], context: EditContext) -> list[Route]:
     surveyed = [route.line for route in routes if not route.draped]
     if not surveyed or not (sea := context.sea_level):
         return routes
-    points, owner, _ = Lines.of(surveyed, context.space).subdivided(_GEOID_STEP)
+    points, owner, _ = Polylines.of(surveyed, context.space).subdivided(_GEOID_STEP)
     points[:, 2] += sea.at(points[:, 0], points[:, 1])
     lines = iter(split_by_owner(points, owner))
     return [route if route.draped else route._replace(line=next(lines)) for route in routes]

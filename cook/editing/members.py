@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from cook.editing.contents import Contents, Member
+from cook.editing.contents import AssetContents, PlacedMember
 from cook.editing.decks import Deck
 from cook.editing.edited import EditedGrid
 from cook.editing.ground import EditedSurface
@@ -37,9 +37,9 @@ class MemberShapes(NamedTuple):
     zones: list[Zone]
 
 
-def place_members(context: EditContext) -> list[Member]:
+def place_members(context: EditContext) -> list[PlacedMember]:
     """The members that show, the winner last, if any has more than heights and paint to give."""
-    assets, members = context.members, list[Member]()
+    assets, members = context.members, list[PlacedMember]()
     if not any(one.holes or one.breaklines or one.beds or one.zones or one.water for one in assets.values()):
         return members
     winners: list[Any] = []  # The areas of the layers already passed.
@@ -53,12 +53,12 @@ def place_members(context: EditContext) -> list[Member]:
             footprint -= shapely.union_all([_box(sheet) for sheet in sheets[k + 1 :]])
             if visible := _positioned(footprint, grid.view) - shapely.union_all(winners):
                 placement = _placement(assets[name], sheets[k], layer, grid.view, visible, context)
-                members.insert(0, Member(assets[name], placement))
+                members.insert(0, PlacedMember(assets[name], placement))
         winners.append(_positioned(grid.ground(), grid.view))
     return members
 
 
-def member_beds(members: list[Member]) -> list[Step]:
+def member_beds(members: list[PlacedMember]) -> list[Step]:
     """A step for the beds of each member, with an index before all the world's."""
     steps = []
     for asset, placement in members:
@@ -70,7 +70,7 @@ def member_beds(members: list[Member]) -> list[Step]:
     return steps
 
 
-def member_shapes(members: Sequence[Member]) -> MemberShapes:
+def member_shapes(members: Sequence[PlacedMember]) -> MemberShapes:
     shapes = MemberShapes([], [], [])
     for asset, placed in members:
         if asset.holes is not None:
@@ -145,7 +145,12 @@ def _steps_between(stack: Stack) -> Iterator[tuple[float, tuple[str, str], int, 
 
 
 def _placement(
-    asset: Contents, sheet: Sheet, layer: MosaicLayer, world: GridView, visible: Any, context: EditContext
+    asset: AssetContents,
+    sheet: Sheet,
+    layer: MosaicLayer,
+    world: GridView,
+    visible: Any,
+    context: EditContext,
 ) -> MemberPlacement:
     grid = asset.layers[0].grid
     assert isinstance(grid, EditedGrid)

@@ -49,7 +49,7 @@ def spans(start: Floats, end: Floats, box: Box) -> tuple[Floats, Floats, Bools]:
     return enter, leave, enter <= leave
 
 
-class Blocks:
+class SegmentBlocks:
     """Groups a patch's points into small squares, so that one test rejects a segment for a whole square.
 
     `split` makes arrays of [blocks, points], and `join` undoes it. The block size follows from `limit`, the
@@ -155,7 +155,7 @@ class LineDistance:
             for a, b in zip(start, end, strict=True):
                 np.fmin(distance, nearest_on(x, y, a, b, self._space)[0], out=distance)
             return distance
-        blocks = Blocks(x, y, self._limit, self._space)
+        blocks = SegmentBlocks(x, y, self._limit, self._space)
         distance = blocks.split(distance)
         ceiling, found = np.full(len(distance), self._limit + TOUCH), []
         for i, j, least, most in blocks.near(start, end):

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from cook.arrays import Floats
-from cook.editing.contents import Contents, Member
+from cook.editing.contents import AssetContents, PlacedMember
 from cook.editing.datum import SeaLevel
 from cook.editing.ground import EditedSurface
 from cook.editing.masks import Mask
@@ -46,8 +46,8 @@ class EditContext:
     coming_lakes: dict[int, Step] = field(default_factory=dict)  # Later steps, prepared early for a river.
     holes: list[Any] = field(default_factory=list)
     zones: list[Zone] = field(default_factory=list)
-    members: Mapping[str, Contents] = field(default_factory=dict)  # The sources that are assets, by path.
-    placed: Sequence[Member] = ()  # Where those lie.
+    members: Mapping[str, AssetContents] = field(default_factory=dict)  # Assets that are sources, by path.
+    placed: Sequence[PlacedMember] = ()  # Where those lie.
     member_beds: Sequence[Step] = ()  # Their beds, as steps that come before the first.
     datum: str = "sea-level"  # The recipe's.
     layers: Sequence[PaintLayer] = ()  # The recipe's.

@@ -13,7 +13,7 @@ from cook.pipeline import messages
 from cook.pipeline.database import tile_number
 from cook.pipeline.ledger import Ledger, Move
 from cook.pipeline.ownership import refuse_links
-from cook.pipeline.plan import Batch, Planner, Task
+from cook.pipeline.plan import Planner, SubtreePlan, Task
 from cook.pipeline.records import Records, TileRecord
 from cook.pipeline.report import AssetReport
 from cook.pipeline.stages import cook_tile
@@ -39,7 +39,7 @@ class _Staged(NamedTuple):
     meshed: bool
 
 
-def prepare(planner: Planner, batches: Sequence[Batch], workspace: Workspace) -> None:
+def prepare(planner: Planner, batches: Sequence[SubtreePlan], workspace: Workspace) -> None:
     """Put what the tiles share in the store. The last batch, the top of the tree, builds on the others."""
     if len(batches) > _FEW_BATCHES:
         for done, _ in enumerate(workspace.runner.map(_prepare_subtree, planner, batches[:-1]), 1):
@@ -51,7 +51,11 @@ def prepare(planner: Planner, batches: Sequence[Batch], workspace: Workspace) ->
 
 
 def cook(
-    planner: Planner, batches: Sequence[Batch], workspace: Workspace, ledger: Ledger, report: AssetReport
+    planner: Planner,
+    batches: Sequence[SubtreePlan],
+    workspace: Workspace,
+    ledger: Ledger,
+    report: AssetReport,
 ) -> Iterator[tuple[TileId, str]]:
     """Stage the tiles and enter them in the ledger. Yields each that was cooked, with the reason."""
     waiting: list[_Staged] = []
@@ -85,20 +89,20 @@ def _enter(ledger: Ledger, staged: list[_Staged]) -> None:
     Records(ledger.connection).add([one[:3] for one in staged])
 
 
-def _unprepared(planner: Planner, batch: Batch) -> list[TileId]:
+def _unprepared(planner: Planner, batch: SubtreePlan) -> list[TileId]:
     """The tiles that need what `TileTree.prepare` makes, since their meshes are not in the store."""
     store = planner.tree.context.store
     needy = (task.work for task in batch.tasks() if task.work and task.entries)
     return [work.job.tile for work in needy if not ((key := work.mesh_key) and key in store)]
 
 
-def _prepare_subtree(planner: Planner, batch: Batch) -> None:
+def _prepare_subtree(planner: Planner, batch: SubtreePlan) -> None:
     for _ in planner.tree.prepare(_unprepared(planner, batch), Threads(1)):
         pass
     planner.tree.context.store.used.difference_update(key for task in batch.tasks() for key in task.entries)
 
 
-def _stage_tiles(planner: Planner, job: tuple[Batch, int, int]) -> list[_Staged | Refusal]:
+def _stage_tiles(planner: Planner, job: tuple[SubtreePlan, int, int]) -> list[_Staged | Refusal]:
     batch, start, size = job
     results = [_stage(planner, task) for task in batch.tasks()[start : start + size]]
     cooked = (result.record for result in results if isinstance(result, _Staged) and result.reason)

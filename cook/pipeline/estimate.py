@@ -8,7 +8,7 @@ from contextlib import suppress
 from cook.meshing.tile_mesh import CannotHoldBound
 from cook.pipeline.database import tile_number
 from cook.pipeline.ledger import Ledger
-from cook.pipeline.plan import Batch, Planner, Task, tile_task
+from cook.pipeline.plan import Planner, SubtreePlan, Task, tile_task
 from cook.pipeline.records import Records
 from cook.pipeline.report import AssetReport, LevelReport
 from cook.pipeline.stages import cook_tile
@@ -19,7 +19,7 @@ _TRIED_A_LEVEL = 4  # Tiles that are cooked, and thrown away, for the estimate.
 
 
 def estimate(
-    planner: Planner, batches: Sequence[Batch], ledger: Ledger, report: AssetReport
+    planner: Planner, batches: Sequence[SubtreePlan], ledger: Ledger, report: AssetReport
 ) -> Iterator[tuple[TileId, str]]:
     """Fill in the report's levels. Yields each tile that would be cooked, with the reason.
 
@@ -48,7 +48,7 @@ def estimate(
     report.levels = [levels[level] for level in sorted(levels)]
 
 
-def _due_tasks(batch: Batch, ledger: Ledger) -> list[Task]:
+def _due_tasks(batch: SubtreePlan, ledger: Ledger) -> list[Task]:
     """Those whose tiles would be cooked. The ledger keeps the records of the others alone."""
     tasks = batch.tasks()
     ledger.drop(tile_number(*task.tile) for task in tasks)

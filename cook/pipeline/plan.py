@@ -54,7 +54,7 @@ class Task(NamedTuple):
     bound: float = 0.0  # For a dry run.
 
 
-class Batch(NamedTuple):
+class SubtreePlan(NamedTuple):
     """The plan of a subtree, or of the top of the tree."""
 
     path: Path  # Of its tasks. They are in depth-first order, so that each finds its samples still in memory.
@@ -71,7 +71,7 @@ class _Start(NamedTuple):
     unchanged: tuple[str, ...]  # The `CONTENTS` that are unchanged for its parent, and so for it too.
 
 
-def plan(planner: Planner, runner: Runner, progress: Callable[[int, int], None]) -> list[Batch]:
+def plan(planner: Planner, runner: Runner, progress: Callable[[int, int], None]) -> list[SubtreePlan]:
     """The batches of the subtrees, and last that of the tiles above them."""
     with database.reading(planner.records) as connection:
         walk = _Walk(planner, Records(connection), defers=True)
@@ -94,7 +94,7 @@ def tile_task(planner: Planner, tile: TileId, known: dict[str, str] | None = Non
     return TileTask(job, TileKey(store.toolchain(), planner.encoder_key, *tree.job_digests(job), **contents))
 
 
-def _plan_subtree(planner: Planner, start: _Start) -> Batch:
+def _plan_subtree(planner: Planner, start: _Start) -> SubtreePlan:
     with database.reading(planner.records) as connection:
         walk = _Walk(planner, Records(connection), defers=False)
         walk.visit(*start)
@@ -139,12 +139,12 @@ class _Walk:
     def remove(self, tiles: list[TileId]) -> None:
         self._removed += [tile for tile in tiles if tile in self._records]
 
-    def save(self) -> Batch:
+    def save(self) -> SubtreePlan:
         path = self._planner.plans / uuid.uuid4().hex
         if self._tasks:
             Staging(path.parent).put(path.name, pickle.dumps(self._tasks))
         due = Counter(task.tile.level for task in self._tasks if not task.record)
-        return Batch(path, len(self._tasks), due, self._removed)
+        return SubtreePlan(path, len(self._tasks), due, self._removed)
 
     def _task(self, work: TileTask, subtree: str, old: TileKey | None, resumed: TileRecord | None) -> Task:
         tile = work.job.tile

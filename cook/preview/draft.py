@@ -16,8 +16,8 @@ from cook.editing.targets import TARGETS, Region, StepTarget
 from cook.editing.tool import Tool, registry
 from cook.errors import InputError
 from cook.preview.forms import Typed, form, own_shape
-from cook.preview.outline import Reference
-from cook.preview.typed import Request, fill_form, read_form, validate
+from cook.preview.outline import ItemReference
+from cook.preview.typed import PageRequest, fill_form, read_form, validate
 from cook.recipe.values import Table, suggest
 from cook.surface.projection import Projection, Scaling
 from cook.workspace import Inputs
@@ -29,10 +29,10 @@ _TINT_PIXELS = 384  # Across the image of a shape's weight.
 _THINNEST = 1e-3  # Metres: the width of a line that states none.
 
 
-class DraftRequest(Request):
+class DraftRequest(PageRequest):
     """What the page sends: points in the tiling's frame, and the forms' fields as they were typed."""
 
-    step: Reference | None = None  # The selected step. Without `points`, it keeps its shape.
+    step: ItemReference | None = None  # The selected step. Without `points`, it keeps its shape.
     is_copy: bool = False  # Whether to add the result, and leave the selected step as it is.
     mode: Literal["rect", "brush", "polygon", "whole"]
     points: list[tuple[FiniteFloat, FiniteFloat]] = Field(max_length=2000)

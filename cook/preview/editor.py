@@ -13,10 +13,10 @@ from cook.files import signature
 from cook.preview.draft import Draft, Drafter, DraftRequest, step_form
 from cook.preview.history import Direction, History, Write
 from cook.preview.layers import LayerRequest, describe_layers, edit_layer, layer_files, with_new_layers
-from cook.preview.outline import Item, Outline, Reference, find, own_index
+from cook.preview.outline import Item, ItemReference, Outline, find, own_index
 from cook.preview.properties import DocumentFile, PropertiesRequest, describe_properties, read_properties
 from cook.preview.recipe_file import RecipeFile, file_in
-from cook.preview.typed import Request
+from cook.preview.typed import PageRequest
 from cook.recipe.discover import AssetSource
 from cook.recipe.splicing import TableList
 from cook.recipe.writing import step_text, table_text
@@ -26,12 +26,12 @@ _FIRST_GROUND = "grass"  # The layer under the first paint, unless the terrain n
 _FIRST_PAINTS = ("rock", "dirt", "sand", "snow")  # What a terrain with no layers is offered.
 
 
-class ArrangeRequest(Request):
-    step: Reference
+class ArrangeRequest(PageRequest):
+    step: ItemReference
     action: Literal["switch", "up", "down", "copy", "delete"]
 
 
-class Editor:
+class PageEditor:
     """Thread-safe. A method that changes a step returns its place among all the steps."""
 
     def __init__(self, asset: AssetSource, named: Path, override: Path | None) -> None:
@@ -80,7 +80,7 @@ class Editor:
 
     def form(self, body: bytes) -> dict[str, Any]:
         with self._editing() as outline:
-            return step_form(outline.steps[find(outline.steps, Reference.parse(body))].table)
+            return step_form(outline.steps[find(outline.steps, ItemReference.parse(body))].table)
 
     def draft(self, request: DraftRequest, drafter: Drafter) -> tuple[Draft, str]:
         """A drafted step, and all the text that adding it would add."""

@@ -7,8 +7,8 @@ from cook.editing.paint.layers import MAX_LAYERS, PaintLayer
 from cook.errors import InputError
 from cook.files import relative_path
 from cook.preview.colours import layer_colours, to_css
-from cook.preview.outline import Outline, Reference, find, own_index
-from cook.preview.typed import Request, validate
+from cook.preview.outline import ItemReference, Outline, find, own_index
+from cook.preview.typed import PageRequest, validate
 from cook.recipe.splicing import TableList
 from cook.workspace import Workspace
 from formats.text import show
@@ -16,10 +16,10 @@ from formats.text import show
 _FOLDERS = ("", "*/", "*/*/")  # Where .vxlayer files are looked for. A DEM's folder may be a whole disk.
 
 
-class LayerRequest(Request):
+class LayerRequest(PageRequest):
     """The keys to change. None leaves one as it is, and empty text removes it."""
 
-    layer: Reference | None = None  # None adds one.
+    layer: ItemReference | None = None  # None adds one.
     name: str | None = None
     tint: str | None = None
     file: str | None = None

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from cook.editing.paint.layers import PaintLayer
 from cook.errors import CookError, InputError, reading
 from cook.preview.recipe_file import RecipeFile
-from cook.preview.typed import Request, validate
+from cook.preview.typed import PageRequest, validate
 from cook.recipe.load import TomlDocument, with_bases
 from cook.recipe.splicing import TableList, parse
 from cook.workspace import Inputs, Workspace
 
 
-class Reference(Request):
+class ItemReference(PageRequest):
     """An item as the page last saw it. Its key guards against changing another that has taken its place."""
 
     index: int
@@ -71,7 +71,7 @@ def shading_of(layer: dict[str, Any], folder: Path) -> dict[str, Any]:
         return {"name": str(layer.get("name") or Path(str(layer.get("file", ""))).stem)}
 
 
-def find(items: list[Item], reference: Reference) -> int:
+def find(items: list[Item], reference: ItemReference) -> int:
     """Where an item is now."""
     places = [index for index, item in enumerate(items) if item.key == reference.key]
     if reference.index in places:

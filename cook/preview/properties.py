@@ -14,7 +14,7 @@ from cook.files import signature
 from cook.preview.forms import Typed, form
 from cook.preview.history import EditedFile
 from cook.preview.outline import Outline
-from cook.preview.typed import Request, fill_form, read_form, validate
+from cook.preview.typed import PageRequest, fill_form, read_form, validate
 from cook.recipe.merging import Conflict
 from cook.recipe.splicing import settings_of, with_setting
 from cook.recipe.values import Flag, Fraction, Length, Number, Table, integer
@@ -28,7 +28,7 @@ _SETTINGS: dict[str, tuple[str, type[Table]]] = {  # The recipe's table for each
 _ChunkSide = Annotated[int, *integer(2, MAX_CHUNK_SIDE)]
 
 
-class Properties(Table):
+class AssetProperties(Table):
     name: str | None = Field(None, description="The name inside terrain.json. The folder keeps its own.")
     position: tuple[Number, Number, Number] | None = Field(
         None, description="[x, y, z] in metres at which an engine places it."
@@ -53,7 +53,7 @@ class Properties(Table):
     )
 
 
-class PropertiesRequest(Request):
+class PropertiesRequest(PageRequest):
     values: dict[str, Typed]  # Only the fields that were changed.
 
 
@@ -122,7 +122,7 @@ def _properties_of(document: Document) -> dict[str, Any]:
 
 def describe_properties(outline: Outline, stored: dict[str, Any]) -> list[dict[str, Any]]:
     """The form's fields, with their values. `stored` are the properties of the terrain.json."""
-    fields = [field for field in form(Properties) if field.name in stored | _SETTINGS]
+    fields = [field for field in form(AssetProperties) if field.name in stored | _SETTINGS]
     values = fill_form(fields, stored | _own_settings(outline))
     inherited = fill_form(
         fields, {key: outline.inherited(table).get(key) for key, (table, _) in _SETTINGS.items()}
@@ -138,13 +138,13 @@ def read_properties(
 ) -> tuple[str, dict[str, Any]]:
     """Check a filled form. Return the recipe's new text, and the properties of terrain.json that differ."""
     old = stored | _own_settings(outline)
-    fields = [field for field in form(Properties) if field.name in old]
+    fields = [field for field in form(AssetProperties) if field.name in old]
     new = {"material": ""} | read_form(fields, request.values, old)
     for field in fields:
         if field.name not in new | _SETTINGS:
             raise InputError(f"{field.label}: cannot be empty")
     changed = {key: new.get(key) for key in old if new.get(key) != old[key]}
-    checked = validate(Properties, changed, outline.path.parent)
+    checked = validate(AssetProperties, changed, outline.path.parent)
     text = outline.text
     for key in sorted(changed.keys() & _SETTINGS.keys()):
         table, model = _SETTINGS[key]

@@ -13,7 +13,7 @@ from cook.recipe.writing import step_text
 
 if TYPE_CHECKING:
     from cook.preview.draft import Drafter
-    from cook.preview.editor import Editor
+    from cook.preview.editor import PageEditor
 
 _PAUSED = "paused while another terrain is open"
 
@@ -21,7 +21,7 @@ _PAUSED = "paused while another terrain is open"
 class Session:
     """The last good version of one terrain's tileset, and how the last build went. Thread-safe."""
 
-    def __init__(self, folder: Path, source_id: str, editor: "Editor | None") -> None:
+    def __init__(self, folder: Path, source_id: str, editor: "PageEditor | None") -> None:
         """`source_id` differs between assets. A tileset has no `editor`."""
         self.folder, self.editor = folder, editor
         self._changed = threading.Condition()

@@ -36,9 +36,9 @@ class Terrains:
         """Start to serve the asset or the tileset at `path`, and open it."""
         editor = None
         if asset:
-            from cook.preview.editor import Editor
+            from cook.preview.editor import PageEditor
 
-            editor = Editor(asset, path, self._overrides.recipe)
+            editor = PageEditor(asset, path, self._overrides.recipe)
         with self._lock:
             tiles = self._scratch / str(len(self._served)) if asset else path
             session = Session(tiles, digest(os.path.realpath(path)), editor)

@@ -23,7 +23,7 @@ _DECIMAL = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
-class Request(BaseModel):
+class PageRequest(BaseModel):
     @classmethod
     def parse(cls, body: bytes) -> Self:
         try:

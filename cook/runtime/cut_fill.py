@@ -20,7 +20,7 @@ _BATCH = 1 << 18
 _STEPS = 1 / 1.324717957244746 ** np.array([[1], [2]])  # Of Roberts's R2 sequence.
 
 
-class Change(NamedTuple):
+class CutFill(NamedTuple):
     """How one ground differs from another, in a tiling's frame."""
 
     rise: Callable[[Floats, Floats], Floats]  # In metres; NaN where either has no ground.
@@ -28,7 +28,7 @@ class Change(NamedTuple):
     tiling: Tiling
 
 
-def cut_and_fill(change: Change, area: Any, points: int) -> Floats:
+def cut_and_fill(change: CutFill, area: Any, points: int) -> Floats:
     """The cut and the fill in m³, and the area compared in m². `points` are shared out by volume."""
     parts = list(_squares(change, area))
     counts = [max(_LEAST, part.area / change.cell(Rect(*part.bounds)).prod()) for part in parts]
@@ -39,7 +39,7 @@ def cut_and_fill(change: Change, area: Any, points: int) -> Floats:
     return found.sum(axis=0)
 
 
-def _squares(change: Change, area: Any) -> Iterator[Any]:
+def _squares(change: CutFill, area: Any) -> Iterator[Any]:
     """Parts of an area that are each few cells across, and fill a fair share of their bounds."""
     if not area.area:
         return
@@ -55,7 +55,7 @@ def _squares(change: Change, area: Any) -> Iterator[Any]:
         yield from _squares(change, shapely.intersection(area, shapely.box(*rect._replace(**half))))
 
 
-def _integrate(change: Change, area: Any, inside: float) -> Floats:
+def _integrate(change: CutFill, area: Any, inside: float) -> Floats:
     """`cut_and_fill`, from about so many points `inside` the area."""
     rect, total = Rect(*area.bounds), np.zeros(3)
     count = math.ceil(inside * min(rect.width * rect.height / area.area, 16))

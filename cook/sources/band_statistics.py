@@ -12,7 +12,7 @@ from cook.sources.band import HIGH_SENTINELS, SENTINELS, VOIDS, Band
 from cook.sources.grid import Window
 from cook.sources.raster import Raster
 from cook.sources.rims import Cliffs, Rims, RimSurvey
-from cook.store import Store, Table
+from cook.store import Store, StoredTable
 from cook.workspace import Workspace, digest
 
 _NEAR = 500  # Real ground at a sentinel's height has more samples this near to it than exactly at it.
@@ -58,7 +58,9 @@ def _sentinels(
     return tuple(dict.fromkeys([*values.tolist(), *decoding.tolist()]))
 
 
-def scan_bands(jobs: Sequence[BandScan], workspace: Workspace, table: Table | None) -> list[BandStatistics]:
+def scan_bands(
+    jobs: Sequence[BandScan], workspace: Workspace, table: StoredTable | None
+) -> list[BandStatistics]:
     """Each scan is stored as it ends, so that a killed build loses none. `table` is quicker to read."""
     keys = [job.key for job in jobs]
     figures = {key: table and table.get(key) for key in keys}

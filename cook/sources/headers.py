@@ -12,7 +12,7 @@ from cook.sources.grid import GeoTransform, Window
 from cook.sources.offline import Guard
 from cook.sources.raster import Raster
 from cook.sources.settings import SourceGroup
-from cook.store import Table
+from cook.store import StoredTable
 from cook.workspace import Workspace, digest
 
 _DRIVERS = ("GTiff", "AAIGrid", "SRTMHGT", "DTED", "HFA", "USGSDEM")
@@ -24,7 +24,7 @@ class Headers:
 
     def __init__(self, folder: Path, group: SourceGroup, guard: Guard, workspace: Workspace) -> None:
         settings = group.model_dump(exclude={"files", "exclude"})
-        self.table = Table(workspace.store, f"headers-{digest(str(folder), settings)}")
+        self.table = StoredTable(workspace.store, f"headers-{digest(str(folder), settings)}")
         self._guard, self._inputs = guard, workspace.inputs
 
     def get(self, member: Member) -> Raster | None:

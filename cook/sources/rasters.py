@@ -33,7 +33,7 @@ from cook.sources.selection import rasters_in
 from cook.sources.settings import SourceGroup, setting
 from cook.sources.sheet import Sheet
 from cook.sources.tile_sets import join_tiles
-from cook.store import Table
+from cook.store import StoredTable
 from cook.workspace import Workspace, digest
 from formats import ascii_grid, exr
 
@@ -173,7 +173,7 @@ def _scan(
     georeferences: list[Georeference],
     group: SourceGroup,
     workspace: Workspace,
-    table: Table | None,
+    table: StoredTable | None,
 ) -> tuple[list[BandScan], list[BandStatistics]]:
     """Scan the rasters, and again those that prove to have another sample type, a collar or a halo."""
     jobs = [_job(raster, where, group) for raster, where in zip(rasters, georeferences, strict=True)]

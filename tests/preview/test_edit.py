@@ -9,7 +9,7 @@ import pytest
 
 from cook.errors import CookError
 from cook.preview.draft import GAME_AXES, Drafter, DraftRequest
-from cook.preview.editor import Editor
+from cook.preview.editor import PageEditor
 from cook.preview.recipe_file import RecipeFile
 from cook.recipe.discover import AssetSource
 from formats.text import decode_text
@@ -43,7 +43,7 @@ def add_step(editor):
 @pytest.fixture
 def editor(tmp_path):
     (path := tmp_path / "a.toml").write_bytes(RECIPE.encode())
-    return Editor(AssetSource("a", (path,)), path, None)
+    return PageEditor(AssetSource("a", (path,)), path, None)
 
 
 @pytest.fixture
@@ -121,7 +121,7 @@ def test_the_recipe_is_the_strongest_one_that_the_build_reads(asset, tmp_path):
     (asset / "recipe.toml").rename(asset / "Recipe.TOML")
     assert RecipeFile(source, asset, None).path == asset / "Recipe.TOML"
     (asset / "Recipe.TOML").unlink()
-    add_step(Editor(source, asset, None))
+    add_step(PageEditor(source, asset, None))
     assert (asset / "recipe.toml").read_text().startswith("[[steps]]\n")
 
 

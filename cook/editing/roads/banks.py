@@ -9,8 +9,8 @@ import numpy as np
 
 from cook.arrays import Floats
 from cook.editing.roads.pavement import Pavement
-from cook.editing.roads.polylines import Lines, steps_of
-from cook.editing.segments import Blocks
+from cook.editing.roads.polylines import Polylines, steps_of
+from cook.editing.segments import SegmentBlocks
 from cook.editing.space import Box
 
 _MIRROR = np.array([1, 1, -1])  # A cutting is an embankment upside down.
@@ -36,7 +36,7 @@ class Banks:
     def shape(self, pavement: Pavement, x: Floats, y: Floats, ground: Floats) -> Floats:
         """The ground, held between the slopes that rise and fall from the edges. Cut overrides fill."""
         start, end = pavement.edges(pavement.near(Box.around_known(x, y), self.width))
-        blocks, rounding = Blocks(x, y, self.width, pavement.space), self.rounding
+        blocks, rounding = SegmentBlocks(x, y, self.width, pavement.space), self.rounding
         ground = blocks.split(ground)
         filled = self._raised(blocks, ground, start, end, 0)
         cutting = -self._raised(blocks, -(filled + rounding), start * _MIRROR, end * _MIRROR, rounding)
@@ -56,7 +56,7 @@ class Banks:
             return []
         space, found = pavement.space, dict[str, Wall]()
         start, end, quad = pavement.all_edges
-        edges = Lines.of_segments(start, end, space).subdivided(step)
+        edges = Polylines.of_segments(start, end, space).subdivided(step)
         dx, dy = steps_of(start, end, space)
         outward = (np.array([dy, -dx]) / np.maximum(np.hypot(dx, dy), 1e-12))[:, edges.owner]
         outward = outward * self.width / np.reshape(space.scale(edges.points[:, 1]), (2, -1))
@@ -72,7 +72,9 @@ class Banks:
             found.setdefault(label, Wall(inside[0, far[i]], inside[1, far[i]], walls[i], label))
         return list(found.values())
 
-    def _raised(self, blocks: Blocks, ground: Floats, start: Floats, end: Floats, rounding: float) -> Floats:
+    def _raised(
+        self, blocks: SegmentBlocks, ground: Floats, start: Floats, end: Floats, rounding: float
+    ) -> Floats:
         """Return the ground raised to the slopes that fall from the edges."""
 
         def fall(metres: Floats) -> Floats:

@@ -9,7 +9,7 @@ from cook.arrays import Floats
 from cook.editing.nearby import points_in
 from cook.editing.roads.beds import Beds, PlacedBeds
 from cook.editing.roads.earthworks import Earthworks
-from cook.editing.roads.polylines import Lines, simplified, split_by_owner
+from cook.editing.roads.polylines import Polylines, simplified, split_by_owner
 from cook.editing.roads.routes import Route, lines_with_heights
 from cook.editing.step import Step
 
@@ -48,7 +48,7 @@ def placed_lines(placed: PlacedBeds, beds: Beds) -> Iterator[tuple[Step, Route, 
 
 def _on_beds(works: Earthworks, step: Step, beds: Beds) -> list[Floats]:
     """Return the routes' lines after the warps of junctions, and after the later steps that move beds."""
-    lines = Lines.of([route.line for route in works.routes], works.space)
+    lines = Polylines.of([route.line for route in works.routes], works.space)
     widths = np.array([2 * route.half_width for route in works.routes])[lines.owner[lines.segments]]
     lines, corners = lines.with_vertices(*lines.between(np.maximum(widths / 4, 0.25)))
     x, y, solved = lines.points.T

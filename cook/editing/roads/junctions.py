@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats, Ints
-from cook.editing.roads.polylines import Lines, steps_of
+from cook.editing.roads.polylines import Polylines, steps_of
 from cook.editing.segments import boxes_of, nearest_on
 from cook.editing.space import Space
 
@@ -29,7 +29,7 @@ class Junctions(NamedTuple):
         return Junctions._make(map(np.concatenate, zip(self, more, strict=True)))
 
 
-def find_junctions(lines: Lines, half_widths: Floats, count: int, space: Space) -> Junctions:
+def find_junctions(lines: Polylines, half_widths: Floats, count: int, space: Space) -> Junctions:
     """Return the junctions of the first `count` lines, with one another and with the rest."""
     points, owner, along, first = lines.points[:, :2], lines.owner, lines.along, lines.segments
     boxes = space.grow(boxes_of(points[first], points[first + 1]), _CONTACT)
@@ -50,7 +50,7 @@ def find_junctions(lines: Lines, half_widths: Floats, count: int, space: Space) 
     return Junctions(owner[vertices], chainages, np.zeros(len(vertices)))
 
 
-def find_overlaps(lines: Lines, half_widths: Floats, space: Space) -> Junctions:
+def find_overlaps(lines: Polylines, half_widths: Floats, space: Space) -> Junctions:
     """Pair points a width apart with the nearest point of each line whose bed overlaps theirs, as at a fork.
 
     The pairs of one point are consecutive.
@@ -72,12 +72,14 @@ def find_overlaps(lines: Lines, half_widths: Floats, space: Space) -> Junctions:
     )
 
 
-def find_near_misses(lines: Lines, half_widths: Floats, clearance: float, space: Space) -> Junctions:
+def find_near_misses(lines: Polylines, half_widths: Floats, clearance: float, space: Space) -> Junctions:
     """Pair points whose beds are under `clearance` metres apart, which is too little to hold a bank."""
     return _across_strips(find_overlaps(lines, half_widths + clearance / 2, space), half_widths)
 
 
-def find_gores(overlaps: Junctions, lines: Lines, half_widths: Floats, rank: Ints, space: Space) -> Junctions:
+def find_gores(
+    overlaps: Junctions, lines: Polylines, half_widths: Floats, rank: Ints, space: Space
+) -> Junctions:
     """Pair the points of two main roads between whose beds only a strip of a side road's shows.
 
     That strip takes up their whole difference in height, so their `metres` come from its width.

@@ -13,7 +13,7 @@ from cook.editing.roads.bed import bed_of, bed_target, within_target
 from cook.editing.roads.creases import Creases, find_creases
 from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.overlaps import Overlaps
-from cook.editing.roads.polylines import Lines, simplify
+from cook.editing.roads.polylines import Polylines, simplify
 from cook.editing.shapes import Breakline
 from cook.editing.step import Step
 from cook.tiling import QUANT_MAX
@@ -129,7 +129,7 @@ class Outliner:
         """Split long segments, and those that a warp or a step bends, until heights are linear along each."""
         space = self.ground.space
         points, owner = shapely.get_coordinates(geometries, return_index=True)
-        lines = Lines.of_arrays(points, owner, space)
+        lines = Polylines.of_arrays(points, owner, space)
         for spacing in sorted({min(grid.spacing) for grid in self.ground.grids}, reverse=True):
             fine = self.ground.spacing_at(*lines.middles.T) <= spacing
             lines, _ = lines.with_vertices(*lines.between(np.where(fine, _LONGEST_EDGE * spacing, np.inf)))

@@ -10,7 +10,7 @@ import shapely
 from cook.arrays import Bools, Floats, Ints, runs
 from cook.editing.nearby import Boxes, pairs, points_in
 from cook.editing.noise import mix_bits
-from cook.editing.roads.polylines import Lines, simplify
+from cook.editing.roads.polylines import Polylines, simplify
 from cook.editing.roads.quads import Quads
 from cook.editing.roads.routes import Route
 from cook.editing.roads.warp import NO_WARP, Warp
@@ -161,9 +161,9 @@ class Pavement:
         start, end, quad = self.all_edges
         if not len(boxes := self.warp_boxes):
             return self.all_edges
-        bent = np.flatnonzero(Lines.of_segments(start, end, self.space).meeting(boxes))
+        bent = np.flatnonzero(Polylines.of_segments(start, end, self.space).meeting(boxes))
         piece = self.pieces[quad[bent]]
-        lines = Lines.of_segments(start[bent], end[bent], self.space).subdivided(self.widths[piece] / 4)
+        lines = Polylines.of_segments(start[bent], end[bent], self.space).subdivided(self.widths[piece] / 4)
         x, y, heights = lines.points.T
         heights += self.joins.warp.at(x, y, piece[lines.owner], self.space)
         lines = lines.where(simplify(lines, _EDGE_ERROR, self.space))

@@ -24,7 +24,7 @@ def lengths(line: Floats, space: Space) -> Floats:
     return np.hypot(*steps_of(line[:-1], line[1:], space))
 
 
-class Lines(NamedTuple):
+class Polylines(NamedTuple):
     """Many lines in flat arrays. No result for one line depends on another, even in its last bit."""
 
     points: Floats
@@ -32,15 +32,15 @@ class Lines(NamedTuple):
     along: Floats  # Its chainage: the metres from the line's start.
 
     @classmethod
-    def of(cls, lines: list[Floats], space: Space) -> "Lines":
+    def of(cls, lines: list[Floats], space: Space) -> "Polylines":
         return cls.of_arrays(*joined(lines), space)
 
     @classmethod
-    def of_arrays(cls, points: Floats, owner: Ints, space: Space) -> "Lines":
+    def of_arrays(cls, points: Floats, owner: Ints, space: Space) -> "Polylines":
         return cls(points, owner, running_sum(lengths(points, space), owner))
 
     @classmethod
-    def of_segments(cls, start: Floats, end: Floats, space: Space) -> "Lines":
+    def of_segments(cls, start: Floats, end: Floats, space: Space) -> "Polylines":
         """Return a line for each segment."""
         along = np.column_stack([np.zeros(len(start)), np.hypot(*steps_of(start, end, space))])
         points = np.stack([start, end], axis=1).reshape(along.size, start.shape[1])
@@ -69,12 +69,12 @@ class Lines(NamedTuple):
             meets[shapely.STRtree(shapely.box(*boxes.T)).query(own)[0]] = True
         return meets
 
-    def subdivided(self, longest: Floats | float) -> "Lines":
+    def subdivided(self, longest: Floats | float) -> "Polylines":
         """Return the lines with each segment cut evenly into parts of at most `longest` metres."""
         return self.with_vertices(*self.between(longest))[0]
 
-    def where(self, keep: Array) -> "Lines":
-        return Lines(self.points[keep], self.owner[keep], self.along[keep])
+    def where(self, keep: Array) -> "Polylines":
+        return Polylines(self.points[keep], self.owner[keep], self.along[keep])
 
     def segment_at(self, line: Ints, along: Floats) -> Ints:
         """The segments that hold chainages, or are nearest to them."""
@@ -82,12 +82,12 @@ class Lines(NamedTuple):
         starts = np.where(self.tips[first], -1, self.along[first])
         return first[np.searchsorted(_keys(self.owner[first], starts), _keys(line, along), "right") - 1]
 
-    def at(self, line: Ints, along: Floats) -> "Lines":
+    def at(self, line: Ints, along: Floats) -> "Polylines":
         """The points at these chainages."""
         a = self.segment_at(line, along)
         t = ((along - self.along[a]) / np.maximum(self.along[a + 1] - self.along[a], 1e-12))[:, None]
         start, end = self.points[a], self.points[a + 1]
-        return Lines(np.where(t < 1, start + t * (end - start), end), line, along)
+        return Polylines(np.where(t < 1, start + t * (end - start), end), line, along)
 
     def between(self, longest: Floats | float) -> tuple[Ints, Floats]:
         """Lines and chainages that cut each segment evenly into parts of at most `longest`."""
@@ -97,12 +97,12 @@ class Lines(NamedTuple):
         segment, nth = runs(parts - 1)
         return self.owner[a[segment]], self.along[a[segment]] + (nth + 1) * (metres / parts)[segment]
 
-    def with_vertices(self, line: Ints, along: Floats) -> tuple["Lines", Bools]:
+    def with_vertices(self, line: Ints, along: Floats) -> tuple["Polylines", Bools]:
         """With vertices added at chainages, and which of the vertices are the old ones."""
         more = self.at(*unique_chainages(line, along))
         before = self.segment_at(more.owner, more.along) + 1
         columns = (np.insert(old, before, new, axis=0) for old, new in zip(self, more, strict=True))
-        return Lines(*columns), np.insert(np.ones(len(self.owner), bool), before, False)
+        return Polylines(*columns), np.insert(np.ones(len(self.owner), bool), before, False)
 
 
 def _keys(line: Ints, along: Floats) -> Array:
@@ -162,13 +162,13 @@ def split_by_owner(points: Floats, owner: Ints) -> list[Floats]:
 
 
 def simplified(
-    lines: Lines, tolerance: Floats | float, space: Space, keep: Bools | None = None
+    lines: Polylines, tolerance: Floats | float, space: Space, keep: Bools | None = None
 ) -> list[Floats]:
     """Return each line with only the vertices that `simplify` keeps."""
     return split_by_owner(*lines.where(simplify(lines, tolerance, space, keep))[:2])
 
 
-def simplify(lines: Lines, tolerance: Floats | float, space: Space, keep: Bools | None = None) -> Bools:
+def simplify(lines: Polylines, tolerance: Floats | float, space: Space, keep: Bools | None = None) -> Bools:
     """Return which vertices the Douglas-Peucker algorithm keeps, of lines with heights.
 
     No vertex's height moves by more than its `tolerance` in metres, nor its position by more than

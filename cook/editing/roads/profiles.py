@@ -14,7 +14,7 @@ from cook.arrays import Floats, Ints
 from cook.editing.ground import EditedSurface
 from cook.editing.roads.bed import SHOULDER
 from cook.editing.roads.junctions import find_gores, find_junctions, find_near_misses, find_overlaps
-from cook.editing.roads.polylines import Lines, running_sum, simplified
+from cook.editing.roads.polylines import Polylines, running_sum, simplified
 from cook.editing.roads.ranking import ranking
 from cook.editing.roads.routes import Route, lines_with_heights
 from cook.editing.roads.stations import (
@@ -28,7 +28,7 @@ from cook.editing.roads.stations import (
 )
 
 
-def simplified_profiles(stations: Lines, junction_nodes: Ints, ground: EditedSurface) -> list[Floats]:
+def simplified_profiles(stations: Polylines, junction_nodes: Ints, ground: EditedSurface) -> list[Floats]:
     """The lines through solved stations, less the stations that change a height by under 1/500 cell."""
     tolerance = np.maximum(0.01, ground.spacing_at(stations.points[:, 0], stations.points[:, 1]) / 500)
     return simplified(stations, tolerance, ground.space, np.isin(np.arange(len(tolerance)), junction_nodes))
@@ -80,7 +80,7 @@ class Grading:
             )
         return simplified_profiles(stations, nodes[: len(binding.metres)], self.ground)
 
-    def _smoothed(self, stations: Lines) -> Floats:
+    def _smoothed(self, stations: Polylines) -> Floats:
         """A moving mean whose window shrinks at the ends, so that those and even slopes stay as they are."""
         heights = stations.points[:, 2].copy()
         known = np.flatnonzero(~np.isnan(heights))

@@ -12,7 +12,7 @@ import numpy as np
 
 from cook.arrays import Bools, Floats, Ints
 from cook.editing.roads.junctions import AT_GRADE, find_junctions
-from cook.editing.roads.polylines import Lines, steps_of
+from cook.editing.roads.polylines import Polylines, steps_of
 from cook.editing.roads.routes import Route, lines_with_heights
 from cook.editing.space import Space
 
@@ -46,7 +46,7 @@ def ranking(routes: list[Route], space: Space) -> list[int]:
     return [index for number in _layered(len(order), under_over) for index in members[order[number]]]
 
 
-def _strokes(lines: Lines, tips: Ints, space: Space) -> tuple[Ints, Bools]:
+def _strokes(lines: Polylines, tips: Ints, space: Space) -> tuple[Ints, Bools]:
     """Return each line's stroke, and whether another line continues each of its two ends."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
@@ -68,7 +68,9 @@ def _strokes(lines: Lines, tips: Ints, space: Space) -> tuple[Ints, Bools]:
     return connected_components(graph, directed=False)[1], continued.reshape(-1, 2)
 
 
-def _precedence(routes: list[Route], lines: Lines, lengths: Floats, continued: Bools, space: Space) -> Ints:
+def _precedence(
+    routes: list[Route], lines: Polylines, lengths: Floats, continued: Bools, space: Space
+) -> Ints:
     """Return (under, over) pairs of lines: side and main road, or earlier and later if they cross apart."""
     half_widths = np.array([route.half_width for route in routes])
     pair, along, _ = find_junctions(lines, half_widths, len(routes), space)

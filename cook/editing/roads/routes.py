@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cook.arrays import Floats
-from cook.editing.roads.polylines import Lines
+from cook.editing.roads.polylines import Polylines
 from cook.editing.space import Space
 
 
@@ -21,9 +21,9 @@ class Route(NamedTuple):
     properties: Mapping[str, Any]  # Of its feature.
 
 
-def lines_with_heights(routes: list[Route], space: Space) -> Lines:
+def lines_with_heights(routes: list[Route], space: Space) -> Polylines:
     """Return the routes' lines, with heights of 0 for those that have none yet."""
-    return Lines.of(
+    return Polylines.of(
         [np.column_stack([route.line, np.zeros(len(route.line))])[:, :3] for route in routes], space
     )
 

@@ -13,7 +13,7 @@ import shapely
 from cook.arrays import Bools, Floats, Ints
 from cook.editing.roads.junctions import AT_GRADE
 from cook.editing.roads.pavement import NO_AREAS, Areas, Joins, Pavement
-from cook.editing.roads.polylines import Lines, simplify
+from cook.editing.roads.polylines import Polylines, simplify
 from cook.editing.roads.warp import NO_WARP, Warp
 from cook.editing.segments import ring_segments
 
@@ -121,7 +121,7 @@ def _warp(surfaces: _Surfaces, overlaps: Any, side: Ints, main: Ints) -> Warp:
     if not overlap.size:
         return NO_WARP
     widths = pavement.widths[side[overlap]]
-    seams = Lines.of_segments(start, end, space).subdivided(widths / 16)
+    seams = Polylines.of_segments(start, end, space).subdivided(widths / 16)
     side, main = side[overlap[seams.owner]], main[overlap[seams.owner]]
     unwarped = surfaces.rise(seams.points, side, main)
 
@@ -145,7 +145,9 @@ def _seams(pavement: Pavement, overlaps: Any, side: Ints) -> tuple[Floats, Float
     return start[on_bed], end[on_bed], overlap[on_bed]
 
 
-def _interpolating(seams: Lines, corrections: Floats, side: Ints, overlap: Ints, pavement: Pavement) -> Warp:
+def _interpolating(
+    seams: Polylines, corrections: Floats, side: Ints, overlap: Ints, pavement: Pavement
+) -> Warp:
     """Return the warp that has these corrections at the seams' vertices."""
     largest = np.zeros(overlap.max() + 1)
     np.maximum.at(largest, overlap, np.abs(corrections))

@@ -7,7 +7,7 @@ import numpy as np
 from cook.arrays import Floats, Ints
 from cook.editing.ground import EditedSurface
 from cook.editing.roads.junctions import Junctions
-from cook.editing.roads.polylines import Lines, lengths, steps_of
+from cook.editing.roads.polylines import Polylines, lengths, steps_of
 from cook.editing.space import Space
 from cook.errors import InputError
 from cook.jit import kernel
@@ -49,8 +49,8 @@ class Links(NamedTuple):
 
 
 def place_stations(
-    lines: Lines, half_cells: tuple[Ints, Floats], half_widths: Floats, junctions: Junctions, space: Space
-) -> tuple[Lines, Ints]:
+    lines: Polylines, half_cells: tuple[Ints, Floats], half_widths: Floats, junctions: Junctions, space: Space
+) -> tuple[Polylines, Ints]:
     """Return stations at `every_half_cell` and at junctions, and the two that each junction joins.
 
     A junction's line that is not among `lines` gets the station −1.
@@ -68,7 +68,7 @@ def place_stations(
     return stations, nodes
 
 
-def links_along(stations: Lines) -> Links:
+def links_along(stations: Polylines) -> Links:
     """Return links from each station to the next on its line, weighted by their metres."""
     start = stations.segments
     return Links(start, start + 1, stations.along[start + 1] - stations.along[start])
@@ -80,7 +80,7 @@ def links_across(nodes: Ints, metres: Floats) -> Links:
     return Links(nodes[both, 0], nodes[both, 1], metres[both])
 
 
-def links_over(spans: list[Floats], stations: Lines, space: Space) -> Links:
+def links_over(spans: list[Floats], stations: Polylines, space: Space) -> Links:
     """A link for each bridge or tunnel. It ends at a station, or at a new node shared with other spans."""
     node_at = (
         {point: node for node, point in enumerate(map(tuple, stations.points[:, :2].tolist()))}
@@ -94,7 +94,7 @@ def links_over(spans: list[Floats], stations: Lines, space: Space) -> Links:
     return Links(nodes[::2], nodes[1::2], np.array([lengths(line, space).sum() for line in spans]))
 
 
-def pinned_heights(count: int, nodes: Ints, junctions: Junctions, lines: Lines) -> Floats:
+def pinned_heights(count: int, nodes: Ints, junctions: Junctions, lines: Polylines) -> Floats:
     """Return, for each of `count` stations, the height of a line without stations that it meets; else NaN."""
     pins, fixed = np.full(count, np.nan), (nodes < 0) & (nodes[:, ::-1] >= 0)
     heights = lines.at(junctions.lines[fixed], junctions.along[fixed]).points[:, 2]
@@ -102,7 +102,7 @@ def pinned_heights(count: int, nodes: Ints, junctions: Junctions, lines: Lines) 
     return pins
 
 
-def every_half_cell(lines: Lines, ground: EditedSurface) -> tuple[Ints, Floats]:
+def every_half_cell(lines: Polylines, ground: EditedSurface) -> tuple[Ints, Floats]:
     """Return lines and chainages half a cell apart, by the cells of the finest source at each.
 
     It refuses lines that are too long, so it comes before the search for junctions, which takes more memory.
@@ -119,7 +119,7 @@ def every_half_cell(lines: Lines, ground: EditedSurface) -> tuple[Ints, Floats]:
     return np.concatenate(line), np.concatenate(along)
 
 
-def _mitres(lines: Lines, space: Space) -> Floats:
+def _mitres(lines: Polylines, space: Space) -> Floats:
     """The half widths on either side of each vertex that its corner takes up, where no station fits."""
     dx, dy = steps_of(lines.points[:-1], lines.points[1:], space)
     mitres = np.pad(np.abs(np.tan(np.diff(np.arctan2(dy, dx)) / 2)), 1)

@@ -11,7 +11,7 @@ from cook.editing.line_tool import BANK_WIDTH, LineTool, Slope, earlier_routes
 from cook.editing.properties import number_for, number_or_property
 from cook.editing.roads.banks import Banks
 from cook.editing.roads.earthworks import Earthworks
-from cook.editing.roads.polylines import Lines, simplified
+from cook.editing.roads.polylines import Polylines, simplified
 from cook.editing.roads.profiles import Grading
 from cook.editing.roads.routes import Route, is_tagged
 from cook.editing.shapes import Zone
@@ -83,7 +83,7 @@ class Corridor(LineTool):
     ) -> list[Floats]:
         own, draped = ([route for route in routes if route.draped == flag] for flag in (False, True))
         kept = iter(
-            simplified(Lines.of([route.line for route in own], context.space), _KEPT, context.space)
+            simplified(Polylines.of([route.line for route in own], context.space), _KEPT, context.space)
             if own
             else ()
         )

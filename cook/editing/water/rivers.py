@@ -4,7 +4,7 @@ import numpy as np
 
 from cook.arrays import Bools, Floats
 from cook.editing.roads.junctions import Junctions, find_junctions
-from cook.editing.roads.polylines import Lines, steps_of
+from cook.editing.roads.polylines import Polylines, steps_of
 from cook.editing.roads.profiles import simplified_profiles
 from cook.editing.roads.routes import Route, lines_with_heights
 from cook.editing.roads.stations import (
@@ -66,7 +66,7 @@ def water_levels(
 def channels(route: Route, depth: float, standing: StandingWater) -> list[Route]:
     """The parts of a solved route that are dug: all but those that cross open water."""
     ground = standing.ground
-    line = Lines.of([route.line], ground.space)
+    line = Polylines.of([route.line], ground.space)
     line, corners = line.with_vertices(*line.between(ground.spacing_at(*line.middles.T) / 2))
     x, y, _ = line.points.T
     is_open = standing.needs_no_channel(x, y, depth)
@@ -79,7 +79,7 @@ def channels(route: Route, depth: float, standing: StandingWater) -> list[Route]
     return parts
 
 
-def _ends_within(stations: Lines, metres: float) -> Bools:
+def _ends_within(stations: Polylines, metres: float) -> Bools:
     """Return which stations are within `metres` of their line's end."""
     return stations.along >= stations.along[stations.tips][1::2][stations.owner] - metres
 
@@ -93,7 +93,7 @@ def _with_pools(junctions: Junctions, half_widths: Floats) -> Junctions:
     return Junctions(np.vstack([pair, lines]), np.vstack([along, ties]), np.zeros(3 * len(metres)))
 
 
-def _lowest_across(stations: Lines, half_widths: Floats, standing: StandingWater) -> Floats:
+def _lowest_across(stations: Polylines, half_widths: Floats, standing: StandingWater) -> Floats:
     """The lowest ground at the centre and the edges of the bed, so that water stays below both banks."""
     ground = standing.ground
     a = np.arange(len(stations.owner)) - (np.diff(stations.owner, append=-1) != 0)
