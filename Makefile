@@ -1,7 +1,7 @@
 # Every target sets up what it needs. `conformance` and `bench` also need real data: give DATA=DIR.
 PYTHON ?= python3
 BIN := .venv/bin
-data = $(abspath $(or $(DATA),$(error give DATA=DIR, the folder that docs/performance.md describes)))
+data = $(abspath $(or $(DATA),$(error give DATA=DIR, the folder that bench/README.md describes)))
 
 .PHONY: demo test test-shipped lint test-cesium conformance bench picture lock clean
 

@@ -1,4 +1,4 @@
-"""The figures of docs/performance.md: python -m bench DATA [NAME...]"""
+"""The figures of bench/README.md: python -m bench DATA [NAME...]"""
 
 import argparse
 import os
@@ -65,12 +65,12 @@ BENCHMARKS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder with the DEMs that docs/performance.md lists")
+    parser.add_argument("data", type=Path, help="the folder with the DEMs that bench/README.md lists")
     parser.add_argument("names", nargs="*", help=", ".join(BENCHMARKS))
     arguments = parser.parse_args()
     data = arguments.data.absolute()
     if not (data / "N44W072.tif").exists():
-        parser.error(f"{data} has no N44W072.tif; docs/performance.md lists the data")
+        parser.error(f"{data} has no N44W072.tif; bench/README.md lists the data")
     if unknown := set(arguments.names) - BENCHMARKS.keys():
         parser.error(f"no benchmark is called {unknown.pop()}")
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")

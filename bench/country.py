@@ -1,4 +1,4 @@
-"""The figures of docs/cluster.md: a nightly job on a large mosaic, and the client of a cluster."""
+"""A nightly job on a large mosaic, and the client of a cluster."""
 
 import json
 import os
