@@ -13,7 +13,7 @@ from cook.lines.noding import bin_by_tile, lines_of, segments_of
 from cook.lines.snapping import snap_round
 from cook.lod.curvature import max_vertex_spacing
 from cook.lod.job import TileLines
-from cook.lod.pyramid import Pyramid
+from cook.lod.pyramid import MAX_LEVELS, Pyramid
 from cook.sources.cache import Recent
 from cook.surface.projection import polygons_of
 from cook.tiling import QUANT_MAX, Rect, TileId, Tiling
@@ -32,6 +32,14 @@ class _TileBlock(NamedTuple):
     ground: Any
 
 
+class _Rules(NamedTuple):
+    """How a level treats its lines. Any source or bed may decide these, however far away it is."""
+
+    keeps_beds: bool
+    longest: float  # Units. A longer segment would sag by more than the least bound.
+    is_finest: bool  # For some source, so that the ground's boundary is not coarsened.
+
+
 class LevelLines:
     """A terrain's lines, clipped to its ground, then snapped and cut into tiles a block at a time."""
 
@@ -47,13 +55,15 @@ class LevelLines:
         self._trees = [shapely.STRtree(lines) for lines, _ in (self._draped, self._exact)]
         self._ground = None if terrain.has_falloff or terrain.ground.covers(inside) else terrain.ground
         self._ground_key = self._ground and digest(self._ground.wkb)
+        self._rules = [self._find_rules(level) for level in range(MAX_LEVELS)] if self.any else []
+        self._rules_key = digest(self._rules)
 
     @property
     def any(self) -> bool:
         return bool(len(self._draped[0]) or len(self._exact[0]) or self._ground)
 
     def keeps_beds(self, level: int) -> bool:
-        return bool((self._exact[1] <= level).any())
+        return self.any and self._rules[level].keeps_beds
 
     def in_tile(self, tile: TileId) -> TileLines:
         if not self.any:
@@ -69,11 +79,20 @@ class LevelLines:
         """A key for the lines of all the tiles in `rect`."""
         if not self.any:
             return ""
-        parts: list[object] = [self._ground_key]
+        parts: list[object] = [self._ground_key, self._rules_key]
         for (lines, first), tree in zip((self._draped, self._exact), self._trees, strict=True):
             near = np.sort(tree.query(shapely.box(*rect), "intersects"))
             parts += [first[near], *shapely.to_wkb(lines[near])]
         return digest(*parts)
+
+    def _find_rules(self, level: int) -> _Rules:
+        pyramid = self._pyramid
+        longest = max_vertex_spacing(self._tiling, level, pyramid.least_bound(level))
+        return _Rules(
+            keeps_beds=bool((self._exact[1] <= level).any()),
+            longest=longest if longest < QUANT_MAX else np.inf,
+            is_finest=any(pyramid.is_final(source, level) for source in pyramid.sources),
+        )
 
     def _cut(self, level: int, column: int, row: int) -> _TileBlock:
         block = (np.array([[column, row], [column + 1, row + 1]]) << _BLOCK) + np.array([[-0.01], [0.01]])
@@ -83,8 +102,7 @@ class LevelLines:
             for (lines, first), tree in zip((self._draped, self._exact), self._trees, strict=True)
             for near in [np.sort(tree.query(area))]
         )
-        longest = max_vertex_spacing(self._tiling, level, self._pyramid.least_bound(level))
-        longest = longest if longest < QUANT_MAX else np.inf
+        longest = self._rules[level].longest
         draped, exact = (
             _within(shorten(segments_of(_to_level(self._tiling, level, lines)), longest), block * QUANT_MAX)
             for lines in (draped, exact)
@@ -127,8 +145,7 @@ class LevelLines:
         ground = shapely.multipolygons(
             polygons_of(shapely.make_valid(shapely.polygons(rings, indices=owner)))
         )
-        finest = any(self._pyramid.is_final(source, level) for source in self._pyramid.sources)
-        on_globe = self._tiling.is_globe
+        finest, on_globe = self._rules[level].is_finest, self._tiling.is_globe
         ground = shapely.simplify(ground, _PRECISION) if finest else coarsen(ground, on_globe=on_globe)
         shapely.prepare(ground)
         return ground, segments_of(shapely.get_rings(polygons_of(ground)))

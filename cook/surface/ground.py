@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from cook.arrays import Floats, Ints, runs
+from cook.lazy import lazy
 from cook.surface.bilinear import OVERHANG
 from cook.surface.falloff import Falloff, FalloffPoints
 from cook.surface.terrain import Terrain
@@ -94,9 +95,15 @@ class TileGround:
         all_v = np.vstack([v + _AROUND[1], south, south, north, north])
         around = self.at(all_u.ravel(), all_v.ravel()).height.reshape(-1, u.size)
         low, high = around.min(axis=0), around.max(axis=0)
-        if self.has_beds or (self._terrain.views.cells < _DENSE * np.array(self._unit)).any():
+        if self.has_beds or self._has_dense_samples:
             self._widen_to_samples(*self.rect.from_uv(u, v), low, high)
         return high - low
+
+    @lazy
+    def _has_dense_samples(self) -> bool:
+        width, height = self._unit
+        near = self._terrain.parts(self.rect.grown(2 * width, 2 * height))
+        return any(view.cell[0] < _DENSE * width or view.cell[1] < _DENSE * height for view, _ in near)
 
     def _widen_to_samples(self, x: Floats, y: Floats, low: Floats, high: Floats) -> None:
         """Widen each point's range to the samples near it, which a bed or the probes may hide.

@@ -289,10 +289,6 @@ class Views(list[View]):
         return found
 
     @cached_property
-    def cells(self) -> Floats:
-        return np.array([view.cell for view in self])
-
-    @cached_property
     def spacings(self) -> Floats:
         """Metres between each one's samples, the shorter way."""
         return np.array([min(view.grid.spacing) for view in self])

@@ -2,12 +2,17 @@
 
 import sys
 
+import numpy as np
 import pytest
 
 from cook.attributes.paint import splat_images
+from cook.lod.context import BuildContext
+from cook.store import Store
+from cook.surface.ground import TileGround
 from cook.surface.terrain import Terrain
+from cook.tiling import TileId
 from tests.paint.support import LAYERS, paint
-from tests.pipeline.support import cook, heights, write_dem
+from tests.pipeline.support import contents, cook, heights, write_dem
 from tests.recipe.support import opened, write_recipe
 
 X, Y, UTM = 300_000, 4_750_000, "EPSG:25831"
@@ -38,3 +43,56 @@ def test_another_version_of_a_library_cooks_the_tiles_again(tmp_path, monkeypatc
     installed.write_text("# A later one.")
     monkeypatch.setattr(version, "99")
     assert cook(dem, tmp_path / "out", tiling="local").meshed == first.meshed > 0
+
+
+def assert_update_is_clean(tmp_path, before, after):
+    for text in before, after:
+        (recipe := tmp_path / "r.toml").write_text(text)
+        cook(recipe, tmp_path / "out")
+    cook(recipe, tmp_path / "clean")
+    updated, clean = contents(tmp_path / "out"), contents(tmp_path / "clean")
+    assert [name for name in updated | clean if updated.get(name) != clean.get(name)] == []
+
+
+def test_a_distant_road_on_more_levels_leaves_no_stale_tile(tmp_path):
+    write_dem(tmp_path / "a.tif", heights("hills", 65, 65), X, Y, 1, UTM)
+    road = '[[steps]]\ntool = "corridor"\nwidth = 1.5\nbank_width = 3\npoints = {}\nlevels = {}\n'
+    recipe = 'source = [{ files = ["a.tif"] }]\ntiles = { tiling = "local", tile_cells = 8 }\n'
+    recipe += road.format([[X + 2, Y - 3], [X + 21, Y - 19]], 1)
+    distant = [[X + 56, Y - 56], [X + 61, Y - 60]]
+    assert_update_is_clean(tmp_path, recipe + road.format(distant, 1), recipe + road.format(distant, 2))
+
+
+def test_a_distant_sheets_bound_leaves_no_stale_breakline(tmp_path):
+    """The least bound on a level decides how long a line's segments may be, on the Earth's curve."""
+    write_dem(tmp_path / "a.tif", heights("hills", 40, 40), 7, 46)
+    write_dem(tmp_path / "far.tif", heights("hills", 3, 3), 9, 46)
+    recipe = "breaklines = [{ points = [[7.001, 45.999], [7.031, 45.969]] }]\n"
+    recipe += '[[source]]\nfiles = ["a.tif"]\n[[source]]\nfiles = ["far.tif"]\n'
+    assert_update_is_clean(tmp_path, recipe, recipe + "max_error = 0.3\n")
+
+
+def test_a_sheets_tile_size_leaves_no_stale_hole_on_another(tmp_path):
+    """A hole's boundary is exact on any level that is the finest of some source."""
+    write_dem(tmp_path / "a.tif", heights("hills", 65, 65), X, Y, 1, UTM)
+    write_dem(tmp_path / "far.tif", heights("hills", 3, 3), X + 250, Y, 1, UTM)
+    corners = [[X + 20 + 9 * np.cos(turn), Y - 20 + 9 * np.sin(turn)] for turn in np.arange(0, 6.2, 0.1)]
+    target = f'{{ mode = "polygon", points = {np.array(corners).tolist()} }}'
+    recipe = (
+        f'tiles = {{ tiling = "local", tile_cells = 16 }}\nsteps = [{{ tool = "hole", target = {target} }}]\n'
+    )
+    recipe += '[[source]]\nfiles = ["a.tif"]\n[[source]]\nfiles = ["far.tif"]\nmax_error = 0.05\n'
+    assert_update_is_clean(tmp_path, recipe, recipe + "tile_cells = 32\n")
+
+
+def test_the_allowance_does_not_depend_on_a_distant_sheet(tmp_path):
+    def relief(*files):
+        terrain = Terrain(opened(write_recipe(tmp_path / "a.toml", source=[{"files": list(files)}])))
+        ground = TileGround(BuildContext(terrain, Store(tmp_path / "store")), TileId(9, 531, 386), beds=False)
+        return ground.relief(*ground.rect.to_uv(np.array([7.010016]), np.array([45.99])))
+
+    grid = np.zeros((25, 25))
+    grid[12, 12] = 100
+    write_dem(tmp_path / "a.tif", grid, 7, 46)
+    write_dem(tmp_path / "far.tif", np.zeros((3, 3)), 9, 46, 1e-5)
+    assert relief("a.tif") == relief("a.tif", "far.tif") > 0
