@@ -14,8 +14,6 @@ from formats.text import parse_json
 
 FORMAT = "quantized-mesh-1.0"
 MAX_LEVELS = 48
-PROJECTIONS = ("EPSG:4326", "EPSG:3857", "local")
-SCHEMES = ("tms", "slippyMap")
 
 Run = tuple[int, int, int]  # Tiles in a row: their y, first x and last x.
 Range = tuple[int, int, int, int]  # x0, y0, x1, y1: a rectangle of tiles, ends included, y from the south.

@@ -77,7 +77,7 @@ class GroundErrors:
     def nodes(self) -> Misses | None:
         if not self._tile.is_leaf:
             return None
-        u, v, height, slack, _ = self._tile.nodes
+        u, v, height, slack = self._tile.nodes
         return self._among("fill node", u, v, height, self._tile.node_bound(0, self._fitting.step) + slack)
 
     def base(self) -> Misses | None:

@@ -26,13 +26,12 @@ class Nodes(NamedTuple):
     v: Floats
     height: Floats
     slack: Floats  # See `GroundPoints`.
-    is_off_data: Array
 
     def where(self, keep: Array) -> "Nodes":
         return Nodes._make(column[keep] for column in self)
 
 
-NO_NODES = Nodes._make(np.empty(0, kind) for kind in (float, float, float, float, bool))
+NO_NODES = Nodes(*np.empty((4, 0)))
 
 
 def fill_nodes(tile: TileInput, ground: TileGround, *, dense: bool, side: int | None = None) -> Nodes:
@@ -45,7 +44,7 @@ def fill_nodes(tile: TileInput, ground: TileGround, *, dense: bool, side: int | 
     # Half a pitch is left clear beside a boundary, in which the mesh climbs the step between two sources.
     on_coarse_data = (surface >= 0) & (depth > tile.terrain.lattice_depths[surface.clip(0)])
     wanted = (is_off_data & tile.terrain.has_falloff) | (on_coarse_data & (pitches > NODE_REACH / 16))
-    return Nodes(u, v, height, slack, is_off_data).where(wanted)
+    return Nodes(u, v, height, slack).where(wanted)
 
 
 def _lattice_points(tile: TileInput, levels: int, side: int | None) -> tuple[Floats, ...]:

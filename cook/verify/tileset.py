@@ -70,9 +70,8 @@ def _names(checker: TileChecker) -> list[str]:
         "splats": tileset.properties.get("splats"),
         "cross-check": checker.use_triangle,
         "uncovered": sourced,
-        "error boundary spikes breaklines beds refine": ours and sourced,
+        "error falloff boundary spikes breaklines survey-lines beds refine": ours and sourced,
         "materials water": ours and sourced and not tileset.tree,
-        "falloff": ours and sourced,
         "holes": ours and sourced and not tileset.is_whole_globe,
     }
     return [*TILE_CHECKS, *(name for names, runs in applies.items() if runs for name in names.split())]
