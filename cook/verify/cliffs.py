@@ -15,7 +15,7 @@ from cook.verify.seams import Border
 if TYPE_CHECKING:
     from cook.verify.source import Reference
 
-_PROBES = np.linspace(0, QUANT_MAX, 129)  # Along a side, besides its vertices.
+_PROBES = np.linspace(0, QUANT_MAX, 129)  # Along a side, besides both tiles' vertices.
 _BESIDE = np.array([0, -1.5, 1.5])[:, None]  # Units by which snapping may move a step in the coarser tile.
 
 
@@ -32,9 +32,10 @@ def check_cliffs(
             continue  # That is a join.
         if (coarser := listing.deepest_over(neighbour)) is None:
             continue
-        along = np.union1d(border.positions, _PROBES)
-        along = along[border.ground[border.positions.searchsorted(along + 0.25)]]
         try:
+            bends = _bends_across(listing, coarser, tiling.rect(neighbour), side ^ 2)
+            along = np.unique(np.concatenate([border.positions, bends, _PROBES], dtype=float))
+            along = along[border.ground[border.positions.searchsorted(along + 0.25)]]
             across = _heights_across(listing, coarser, tiling.rect(neighbour), side ^ 2, along)
         except InputError:
             continue  # That tile's own check reports it.
@@ -58,6 +59,14 @@ def _allowance(source: "Reference", tile: TileId, coarser: TileId, u: Floats, v:
     turns = np.round((x - theirs.rect.west - theirs.rect.width / 2) / 360) * source.terrain.tiling.is_globe
     there = theirs.rect.to_uv(x - 360 * turns, y)
     return theirs.relief(*there) + np.abs(theirs.at(*there).height - ours.at(u, v).height)
+
+
+def _bends_across(listing: Listing, coarser: TileId, missing: Rect, side: int) -> Floats:
+    """Where the coarser tile has vertices on one side of a `missing` descendant, in that one's u or v."""
+    surface, axis = listing.surface(coarser), side % 2
+    places = missing.to_uv(*listing.tileset.tiling.rect(coarser).from_uv(surface.u, surface.v))
+    along = places[1 - axis][np.abs(places[axis] - QUANT_MAX * (side >= 2)) < 0.5]
+    return along[(along > 0) & (along < QUANT_MAX)]
 
 
 def _heights_across(listing: Listing, coarser: TileId, missing: Rect, side: int, along: Floats) -> Floats:

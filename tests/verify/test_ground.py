@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from cook.api.verify import verify
+from cook.meshing.edges import Edge
 from cook.runtime.tileset import Tileset
 from cook.sources.scaling import ScaledBand
 from cook.surface.patch import Patch
@@ -38,6 +39,26 @@ def test_ground_that_was_fitted_to_its_samples_alone(tmp_path, monkeypatch):
     for key, check in ("deepestError", "manifest"), ("outputVersion", "version"):
         edit_layer(folder, lambda layer, key=key: layer["cook"].pop(key))
         assert check in failed(verify(folder, dem)), "no key turns a failing check off"
+
+
+def test_a_narrow_cliff_at_a_vertex_of_the_coarser_tile(tmp_path, monkeypatch):
+    def with_tooth(edge, ground, vertices=Edge.vertices):
+        rows = vertices(edge, ground)
+        if not (edge._transition and edge._tile.id.level == 1):
+            return rows
+        along = np.union1d(rows[:, edge._along], [1050, 1060, 1070])
+        return edge._rows(along, np.interp(along, rows[:, edge._along], rows[:, 2]) + 9 * (along == 1060))
+
+    slope = np.tile(np.arange(33.0), (33, 1))
+    write_dem(tmp_path / "fine.tif", slope[:9, :9], 500_000, 5_100_000, 1, UTM)
+    write_dem(tmp_path / "coarse.tif", 2 * slope, 500_000, 5_100_000, 2, UTM)
+    (source := tmp_path / "r.toml").write_text("""
+        source = [{ files = ["fine.tif"] }, { files = ["coarse.tif"] }]
+        tiles = { tiling = "local", tile_cells = 16 }
+    """)
+    monkeypatch.setattr(Edge, "vertices", with_tooth)
+    monkeypatch.setattr("cook.meshing.misses.GroundErrors.measures", lambda _: [])
+    assert failed(verify(cook(source, tmp_path / "out", effort="fast"))) == {"cliffs"}
 
 
 def test_a_spike_that_no_sample_sees(tmp_path, monkeypatch):
