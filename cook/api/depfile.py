@@ -37,6 +37,7 @@ def _shorter(path: str) -> str:
 def _escape(path: str) -> str:
     if set(path) & set(";|=%\t\n"):  # Make cannot escape these.
         return _ALWAYS
+    path = path.replace(os.sep, "/")  # Make takes a backslash for an escape.
     for special, escaped in ((" ", "\\ "), ("#", "\\#"), ("$", "$$"), (":", "\\:")):
         path = path.replace(special, escaped)
     return path

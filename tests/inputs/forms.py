@@ -13,6 +13,7 @@ from PIL import Image
 from rasterio.transform import Affine
 
 from tests.inputs.support import UTM, ascii_of, at, colours, hills, save, save_image, vrt_of
+from tests.system import WINDOWS
 
 SURFACE = hills(33, 48)
 LEVELS = SURFACE - 100
@@ -118,7 +119,7 @@ HEIGHTMAPS = {
 
 # DEMs, whose first sample lies at `support.SITE`.
 DEMS = {
-    "geotiff": lambda d: (save(d / "a #1?.TIF", SURFACE, dtype="int16"), {}),
+    "geotiff": lambda d: (save(d / ("a #1.TIF" if WINDOWS else "a #1?.TIF"), SURFACE, dtype="int16"), {}),
     "pixel is point": lambda d: (
         save(d / "t.tif", SURFACE, edit=lambda file: file.update_tags(AREA_OR_POINT="Point")),
         {},

@@ -23,6 +23,7 @@ ANNOUNCED = (
 @pytest.mark.parametrize("how", ["wheel", "git"])
 def test_an_install_cooks_a_fixture_outside_the_checkout(tmp_path, how):
     """The dependencies are borrowed from this environment, so that nothing is fetched."""
+    pytest.importorskip("pip", reason="this Python has no pip")
     pip = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
     offline = ["--no-deps", "--no-build-isolation", "--no-index"]
     if how == "wheel":

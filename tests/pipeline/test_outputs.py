@@ -1,6 +1,7 @@
 """Promise 5: nothing is lost."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -36,7 +37,7 @@ def test_one_bad_asset_keeps_its_old_tiles_and_stops_no_other(tmp_path, assets, 
     write_asset(assets / "maps/b.terrain", heights("noise", 9, 9))
     status, _, error = cli("build", assets, "-o", tmp_path / "out", "--stamp", tmp_path / "stamp")
     assert status == 2
-    assert "a.terrain/terrain.json" in error
+    assert os.path.join("a.terrain", "terrain.json") in error
     changed = {
         name.rpartition("/0/0/")[0]
         for name, data in contents(tmp_path / "out").items()
@@ -67,7 +68,7 @@ def test_a_folder_that_is_not_ours_is_refused(tmp_path, assets, cli, source, str
     before = sorted((tmp_path / "out").rglob("*"))
     status, _, error = cli("build", assets / source, "-o", tmp_path / "out")
     assert status == 2
-    assert stranger in error
+    assert os.path.normpath(stranger) in error
     assert sorted((tmp_path / "out").rglob("*")) == before
     assert file.read_text() == "{}"
 

@@ -127,13 +127,19 @@ def test_a_worker_ends_with_its_build(how):
 
 
 @pytest.mark.parametrize("format", ["quantized-mesh", "3d-tiles"])
-def test_the_same_bytes_cache_and_report_as_threads(tmp_path, runner, monkeypatch, format):
+def test_the_same_bytes_cache_and_report_as_threads(tmp_path, monkeypatch, format):
     answers, run = [], processes._Worker.run
     monkeypatch.setattr(processes._Worker, "run", lambda *job: answers.append(done := run(*job)) or done)
     monkeypatch.setattr(processes, "_WORTH_WORKERS", 0)
     monkeypatch.setattr(processes, "_ITEMS_A_WORKER", 1)
+
+    def started(_jobs):
+        worker_of(runner := Processes(2))
+        answers.clear()
+        return runner
+
     for module in (cook.api.build, cook.api.verify):
-        monkeypatch.setattr(module, "Processes", lambda _: SimpleNamespace(map=runner.map, close=list))
+        monkeypatch.setattr(module, "Processes", started)
     grid = heights("hills", 600, 300)
     grid[100:120, 250:270] = np.nan
     outputs = {False: tmp_path / "threads", True: tmp_path / "processes"}
@@ -144,10 +150,10 @@ def test_the_same_bytes_cache_and_report_as_threads(tmp_path, runner, monkeypatc
             support.cook(
                 dem, output, effort="fast", format=format, settings=["tiles.tile_cells=64"], processes=on
             )
+        assert answers and all(answers)
         assert contents(outputs[True]) == contents(outputs[False])
         kept = [sorted(path.name for path in output.glob(".cook/store/*/*")) for output in outputs.values()]
         assert kept[0] == kept[1] != []
-    cooked = len(answers)
     reports = [cook.api.verify.verify(outputs[True], dem, processes=on) for on in outputs]
     assert reports[0] == reports[1] and reports[0].ok
-    assert 0 < cooked < len(answers) and all(answers)
+    assert answers and all(answers)

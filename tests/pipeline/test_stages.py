@@ -14,6 +14,7 @@ from cook.pipeline.cache import over_budget
 from cook.runtime import Tileset
 from cook.store import EXPENDABLE, OUTPUT_VERSION, Store, file_name, names_in
 from tests.pipeline.support import ROOT, contents, cook, findings, heights, write_asset
+from tests.system import WINDOWS
 
 PAINTED = """
 layers = [{{ name = "grass", tint = "#00{tint}00" }}, {{ name = "snow" }}]
@@ -177,10 +178,13 @@ def test_the_store_returns_what_it_was_given(tmp_path, dtype, shape):
 
 
 def test_any_name_survives_the_list_of_changes(tmp_path):
-    for name in ("two\nlines", '"quoted', "#hash", "back\\slash", " space", "é"):
+    names = ["#hash", " space", "é"]
+    if not WINDOWS:  # It allows none of these.
+        names += ["two\nlines", '"quoted', "back\\slash"]
+    for name in names:
         write_asset(tmp_path / "src" / f"{name}.terrain", heights("flat", 2, 2))
     build(tmp_path / "src", tmp_path / "out", changes=tmp_path / "changes").raise_errors()
-    assert len((tmp_path / "changes").read_text().splitlines()) == 6 * 3
+    assert len((tmp_path / "changes").read_text("utf-8").splitlines()) == len(names) * 3
     assert findings(tmp_path / "out", (), only=tmp_path / "changes") == []
 
 
