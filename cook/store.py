@@ -1,5 +1,6 @@
 """The content-addressed cache of arrays that every stage shares."""
 
+import functools
 import importlib.util
 import json
 import os
@@ -103,17 +104,24 @@ class StoredTable:
 
 def toolchain() -> int:
     """A checksum of `OUTPUT_VERSION` and of the versions of PROJ, GDAL and GEOS, which can move heights."""
-    import pyproj
     import rasterio
     import shapely
 
     libraries = (
-        pyproj.proj_version_str,
+        _pyproj_version(),
         rasterio.__proj_version__,
         rasterio.__gdal_version__,
         shapely.geos_version,
     )
     return zlib.crc32(repr((OUTPUT_VERSION, libraries)).encode())
+
+
+@functools.cache
+def _pyproj_version() -> str:
+    """It stands for the PROJ in pyproj's wheel, which many builds never load."""
+    from importlib.metadata import version
+
+    return version("pyproj")
 
 
 def installation() -> list[object]:

@@ -32,7 +32,7 @@ def test_the_paint_key_covers_the_cell_size_that_a_distant_sheet_changes(tmp_pat
 
 
 @pytest.mark.parametrize(
-    "version", ["pyproj.proj_version_str", "rasterio.__gdal_version__", "shapely.geos_version"]
+    "version", ["rasterio.__proj_version__", "rasterio.__gdal_version__", "shapely.geos_version"]
 )
 def test_another_version_of_a_library_cooks_the_tiles_again(tmp_path, monkeypatch, version):
     dem = write_dem(tmp_path / "a.tif", heights("hills", 9, 9), X, Y, 30, UTM)
