@@ -263,8 +263,11 @@ class Edge:
         if (stretches[:, 1] - stretches[:, 0]).sum() <= _FEW_UNITS:
             along = np.concatenate([np.arange(start, end + 1.0) for start, end in stretches])
         elif self._has_data:
-            lines = np.full((len(stretches), 4), float(self._at))
-            lines[:, self._along :: 2] = stretches
+            ends = np.union1d(stretches, self._fixed)  # A narrow bed could hide between two probes.
+            parts = np.column_stack([ends[:-1], ends[1:]])
+            parts = parts[_is_within(parts.mean(axis=1), stretches)]
+            lines = np.full((len(parts), 4), float(self._at))
+            lines[:, self._along :: 2] = parts
             # In a projected source's rows and columns, only a short line is straight.
             pieces = tile.cut_at_cells(shorten(lines, QUANT_MAX / tile.cells), self._strip)
             along = profile(tile.ground, pieces, chord)[self._along]

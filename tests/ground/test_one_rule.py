@@ -98,3 +98,11 @@ def test_breaklines_cross_into_a_narrower_tile_without_a_crack(tmp_path, seed):
     recipe = f"breaklines = [{lines}]\ntiles.tile_cells = 32\nmesh.max_error = 0.5"
     cook(asset := write_asset(tmp_path / "a.terrain", heights("noise", 21, 36), recipe), tmp_path / "out")
     assert not findings(tmp_path / "out", asset)
+
+
+@pytest.mark.parametrize("z", [184, 189, 203])
+def test_the_border_follows_a_causeway_that_is_narrower_than_half_a_cell(tmp_path, z):
+    road = f'[[steps]]\ntool = "corridor"\nwidth = 4\npoints = [[-50, {z}, 9], [200, {z}, 9]]'
+    asset = write_asset(tmp_path / "a.terrain", np.zeros((13, 13)), f"mesh.max_error = 3\n{road}", (30, 30))
+    cook(asset, tmp_path / "out")
+    assert findings(tmp_path / "out", asset) == []

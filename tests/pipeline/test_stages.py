@@ -33,7 +33,7 @@ MESHES = {
     2: "86dcb791baafdad5",
     3: "ac5572e08b7537ef",
     4: "ac5572e08b7537ef",
-    5: "dce2c5e307f6985a",
+    5: "fef138648de793ee",
 }
 
 
