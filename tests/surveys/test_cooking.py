@@ -170,3 +170,20 @@ def test_tiles_with_too_many_points_to_read_hold_their_bound(tmp_path, monkeypat
 def test_height_tiles_are_cooked(tmp_path):
     path = save_las(tmp_path / "a.laz", scattered(3000, 60, noise=0))
     cook(tmp_path / "out", source(path), tiles={"format": "terrain-rgb"}).verified()
+
+
+def test_a_cluster_cooks_the_same_tiles(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    cloud = save_las(tmp_path / "a.laz", scattered(3000, 300, 10))
+    design = save_terraces(tmp_path / "a.xml", (45, 99), (30, 104))
+    alone = cook(tmp_path / "alone", source(cloud), source(design, priority=1, blend=4), tiles=LOCAL)
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **options) as cluster:
+        build(alone.recipe, tmp_path / "shared", scheduler=cluster.scheduler_address).raise_errors()
+    assert alone._replace(folder=tmp_path / "shared").files() == alone.files()
+
+
+def test_a_breakline_far_from_a_clouds_heights_is_cooked(tmp_path):
+    cloud = save_las(tmp_path / "a.laz", scattered(6000, 100, 30))
+    ditch = save_features(tmp_path / "a.geojson", ("LineString", [(5, 4, 99), (95, 25, 100)], {}))
+    cook(tmp_path / "out", source(cloud, ditch, max_error=0.05), tiles=LOCAL).verified()

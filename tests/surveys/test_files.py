@@ -162,3 +162,15 @@ def test_a_table_of_scattered_points_is_a_survey(tmp_path):
     game = Opened(path)
     assert "states no CRS" in game.workspace.warnings[0]
     assert game.samples()[:, 1].max() < -2 * SITE[1] + 1e-6
+
+
+def test_degrees_are_not_taken_for_metres(tmp_path):
+    degrees = np.column_stack(
+        pyproj.Transformer.from_crs(UTM, 4326, always_xy=True).transform(*(POINTS + SITE).T)
+    )
+    np.savetxt(table := tmp_path / "a.xyz", degrees, "%.10f")
+    with pytest.raises(InputError, match="looks like degrees"):
+        Opened(table)
+    save_features(spots := tmp_path / "a.geojson", ("MultiPoint", degrees - SITE, {}), crs=None)
+    cloud = save_las(tmp_path / "a.laz", np.add(POINTS, (30, 0, 0)), crs=None)
+    assert Opened(cloud, spots, crs=UTM).at(*POINTS.T[:2]) == pytest.approx(POINTS[:, 2], abs=0.01)

@@ -81,8 +81,8 @@ def test_of_repeated_points_the_lowest_is_kept_and_a_stray_is_left_out(tmp_path)
         save_las(tmp_path / "a.laz", np.vstack([np.add(points[:7], (0, 0, 2)), points, [[900, 900, 5]]]))
     )
     assert site.samples() == pytest.approx(ordered(points), abs=1e-6)
-    assert any("7 points are over" in note for note in site.workspace.notes)
-    assert any("1 points are left out" in note for note in site.workspace.notes)
+    assert any("not held at 7 of" in note for note in site.workspace.notes)
+    assert any("without 1 of" in note for note in site.workspace.notes)
 
 
 def test_a_breakline_cuts_through_a_cloud(tmp_path):

@@ -15,7 +15,7 @@ import numpy as np
 from cook.arrays import Floats
 from cook.errors import InputError, reading
 from cook.sources.archives import Member
-from cook.sources.crs import WGS84, describe
+from cook.sources.crs import describe
 from cook.sources.scaling import unit_named
 from cook.sources.settings import NOISE_CLASSES, SourceGroup, setting
 from cook.sources.surveys.faces import Faces
@@ -49,6 +49,7 @@ class SurveyFile:
     chunks: Callable[[], Iterator[Floats]] | None = None  # See `Cloud`.
     faces: Faces | None = None
     shapes: list[Shape] = field(default_factory=list)
+    in_degrees: bool = False  # Whether its format or its header says so, with no CRS.
     applied: tuple[str, ...] = ()  # The settings that are for its kind alone.
 
 
@@ -67,9 +68,16 @@ def read_survey_file(member: Member, group: SourceGroup, workspace: Workspace) -
     file.shapes = _shapes(member.name, features, group, workspace)
     file.crs = features[0].crs
     if not file.crs and member.suffix not in (".shp", ".gpkg", ".fgb"):
-        reach = np.max([np.abs(shape.points[:, :2]).max(axis=0) for shape in file.shapes], axis=0)
-        file.crs = WGS84 if (reach <= (360, 90)).all() and not group.crs else None
+        points = np.vstack([shape.points[:, :2] for shape in file.shapes])  # By the standards, in degrees.
+        file.in_degrees = (
+            looks_like_degrees(points) if group.crs else bool((np.abs(points) <= (360, 90)).all())
+        )
     return file
+
+
+def looks_like_degrees(points: Floats) -> bool:
+    """Whether rows of x and y could be degrees, and are too close together to be metres."""
+    return bool((np.abs(points) <= (360, 90)).all() and np.ptp(points, axis=0).max() < 1)
 
 
 def _extra(module: str, what: str) -> Any:
@@ -147,7 +155,7 @@ def open_table(member: Member, group: SourceGroup) -> SurveyFile:
     unit = unit_named(columns.unit or "")
     return SurveyFile(
         member.name,
-        crs=WGS84 if columns.in_degrees and not group.crs else None,
+        in_degrees=columns.in_degrees and not group.crs,
         height_unit=-(unit or 1) if columns.depths else unit,
         chunks=partial(_table_chunks, member, group.variable, group.nodata or ()),
         applied=("variable", "nodata"),

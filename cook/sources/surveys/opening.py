@@ -14,7 +14,7 @@ import shapely
 from cook.arrays import Floats
 from cook.errors import InputError
 from cook.sources.archives import Member
-from cook.sources.crs import System, convert
+from cook.sources.crs import WGS84, System, convert, describe
 from cook.sources.georeference import choose_system
 from cook.sources.grid import GeoTransform
 from cook.sources.limits import MAX_SURVEY_CELLS, MAX_SURVEY_SIDE, check_height_limit
@@ -25,7 +25,7 @@ from cook.sources.surveys import linework
 from cook.sources.surveys.clouds import Blocks, Cloud
 from cook.sources.surveys.delaunay import SegmentsCross
 from cook.sources.surveys.faces import from_faces, twice_areas
-from cook.sources.surveys.files import SurveyFile, open_table, read_survey_file
+from cook.sources.surveys.files import SurveyFile, looks_like_degrees, open_table, read_survey_file
 from cook.sources.surveys.linework import Shape
 from cook.sources.surveys.outline import polygons_within
 from cook.sources.surveys.survey import VERSION, DensePages, PagedTin, Survey
@@ -33,6 +33,7 @@ from cook.sources.surveys.tin import NO_TIN, STEP, Tin
 from cook.sources.surveys.triangulation import Spans, sparse_part
 from cook.store import Arrays
 from cook.workspace import Workspace, digest
+from formats.text import show
 
 _EDGE = 8  # Rounded spacings: the default `max_edge`.
 _GAP = 100.0  # Metres: the default `max_gap`, which few buildings exceed.
@@ -52,9 +53,8 @@ class _Frame(NamedTuple):
         unit = system.unit if system else 1.0
         if not (system and system.geographic):
             return cls(system, np.array([unit, unit]))
-        stretch = (
-            round(4 / max(math.cos(y / system.turn * 2 * math.pi), 0.01)) / 4
-        )  # It should seldom change.
+        cosine = max(math.cos(y / system.turn * 2 * math.pi), 0.01)
+        stretch = round(4 / cosine) / 4  # Rounded, so that an edit seldom changes it.
         return cls(system, np.array([unit / stretch, unit]))
 
     def grid(self, spacing: float, area: float, group: SourceGroup) -> GeoTransform:
@@ -99,7 +99,8 @@ def open_surveys(
 
 
 def _system(file: SurveyFile, group: SourceGroup, workspace: Workspace) -> System | None:
-    return choose_system(file.name, file.crs, group, lambda text: workspace.warn(f"{file.name}: {text}"))
+    system = choose_system(file.name, file.crs, group, lambda text: workspace.warn(f"{file.name}: {text}"))
+    return describe(WGS84) if file.in_degrees and not (system and system.geographic) else system
 
 
 def _assumed_system(file: SurveyFile, of_others: System | None, workspace: Workspace) -> System | None:
@@ -216,43 +217,37 @@ def _of_points(
     max_edge, max_gap = (metres and metres / cell for metres in (group.max_edge, group.max_gap))
     spans = Spans(max_edge, max_gap, _EDGE * _rounded(spacing) / cell, _GAP / cell)
     lines = linework.prepare(shapes, transform, group.contour_interval)
-    paged = PagedTin(
-        Tin(lines.points, np.ones(len(lines.points), bool), NO_TIN.triangles, lines.segments), spans.halo
-    )
-    dense = DensePages(name, blocks, paged, spans, transform, workspace.store)
-    keys = dense.keys
-    workspace.store.used.update(f"{kind}-{key}" for key in keys.values() for kind in ("dense", "rim"))
+    drawing = Tin(lines.points, np.ones(len(lines.points), bool), NO_TIN.triangles, lines.segments)
+    dense = DensePages(name, blocks, PagedTin(drawing, spans.halo), spans, transform, workspace.store)
+    sparse, outline = _triangulate(dense, lines, workspace)
+    _check_area(name, outline)
+    is_loose = not len(lines.segments)
+    return Survey(_placed(transform), outline, sparse, workspace, dense, is_loose).sheets(name, system)
 
-    def triangulate() -> Arrays:
-        rims = list(workspace.map("triangulating", DensePages.rim, dense, list(keys.items())))
-        sparse = sparse_part(lines, rims, spans)
+
+def _triangulate(dense: DensePages, lines: linework.Linework, workspace: Workspace) -> tuple[Tin, Any]:
+    """Store the dense pages that are missing. Returns the sparse triangles, and the outline."""
+
+    def compute() -> Arrays:
+        rims = list(workspace.map("triangulating", DensePages.rim, dense, list(dense.keys.items())))
+        sparse = sparse_part(lines, rims, dense.spans)
         outline = np.frombuffer(shapely.to_wkb(polygons_within(sparse.outer_sides)), np.uint8)
         counts = np.array([sparse.unheld + sum(int(rim.unheld) for rim in rims), sparse.lone])
         return sparse.tin.to_arrays() | {"outline": outline, "counts": counts}
 
+    name, key = dense.name, digest(VERSION, dense.transform.key, dense.keys, dense.spans, *lines)
+    workspace.store.used.update(f"{kind}-{each}" for each in dense.keys.values() for kind in ("dense", "rim"))
     try:
-        found = workspace.store.fetch(
-            f"sparse-{digest(VERSION, transform.key, keys, spans, *lines)}", triangulate
-        )
+        found = workspace.store.fetch(f"sparse-{key}", compute)
     except SegmentsCross:
-        raise InputError(
-            f"{name}: two of its lines run along one another too closely to tell apart"
-        ) from None
+        raise InputError(f"{name}: two of its lines run too close together to tell apart") from None
     unheld, lone = found["counts"].tolist()
     if unheld:
-        workspace.note(
-            f"{name}: {unheld:,} points are over {STEP} m from another in the same place, "
-            f"within {cell / 128:.2g} m, and are not held to the bound"
-        )
+        cause = f"they are in one place with another but over {STEP} m from its height"
+        workspace.note(f"{name}: the bound is not held at {unheld:,} of its points, since {cause}")
     if lone:
-        workspace.note(
-            f"{name}: {lone:,} points are left out, since they are further than `max_gap` from others"
-        )
-    outline = shapely.from_wkb(found["outline"].tobytes())
-    _check_area(name, outline)
-    is_loose = not len(lines.segments)
-    survey = Survey(_placed(transform), outline, Tin.from_arrays(found), workspace, dense, is_loose)
-    return survey.sheets(name, system)
+        workspace.note(f"{name}: is without {lone:,} of its points, which are over `max_gap` from others")
+    return Tin.from_arrays(found), shapely.from_wkb(found["outline"].tobytes())
 
 
 def _typical_spacing(blocks: Blocks, drawn: Floats, frame: _Frame) -> Arrays:
@@ -275,12 +270,11 @@ def _typical_spacing(blocks: Blocks, drawn: Floats, frame: _Frame) -> Arrays:
 def _check_extent(name: str, corners: Floats, frame: _Frame, transform: GeoTransform) -> None:
     (west, south), (east, north), system = corners.min(axis=0), corners.max(axis=0), frame.system
     where = f"{name}: reaches from {west:.10g},{south:.10g} to {east:.10g},{north:.10g}"
-    if (
-        system
-        and system.geographic
-        and (max(-south, north) > system.turn / 4 or max(-west, east) > system.turn)
-    ):
-        raise InputError(f"{where}, which cannot be longitude and latitude in {system.name}; correct its CRS")
+    if system and system.geographic:
+        if max(-south, north) > system.turn / 4 or max(-west, east) > system.turn:
+            raise InputError(f"{where}, which cannot be degrees in {system.name}; correct its CRS")
+    elif looks_like_degrees(corners):
+        raise InputError(f"{where}, which looks like degrees; if so, give {setting('crs', show(WGS84))}")
     cell = transform.across[0] * frame.metres[0]
     if not (cells := (np.ptp(corners, axis=0) * frame.metres).max() / cell) <= MAX_SURVEY_SIDE:
         raise InputError(

@@ -6,7 +6,7 @@ outline or touch a line. They are found in one triangulation of the lines and of
 triangles' rim, since a Delaunay triangle is still one when other points are left out.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -136,43 +136,44 @@ def _find_dense(x: Ints, y: Ints, in_cloud: Bools, corners: Array, diameter: flo
         is_dense[t] = product <= (diameter * twice_area) ** 2 and in_cloud[a] and in_cloud[b] and in_cloud[c]
 
 
-def sparse_part(lines: Linework, rims: Iterable[Rim], spans: Spans) -> Sparse:
+def sparse_part(lines: Linework, rims: Sequence[Rim], spans: Spans) -> Sparse:
     """The triangles that are not dense, within the outline."""
-    rims = list(rims)
     sides = np.vstack([np.empty((0, 3)), *(rim.sides.reshape(-1, 3) for rim in rims)])
     given = np.vstack([lines.points, sides, *(rim.points for rim in rims)])
     segments = np.vstack([lines.segments, len(lines.points) + np.arange(len(sides)).reshape(-1, 2)])
-    is_wall = np.concatenate(
-        [np.zeros(len(lines.points) + len(sides), bool), *(~rim.is_sample for rim in rims)]
-    )
-    walls = np.flatnonzero(is_wall)
+    first_rim = len(lines.segments)
 
     def triangulated(given: Floats) -> tuple[_Distinct, Triangulation]:
-        is_on_line = np.zeros(len(given), bool)
-        is_on_line[lines.segments] = True
-        found = _distinct(given, is_on_line)
+        found = _distinct(given, _flags(lines.segments, given))
         return found, triangulate(*on_lattice(found.points), found.ranks[segments])
 
     (points, index, above), mesh = triangulated(given)
-    on_line, on_contour = np.zeros((2, len(points)), bool)
-    on_line[index[lines.segments]] = True
-    on_contour[index[lines.segments[lines.is_contour]]] = True
-    max_edge, max_gap = _limits(_lengths(points, mesh)[on_line[mesh.corners].any(axis=1)], spans)
-    is_covered, kept = _choose(points, mesh, index[segments], len(lines.segments), max_edge, max_gap)
+    touches_line = _flags(index[lines.segments], points)[mesh.corners].any(axis=1)
+    max_edge, max_gap = _limits(_lengths(points, mesh)[touches_line], spans)
+    is_covered, kept = _choose(points, mesh, index[segments], first_rim, max_edge, max_gap)
+    on_contour = _flags(index[lines.segments[lines.is_contour]], points)
     if len(added := summit_points(points, mesh, kept, on_contour, lines.interval)):
         (points, index, _), mesh = triangulated(np.vstack([given, added]))
-        is_covered, kept = _choose(points, mesh, index[segments], len(lines.segments), max_edge, max_gap)
+        is_covered, kept = _choose(points, mesh, index[segments], first_rim, max_edge, max_gap)
 
-    on_line = np.bincount(index[lines.segments].ravel(), minlength=len(points)) > 0
-    is_used, is_top = np.zeros(len(points), bool), np.where(on_line, on_walls(points), wall_tops(points))
-    is_used[mesh.corners[kept]] = True
-    is_top[index[walls]] = True
-    is_given = (mesh.segments >= 0) & (mesh.segments < len(lines.segments))
-    triangle, side = np.nonzero((kept & ~is_covered)[:, None] & (is_given | (_lengths(points, mesh) > _LONG)))
-    held = np.unique(np.sort(sides_of(mesh.corners[triangle])[np.arange(side.size), side], axis=1), axis=0)
-    tin = Tin(points, is_used & ~is_top, mesh.corners[kept & ~is_covered], held.reshape(-1, 2))
-    unheld = np.count_nonzero(is_used & is_top) + len(above)
-    return Sparse(tin, outer_sides(points, mesh.corners[kept]), int(unheld), int(np.count_nonzero(~is_used)))
+    # A wall's foot is a sample only if no line holds it. A page may know of walls that have no foot here.
+    is_wall = np.where(_flags(index[lines.segments], points), on_walls(points), wall_tops(points))
+    of_rims = np.concatenate([np.empty(0, bool), *(rim.is_sample for rim in rims)])
+    is_wall[index[len(lines.points) + len(sides) + np.flatnonzero(~of_rims)]] = True
+    is_used, is_own = _flags(mesh.corners[kept], points), kept & ~is_covered
+    is_held = ((mesh.segments >= 0) & (mesh.segments < first_rim)) | (_lengths(points, mesh) > _LONG)
+    held = np.unique(np.sort(sides_of(mesh.corners[is_own])[is_held[is_own]], axis=1), axis=0)
+    return Sparse(
+        Tin(points, is_used & ~is_wall, mesh.corners[is_own], held),
+        outer_sides(points, mesh.corners[kept]),
+        unheld=int(np.count_nonzero(is_used & is_wall)) + len(above),
+        lone=int(np.count_nonzero(~is_used)),
+    )
+
+
+def _flags(indices: Ints, points: Floats) -> Bools:
+    """For each point: whether it is among the `indices`."""
+    return np.bincount(indices.ravel(), minlength=len(points)) > 0
 
 
 def _lengths(points: Floats, mesh: Triangulation) -> Floats:
