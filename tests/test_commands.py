@@ -59,7 +59,9 @@ def test_no_output_overwrites_an_input(cli, home, tmp_path, monkeypatch, line):
     splat = next(here.glob("painted/**/*.png"))
     for name in OVERWRITES[line].split():
         result = cli(*line.split(), splat if name == "SPLAT" else name)
-        assert result.status == 2 and os.path.normpath(splat if name == "SPLAT" else name) in result.err
+        assert result.status == 2 and os.path.normpath(
+            splat if name == "SPLAT" else name
+        ) in result.err.replace("/", os.sep)
         assert {file: file.read_bytes() for file in before} == before
 
 

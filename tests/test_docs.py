@@ -39,10 +39,10 @@ def test_the_examples_run(page, demo, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.delenv("MAKEFLAGS", raising=False)
     names = {}
-    for kind, text in FENCE.findall(page.read_text()):
+    for kind, text in FENCE.findall(page.read_text("utf-8")):
         if saved := SAVED_AS.match(text):
             Path(saved[1]).parent.mkdir(parents=True, exist_ok=True)
-            Path(saved[1]).write_text(text)
+            Path(saved[1]).write_text(text, "utf-8")
         if kind == "sh":
             result = subprocess.run(["sh", "-e", "-c", text], capture_output=True, text=True)
             assert result.returncode == 0, f"{text}\n{result.stdout}{result.stderr}"
@@ -54,11 +54,13 @@ def test_the_examples_run(page, demo, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", FENCE.sub("", page.read_text())):
+    for target, anchor in re.findall(
+        r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", FENCE.sub("", page.read_text("utf-8"))
+    ):
         file = page.parent / target if target else page
         assert file.exists(), target
         if anchor:
-            titles = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+            titles = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], (
                 anchor
             )

@@ -1,5 +1,6 @@
 """Check the tilesets that a web server or an object store really serves."""
 
+import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +16,7 @@ from cook.verify.tileset import TILE_CHECKS
 from cook.workspace import Threads
 
 _CONNECTIONS = 16
+_NOT_IN_NAMES = re.compile(r'[<>:"\\|?*]')  # Of files on Windows.
 
 
 def verify_url(
@@ -27,7 +29,8 @@ def verify_url(
     address, indexes = (parent, (last,)) if last in INDEXES else (address, INDEXES)
     store = Website(address + mark + query, (origin or ORIGIN).rstrip("/")) if is_web else Bucket(address)
     with tempfile.TemporaryDirectory(prefix="cook-") as scratch:
-        root = Path(scratch, store.address.rpartition("/")[2].strip(".").replace(":", "-") or "tileset")
+        name = _NOT_IN_NAMES.sub("-", store.address.rpartition("/")[2]).strip(". ")
+        root = Path(scratch, name or "tileset")
         reports = {}
         for folder in read_ledger(store, "").tilesets or [""]:
             report = reports[root / folder] = TilesetReport(f"{store.address}/{folder}".rstrip("/"))
