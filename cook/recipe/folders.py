@@ -2,6 +2,7 @@
 
 import os
 import re
+from operator import attrgetter
 from pathlib import Path
 
 from cook.errors import InputError, reading
@@ -67,7 +68,8 @@ def _search(folder: Path, inputs: Inputs) -> tuple[list[Path], list[Path]]:
                 assets.append(path)
             elif not is_cooked(path):
                 pending.append(path)
-    return sorted(assets), sorted(files)
+    names = attrgetter("parts")  # Paths themselves sort without regard to case on Windows.
+    return sorted(assets, key=names), sorted(files, key=names)
 
 
 def _rasters_among(files: list[Path]) -> list[Path]:
