@@ -1,6 +1,7 @@
 """What some tests need of the operating system. They are skipped where it is lacking."""
 
 import ctypes
+import re
 import sys
 from contextlib import suppress
 
@@ -20,3 +21,8 @@ def symlink(link, target):
     if WINDOWS and not link.is_symlink():
         pytest.skip("Windows makes symbolic links only with a privilege, and Wine makes none")
     return link
+
+
+def with_slashes(message):
+    """A message with its paths spelt as on Linux."""
+    return re.sub(r"(?<=[\w.:])\\(?=[\w.])", "/", str(message)) if WINDOWS else str(message)

@@ -13,6 +13,7 @@ from cook.workspace import Workspace
 from formats.terrain_json import ChunkedDocument
 from tests.inputs.support import at, save
 from tests.paint.support import hills, opened, rect, toml, write_asset
+from tests.system import with_slashes
 
 __all__ = ["hills", "opened", "rect", "toml", "write_asset"]
 
@@ -90,4 +91,5 @@ def refusal(path, **overrides):
     """The error's message, without the folders."""
     with pytest.raises(InputError) as caught:
         with_overrides(path, **overrides)
-    return str(caught.value).replace(f"{path}/", "").replace(f"{path.parent}/", "")
+    message = with_slashes(caught.value)
+    return message.replace(f"{path.as_posix()}/", "").replace(f"{path.parent.as_posix()}/", "")

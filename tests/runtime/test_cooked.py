@@ -166,5 +166,5 @@ def test_damage_that_still_decodes_is_named(island, tmp_path):
     tile = tileset.read(name := TileId(3, 3, 3))
     tile.header = tile.header._replace(min_height=0.0, max_height=0.0)
     tileset.path(name).write_bytes(quantized_mesh.encode(tile))
-    with pytest.raises(InputError, match=r"3/3/3\.qm: is damaged"):
+    with pytest.raises(InputError, match=r"3[/\\]3[/\\]3\.qm: is damaged"):
         HeightSurface.open(tileset.folder).height(100, 140)

@@ -9,6 +9,7 @@ from cook.api.diff import diff
 from cook.runtime import HeightSurface
 from tests.paint.support import paint, rect, write_asset
 from tests.runtime.synthetic import random_tileset
+from tests.system import with_slashes
 
 
 def cook(folder, *steps, **recipe):
@@ -84,6 +85,6 @@ def test_what_cannot_be_compared_is_an_error(cli, level, anchored, tmp_path):
     copy = shutil.copytree(level, tmp_path / "copy")
     assert "different kinds" in refusal(anchored[1]) and "no such file" in refusal(tmp_path / "none")
     (copy / "1/0/1.qm").write_bytes(b"cut")
-    assert "1/0/1.qm: truncated" in refusal(copy)
+    assert "1/0/1.qm: truncated" in with_slashes(refusal(copy))
     (copy / "UNFINISHED").touch()
     assert "unfinished" in refusal(copy)

@@ -171,6 +171,6 @@ def test_the_loader_reads_in_order_off_the_callers_thread_and_only_once(local, m
 def test_the_loader_names_a_damaged_tile(tmp_path):
     tileset = random_tileset(tmp_path, 0, depth=1)
     tileset.path(TileId(1, 1, 1)).write_bytes(b"<html>")
-    with Loader(tileset) as loader, pytest.raises(InputError, match=r"1/1/1.qm"):
+    with Loader(tileset) as loader, pytest.raises(InputError, match=r"1[/\\]1[/\\]1\.qm"):
         loader.request(tileset.tiles(1))
         loader.wait()

@@ -8,6 +8,7 @@ import pytest
 from cook.runtime import HeightSurface
 from tests.authoring.support import ISLAND, QUARRY, document_of
 from tests.paint.support import write_asset
+from tests.system import with_slashes
 
 
 def test_a_source_and_its_tileset_give_the_same_answer(cli, island):
@@ -90,4 +91,4 @@ def test_damage_to_any_file_never_gives_a_wrong_height(cli, island, tmp_path):
             assert result.out == right or (result.status == 2 and str(copy) in result.err)
         (copy / name).write_bytes(data)
     (copy / "3/3/3.qm").unlink()
-    assert "3/3/3.qm: the tile is missing" in cli(*question).err
+    assert "3/3/3.qm: the tile is missing" in with_slashes(cli(*question).err)

@@ -93,9 +93,9 @@ def test_a_missing_or_damaged_tile_is_named(tmp_path):
     tileset.path(TileId(1, 0, 0)).unlink()
     tileset.path(TileId(1, 1, 0)).write_bytes(tileset.read_bytes(TileId(1, 1, 0))[:-3])
     surface = HeightSurface(tileset)
-    with pytest.raises(InputError, match=r"1/0/0.qm: the tile is missing"):
+    with pytest.raises(InputError, match=r"1[/\\]0[/\\]0\.qm: the tile is missing"):
         surface.height(0, 50)
-    with pytest.raises(InputError, match=r"1/1/0.qm: truncated"):
+    with pytest.raises(InputError, match=r"1[/\\]1[/\\]0\.qm: truncated"):
         surface.ray([80, 99, 50], [0, -1, 0])
     assert 10 < surface.height(0, -5) < 30
 

@@ -14,6 +14,7 @@ from cook.tiling import TileId
 from cook.verify import accuracy
 from formats import manifest
 from formats.quantized_mesh import compress, encode
+from tests.system import WINDOWS
 from tests.verify.support import cook, edit_layer, edit_row, edit_tile, write_asset
 from tests.verify.test_damage import flip_an_edge, found, raise_a_border_vertex, turn_a_triangle_over
 
@@ -98,7 +99,7 @@ def test_only_checks_the_files_listed_and_their_seams(cooked, tmp_path):
     edit_row(folder, TileId(2, 3, 3), sha256="0" * 64)
 
     def check(text):
-        (tmp_path / "list").write_text(text)
+        (tmp_path / "list").write_bytes(text.encode())
         return verify(folder, only=tmp_path / "list")
 
     assert check("").ok and check("M\t2/2/1.qm\nM\tlayer.json\n").ok
@@ -133,12 +134,13 @@ def test_only_takes_what_a_build_lists(cli, tmp_path):
 
 
 def test_junit_has_a_case_for_each_check(cli, cooked, tmp_path):
-    _, folder = cooked("plain", "a <b> & \x01c")
+    name = "a & c" if WINDOWS else "a <b> & \x01c"
+    _, folder = cooked("plain", name)
     for x in (1, 2):
         edit_tile(folder, TileId(2, x, 2), turn_a_triangle_over)
     assert cli("verify", folder, "--junit", tmp_path / "reports/verify.xml").status == 1
     [suite] = root = ElementTree.parse(tmp_path / "reports/verify.xml").getroot()
-    assert suite.get("name").endswith("a <b> & \ufffdc")
+    assert suite.get("name").endswith(name.replace("\x01", "\ufffd"))
     assert [case.get("name") for case in suite] == verify(folder).tilesets[0].checks
     assert (root.get("tests"), root.get("failures")) == (str(len(suite)), "1")
     lines = suite.find("testcase[@name='winding']/failure").text.splitlines()
