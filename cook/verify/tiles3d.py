@@ -84,7 +84,7 @@ def _check_positions(tileset: Tileset, name: TileId, glb: GlbTile) -> Violations
 
 
 def _check_skirts(listing: Listing, name: TileId, glb: GlbTile, mesh: HalfEdges) -> Violations:
-    """Below each border edge hangs an outward wall, as deep as the bound of any tile across it."""
+    """Below each border edge hangs an outward wall, as deep as the bound of any edge across it."""
     tileset = listing.tileset
     turned = np.vstack([np.roll(glb.skirts, turn, axis=1) for turn in range(3)])  # Meshopt rotates triangles.
     walls = {(b.tobytes(), a.tobytes()): below for b, a, below in turned}
@@ -103,11 +103,14 @@ def _check_skirts(listing: Listing, name: TileId, glb: GlbTile, mesh: HalfEdges)
 
 
 def _bounds_across(listing: Listing, tile: TileId, side: int) -> Iterator[float]:
-    """The bounds of the tiles of this level or coarser that can be drawn across a side of `tile`."""
+    """The bounds of the edges, on this level or coarser, that can be drawn across a side of `tile`.
+
+    An edge takes the smaller bound of its two tiles.
+    """
     other = listing.tileset.tiling.neighbour(tile, side)
     while other and other != tile:
         if other in listing.rows:
-            yield listing.rows[other].bound
+            yield min(listing.rows[each].bound for each in (tile, other) if each in listing.rows)
         tile, other = tile.parent, other.parent
 
 
