@@ -1,5 +1,6 @@
 """3D Tiles 1.1: a glTF file for each tile, with skirts, baked colour and covers, and a tileset.json."""
 
+import decimal
 import json
 import math
 from collections.abc import Iterable, Sequence
@@ -295,6 +296,5 @@ def _volume(extent: list[float], tiling: Tiling) -> dict[str, list[float]]:
 
 
 def _round_up(value: float) -> float:
-    """A number of six digits that is no less than `value`."""
-    rounded = float(f"{value:.6g}")
-    return rounded if rounded >= value else float(f"{value * (1 + 1e-5):.6g}")
+    """The least number of six digits that is no less than `value`."""
+    return float(decimal.Context(6, decimal.ROUND_CEILING).create_decimal(str(value)))
