@@ -117,7 +117,10 @@ def test_threads_do_the_work_if_no_process_can_start(monkeypatch, tmp_path):
 def test_a_worker_ends_with_its_build(how):
     script = f"from {__name__} import *; print(worker_of(runner := Processes(2)), flush=True); input()"
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT, start_new_session=True, **pipes) as build:
+    # A background job ignores SIGINT.
+    options = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    command = [sys.executable, "-c", script]
+    with subprocess.Popen(command, cwd=ROOT, start_new_session=True, **options, **pipes) as build:
         command = Path(f"/proc/{int(build.stdout.readline())}/cmdline")
         assert b"cook.pipeline.processes" in command.read_bytes()
         os.killpg(build.pid, getattr(signal, how))
