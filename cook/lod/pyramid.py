@@ -202,7 +202,8 @@ class Pyramid:
     def _reaches(self, source: SourceCoverage, region: Rect, tile: Rect) -> bool:
         """Whether the falloff from the part of a source in `region` may reach a tile."""
         for part in self._turned(region):
-            if not (near := shapely.clip_by_rect(source.area, *part.grown(1e-9, 1e-9))).is_empty:
+            near = shapely.intersection(source.area, shapely.box(*part.grown(1e-9, 1e-9)))
+            if not near.is_empty:
                 reach = self.tiling.around(Rect(*near.bounds), self._falloff_width)
                 turn = region.west - part.west
                 if reach._replace(west=reach.west + turn, east=reach.east + turn).meets(tile):
