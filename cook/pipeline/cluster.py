@@ -13,7 +13,6 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -79,10 +78,9 @@ class Cluster:
                     batch = _Batch(function, path, items[start : start + size])
                     pending.append(self._client.submit(batch.run, key=batch.key))
                     start += size
-                with suppress(TimeoutError):  # Workers may have come or gone meanwhile.
-                    pending[0].exception(timeout=_CENSUS_SECONDS)
-                if pending[0].done():
-                    yield from _result(pending.popleft())
+                if (results := _results(pending[0])) is not None:  # Else count the workers again.
+                    pending.popleft()
+                    yield from results
         finally:
             pending.clear()  # Dask cancels what nobody waits for.
 
@@ -149,7 +147,15 @@ def _load(path: Path) -> Any:
         ) from None
 
 
-def _result(future: Any) -> list[Any]:
-    if isinstance(result := future.result(), _Failure):
+def _results(future: Any) -> list[Any] | None:
+    """None if they have not come yet. The worker that holds a finished batch may die before it sends them."""
+    try:
+        failed = future.exception(timeout=_CENSUS_SECONDS)
+        result = failed or future.result(timeout=LOST_WORKERS_SECONDS)
+    except TimeoutError:
+        return None
+    if isinstance(result, BaseException):
+        raise result
+    if isinstance(result, _Failure):
         raise result.kind(result.message)
     return result
