@@ -45,9 +45,9 @@ def _acquire(path: Path, folder: Path) -> Iterator[None]:
 
 
 def _make(folder: Path, made: list[Path]) -> None:
-    if folder.is_dir():
-        return
-    if os.path.lexists(folder):
+    if os.path.lexists(folder):  # Asked first, since another build may be making it.
+        if folder.is_dir():
+            return
         raise OutputError(f"{folder}: is a file, where a folder is needed; choose another path")
     _make(folder.parent, made)
     with writing(folder):
