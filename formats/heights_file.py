@@ -24,7 +24,7 @@ FilePath = str | os.PathLike[str]
 
 MAX_PART = 1 << 26  # Values in one row group or record batch.
 _PART = 1 << 18  # What we write.
-_KEPT = 12 << 20  # Values kept in memory, or two parts if that is more.
+KEPT_VALUES = 12 << 20  # Values kept in memory, or two parts if that is more.
 
 
 @contextmanager
@@ -59,7 +59,7 @@ class HeightsFile:
                 f"has {max(counts):,} heights in one row group or batch; the limit is {MAX_PART:,}, "
                 "so write it in smaller ones"
             )
-        self._kept: LRUCache[int, Heights] = LRUCache(max(_KEPT, 2 * max(counts)), len)
+        self._kept: LRUCache[int, Heights] = LRUCache(max(KEPT_VALUES, 2 * max(counts)), len)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return HeightsFile, (self.path, self.width, self.depth)

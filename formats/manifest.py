@@ -9,7 +9,7 @@ from typing import IO, Any, NamedTuple
 from formats.errors import FormatError
 
 MAX_ROWS = 50_000_000  # That `decode` holds in memory.
-_GROUP_ROWS = 1 << 16
+GROUP_ROWS = 1 << 16
 _LEAST_BYTES_A_ROW = 0.01  # Hashes compress only where tiles are equal; a real row takes about 80.
 
 
@@ -62,12 +62,12 @@ def write(file: IO[bytes], parts: Iterable[Any]) -> None:
     with pq.ParquetWriter(file, first.schema, compression="zstd", use_dictionary=False) as writer:
         for part in parts:
             waiting.append(part)
-            if (count := count + len(part)) >= _GROUP_ROWS:
-                table, whole = pa.concat_tables(waiting).combine_chunks(), count - count % _GROUP_ROWS
-                writer.write_table(table[:whole], _GROUP_ROWS)
+            if (count := count + len(part)) >= GROUP_ROWS:
+                table, whole = pa.concat_tables(waiting).combine_chunks(), count - count % GROUP_ROWS
+                writer.write_table(table[:whole], GROUP_ROWS)
                 waiting, count = [table[whole:]], count - whole
         if count:
-            writer.write_table(pa.concat_tables(waiting).combine_chunks(), _GROUP_ROWS)
+            writer.write_table(pa.concat_tables(waiting).combine_chunks(), GROUP_ROWS)
 
 
 def own_tables(path: Path) -> Iterator[Any]:
@@ -101,7 +101,7 @@ def tables(file: IO[bytes], max_rows: float = math.inf) -> Iterator[Any]:
             raise FormatError(f"not a manifest: it has no column {missing[0]!r}")
         if parquet.metadata.num_rows > min(max_rows, size / _LEAST_BYTES_A_ROW):
             raise FormatError(f"claims {parquet.metadata.num_rows:,} rows in {size:,} bytes")
-        for batch in parquet.iter_batches(_GROUP_ROWS, columns=list(Row._fields), use_threads=False):
+        for batch in parquet.iter_batches(GROUP_ROWS, columns=list(Row._fields), use_threads=False):
             table = pa.Table.from_batches([batch]).cast(_schema())
             table.validate(full=True)
             if empty := [name for name in Row._fields if table[name].null_count]:

@@ -33,7 +33,7 @@ MAX_COORD = 1 << 24
 SPACINGS = (1e-6, 1e7)  # Metres between samples.
 HEIGHTS_SUFFIXES = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
 
-_LARGE_BYTES, _SLICE_BYTES = 1 << 20, 1 << 18
+LARGE_BYTES, SLICE_BYTES = 1 << 20, 1 << 18
 _HEIGHTS_LIST = re.compile(rb'"heights"\s*:\s*\[')
 _IN_NUMBERS = b"0123456789.eE+-, \t\r\nnull"
 
@@ -167,7 +167,7 @@ Document = GridDocument | ChunkedDocument
 
 def decode(data: bytes, pick: str | None = None) -> Document:
     """Read either shape. The older shape is upgraded; `pick` is a name or id among a world file's records."""
-    if pick is None and len(data) >= _LARGE_BYTES and (document := _decode_large_grid(data)):
+    if pick is None and len(data) >= LARGE_BYTES and (document := _decode_large_grid(data)):
         return document
     record = terrain_legacy.choose(as_object(parse_json(data), "the file"), pick)
     _check_version(record)  # First, since another version may have other keys.
@@ -193,7 +193,7 @@ def _decode_large_grid(data: bytes) -> GridDocument | None:
 def _slices(data: bytes, start: int, end: int) -> Iterator[Heights]:
     """The numbers and nulls of a JSON list, between its brackets. Anything else is a ValueError."""
     while start <= end:
-        comma = data.find(b",", start + _SLICE_BYTES, end)
+        comma = data.find(b",", start + SLICE_BYTES, end)
         text = data[start : end if comma < 0 else comma]
         if text.translate(None, _IN_NUMBERS) or not (values := from_json(b"[%b]" % text)):
             raise ValueError("not a list of numbers")

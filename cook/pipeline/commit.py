@@ -20,8 +20,8 @@ from cook.pipeline.staging import Staging
 from cook.pipeline.state import State
 from cook.workspace import Runner
 
-_MOVES_A_JOB = 256
-_MOVES_AT_ONCE = 256 * _MOVES_A_JOB
+MOVES_A_JOB = 256
+MOVES_AT_ONCE = 256 * MOVES_A_JOB
 
 
 def commit(
@@ -40,7 +40,7 @@ def commit(
     due = _index_changes(ledger, state, index)
     before = ledger.connection.total_changes
     ledger.note(due.items())
-    ledger.note((name, kind) for moves in ledger.moves(_MOVES_AT_ONCE) for _, _, name, kind, _ in moves)
+    ledger.note((name, kind) for moves in ledger.moves(MOVES_AT_ONCE) for _, _, name, kind, _ in moves)
     ledger.note((name, "D") for name in _deletions(ledger, index))
     if has_changes := ledger.connection.total_changes > before:
         staging.put_parts(UNFINISHED, map(str.encode, change_lines(ledger.changes())))
@@ -85,8 +85,8 @@ def _deletions(ledger: Ledger, index: dict[str, str]) -> Iterator[str]:
 
 
 def _move_tiles(ledger: Ledger, staging: Staging, runner: Runner) -> None:
-    for moves in ledger.moves(_MOVES_AT_ONCE):
-        jobs = [moves[start : start + _MOVES_A_JOB] for start in range(0, len(moves), _MOVES_A_JOB)]
+    for moves in ledger.moves(MOVES_AT_ONCE):
+        jobs = [moves[start : start + MOVES_A_JOB] for start in range(0, len(moves), MOVES_A_JOB)]
         for job, signatures in zip(
             jobs, runner.map(_move_files, (staging, ledger.folder), jobs), strict=True
         ):

@@ -21,9 +21,9 @@ from cook.store import file_name
 from cook.tiling import TileId
 from cook.workspace import Threads, Workspace
 
-_FEW_BATCHES = 32  # With no more, they are prepared together, which keeps more workers busy.
+FEW_BATCHES = 32  # With no more, they are prepared together, which keeps more workers busy.
 _MANY_TILES = 1000  # A build of more does not cache its flat tiles.
-_JOBS = 2048  # The tiles are divided into about this many jobs...
+JOB_COUNT = 2048  # The tiles are divided into about this many jobs...
 _LARGEST_JOB = 64  # ...of at most this many tiles.
 _ENTERED_AT_ONCE = 256  # Tiles, in the ledger.
 
@@ -41,7 +41,7 @@ class _Staged(NamedTuple):
 
 def prepare(planner: Planner, batches: Sequence[SubtreePlan], workspace: Workspace) -> None:
     """Put what the tiles share in the store. The last batch, the top of the tree, builds on the others."""
-    if len(batches) > _FEW_BATCHES:
+    if len(batches) > FEW_BATCHES:
         for done, _ in enumerate(workspace.runner.map(_prepare_subtree, planner, batches[:-1]), 1):
             workspace.progress("summarising subtrees", done, len(batches) - 1)
         batches = batches[-1:]
@@ -60,7 +60,7 @@ def cook(
     """Stage the tiles and enter them in the ledger. Yields each that was cooked, with the reason."""
     waiting: list[_Staged] = []
     refusals: list[Refusal] = []
-    size = min(max(sum(batch.size for batch in batches) // _JOBS, 1), _LARGEST_JOB)
+    size = min(max(sum(batch.size for batch in batches) // JOB_COUNT, 1), _LARGEST_JOB)
     slim = (batch._replace(removed=[]) for batch in batches)
     jobs = [(batch, start, size) for batch in slim for start in range(0, batch.size, size)]
     done, total = 0, sum(batch.due.total() for batch in batches)

@@ -18,7 +18,7 @@ from cook.pipeline.records import Records
 from cook.pipeline.report import LevelReport
 from formats import layer_json, manifest
 
-_ROWS_AT_ONCE = 1 << 12
+ROWS_AT_ONCE = 1 << 12
 
 
 def stage_index(planner: Planner, ledger: Ledger) -> tuple[dict[str, str], list[LevelReport]]:
@@ -77,10 +77,10 @@ def _tables(ledger: Ledger) -> Iterator[Any]:
     """The manifest's rows. Those that have not changed come from the last manifest, which is much quicker."""
     records, start = Records(ledger.connection), 0
     for first, last, table in _unchanged(ledger):
-        yield from map(manifest.table_of, records.columns(start, first - 1, _ROWS_AT_ONCE))
+        yield from map(manifest.table_of, records.columns(start, first - 1, ROWS_AT_ONCE))
         yield table
         start = last + 1
-    yield from map(manifest.table_of, records.columns(start, 2**63 - 1, _ROWS_AT_ONCE))
+    yield from map(manifest.table_of, records.columns(start, 2**63 - 1, ROWS_AT_ONCE))
 
 
 def _unchanged(ledger: Ledger) -> Iterator[tuple[int, int, Any]]:

@@ -29,7 +29,7 @@ _ITEMS_A_WORKER = 16  # At least.
 _LARGEST_BATCH = 16
 _DEFAULT_PROCESSES = 8  # At most, since each takes several hundred megabytes.
 _BYTES_A_PROCESS = 1 << 30
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 class Processes:
@@ -71,7 +71,7 @@ class Processes:
 def _affordable(cores: int) -> int:
     """How many processes to use when the user has not said."""
     with suppress(OSError, ValueError):  # There is no limit.
-        cores = min(cores, max(int(_CONTAINER_LIMIT.read_text()) // _BYTES_A_PROCESS, 1))
+        cores = min(cores, max(int(CONTAINER_LIMIT.read_text()) // _BYTES_A_PROCESS, 1))
     return min(cores, _DEFAULT_PROCESSES)
 
 

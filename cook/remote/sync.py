@@ -20,7 +20,7 @@ from cook.remote.stores import Bucket
 from cook.workspace import Runner
 
 # The ledger is saved whole. So a checkpoint waits for this long, and for this many times its size in uploads.
-_CHECKPOINT_SECONDS = 30
+CHECKPOINT_SECONDS = 30
 _CHECKPOINT_RATIO = 10
 _PARTIAL = re.compile(r"(.+)#\d+")
 
@@ -134,7 +134,7 @@ class Sync:
 
     def _save(self) -> None:
         self._checkpoint_bytes = _CHECKPOINT_RATIO * write_ledger(self._bucket, self.folder, self._ledger)
-        self._checkpoint_time = time.monotonic() + _CHECKPOINT_SECONDS
+        self._checkpoint_time = time.monotonic() + CHECKPOINT_SECONDS
 
 
 def remove_partial_files(folder: Path) -> None:

@@ -10,7 +10,7 @@ from cook.sources.grid import Window
 from cook.sources.raster import PixelBlock, PixelReader, Raster
 from cook.store import Store
 
-_WORTHWHILE_BYTES = 32 << 20  # A smaller raster stays in GDAL's cache.
+WORTHWHILE_BYTES = 32 << 20  # A smaller raster stays in GDAL's cache.
 _BAND_BYTES = 16 << 20
 _COLUMNS = 512
 
@@ -62,7 +62,7 @@ def with_block_cache(raster: Raster, store: Store) -> Raster:
     rows, columns = raster.shape
     row_bytes = columns * raster.dtype.itemsize * (3 if raster.colour else 1)
     slow = raster.seek_cost == "all" or (raster.seek_cost == "rows" and store.folder is not None)
-    if raster.seek_cost != "file" and (not slow or rows * row_bytes < _WORTHWHILE_BYTES):
+    if raster.seek_cost != "file" and (not slow or rows * row_bytes < WORTHWHILE_BYTES):
         return raster
     whole = Window(0, rows, 0, columns)
     cached = _CachedPixels(

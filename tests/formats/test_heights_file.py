@@ -25,7 +25,7 @@ WRITERS = {
 
 @pytest.mark.parametrize("writer", WRITERS)
 def test_any_window_is_read(tmp_path, writer, monkeypatch):
-    monkeypatch.setattr(heights_file, "_KEPT", 25)
+    monkeypatch.setattr(heights_file, "KEPT_VALUES", 25)
     WRITERS[writer](tmp_path / "h")
     file = pickle.loads(pickle.dumps(HeightsFile(tmp_path / "h", 17, 23)))
     random = np.random.default_rng(2)

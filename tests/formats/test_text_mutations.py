@@ -120,8 +120,8 @@ def test_the_reader_of_large_grids_agrees_with_the_plain_one(monkeypatch):
         for cut in (0, 1)
     ]
     plain = list(outcomes())
-    monkeypatch.setattr(terrain_json, "_LARGE_BYTES", 0)
-    monkeypatch.setattr(terrain_json, "_SLICE_BYTES", 2)
+    monkeypatch.setattr(terrain_json, "LARGE_BYTES", 0)
+    monkeypatch.setattr(terrain_json, "SLICE_BYTES", 2)
     assert list(outcomes()) == plain
     monkeypatch.setattr(terrain_json, "_decode_grid", None)
     assert terrain_json.decode(text.encode()).heights.shape == (2, 3)

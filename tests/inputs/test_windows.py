@@ -86,7 +86,7 @@ def test_a_damaged_store_is_made_anew(tmp_path):
 
 
 def test_a_sequential_format_is_cached_in_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(block_cache, "_WORTHWHILE_BYTES", 0)
+    monkeypatch.setattr(block_cache, "WORTHWHILE_BYTES", 0)
     heights, store = hills(300, 600), tmp_path / "store"
     found = read_stored(picture(tmp_path / "t.png", heights.astype(np.uint16)), store, units="m")
     blocks = sorted(store.glob("*/block-*"))

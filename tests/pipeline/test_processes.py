@@ -101,7 +101,7 @@ def test_unless_jobs_are_given_the_workers_are_few_and_fit_the_container(
 ):
     started = []
     (file := tmp_path / "memory.max").write_text(f"{limit}\n")
-    monkeypatch.setattr(processes, "_CONTAINER_LIMIT", file)
+    monkeypatch.setattr(processes, "CONTAINER_LIMIT", file)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr(processes, "_Worker", lambda: started.append(1) or SimpleNamespace(claim=bool))
     assert len(list(Processes(jobs).map(where, None, ITEMS))) == len(ITEMS) and len(started) == workers

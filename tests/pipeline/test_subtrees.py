@@ -23,11 +23,11 @@ def small_parts(monkeypatch):
     """Divide the work of a small tileset as that of a country is."""
     for module, name, value in [
         (plan, "SUBTREE_DEPTH", 1),
-        (cooking, "_FEW_BATCHES", 2),
-        (cooking, "_JOBS", 16),
-        (commit, "_MOVES_A_JOB", 3),
-        (commit, "_MOVES_AT_ONCE", 10),
-        (index, "_ROWS_AT_ONCE", 5),
+        (cooking, "FEW_BATCHES", 2),
+        (cooking, "JOB_COUNT", 16),
+        (commit, "MOVES_A_JOB", 3),
+        (commit, "MOVES_AT_ONCE", 10),
+        (index, "ROWS_AT_ONCE", 5),
     ]:
         monkeypatch.setattr(module, name, value)
     return monkeypatch
@@ -42,7 +42,7 @@ def test_tile_numbers_sort_as_tiles_do():
 
 def test_the_division_of_the_work_changes_no_byte(tmp_path, small_parts):
     small_parts.setattr("cook.lod.quadtree.PIECE", 300)
-    small_parts.setattr("formats.manifest._GROUP_ROWS", 7)
+    small_parts.setattr("formats.manifest.GROUP_ROWS", 7)
     grid = heights("hills", 65, 65)
     asset = write_asset(tmp_path / "a.terrain", grid, TILES)
     assert cook(asset, tmp_path / "out").cooked == 85
@@ -58,7 +58,7 @@ def test_the_division_of_the_work_changes_no_byte(tmp_path, small_parts):
     assert (tmp_path / "changes").read_text().count("D\t") == 5
     small_parts.undo()
     small_parts.setattr("cook.lod.quadtree.PIECE", 300)
-    small_parts.setattr("formats.manifest._GROUP_ROWS", 7)
+    small_parts.setattr("formats.manifest.GROUP_ROWS", 7)
     cook(asset, tmp_path / "clean")
     assert contents(tmp_path / "out") == contents(tmp_path / "clean")
     assert findings(tmp_path / "out", ()) == []

@@ -191,7 +191,7 @@ def test_relist_leaves_out_what_no_cache_can_hold(nights, tmp_path):
 
 
 def test_the_ledger_is_not_saved_again_for_less_than_its_own_size(s3, monday, monkeypatch):
-    monkeypatch.setattr("cook.remote.sync._CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("cook.remote.sync.CHECKPOINT_SECONDS", 0)
     cook.publish(monday, s3.url, jobs=1)
     puts = [name for method, name in s3.requests if method == "PUT"]
     assert 2 < puts.count("published.json.gz") < len(files_of(monday))
