@@ -11,7 +11,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from cook.api import side_files
-from cook.api.depfile import format_depfile
+from cook.api.side_files import format_depfile
 from cook.errors import InputError, OutputError
 from cook.files import INDEXES
 from cook.pipeline import cache as build_cache

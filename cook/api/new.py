@@ -9,13 +9,7 @@ from pydantic import ValidationError
 
 from cook.api.authoring.flatten import MAX_SAMPLES
 from cook.api.authoring.folder import as_pair, asset_folder, creating, readme
-from cook.api.authoring.heights import (
-    Read,
-    grid_fields,
-    record_fields,
-    write_grid,
-    write_record,
-)
+from cook.api.authoring.heights import Read, grid_fields, record_fields, write_grid, write_record
 from cook.arrays import Floats
 from cook.editing.noise import Fractal
 from cook.editing.space import indices

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cook.api.authoring.chunks import cut_into_chunks
 from cook.api.authoring.folder import as_pair
+from cook.api.authoring.heights import cut_into_chunks
 from cook.errors import InputError, reading, writing
 from cook.files import write_atomically
 from cook.sources.assets import chunk_sheets, transform_of

@@ -23,9 +23,8 @@ from cook.runtime.tileset import Tileset, find_index, find_tilesets
 from cook.store import Store
 from cook.verify.changes import parse_changes
 from cook.verify.checks import Checks
-from cook.verify.cross_check import require_triangle
-from cook.verify.findings import Finding, Report, TilesetReport, Violation
-from cook.verify.junit import to_junit
+from cook.verify.findings import Finding, Report, TilesetReport, Violation, to_junit
+from cook.verify.structure import require_triangle
 from cook.verify.tile import check_lone_tile
 from cook.verify.tileset import TILE_CHECKS, check_tileset
 from cook.workspace import Inputs, Threads

@@ -11,8 +11,7 @@ import shapely
 from cook.api.caching import reusing
 from cook.arrays import Floats
 from cook.editing.asset import open_asset
-from cook.editing.reprojection import reproject
-from cook.editing.shapes import polygon_of
+from cook.editing.shapes import polygon_of, reproject
 from cook.editing.space import Space
 from cook.errors import InputError
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides

@@ -11,12 +11,11 @@ from pydantic import Field, model_validator
 from cook.arrays import Floats
 from cook.editing.outlines import Levels
 from cook.editing.properties import map_features, number_for, number_or_property
-from cook.editing.roads.banks import Banks, Wall
+from cook.editing.roads.banks import Banks, Wall, bank_footprint
 from cook.editing.roads.bed import DEFAULT_TOLERANCE, SHOULDER, Bed, bed_of, within_target
 from cook.editing.roads.beds import Beds, PlacedBeds
 from cook.editing.roads.centre_lines import placed_lines
 from cook.editing.roads.earthworks import Earthworks
-from cook.editing.roads.footprint import bank_footprint
 from cook.editing.roads.junctions import AT_GRADE
 from cook.editing.roads.pavement import Pavement
 from cook.editing.roads.polylines import Polylines, joined, parts_within, split_by_owner

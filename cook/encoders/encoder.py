@@ -1,7 +1,8 @@
-"""What a tile format must provide."""
+"""What a tile format must provide, and what the indexes of all formats say."""
 
 import importlib
 from collections.abc import Callable, Iterator
+from html import escape
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -12,7 +13,6 @@ from cook.attributes.attribute import TileData
 from cook.attributes.paint import splat_suffixes
 from cook.editing.asset import Asset
 from cook.encoders import FORMATS
-from cook.encoders.credits import Credits, version_query
 from cook.lod.tree import MeshTree, TileTree
 from cook.meshing.input import MeshInput
 from cook.store import OUTPUT_VERSION
@@ -140,3 +140,30 @@ def _outline(terrain: Terrain, cell: float) -> list[list[list[list[float]]]]:
         [shapely.get_coordinates(ring).round(8).tolist() for ring in shapely.get_rings(one)]
         for one in polygons
     ]
+
+
+class Credits(NamedTuple):
+    name: str
+    description: str  # Plain text.
+    attribution: str  # HTML, as clients show it. The recipe's text is escaped.
+
+    @classmethod
+    def of(cls, asset: Asset) -> "Credits":
+        tiles = asset.recipe.tiles
+        html = escape(tiles.attribution or tiles.attribution_url or "")
+        if tiles.attribution_url:
+            html = f'<a href="{escape(tiles.attribution_url)}" target="_blank" rel="noopener">{html}</a>'
+        return cls(tiles.name or asset.name, tiles.description or "", html)
+
+
+def as_copyright(credit: str) -> str:
+    """Plain text for a glTF's `asset.copyright`. Clients take that as HTML, but split it at each `;`.
+
+    So escapes such as `&lt;` would not survive, and angle brackets become look-alikes.
+    """
+    return credit.replace("<", "‹").replace(">", "›")
+
+
+def version_query(asset: Asset, version: str) -> str:
+    """What follows a tile's path in its URL: the content version, if `tiles.versioned_urls` asks for it."""
+    return f"?v={version}" if asset.recipe.tiles.versioned_urls else ""

@@ -7,8 +7,7 @@ import numpy as np
 
 from cook.attributes.attribute import TileData
 from cook.editing.asset import Asset
-from cook.encoders.credits import Credits, version_query
-from cook.encoders.encoder import Contents, EncodedTile
+from cook.encoders.encoder import Contents, Credits, EncodedTile, version_query
 from cook.errors import InputError
 from cook.lod.height_images import HeightImages
 from cook.surface.sea_level import on_the_globe

@@ -18,8 +18,7 @@ from cook.attributes.normals import Normals
 from cook.attributes.paint import Materials, Splats
 from cook.attributes.textures import Appearance, find_images, open_appearance
 from cook.editing.asset import Asset
-from cook.encoders.credits import as_copyright
-from cook.encoders.encoder import Contents, EncodedTile, describe_layer, paint_border_vertices
+from cook.encoders.encoder import Contents, EncodedTile, as_copyright, describe_layer, paint_border_vertices
 from cook.errors import reading
 from cook.files import OUTLINE
 from cook.lod.context import TileInput

@@ -1,11 +1,14 @@
-"""The ownership check: a build takes an output folder only if it is empty, or an earlier build wrote it."""
+"""Which build may write an output folder: one at a time, and only if it is empty or a build wrote it."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from cook.errors import OutputError
+from filelock import FileLock, Timeout
+
+from cook.errors import OutputError, writing
 from cook.files import INDEXES
 
 UNFINISHED = "UNFINISHED"
@@ -52,3 +55,47 @@ def _foreign_files(folder: Path, allowed: Iterable[Path], among_tilesets: bool) 
             yield path
         elif not (among_tilesets and (is_tileset_of_ours(path) or (path / ".cook").is_dir())):
             yield from _foreign_files(path, allowed, among_tilesets)
+
+
+@contextmanager
+def locked(folder: Path, cache: Path) -> Iterator[None]:
+    """Make both folders, and wait until no other build has the first. If left empty, they are removed."""
+    path = folder / ".cook" / "lock"  # Not in `cache`, since two builds of one output may have two caches.
+    made = [path.parent]
+    try:
+        _make(path.parent, made)
+        with _acquire(path, folder):
+            _make(cache, made)
+            yield
+    finally:
+        for empty in sorted(made, reverse=True):
+            with suppress(OSError):
+                empty.rmdir()
+
+
+@contextmanager
+def _acquire(path: Path, folder: Path) -> Iterator[None]:
+    lock = FileLock(path)
+    with writing(path):
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            logging.getLogger("cook").warning("%s: held by another build; waiting", folder)
+            lock.acquire()
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            path.unlink()
+        lock.release()
+
+
+def _make(folder: Path, made: list[Path]) -> None:
+    if os.path.lexists(folder):  # Asked first, since another build may be making it.
+        if folder.is_dir():
+            return
+        raise OutputError(f"{folder}: is a file, where a folder is needed; choose another path")
+    _make(folder.parent, made)
+    with writing(folder):
+        folder.mkdir(exist_ok=True)
+    made.append(folder)

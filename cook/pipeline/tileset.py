@@ -18,9 +18,8 @@ from cook.pipeline import cache, database
 from cook.pipeline.changes import Change, Changes, change_lines, parse_lines
 from cook.pipeline.commit import commit
 from cook.pipeline.ledger import Ledger, open_ledger
-from cook.pipeline.lock import locked
 from cook.pipeline.options import BuildOptions
-from cook.pipeline.ownership import UNFINISHED, is_tileset_of_ours, refuse_foreign_files
+from cook.pipeline.ownership import UNFINISHED, is_tileset_of_ours, locked, refuse_foreign_files
 from cook.pipeline.report import AssetReport, LevelReport
 from cook.pipeline.staging import Staging
 from cook.pipeline.state import State

@@ -1,5 +1,6 @@
 """Cooks a source whenever it changes, and tells the session how each build goes."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,14 +9,23 @@ from threading import Event
 
 from cook.api.watch import watch
 from cook.editing.asset import find_recipe
+from cook.editing.schema import Recipe
 from cook.errors import CookError, InputError
-from cook.preview.diagnosis import Diagnosis
 from cook.preview.session import Session
 from cook.preview.source import CookedSource
 from cook.recipe.discover import AssetSource, Overrides
+from cook.recipe.positions import Keys
 from cook.workspace import Workspace
 
 _PROGRESS_SECONDS = 0.4  # Between reports of a build's progress.
+
+_MOST_POSITIONS = 3
+_KEYS_FOR_FLAGS = {
+    r"--max-error (\S+)": r"mesh.max_error = \1",
+    r"--max-level": "tiles.max_level",
+    r"--(tiling|format) ([\w-]+)": r'tiles.\1 = "\2"',
+    r"--anchor LON,LAT": "tiles.anchor = [LON, LAT]",
+}
 
 
 class Recooker:
@@ -66,3 +76,61 @@ class Recooker:
         if (now := time.monotonic()) > self._reported + _PROGRESS_SECONDS:
             self._reported = now
             self._session.progress(f"{stage.rpartition(': ')[2]}: {done:,} of {total:,}", done / total)
+
+
+class Diagnosis:
+    """Remembers the last recipe that cooked, so that an error can point at what has changed since.
+
+    Errors found while cooking know nothing of the recipe's text, and advise the flags of `cook build`.
+    """
+
+    def __init__(self, overrides: Overrides) -> None:
+        self._overrides = overrides
+        self._good: Recipe | None = None
+
+    def succeeded(self, source: AssetSource) -> None:
+        try:
+            self._good = find_recipe(source, self._overrides, Workspace())[0]
+        except CookError:  # It has been saved again already.
+            self._good = None
+
+    def explain(self, source: AssetSource, message: str) -> str:
+        """`message` with recipe keys in place of flags, and then the lines of the recipe that bear on it."""
+        if re.search(r": line \d+", message):
+            return message
+        original = message
+        for flag, key in _KEYS_FOR_FLAGS.items():
+            message = re.sub(flag, key, message)
+        lines = [message, *["Set keys in the recipe, or with --set KEY=VALUE."] * (message != original)]
+        try:
+            recipe, errors = find_recipe(source, self._overrides, Workspace())
+        except CookError:
+            return "\n".join(lines)
+        changed = list(_changes(self._good, recipe)) if self._good else []
+        named = [keys for keys in _mentions(message, recipe) if keys not in changed]
+        for found, remark in ((changed, ": changed since the last good cook"), (named, "")):
+            lines += [f"See {errors.where(keys)}{remark}" for keys in found[:_MOST_POSITIONS]]
+        return "\n".join(lines)
+
+
+def _mentions(message: str, recipe: Recipe) -> Iterator[Keys]:
+    """The steps whose tool the message names, and the keys that it names and the recipe sets."""
+    yield from (("steps", index) for index, step in enumerate(recipe.steps) if f"`{step.tool}`" in message)
+    for table, key in dict.fromkeys(re.findall(r"\b(mesh|tiles)\.(\w+)", message)):
+        if key in getattr(recipe, table).model_fields_set:
+            yield table, key
+
+
+def _changes(old: Recipe, new: Recipe) -> Iterator[Keys]:
+    """The list entries and settings of `new` that `old` lacks."""
+    for name, value in new:
+        before = getattr(old, name)
+        if name in ("mesh", "tiles"):
+            yield from (
+                (name, key)
+                for key, one in value
+                if one != getattr(before, key) and key in value.model_fields_set
+            )
+        elif isinstance(value, list | tuple):
+            known = set(map(repr, before))
+            yield from ((name, index) for index, entry in enumerate(value) if repr(entry) not in known)

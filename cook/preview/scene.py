@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from PIL import Image
 
 from cook.arrays import Bytes
 from cook.attributes.colour import in_metres, texture_scale
+from cook.attributes.textures import Colour, open_appearance
 from cook.errors import InputError
 from cook.files import signature
 from cook.preview.colours import (
@@ -22,7 +24,6 @@ from cook.preview.colours import (
 )
 from cook.preview.extent import data_rect, height_range, name_of, read_rows
 from cook.preview.source import CookedSource
-from cook.preview.textures import MAX_TEXTURED_LAYERS, TEXTURE_SIDE, layer_texture
 from cook.runtime.buffers import make_buffers
 from cook.runtime.frame import Frame, to_drawing, to_geodetic
 from cook.runtime.ground import layer_table
@@ -31,7 +32,7 @@ from cook.runtime.surface import HeightSurface
 from cook.runtime.tileset import Tileset
 from cook.surface.geoid_record import sea_level
 from cook.tiling import TileId
-from cook.workspace import digest
+from cook.workspace import Workspace, digest
 from formats import vxlayer
 from formats.manifest import Row
 
@@ -39,6 +40,9 @@ if TYPE_CHECKING:
     from cook.preview.draft import Drafter
 
 _SKIRT = 4  # A skirt's depth in error bounds: enough for a neighbour one level coarser.
+
+_MAX_TEXTURED_LAYERS = 12  # WebGL 2 guarantees 16 samplers, and the shader needs four others.
+_TEXTURE_SIDE = 512
 
 
 class Scene:
@@ -53,7 +57,7 @@ class Scene:
         self._is_textured = (
             self._is_painted
             and bool(source or properties.get("images"))
-            and len(self._layers) <= MAX_TEXTURED_LAYERS
+            and len(self._layers) <= _MAX_TEXTURED_LAYERS
             and any("albedo" in layer or "surface" in layer for layer in self._layers)
         )
         # Steps are in the asset's own coordinates. Only a game terrain's tiles say what those are.
@@ -90,7 +94,7 @@ class Scene:
                 for layer, colour in zip(self._layers, layer_colours(self._layers), strict=True)
             ],
             "paintedLayers": self.painted_layers,
-            "textureSide": TEXTURE_SIDE if self._is_textured else None,
+            "textureSide": _TEXTURE_SIDE if self._is_textured else None,
         }
 
     def mesh(self, name: TileId) -> bytes:
@@ -159,7 +163,7 @@ class Scene:
         return None if colours is None else np.pad(colours, [(0, 0), (0, 0), (0, 1)], constant_values=255)
 
     def texture(self, index: int) -> bytes:
-        """The image of a layer, read now: see `layer_texture`."""
+        """The image of a layer, read now: see `_layer_texture`."""
         if not self._is_textured or index >= len(self._layers):
             raise InputError(f"layer {index} has no texture")
         layer = self._layers[index]
@@ -172,7 +176,7 @@ class Scene:
                 path.resolve().is_relative_to(self.tileset.folder.resolve()) for path in images.values()
             ):
                 raise InputError(f"{self.tileset.folder}: an image of layer {index} lies outside the tileset")
-        return layer_texture(layer, layer_colours(self._layers)[index], images)
+        return _layer_texture(layer, layer_colours(self._layers)[index], images)
 
     @cached_property
     def drafter(self) -> "Drafter":
@@ -209,3 +213,18 @@ class Scene:
             [sea] = sea_level(self.tileset.properties.get("geoid"), np.array([x]), np.array([z]))
             facts["aboveSea"] = height - sea
         return facts
+
+
+def _layer_texture(layer: dict[str, Any], colour: Colour, images: dict[str, Path]) -> bytes:
+    """`_TEXTURE_SIDE`² RGBA pixels, top row first: the albedo, or else `colour`.
+
+    Alpha is the surface height if the layer blends by `Height`, and otherwise the albedo's own.
+    """
+    shading = open_appearance([layer], [images], Workspace()).shadings[0]
+    albedo = shading.albedo.pixels if shading.albedo else np.array([[[*colour, 255]]], np.uint8)
+    bands = list(albedo.transpose(2, 0, 1))
+    if shading.blend == "Height":
+        bands[3] = shading.surface.pixels[..., 0] if shading.surface else np.array([[128]], np.uint8)
+    size = (_TEXTURE_SIDE, _TEXTURE_SIDE)
+    resized = [Image.fromarray(band).resize(size, Image.Resampling.BILINEAR) for band in bands]
+    return Image.merge("RGBA", resized).tobytes()

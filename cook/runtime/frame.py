@@ -14,7 +14,7 @@ from cook.runtime.tileset import Tileset
 from cook.surface.placement import Placement
 from cook.surface.projection import Projection, Scaling, projection
 from cook.tiling import Globe, Tiling
-from cook.tiling.ellipsoid import WGS84
+from cook.tiling.base import WGS84
 
 _ON_THE_GLOBE = ("lon", "lat")
 

@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 from cook.arrays import Array, Floats, Ints
 from cook.errors import InputError
 from cook.recipe.discover import as_overrides
-from cook.runtime import rays
 from cook.runtime.frame import Frame
-from cook.runtime.ground import EVERYWHERE, FunctionGround, GroundModel, call_on_arrays
+from cook.runtime.ground import EVERYWHERE, FunctionGround, GroundModel, call_on_arrays, cast_rays
 from cook.runtime.tileset import Tileset
 from cook.tiling import Rect
 
@@ -139,7 +138,7 @@ class HeightSurface:
             raise InputError(f"a ray's reach must be above 0 metres, not {reach}")
         units = direction / largest
         units = (units / np.linalg.norm(units, axis=-1, keepdims=True)).reshape(-1, 3)
-        distances, points = rays.cast(
+        distances, points = cast_rays(
             self._ground, self._box, origin.reshape(-1, 3), units, min(reach, _REACH)
         )
         return Hit(distances.reshape(origin.shape[:-1])[()], points.reshape(origin.shape))

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cook import tiling
 from cook.arrays import Floats
 from cook.errors import InputError
 from cook.sources.grid import GeoTransform, Window
-from cook.tiling import ellipsoid
 
 WGS84 = "EPSG:4326"
 ELLIPSOIDAL = "ellipsoidal"  # In place of a vertical CRS.
-_RADIUS = ellipsoid.WGS84.equatorial_radius
+_RADIUS = tiling.WGS84.equatorial_radius
 
 
 class System(NamedTuple):

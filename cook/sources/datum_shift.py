@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cook import tiling
 from cook.sources.crs import (
     WGS84,
     convert,
@@ -31,7 +32,6 @@ from cook.sources.grid import GeoTransform, Grid, Window
 from cook.sources.pages import hull
 from cook.sources.settings import setting
 from cook.sources.sheet import Sheet
-from cook.tiling import ellipsoid
 from cook.workspace import Workspace
 
 Area = tuple[float, float, float, float]  # West, south, east, north. West exceeds east across 180°.
@@ -184,7 +184,7 @@ def _report(crs: str, operation: Operation, cell: float, workspace: Workspace) -
 def _is_geocentric(figure: Any) -> bool:
     """Whether datums on this ellipsoid normally lie within metres of WGS 84: GRS 80, WGS 84 or a sphere."""
     axes = figure.semi_major_metre, figure.semi_minor_metre
-    return axes[0] == axes[1] or math.dist(axes, ellipsoid.WGS84) < 0.01
+    return axes[0] == axes[1] or math.dist(axes, tiling.WGS84) < 0.01
 
 
 def _ballpark_warning(crs: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cook.sources import gdal
 from cook.sources.archives import Member
-from cook.sources.band_statistics import BandStatistics
+from cook.sources.band import BandStatistics
 from cook.sources.crs import describe
 from cook.sources.grid import GeoTransform, Window
 from cook.sources.limits import MAX_HEIGHT

@@ -15,8 +15,7 @@ from cook.errors import InputError
 from cook.sources import esri, whole_files
 from cook.sources.alignment import align
 from cook.sources.archives import Member
-from cook.sources.band import Band
-from cook.sources.band_statistics import BandScan, BandStatistics, scan_bands, sentinels
+from cook.sources.band import Band, BandScan, BandStatistics, scan_bands, sentinels
 from cook.sources.block_cache import with_block_cache
 from cook.sources.damage import read_start
 from cook.sources.dem import open_dem

@@ -10,8 +10,7 @@ import numpy as np
 
 from cook.arrays import Floats
 from cook.errors import InputError
-from cook.sources.band import EARTH, TRENCH, Band, advise_encoding
-from cook.sources.band_statistics import BandStatistics
+from cook.sources.band import EARTH, TRENCH, Band, BandStatistics, advise_encoding
 from cook.sources.crs import System
 from cook.sources.grid import Window
 from cook.sources.heightmap import layout_warning

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cook.arrays import Bools, Bytes, Floats, Ints
-from cook.editing.paint.along import fibonacci_lattice
+from cook.editing.paint.step import fibonacci_lattice
 from cook.editing.paint.weights import FULL, apportion
 from cook.jit import kernel
 from cook.sources.grid import Window

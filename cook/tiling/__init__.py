@@ -1,7 +1,6 @@
 """The two tilings, local and globe, behind one interface."""
 
-from cook.tiling.base import QUANT_MAX, SIDES, STEPS_THAT_FIT, Rect, TileId, Tiling
-from cook.tiling.ellipsoid import WGS84
+from cook.tiling.base import QUANT_MAX, SIDES, STEPS_THAT_FIT, WGS84, Rect, TileId, Tiling
 from cook.tiling.globe import Globe
 from cook.tiling.local import Local
 

@@ -9,12 +9,30 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
 
 from cook.arrays import Floats
-from cook.tiling.ellipsoid import Ellipsoid
 
 QUANT_MAX = 32767  # The quantisation maximum: a tile's u, v and height run from 0 to this.
 STEPS_THAT_FIT = 4.3  # The least bound, in height steps: an edge leaves an eighth of it for half a step.
 METRES_A_DEGREE = 111_700  # At most, anywhere on the Earth.
 SIDES = ((-1, 0), (0, -1), (1, 0), (0, 1))  # West, south, east, north: the order of a tile's edge lists.
+
+
+class Ellipsoid(NamedTuple):
+    """An ellipsoid of revolution, with radii in metres."""
+
+    equatorial_radius: float
+    polar_radius: float
+
+    @property
+    def radii(self) -> tuple[float, float, float]:
+        """The radii along Earth-centred x, y and z."""
+        return self.equatorial_radius, self.equatorial_radius, self.polar_radius
+
+    @property
+    def eccentricity_squared(self) -> float:
+        return 1 - (self.polar_radius / self.equatorial_radius) ** 2
+
+
+WGS84 = Ellipsoid(6378137.0, 6356752.3142451793)
 
 
 class Rect(NamedTuple):

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cook.arrays import Floats
-from cook.tiling.base import Rect, Tiling
-from cook.tiling.ellipsoid import WGS84
+from cook.tiling.base import WGS84, Rect, Tiling
 
 
 def assumed_error(level: int) -> float:

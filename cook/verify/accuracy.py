@@ -6,7 +6,7 @@ coarser level and holds whole tiles of the finer ones. Each is read once and com
 
 import math
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,27 +16,64 @@ import shapely
 
 from cook.arrays import Bools, Floats, Ints
 from cook.surface.patch import Patch, Samples
-from cook.surface.terrain import PIECE
+from cook.surface.terrain import PIECE, Terrain
 from cook.tiling import Rect, TileId
 from cook.verify.between import Between
 from cook.verify.census import MEASURED, ON_A_BOUNDARY
 from cook.verify.findings import Violation, Violations, count
 from cook.verify.listing import ROUNDING, Listing
 from cook.verify.point_index import PointIndex
-from cook.verify.requirements import (
-    MAX_ERROR,
-    RECIPE,
-    SAMPLES,
-    Requirement,
-    WantedBounds,
-    requirements,
-)
 from cook.verify.source import Reference, boundary_slack
+
+MAX_ERROR = "max-error"  # The check of a bound given on the command line...
+RECIPE = "recipe"  # ...and of one in the recipe, which ends as a note.
 
 _ON_THE_LINE = 5e-8  # Cells: half of the margin that a patch gives its rectangle.
 _MEASURED, _BARE, _LOST = range(3)
 _NOWHERE, _IN_SPOTS, _EVERYWHERE = range(3)
 _SPOT = 40_000  # Samples, at most.
+
+
+class Requirement(NamedTuple):
+    """An error limit that applies to the tiles with fewer than `levels` finer levels under them."""
+
+    check: str
+    levels: float = math.inf
+    limit: float | None = None  # The tile's own bound, if None.
+
+
+SAMPLES = Requirement("error")
+
+_WantedBounds = dict[Requirement, list[int]]  # The sources that each applies to.
+
+
+def wanted_bounds(terrain: Terrain, max_error: float | None, settings: frozenset[str]) -> _WantedBounds:
+    """The bounds on the finest level that the user asks for. `settings` are the keys that `--set` gave."""
+    wanted = defaultdict(list)
+    for index, layer in enumerate(terrain.asset.layers):
+        if limit := layer.max_error or terrain.asset.recipe.mesh.max_error:
+            given = ("source.max_error" if layer.max_error else "mesh.max_error") in settings
+            wanted[Requirement(MAX_ERROR if given else RECIPE, 1, limit)].append(index)
+    if max_error is not None:
+        wanted[Requirement(MAX_ERROR, 1, max_error)] = list(range(len(terrain.views)))
+    return wanted
+
+
+def requirements(
+    source: Reference, wanted: _WantedBounds, rect: Rect, samples: Samples
+) -> Iterator[tuple[Requirement, Floats, Floats, Floats]]:
+    """Each requirement on a piece, with the x, y and source height of the points it applies to."""
+    for required, sources in wanted.items():
+        chosen = (
+            samples
+            if len(sources) == len(source.terrain.views)
+            else samples.where(np.isin(samples.source, sources))
+        )
+        yield required, *chosen[:3]
+    if source.terrain.zones:
+        limits = source.refined(samples.x, samples.y, rect)
+        for limit in np.unique(limits[np.isfinite(limits)]):
+            yield Requirement("refine", 1, float(limit)), *samples.where(limits == limit)[:3]
 
 
 class Piece(NamedTuple):
@@ -77,7 +114,7 @@ class Accuracy:
     """Measures `tiles`, all of which can be decoded. `wanted` is from `wanted_bounds`."""
 
     def __init__(
-        self, source: Reference, listing: Listing, tiles: Sequence[TileId], wanted: WantedBounds
+        self, source: Reference, listing: Listing, tiles: Sequence[TileId], wanted: _WantedBounds
     ) -> None:
         self._source, self._listing, self._tiles, self._wanted = source, listing, set(tiles), wanted
         self._least_cell = np.min([view.cell for view in source.terrain.views], axis=0)

@@ -1,10 +1,14 @@
-"""Check a tile's materials and water mask against the source."""
+"""Check a tile's materials, water mask and splat images."""
 
 import numpy as np
 
+from cook.errors import InputError
+from cook.files import file_hash
+from cook.runtime.splats import read_weights
+from cook.runtime.tileset import Tileset
 from cook.surface.bed_paint import exact_materials_at
 from cook.surface.terrain import PIECE, Terrain
-from cook.tiling import QUANT_MAX, Rect
+from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.verify.findings import Violation, Violations, count
 from formats.quantized_mesh import Tile
 
@@ -42,3 +46,29 @@ def check_water(terrain: Terrain, tile: Tile, rect: Rect) -> Violations:
         example = f"{'water for land' if wet[k] else 'land for water'} at {terrain.describe(x[k], y[k])}"
         message = f"the mask is unlike the source at {wrong.size:,} of {x.size:,} pixels tried: {example}"
         yield Violation("water", message, wrong.size)
+
+
+def check_splats(tileset: Tileset, tile: TileId, hashes: list[str]) -> Violations:
+    """The weights of the layers that are not overlays sum to 255. `hashes` are the manifest's, if any."""
+    if not tileset.splat_paths(tile):
+        return
+    try:
+        weights = read_weights(tileset, tile)
+    except InputError as error:
+        yield Violation("splats", str(error))
+        return
+    for path, wanted in zip(tileset.splat_paths(tile), hashes, strict=False):
+        if (found := file_hash(path) or "") != wanted:
+            yield Violation(
+                "hash", f"{path.name} has SHA-256 {found[:16]}…; the manifest says {wanted[:16]}…"
+            )
+    layers = tileset.properties.get("layers") or []
+    summed = [index for index, layer in enumerate(layers) if not layer.get("overlay")]
+    weights = weights[:, :, summed]
+    broken = np.argwhere(weights.sum(axis=2) != 255)
+    if len(broken):
+        row, column = broken[0]
+        shares = zip(summed, weights[row, column], strict=True)
+        there = ", ".join(f"{layers[index]['name']} {weight}" for index, weight in shares if weight)
+        message = f"weights do not sum to 255 at {count(len(broken), 'pixel')}"
+        yield Violation("splats", f"{message}; column {column}, row {row} has {there or 'none'}", len(broken))

@@ -1,18 +1,20 @@
-"""Measure a tileset against its source, and account for every sample."""
+"""Measure a tileset against its source: its errors, its depth, and that every sample is accounted for."""
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import shapely
 
 from cook.surface.areas import meets
-from cook.tiling import TileId
+from cook.tiling import Rect, TileId
 from cook.verify import census
-from cook.verify.accuracy import Accuracy, ErrorStats
+from cook.verify.accuracy import MAX_ERROR, RECIPE, SAMPLES, Accuracy, ErrorStats, Requirement, wanted_bounds
 from cook.verify.checks import Checks
-from cook.verify.depth import check_depth
 from cook.verify.findings import TilesetReport, Violation, count
-from cook.verify.listing import Listing
-from cook.verify.requirements import MAX_ERROR, RECIPE, SAMPLES, Requirement, wanted_bounds
-from cook.verify.source import Reference
+from cook.verify.listing import Listing, Located
+from cook.verify.source import Reference, boundary_slack
 from cook.verify.spot_check import spot_check
 
 _MEASURED_WHOLE = 1 << 24  # Samples. In a source with no more, `--only` spares a coarse tile none of them.
@@ -22,7 +24,7 @@ def measure_source(
     source: Reference, listing: Listing, tiles: list[TileId], run: Checks, report: TilesetReport
 ) -> None:
     if listing.ours:
-        for where, violation in check_depth(source, listing):
+        for where, violation in _check_depth(source, listing):
             report.add(where, [violation])
     samples = _measure_errors(source, listing, tiles, run, report)
     if listing.ours and run.only is None:
@@ -97,3 +99,53 @@ def _spot_check(source: Reference, listing: Listing, tiles: list[TileId], report
         report.add(spot.tile, spot.violations)
         report.spot_checked += spot.samples
     report.checks += ["spot-check"] * bool(report.spot_checked)
+
+
+def _check_depth(source: Reference, listing: Listing) -> Located:
+    """The pyramid is as deep as the source needs. Only this finds a tile that was never listed."""
+    tileset = listing.tileset
+    last = len(tileset.levels) - 1
+    if not tileset.tiling.is_globe:
+        yield from _check_bounds(source, tileset.tiling.bounds, tileset.index_file.name)
+    areas = list(_won_areas(source, last))
+    for tile in (child for parent in listing.present if parent.level < last for child in parent.children):
+        if tile not in listing.below and tileset.tiling.holds(tile) and not tileset.has(tile):
+            due = [(area, depth) for area, depth in areas if depth >= tile.level]
+            if lost := _count_samples(source, tile, tileset.tiling.rect(tile), due):
+                yield tile, Violation("uncovered", f"no such tile, for {count(lost, 'sample')}", lost)
+
+
+def _check_bounds(source: Reference, bounds: Rect, index: str) -> Located:
+    west, south, east, north = source.terrain.box
+    beyond = max(bounds.west - west, bounds.south - south, east - bounds.east, north - bounds.north)
+    if beyond > 1e-6 * max(bounds.width, bounds.height):
+        yield index, Violation("uncovered", f"the ground reaches {beyond:.6g} m beyond `bounds`", beyond)
+
+
+def _won_areas(source: Reference, last: int) -> Iterator[tuple[Any, int]]:
+    """The area in which each grid of a mosaic is used, and the level it needs if the finest needs `last`."""
+    terrain = source.terrain
+    taken = shapely.Polygon()
+    won = []
+    for view, footprint in zip(terrain.views, terrain.footprints, strict=True):
+        area = shapely.intersection(shapely.difference(footprint, taken), terrain.ground)
+        taken = shapely.union(taken, footprint)
+        if area.area:
+            shapely.prepare(area)
+            won.append((area, terrain.finest_level(view)))
+    finest = max((level for _, level in won), default=0)
+    if source.base:  # That may make the pyramid deeper in places.
+        last = min(last, finest)
+    return ((area, last - (finest - level)) for area, level in won)
+
+
+def _count_samples(source: Reference, tile: TileId, rect: Rect, due: list[tuple[Any, int]]) -> int:
+    """How many samples lie in a missing tile. Only the first piece that has any is counted."""
+    inside = rect.grown(-1e-6 * rect.width, -1e-6 * rect.height)  # Its neighbours cover its borders.
+    for area, depth in due:
+        for piece in source.terrain.pieces(inside) if area.intersects(shapely.box(*inside)) else ():
+            x, y, *_ = source.terrain.samples(piece)
+            own, slack = shapely.contains_xy(area, x, y), boundary_slack(depth - tile.level)
+            if lost := int(source.is_interior(x[own], y[own], rect, slack).sum()):
+                return lost
+    return 0

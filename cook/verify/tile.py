@@ -10,13 +10,11 @@ from cook.errors import InputError, reading
 from cook.runtime.tileset import decode_tile
 from cook.tiling import Globe, TileId
 from cook.verify import structure, tiles3d, volumes
-from cook.verify.cliffs import check_cliffs
-from cook.verify.cross_check import cross_check
+from cook.verify.attributes import check_splats
 from cook.verify.findings import Violation, Violations, count
-from cook.verify.joins import check_copy, check_joins
 from cook.verify.listing import Listing, check_extensions, check_row
-from cook.verify.seams import Border
-from cook.verify.splats import check_splats
+from cook.verify.seams import Border, check_cliffs, check_copy, check_joins
+from cook.verify.structure import cross_check
 from cook.verify.topology import HalfEdges
 from formats import quantized_mesh
 from formats.errors import FormatError

@@ -6,7 +6,7 @@ import numpy as np
 
 from cook.arrays import Floats
 from cook.tiling import QUANT_MAX, Globe, Rect, Tiling
-from cook.tiling.ellipsoid import WGS84
+from cook.tiling.base import WGS84
 from cook.verify.findings import Violation, Violations, count
 from formats.quantized_mesh import Header, Tile, unpack_normals
 

@@ -12,7 +12,7 @@ import pytest
 
 from cook.api.build import build
 from cook.files import write_atomically
-from cook.pipeline.lock import locked
+from cook.pipeline.ownership import locked
 from tests.pipeline.support import COOK, contents, cook, findings, heights, write_asset
 from tests.system import needs_signals
 

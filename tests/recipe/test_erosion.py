@@ -9,7 +9,7 @@ import pytest
 from cook.editing import prepared
 from cook.editing.erosion import simulation
 from cook.editing.erosion.drainage import Drainage
-from cook.editing.erosion.processes import incise, slide
+from cook.editing.erosion.simulation import incise, slide
 from cook.sources.cache import DECODED
 from cook.store import Store
 from cook.workspace import Workspace

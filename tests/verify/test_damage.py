@@ -10,7 +10,7 @@ from PIL import Image
 from cook.api.verify import verify
 from cook.runtime.tileset import Tileset
 from cook.tiling import QUANT_MAX, TileId
-from cook.tiling.ellipsoid import WGS84
+from cook.tiling.base import WGS84
 from cook.verify.topology import HalfEdges
 from formats import quantized_mesh as qm
 from tests.verify.support import (

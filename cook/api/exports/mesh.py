@@ -16,7 +16,7 @@ from cook.api.exports.images import crop_box
 from cook.arrays import Array, Bools, Floats
 from cook.attributes.colour import bake_colour, in_metres, plain_colour, texture_scale
 from cook.attributes.textures import Appearance, find_images, open_appearance
-from cook.encoders.credits import as_copyright
+from cook.encoders.encoder import as_copyright
 from cook.errors import InputError, reading
 from cook.runtime.asset_ground import AssetGround
 from cook.runtime.cut import clip_mesh

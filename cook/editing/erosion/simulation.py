@@ -2,6 +2,12 @@
 
 The coarsest grid gets the main valleys. Each finer one starts from the last, with the original's own detail
 put back, and gets the gullies of its size. So the time grows only with the number of samples.
+
+Each process is a kernel that takes one time step, on grids that are flat as in `drainage`:
+
+- Rivers: the stream-power law, solved implicitly (Braun and Willett, 2013).
+- Scree: thermal erosion (Musgrave, Kolb and Mace, 1989).
+- Alluvial fans: diffusion that only deposits.
 """
 
 import math
@@ -10,12 +16,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Bools, Floats
-from cook.editing.erosion.drainage import Drainage
-from cook.editing.erosion.processes import incise, slide, spread
-from cook.editing.erosion.pyramid import bands, doubled, extended, halved
+from cook.arrays import Bools, Floats, Ints
+from cook.editing.erosion.drainage import AHEAD, Drainage, Neighbours, prefetch_around, share
 from cook.editing.noise import Fractal
 from cook.editing.space import indices
+from cook.jit import kernel, prefetch
+from cook.sources.grid import Window
+from cook.sources.sampling import catmull_rom
 
 ERODIBILITY = 1e-5  # K of the stream-power law, for each year.
 
@@ -53,7 +60,7 @@ def erode(heights: Floats, spacing: tuple[float, float], settings: Settings) -> 
     land = heights > settings.sea_level
     if not land.any() or min(heights.shape) < 3 or np.nanmin(heights) == np.nanmax(heights):
         return Eroded(heights, np.zeros(heights.shape))
-    originals = _pyramid(extended(np.maximum(heights, settings.sea_level)), spacing, settings.valley_width)
+    originals = _pyramid(_extended(np.maximum(heights, settings.sea_level)), spacing, settings.valley_width)
     simulation, coarsest = _Simulation.of(heights, originals, spacing, settings), len(originals) - 1
     state = simulation.eroded(Eroded(originals[-1], np.zeros(originals[-1].shape)), coarsest)
     for level in reversed(range(coarsest)):
@@ -65,7 +72,7 @@ def _pyramid(heights: Floats, spacing: tuple[float, float], valley_width: float 
     """Return the heights at every level, finest first."""
     levels, least = [heights], _RELIEF_KEPT * heights.std()
     while min(levels[-1].shape) > (8 if valley_width else _COARSEST):
-        coarser, cell = halved(levels[-1]), max(spacing) * 2 ** len(levels)
+        coarser, cell = _halved(levels[-1]), max(spacing) * 2 ** len(levels)
         if valley_width and cell * _CELLS_IN_A_VALLEY > valley_width * math.sqrt(2):
             break
         if not valley_width and coarser.std() < least:
@@ -117,16 +124,16 @@ class _Simulation:
             for k, samples in enumerate((7, 7, 1.3))
         ]
         fine = Eroded(np.empty(original.shape), np.empty(original.shape))
-        for band in bands(original.shape):
-            rows, slope = slice(band.top, band.bottom), doubled(slopes, band).clip(0)
+        for band in _bands(original.shape):
+            rows, slope = slice(band.top, band.bottom), _refined(slopes, band).clip(0)
             across, down, flaws = (age * noise.fractal(*indices(band)) for noise in noises)
             shift = 1.6 * across, 1.6 * down
-            detail = original[rows] - doubled(self.originals[level + 1], band)
+            detail = original[rows] - _refined(self.originals[level + 1], band)
             detail *= 1 - age * (1 - np.minimum(slope / self.steepness, 1) / 2)
             fine.heights[rows] = (
-                doubled(coarse.heights, band, shift) + detail + 0.55 * flaws * slope * min(spacing)
+                _refined(coarse.heights, band, shift) + detail + 0.55 * flaws * slope * min(spacing)
             )
-            fine.sediment[rows] = doubled(coarse.sediment, band, shift).clip(0)
+            fine.sediment[rows] = _refined(coarse.sediment, band, shift).clip(0)
         return fine
 
     def eroded(self, state: Eroded, level: int) -> Eroded:
@@ -142,7 +149,7 @@ class _Simulation:
         self._lay_sediment(heights, sea, drainage, level)
         heights, bedrock = drainage.without_ring(heights), drainage.without_ring(bedrock)
         if level:
-            heights = self.originals[level] + extended(heights - self.originals[level])
+            heights = self.originals[level] + _extended(heights - self.originals[level])
         return Eroded(heights, np.fmax(heights - bedrock, 0))
 
     def _cut_valleys(
@@ -181,3 +188,100 @@ class _Simulation:
             heights[sea] = self.settings.sea_level
             drainage.fill(heights, floodplain / 5)  # Fans may have dammed a valley.
         np.minimum(drainage.filled, self.limits[1], out=heights)
+
+
+def _halved(grid: Floats) -> Floats:
+    """Filter by [1, 2, 1] / 4 along both axes, and keep the samples with even indices."""
+    for _ in range(2):
+        padded = np.pad(grid, ((1, 1), (0, 0)), "edge")
+        grid = ((padded[:-2:2] + 2 * padded[1:-1:2] + padded[2::2]) / 4).T
+    return np.ascontiguousarray(grid)
+
+
+def _refined(coarse: Floats, window: Window, shift: tuple[Floats | float, Floats | float] = (0, 0)) -> Floats:
+    """Interpolate a window of the finer grid, with its columns and rows moved by `shift`."""
+    columns, rows = (
+        np.broadcast_to((index + moved) / 2, window.shape).clip(0, size - 1).ravel()
+        for index, moved, size in zip(indices(window), shift, coarse.shape[::-1], strict=True)
+    )
+    catmull_rom(np.ascontiguousarray(coarse), 0, 0, columns, rows, fine := np.empty(rows.size))
+    return fine.reshape(window.shape)
+
+
+def _bands(shape: tuple[int, ...]) -> list[Window]:
+    """Divide a grid into windows of whole rows, small enough for temporary arrays to cost little."""
+    rows = max(1, 2**16 // shape[1])
+    return [Window(top, min(top + rows, shape[0]), 0, shape[1]) for top in range(0, shape[0], rows)]
+
+
+def _extended(grid: Floats) -> Floats:
+    """Replace each NaN by a smooth continuation of the values, or by 0 if there are none."""
+    known = ~np.isnan(grid)
+    if known.all() or not known.any():
+        return grid if known.all() else np.zeros(grid.shape)
+    whole = np.where(known, grid, 0)
+    with np.errstate(invalid="ignore"):
+        coarse = _extended(_halved(whole) / _halved(known.astype(np.float32)))
+    for band in _bands(grid.shape):
+        np.copyto(whole[band.top : band.bottom], _refined(coarse, band), where=~known[band.top : band.bottom])
+    return whole
+
+
+@kernel
+def incise(
+    filled: Floats,
+    neighbours: Neighbours,
+    order: Ints,
+    reach: Floats,
+    outlet: tuple[float, float],
+    out: Floats,
+) -> None:
+    """Take a step of ∂h/∂t = −K √A S. `reach` is K √A Δt, in metres.
+
+    Where water leaves the ground, it is taken to run on to an `outlet`: a height, and the metres to it.
+    """
+    for position, sample in enumerate(order):
+        soon = order[min(position + AHEAD, len(order) - 1)]
+        prefetch_around(filled, neighbours, soon)
+        prefetch_around(out, neighbours, soon)
+        prefetch(reach, soon)
+        total = pull = fall = 0.0
+        for k in range(8):
+            near, distance = sample + neighbours.offsets[k], neighbours.distances[k]
+            part = share(filled[sample] - filled[near], distance)
+            if part > 0:
+                total += part
+                pull += part / distance
+                fall += part / distance * (filled[sample] - out[near])
+        if total == 0:
+            total, pull, fall = 1.0, 1 / outlet[1], max(filled[sample] - outlet[0], 0.0) / outlet[1]
+        out[sample] = filled[sample] - reach[sample] * fall / (total + reach[sample] * pull)
+
+
+@kernel
+def slide(heights: Floats, neighbours: Neighbours, talus: float, out: Floats) -> None:
+    """Move material down every slope that rises more than `talus` for each metre. The volume is kept."""
+    for sample in range(len(heights)):
+        here, change = heights[sample], 0.0
+        if not math.isnan(here):
+            for k in range(8):
+                rise, most = heights[sample + neighbours.offsets[k]] - here, talus * neighbours.distances[k]
+                change += rise - most if rise > most else rise + most if rise < -most else 0.0
+        out[sample] = here + change / 8
+
+
+@kernel
+def spread(heights: Floats, neighbours: Neighbours, steepest: float, out: Floats) -> None:
+    """Raise each hollow toward the mean of its neighbours: fully on the level, not at all at `steepest`."""
+    for sample in range(len(heights)):
+        out[sample] = here = heights[sample]
+        if math.isnan(here):
+            continue
+        hollow = squares = 0.0
+        for k in range(4):  # Neighbour 7 − k is opposite neighbour k.
+            one, other = heights[sample + neighbours.offsets[k]], heights[sample + neighbours.offsets[7 - k]]
+            if not math.isnan(one + other):
+                slope = (one - other) / (2 * neighbours.distances[k])
+                hollow += (one + other - 2 * here) / 8
+                squares += slope * slope / 2
+        out[sample] += max(hollow, 0.0) * max(1 - math.sqrt(squares) / steepest, 0.0)

@@ -13,8 +13,7 @@ import numpy as np
 from cook.arrays import Bools, Bytes, Floats, Ints
 from cook.editing.edited import EditedGrid
 from cook.editing.ground import EditedSurface
-from cook.editing.paint.along import BedArea
-from cook.editing.paint.step import PaintStep
+from cook.editing.paint.step import BedArea, PaintStep
 from cook.editing.paint.stored import StoredWeights
 from cook.editing.paint.weights import FULL, blank
 from cook.editing.roads.bed import SHOULDER

@@ -1,20 +1,25 @@
-"""The lines that a mesh must contain for beds to be exact: their visible edges, and their creases."""
+"""The lines that a mesh must contain for beds to be exact: their visible edges, and their creases.
+
+A bed folds where two quads join, and a quad on a sloping bend is warped. A triangle across a fold, or across
+all of a warped quad, would cut into the bed. So folds become lines, and warped quads are cut lengthwise into
+lanes, along which heights are exactly linear.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 
-from cook.arrays import Bools, Floats, Ints
+from cook.arrays import Bools, Floats, Ints, runs
 from cook.editing.ground import EditedSurface
 from cook.editing.roads.bed import bed_of, bed_target, within_target
-from cook.editing.roads.creases import Creases, find_creases
 from cook.editing.roads.earthworks import Earthworks
-from cook.editing.roads.overlaps import Overlaps
+from cook.editing.roads.pavement import Pavement
 from cook.editing.roads.polylines import Polylines, simplify
 from cook.editing.shapes import Breakline
+from cook.editing.space import TOUCH, Box
 from cook.editing.step import Step
 from cook.tiling import QUANT_MAX
 
@@ -24,6 +29,15 @@ _TILE_CELLS = 16, 128  # The fewest and the most, by default.
 _LEAST_RELIEF = 8.0  # Metres. Flatter tiles are taken to have this much.
 _ON_THE_LINE = 2e-3  # Metres by which a computed outline may miss its bed.
 _AROUND = np.mgrid[-1:2, -1:2].reshape(2, 1, 9)
+
+_MOST_LANES = 32
+
+_SHORTEST = 1e-3  # Of a gap. Shorter lines are what rounding leaves of edges that coincide.
+
+
+class Creases(NamedTuple):
+    lines: Any
+    piece: Ints
 
 
 def gap_in_cells(tile_cells: int | None) -> float:
@@ -95,7 +109,7 @@ class Outliner:
         tolerance = np.maximum(
             self._height_steps(x, y, spacings) / 3, bed.tolerance / 2
         )  # The rest is for rounding.
-        lines, piece = find_creases(pavement, tolerance, 2 * gap_in_cells(self.tile_cells) * spacings)
+        lines, piece = _find_creases(pavement, tolerance, 2 * gap_in_cells(self.tile_cells) * spacings)
         for cutout, cut in zip(pavement.joins.cutouts.polygons, pavement.joins.cutouts.piece, strict=True):
             lines[piece == cut] = shapely.difference(lines[piece == cut], cutout)
         if (area := bed_target(step)) is not None:
@@ -160,3 +174,90 @@ def _shores(step: Step) -> Any:
     """Return the outlines of a step's polygons within its target, without the target's own outline."""
     lines, area = shapely.boundary(bed_of(step).polygons), step.region.area()
     return lines if area is None else shapely.intersection(lines, area)
+
+
+def _find_creases(pavement: Pavement, tolerance: Floats, narrowest: Floats) -> Creases:
+    """Return the lines that keep each quad within its `tolerance`, with no lane under `narrowest` metres."""
+    corners = pavement.corners - pavement.corners[:, :1]
+    for axis, scale in enumerate(pavement.space.scale(pavement.corners[:, :1, 1])):
+        corners[:, :, axis] *= scale
+    width = np.hypot(corners[:, 3, 0], corners[:, 3, 1])
+    normals = np.cross(corners[:, 2], corners[:, 3] - corners[:, 1])  # Square to both diagonals.
+    normals /= np.maximum(normals[:, 2:], TOUCH**2)
+
+    folds = np.hypot(*np.diff(normals[:, :2].T)) * width[1:] / 4 > tolerance[1:]
+    quad = 1 + np.flatnonzero(folds & ~pavement.starts[1:])
+    sections = shapely.linestrings(pavement.corners[quad][:, ::3, :2])
+
+    warps = np.abs((normals * corners[:, 1]).sum(axis=1)) / 2  # Half the gap between the diagonals.
+    wanted = 2 ** np.ceil(np.log2(np.maximum(warps / tolerance, 1)))
+    fitting = 2 ** np.floor(np.log2(np.clip(width / narrowest, 1, _MOST_LANES)))
+    lanes, piece = _lanes(pavement, np.minimum(wanted, fitting).astype(np.intp))
+    return Creases(np.append(sections, lanes), np.append(pavement.pieces[quad], piece))
+
+
+def _lanes(pavement: Pavement, counts: Ints) -> Creases:
+    """The lines between each quad's lanes. Counts are powers of two, so lines run on from quad to quad."""
+    quad, nth = runs(counts - 1)
+    share = (nth + 1) / counts[quad]
+    order = np.lexsort((quad, share))
+    quad, share = quad[order], share[order, None]
+    right_start, right_end, left_end, left_start = pavement.corners[quad, :, :2].transpose(1, 0, 2)
+    begins = (np.diff(quad, prepend=-2) != 1) | (np.diff(share[:, 0], prepend=0) != 0) | pavement.starts[quad]
+    first, line = np.flatnonzero(begins), np.cumsum(begins) - 1
+    starts, ends = (
+        right_start + share * (left_start - right_start),
+        right_end + share * (left_end - right_end),
+    )
+    points, line = np.insert(ends, first, starts[first], axis=0), np.insert(line, first, line[first])
+    return Creases(shapely.linestrings(points, indices=line), pavement.pieces[quad[first]])
+
+
+class Overlaps:
+    """Polygons of which the later lie on top. Each has a gap, in the polygons' units."""
+
+    def __init__(self, polygons: Any, gaps: Floats) -> None:
+        self._polygons, self._gaps = polygons, gaps
+        boxes = shapely.box(*(shapely.bounds(polygons) + gaps[:, None] * (-1, -1, 1, 1)).T)
+        over, under = shapely.STRtree(polygons).query(boxes)
+        over, under = over[over > under], under[over > under]
+        near = shapely.dwithin(polygons[over], polygons[under], gaps[over])
+        order = np.lexsort((over[near], under[near]))
+        self._under, self._over = under[near][order], over[near][order]
+        tops, self._grown = np.unique(self._over), np.full(len(polygons), None)
+        self._grown[tops] = shapely.buffer(polygons[tops], gaps[tops], join_style="mitre", mitre_limit=1.5)
+
+    def guards(self, is_cliff: Callable[[Floats, Ints], Bools]) -> tuple[Any, Ints]:
+        """Lines a gap away from where a later bed makes a cliff in an earlier one, and the polygon of each.
+
+        With those the mesh keeps both heights. `is_cliff` is given points on such lines and the later
+        polygon of each, and says at which there is a cliff.
+        """
+        guards = shapely.intersection(shapely.boundary(self._grown)[self._over], self._polygons[self._under])
+        xy, pair = shapely.get_coordinates(guards, return_index=True)
+        needed = np.unique(pair[is_cliff(xy, self._over[pair])])
+        return shapely.line_merge(guards[needed]), self._under[needed]
+
+    def visible(self, lines: Any, owner: Ints, keep_clear: Bools) -> tuple[Any, Ints]:
+        """Return what later polygons leave of lines in their `owner`: line strings, and the line of each.
+
+        Lines that `keep_clear` end a gap before a later polygon.
+        """
+        polygons, lines = self._polygons, lines.copy()
+        first = np.searchsorted(self._under, owner)
+        line, nth = runs(np.searchsorted(self._under, owner, "right") - first)
+        over = self._over[first[line] + nth]
+        near = Box(*shapely.bounds(lines)[line].T).meets(shapely.bounds(self._grown)[over])
+        line, over = line[near], over[near]
+        cut, counts = np.unique(line, return_counts=True)
+        rounds = runs(counts)[1]
+        for number in range(counts.max(initial=0)):  # Each round takes one more polygon out of every line.
+            now = np.flatnonzero(rounds == number)
+            now = now[~shapely.is_empty(lines[line[now]])]
+            cutters = np.where(keep_clear[line[now]], self._grown[over[now]], polygons[over[now]])
+            lines[line[now]] = shapely.difference(lines[line[now]], cutters)
+        broken = cut[shapely.get_num_geometries(lines[cut]) > 1]
+        lines[broken] = shapely.line_merge(lines[broken])
+        parts, line = shapely.get_parts(lines, return_index=True)
+        shows = shapely.length(parts) > self._gaps[owner[line]] * _SHORTEST
+        return parts[shows], line[shows]

@@ -10,9 +10,8 @@ from pydantic import Field, model_validator
 from cook.arrays import Floats
 from cook.editing.image import GreyImage
 from cook.editing.noise import Fractal, noise_scale
-from cook.editing.paint.along import BedArea
 from cook.editing.paint.painted import Paint
-from cook.editing.paint.step import PaintFunction, PaintSamples, PaintStep
+from cook.editing.paint.step import BedArea, PaintFunction, PaintSamples, PaintStep
 from cook.editing.paint.weights import FULL
 from cook.editing.roads.beds import Beds
 from cook.editing.step import Step
