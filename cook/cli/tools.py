@@ -24,6 +24,11 @@ A *pair* is a list of two numbers. A *point* is [x, z] or [x, z, height].
 A *path* starts at the recipe's folder. Each tool also takes a [`target`](#targets), a [`mask`](#mask),
 a `name` for messages, and `enabled = false` to skip it.
 """
+_KEY_GROUPS = {  # Keys that several topics take. The reference page describes each group once.
+    "Shape keys": ("points", "bezier", "file", "file_layer", "where", "crs"),
+    "Noise keys": ("seed", "octaves", "wavelength", "ridge", "gain", "lacunarity", "turn", "warp"),
+    "Paint keys": ("layer", "along", "beside"),
+}
 
 
 def run(
@@ -95,26 +100,53 @@ def _default(key: "Parameter", form: str) -> str:
 
 
 def _page(topics: "list[Topic]") -> Iterator[str]:
+    groups = {title: _group(topics, names) for title, names in _KEY_GROUPS.items()}
     yield _PREFACE
     for kind, heading in _HEADINGS.items():
         own = [topic for topic in topics if topic.kind == kind]
         yield f"## {heading}\n"
-        yield " · ".join(f"[{topic.name}](#{topic.name.replace('.', '')})" for topic in own) + "\n"
+        yield " · ".join(_link(topic.name) for topic in own) + "\n"
         for topic in own:
-            yield from _section(topic)
+            yield from _section(topic, groups)
+    yield "## Shared keys\n"
+    for title, keys in groups.items():
+        yield f"### {title}\n"
+        yield from _table(keys)
 
 
-def _section(topic: "Topic") -> Iterator[str]:
+def _group(topics: "list[Topic]", names: tuple[str, ...]) -> "list[Parameter]":
+    """The keys with those names, as the first topic that has them all describes them."""
+    candidates = ([key for key in topic.parameters if key.name in names] for topic in topics)
+    return next(keys for keys in candidates if len(keys) == len(names))
+
+
+def _section(topic: "Topic", groups: "dict[str, list[Parameter]]") -> Iterator[str]:
     from cook.api.tools import SHARED_KEYS
 
     yield f"### {topic.name}\n"
     yield "\n\n".join(filter(None, (topic.summary, topic.details))) + "\n"
-    shared = SHARED_KEYS if topic.kind == "tool" else ()
-    if keys := [key for key in topic.parameters if key.name not in shared]:
-        yield "| Key | Value | Default | Meaning |\n|---|---|---|---|"
-        for key in keys:
-            meaning = key.description.replace("*", r"\*")
-            yield f"| `{key.name}` | {key.type} | {_default(key, '`{}`')} | {meaning} |"
-        yield ""
+    keys = [key for key in topic.parameters if topic.kind != "tool" or key.name not in SHARED_KEYS]
+    links = []
+    for title, group in groups.items():
+        if all(key in keys for key in group):
+            links.append(_link(title.lower()))
+            keys = [key for key in keys if key not in group]
+    if links:
+        yield f"It takes the {' and the '.join(links)}{', and these:' if keys else '.'}\n"
+    if keys:
+        yield from _table(keys)
     if topic.example:
         yield f"```toml\n{topic.example}\n```\n"
+
+
+def _table(keys: "list[Parameter]") -> Iterator[str]:
+    yield "| Key | Value | Default | Meaning |\n|---|---|---|---|"
+    for key in keys:
+        meaning = key.description.replace("*", r"\*")
+        yield f"| `{key.name}` | {key.type} | {_default(key, '`{}`')} | {meaning} |"
+    yield ""
+
+
+def _link(heading: str) -> str:
+    anchor = heading.replace(".", "").replace(" ", "-")
+    return f"[{heading}](#{anchor})"

@@ -1,12 +1,13 @@
 """`cook tools`, and the files that are made from the registry."""
 
 import json
+import re
 import tomllib
 from pathlib import Path
 
 import pytest
 
-from cook.api.tools import json_schema, tools
+from cook.api.tools import SHARED_KEYS, json_schema, tools, topics
 from cook.editing.tool import registry
 from tests.recipe.test_mutations import PARTS
 
@@ -17,6 +18,16 @@ ROOT = Path(__file__).parents[2]
 def test_the_committed_copies_are_current(cli, flag, name):
     committed = (ROOT / "docs" / name).read_text("utf-8")
     assert committed == cli("tools", flag).out, f"run: cook tools {flag} > docs/{name}"
+
+
+def test_the_page_gives_each_key_in_its_section_or_a_linked_one(cli):
+    parts = re.split(r"^### (.*)", cli("tools", "--markdown").out, flags=re.MULTILINE)
+    sections = dict(zip(map(str.lower, parts[1::2]), parts[2::2], strict=True))
+    for topic in topics():
+        linked = re.findall(r"\[(\w+ keys)\]", sections[topic.name])
+        text = "".join(sections[title] for title in [topic.name, *linked])
+        expected = {key.name for key in topic.parameters} - set(SHARED_KEYS if topic.kind == "tool" else ())
+        assert sorted(re.findall(r"^\| `(\w+)` \|", text, re.MULTILINE)) == sorted(expected), topic.name
 
 
 def test_every_key_of_every_tool_is_described():
