@@ -14,7 +14,6 @@ from cook.arrays import Floats, Ints
 from cook.attributes.attribute import TileData
 from cook.attributes.water import WaterMask
 from cook.editing.contours import area_below
-from cook.editing.space import Box
 from cook.editing.water.bodies import Body, inland_bodies
 from cook.lod.context import TileInput
 from cook.lod.job import MeshJob
@@ -89,7 +88,7 @@ def deck_covers(tile: TileInput, materials: Sequence[Material]) -> Iterator[Cove
 def _bodies(tile: TileData) -> Iterator[tuple[Body, Any, Any]]:
     """Each body of water that may be in a tile, with its area and its fringe in u and v."""
     terrain, rect = tile.input.terrain, tile.input.rect
-    water, box = terrain.water, Box(*terrain.own_box(rect.grown(rect.width / 64, rect.height / 64)))
+    water, box = terrain.water, Rect(*terrain.own_box(rect.grown(rect.width / 64, rect.height / 64)))
     assert water is not None
 
     def in_tile(area: Any) -> Any:
@@ -151,7 +150,7 @@ def _drape(mesh: TileMesh, area: Any) -> _Sheet:
         return _welded(np.empty((0, 3, 3)))
     corners = np.column_stack([mesh.u, mesh.v, mesh.heights()])[mesh.triangles]
     boxes = np.hstack([corners[..., :2].min(axis=1), corners[..., :2].max(axis=1)])
-    corners = corners[Box(*area.bounds).meets(boxes)]
+    corners = corners[Rect(*area.bounds).meets(boxes)]
     area = shapely.multipolygons(polygons_of(area))
 
     # An intersection takes as long as the area is intricate, so each block of triangles gets its own part.

@@ -12,7 +12,7 @@ from cook.editing.chunks import chunk_window, missing_chunks
 from cook.editing.edited import EditedGrid
 from cook.editing.ground import EditedSurface
 from cook.editing.open_paint import open_paint
-from cook.editing.space import NOWHERE, Box, GridView, Space
+from cook.editing.space import NOWHERE, GridView, Space
 from cook.editing.step import AboveSeaLevel, Step
 from cook.editing.targets import Nowhere, Region, WholeTarget
 from cook.editing.tool import EditContext, Tool
@@ -20,6 +20,7 @@ from cook.errors import InputError
 from cook.recipe.errors import RecipeErrors
 from cook.sources.grid import Grid, Window
 from cook.sources.mosaic import Mosaic
+from cook.tiling import Rect
 from cook.workspace import Workspace, digest
 from formats.terrain_json import ChunkedDocument, Coord
 
@@ -92,7 +93,7 @@ def lakes_after_rivers(tools: Mapping[int, Tool]) -> dict[int, list[int]]:
     return lakes
 
 
-def describe_miss(terrain: Box) -> str:
+def describe_miss(terrain: Rect) -> str:
     """Return the end of a message about a shape that lies outside the terrain's bounds."""
     if terrain == NOWHERE:
         return "misses the terrain, which has no chunks yet; a height tool with a bounded target creates them"
@@ -155,6 +156,6 @@ def _why_no_effect(step: Step, context: EditContext) -> str:
     return describe_miss(context.box)
 
 
-def _around(boxes: Iterable[Box]) -> Box:
+def _around(boxes: Iterable[Rect]) -> Rect:
     x0, y0, x1, y1 = zip(*boxes, strict=True)
-    return Box(min(x0), min(y0), max(x1), max(y1))
+    return Rect(min(x0), min(y0), max(x1), max(y1))

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator
 
 from cook.editing.nearby import Area
-from cook.editing.space import TOUCH, Box
+from cook.editing.space import TOUCH
 from cook.editing.targets import Region
 from cook.errors import InputError
 from cook.sources.grid import Window
+from cook.tiling import Rect
 from formats.terrain_json import MAX_COORD, ChunkedDocument, Coord
 
 MAX_NEW_CHUNKS = 1 << 15  # For one recipe.
@@ -47,7 +48,7 @@ def _entered(document: ChunkedDocument, region: Region) -> Iterator[Coord]:
     pending = [(x0, z0, x1 + 1, z1 + 1)]
     while pending:
         x0, z0, x1, z1 = pending.pop()
-        if not meets(Box(x0 * width + TOUCH, z0 * depth + TOUCH, x1 * width - TOUCH, z1 * depth - TOUCH)):
+        if not meets(Rect(x0 * width + TOUCH, z0 * depth + TOUCH, x1 * width - TOUCH, z1 * depth - TOUCH)):
             continue
         if x1 - x0 == z1 - z0 == 1:
             yield x0, z0

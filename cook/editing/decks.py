@@ -13,7 +13,8 @@ from cook.editing.roads.centre_lines import span_lines
 from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.quads import pave
 from cook.editing.roads.routes import Route, is_tagged
-from cook.editing.space import Box, Space
+from cook.editing.space import Space
+from cook.tiling import Rect
 from cook.workspace import digest
 
 _GAP = 0.02  # Metres by which a bridge's end may miss the end of the line that carries on from it.
@@ -26,8 +27,8 @@ class Deck(NamedTuple):
     layer: int | None = None  # Of the paint on the road that leads to it.
 
     @property
-    def box(self) -> Box:
-        return Box.around(self.quads[..., 0], self.quads[..., 1])
+    def box(self) -> Rect:
+        return Rect.around(self.quads[..., 0], self.quads[..., 1])
 
 
 def find_decks(beds: Beds | None, pavings: Sequence[Paving], inherited: Iterable[Deck]) -> list[Deck]:
@@ -59,7 +60,7 @@ def find_decks(beds: Beds | None, pavings: Sequence[Paving], inherited: Iterable
 
 def digest_decks(decks: list[Deck], box: Any) -> str:
     """A hash of the decks that may meet (x0, y0, x1, y1); "" if there are none."""
-    near = [part for deck in decks if Box(*box).meets(deck.box) for part in deck]
+    near = [part for deck in decks if Rect(*box).meets(deck.box) for part in deck]
     return digest(*near) if near else ""
 
 

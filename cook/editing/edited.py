@@ -13,13 +13,14 @@ import numpy as np
 
 from cook.arrays import Array, Floats
 from cook.editing.patch import HeightPatch
-from cook.editing.space import TOUCH, Box, GridView, blocks_over
+from cook.editing.space import TOUCH, GridView, blocks_over
 from cook.editing.step import Step
 from cook.sources.cache import DECODED, Recent
 from cook.sources.geoid import Geoid
 from cook.sources.grid import GeoTransform, Grid, Window
 from cook.sources.pages import hull
 from cook.store import EXPENDABLE, Store
+from cook.tiling import Rect
 from cook.workspace import digest
 
 if TYPE_CHECKING:
@@ -294,7 +295,7 @@ class EditedGrid:
         for patch in self.patches(window):
             yield from (block.clipped(patch) for block in blocks_over(patch, _BLOCK))
 
-    def box_of(self, window: Window) -> Box:
+    def box_of(self, window: Window) -> Rect:
         """Return the box to pass to `Step.digest` for a window."""
         return self.view.space.grown(self.view.box(window), TOUCH)
 

@@ -11,10 +11,11 @@ from cook.arrays import Floats
 from cook.editing.edited import EditedGrid
 from cook.editing.nearby import in_boxes
 from cook.editing.patch import HeightPatch
-from cook.editing.space import Box, Space, indices
+from cook.editing.space import Space, indices
 from cook.editing.step import Step
 from cook.sources.grid import Window
 from cook.sources.sampling import sample
+from cook.tiling import Rect
 
 _SMALL_TARGET = 64**2  # Samples. A target up to this size may well lie between them.
 
@@ -29,7 +30,7 @@ class EditedSurface:
     def space(self) -> Space:
         return self.grids[0].view.space
 
-    def spacing(self, box: Box) -> float:
+    def spacing(self, box: Rect) -> float:
         """Metres between the samples of the finest grid that reaches into `box`."""
         near = [grid for grid in self.grids if box.meets(grid.view.box(grid.extent.grown(1, 1)))]
         return min(min(grid.spacing) for grid in near or self.grids)
@@ -87,7 +88,7 @@ class EditedSurface:
         carried = heights
         for grid in reversed(self.grids):
             (column, row), (top, bottom, left, right) = grid.view.index(x, y), grid.extent
-            inside = Box(left - 1, top - 1, right, bottom).holds(column, row)
+            inside = Rect(left - 1, top - 1, right, bottom).holds(column, row)
             if inside.any():
                 moved = step.apply(HeightPatch(grid.view, column, row, x, y, heights, heights))
                 carried = np.where(inside, moved, carried)

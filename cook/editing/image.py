@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from cook.arrays import Array, Floats
-from cook.editing.space import Box, Space
+from cook.editing.space import Space
 from cook.errors import InputError
+from cook.tiling import Rect
 from cook.workspace import Inputs, digest
 
 MAX_PIXELS = 8193**2
@@ -23,12 +24,12 @@ class GreyImage:
 
     pixels: Array  # Rows in order of y.
     white: float
-    box: Box
+    box: Rect
     key: str
     is_colour: bool  # Whether the file's colours were reduced to brightness.
 
     @classmethod
-    def open(cls, path: Path, box: Box, space: Space, inputs: Inputs, band: str = "") -> "GreyImage":
+    def open(cls, path: Path, box: Rect, space: Space, inputs: Inputs, band: str = "") -> "GreyImage":
         """`band` is one of R, G, B and A. Without it, the value is brightness times opacity."""
         pixels, white, is_colour = _decode(path, inputs.read(path), band)
         key = digest(inputs.hash(path), box, band)

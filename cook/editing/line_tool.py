@@ -24,13 +24,14 @@ from cook.editing.roads.ranking import ranking
 from cook.editing.roads.routes import Route, is_tagged
 from cook.editing.roads.seams import EarlierBed, join
 from cook.editing.shapes import SurveyedShapes, lines_of
-from cook.editing.space import Box, Space
+from cook.editing.space import Space
 from cook.editing.step import NO_EFFECT, Effect, Step
 from cook.editing.tool import EditContext, Tool
 from cook.editing.unknown_heights import forget_zeros, known_and_unknown
 from cook.errors import InputError
 from cook.recipe.values import Distance, Finite, Flag, Length, WrongKey
 from cook.sources.limits import check_height_limit
+from cook.tiling import Rect
 from formats.geojson import Feature
 from formats.text import show
 
@@ -232,7 +233,7 @@ def _warn_of_walls(walls: list[Wall], step: Step, context: EditContext) -> None:
 
 def earlier_routes(routes: list[Route], kind: str, context: EditContext) -> list[Route]:
     """The routes of earlier steps of one kind near `routes`, at the heights that later steps took them to."""
-    box = Box.around(*np.concatenate([route.line[:, :2] for route in routes]).T)
+    box = Rect.around(*np.concatenate([route.line[:, :2] for route in routes]).T)
     box = context.space.grown(box, max(route.half_width for route in routes))
     movers, found = context.movers, []
     for step in context.beds_near(box):

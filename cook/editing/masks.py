@@ -12,9 +12,9 @@ from cook.editing.datum import SeaLevel
 from cook.editing.image import GreyImage
 from cook.editing.noise import Fractal
 from cook.editing.patch import HeightPatch
-from cook.editing.space import Box
 from cook.editing.targets import smoothstep
 from cook.recipe.values import Distance, File, Finite, Flag, Length, Range, Table, WrongKey, ordered
+from cook.tiling import Rect
 from cook.workspace import digest
 
 _ROUNDING = 1e-9  # A slope of 45° must pass a range that ends there.
@@ -95,7 +95,7 @@ class Measure(Protocol):
 
     def at(self, patch: HeightPatch) -> Floats: ...
 
-    def digest(self, box: Box) -> str:
+    def digest(self, box: Rect) -> str:
         """Return a hash of its values in `box`."""
 
 
@@ -112,7 +112,7 @@ class LocatedMask:
     def key(self) -> str:
         return digest(self.mask.settings(), self.image and self.image.key, self.sea and self.sea.key)
 
-    def digest(self, box: Box) -> str:
+    def digest(self, box: Rect) -> str:
         """Return a hash of its inputs in `box`, other than `key` and the heights."""
         return "".join(measure.digest(box) for measure in self.measures.values())
 

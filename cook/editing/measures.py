@@ -17,7 +17,7 @@ from cook.editing.paint.painted import Paint
 from cook.editing.paint.weights import FULL
 from cook.editing.patch import HeightPatch
 from cook.editing.prepared import Domain, Prepared
-from cook.editing.space import NOWHERE, Box
+from cook.editing.space import NOWHERE
 from cook.editing.step import Step
 from cook.editing.tool import EditContext, Tool
 from cook.editing.tools.erode import Erode, Erosion
@@ -25,13 +25,14 @@ from cook.editing.tools.paint import PaintTool, layer_index
 from cook.editing.tools.smooth import check_radius
 from cook.errors import InputError
 from cook.store import Store
+from cook.tiling import Rect
 from cook.workspace import digest
 
 MAX_TURNS = 32  # From painting to sculpting by that paint. Each turn deepens a recursion.
 _FLAT_SLOPE = 1e-6  # At which water crosses a lake or level ground.
 
 
-def locate_mask(index: int, tool: Tool, box: Box, context: EditContext, sea: SeaLevel | None) -> LocatedMask:
+def locate_mask(index: int, tool: Tool, box: Rect, context: EditContext, sea: SeaLevel | None) -> LocatedMask:
     """Return the mask of step `index`, whose target has the bounds `box`."""
     mask = tool.mask
     assert mask is not None
@@ -58,7 +59,7 @@ class _Noise:
     def at(self, patch: HeightPatch) -> Floats:
         return self.fractal.fractal(patch.x * self.scale[0], patch.y * self.scale[1])
 
-    def digest(self, box: Box) -> str:
+    def digest(self, box: Rect) -> str:
         return repr(self.scale)
 
 
@@ -70,7 +71,7 @@ class Flow:
 
     @classmethod
     def of(
-        cls, index: int, grids: list[EditedGrid], store: Store, warn: Callable[[str], None], box: Box
+        cls, index: int, grids: list[EditedGrid], store: Store, warn: Callable[[str], None], box: Rect
     ) -> "Flow":
         """On the ground before step `index`, which lies in `box`."""
         if box == NOWHERE or not (domain := Domain.covering(box, grids)):
@@ -86,7 +87,7 @@ class Flow:
     def at(self, patch: HeightPatch) -> Floats:
         return self.areas.at(patch, 0) if self.areas else np.zeros(patch.heights.shape)
 
-    def digest(self, box: Box) -> str:
+    def digest(self, box: Rect) -> str:
         return self.areas.key if self.areas else ""
 
 
@@ -121,7 +122,7 @@ class Sediment:
             depth += erosion.sediment(patch) * weight
         return depth
 
-    def digest(self, box: Box) -> str:
+    def digest(self, box: Rect) -> str:
         return ""  # The step's key covers the heights before it, and so each erosion that reaches them.
 
 
@@ -153,7 +154,7 @@ class _Layer:
             weights = self.paint.weights(_source_of(patch, self.paint.grids), patch.window, self.count)
         return weights[self.layer] / FULL
 
-    def digest(self, box: Box) -> str:
+    def digest(self, box: Rect) -> str:
         return (
             str(self.layer) if self.paints else digest(self.layer, self.paint.digest_within(box, self.count))
         )

@@ -1,4 +1,4 @@
-"""Spatial indices: points in boxes, boxes along lines, and points in polygons."""
+"""Spatial indices: points in boxes, and points in polygons."""
 
 import math
 import threading
@@ -11,11 +11,10 @@ import numpy as np
 import shapely
 
 from cook.arrays import Array, Bools, Floats, Ints, runs
-from cook.editing.space import Box
+from cook.tiling import Rect
 from cook.workspace import digest
 
 BATCH = 30_000  # Pairs worked on at once: few enough to stay in the processor's cache.
-_RUN = 64  # Boxes that are first tested as one.
 
 
 def pairs(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, Ints]]:
@@ -24,21 +23,21 @@ def pairs(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, Ints]]:
     The points are sorted into horizontal bands, and by x within each, so a box finds its points by bisection.
     """
     if x.size * len(boxes) <= BATCH:
-        yield np.divmod(np.flatnonzero(Box(*boxes.T).holds(x[:, None], y[:, None])), len(boxes))
+        yield np.divmod(np.flatnonzero(Rect(*boxes.T).holds(x[:, None], y[:, None])), len(boxes))
         return
     indices = np.flatnonzero(np.isfinite(x + y))
-    held = Box.around_known(x[indices], y[indices])
+    held = Rect.around_known(x[indices], y[indices])
     if not (near := np.flatnonzero(held.meets(boxes))).size:
         return
     x0, y0, x1, y1 = np.clip(boxes[near], held[:2] * 2, held[2:] * 2).T
-    width = max(held.x1 - held.x0, 1e-300)
-    height = max((y1 - y0).mean() / 2, (held.y1 - held.y0) / math.sqrt(indices.size), 1e-300)
+    width = max(held.width, 1e-300)
+    height = max((y1 - y0).mean() / 2, held.height / math.sqrt(indices.size), 1e-300)
 
     def band(y: Floats) -> Ints:
-        return ((y - held.y0) / height).astype(np.int64)
+        return ((y - held.south) / height).astype(np.int64)
 
     def key(band: Ints, x: Floats) -> Floats:
-        return 2 * band + (x - held.x0) / width
+        return 2 * band + (x - held.west) / width
 
     keys = key(band(y[indices]), x[indices])
     order = np.argsort(keys)
@@ -51,7 +50,7 @@ def pairs(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, Ints]]:
     for start, stop in pairwise([0, *cuts, len(box)]):
         row, nth = runs(counts[start:stop])
         i, j = indices[first[start:stop][row] + nth], box[start:stop][row]
-        holds = Box(x0[j], y0[j], x1[j], y1[j]).holds(x[i], y[i])
+        holds = Rect(x0[j], y0[j], x1[j], y1[j]).holds(x[i], y[i])
         yield i[holds], near[j[holds]]
 
 
@@ -68,30 +67,13 @@ def points_in(polygons: Any, boxes: Floats, x: Floats, y: Floats) -> tuple[Ints,
 
     `boxes` are their bounds.
     """
-    near = np.flatnonzero(Box.around_known(x, y).meets(boxes))
+    near = np.flatnonzero(Rect.around_known(x, y).meets(boxes))
     if not near.size:
         return near, near
     candidates = np.flatnonzero(in_boxes(x, y, boxes[near]))
     tree = shapely.STRtree(shapely.points(x[candidates], y[candidates]))
     polygon, point = tree.query(polygons[near], "intersects")  # It prepares each polygon privately.
     return candidates[point], near[polygon]
-
-
-class Boxes:
-    """An index of boxes along lines. Consecutive boxes are close together, so they are grouped in runs."""
-
-    def __init__(self, boxes: Floats) -> None:
-        self.each = boxes
-        first = np.arange(0, len(boxes), _RUN)
-        self._runs = np.hstack(
-            [np.minimum.reduceat(boxes[:, :2], first), np.maximum.reduceat(boxes[:, 2:], first)]
-        )
-
-    def meeting(self, box: Box) -> Ints:
-        """Return the sorted indices of the boxes that intersect `box`."""
-        near = (np.flatnonzero(box.meets(self._runs))[:, None] * _RUN + np.arange(_RUN)).ravel()
-        near = near[near < len(self.each)]
-        return near[box.meets(self.each.take(near, axis=0))]
 
 
 class Area:
@@ -107,10 +89,10 @@ class Area:
     def holds(self, x: Floats, y: Floats) -> Bools:
         return shapely.intersects_xy(self._prepared(), x, y)
 
-    def meets(self, box: Box) -> bool:
+    def meets(self, box: Rect) -> bool:
         return self._prepared().intersects(shapely.envelope(shapely.multipoints([box[:2], box[2:]])))
 
-    def digest(self, box: Box) -> str:
+    def digest(self, box: Rect) -> str:
         """Return a content hash of the polygons that may meet a box."""
         boxes, hashes = self._parts
         return digest(hashes[box.meets(boxes)]) if self.meets(box) else ""

@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from cook.arrays import Floats
-from cook.editing.space import Box, Space
+from cook.editing.space import Space
 from cook.jit import inline, kernel
 from cook.recipe.values import Distance, Finite, Fraction, Length, Table, integer
+from cook.tiling import Rect
 
 Seed = Annotated[int, *integer(-(2**63), 2**63 - 1)]
 
@@ -74,7 +75,7 @@ class Fractal(Table):
         return total / most
 
 
-def noise_scale(space: Space, box: Box) -> tuple[float, float]:
+def noise_scale(space: Space, box: Rect) -> tuple[float, float]:
     """Metres in a unit of x and of y, for noise in `box`. Rounded, so a nudged box keeps its pattern."""
     kx, ky = space.scale(box.centre[1])
     return float(f"{kx:.2g}"), float(f"{ky:.2g}")

@@ -8,10 +8,11 @@ import shapely
 from pydantic import Field
 
 from cook.editing.shapes import Breakline, NoArea, Shapes, Zone, geometry_of, lines_of, polygon_of
-from cook.editing.space import TOUCH, Box, Space
+from cook.editing.space import TOUCH, Space
 from cook.editing.targets import AnyTarget, WholeTarget
 from cook.errors import InputError
 from cook.recipe.values import Flag, Length, Table, integer
+from cook.tiling import Rect
 from cook.workspace import Inputs
 
 Levels = Annotated[int, *integer(1, 32)]
@@ -41,7 +42,7 @@ class Refine(Table):
     )
     max_error: Length = Field(description="The bound there, in metres.")
 
-    def zone(self, terrain: Box, space: Space, inputs: Inputs) -> Zone:
+    def zone(self, terrain: Rect, space: Space, inputs: Inputs) -> Zone:
         area = self.target.locate(space, inputs).area()
         return Zone(shapely.box(*space.grown(terrain, 0)) if area is None else area, self.max_error)
 

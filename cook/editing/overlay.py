@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from cook.arrays import Floats
-from cook.editing.space import TOUCH, Box, GridView, Space
+from cook.editing.space import TOUCH, GridView, Space
 from cook.errors import InputError
 from cook.sources.datum import Vertical
 from cook.sources.grid import GeoTransform, Grid
 from cook.sources.mosaic import open_mosaic
 from cook.sources.sampling import interpolate, sample
 from cook.sources.settings import SourceGroup
+from cook.tiling import Rect
 from cook.workspace import Workspace, digest
 
 
@@ -74,7 +75,7 @@ class Overlay:
         )
 
     @property
-    def box(self) -> Box:
+    def box(self) -> Rect:
         return self.view.box(self.grid.extent)
 
     def at(self, x: Floats, y: Floats, *, cubic: bool = False) -> Floats:
@@ -86,7 +87,7 @@ class Overlay:
         column, row = self.view.index(x, y)
         return sample(self.grid, np.round(column), np.round(row))
 
-    def digest(self, box: Box, *, cubic: bool = False) -> str | None:
+    def digest(self, box: Rect, *, cubic: bool = False) -> str | None:
         """A content hash of the values within `box`; None if there are none."""
         window = self.view.window(box).grown(1, 1).clipped(self.grid.extent)
         if window.empty:
@@ -94,7 +95,7 @@ class Overlay:
         return digest(self.view.key, self.grid.digest(window.grown(cubic, cubic).clipped(self.grid.extent)))
 
 
-def size_of(box: Box, space: Space) -> tuple[float, float]:
+def size_of(box: Rect, space: Space) -> tuple[float, float]:
     """Metres across a box, through its centre."""
     kx, ky = space.scale(box.centre[1])
-    return max(float((box.x1 - box.x0) * kx), TOUCH), max(float((box.y1 - box.y0) * ky), TOUCH)
+    return max(float(box.width * kx), TOUCH), max(float(box.height * ky), TOUCH)

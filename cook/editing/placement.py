@@ -10,7 +10,8 @@ import shapely
 from cook.arrays import Floats
 from cook.editing.ground import EditedSurface
 from cook.editing.nearby import Area
-from cook.editing.space import Box, GridView
+from cook.editing.space import GridView
+from cook.tiling import Rect
 from cook.workspace import digest
 
 
@@ -34,8 +35,8 @@ class MemberPlacement:
         )
 
     @cached_property
-    def box(self) -> Box:
-        return Box(*self.visible.geometry.bounds)
+    def box(self) -> Rect:
+        return Rect(*self.visible.geometry.bounds)
 
     def to_world(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         column, row = self.own.index(x, y)
@@ -45,10 +46,10 @@ class MemberPlacement:
         column, row = self.world.index(x, y)
         return self.own.position(column - self.shift[1], row - self.shift[0])
 
-    def own_box(self, box: Box) -> Box:
+    def own_box(self, box: Rect) -> Rect:
         """A box in the member's coordinates that holds its part of one of the world's."""
         around = self.world.space.grown(self.box, max(self.world.spacing))
-        return Box.around(*self.to_own(*np.broadcast_arrays(*box.clipped(around).outline())))
+        return Rect.around(*self.to_own(*np.broadcast_arrays(*box.clipped(around).probes())))
 
     def move(self, geometry: Any) -> Any:
         """The visible part of a geometry of the member's, in the world's coordinates."""

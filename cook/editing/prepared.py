@@ -11,12 +11,13 @@ import numpy as np
 from cook.arrays import Array, Floats
 from cook.editing.edited import EditedGrid
 from cook.editing.patch import HeightPatch
-from cook.editing.space import TOUCH, Box, blocks_over
+from cook.editing.space import TOUCH, blocks_over
 from cook.errors import InputError
 from cook.sources.cache import DECODED
 from cook.sources.grid import Window
 from cook.sources.sampling import interpolate
 from cook.store import Store
+from cook.tiling import Rect
 from cook.workspace import digest
 
 MAX_SAMPLES = 8193**2
@@ -35,7 +36,7 @@ class Domain(NamedTuple):
     is_whole: bool  # False if other grids have ground in the box that it was chosen for, and beyond it.
 
     @classmethod
-    def covering(cls, box: Box, grids: list[EditedGrid]) -> "Domain | None":
+    def covering(cls, box: Rect, grids: list[EditedGrid]) -> "Domain | None":
         """Choose the grid that covers most of `box`, or the first that nearly does; None if none meets it."""
         windows = [grid.extent.clipped(grid.view.window(grid.view.space.grown(box, TOUCH))) for grid in grids]
         areas = [
@@ -84,7 +85,7 @@ class Prepared:
         return prepared
 
     @property
-    def box(self) -> Box:
+    def box(self) -> Rect:
         return self.grid.view.box(self.window.grown(1, 1))
 
     def at(self, patch: HeightPatch, channel: int) -> Floats:

@@ -5,26 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import shapely
 
-from cook.arrays import Bools, Floats, Ints
-from cook.editing.nearby import BATCH, Boxes, pairs
-from cook.editing.space import TOUCH, Box, Space
+from cook.arrays import Floats, Ints
+from cook.editing.nearby import BATCH, pairs
+from cook.editing.space import TOUCH, Space
+from cook.geometry import BoxIndex, boxes_of, shares_in_box
+from cook.tiling import Rect
 
 _FEW_SEGMENTS = 4
 _LARGEST_BLOCK = 8
-
-
-def boxes_of(start: Floats, end: Floats) -> Floats:
-    return np.hstack([np.minimum(start, end)[:, :2], np.maximum(start, end)[:, :2]])
-
-
-def ring_segments(polygons: Any) -> tuple[Floats, Floats, Ints]:
-    """Return the starts and ends of the segments of an array of polygons, and the polygon of each."""
-    rings, polygon = shapely.get_rings(polygons, return_index=True)
-    xy, ring = shapely.get_coordinates(rings, return_index=True)
-    first = np.flatnonzero(ring[1:] == ring[:-1])
-    return xy[first], xy[first + 1], polygon[ring[first]]
 
 
 def nearest_on(x: Floats, y: Floats, start: Floats, end: Floats, space: Space) -> tuple[Floats, Floats]:
@@ -38,15 +27,6 @@ def _nearest_on(x: Floats, y: Floats, kx: Any, ky: Any, start: Floats, end: Floa
     dx, dy = (end[..., 0] - start[..., 0]) * kx, (end[..., 1] - start[..., 1]) * ky
     along = np.clip((px * dx + py * dy) / np.maximum(dx * dx + dy * dy, 1e-300), 0, 1)
     return np.sqrt((px - along * dx) ** 2 + (py - along * dy) ** 2), along
-
-
-def spans(start: Floats, end: Floats, box: Box) -> tuple[Floats, Floats, Bools]:
-    """How far along each segment it enters and leaves a box, from 0 to 1, and whether it meets it at all."""
-    step = (end - start)[:, :2]
-    step = np.where(np.abs(step) < 1e-100, 1e-100, step)
-    low, high = (box[:2] - start[:, :2]) / step, (box[2:] - start[:, :2]) / step
-    enter, leave = np.minimum(low, high).max(axis=1, initial=0), np.maximum(low, high).min(axis=1, initial=1)
-    return enter, leave, enter <= leave
 
 
 class SegmentBlocks:
@@ -120,11 +100,11 @@ class SegmentSet:
     """An index of segments, for any distance. `LineDistance` is faster on grids, but has a fixed limit."""
 
     def __init__(self, start: Floats, end: Floats, space: Space) -> None:
-        self.start, self.end, self.boxes, self._space = start, end, Boxes(boxes_of(start, end)), space
+        self.start, self.end, self.boxes, self._space = start, end, BoxIndex(boxes_of(start, end)), space
 
     def within(self, x: Floats, y: Floats, limit: float) -> Iterator[tuple[Ints, Ints, Floats]]:
         """Yield batches of points, the segments within `limit` metres of them, and the metres between."""
-        if (near := self.boxes.meeting(self._space.grown(Box.around_known(x, y), limit))).size:
+        if (near := self.boxes.meeting(self._space.grown(Rect.around_known(x, y), limit))).size:
             for i, j in pairs(x, y, self._space.grow(self.boxes.each[near], limit)):
                 metres, _ = nearest_on(x[i], y[i], self.start[j := near[j]], self.end[j], self._space)
                 yield i[close := metres <= limit], j[close], metres[close]
@@ -137,19 +117,21 @@ class LineDistance:
         self._start = np.concatenate([line[: max(1, len(line) - 1), :2] for line in lines])
         self._end = np.concatenate([line[min(1, len(line) - 1) :, :2] for line in lines])
         self._limit, self._space = limit, space
-        self._boxes = Boxes(space.grow(boxes_of(self._start, self._end), limit))
+        self._boxes = BoxIndex(space.grow(boxes_of(self._start, self._end), limit))
 
-    def is_near(self, box: Box) -> bool:
+    def is_near(self, box: Rect) -> bool:
         """Return False only if all of `box` is further than the limit from the lines."""
         near = self._boxes.meeting(box)
-        return bool(near.size) and bool(
-            spans(self._start[near], self._end[near], self._space.grown(box, self._limit))[2].any()
-        )
+        if not near.size:
+            return False
+        reach = self._space.grown(box, self._limit)
+        enter, leave = shares_in_box(self._start[near], self._end[near], reach[:2], reach[2:])
+        return bool((enter <= leave).any())
 
     def distance(self, x: Floats, y: Floats) -> Floats:
         """Return the metres from each point to the nearest line; possibly infinite beyond the limit."""
         distance = np.full(x.shape, np.inf)
-        near = self._boxes.meeting(Box.around_known(x, y))
+        near = self._boxes.meeting(Rect.around_known(x, y))
         start, end = self._start[near], self._end[near]
         if near.size <= _FEW_SEGMENTS:
             for a, b in zip(start, end, strict=True):

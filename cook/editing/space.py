@@ -1,67 +1,28 @@
-"""An asset's coordinate system: boxes, metres per unit, and the position of each grid in it."""
+"""An asset's coordinate system: metres per unit, and the position of each grid in it."""
 
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import shapely
 
 from cook.arrays import Floats
 from cook.errors import InputError
+from cook.geometry import nearest_turn
 from cook.sources.crs import describe, middle_of, parse, system_of, transformer
 from cook.sources.grid import GeoTransform, Grid, Window
+from cook.tiling import WGS84, Rect
+from cook.tiling.base import FARTHEST
 from cook.workspace import digest
 
 TOUCH = 1e-4  # Metres within which a point counts as on a border: decimal degrees are rarely exact.
-_FARTHEST = 2.0**50
-_EARTH_ECCENTRICITY_SQUARED = 0.00669437999014
 
 
-class Box(NamedTuple):
-    """A closed rectangle in an asset's own coordinates."""
-
-    x0: float
-    y0: float
-    x1: float
-    y1: float
-
-    @classmethod
-    def around(cls, x: Any, y: Any) -> "Box":
-        return cls(float(np.min(x)), float(np.min(y)), float(np.max(x)), float(np.max(y)))
-
-    @classmethod
-    def around_known(cls, x: Floats, y: Floats) -> "Box":
-        """Return the bounds of the points that are not NaN; `NOWHERE` if there are none."""
-        low = (np.fmin.reduce(a, axis=None, initial=_FARTHEST) for a in (x, y))
-        high = (np.fmax.reduce(a, axis=None, initial=-_FARTHEST) for a in (x, y))
-        return cls(*map(float, low), *map(float, high))
-
-    @property
-    def centre(self) -> tuple[float, float]:
-        return (self.x0 + self.x1) / 2, (self.y0 + self.y1) / 2
-
-    def holds(self, x: Floats, y: Floats) -> Any:
-        return (x >= self.x0) & (x <= self.x1) & (y >= self.y0) & (y <= self.y1)
-
-    def meets(self, boxes: Any) -> Any:
-        """Whether it meets a box, or each row of an array of boxes."""
-        x0, y0, x1, y1 = boxes if isinstance(boxes, tuple) else boxes.T
-        return (x0 <= self.x1) & (x1 >= self.x0) & (y0 <= self.y1) & (y1 >= self.y0)
-
-    def clipped(self, other: "Box") -> "Box":
-        """The part shared with a box that it `meets`."""
-        return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
-
-    def outline(self) -> tuple[Floats, Floats]:
-        """Enough points to bound the box's image in another CRS."""
-        return np.linspace(self.x0, self.x1, 17), np.linspace(self.y0, self.y1, 17)[:, None]
-
-
-EVERYWHERE = Box(-_FARTHEST, -_FARTHEST, _FARTHEST, _FARTHEST)
-NOWHERE = Box(_FARTHEST, _FARTHEST, -_FARTHEST, -_FARTHEST)
+EVERYWHERE = Rect(-FARTHEST, -FARTHEST, FARTHEST, FARTHEST)
+NOWHERE = Rect(FARTHEST, FARTHEST, -FARTHEST, -FARTHEST)
 
 
 @dataclass(frozen=True)
@@ -101,11 +62,11 @@ class Space:
             dx, dy = margin / np.minimum(kx0, kx1), margin / np.minimum(ky0, ky1)
         return np.stack([x0 - dx, y0 - dy, x1 + dx, y1 + dy], axis=-1)
 
-    def grown(self, box: Box, metres: float) -> Box:
+    def grown(self, box: Rect, metres: float) -> Rect:
         if self.crs:
-            return Box(*self.grow(np.array(box), metres).tolist())
+            return Rect(*self.grow(np.array(box), metres).tolist())
         margin = float(metres) + TOUCH  # The same without numpy: a page's key takes several of these.
-        return Box(box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin)
+        return Rect(box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin)
 
     def buffer(self, geometries: Any, metres: Any) -> Any:
         """For each of an array of geometries, the area within `metres` of it."""
@@ -122,7 +83,7 @@ class Space:
         if crs != self.crs:
             both = np.reshape(transformer(crs, self.crs).transform(x.ravel(), y.ravel()), (2, *x.shape))
             x, y = np.where(np.isfinite(both).all(axis=0), both, np.nan)
-        return x + self.turns_to_middle(x), y
+        return nearest_turn(x, self.middle, self.turn) if self.turn else x, y
 
     def turns_to_middle(self, x: Any) -> Any:
         """What to add to a longitude to bring it nearest the terrain; 0 for other coordinates."""
@@ -163,23 +124,23 @@ class GridView:
             return self.transform.index(x - self._shift, y)
         return self.transform.index(*Space(self.transform.crs, self.middle).adopt(x, y, self.space.crs))
 
-    def box(self, window: Window) -> Box:
+    def box(self, window: Window) -> Rect:
         """A box that holds the window's samples."""
         columns, rows = (window.left, window.right - 1), (window.top, window.bottom - 1)
         if self.native:
-            return _image_of(Box(columns[0], rows[0], columns[1], rows[1]), self.position)
-        x, y = self.position(*Box(columns[0], rows[0], columns[1], rows[1]).outline())
+            return _image_of(Rect(columns[0], rows[0], columns[1], rows[1]), self.position)
+        x, y = self.position(*Rect(columns[0], rows[0], columns[1], rows[1]).probes())
         if np.isnan(x).any():
             return EVERYWHERE
-        return _with_bulge(Box.around(x, y))
+        return _with_bulge(Rect.around(x, y))
 
-    def window(self, box: Box) -> Window:
+    def window(self, box: Rect) -> Window:
         """A window that holds the samples in the box; the least such, if the grid is upright and `native`."""
         if self.native:
             found = _image_of(box, self.index)
         else:
-            found = _with_bulge(Box.around(*self.index(*box.outline())))
-        if not all(abs(index) < _FARTHEST for index in found):
+            found = _with_bulge(Rect.around(*self.index(*box.probes())))
+        if not all(abs(index) < FARTHEST for index in found):
             found = EVERYWHERE
         left, top, right, bottom = found
         return Window(math.ceil(top), math.floor(bottom) + 1, math.ceil(left), math.floor(right) + 1)
@@ -206,17 +167,17 @@ def known_crs(name: str) -> str:
     raise InputError(f"unknown CRS {name[:80]!r}; expected one such as EPSG:32632")
 
 
-def _image_of(box: Box, affine: Callable[[Any, Any], tuple[Any, Any]]) -> Box:
+def _image_of(box: Rect, affine: Callable[[Any, Any], tuple[Any, Any]]) -> Rect:
     """The bounds of a box's corners under an affine map."""
     x0, y0, x1, y1 = box
     xs, ys = zip(affine(x0, y0), affine(x1, y0), affine(x0, y1), affine(x1, y1), strict=True)
-    return Box(float(min(xs)), float(min(ys)), float(max(xs)), float(max(ys)))
+    return Rect(float(min(xs)), float(min(ys)), float(max(xs)), float(max(ys)))
 
 
-def _with_bulge(box: Box) -> Box:
-    """Grow a box made from an `outline`, whose sides may curve between the sampled points."""
-    margin = max(box.x1 - box.x0, box.y1 - box.y0) / 64
-    return Box(box.x0 - margin, box.y0 - margin, box.x1 + margin, box.y1 + margin)
+def _with_bulge(box: Rect) -> Rect:
+    """Grow a box made from `probes`, whose sides may curve between the sampled points."""
+    margin = max(box.width, box.height) / 64
+    return box.grown(margin, margin)
 
 
 def _scaled(geometries: Any, scales: Floats) -> Any:
@@ -231,7 +192,7 @@ def _scales(crs: str) -> tuple[Floats, Floats, Floats] | None:
     A projection's units count as true lengths, as in surveying, except for Mercator.
     """
     system, latitude = system_of(crs), np.radians(np.linspace(-89.99, 89.99, 3601))
-    eccentricity = _EARTH_ECCENTRICITY_SQUARED if system.on_earth else 0
+    eccentricity = WGS84.eccentricity_squared if system.on_earth else 0
     squash = 1 - eccentricity * np.sin(latitude) ** 2
     east, north = np.cos(latitude) / np.sqrt(squash), (1 - eccentricity) / squash**1.5  # In equatorial radii.
     if system.geographic:

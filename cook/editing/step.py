@@ -9,10 +9,10 @@ from cook.arrays import Floats
 from cook.editing.datum import SeaLevel
 from cook.editing.masks import LocatedMask
 from cook.editing.patch import HeightPatch
-from cook.editing.space import Box
 from cook.editing.targets import Region
 from cook.recipe.values import Table
 from cook.sources.limits import check_height_limit
+from cook.tiling import Rect
 
 
 class Effect(ABC):
@@ -26,15 +26,15 @@ class Effect(ABC):
         """How many rows and columns it reads on each side of a sample."""
         return 0, 0
 
-    def bounds(self) -> Box | None:
+    def bounds(self) -> Rect | None:
         """Return a box outside which it changes nothing; None if there is no such box."""
         return None
 
-    def may_change(self, box: Box) -> bool:
+    def may_change(self, box: Rect) -> bool:
         """Return False only if it is known to leave this ground's samples in `box` as they are."""
         return True
 
-    def digest(self, box: Box) -> str | None:
+    def digest(self, box: Rect) -> str | None:
         """Return a hash of its inputs in `box`, other than the tool's settings; None if it does nothing."""
         return ""
 
@@ -43,7 +43,7 @@ class _NoEffect(Effect):
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
         return patch.heights
 
-    def digest(self, box: Box) -> None:
+    def digest(self, box: Rect) -> None:
         return None
 
 
@@ -62,10 +62,10 @@ class AboveSeaLevel(Effect):
         new = self.effect.apply(replace(patch, heights=old, around=old), weight)
         return np.where(new == old, patch.heights, new + sea)
 
-    def bounds(self) -> Box | None:
+    def bounds(self) -> Rect | None:
         return self.effect.bounds()
 
-    def digest(self, box: Box) -> str | None:
+    def digest(self, box: Rect) -> str | None:
         return None if (key := self.effect.digest(box)) is None else key + self.sea.key
 
 
@@ -79,7 +79,7 @@ class Step:
     index: int  # In the recipe's `steps`.
     tool: Table  # The `[[steps]]` entry.
     region: Region
-    box: Box  # The target's bounds; for `whole`, the terrain's.
+    box: Rect  # The target's bounds; for `whole`, the terrain's.
     filter: LocatedMask | None
     key: str  # Of the tool's settings, the target and the mask.
     sampled: bool  # Whether it acts on samples alone, and so does nothing between them.
@@ -105,7 +105,7 @@ class Step:
         check_height_limit(heights, f"step {self.index + 1}")
         return heights
 
-    def digest(self, box: Box) -> str | None:
+    def digest(self, box: Rect) -> str | None:
         """A content hash of what it does within `box`; None if that is nothing."""
         if not self.region.meets(box):
             return None

@@ -13,9 +13,10 @@ from cook.arrays import Floats
 from cook.editing.nearby import Area
 from cook.editing.segments import LineDistance
 from cook.editing.shapes import Shapes, arrays_of, geometry_of
-from cook.editing.space import TOUCH, Box, Space
+from cook.editing.space import TOUCH, Space
 from cook.errors import InputError
 from cook.recipe.values import Distance, Fraction, Length, Number, Table, WrongKey, as_variant, chosen
+from cook.tiling import Rect
 from cook.workspace import Inputs, digest
 
 _FEATHER = "Metres inside the border over which the weight rises smoothly from 0 to 1."
@@ -38,14 +39,14 @@ _CURVES: dict[str, Callable[[Floats], Floats]] = {
 class Region:
     """A target located on a terrain. The base class covers everything; its subclasses are bounded."""
 
-    box: Box | None = None
+    box: Rect | None = None
     key = "whole"
 
     def weight(self, x: Floats, y: Floats) -> Floats:
         """Return values from 0 to 1 at each point; `x` and `y` have one shape."""
         return np.ones(x.shape)
 
-    def meets(self, box: Box) -> bool:
+    def meets(self, box: Rect) -> bool:
         """False only if the weight is 0 throughout `box`."""
         return True
 
@@ -60,14 +61,14 @@ class Nowhere(Region):
     def weight(self, x: Floats, y: Floats) -> Floats:
         return np.zeros(x.shape)
 
-    def meets(self, box: Box) -> bool:
+    def meets(self, box: Rect) -> bool:
         return False
 
 
 class _Rectangle(Region):
-    box: Box
+    box: Rect
 
-    def __init__(self, box: Box, feather: float, space: Space) -> None:
+    def __init__(self, box: Rect, feather: float, space: Space) -> None:
         self.box, self._feather, self._space = box, feather, space
         self.key = digest("rect", box, feather)
 
@@ -76,13 +77,13 @@ class _Rectangle(Region):
         inside = np.minimum(np.minimum(x - x0, x1 - x) * kx, np.minimum(y - y0, y1 - y) * ky)
         return smoothstep(inside / self._feather) if self._feather else (inside >= -TOUCH).astype(float)
 
-    def meets(self, box: Box) -> bool:
+    def meets(self, box: Rect) -> bool:
         return box.meets(self.box)
 
     def area(self) -> Any:
         return (
             shapely.box(*self.box)
-            if self.box.x0 < self.box.x1 and self.box.y0 < self.box.y1
+            if self.box.west < self.box.east and self.box.south < self.box.north
             else shapely.Polygon()
         )
 
@@ -94,7 +95,7 @@ class _Stroke(Region):
         x, y = np.concatenate([line[:, :2] for line in lines]).T
         kx, ky = space.scale(y)
         dx, dy = brush.radius / kx, brush.radius / ky
-        self.box = Box.around([x - dx, x + dx], [y - dy, y + dy])
+        self.box = Rect.around([x - dx, x + dx], [y - dy, y + dy])
         self.key = digest(brush.settings("points"), *lines)
 
     def weight(self, x: Floats, y: Floats) -> Floats:
@@ -105,7 +106,7 @@ class _Stroke(Region):
         t = np.clip((distance - radius * (1 - falloff)) / (radius * falloff), 0, 1)
         return np.where(distance < radius, self._brush.strength * _CURVES[self._brush.curve](t), 0)
 
-    def meets(self, box: Box) -> bool:
+    def meets(self, box: Rect) -> bool:
         return self._segments.is_near(box)
 
     def area(self) -> Any:
@@ -117,7 +118,7 @@ class _Polygons(Region):
     def __init__(self, area: Any, feather: float, space: Space) -> None:
         rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapely.get_parts(area))]
         self._area, self._border, self._feather = Area(area), LineDistance(rings, feather, space), feather
-        self.box = Box(*area.bounds)
+        self.box = Rect(*area.bounds)
         self.key = digest("polygon", feather, *rings)
 
     def weight(self, x: Floats, y: Floats) -> Floats:
@@ -126,7 +127,7 @@ class _Polygons(Region):
             return np.where(inside, smoothstep(distance / self._feather), 0)
         return (inside | (distance <= TOUCH)).astype(float)
 
-    def meets(self, box: Box) -> bool:
+    def meets(self, box: Rect) -> bool:
         return self._area.meets(box)
 
     def area(self) -> Any:
@@ -176,15 +177,19 @@ class RectTarget(StepTarget):
     def locate(self, space: Space, inputs: Inputs) -> Region:
         ys = [y for y in (self.z0, self.z1, self.y0, self.y1) if y is not None]
         xs = np.array([self.x0, self.x1])
-        box = Box.around(xs + space.turns_to_middle(xs.mean()), ys)
+        box = Rect.around(xs + space.turns_to_middle(xs.mean()), ys)
         if self.rotation % 360 == 0:
             return _Rectangle(box, self.feather, space)
-        if not (turned := _turned(box, self.rotation, space)).area or box.x0 == box.x1 or box.y0 == box.y1:
+        if (
+            not (turned := _turned(box, self.rotation, space)).area
+            or box.west == box.east
+            or box.south == box.north
+        ):
             raise InputError("a rectangle of no area takes no `rotation`; for a line, use a brush")
         return _Polygons(turned, self.feather, space)
 
 
-def _turned(box: Box, degrees: float, space: Space) -> Any:
+def _turned(box: Rect, degrees: float, space: Space) -> Any:
     """The polygon of a box that is rotated on the ground, where a unit of x and one of y may differ."""
     kx, ky = space.scale(box.centre[1])
     metres = np.array([kx, ky if space.crs else -ky])  # East and north.

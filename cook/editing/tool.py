@@ -20,7 +20,7 @@ from cook.editing.paint.layers import PaintLayer
 from cook.editing.paint.painted import Paint
 from cook.editing.roads.bed import Bed
 from cook.editing.shapes import Zone
-from cook.editing.space import NOWHERE, Box, Space
+from cook.editing.space import NOWHERE, Space
 from cook.editing.step import Effect, Step
 from cook.editing.targets import AnyTarget, WholeTarget
 from cook.editing.water.sea import Sea
@@ -28,6 +28,7 @@ from cook.recipe.positions import Keys
 from cook.recipe.values import Flag, Table, as_variant, chosen
 from cook.sources.grid import Grid
 from cook.sources.mosaic import Mosaic
+from cook.tiling import Rect
 from cook.workspace import Workspace
 
 
@@ -37,7 +38,7 @@ class EditContext:
 
     mosaic: Mosaic  # The sources, with the chunks that steps create.
     ground: EditedSurface
-    box: Box  # Of the samples that exist so far.
+    box: Rect  # Of the samples that exist so far.
     workspace: Workspace
     open_asset: Callable[[Path], Grid]
     steps: list[Step] = field(default_factory=list)  # Those prepared so far.
@@ -72,7 +73,7 @@ class EditContext:
         if step.effect and not isinstance(step.effect, Bed):
             self.movers += (step,)
 
-    def beds_near(self, box: Box) -> list[Step]:
+    def beds_near(self, box: Rect) -> list[Step]:
         """The steps so far whose beds' bounds meet a box."""
         return [self.steps[index] for index in np.flatnonzero(box.meets(self.bed_boxes))]
 

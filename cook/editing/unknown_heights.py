@@ -22,7 +22,7 @@ def forget_zeros(features: list[Feature], file: Path, step: Step, context: EditC
     if not (lines and context.space.crs):
         return
     points, box = np.concatenate([line for _, line in lines]), context.box
-    x, y = points[:, 0].clip(box.x0, box.x1), points[:, 1].clip(box.y0, box.y1)
+    x, y = points[:, 0].clip(box.west, box.east), points[:, 1].clip(box.south, box.north)
     sea = context.sea_level
     ground = context.ground.heights(step.index, x, y) - (sea.at(x, y) if sea else 0)
     starts, labels = np.cumsum([len(line) for _, line in lines]), []

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from cook.tin.mesh import QUANT_MAX
+from cook.tiling import QUANT_MAX
 
 _TOLERANCE = QUANT_MAX / 128 / 2  # Half of what is allowed, since a boundary may move diagonally.
 _ON_GLOBE = _TOLERANCE / 4  # About a pixel, since it must meet the rim of a hole in other terrain.

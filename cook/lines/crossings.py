@@ -1,10 +1,11 @@
-"""Cutting segments, which are rows of x0, y0, x1, y1: at the lines of a grid, into parts, and to a box."""
+"""Cutting segments, which are rows of x0, y0, x1, y1: at the lines of a grid, and into equal parts."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from cook.arrays import Array, Floats, Ints, runs
+from cook.geometry import points_along
 
 
 def find_crossings(
@@ -41,12 +42,6 @@ def split_at_grid(points: Floats, owner: Ints, spacing: float) -> tuple[Floats, 
     return points, owner
 
 
-def points_along(segments: Floats, share: Floats) -> tuple[Floats, Floats]:
-    """The x and y that lie `share` of the way along each segment."""
-    x0, y0, x1, y1 = segments.T
-    return x0 + (x1 - x0) * share, y0 + (y1 - y0) * share
-
-
 def split(segments: Floats, crossings: Sequence[tuple[Array, ...]]) -> Floats:
     """Cut segments at the results of `find_crossings`."""
     segment = np.concatenate([np.arange(len(segments)), *(each[0] for each in crossings)])
@@ -74,19 +69,3 @@ def _pieces(segments: Floats, segment: Ints, share: Floats) -> Floats:
     goes_on = np.flatnonzero(segment[1:] == segment[:-1])
     pieces[goes_on, 2:] = pieces[goes_on + 1, :2]
     return pieces
-
-
-def clip_to_box(segments: Floats, box: Sequence[float]) -> Floats:
-    """The parts of segments in a closed box, by the method of Liang and Barsky."""
-    low, high = np.array(box[:2]), np.array(box[2:])
-    start, extent = segments[:, :2], segments[:, 2:] - segments[:, :2]
-    is_inside = (start >= low) & (start <= high)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        to_low, to_high = (low - start) / extent, (high - start) / extent
-    enters = np.where(extent == 0, np.where(is_inside, 0, np.inf), np.minimum(to_low, to_high))
-    leaves = np.where(extent == 0, 1, np.maximum(to_low, to_high))
-    first, last = np.maximum(enters.max(axis=1), 0), np.minimum(leaves.min(axis=1), 1)
-    meets = first <= last
-    segments = segments[meets]
-    ends = np.column_stack([*points_along(segments, first[meets]), *points_along(segments, last[meets])])
-    return ends.clip(np.tile(low, 2), np.tile(high, 2))

@@ -11,7 +11,7 @@ import shapely
 
 from cook.arrays import Array, Floats, runs
 from cook.lines.crossings import split_at_grid
-from cook.tin.mesh import QUANT_MAX
+from cook.tiling import QUANT_MAX
 
 
 def segments_of(lines: Any) -> Floats:

@@ -15,8 +15,9 @@ import numpy as np
 import shapely
 
 from cook.arrays import Array, Bools, Floats, Ints
+from cook.geometry import clip_to_box
 from cook.lazy import lazy
-from cook.lines.crossings import clip_to_box, shorten
+from cook.lines.crossings import shorten
 from cook.lod.curvature import max_vertex_spacing
 from cook.meshing.control_points import EXACT, NO_POINTS, ControlPoints
 from cook.meshing.effort import EFFORTS

@@ -6,8 +6,9 @@ import numpy as np
 import shapely
 
 from cook.arrays import Array, Bools, Floats
+from cook.geometry import clip_to_box
 from cook.lazy import lazy
-from cook.lines.crossings import clip_to_box, find_crossings, split
+from cook.lines.crossings import find_crossings, split
 from cook.lod.context import BuildContext, TileInput
 from cook.lod.job import MeshJob
 from cook.meshing.control_points import NO_POINTS, ControlPoints

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Bools, Floats
-from cook.lines.crossings import divide, find_crossings, points_along
+from cook.geometry import points_along
+from cook.lines.crossings import divide, find_crossings
 from cook.meshing.fitting import Fitting
 from cook.surface.ground import BED, TileGround
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Array, Bools, Floats
-from cook.lines.crossings import clip_to_box
+from cook.geometry import clip_to_box
 from cook.meshing import lines
 from cook.meshing.control_points import NO_POINTS, ControlPoints
 from cook.meshing.fitting import Fitting, rms

@@ -11,7 +11,7 @@ import shapely
 from pydantic import Field, FiniteFloat
 
 from cook.editing.shapes import Shapes
-from cook.editing.space import Box, Space
+from cook.editing.space import Space
 from cook.editing.targets import TARGETS, Region, StepTarget
 from cook.editing.tool import Tool, registry
 from cook.errors import InputError
@@ -20,6 +20,7 @@ from cook.preview.outline import ItemReference
 from cook.preview.typed import PageRequest, fill_form, read_form, validate
 from cook.recipe.values import Table, suggest
 from cook.surface.projection import Projection, Scaling
+from cook.tiling import Rect
 from cook.workspace import Inputs
 from formats.text import is_number, show
 
@@ -93,7 +94,7 @@ class Drafter:
         """A region's weight as Base64 bytes, south row first, and its rectangle in the frame."""
         if region is None or region.box is None or self.projection is None:
             return None
-        west, south, east, north = Box.around(*self.projection.forward(*region.box.outline()))
+        west, south, east, north = Rect.around(*self.projection.forward(*region.box.probes()))
         if not (0 < east - west < np.inf and 0 < north - south < np.inf):
             return None
         centres = (np.arange(_TINT_PIXELS) + 0.5) / _TINT_PIXELS
@@ -134,7 +135,7 @@ class Drafter:
         points = self._to_own(request.points)
         shape: dict[str, Any] = {"points": points}
         if request.mode == "rect":
-            shape = dict(zip(("x0", "z0", "x1", "z1"), Box.around(*zip(*points, strict=True)), strict=True))
+            shape = dict(zip(("x0", "z0", "x1", "z1"), Rect.around(*zip(*points, strict=True)), strict=True))
         return step | {"target": read_form(fields, request.target, {"mode": request.mode}) | shape}
 
     def _locate(self, step: dict[str, Any], shape: str | None) -> Region | None:
@@ -157,7 +158,7 @@ class Drafter:
             box = locate(stroke | {"radius": width / 2}).box
             assert box
             east, north = space.scale(box.centre[1])
-            pixel = float(max((box.x1 - box.x0) * east, (box.y1 - box.y0) * north)) / _TINT_PIXELS
+            pixel = float(max(box.width * east, box.height * north)) / _TINT_PIXELS
             return locate(stroke | {"radius": max(width / 2, pixel)})
         target = {"mode": "polygon", **shapes} if shape else _target_of(step)
         region = locate(target)
@@ -181,7 +182,7 @@ class Drafter:
 
 
 def _corners(points: list[list[float]]) -> list[list[float]]:
-    x0, y0, x1, y1 = Box.around(*zip(*points, strict=True))
+    x0, y0, x1, y1 = Rect.around(*zip(*points, strict=True))
     return [[x0, y0], [x1, y0], [x1, y1], [x0, y1]]
 
 

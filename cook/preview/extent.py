@@ -71,7 +71,7 @@ def height_range(tileset: Tileset) -> tuple[float, float]:
             continue  # The error is reported when the tile is drawn.
         x, y = tileset.tiling.rect(name).from_uv(tile.u.astype(float), tile.v.astype(float))
         x = x + 360 * (tileset.tiling.is_globe & (x < rect.west))
-        heights = tile.heights()[(x >= rect.west) & (x <= rect.east) & (y >= rect.south) & (y <= rect.north)]
+        heights = tile.heights()[rect.holds(x, y)]
         inside += [heights.min(), heights.max()] if len(heights) else []
         anywhere += [tile.header.min_height, tile.header.max_height]
     found = inside or anywhere or [0.0]

@@ -11,8 +11,8 @@ import numpy as np
 
 from cook.arrays import Bools, Floats, Ints
 from cook.errors import InputError
+from cook.geometry import along, shares_in_box
 from cook.runtime.frame import Frame
-from cook.runtime.ground import along, clip_segments
 from cook.runtime.mesh_index import MeshIndex
 from cook.runtime.quadtree import leaves, source
 from cook.runtime.tile_ground import TileGround
@@ -150,7 +150,7 @@ def _largest_gap(
 
 def _clipped(starts: Floats, ends: Floats, region: Rect) -> tuple[Floats, Floats]:
     """The parts of segments that lie in a region."""
-    enter, leave = clip_segments(starts[:, :2], ends[:, :2], np.array(region[:2]), np.array(region[2:]))
+    enter, leave = shares_in_box(starts[:, :2], ends[:, :2], np.array(region[:2]), np.array(region[2:]))
     meets = enter <= leave
     starts, ends = starts[meets], ends[meets]
     return along(starts, ends, enter[meets]), along(starts, ends, leave[meets])

@@ -49,7 +49,7 @@ def _squares(change: CutFill, area: Any) -> Iterator[Any]:
     if max(across, up) <= _SIDE and not is_thin:
         yield area
         return
-    x, y = (rect.west + rect.east) / 2, (rect.south + rect.north) / 2
+    x, y = rect.centre
     halves = [{"east": x}, {"west": x}] if across > up else [{"north": y}, {"south": y}]
     for half in halves:
         yield from _squares(change, shapely.intersection(area, shapely.box(*rect._replace(**half))))

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cook.arrays import Floats
+from cook.geometry import nearest_turn
 from cook.runtime.tileset import Tileset
 from cook.surface.placement import Placement
 from cook.surface.projection import Projection, Scaling, projection
@@ -42,7 +43,7 @@ class Frame:
         return self.axes == _ON_THE_GLOBE
 
     def from_query(self, x: Floats, z: Floats) -> tuple[Floats, Floats]:
-        return (wrap_longitudes(x), z) if self.globe else self.scaling.forward(x, z)
+        return (nearest_turn(x), z) if self.globe else self.scaling.forward(x, z)
 
     def to_query(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         x, z = self.scaling.inverse(x, y)
@@ -54,12 +55,6 @@ class Frame:
             return Globe().metres(z)
         assert isinstance(self.scaling, Scaling)
         return np.full(np.shape(z), self.scaling.scale[0]), np.full(np.shape(z), self.scaling.scale[1])
-
-
-def wrap_longitudes(x: Floats) -> Floats:
-    """Bring longitudes within ±180°. Those already in range are returned exactly."""
-    with np.errstate(invalid="ignore"):
-        return x - 360 * np.round(x / 360)
 
 
 def to_drawing(tiling: Tiling, vectors: Floats) -> Floats:

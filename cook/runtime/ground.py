@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cook.arrays import Floats, Ints
+from cook.geometry import along, shares_in_box
 from cook.runtime.frame import Frame, ground_axes, to_geodetic
 from cook.tiling import Globe, Rect
 
@@ -113,22 +114,6 @@ def call_on_arrays(function: Callable[[Any, Any], Any], x: Floats, z: Floats) ->
         return np.array(list(map(function, x.tolist(), z.tolist())), float)
 
 
-def clip_segments(starts: Floats, ends: Floats, low: Any, high: Any) -> tuple[Floats, Floats]:
-    """The parameters at which segments enter and leave closed boxes. For a miss, leave < enter."""
-    deltas = ends - starts
-    with np.errstate(all="ignore"):
-        near, far = (low - starts) / deltas, (high - starts) / deltas
-    parallel = np.where((low <= starts) & (starts <= high), np.inf, -np.inf)
-    enter = np.where(deltas == 0, -parallel, np.minimum(near, far)).max(axis=1)
-    leave = np.where(deltas == 0, parallel, np.maximum(near, far)).min(axis=1)
-    return np.maximum(enter, 0.0), np.minimum(leave, 1.0)
-
-
-def along(starts: Floats, ends: Floats, shares: Floats) -> Floats:
-    """The points at parameters `shares`, from 0 to 1, along segments."""
-    return starts + shares[:, None] * (ends - starts)
-
-
 def layer_table(properties: dict[str, Any]) -> Sequence[dict[str, Any]]:
     """The layers among a terrain's properties. A terrain without any has one: its material."""
     appearance = properties.get("appearance")
@@ -162,7 +147,7 @@ def _cross(ground: GroundModel, box: Rect, starts: Floats, ends: Floats) -> Floa
     west, south, east, north = box
     top = ground.max_height + 1
     low, high = np.array([west, south, -top]), np.array([east, north, top])
-    enter, leave = clip_segments(starts, ends, low, high)
+    enter, leave = shares_in_box(starts, ends, low, high)
     shares = np.full(len(starts), np.nan)
     within = enter <= leave
     starts, ends, enter, leave = starts[within], ends[within], enter[within], leave[within]

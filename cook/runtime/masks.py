@@ -11,15 +11,16 @@ from cook.arrays import Floats
 from cook.editing.edited import EditedGrid
 from cook.editing.measures import Flow, Sediment
 from cook.editing.patch import HeightPatch
-from cook.editing.segments import nearest_on, ring_segments
-from cook.editing.space import Box
+from cook.editing.segments import nearest_on
 from cook.errors import InputError
+from cook.geometry import ring_segments
 from cook.runtime.asset_ground import AssetGround
 from cook.runtime.ground import GroundModel
 from cook.sources.grid import Window
 from cook.sources.sampling import sample
 from cook.surface.projection import polygons_of
 from cook.surface.terrain import Terrain
+from cook.tiling import Rect
 from cook.workspace import Workspace
 from formats.text import show
 
@@ -70,7 +71,7 @@ def _measure(name: str, terrain: Terrain, workspace: Workspace) -> Callable[[Flo
     grids: list[EditedGrid] = [layer.grid for layer in asset.layers]  # type: ignore[misc]
     of_patch: Callable[[HeightPatch], Floats]
     if name == "flow":
-        box = Box(*terrain.own_box(terrain.box))
+        box = Rect(*terrain.own_box(terrain.box))
         of_patch = Flow.of(len(asset.steps), grids, workspace.store, workspace.warn, box).at
     elif name == "sediment":
         of_patch = Sediment.of(asset.steps, grids).at

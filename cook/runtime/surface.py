@@ -149,7 +149,7 @@ class HeightSurface:
         x, z = np.broadcast_arrays(np.asarray(x, float), np.asarray(z, float))
         east, north = self._frame.from_query(x.ravel(), z.ravel())
         box = _with_slack(self._box) if self._box == self._ground.box else self._box
-        inside = (east >= box.west) & (east <= box.east) & (north >= box.south) & (north <= box.north)
+        inside = box.holds(east, north)
         if x.size and inside.all():
             return query(east, north).reshape(x.shape)[()]
         answers = np.full(x.size, nothing)

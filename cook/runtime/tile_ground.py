@@ -9,9 +9,10 @@ import numpy as np
 from cachetools import LRUCache
 
 from cook.arrays import Array, Floats, Ints
+from cook.geometry import along
 from cook.runtime import kernels, quadtree
 from cook.runtime.frame import Frame
-from cook.runtime.ground import GroundModel, along, layer_table
+from cook.runtime.ground import GroundModel, layer_table
 from cook.runtime.mesh_index import MeshIndex
 from cook.runtime.splats import Splat
 from cook.runtime.tileset import Tileset

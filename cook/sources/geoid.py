@@ -50,9 +50,8 @@ class Geoid:
         turn = system_of(transform.crs).turn
         if turn and abs((right - left) * transform.across[0] - turn) < transform.across[0] / 2:
             # It goes round the world: repeat it, for the cell between its last column and its first.
-            self._stack = Stack(
-                transform, sheets + [sheet.on(transform, 0, right - left) for sheet in sheets]
-            )
+            copies = [sheet.on(transform, 0, by) for sheet in sheets for by in (left - right, right - left)]
+            self._stack = Stack(transform, sheets + copies)
             self._rows = top, bottom - 1
 
     def worldwide(self) -> "Geoid":

@@ -7,8 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from cook.arrays import Bools, Floats
+from cook.geometry import nearest_turn
 from cook.jit import inline, kernel
-from cook.sources.crs import convert, system_of
+from cook.sources.crs import convert, middle_of, system_of
 from cook.sources.grid import GeoTransform, Window
 from cook.sources.pages import PAGE
 
@@ -38,12 +39,10 @@ def indices(source: Readable, x: Floats, y: Floats, crs: str | None) -> tuple[Fl
     """The source's fractional columns and rows at points in `crs`."""
     own = source.transform
     x, y = convert(x, y, crs, own.crs)
-    with np.errstate(invalid="ignore"):
-        if own.crs and own.upright and (turn := system_of(own.crs).turn):
-            west = own.origin[0] + (source.extent.left - _ON_A_SAMPLE) * own.across[0]
-            x = x - turn * np.floor((x - west) / turn)
-        column, row = own.index(x, y)
-        return _snapped(column), _snapped(row)
+    if own.crs and (turn := system_of(own.crs).turn):
+        x = nearest_turn(x, middle_of(own, source.extent)[0], turn)
+    column, row = own.index(x, y)
+    return _snapped(column), _snapped(row)
 
 
 def sample(source: Readable, column: Floats, row: Floats, read: Read | None = None) -> Floats:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from cook.editing.space import Box
 from cook.surface.areas import meets
 from cook.surface.terrain import Terrain
 from cook.surface.view import nearest_turn
@@ -15,7 +14,7 @@ def decks_in_frame(terrain: Terrain, rect: Rect | None = None) -> list[dict[str,
     """The `quads` and any `layer` of each deck that reaches the ground, and may meet `rect` if given."""
     found, decks = [], terrain.asset.decks
     if rect and decks:
-        box = Box(*terrain.own_box(rect.grown(rect.width / 64, rect.height / 64)))
+        box = Rect(*terrain.own_box(rect.grown(rect.width / 64, rect.height / 64)))
         decks = [deck for deck in decks if box.meets(deck.box)]
     for deck in decks:
         x, y = terrain.projection.forward(deck.quads[..., 0].ravel(), deck.quads[..., 1].ravel())

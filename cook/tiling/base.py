@@ -6,11 +6,15 @@ Its *space* is where headers and normals live: Earth-centred metres, or east, no
 
 import math
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
 
 from cook.arrays import Floats
+from formats.quantized_mesh import MAX_COORDINATE
 
-QUANT_MAX = 32767  # The quantisation maximum: a tile's u, v and height run from 0 to this.
+QUANT_MAX = MAX_COORDINATE  # The quantisation maximum: a tile's u, v and height run from 0 to this.
+FARTHEST = 2.0**50  # Beyond any coordinate or index, yet safe to compute with.
 STEPS_THAT_FIT = 4.3  # The least bound, in height steps: an edge leaves an eighth of it for half a step.
 METRES_A_DEGREE = 111_700  # At most, anywhere on the Earth.
 SIDES = ((-1, 0), (0, -1), (1, 0), (0, 1))  # West, south, east, north: the order of a tile's edge lists.
@@ -36,12 +40,27 @@ WGS84 = Ellipsoid(6378137.0, 6356752.3142451793)
 
 
 class Rect(NamedTuple):
-    """A closed rectangle in a frame."""
+    """A closed rectangle. `south` is its least y, which is a game terrain's north if y is its own z."""
 
     west: float
     south: float
     east: float
     north: float
+
+    @classmethod
+    def around(cls, x: Any, y: Any) -> "Rect":
+        return cls(float(np.min(x)), float(np.min(y)), float(np.max(x)), float(np.max(y)))
+
+    @classmethod
+    def around_known(cls, x: Floats, y: Floats) -> "Rect":
+        """The bounds of the points that are not NaN. If there are none, it meets nothing."""
+        low = (np.fmin.reduce(a, axis=None, initial=FARTHEST) for a in (x, y))
+        high = (np.fmax.reduce(a, axis=None, initial=-FARTHEST) for a in (x, y))
+        return cls(*map(float, low), *map(float, high))
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return (self.west + self.east) / 2, (self.south + self.north) / 2
 
     @property
     def width(self) -> float:
@@ -54,13 +73,21 @@ class Rect(NamedTuple):
     def grown(self, dx: float, dy: float) -> "Rect":
         return Rect(self.west - dx, self.south - dy, self.east + dx, self.north + dy)
 
-    def meets(self, other: "Rect") -> bool:
-        return (
-            self.west <= other.east
-            and other.west <= self.east
-            and self.south <= other.north
-            and other.south <= self.north
-        )
+    def holds(self, x: Floats, y: Floats) -> Any:
+        return (x >= self.west) & (x <= self.east) & (y >= self.south) & (y <= self.north)
+
+    def meets(self, other: Any) -> Any:
+        """Whether it meets a rectangle, or each row of an array of them."""
+        west, south, east, north = other if isinstance(other, tuple) else other.T
+        return (west <= self.east) & (east >= self.west) & (south <= self.north) & (north >= self.south)
+
+    def clipped(self, other: "Rect") -> "Rect":
+        """The part shared with a rectangle that it `meets`."""
+        return Rect(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
+    def probes(self) -> tuple[Floats, Floats]:
+        """Enough points to bound its image in another CRS, as a row of x and a column of y."""
+        return np.linspace(self.west, self.east, 17), np.linspace(self.south, self.north, 17)[:, None]
 
     def to_uv(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """The unrounded u, v of places, in a tile with this rectangle."""

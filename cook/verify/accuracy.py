@@ -216,7 +216,7 @@ class Accuracy:
         """The tile's vertices on the data in a piece. Most are cleared by the piece's own heights."""
         surface = self._listing.surface(tile)
         x, y = self._tiling.rect(tile).from_uv(surface.u, surface.v)
-        doubtful = (x >= piece.west) & (x <= piece.east) & (y >= piece.south) & (y <= piece.north)
+        doubtful = piece.holds(x, y)
         x, y = x[doubtful], y[doubtful]
         errors = np.abs(surface.heights[doubtful] - patch.heights(x, y))
         doubtful[doubtful] = ~(errors <= (self._listing.bound(tile) or 0))

@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats, Ints, runs
+from cook.geometry import points_along
 from cook.runtime.base_tileset import COARSE_SHARE, BaseTileset
 from cook.surface.falloff import NODE_LEVELS, NODE_REACH
 from cook.surface.ground import BED, FALLOFF, TileGround
@@ -17,7 +18,7 @@ from cook.tiling import QUANT_MAX, STEPS_THAT_FIT, Rect, TileId
 from cook.verify.findings import Violation, Violations, count
 from cook.verify.listing import ROUNDING, Listing
 from cook.verify.point_index import PointIndex
-from cook.verify.segments import along, clip_to_tile
+from cook.verify.segments import clip_to_tile
 from cook.verify.source import Reference
 from cook.verify.structure import UV_RECT
 
@@ -158,7 +159,7 @@ class Between:
         if not len(lines):
             return Misses(*np.empty((4, 0)))
         pieces = _cut(lines, [*self._cell_crossings(lines), self._edge_crossings(lines)])
-        u, v = (each.ravel() for each in along(pieces, _THIRDS))
+        u, v = (each.ravel() for each in points_along(pieces, _THIRDS))
         found = self._ground.at(u, v)
         start, middle, end = errors = (self._heights(u, v) - found.height).reshape(3, -1)
         a = 2 * (start - 2 * middle + end)
@@ -168,10 +169,10 @@ class Between:
         largest = np.fmax(np.fmax.reduce(np.abs(errors)), np.abs(start + turn * (b + turn * a)))
         suspect = (largest > self._bound) | (np.ptp(found.surface.reshape(3, -1), axis=0) > 0)
         pieces = pieces[suspect]
-        probes = [along(pieces, share) for share in (0.0, 0.5, 1.0, turn[suspect])]
+        probes = [points_along(pieces, share) for share in (0.0, 0.5, 1.0, turn[suspect])]
         for axis in range(2):
             piece, share = _whole_numbers(pieces[:, axis], pieces[:, axis + 2])
-            probes.append(along(pieces[piece], share))
+            probes.append(points_along(pieces[piece], share))
         u, v = np.hstack(probes)
         return self._misses(u, v, self._heights(u, v), self._bound)
 
@@ -239,7 +240,7 @@ def _cut(lines: Floats, crossings: list[tuple[Ints, Floats]]) -> Floats:
     share = np.concatenate([np.zeros(every.size), np.ones(every.size), *(share for _, share in crossings)])
     order = np.lexsort((share, line))
     line, share = line[order], share[order]
-    points = np.column_stack(along(lines[line], share))
+    points = np.column_stack(points_along(lines[line], share))
     return np.hstack([points[:-1], points[1:]])[(np.diff(line) == 0) & (np.diff(share) > 0)]
 
 

@@ -7,11 +7,12 @@ import numpy as np
 import shapely
 
 from cook.arrays import Floats
+from cook.geometry import nearest_turn
 from cook.sources.grid import Window
 from cook.sources.pages import pages_in, window_of
 from cook.surface.sheets import SurveySheet
 from cook.surface.terrain import Terrain
-from cook.surface.view import Part, View, nearest_turn
+from cook.surface.view import Part, View
 
 MEASURED = "measured"
 ON_A_BOUNDARY = "on a boundary"  # Under no triangle, because snapping moved the boundary or there is no cell.
@@ -56,7 +57,7 @@ def count_samples(terrain: Terrain, page: SourcePage) -> Counter[str]:
     due = column.size
     if due and (page.view or terrain.kept is not None):
         x, y = view.position(column, row)
-        x = nearest_turn(x, 0.0) if terrain.tiling.is_globe else x
+        x = nearest_turn(x) if terrain.tiling.is_globe else x
         if page.view:
             winner = terrain.surface(x, y)[1]
             hidden = (winner >= 0) & (winner < page.view)

@@ -4,10 +4,11 @@ import numpy as np
 import shapely
 
 from cook.arrays import Floats, Ints
+from cook.geometry import points_along
 from cook.tiling import QUANT_MAX, Rect
 from cook.verify.findings import Violation, Violations, count
 from cook.verify.point_index import PointIndex, TileArrays
-from cook.verify.segments import SegmentBuffer, along, point_segments
+from cook.verify.segments import SegmentBuffer, point_segments
 from cook.verify.source import SNAP, Reference, boundary_slack
 from cook.verify.structure import UV_RECT
 from cook.verify.topology import HalfEdges
@@ -44,7 +45,7 @@ class Constraints:
         exits = chains.exits(wanted)
         broken = np.flatnonzero(np.isfinite(exits) & (source.levels[owners] > self._below))
         for owner, first, total in zip(*np.unique(owners[broken], True, False, True), strict=True):
-            position = self._describe(*along(wanted[broken[first]], exits[broken[first]]))
+            position = self._describe(*points_along(wanted[broken[first]], exits[broken[first]]))
             message = f"no chain of edges follows {count(total, 'segment')} of {source.labels[owner]}"
             yield Violation("breaklines", f"{message}, from {position}", total)
 
@@ -71,7 +72,7 @@ class Constraints:
         if len(boundary := self._mesh.segments(self._mesh.inner_boundary())):
             exits = SegmentBuffer(self._boundary).exits(boundary)
             if len(inland := np.flatnonzero(np.isfinite(exits))):
-                position = self._describe(*along(boundary[inland[0]], exits[inland[0]]))
+                position = self._describe(*points_along(boundary[inland[0]], exits[inland[0]]))
                 message = f"{count(len(inland), 'open edge')} where the ground goes on, as at {position}"
                 yield Violation("holes", message, len(inland))
         if len(probes := self._deep_in_holes()):

@@ -6,6 +6,7 @@ import numpy as np
 
 from cook.arrays import Bools, Bytes, Floats, Ints
 from cook.errors import InputError
+from cook.geometry import nearest_turn
 from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.verify.findings import Violation, Violations, count
 from cook.verify.listing import ROUNDING, Listing
@@ -114,8 +115,9 @@ def _allowance(source: "Reference", tile: TileId, coarser: TileId, u: Floats, v:
 
     ours, theirs = TileGround(source, tile, beds=True), TileGround(source, coarser, beds=True)
     x, y = ours.rect.from_uv(u, v)
-    turns = np.round((x - theirs.rect.west - theirs.rect.width / 2) / 360) * source.terrain.tiling.is_globe
-    there = theirs.rect.to_uv(x - 360 * turns, y)
+    if source.terrain.tiling.is_globe:
+        x = nearest_turn(x, theirs.rect.centre[0])
+    there = theirs.rect.to_uv(x, y)
     return theirs.relief(*there) + np.abs(theirs.at(*there).height - ours.at(u, v).height)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Array, Bools, Floats, Ints, runs
+from cook.geometry import clip_segments, segments_of
 from cook.jit import inline, inner, kernel
 from cook.tiling import QUANT_MAX, Rect
 
@@ -18,10 +19,8 @@ class SegmentIndex:
 
     def __init__(self, lines: list[Any]) -> None:
         parts, line = shapely.get_parts(np.array(lines, object), return_index=True)
-        points, part = shapely.get_coordinates(parts, return_index=True)
-        joined = part[1:] == part[:-1]
-        self.rows: Floats = np.hstack([points[:-1], points[1:]])[joined]
-        self.owner: Ints = line[part[1:][joined]]
+        self.rows, part = segments_of(parts)
+        self.owner: Ints = line[part]
         self._tree = shapely.STRtree(shapely.linestrings(self.rows.reshape(-1, 2, 2)))
 
     def clipped(self, rect: Rect, margin: float = 0) -> tuple[Floats, Ints]:
@@ -32,27 +31,17 @@ class SegmentIndex:
         return parts, self.owner[near][inside]
 
 
-def clip_to_tile(rows: Floats, rect: Rect, margin: float = 0) -> tuple[Floats, Bools]:
+def clip_to_tile(rows: Floats, rect: Rect, margin: float = 0) -> tuple[Floats, Ints]:
     """The parts of segments within `margin` units of a tile, in its u and v; and which segments have one."""
-    start = np.column_stack(rect.to_uv(*rows[:, :2].T))
-    step = np.column_stack(rect.to_uv(*rows[:, 2:].T)) - start
-    with np.errstate(divide="ignore", invalid="ignore"):
-        low, high = (-margin - start) / step, (QUANT_MAX + margin - start) / step
-    enter = np.where(step == 0, 0, np.minimum(low, high)).max(axis=1, initial=0)[:, None]
-    leave = np.where(step == 0, 1, np.maximum(low, high)).min(axis=1, initial=1)[:, None]
-    inside = (enter <= leave)[:, 0]
-    return np.hstack([start + enter * step, start + leave * step])[inside], inside
+    starts = np.column_stack(rect.to_uv(*rows[:, :2].T))
+    ends = np.column_stack(rect.to_uv(*rows[:, 2:].T))
+    starts, ends, kept = clip_segments(starts, ends, Rect(0, 0, QUANT_MAX, QUANT_MAX).grown(margin, margin))
+    return np.hstack([starts, ends]), kept
 
 
 def point_segments(u: Array, v: Array) -> Floats:
     """Points as segments of no length."""
     return np.column_stack([u, v, u, v]).astype(np.float64)
-
-
-def along(segments: Floats, share: Floats | float) -> tuple[Floats, Floats]:
-    """The point that lies `share` of the way along each segment."""
-    x0, y0, x1, y1 = segments.T
-    return x0 + (x1 - x0) * share, y0 + (y1 - y0) * share
 
 
 class SegmentBuffer:

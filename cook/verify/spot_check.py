@@ -17,6 +17,7 @@ import shapely
 from cook.arrays import Bools, Floats
 from cook.editing.edited import EditedGrid
 from cook.errors import InputError
+from cook.geometry import nearest_turn
 from cook.sources import gdal
 from cook.sources.archives import Member
 from cook.sources.band import HIGH_SENTINELS, SENTINELS
@@ -27,7 +28,6 @@ from cook.sources.selection import find_named
 from cook.sources.settings import SourceGroup
 from cook.sources.sheet import Sheet
 from cook.surface.terrain import Terrain
-from cook.surface.view import nearest_turn
 from cook.tiling import Rect, TileId
 from cook.verify.findings import Violation, count
 from cook.verify.listing import Listing
@@ -69,7 +69,7 @@ def spot_check(terrain: Terrain, listing: Listing, leaves: list[TileId]) -> Iter
         except _Misplaced as error:
             yield Spot(tile, 0, [Violation("spot-check", str(error))])
             continue
-        x = nearest_turn(x, (rect.west + rect.east) / 2) if terrain.tiling.is_globe else x
+        x = nearest_turn(x, rect.centre[0]) if terrain.tiling.is_globe else x
         own = _is_as_stored(terrain, source, sheet.name, x, y, turn)
         yield _compare(terrain, listing, tile, chosen[0].name, x[own], y[own], heights[own])
 

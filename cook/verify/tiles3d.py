@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cook.arrays import Floats
+from cook.geometry import nearest_turn
 from cook.runtime.frame import to_geodetic
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
@@ -118,7 +119,7 @@ def _check_volume(tileset: Tileset, node: Node, points: Floats, rounding: float)
     (low, high), points, slack = _extent(node), _to_frame(tileset, points), np.full(3, ROUNDING)
     if tileset.tiling.is_globe:
         offsets = points - (low + high) / 2
-        offsets[:, 0] = (offsets[:, 0] + 180) % 360 - 180
+        offsets[:, 0] = nearest_turn(offsets[:, 0])
         east, north = tileset.tiling.metres(points[:, 1])
         scales, slack[:2] = np.column_stack([east, north, np.ones(len(points))]), 2 * rounding
         outside = (np.abs(offsets) - (high - low) / 2) * scales

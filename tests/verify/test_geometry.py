@@ -6,9 +6,10 @@ import shapely
 from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial import Delaunay
 
+from cook.geometry import points_along
 from cook.tiling import QUANT_MAX, Rect
 from cook.verify.point_index import PointIndex, TileArrays
-from cook.verify.segments import SegmentBuffer, SegmentIndex, along, point_segments
+from cook.verify.segments import SegmentBuffer, SegmentIndex, point_segments
 from cook.verify.structure import check_coverage
 from cook.verify.topology import HalfEdges
 from formats.quantized_mesh import Header, Tile
@@ -98,7 +99,7 @@ def test_sleeves_agree_with_buffers(seed):
     held = np.isinf(exits)
     assert 100 < held.sum() < 700
     assert outer.covers(shapes[12:][held]).all()
-    assert not shapely.intersects_xy(inner, *along(asked[~held], exits[~held])).any()
+    assert not shapely.intersects_xy(inner, *points_along(asked[~held], exits[~held])).any()
 
 
 def test_segments_are_clipped_to_a_tile():

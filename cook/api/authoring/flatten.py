@@ -10,11 +10,12 @@ import shapely
 from cook.arrays import Bools, Bytes, Floats
 from cook.editing.asset import Asset
 from cook.editing.paint.stored import BLOCK
-from cook.editing.space import Box, GridView, Space, blocks_over, indices
+from cook.editing.space import GridView, Space, blocks_over, indices
 from cook.errors import InputError
 from cook.sources import sampling
 from cook.sources.grid import Window
 from cook.sources.pages import hull
+from cook.tiling import Rect
 from formats.terrain_json import MAX_SIDE
 
 MAX_SAMPLES = 1 << 33
@@ -41,7 +42,7 @@ class Flattened:
             for patch in layer.grid.patches(layer.grid.extent)
         ]
         if asset.clip is not None:
-            inside = self._view.window(Box(*asset.clip.bounds))
+            inside = self._view.window(Rect(*asset.clip.bounds))
             self._patches = [part for patch in self._patches if not (part := patch.clipped(inside)).empty]
         if not self._patches:
             raise InputError(f"{asset.name}: has no ground to bake")
@@ -76,7 +77,7 @@ class Flattened:
         """A point in each hole that holds no sample, and so leaves no trace."""
         for hole in shapely.get_parts(self.asset.holes):
             if hole.area and self._view.box(self._source).meets(hole.bounds):
-                window = self._view.window(Box(*hole.bounds)).clipped(self._source)
+                window = self._view.window(Rect(*hole.bounds)).clipped(self._source)
                 parts = (block.clipped(window) for block in blocks_over(window, BLOCK))
                 if not any(self._test(shapely.contains_xy, hole, part).any() for part in parts):
                     yield hole.representative_point().coords[0]

@@ -13,8 +13,8 @@ from cook.api.exports import Exported, Request
 from cook.api.exports.images import crop_box, regular_grid
 from cook.arrays import Floats
 from cook.errors import InputError, writing
+from cook.geometry import nearest_turn
 from cook.runtime.asset_ground import AssetGround
-from cook.runtime.frame import wrap_longitudes
 from cook.runtime.tile_ground import TileGround
 from cook.sources.crs import unpinned
 from cook.sources.grid import Window
@@ -76,7 +76,7 @@ def _on_finest_source(ground: AssetGround, box: Rect) -> _Layout:
     area = shapely.intersection(terrain.ground, shapely.box(*box))
     x, y = shapely.get_coordinates(shapely.segmentize(area, max(box.width, box.height) / 64)).T
     if ground.frame.globe:  # The grid may run past the antimeridian.
-        x = x - 360 * np.round((x - (view.box.west + view.box.east) / 2) / 360)
+        x = nearest_turn(x, view.box.centre[0])
     points = np.array(view.index(x, y))
     if not points.size or not np.isfinite(points).all():
         raise InputError("the area does not fit the finest source's grid; choose with --bbox, or give --size")
@@ -125,5 +125,5 @@ def _north_up(ground: AssetGround | TileGround, box: Rect | None, size: tuple[in
 
 
 def _heights(ground: AssetGround | TileGround, x: Floats, y: Floats) -> Floats:
-    x, y = np.broadcast_arrays(wrap_longitudes(x) if ground.frame.globe else x, y)
+    x, y = np.broadcast_arrays(nearest_turn(x) if ground.frame.globe else x, y)
     return ground.heights(x.ravel(), y.ravel()).reshape(x.shape)

@@ -14,7 +14,7 @@ from PIL.PngImagePlugin import PngInfo
 from cook.api.exports import Exported, Request
 from cook.arrays import Array, Floats
 from cook.errors import InputError
-from cook.runtime.frame import wrap_longitudes
+from cook.geometry import nearest_turn
 from cook.runtime.tile_ground import TileGround
 from cook.tiling import Rect
 
@@ -163,7 +163,7 @@ def sample(
     rows = max(1, _PIXELS_AT_ONCE // width)
     for top in range(0, height, rows):
         x, y = np.broadcast_arrays(*pixels.position(across, down[top : top + rows, None]))
-        x = wrap_longitudes(x) if ground.frame.globe else x
+        x = nearest_turn(x) if ground.frame.globe else x
         values[top : top + rows] = query(x.ravel(), y.ravel()).reshape(-1, width)
     return values
 

@@ -18,9 +18,10 @@ from cook.attributes.colour import bake_colour, in_metres, plain_colour, texture
 from cook.attributes.textures import Appearance, find_images, open_appearance
 from cook.encoders.encoder import as_copyright
 from cook.errors import InputError, reading
+from cook.geometry import nearest_turn
 from cook.runtime.asset_ground import AssetGround
 from cook.runtime.cut import clip_mesh
-from cook.runtime.frame import ground_axes, to_drawing, to_geodetic, wrap_longitudes
+from cook.runtime.frame import ground_axes, to_drawing, to_geodetic
 from cook.runtime.lod import ByScreenError, choose_tiles
 from cook.runtime.mesh_index import MeshIndex
 from cook.runtime.opening import open_finished
@@ -129,7 +130,7 @@ def _on_bed(tileset: Tileset, cells: list[TileId], mesh: Mesh) -> Bools:
     if not tileset.tree:
         return on_bed
     x, y = (each[mesh.triangles].mean(axis=1) for each in _in_frame(tileset, mesh.positions))
-    x = wrap_longitudes(x) if tileset.tiling.is_globe else x
+    x = nearest_turn(x) if tileset.tiling.is_globe else x
     order = np.argsort(x)
     for cell, glb in _glb_tiles(tileset, cells):
         if glb.on_bed.any():
@@ -147,8 +148,8 @@ def _in_frame(tileset: Tileset, positions: Floats) -> tuple[Floats, Floats]:
         return positions[:, 0], -positions[:, 2]
     x, y, _ = to_geodetic(positions).T
     rect = _texture_rect(tileset)
-    middle = (rect.west + rect.east) / 2
-    return wrap_longitudes(x - middle) + middle, y
+    middle = rect.centre[0]
+    return nearest_turn(x, middle), y
 
 
 def _cropped(tileset: Tileset, mesh: Mesh, box: Rect) -> Mesh:
@@ -223,7 +224,7 @@ def _bake(
     xs, ys = np.meshgrid(
         np.linspace(rect.west, rect.east, columns), np.linspace(rect.north, rect.south, rows)
     )
-    x, y = (wrap_longitudes(xs) if ground.frame.globe else xs).ravel(), ys.ravel()
+    x, y = (nearest_turn(xs) if ground.frame.globe else xs).ravel(), ys.ravel()
     planes = (np.nan_to_num(ground.weights(layer, x, y)) for layer in range(len(ground.layers)))
     weights = np.array([np.rint(plane).astype(np.uint8).reshape(rows, columns) for plane in planes])
     weights[[layer for layer in paved if layer in range(len(weights))]] = 0

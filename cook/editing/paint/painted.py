@@ -17,11 +17,12 @@ from cook.editing.paint.step import BedArea, PaintStep
 from cook.editing.paint.stored import StoredWeights
 from cook.editing.paint.weights import FULL, blank
 from cook.editing.roads.bed import SHOULDER
-from cook.editing.space import Box, blocks_over
+from cook.editing.space import blocks_over
 from cook.sources.cache import DECODED, Recent
 from cook.sources.grid import Window
 from cook.sources.pages import hull, moved
 from cook.sources.sheet import Sheet, Stack
+from cook.tiling import Rect
 from cook.workspace import digest
 
 _PAGE = 256  # Samples across a cached page. A tile asks for its weights several times.
@@ -219,7 +220,7 @@ class Paint:
         start = self._stored.digest(held), *self._inherited.digest(source, held)
         return digest(len(self.layers), self.base, grid.view.key, steps, ground, *start)
 
-    def digest_within(self, box: Box, count: int) -> str:
+    def digest_within(self, box: Rect, count: int) -> str:
         """Return a hash of every grid's weights in `box` after `count` steps, for a step that they mask.
 
         Paint depends on heights, which then depend on earlier paint. Remembering the hash of each page keeps

@@ -13,10 +13,12 @@ from cook.editing.edited import EditedGrid
 from cook.editing.nearby import Area
 from cook.editing.paint.weights import set_layer
 from cook.editing.patch import HeightPatch
-from cook.editing.segments import SegmentSet, ring_segments
-from cook.editing.space import NOWHERE, Box, Space
+from cook.editing.segments import SegmentSet
+from cook.editing.space import NOWHERE, Space
 from cook.editing.step import Step
+from cook.geometry import ring_segments
 from cook.sources.grid import Window
+from cook.tiling import Rect
 from cook.workspace import digest
 
 
@@ -32,7 +34,7 @@ class BedArea:
     """The area that a paint step with `along` covers, which may be narrower than a cell."""
 
     def __init__(self, area: Any, space: Space) -> None:
-        self.box, self._area = NOWHERE if area.is_empty else Box(*area.bounds), Area(area)
+        self.box, self._area = NOWHERE if area.is_empty else Rect(*area.bounds), Area(area)
         self._outline = SegmentSet(*ring_segments(shapely.get_parts(area))[:2], space)
 
     @property
@@ -60,7 +62,7 @@ class BedArea:
             coverage[edge] = self.holds(*points).mean(axis=1)
         return coverage.reshape(patch.heights.shape)
 
-    def digest(self, box: Box) -> str | None:
+    def digest(self, box: Rect) -> str | None:
         """Return a content hash of its part in `box`; None if there is none."""
         if not self._area.meets(box):
             return None

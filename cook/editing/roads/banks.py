@@ -15,9 +15,10 @@ from cook.editing.patch import HeightPatch
 from cook.editing.roads.pavement import Pavement
 from cook.editing.roads.polylines import Polylines, steps_of
 from cook.editing.segments import SegmentBlocks
-from cook.editing.space import Box, blocks_over
+from cook.editing.space import blocks_over
 from cook.sources.grid import Window
 from cook.store import Arrays, Store
+from cook.tiling import Rect
 from cook.workspace import digest
 
 _MIRROR = np.array([1, 1, -1])  # A cutting is an embankment upside down.
@@ -46,7 +47,7 @@ class Banks:
 
     def shape(self, pavement: Pavement, x: Floats, y: Floats, ground: Floats) -> Floats:
         """The ground, held between the slopes that rise and fall from the edges. Cut overrides fill."""
-        start, end = pavement.edges(pavement.near(Box.around_known(x, y), self.width))
+        start, end = pavement.edges(pavement.near(Rect.around_known(x, y), self.width))
         blocks, rounding = SegmentBlocks(x, y, self.width, pavement.space), self.rounding
         ground = blocks.split(ground)
         filled = self._raised(blocks, ground, start, end, 0)
@@ -137,4 +138,4 @@ def _moved(banks: Banks, pavement: Pavement, grid: EditedGrid, page: Window) -> 
     patch = HeightPatch.of(grid.view, page, page, grid.read(page))
     x, y = patch.positions
     moved = np.abs(banks.shape(pavement, x, y, patch.heights) - patch.heights) > 0
-    return {"box": np.reshape(Box.around(x[moved], y[moved]) if moved.any() else (), (-1, 4))}
+    return {"box": np.reshape(Rect.around(x[moved], y[moved]) if moved.any() else (), (-1, 4))}

@@ -8,8 +8,9 @@ import shapely
 
 from cook.arrays import Floats
 from cook.editing.shapes import Breakline
-from cook.editing.space import Box, Space
+from cook.editing.space import Space
 from cook.editing.step import Effect, Step
+from cook.tiling import Rect
 
 DEFAULT_TOLERANCE = 0.01  # Metres.
 # Of a cell. Tiles cannot hold a cliff this near a bed's edge, so samples there count as bed.
@@ -21,7 +22,7 @@ class Bed(Effect):
 
     kind: Literal["road", "river", "lake"]
     space: Space
-    box: Box  # Of the beds, without their banks.
+    box: Rect  # Of the beds, without their banks.
     polygons: Any  # An array of their outlines. Where two overlap, the later one gives the height.
     labels: list[str]  # The feature of each polygon, for messages.
     levels: int  # How many of the finest levels keep the outlines.
@@ -39,7 +40,7 @@ class Bed(Effect):
         """
 
     @abstractmethod
-    def surface_digest(self, box: Box) -> str:
+    def surface_digest(self, box: Rect) -> str:
         """Return a content hash of the beds in `box`; "" if there are none."""
 
     def outlines(self) -> list[Breakline] | None:

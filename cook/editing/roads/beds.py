@@ -17,8 +17,9 @@ from cook.editing.placement import MemberPlacement
 from cook.editing.roads.bed import SHOULDER, Bed, bed_of, within_target
 from cook.editing.roads.outlines import Outliner, gap_in_cells
 from cook.editing.shapes import Breakline
-from cook.editing.space import EVERYWHERE, NOWHERE, TOUCH, Box
+from cook.editing.space import EVERYWHERE, NOWHERE, TOUCH
 from cook.editing.step import NO_EFFECT, Step, blend
+from cook.tiling import Rect
 from cook.workspace import digest
 
 _BESIDE = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)]) * 0.7
@@ -125,7 +126,7 @@ class Beds:
 
     def digest(self, box: tuple[float, float, float, float]) -> str:
         """Return a content hash of the beds in (x0, y0, x1, y1) and of the steps that move them."""
-        box, keys = Box(*box), list[object]()
+        box, keys = Rect(*box), list[object]()
         gap = gap_in_cells(self._tile_cells) * self.ground.coarsest_spacing
         around = self.ground.space.grown(box, 2 * gap)
         for step in (self._steps[position] for position in np.flatnonzero(around.meets(self._boxes))):
@@ -138,8 +139,8 @@ class Beds:
     def _near(self, x: Floats, y: Floats, slack: float) -> Iterator[tuple[int, Ints]]:
         """Yield the position of each step whose bounds hold any of the points, and those points."""
         space = self.ground.space
-        for position in np.flatnonzero(space.grown(Box.around_known(x, y), slack).meets(self._boxes)):
-            if (here := np.flatnonzero(space.grown(Box(*self._boxes[position]), slack).holds(x, y))).size:
+        for position in np.flatnonzero(space.grown(Rect.around_known(x, y), slack).meets(self._boxes)):
+            if (here := np.flatnonzero(space.grown(Rect(*self._boxes[position]), slack).holds(x, y))).size:
                 yield int(position), here
 
     def _surface(self, x: Floats, y: Floats, slack: float) -> tuple[Floats, Ints, Floats]:
@@ -191,7 +192,7 @@ def _bends_beds(step: Step) -> bool:
     return not isinstance(step.effect, Bed) or bool(step.region.box or step.filter)
 
 
-def _bounds_of(step: Step, ground: EditedSurface) -> Box:
+def _bounds_of(step: Step, ground: EditedSurface) -> Rect:
     """A box outside which a step lays or moves no bed."""
     if isinstance(step.effect, Bed):
         return step.effect.box
@@ -215,7 +216,7 @@ class PlacedBeds(Bed):
         own = [bed_of(step) for step in beds.steps]
         self.levels, self.shoulder = max(bed.levels for bed in own), max(bed.shoulder for bed in own)
         self.tolerance = min(bed.tolerance for bed in own)
-        self.box = self.space.grown(Box(*self.polygons[0].bounds), TOUCH)
+        self.box = self.space.grown(Rect(*self.polygons[0].bounds), TOUCH)
         self.cliffs = self._world_boxes(np.vstack([bed.cliffs for bed in own]))
         self._bent = self._find_bent()
         self.moved = np.vstack([self._world_boxes(beds.moved), self._bent])
@@ -233,7 +234,7 @@ class PlacedBeds(Bed):
 
     def outlines(self) -> list[Breakline]:
         """The member's own, and the ends of the roads and rivers that its border cuts."""
-        cell = min(self.placement.world.spacing) / np.max(self.space.scale(self.box.y0))
+        cell = min(self.placement.world.spacing) / np.max(self.space.scale(self.box.south))
         border = shapely.buffer(shapely.boundary(self.placement.visible.geometry), 1e-6 * cell)
         ends = shapely.intersection(shapely.boundary(self.areas_of("road", "river")[0]), border)
         moved = (line._replace(geometry=self.placement.move(line.geometry)) for line in self.beds.outlines)
@@ -282,7 +283,7 @@ class PlacedBeds(Bed):
     def is_water(self, x: Floats, y: Floats) -> Bools:
         return self.beds.is_water(*self.placement.to_own(x, y)) & self.placement.visible.holds(x, y)
 
-    def surface_digest(self, box: Box) -> str:
+    def surface_digest(self, box: Rect) -> str:
         if not box.meets(self.box) or (own := self.beds.digest(self.placement.own_box(box))) == digest([]):
             return ""
         grids = self.placement.world_ground.grids if box.meets(self._bent).any() else []
@@ -304,11 +305,11 @@ class PlacedBeds(Bed):
     def _world_boxes(self, own: Floats) -> Floats:
         whole = self.placement.own_box(self.box)
         corners = (np.meshgrid(box[::2], box[1::2]) for box in map(whole.clipped, own[whole.meets(own)]))
-        return np.reshape([Box.around(*self.placement.to_world(x, y)) for x, y in corners], (-1, 4))
+        return np.reshape([Rect.around(*self.placement.to_world(x, y)) for x, y in corners], (-1, 4))
 
     def _find_bent(self) -> Floats:
         """Boxes around the beds that the world's sources do not simply lift."""
-        cell = min(self.placement.world.spacing) / np.max(self.space.scale(self.box.y0))
+        cell = min(self.placement.world.spacing) / np.max(self.space.scale(self.box.south))
         loose = shapely.get_parts(shapely.difference(self.polygons[0], self.placement.rigid.geometry))
         points, part = shapely.get_coordinates(shapely.segmentize(loose, cell / 2), return_index=True)
         bent = np.unique(part[np.abs(self.placement.bend(*points.T)) > _RIGID])

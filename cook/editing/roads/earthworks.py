@@ -13,8 +13,8 @@ from cook.editing.roads.banks import Banks
 from cook.editing.roads.bed import SHOULDER, Bed, bed_of
 from cook.editing.roads.pavement import Pavement, is_paved
 from cook.editing.roads.routes import Route
-from cook.editing.space import Box
 from cook.editing.step import Step, blend
+from cook.tiling import Rect
 
 
 @dataclass(eq=False)
@@ -40,7 +40,7 @@ class Earthworks(Bed):
             pavement.labels,
         )
         self.cliffs = pavement.joins.overpasses.boxes
-        around = (Box.around(*route.line[:, :2].T) for route in self.routes)
+        around = (Rect.around(*route.line[:, :2].T) for route in self.routes)
         self.route_boxes = self.space.grow(
             np.array(list(around)), np.array([route.half_width for route in self.routes])
         )
@@ -48,18 +48,18 @@ class Earthworks(Bed):
     def locate(self, x: Floats, y: Floats, slack: float) -> tuple[Floats, Floats]:
         return self.pavement.locate(x, y, slack)
 
-    def surface_digest(self, box: Box) -> str:
+    def surface_digest(self, box: Rect) -> str:
         return self.pavement.digest(box)
 
-    def bounds(self) -> Box:
+    def bounds(self) -> Rect:
         return self.space.grown(self.box, self.banks.width + self.shoulder)
 
-    def may_change(self, box: Box) -> bool:
+    def may_change(self, box: Rect) -> bool:
         if self.footprint is None or box.meets(self.footprint).any():
             return True
         return bool(self.pavement.near(box, self.shoulder).size)
 
-    def digest(self, box: Box) -> str | None:
+    def digest(self, box: Rect) -> str | None:
         """Earlier beds are left out: a window's digest has those of the steps that made them."""
         beds = self.pavement.digest(self.space.grown(box, self.banks.width + self.shoulder))
         return f"{beds} {self.banks.straight}" if beds else None

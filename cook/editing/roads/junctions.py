@@ -7,8 +7,9 @@ import shapely
 
 from cook.arrays import Bools, Floats, Ints
 from cook.editing.roads.polylines import Polylines, steps_of
-from cook.editing.segments import boxes_of, nearest_on
+from cook.editing.segments import nearest_on
 from cook.editing.space import Space
+from cook.geometry import boxes_of
 
 AT_GRADE = 0.5  # Metres. Beds that come this close in height are joined; others cross apart.
 _CONTACT = 0.02  # Metres.

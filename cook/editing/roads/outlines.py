@@ -19,9 +19,9 @@ from cook.editing.roads.earthworks import Earthworks
 from cook.editing.roads.pavement import Pavement
 from cook.editing.roads.polylines import Polylines, simplify
 from cook.editing.shapes import Breakline
-from cook.editing.space import TOUCH, Box
+from cook.editing.space import TOUCH
 from cook.editing.step import Step
-from cook.tiling import QUANT_MAX
+from cook.tiling import QUANT_MAX, Rect
 
 _GAP = 4  # Quantisation units of a finest tile between a cliff's foot and its top: two on the level above.
 _LONGEST_EDGE = 4  # Cells. Longer ones make fans of slivers, which shade badly.
@@ -247,7 +247,7 @@ class Overlaps:
         first = np.searchsorted(self._under, owner)
         line, nth = runs(np.searchsorted(self._under, owner, "right") - first)
         over = self._over[first[line] + nth]
-        near = Box(*shapely.bounds(lines)[line].T).meets(shapely.bounds(self._grown)[over])
+        near = Rect(*shapely.bounds(lines)[line].T).meets(shapely.bounds(self._grown)[over])
         line, over = line[near], over[near]
         cut, counts = np.unique(line, return_counts=True)
         rounds = runs(counts)[1]

@@ -8,13 +8,15 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats, Ints, runs
-from cook.editing.nearby import Boxes, pairs, points_in
+from cook.editing.nearby import pairs, points_in
 from cook.editing.noise import mix_bits
 from cook.editing.roads.polylines import Polylines, simplify
 from cook.editing.roads.quads import Quads
 from cook.editing.roads.routes import Route
 from cook.editing.roads.warp import NO_WARP, Warp
-from cook.editing.space import TOUCH, Box, Space
+from cook.editing.space import TOUCH, Space
+from cook.geometry import BoxIndex
+from cook.tiling import Rect
 from cook.workspace import digest
 
 _EDGE_ERROR = 2e-3  # Metres by which a bank may start above or below a warped edge.
@@ -65,7 +67,7 @@ class Pavement:
         self.widths = np.array([2 * route.half_width for route in own])
         self.draped = np.array([route.draped for route in own])
         boxes = np.hstack([self.corners[:, :, :2].min(axis=1), self.corners[:, :, :2].max(axis=1)])
-        self.box, self.boxes = Box.around(boxes[:, ::2], boxes[:, 1::2]), Boxes(boxes)
+        self.box, self.boxes = Rect.around(boxes[:, ::2], boxes[:, 1::2]), BoxIndex(boxes)
         self.joins = Joins(NO_WARP, NO_AREAS, NO_AREAS)
 
         ends, every = np.append(self.starts[1:], True), np.ones(len(boxes), bool)
@@ -93,11 +95,11 @@ class Pavement:
         warp = self.joins.warp
         return warp.boxes[(warp.start[:, 2] != 0) | (warp.end[:, 2] != 0)]
 
-    def near(self, box: Box, metres: float) -> Ints:
+    def near(self, box: Rect, metres: float) -> Ints:
         """Return the quads that may lie within `metres` of a box."""
         return self.boxes.meeting(self.space.grown(box, metres))
 
-    def digest(self, box: Box) -> str:
+    def digest(self, box: Rect) -> str:
         """Return a content hash of the surface and the edges in a box; "" if no quad is there."""
         if not (near := self.boxes.meeting(box)).size:
             return ""
@@ -147,7 +149,7 @@ class Pavement:
 
     def _hits(self, x: Floats, y: Floats, slack: float, piece: Ints | None = None) -> _Hits:
         found = [_Hits(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0), np.empty(0))]
-        if (quads := self.near(Box.around_known(x, y), slack)).size:
+        if (quads := self.near(Rect.around_known(x, y), slack)).size:
             for i, j in pairs(x, y, self.space.grow(self.boxes.each[quads], slack)):
                 j = quads[j]
                 if piece is not None:
@@ -178,7 +180,7 @@ def is_paved(pavements: Sequence[Pavement], x: Floats, y: Floats, slack: float) 
     """Which points are within `slack` metres of any of them. Asking each in turn is slow if they are many."""
     space, paved = pavements[0].space, np.zeros(x.size, bool)
     boxes = np.concatenate([pavement.boxes.each for pavement in pavements])
-    near = space.grown(Box.around_known(x, y), slack).meets(boxes)
+    near = space.grown(Rect.around_known(x, y), slack).meets(boxes)
     if near.any():
         corners = np.concatenate([pavement.corners for pavement in pavements])[near]
         for i, j in pairs(x, y, space.grow(boxes[near], slack)):

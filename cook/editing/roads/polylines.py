@@ -7,8 +7,9 @@ import numpy as np
 import shapely
 
 from cook.arrays import Array, Bools, Floats, Ints, runs
-from cook.editing.segments import boxes_of, spans
-from cook.editing.space import TOUCH, Box, Space
+from cook.editing.space import TOUCH, Space
+from cook.geometry import boxes_of, shares_in_box
+from cook.tiling import Rect
 
 _STRAIGHT = 2e-4  # Metres. A vertex this near the line through its neighbours is no corner.
 _FAIR_ROUNDS = 16  # After this many rounds a span is split in the middle, which bounds the worst case.
@@ -125,19 +126,19 @@ def running_sum(steps: Floats, owner: Ints) -> Floats:
 def parts_within(lines: list[Floats], boxes: Floats, space: Space) -> list[list[Floats]]:
     """For each line, its parts that lie in its own box and have any length, without repeated points."""
     points, owner = joined([line[:, :2] for line in lines])
-    outside = ~Box(*boxes[owner].T).holds(points[:, 0], points[:, 1])
+    outside = ~Rect(*boxes[owner].T).holds(points[:, 0], points[:, 1])
     repeats = np.append((lengths(points, space) <= TOUCH) & (owner[1:] == owner[:-1]), False)
     parts = [[line] for line in lines]
     for index in np.unique(owner[outside | repeats]):
-        tidy = (_without_repeats(part, space) for part in _clipped(lines[index], Box(*boxes[index])))
+        tidy = (_without_repeats(part, space) for part in _clipped(lines[index], Rect(*boxes[index])))
         parts[index] = [part for part in tidy if len(part) > 1]
     return parts
 
 
-def _clipped(line: Floats, box: Box) -> list[Floats]:
+def _clipped(line: Floats, box: Rect) -> list[Floats]:
     start, end = line[:-1], line[1:]
-    enter, leave, meets = spans(start, end, box)
-    inside = np.flatnonzero(meets)
+    enter, leave = shares_in_box(start[:, :2], end[:, :2], box[:2], box[2:])
+    inside = np.flatnonzero(enter <= leave)
     stays = np.split(inside, np.flatnonzero((np.diff(inside) > 1) | (leave[inside[:-1]] < 1)) + 1)
     entries = start + np.minimum(enter, 1)[:, None] * (end - start)
     exits = end + (1 - np.maximum(leave, 0))[:, None] * (start - end)

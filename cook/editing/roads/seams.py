@@ -15,7 +15,7 @@ from cook.editing.roads.junctions import AT_GRADE
 from cook.editing.roads.pavement import NO_AREAS, Areas, Joins, Pavement
 from cook.editing.roads.polylines import Polylines, simplify
 from cook.editing.roads.warp import NO_WARP, Warp
-from cook.editing.segments import ring_segments
+from cook.geometry import ring_segments
 
 _CONTACT = 1e-3  # Metres. Beds this close count as touching.
 _SLACK = 0.02  # Metres outside a bed at which its height may be asked for.

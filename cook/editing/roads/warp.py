@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Floats, Ints
-from cook.editing.segments import boxes_of
 from cook.editing.space import Space
+from cook.geometry import boxes_of
 from cook.jit import inline, kernel
 
 

@@ -12,10 +12,10 @@ from cook.arrays import Floats
 from cook.editing.noise import Seed
 from cook.editing.patch import HeightPatch
 from cook.editing.prepared import Domain, Prepared
-from cook.editing.space import Box
 from cook.editing.step import NO_EFFECT, Effect, Step
 from cook.editing.tool import EditContext, Tool
 from cook.recipe.values import Finite, Length, Number
+from cook.tiling import Rect
 
 
 class Erode(Tool):
@@ -97,8 +97,8 @@ class Erosion(Effect):
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
         return patch.heights + self.change(patch) * weight
 
-    def bounds(self) -> Box:
+    def bounds(self) -> Rect:
         return self.result.box
 
-    def digest(self, box: Box) -> str:
+    def digest(self, box: Rect) -> str:
         return self.result.key

@@ -9,12 +9,12 @@ from pydantic import Field
 
 from cook.arrays import Floats
 from cook.editing.patch import HeightPatch
-from cook.editing.space import Box
 from cook.editing.step import Effect, Step, blend
 from cook.editing.targets import PolygonTarget, smoothstep
 from cook.editing.tool import EditContext, Tool
 from cook.errors import InputError
 from cook.recipe.values import Fraction, Length, Number
+from cook.tiling import Rect
 
 
 class Flat(Tool, Effect):
@@ -106,7 +106,7 @@ class _Flattening(Effect):
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
         return blend(patch.heights, self.height, weight * self.strength) if self.strength else patch.heights
 
-    def digest(self, box: Box) -> str:
+    def digest(self, box: Rect) -> str:
         return repr(self.height)
 
 

@@ -8,10 +8,10 @@ from pydantic import Field
 from cook.arrays import Floats
 from cook.editing.noise import Fractal, noise_scale
 from cook.editing.patch import HeightPatch
-from cook.editing.space import Box
 from cook.editing.step import Effect, Step
 from cook.editing.tool import EditContext, Tool
 from cook.recipe.values import Number
+from cook.tiling import Rect
 
 
 class Noise(Fractal, Tool):
@@ -38,5 +38,5 @@ class _AddedNoise(Effect):
         noise = self.tool.fractal(patch.x * self.scale[0], patch.y * self.scale[1])
         return patch.heights + noise * self.tool.amplitude * weight
 
-    def digest(self, box: Box) -> str:
+    def digest(self, box: Rect) -> str:
         return repr(self.scale)

@@ -12,10 +12,10 @@ from pydantic import Field, model_validator
 from cook.arrays import Floats, Ints
 from cook.editing.noise import Seed
 from cook.editing.patch import HeightPatch
-from cook.editing.space import Box
 from cook.editing.step import Effect, Step, blend
 from cook.editing.tool import EditContext, Tool
 from cook.recipe.values import LARGEST, Distance, Length, Number
+from cook.tiling import Rect
 
 _GRADIENTS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)], np.float32).T
 
@@ -64,12 +64,12 @@ class Perlin(Tool):
 @dataclass(frozen=True)
 class _Landscape(Effect):
     tool: Perlin
-    box: Box
+    box: Rect
     table: Ints
 
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
         transform = patch.view.transform
-        column, row = patch.view.index(np.array([self.box.x0]), np.array([self.box.y0]))
+        column, row = patch.view.index(np.array([self.box.west]), np.array([self.box.south]))
         i, j = (
             _count(patch.column, column[0], transform.across[0]),
             _count(patch.row, row[0], transform.down[1]),
@@ -82,7 +82,7 @@ class _Landscape(Effect):
         heights = np.where(r >= 0, 0 - np.sqrt(size), size ** (self.tool.zpower / self.tool.zroot))
         return blend(patch.heights, heights.astype(np.float32).astype(float), weight)
 
-    def digest(self, box: Box) -> str:
+    def digest(self, box: Rect) -> str:
         return repr(self.box[:2])
 
     def _pick(self, i: Ints, j: Ints) -> Ints:

@@ -9,11 +9,11 @@ from pydantic import Field
 from cook.arrays import Floats
 from cook.editing.overlay import Overlay, open_grid, size_of
 from cook.editing.patch import HeightPatch
-from cook.editing.space import Box
 from cook.editing.step import Effect, Step, blend
 from cook.editing.tool import EditContext, Tool
 from cook.recipe.values import FileOrAsset, Number, Pair
 from cook.sources.settings import Encoding, Lengths
+from cook.tiling import Rect
 
 _MODES = {"add": np.add, "min": np.minimum, "max": np.maximum, "replace": lambda _, new: new}
 
@@ -74,8 +74,8 @@ class _Stamped(Effect):
         pressed = blend(patch.heights, _MODES[self.tool.mode](patch.heights, stamp), weight)  # type: ignore[operator]
         return np.where(np.isnan(stamp), patch.heights, pressed)
 
-    def bounds(self) -> Box:
+    def bounds(self) -> Rect:
         return self.overlay.box
 
-    def digest(self, box: Box) -> str | None:
+    def digest(self, box: Rect) -> str | None:
         return self.overlay.digest(box, cubic=self.tool.interpolation == "cubic")

@@ -11,9 +11,9 @@ from cook.arrays import Floats
 from cook.editing.roads.bed import bed_of, within_target
 from cook.editing.roads.beds import Beds, PlacedBeds
 from cook.editing.roads.earthworks import Earthworks
-from cook.editing.space import Box
 from cook.editing.step import Step
 from cook.editing.water.lakes import Lakes
+from cook.tiling import Rect
 
 _FRINGE = 0.5  # Of a cell, or of a river's width if less. Banks are samples, so water meets them further out.
 
@@ -27,7 +27,7 @@ class Body(NamedTuple):
     fringe: Any = None  # Holds a river's area and the banks up to which its water may reach.
 
 
-def inland_bodies(beds: Beds, box: Box) -> Iterator[Body]:
+def inland_bodies(beds: Beds, box: Rect) -> Iterator[Body]:
     """The lakes and rivers in a box, less the later roads that fill them."""
     roads: list[Any] = []
     for step in reversed(beds.steps):
@@ -47,12 +47,12 @@ def inland_bodies(beds: Beds, box: Box) -> Iterator[Body]:
             yield body._replace(area=body.area - dry, fringe=body.fringe and body.fringe - dry)
 
 
-def _near(step: Step, box: Box) -> Any:
+def _near(step: Step, box: Rect) -> Any:
     polygons = bed_of(step).polygons
     return within_target(polygons[box.meets(shapely.bounds(polygons))], step)
 
 
-def _lakes(lakes: Lakes, step: Step, beds: Beds, box: Box) -> Iterator[Body]:
+def _lakes(lakes: Lakes, step: Step, beds: Beds, box: Rect) -> Iterator[Body]:
     def level(lake: int, x: Floats, y: Floats) -> Floats:
         return beds.carried_after(step.index, x, y, lakes.level(np.full(x.size, lake), x, y))
 
@@ -61,7 +61,7 @@ def _lakes(lakes: Lakes, step: Step, beds: Beds, box: Box) -> Iterator[Body]:
         yield Body("lake", area, partial(level, lake))
 
 
-def _river(river: Earthworks, step: Step, beds: Beds, box: Box) -> Iterator[Body]:
+def _river(river: Earthworks, step: Step, beds: Beds, box: Rect) -> Iterator[Body]:
     banks, cell = river.banks, beds.ground.spacing(box)
     loose = _FRINGE * min(cell, river.pavement.widths.max())
     reach = min(2 * river.depth / banks.slope, banks.width) + loose
@@ -76,7 +76,7 @@ def _river(river: Earthworks, step: Step, beds: Beds, box: Box) -> Iterator[Body
         )
 
 
-def _placed(placed: PlacedBeds, step: Step, beds: Beds, box: Box) -> Iterator[Body]:
+def _placed(placed: PlacedBeds, step: Step, beds: Beds, box: Rect) -> Iterator[Body]:
     placement = placed.placement
 
     def level(body: Body, x: Floats, y: Floats) -> Floats:

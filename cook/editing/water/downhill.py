@@ -7,10 +7,11 @@ from cook.arrays import Bools, Floats
 from cook.editing.prepared import Domain
 from cook.editing.roads.bed import bed_of
 from cook.editing.roads.earthworks import Earthworks
-from cook.editing.space import Box, indices
+from cook.editing.space import indices
 from cook.editing.water.standing import StandingWater
 from cook.errors import InputError
 from cook.store import Arrays, Store
+from cook.tiling import Rect
 from cook.workspace import digest
 
 _FLAT_SLOPE = 1e-6  # At which water crosses a hollow or level ground.
@@ -18,7 +19,7 @@ _SMOOTHING = 1.5  # Cells, or widths if that is more, over which the steps from 
 _COURSE_ERROR = 0.03  # Of those, by which the course may be straightened.
 
 
-def run_downhill(source: Floats, width: float, standing: StandingWater, box: Box, store: Store) -> Floats:
+def run_downhill(source: Floats, width: float, standing: StandingWater, box: Rect, store: Store) -> Floats:
     """The line from `source` to the first lake, sea or river on its way, or else past the terrain's edge.
 
     Water fills each hollow and leaves by its lowest rim. From a lake, the line starts at its shore.

@@ -10,10 +10,12 @@ from cook.editing.datum import SeaLevel
 from cook.editing.nearby import points_in
 from cook.editing.patch import HeightPatch
 from cook.editing.roads.bed import DEFAULT_TOLERANCE, SHOULDER, Bed
-from cook.editing.segments import SegmentSet, ring_segments
-from cook.editing.space import TOUCH, Box, Space
+from cook.editing.segments import SegmentSet
+from cook.editing.space import TOUCH, Space
 from cook.editing.step import blend
 from cook.editing.targets import smoothstep
+from cook.geometry import ring_segments
+from cook.tiling import Rect
 from cook.workspace import digest
 
 
@@ -34,7 +36,7 @@ class Lakes(Bed):
         self.polygons, self.surfaces, self.space, self.sea = polygons, surfaces, space, sea
         self.labels, self.properties = [label for label, _ in features], [own for _, own in features]
         self.depth, self._shelf, self.levels, self.shoulder = depth, shelf, levels, shoulder
-        self.box, self._boxes = Box(*shapely.total_bounds(polygons)), shapely.bounds(polygons)
+        self.box, self._boxes = Rect(*shapely.total_bounds(polygons)), shapely.bounds(polygons)
         self.cliffs, self.filled = self._boxes, not depth
         self._hashes = np.array(
             [digest(*lake) for lake in zip(shapely.to_wkb(polygons), surfaces, strict=True)]
@@ -42,13 +44,13 @@ class Lakes(Bed):
         start, end, self._lake = ring_segments(polygons)
         self._shore = SegmentSet(start, end, space)
 
-    def bounds(self) -> Box:
+    def bounds(self) -> Rect:
         return self.space.grown(self.box, self.shoulder)
 
-    def digest(self, box: Box) -> str | None:
+    def digest(self, box: Rect) -> str | None:
         return self.surface_digest(self.space.grown(box, self.shoulder)) or None
 
-    def surface_digest(self, box: Box) -> str:
+    def surface_digest(self, box: Rect) -> str:
         near = self._hashes[box.meets(self._boxes)]
         return digest(near, self.sea and self.sea.key) if near.size else ""
 

@@ -15,7 +15,7 @@ from cook.editing.overlay import Overlay
 from cook.editing.placement import MemberPlacement
 from cook.editing.roads.beds import Beds
 from cook.editing.shapes import Breakline
-from cook.editing.space import Box
+from cook.tiling import Rect
 from cook.workspace import digest
 
 _SEA_SLACK = 0.05  # Metres by which a geoid may bend between the samples of a fine grid.
@@ -117,7 +117,7 @@ class Water:
 
     def digest(self, box: tuple[float, float, float, float]) -> str:
         """Return a content hash of all that shapes the mask within (x0, y0, x1, y1), except the heights."""
-        box = Box(*box)
+        box = Rect(*box)
         shapes = [each and each.digest(box) for each in (self.area, self.raster, self.beds)]
         members = [
             (one.key, water.digest(one.own_box(box))) for one, water in self.members if box.meets(one.box)

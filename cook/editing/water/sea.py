@@ -13,9 +13,9 @@ from cook.editing.overlay import Overlay
 from cook.editing.patch import HeightPatch
 from cook.editing.roads.bed import SHOULDER, bed_of
 from cook.editing.roads.earthworks import on_beds
-from cook.editing.space import Box
 from cook.editing.step import Effect, Step
 from cook.sources.blend import Fade
+from cook.tiling import Rect
 from cook.workspace import digest
 
 
@@ -44,10 +44,10 @@ class Sea(Effect):
             wet[is_low] = self.raster.nearest(x[is_low], y[is_low]) > 0
         return wet
 
-    def bounds(self) -> Box | None:
-        return Box(*self.area.geometry.bounds) if self.area and not self.fade else None
+    def bounds(self) -> Rect | None:
+        return Rect(*self.area.geometry.bounds) if self.area and not self.fade else None
 
-    def digest(self, box: Box) -> str | None:
+    def digest(self, box: Rect) -> str | None:
         if self.area and not self.fade and not self.area.meets(box):
             return None
         shapes = self.area and self.area.digest(box), self.raster and self.raster.digest(box)
@@ -62,7 +62,7 @@ class Sea(Effect):
         own, surface = heights - share * floor, (1 - share) * self.surface(x, y)
         wet = self.covers(x, y, own < surface)
         moved = np.flatnonzero(wet | (flat != floor))
-        box = Box.around_known(x, y)
+        box = Rect.around_known(x, y)
         beds = [step for step in self.beds if box.meets(bed_of(step).bounds())]
         moved = moved[~on_beds(beds, x[moved], y[moved], SHOULDER * min(patch.view.spacing))]
         heights = heights.copy()

@@ -8,11 +8,12 @@ from cook.arrays import Bools, Floats
 from cook.editing.edited import EditedGrid
 from cook.editing.ground import EditedSurface
 from cook.editing.roads.beds import Beds, PlacedBeds
-from cook.editing.space import Box, indices
+from cook.editing.space import indices
 from cook.editing.step import Step
 from cook.editing.water.lakes import Lakes
 from cook.editing.water.sea import Sea
 from cook.sources.grid import Window
+from cook.tiling import Rect
 from cook.workspace import digest
 
 
@@ -31,7 +32,7 @@ class StandingWater:
     def is_absent(self) -> bool:
         return not (self.sea or self._lake_steps)
 
-    def digest(self, box: Box) -> str:
+    def digest(self, box: Rect) -> str:
         coming = [step.digest(box) for step in self.coming_lakes]
         return digest(self.beds and self.beds.digest(box), coming, self.sea and self.sea.digest(box))
 
