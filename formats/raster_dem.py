@@ -2,6 +2,8 @@
 
 import io
 import json
+import struct
+from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,6 +15,11 @@ from formats.fields import Fields, Whole
 from formats.text import parse_json
 
 MAX_CODE = 2**24 - 1
+
+# In a lossless WebP (RFC 9649), the transforms begin at this byte, after the image's size.
+_TRANSFORMS = 25
+# A predictor transform that uses mode 12, the plane of `_residuals`, on every block. It fills whole bytes.
+_PLANE_PREDICTOR = bytes.fromhex("b9 32 14 a0 00 11")
 
 
 class Encoding(NamedTuple):
@@ -34,31 +41,69 @@ def encode_image(codes: NDArray[Any], kind: str) -> bytes:
     """An opaque, lossless "webp" or "png" of 24-bit codes, north row first."""
     from PIL import Image
 
-    image = Image.frombytes("RGB", codes.shape[::-1], codes.astype("<u4").tobytes(), "raw", "BGRX")
+    words = np.ascontiguousarray(codes, "<u4")
+    if kind == "webp" and (data := _predicted_webp(words)):
+        return data
+    image = Image.frombytes("RGB", words.shape[::-1], words.tobytes(), "raw", "BGRX")
     # WebP's higher efforts take up to twice as long, and save about 2% of the bytes. Lower ones add 20%.
-    image.save(
-        file := io.BytesIO(),
-        kind,
-        **({"lossless": True, "method": 1, "quality": 26} if kind == "webp" else {}),
-    )
+    options = {"lossless": True, "exact": True, "method": 1, "quality": 26} if kind == "webp" else {}
+    image.save(file := io.BytesIO(), kind, **options)
     return file.getvalue()
+
+
+def _predicted_webp(words: NDArray[np.uint32]) -> bytes | None:
+    """A WebP in a third of libwebp's usual time, or None if the ground is too rough.
+
+    libwebp spends most of its time searching for predictors, and for ground it nearly always chooses a plane.
+    So it is given the residuals from that plane, which it stores by palette if there are at most 256 kinds.
+    Naming the predictor in front of them makes an image of the codes.
+    """
+    from PIL import Image
+
+    residuals = Image.frombytes("RGBA", words.shape[::-1], _residuals(words).data, "raw", "BGRA")
+    if residuals.getcolors(256) is None:
+        return None
+    residuals.save(file := io.BytesIO(), "webp", lossless=True, exact=True, method=3, quality=0)
+    data = bytearray(file.getvalue())
+    data[_TRANSFORMS - 1] &= ~0x10  # The flag for transparency: the residuals have it, but not the image.
+    data[_TRANSFORMS:_TRANSFORMS] = _PLANE_PREDICTOR
+    for offset in 4, 16:  # The lengths of the file and of its one chunk.
+        (length,) = struct.unpack_from("<I", data, offset)
+        struct.pack_into("<I", data, offset, length + len(_PLANE_PREDICTOR))
+    with suppress(FormatError):  # libwebp may have added a predictor, and a file can have only one.
+        if np.array_equal(_decode_codes(bytes(data), words.shape[::-1]), words):
+            return bytes(data)
+    return None
+
+
+def _residuals(words: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    """Each byte less its prediction: left + above − above left, held to a byte. Outside the image is 0."""
+    pixels = words.view(np.uint8).reshape(*words.shape, 4)
+    padded = np.pad(pixels, ((1, 0), (1, 0), (0, 0)))
+    predicted = padded[1:, :-1].astype(np.int16)
+    predicted += padded[:-1, 1:]
+    predicted -= padded[:-1, :-1]
+    return pixels - predicted.clip(0, 255, out=predicted).astype(np.uint8)
 
 
 def decode_image(data: bytes, encoding: Encoding, size: int) -> NDArray[np.float64]:
     """The heights in a WebP or PNG, which must be `size` pixels square."""
+    return encoding.heights(_decode_codes(data, (size, size)))
+
+
+def _decode_codes(data: bytes, size: tuple[int, ...]) -> NDArray[np.int32]:
     from PIL import Image
 
     try:
         with Image.open(io.BytesIO(data), formats=["WEBP", "PNG"]) as image:
-            if image.size != (size, size):
-                raise FormatError(f"it is {image.width}×{image.height} pixels, not {size}×{size}")
+            if image.size != size:
+                raise FormatError(f"it is {image.width}×{image.height} pixels, not {size[0]}×{size[1]}")
             pixels = image.convert("RGB").tobytes("raw", "BGRX")
     except FormatError:
         raise
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise FormatError("not a readable WebP or PNG image") from error
-    codes = np.frombuffer(pixels, "<i4").reshape(size, size) & MAX_CODE
-    return encoding.heights(codes)
+    return np.frombuffer(pixels, "<i4").reshape(size[::-1]) & MAX_CODE
 
 
 class Properties(Fields):

@@ -34,13 +34,14 @@ class RasterDem:
         images, name, (_, unit, zero) = tile.input.context, tile.input.id, self.encoding
         assert isinstance(images, HeightImages)
         pixels = images.pixels(name)
-        codes = pixels["steps"].astype(np.int64) * pixels["step"] + zero
-        if (wrong := codes[(codes < 0) | (codes > MAX_CODE)]).size:
-            raise InputError(
-                f"{images.terrain.asset.name}: tile {name} reaches {(wrong[0] - zero) * unit:,.0f} m, "
-                "but terrarium holds ±32,768 m and terrain-rgb starts at −10,000 m; choose the other format"
-            )
-        data = raster_dem.encode_image(codes, self.image)
+        steps, step = pixels["steps"], int(pixels["step"])
+        for extreme in int(steps.min()) * step, int(steps.max()) * step:
+            if not 0 <= extreme + zero <= MAX_CODE:
+                raise InputError(
+                    f"{images.terrain.asset.name}: tile {name} reaches {extreme * unit:,.0f} m, but "
+                    "terrarium holds ±32,768 m and terrain-rgb starts at −10,000 m; choose the other format"
+                )
+        data = raster_dem.encode_image(steps.astype(np.int32) * step + zero, self.image)
         return EncodedTile({f"{name}.{self.image}": data}, 0, 0, *pixels["figures"].tolist())
 
     def index(self, tree: HeightImages, contents: Contents) -> dict[str, bytes]:
