@@ -25,6 +25,7 @@ from tests.surveys.files import (
     scattered,
     surface_xml,
 )
+from tests.system import needs_dask
 
 TO_DEGREES = pyproj.Transformer.from_crs(UTM, 4326, always_xy=True).transform
 
@@ -172,6 +173,7 @@ def test_height_tiles_are_cooked(tmp_path):
     cook(tmp_path / "out", source(path), tiles={"format": "terrain-rgb"}).verified()
 
 
+@needs_dask
 def test_a_cluster_cooks_the_same_tiles(tmp_path):
     distributed = pytest.importorskip("distributed")
     cloud = save_las(tmp_path / "a.laz", scattered(3000, 300, 10))
