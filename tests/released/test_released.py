@@ -54,6 +54,21 @@ def test_a_tileset_verifies_alone_and_is_to_be_built_again_for_its_source(name, 
     assert finding.check == "version" and "build it again" in finding.message
 
 
+def test_building_again_removes_the_false_hills_outside_the_data(tmp_path):
+    degrees_away = np.hypot(*(np.array(POINTS["globe"]) - (8.304, 46.604)).T)
+    far = np.array(POINTS["globe"])[degrees_away > 0.15].tolist()  # The slope ends at 0.03.
+    cook.build(SAMPLES / "plateau.toml", tmp_path, settings=["source.height_offset=0"]).raise_errors()
+    old, new = (
+        [one.height for one in cook.query(tiles, far).points] for tiles in (SAMPLES / "globe", tmp_path)
+    )
+    assert max(old) > 100 and np.abs(new).max() < 2
+
+
+def test_a_recipe_with_a_junction_builds_and_verifies(tmp_path):
+    cook.build(SAMPLES / "junction.toml", tmp_path).raise_errors()
+    assert cook.verify_tiles(tmp_path, SAMPLES / "junction.toml", jobs=1).ok
+
+
 @pytest.mark.parametrize(
     ("module", "pattern"),
     [(terrain_json, "*/terrain.json"), (vxlayer, "*/paint/*.vxlayer"), (layer_json, "*/layer.json")],
