@@ -176,13 +176,13 @@ def test_the_bound_holds_along_the_boundary_and_at_every_vertex(tmp_path, seed, 
     assert row.size > 300 and (np.abs(height - ground(row, column)) <= 1.0001 + relief).all()
 
 
-@pytest.mark.parametrize("seed", [20, 33, 40])
-def test_the_boundary_holds_where_cliffs_cross_it_in_a_shallow_pyramid(tmp_path, seed):
-    random = np.random.default_rng(seed)
-    size, block = random.integers(12, 100), random.integers(2, 9)
+@pytest.mark.parametrize("max_level", [8, 11, 14])
+@pytest.mark.parametrize(("size", "block"), [(20, 2), (90, 5)], ids=["narrow steps", "wide terraces"])
+def test_the_boundary_holds_where_cliffs_cross_it_in_a_shallow_pyramid(tmp_path, size, block, max_level):
+    random = np.random.default_rng(0)
     grid = np.kron(random.integers(0, 3, (50, 50)), np.full((block, block), 90.0))[:size, :size]
     dem = sheet(tmp_path / "a.tif", 700 + grid + random.normal(0, 1, grid.shape), 1, EAST + 120_000)
-    cook(dem, tmp_path / "out", max_level=8 + seed % 7)
+    cook(dem, tmp_path / "out", max_level=max_level)
     assert findings(tmp_path / "out", dem) == []
 
 
@@ -199,32 +199,28 @@ def test_the_ground_slopes_from_a_row_of_samples_and_from_a_single_one(tmp_path)
     assert findings(tmp_path / "out", dem) == []
 
 
+# The grid's shape and size, its base and scale, its place, the effort and the bound.
+AWKWARD_PLACES = {
+    "hills at a tile's corner": (
+        "hills",
+        (320, 216),
+        700,
+        1,
+        (11.25, 45.0, 180 / 2**20),
+        "balanced",
+        0.1,
+    ),
+    "noise far north": ("noise", (302, 269), 0, 5, (255_626.79, -1.2e6, 10, "EPSG:3413"), "fast", 0.5),
+    "cliffs between two rows of v": ("cliffs", (73, 221), 700, 1, (11.25, 45.0, 180 / 2**24), "fast", 0.1),
+    "a high strip far north": ("spike", (318, 37), 700, 11, (-37_788.44, -1.2e6, 30, "EPSG:3413"), "fast", 1),
+}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("shape", "size", "seed", "base", "scale", "place", "effort", "bound"),
-    [
-        # In a fan of thin triangles beside a tile's border.
-        ("hills", (320, 216), 307, 700, 1, (11.25, 45.0, 180 / 2**20), "balanced", 0.1),
-        ("noise", (302, 269), 398, 0, 10**0.7, (255626.79, -1.2e6, 10, "EPSG:3413"), "fast", 0.501187),
-        # On a boundary that runs between two rows of positions, above a cliff.
-        ("cliffs", (73, 221), 213, 700, 1, (11.25, 45.0, 180 / 2**24), "fast", 0.1),
-        # At a step in the falloff.
-        (
-            "spike",
-            (318, 37),
-            484,
-            700,
-            30**0.7,
-            (-37788.43717736588, -1.2e6, 30, "EPSG:3413"),
-            "fast",
-            1.081396,
-        ),
-    ],
-)
-def test_the_ground_holds_where_a_vertex_at_the_miss_does_not_help(
-    tmp_path, shape, size, seed, base, scale, place, effort, bound
-):
-    dem = write_dem(tmp_path / "a.tif", base + scale * heights(shape, *size, seed), *place)
+@pytest.mark.parametrize("case", AWKWARD_PLACES)
+def test_the_ground_holds_in_awkward_places(tmp_path, case):
+    shape, size, base, scale, place, effort, bound = AWKWARD_PLACES[case]
+    dem = write_dem(tmp_path / "a.tif", base + scale * heights(shape, *size), *place)
     cook(dem, tmp_path / "out", effort=effort, max_error=bound)
     assert findings(tmp_path / "out", dem) == []
 

@@ -41,7 +41,7 @@ def test_any_grid_keeps_the_promises(tmp_path, seed):
     assert findings(tmp_path / "out", asset, cross_check=TRIANGLE) == []
 
 
-@pytest.mark.parametrize("seed", [slow_if(seed in (12, 15, 20), seed) for seed in [*range(25), 31, 45]])
+@pytest.mark.parametrize("seed", [slow_if(seed > 11, seed) for seed in range(46)])
 def test_tangled_lines_and_holes_keep_the_promises(tmp_path, small_blocks, seed):
     asset = random_asset(tmp_path / "a.terrain", seed, lines=True)
     assert all("on a plateau" in note for note in cook(asset, tmp_path / "out").notes)
@@ -61,7 +61,7 @@ def test_summaries_prove_coarse_tiles(tmp_path, small_blocks, shape, tiling):
 @pytest.mark.parametrize("effort", ["fast", "balanced", "best"])
 def test_the_error_by_brute_force(tmp_path, effort):
     """Every sample against every triangle, in case `verify` and the cooker share a mistake."""
-    grid = heights("hills", 21, 30, seed=3)
+    grid = heights("hills", 21, 30)
     cook(
         write_asset(tmp_path / "a.terrain", grid, spacing=(2, 3)),
         tmp_path / "out",
@@ -130,7 +130,8 @@ def test_thinning_keeps_lakes_level_and_the_rms_low(tmp_path, effort):
 
     from cook.runtime import HeightSurface
 
-    grid = heights("lakes", 65, 65, seed=4)
+    hills = heights("hills", 65, 65)
+    grid = np.maximum(hills - np.median(hills), 0) + 0.5  # Half is lakes.
     cook(write_asset(tmp_path / "a.terrain", grid), tmp_path / "out", max_error=0.5, effort=effort)
     z, x = np.nonzero(binary_erosion(grid == 0.5, np.ones((5, 5))))
     assert x.size > 500
