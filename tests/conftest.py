@@ -30,6 +30,21 @@ def cli(capsys):
     return run
 
 
+@pytest.fixture
+def opened_rasters(monkeypatch):
+    """The name of a file, for each time that GDAL opens one."""
+    import rasterio
+
+    names, reader = [], rasterio.io.DatasetReader
+
+    def open_file(address, **options):
+        names.append(Path(address).name)
+        return reader(address, **options)
+
+    monkeypatch.setattr(rasterio.io, "DatasetReader", open_file)
+    return names
+
+
 @pytest.fixture(scope="session")
 def outside():
     """The folder that holds `data/` and `public-tiles/`, for tests marked `conformance`."""

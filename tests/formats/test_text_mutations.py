@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import tracemalloc
 
 import pytest
 
@@ -123,5 +124,13 @@ def test_the_reader_of_large_grids_agrees_with_the_plain_one(monkeypatch):
     monkeypatch.setattr(terrain_json, "LARGE_BYTES", 0)
     monkeypatch.setattr(terrain_json, "SLICE_BYTES", 2)
     assert list(outcomes()) == plain
-    monkeypatch.setattr(terrain_json, "_decode_grid", None)
-    assert terrain_json.decode(text.encode()).heights.shape == (2, 3)
+
+
+def test_a_large_grid_is_read_without_an_object_for_each_height():
+    data = json.dumps({"width": 600, "depth": 600, "heights": [1.25] * 600**2}).encode()
+    tracemalloc.start()
+    heights = terrain_json.decode(data).heights
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (heights == 1.25).all()
+    assert peak < 3 * heights.nbytes, "a list of Python's floats alone takes four times the array's bytes"

@@ -103,12 +103,15 @@ def test_a_damaged_source_gives_heights_or_our_own_error(kind, tmp_path):
 
 
 @pytest.mark.parametrize("chunk", [90, 91, 97, 128])
-def test_an_ascii_value_may_lie_across_two_reads(chunk, monkeypatch):
-    monkeypatch.setattr(ascii_grid, "_CHUNK", chunk)
+def test_an_ascii_value_may_lie_across_two_reads(chunk):
+    class ShortReads(io.BytesIO):
+        def read(self, size):
+            return super().read(min(size, chunk))
+
     text = ascii_of(HEIGHTS / 7).encode()
-    ascii_grid.check(io.BytesIO(text + b"\x1a"), 6, 8)
+    ascii_grid.check(ShortReads(text + b"\x1a"), 6, 8)
     with pytest.raises(FormatError, match=r"row 5, column 7: .* found '.*x'"):
-        ascii_grid.check(io.BytesIO(text[:-1] + b"x"), 6, 8)
+        ascii_grid.check(ShortReads(text[:-1] + b"x"), 6, 8)
 
 
 def png_claiming(path, side):

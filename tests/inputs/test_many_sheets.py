@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import rasterio
 
-from cook.sources import page_records, rasters
+from cook.sources import page_records
 from cook.sources.cache import DECODED
 from cook.sources.grid import Window
 from cook.sources.mosaic import open_mosaic
 from cook.sources.settings import SourceGroup
 from cook.store import Store, names_in
 from cook.workspace import Inputs, Workspace
+from tests.inputs.support import at, hills, save
 
 
 def write(folder, number, height, crs="EPSG:25831"):
@@ -32,17 +33,15 @@ def described(layers):
     ]
 
 
-def test_only_a_changed_sheet_is_opened_again(tmp_path, monkeypatch):
+def test_only_a_changed_sheet_is_opened_again(tmp_path, opened_rasters):
     for number in range(6):
         write(tmp_path, number, 100 + number)
     opened(tmp_path, store := Store(tmp_path / "store"))
     write(tmp_path, 3, 7)
-    before, names, reader = set(names_in(tmp_path / "store")), set(), rasterio.io.DatasetReader
-    monkeypatch.setattr(
-        rasterio.io, "DatasetReader", lambda path, **how: names.add(path) or reader(path, **how)
-    )
+    before = set(names_in(tmp_path / "store"))
+    opened_rasters.clear()
     layers = opened(tmp_path, store)
-    assert names == {str(tmp_path / "3.tif")}
+    assert set(opened_rasters) == {"3.tif"}
     assert sum(name.startswith("page") for name in set(names_in(tmp_path / "store")) - before) == 1
     assert described(layers) == described(opened(tmp_path, Store()))
 
@@ -86,17 +85,28 @@ def test_no_name_is_held_for_a_page(tmp_path):
         assert all(page in store for page in pages)
 
 
+def test_a_first_dry_run_indexes_only_the_pages_that_may_have_gaps(tmp_path):
+    def indexed(has_no_history):
+        DECODED.clear()
+        workspace = Workspace(store=Store(tmp_path / str(has_no_history)), has_no_history=has_no_history)
+        open_mosaic([SourceGroup(files=(str(tmp_path / "a.tif"),))], workspace)
+        return sum(name.startswith("page") for name in names_in(workspace.store.folder))
+
+    save(tmp_path / "a.tif", hills(600, 600), at(0, 0, 1))
+    assert indexed(has_no_history=True) < indexed(has_no_history=False)
+
+
 def test_many_sheets_are_logged_in_batches_before_they_are_opened(tmp_path, monkeypatch):
     def open_file(address, **how):
         assert address in {path for batch in batches for path, _ in batch}
         return real_open(address, **how)
 
-    for number in range(7):
+    for number in range(150):
         write(tmp_path, number, 100)
     batches, progress, real_open = [], [], rasterio.io.DatasetReader
-    monkeypatch.setattr(rasters, "_RECORDED_AT_ONCE", 3)
     monkeypatch.setattr(rasterio.io, "DatasetReader", open_file)
     workspace = Workspace(Inputs(log=batches.append), progress=lambda *work: progress.append(work))
     open_mosaic([SourceGroup(files=(str(tmp_path / "*.tif"),))], workspace)
-    assert list(map(len, batches)) == [3, 3, 1]
-    assert progress == [("opening", 3, 7), ("opening", 6, 7), ("opening", 7, 7)]
+    logged = np.cumsum([len(batch) for batch in batches]).tolist()
+    assert 1 < len(batches) < 10 and logged[-1] == 150
+    assert [work for work in progress if work[0] == "opening"] == [("opening", done, 150) for done in logged]

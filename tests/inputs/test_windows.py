@@ -5,12 +5,12 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from cook.sources import block_cache, page_records, paged
+from cook.sources import block_cache, paged
 from cook.sources.cache import DECODED, Recent
 from cook.sources.grid import Window
 from cook.sources.hashes import BLOCK, summed_hashes
 from cook.sources.pages import moved
-from cook.store import Store
+from cook.store import Store, names_in
 from cook.workspace import Threads, Workspace
 from tests.inputs.forms import npy, picture
 from tests.inputs.support import at, group, hills, read, read_groups, save
@@ -63,18 +63,17 @@ def test_a_digest_changes_with_its_window_and_only_near_a_change(place, tmp_path
             assert before.digest(window) == after.digest(window)
 
 
-def test_a_new_sheet_prepares_only_the_pages_near_it(tmp_path, monkeypatch):
+def test_a_new_sheet_prepares_only_the_pages_near_it(tmp_path):
+    def pages():
+        read_stored(tmp_path / "*.tif", tmp_path / "store")
+        return {name for name in names_in(tmp_path / "store") if name.startswith("page")}
+
     for column in (0, 1000, 2000):
         save(tmp_path / f"{column}.tif", hills(9, 9), at(column, 0, 1))
-    read_stored(tmp_path / "*.tif", tmp_path / "store")
+    before = pages()
     (tmp_path / "0.tif").rename(tmp_path / "renamed.tif")
     save(tmp_path / "new.tif", hills(9, 9), at(3000, 0, 1))
-    prepared, prepare = [], page_records._prepare
-    monkeypatch.setattr(
-        page_records, "_prepare", lambda stack, page: prepared.append(page) or prepare(stack, page)
-    )
-    read_stored(tmp_path / "*.tif", tmp_path / "store")
-    assert prepared == [(0, 3000 // 256)]
+    assert len(pages() - before) == 1
 
 
 def test_a_damaged_store_is_made_anew(tmp_path):

@@ -11,6 +11,7 @@ import pytest
 
 from cook.api.build import build
 from cook.api.verify import verify
+from cook.store import Store, names_in
 
 ROOT = Path(__file__).parents[2]
 SHAPES = ("flat", "plane", "hills", "noise", "cliffs", "spike", "lakes")
@@ -136,6 +137,19 @@ def contents(folder):
 
 def mtimes(folder):
     return {name: (folder / name).stat().st_mtime_ns for name in contents(folder)}
+
+
+def newly_prepared(cache):
+    """How many prepared pages, such as an erosion's, a cache's folder has been given since the last call.
+
+    Each is marked as seen. So one that is computed again, under the same key, counts as new.
+    """
+    store, count = Store(cache), 0
+    for key in {name.rpartition(".")[0] for name in names_in(cache) if name.startswith("prepared-")}:
+        if "seen" not in (entry := store.get(key)):
+            store.put(key, entry | {"seen": np.ones(1)})
+            count += 1
+    return count
 
 
 def run(*command, **options):

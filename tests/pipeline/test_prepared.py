@@ -4,22 +4,9 @@ import pytest
 
 import cook
 from cook import store
-from cook.editing.erosion import simulation
 from cook.pipeline import cache
 from cook.sources.cache import DECODED
-
-
-@pytest.fixture
-def erosions(monkeypatch):
-    """The years of each erosion that has run."""
-    years, erode = [], simulation.erode
-
-    def counted(heights, spacing, settings):
-        years.append(settings.years)
-        return erode(heights, spacing, settings)
-
-    monkeypatch.setattr(simulation, "erode", counted)
-    return years
+from tests.pipeline.support import newly_prepared
 
 
 def recipe(folder, years):
@@ -32,41 +19,49 @@ def recipe(folder, years):
     return path
 
 
-def test_every_command_reuses_what_a_build_eroded(cli, erosions, tmp_path):
-    shared = ("--cache-dir", tmp_path / "cache")
-    fresh = cli("query", recipe(tmp_path, 9000), "--at", "90,90").out
-    erosions.clear()
-    assert cli("build", recipe(tmp_path, 9000), "-o", tmp_path / "out", *shared).status == 0
+@pytest.mark.parametrize(
+    "command",
+    [
+        "check",
+        "bake -o Baked.terrain",
+        "export -o heights.png",
+        "export -o mesh.glb",
+        "export -o landscape --landscape",
+        "query --at 90,90",
+    ],
+)
+def test_every_command_shares_its_erosions_with_builds(cli, tmp_path, monkeypatch, command):
+    def erosions(command, years, folder):
+        """How many a command makes."""
+        (tmp_path / folder).mkdir()
+        monkeypatch.chdir(tmp_path / folder)
+        name, *options = command.split()
+        assert cli(name, recipe(tmp_path, years), *options, "--cache-dir", tmp_path / "cache").status == 0
+        return newly_prepared(tmp_path / "cache/.cook-store")
+
+    assert erosions(command, 9000, "a") == 1
+    assert erosions("build -o out", 5000, "b") == 1
+    assert erosions("build -o out", 9000, "c") == 0
     folders = sorted((tmp_path / "cache").iterdir())
-    for command, *options in (
-        ("check",),
-        ("bake", "-o", tmp_path / "Baked.terrain"),
-        ("export", "-o", tmp_path / "heights.png"),
-        ("export", "-o", tmp_path / "mesh.glb"),
-        ("export", "-o", tmp_path / "landscape", "--landscape"),
-    ):
-        assert cli(command, recipe(tmp_path, 9000), *options, *shared).status == 0
-    assert cli("query", recipe(tmp_path, 9000), "--at", "90,90", *shared).out == fresh
-    assert erosions == [9000]
+    assert erosions(command, 5000, "d") == 0
     assert sorted((tmp_path / "cache").iterdir()) == folders
 
 
-def test_a_build_reuses_what_a_check_eroded(erosions, tmp_path):
+def test_a_cached_erosion_gives_the_same_heights(cli, tmp_path):
+    fresh = cli("query", recipe(tmp_path, 9000), "--at", "90,90").out
     cook.check(recipe(tmp_path, 9000), cache_dir=tmp_path / "cache")
-    for years in (5000, 9000):
-        cook.build(recipe(tmp_path, years), tmp_path / "out", cache_dir=tmp_path / "cache").raise_errors()
-    assert erosions == [9000, 5000]
+    assert (
+        cli("query", recipe(tmp_path, 9000), "--at", "90,90", "--cache-dir", tmp_path / "cache").out == fresh
+    )
 
 
-def test_earlier_erosions_stay_while_there_is_room(erosions, tmp_path, monkeypatch):
-    def build(*settings):
-        for years in settings:
-            cook.build(recipe(tmp_path, years), tmp_path / "out").raise_errors()
+def test_earlier_erosions_stay_while_there_is_room(tmp_path, monkeypatch):
+    def erosions(years):
+        cook.build(recipe(tmp_path, years), tmp_path / "out").raise_errors()
+        return newly_prepared(tmp_path / "out/.cook/store")
 
-    build(1000, 2000, 3000, 1000)
-    assert erosions == [1000, 2000, 3000]
+    assert [erosions(years) for years in (1000, 2000, 3000, 1000)] == [1, 1, 1, 0]
     monkeypatch.setattr(cache, "SPARE_BYTES", 0)
-    build(4000, 1000, 2000)
-    assert erosions == [1000, 2000, 3000, 4000, 2000]
+    assert [erosions(years) for years in (4000, 1000, 2000)] == [1, 0, 1]
     names = store.names_in(tmp_path / "out/.cook/store")
     assert sum(name.startswith("prepared-") for name in names) == 2

@@ -7,7 +7,6 @@ import sys
 import time
 from contextlib import closing
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -99,12 +98,18 @@ def test_one_job_or_little_work_starts_no_process(jobs, count, monkeypatch):
 def test_unless_jobs_are_given_the_workers_are_few_and_fit_the_container(
     jobs, limit, workers, tmp_path, monkeypatch
 ):
+    def start(*command, popen=subprocess.Popen, **options):
+        started.append(command)
+        return popen([sys.executable, "-c", ""], **options)  # It never answers, so it is given no work.
+
     started = []
     (file := tmp_path / "memory.max").write_text(f"{limit}\n")
     monkeypatch.setattr(processes, "CONTAINER_LIMIT", file)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    monkeypatch.setattr(processes, "_Worker", lambda: started.append(1) or SimpleNamespace(claim=bool))
-    assert len(list(Processes(jobs).map(where, None, ITEMS))) == len(ITEMS) and len(started) == workers
+    monkeypatch.setattr(subprocess, "Popen", start)
+    with closing(Processes(jobs)) as runner:
+        assert len(list(runner.map(where, None, ITEMS))) == len(ITEMS)
+    assert len(started) == workers
 
 
 def test_threads_do_the_work_if_no_process_can_start(monkeypatch, tmp_path):
@@ -129,16 +134,32 @@ def test_a_worker_ends_with_its_build(how):
     assert errors.count(b"KeyboardInterrupt") == (how == "SIGINT")
 
 
+def if_in_a_worker(job, numbered):
+    build, function, context = job
+    if numbered and os.getpid() != build:
+        number, item = numbered
+        return number, function(context, item)
+    return None
+
+
+class WorkerAlone(Processes):
+    """Leaves every item to a worker, however few there are. What fails there is not done here instead."""
+
+    def map(self, function, context, items):
+        job, results = (os.getpid(), function, context), {}
+        for _ in range(100 + len(items)):
+            if not (left := [(number, item) for number, item in enumerate(items) if number not in results]):
+                return iter([results[number] for number in range(len(items))])
+            enough = left + [None] * len(ITEMS)
+            results.update(filter(None, super().map(if_in_a_worker, job, enough)))
+        raise AssertionError(f"no worker could run {function}")
+
+
 @pytest.mark.parametrize("format", ["quantized-mesh", "3d-tiles"])
 def test_the_same_bytes_cache_and_report_as_threads(tmp_path, monkeypatch, format):
-    answers, run = [], processes._Worker.run
-    monkeypatch.setattr(processes._Worker, "run", lambda *job: answers.append(done := run(*job)) or done)
-    monkeypatch.setattr(processes, "_WORTH_WORKERS", 0)
-    monkeypatch.setattr(processes, "_ITEMS_A_WORKER", 1)
-
     def started(_jobs):
-        worker_of(runner := Processes(2))
-        answers.clear()
+        runner = WorkerAlone(2)
+        worker_of(super(WorkerAlone, runner))
         return runner
 
     for module in (cook.api.build, cook.api.verify):
@@ -153,10 +174,8 @@ def test_the_same_bytes_cache_and_report_as_threads(tmp_path, monkeypatch, forma
             support.cook(
                 dem, output, effort="fast", format=format, settings=["tiles.tile_cells=64"], processes=on
             )
-        assert answers and all(answers)
         assert contents(outputs[True]) == contents(outputs[False])
         kept = [sorted(path.name for path in output.glob(".cook/store/*/*")) for output in outputs.values()]
         assert kept[0] == kept[1] != []
     reports = [cook.api.verify.verify(outputs[True], dem, processes=on) for on in outputs]
     assert reports[0] == reports[1] and reports[0].ok
-    assert answers and all(answers)

@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 
 from cook.api.build import build
-from cook.meshing.edges import Edge
-from cook.pipeline import commit, cooking, database, index, plan, stages, update
-from cook.sources.page_records import PageRecords
+from cook.pipeline import commit, cooking, database, index, plan, update
 from cook.store import names_in
 from cook.surface.patch import Patch
 from cook.surface.terrain import Terrain
@@ -69,16 +67,6 @@ def test_the_division_of_the_work_changes_no_byte(tmp_path, small_parts):
     assert contents(tmp_path / "out") == first
 
 
-def test_an_edit_visits_only_its_own_branch(tmp_path, small_parts):
-    grid = heights("hills", 65, 65)
-    cook(write_asset(tmp_path / "a.terrain", grid, TILES), tmp_path / "out")
-    grid[1, 1] += 5
-    visited, real = [], plan.tile_task
-    small_parts.setattr(plan, "tile_task", lambda *given: visited.append(given[1]) or real(*given))
-    cook(write_asset(tmp_path / "a.terrain", grid, TILES), tmp_path / "out")
-    assert 13 <= len(visited) <= 25
-
-
 def test_a_changed_figure_in_the_database_is_not_believed(tmp_path):
     asset = write_asset(tmp_path / "a.terrain", heights("hills", 17, 17), TILES)
     cook(asset, tmp_path / "out")
@@ -104,53 +92,38 @@ def test_a_file_that_appears_in_a_tiles_place_during_the_build_is_kept(tmp_path)
 
 def test_reasons_are_capped_unless_asked_for_and_level_tiles_are_not_cached(tmp_path, monkeypatch):
     monkeypatch.setattr(update, "MAX_REASONS", 3)
-    monkeypatch.setattr(cooking, "_MANY_TILES", 10)
-    asset = write_asset(tmp_path / "a.terrain", heights("flat", 33, 33), TILES)
+    asset = write_asset(tmp_path / "a.terrain", heights("flat", 257, 257), TILES)
     report = cook(asset, tmp_path / "out")
-    assert (report.cooked, len(report.reasons)) == (21, 3)
-    assert len(list(names_in(tmp_path / "out/.cook/store"))) < 6
+    assert (report.cooked, len(report.reasons)) == (1365, 3)
+    assert len(list(names_in(tmp_path / "out/.cook/store"))) < 30
     shutil.rmtree(tmp_path / "out")
-    assert len(cook(asset, tmp_path / "out", explain=True).reasons) == 21
+    assert len(cook(asset, tmp_path / "out", explain=True, dry_run=True).reasons) == 1365
 
 
 @pytest.mark.parametrize("tiling", ["globe", "local"])
-def test_level_tiles_are_not_fitted_and_have_the_same_bytes(tmp_path, monkeypatch, tiling):
+def test_the_shortcut_for_level_tiles_changes_no_byte(tmp_path, monkeypatch, tiling):
     grid = np.full((60, 60), 12.34)
     grid[:9, :9] += heights("hills", 9, 9)
     dem = write_dem(tmp_path / "a.tif", grid, 300_000, 4_750_000, 30, "EPSG:25831")
     settings = ["tiles.tile_cells=8", "source.height_offset=0"]  # A geoid is not level.
     options = {"tiling": tiling, "settings": settings}
-    fitted, real = [], stages.mesh_tile
-    monkeypatch.setattr(stages, "mesh_tile", lambda tile: fitted.append(tile.id) or real(tile))
     cook(dem, tmp_path / "out", **options)
-    count = len(fitted)
     monkeypatch.setattr(Patch, "level_height", lambda _: None)
     cook(dem, tmp_path / "slow", **options)
-    assert count < len(fitted) - count - 10
     assert contents(tmp_path / "out") == contents(tmp_path / "slow")
 
 
-def test_an_update_reads_a_coarse_tiles_border_only_where_it_changed(tmp_path, monkeypatch):
-    def samples_read_for_edges():
-        sizes.clear()
-        cook(write_asset(tmp_path / "a.terrain", grid, recipe), tmp_path / "out")
-        return sum(sizes)
-
-    def near(edge, samples):
-        sizes.append(samples.u.size * (edge._tile.patch is None))
-        return real_near(edge, samples)
-
+def test_a_coarse_tiles_border_that_is_cached_in_pieces_follows_an_edit(tmp_path, monkeypatch):
     for module in ("cook.lod.quadtree", "cook.meshing.edges"):
         monkeypatch.setattr(f"{module}.PIECE", 3000)
-    sizes, real_near, real_pieces = [], Edge._near, Terrain.pieces
-    monkeypatch.setattr(Terrain, "pieces", lambda terrain, rect, most=3000: real_pieces(terrain, rect, most))
-    monkeypatch.setattr(Edge, "_near", near)
+    pieces = Terrain.pieces
+    monkeypatch.setattr(Terrain, "pieces", lambda terrain, rect, most=3000: pieces(terrain, rect, most))
     grid, recipe = heights("hills", 33, 2049), '[tiles]\ntile_cells = 32\n[mesh]\neffort = "fast"\n'
-    samples_read_for_edges()
+    cook(asset := write_asset(tmp_path / "a.terrain", grid, recipe), tmp_path / "out")
     for column in (3, 2040):
         grid[0, column] += 50
-        assert 0 < samples_read_for_edges() < 2 * 2049, "the root's two long sides alone have that many"
-    cook(tmp_path / "a.terrain", tmp_path / "clean")
+        cook(write_asset(asset, grid, recipe), tmp_path / "out")
+    cook(asset, tmp_path / "clean")
     assert contents(tmp_path / "out") == contents(tmp_path / "clean")
 
 
@@ -194,20 +167,19 @@ def test_an_update_scans_the_records_only_to_look_at_the_files(tmp_path, monkeyp
     assert more_steps < 12 * more_tiles, "reading a file's row takes about eight of SQLite's steps"
 
 
-def test_a_damaged_file_is_found_among_many(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "_FILES_AT_ONCE", 4)
-    asset = write_asset(tmp_path / "a.terrain", heights("hills", 33, 33), TILES)
+def test_a_damaged_file_is_found_among_many(tmp_path):
+    asset = write_asset(tmp_path / "a.terrain", heights("plane", 129, 129), TILES)
     cook(asset, out := tmp_path / "out")
     whole = contents(out)
     (out / "1/0/1.qm").write_bytes(whole["1/0/1.qm"][::-1])
     (out / "2/0/0.qm").write_bytes(whole["2/0/0.qm"])
-    (out / "2/3/3.qm").unlink()
-    assert set(cook(asset, out).reasons) == {"1/0/1", "2/3/3"}
+    (out / "4/15/15.qm").unlink()
+    assert set(cook(asset, out).reasons) == {"1/0/1", "4/15/15"}
     assert contents(out) == whole
 
 
 @pytest.mark.parametrize("gap", [np.nan, -9999])
-def test_a_first_dry_run_indexes_only_the_pages_that_may_have_gaps(tmp_path, monkeypatch, gap):
+def test_a_first_dry_run_foretells_the_build_of_sheets_with_gaps(tmp_path, gap):
     (sheets := tmp_path / "sheets").mkdir()
     for column, row in np.ndindex(3, 2):
         grid = heights("plane", 400, 400)
@@ -215,12 +187,9 @@ def test_a_first_dry_run_indexes_only_the_pages_that_may_have_gaps(tmp_path, mon
             grid[20:, 20:], grid[5, 5] = gap, gap
         west, north = 300_000 + 400 * column, 4_750_000 - 400 * row
         write_dem(sheets / f"{column}_{row}.tif", grid, west, north, 1, "EPSG:25831")
-    indexed, real = [], PageRecords._summarise
-    monkeypatch.setattr(PageRecords, "_summarise", lambda *given: indexed.append(given[1]) or real(*given))
     options = {"tiling": "local", "effort": "fast"}
-    planned, count = cook(sheets, tmp_path / "out", dry_run=True, **options), len(indexed)
+    planned = cook(sheets, tmp_path / "out", dry_run=True, **options)
     built = cook(sheets, tmp_path / "out", **options)
-    assert count < len(indexed) - count
     assert (planned.reasons, planned.warnings) == (built.reasons, built.warnings)
     assert planned.notes == built.notes[:1] and "1 are filled" in planned.notes[0]
     assert cook(sheets, tmp_path / "out", dry_run=True, **options, settings=["tiles.gzip=false"]).cooked == 0

@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 
 from cook.editing import prepared
-from cook.editing.erosion import simulation
 from cook.editing.erosion.drainage import Drainage
 from cook.editing.erosion.simulation import incise, slide
 from cook.sources.cache import DECODED
 from cook.store import Store
 from cook.workspace import Workspace
 from tests.inputs.support import at, save
-from tests.pipeline.support import contents, cook, findings
+from tests.pipeline.support import contents, cook, findings, newly_prepared
 from tests.recipe.support import (
     after,
     brush,
@@ -36,15 +35,6 @@ ERODE = step("erode")
 
 def level(folder, samples, spacing, *steps):
     return write_recipe(folder / "a.toml", source=[{"samples": samples, "spacing": spacing}], steps=[*steps])
-
-
-@pytest.fixture
-def runs(monkeypatch):
-    """The shape of each grid that is eroded."""
-    shapes, erode = [], simulation.erode
-    monkeypatch.setattr(simulation, "erode", lambda h, *rest: shapes.append(h.shape) or erode(h, *rest))
-    DECODED.clear()
-    return shapes
 
 
 @pytest.mark.parametrize(
@@ -126,36 +116,39 @@ def test_level_ground_stays_level(tmp_path):
     assert (after(tmp_path, np.full((40, 40), 7.0), ERODE) == 7).all()
 
 
-def test_it_runs_once_whatever_comes_later(tmp_path, runs):
+def test_it_runs_once_whatever_comes_later(tmp_path):
     def build(*steps, output="out", **options):
         asset = write_asset(tmp_path / "a.terrain", hills(65, 65), steps=[*steps], tiles={"tile_cells": 16})
         return cook(asset, tmp_path / output, effort="fast", **options)
 
     erode, mound = step("erode", rect(0, 0, 40, 40, feather=8)), step("raise", brush([[8, 8]], 2), amount=2)
     build(erode, jobs=2)
+    assert newly_prepared(cache := tmp_path / "out/.cook/store") == 1
     for _ in range(2):  # The second build starts from what the first kept in the cache.
         DECODED.clear()
         assert build(erode, mound).cooked == 3
         assert build(erode | {"name": "valleys"}).cooked == 3
     build(step("raise", brush([[58, 58]], 3), amount=2), erode | {"mask": {"slope": [0, 30]}})
-    assert runs == [(41, 41)]
+    assert newly_prepared(cache) == 0
     build(mound, erode, jobs=2)
-    assert len(runs) == 2
+    assert newly_prepared(cache) == 1
     DECODED.clear()
     build(mound, erode, output="clean", jobs=1)
     assert contents(tmp_path / "out") == contents(tmp_path / "clean")
     assert findings(tmp_path / "out", tmp_path / "a.terrain") == []
 
 
-def test_a_worker_reads_the_store_and_mends_a_damaged_page(tmp_path, runs):
+def test_a_worker_reads_the_store_and_mends_a_damaged_page(tmp_path):
     path = level(tmp_path, [300, 20], 2, step("noise", amplitude=9), ERODE)
     asset = opened(path, Workspace(store=Store(tmp_path / "store")))
     sent, expected = pickle.dumps(asset), asset.layers[0].grid.compute(asset.layers[0].grid.extent)
     assert len(sent) < expected.nbytes / 2
-    for count in (1, 2):
+    assert newly_prepared(tmp_path / "store") == 2
+    for mended in (0, 2):
         DECODED.clear()
         grid = pickle.loads(sent).layers[0].grid
-        assert grid.compute(grid.extent).tobytes() == expected.tobytes() and len(runs) == count
+        assert grid.compute(grid.extent).tobytes() == expected.tobytes()
+        assert newly_prepared(tmp_path / "store") == mended
         for page in (tmp_path / "store").rglob("prepared-*"):
             page.write_bytes(page.read_bytes()[:-3])
 

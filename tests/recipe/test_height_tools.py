@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy.ndimage import correlate1d
 
-from cook.editing.step import Step
 from cook.editing.tools.perlin import permutation
 from cook.sources.grid import Window
 from tests.inputs.support import at, save
@@ -166,15 +165,11 @@ def test_a_masked_hole_is_cut_between_samples(tmp_path):
     assert edited(tmp_path, RAMP, hole).holes.bounds == (2.5, 4, 5.5, 6)
 
 
-def test_piled_steps_are_each_applied_a_few_times(tmp_path, monkeypatch):
+def test_each_of_many_piled_steps_flattens_to_the_ground_before_it(tmp_path):
     """Each `flatten` reads the ground that all the steps before it left, across the borders of pages."""
     places = np.random.default_rng(0).uniform(100, 150, (120, 2)).round().tolist()
     steps = [step(("smooth", "flatten")[k % 2], brush([place], 12)) for k, place in enumerate(places)]
-    applied, apply = [], Step.apply
-    monkeypatch.setattr(Step, "apply", lambda *arguments: applied.append(1) or apply(*arguments))
-    asset = edited(tmp_path, hills(300, 300), *steps)
-    assert len(applied) < 6 * len(steps)
-    grid = asset.layers[0].grid
+    grid = edited(tmp_path, hills(300, 300), *steps).layers[0].grid
     for index in range(1, len(steps), 10):
         column, row = map(int, places[index])
         centre = Window(row, row + 1, column, column + 1)

@@ -7,11 +7,24 @@ import numpy as np
 import pytest
 
 from cook import Editor
-from cook.editing.erosion import drainage
 from cook.editing.measures import MAX_TURNS
 from cook.sources.grid import Window
+from cook.store import Store
+from cook.workspace import Workspace
 from tests.paint.support import all_weights
-from tests.recipe.support import FLAT, after, brush, edited, hills, rect, refusal, step, whole, write_asset
+from tests.recipe.support import (
+    FLAT,
+    after,
+    brush,
+    edited,
+    hills,
+    opened,
+    rect,
+    refusal,
+    step,
+    whole,
+    write_asset,
+)
 from tests.recipe.test_windows import World, assert_windows_agree
 
 LAYERS = [{"name": "grass"}, {"name": "rock"}, {"name": "sand"}]
@@ -51,12 +64,11 @@ def test_flow_is_the_catchment_and_crosses_a_pit(tmp_path):
     assert not weight(tmp_path, valley, {"flow": [100, 1e12]}, step("flat"))[:, 10].all()
 
 
-def test_steps_on_the_same_ground_share_their_flow(tmp_path, monkeypatch):
-    runs, catchments = [], drainage.Drainage.catchments
-    monkeypatch.setattr(drainage.Drainage, "catchments", lambda self: runs.append(1) or catchments(self))
+def test_steps_on_the_same_ground_share_their_flow(tmp_path):
     steps = [step("paint", layer="rock", mask={"flow": [least, 1e9]}) for least in (5, 50, 500)]
-    all_weights(edited(tmp_path, hills(30, 30), *steps, step("raise", amount=1), layers=LAYERS))
-    assert len(runs) == 1
+    asset = write_asset(tmp_path, hills(30, 30), steps=[*steps, step("raise", amount=1)], layers=LAYERS)
+    all_weights(opened(asset, Workspace(store=(store := Store()))))
+    assert sum(key.startswith("prepared-") for key in store.used) == 1
 
 
 def test_sediment_lies_in_what_was_a_basin_and_only_where_the_step_acted(tmp_path):

@@ -69,17 +69,17 @@ def test_a_cubic_stamp_gives_a_parabola_exactly_and_has_the_same_footprint(tmp_p
 
 
 @pytest.mark.parametrize("cubic", [False, True])
-def test_a_large_stamp_is_read_in_parts_with_the_same_bits(monkeypatch, cubic):
-    random, sizes = np.random.default_rng(0), []
-    grid, points = random.random((50, 60)), random.uniform(-3, 63, (2, 900))
+def test_a_large_stamp_is_read_in_parts_with_the_same_bits(cubic):
+    def read(window):
+        sizes.append(np.prod(window.shape))
+        return grid[window.within(extent)]
 
-    def values():
-        read = lambda window: sizes.append(np.prod(window.shape)) or grid[window.within(extent)]  # noqa: E731
-        return sampling.interpolate(read, extent := Window(0, 50, 0, 60), *points, cubic=cubic).tobytes()
-
-    at_once = values()
-    monkeypatch.setattr(sampling, "_MOST_READ", 100)
-    assert values() == at_once and max(sizes[1:]) <= 100
+    random, sizes, extent = np.random.default_rng(0), [], Window(0, 1500, 0, 1600)
+    grid, points = random.random(extent.shape), random.uniform(-30, 1630, (300, 2))
+    together = sampling.interpolate(read, extent, *points.T, cubic=cubic)
+    assert max(sizes) < grid.size / 2
+    alone = [sampling.interpolate(read, extent, *point[:, None], cubic=cubic)[0] for point in points]
+    np.testing.assert_array_equal(together, alone)
 
 
 def test_a_rectangle_turns_anticlockwise_on_any_terrain(tmp_path):

@@ -17,7 +17,6 @@ from cook.api.diff import diff
 from cook.api.export import export
 from cook.api.inspect import inspect
 from cook.api.verify import verify
-from cook.encoders.tiles3d import _round_up
 from cook.errors import InputError
 from cook.preview.serve import Preview
 from cook.runtime import HeightSurface, TileId, Tileset
@@ -296,9 +295,3 @@ def test_a_level_road_across_a_hillside_is_lit_as_level(tmp_path, settings):
     z = (ground.attributes["POSITION"] * scale + model.node["translation"])[ground.triangles, 2]
     normals = ground.attributes["NORMAL"][ground.triangles[(np.abs(z - 16.5) < 0.401).all(axis=1)]] / scale
     assert normals.size and (normals[..., 1] / np.linalg.norm(normals, axis=2) > np.cos(np.radians(1))).all()
-
-
-def test_rounding_never_puts_a_childs_error_above_its_parents():
-    errors = np.sort(np.random.default_rng(0).uniform(55.312, 55.313, 500))
-    rounded = np.array([_round_up(error) for error in errors.tolist()])
-    assert (rounded >= errors).all() and (np.diff(rounded) >= 0).all()

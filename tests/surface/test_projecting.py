@@ -11,7 +11,7 @@ import pytest
 
 from cook.sources.grid import GeoTransform, Window
 from cook.surface import pages
-from cook.surface.projection import Reprojection
+from cook.surface.projection import Reprojection, paged
 from cook.surface.view import Part, View
 
 FEET = 1200 / 3937
@@ -83,7 +83,7 @@ def projected(monkeypatch):
         return transform(self, x, y, **options)
 
     monkeypatch.setattr(pyproj.Transformer, "transform", counted)
-    pages._fit.cache_clear()
+    paged.cache_clear()
     return sizes
 
 
@@ -107,7 +107,7 @@ def test_an_answer_follows_from_the_place_alone(case):
     places = np.array(view.position(*indices))
     for ask, asked in ((View.position, indices), (View.index, places)):
         expected = np.array(ask(view, *asked))
-        pages._fit.cache_clear()
+        paged.cache_clear()
         copy = pickle.loads(pickle.dumps(view))
         batches = np.array_split(np.random.default_rng(2).permutation(600), [1, 2, 5, 50, 300])
         with ThreadPoolExecutor(3) as pool:

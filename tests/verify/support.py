@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import rasterio
+from scipy.spatial import Delaunay
 
 from cook.api.build import build
 from cook.runtime.tileset import Tileset
@@ -86,6 +87,20 @@ def middle_tile(folder):
 
 def inner_vertices(tile):
     return np.flatnonzero((tile.u % QUANT_MAX > 0) & (tile.v % QUANT_MAX > 0))
+
+
+def add_vertices(tile, rows):
+    """Triangulate a tile again, with more vertices: rows of u, v and metres. All normals then point up."""
+    u, v, metres = np.transpose(rows)
+    low, high = tile.header.min_height, tile.header.max_height
+    more = {"u": u, "v": v, "height": (metres - low) / (high - low) * QUANT_MAX}
+    for name, values in more.items():
+        setattr(tile, name, np.append(getattr(tile, name), np.rint(values)).astype(np.uint16))
+    tile.triangles = Delaunay(np.column_stack([tile.u, tile.v])).simplices.astype(np.uint32)
+    sides = tile.u == 0, tile.v == 0, tile.u == QUANT_MAX, tile.v == QUANT_MAX
+    tile.edges = tuple(np.flatnonzero(side) for side in sides)
+    tile.normals = qm.pack_normals(np.tile([0.0, 0.0, 1.0], (len(tile.u), 1)))
+    renumber(tile)
 
 
 def renumber(tile, order=None):

@@ -203,15 +203,13 @@ def test_bytes_that_are_no_tile(cooked, damage):
     assert found(verify(folder, source)) == {(str(name), "decode")}
 
 
-def test_a_tile_that_we_would_not_write(cooked, monkeypatch):
+def test_a_tile_that_we_would_not_write(cooked):
     """It has 65,536 vertices, which CesiumJS misreads."""
     _, folder = cooked("plain")
-    tile = Tileset(folder).read(middle_tile(folder))
-    tile.u, tile.v, tile.height = (np.resize(values, 65536) for values in (tile.u, tile.v, tile.height))
-    tile.normals = tile.materials = None
-    with monkeypatch.context() as patch:
-        patch.setattr(qm, "_SHORT_INDICES", 65537)
-        (folder / "lone.qm").write_bytes(qm.encode(tile))
+    header = Tileset(folder).path(middle_tile(folder)).read_bytes()[:88]
+    vertices, triangle = struct.pack("<I", 65536) + bytes(6 * 65536), struct.pack("<I3H", 1, 0, 0, 0)
+    (folder / "lone.qm").write_bytes(data := header + vertices + triangle + bytes(16))
+    assert len(qm.decode(data).u) == 65536
     assert ("lone.qm", "decode") in found(verify(folder / "lone.qm"))
 
 

@@ -8,11 +8,21 @@ import pyarrow.parquet as pq
 import pytest
 
 from cook.api.verify import verify
-from cook.meshing.edges import Edge
 from cook.runtime.tileset import Tileset
 from cook.sources.scaling import ScaledBand
 from cook.surface.patch import Patch
-from tests.verify.support import cook, edit_layer, edit_tile, hills, middle_tile, write_asset, write_dem
+from cook.tiling import QUANT_MAX, TileId
+from tests.verify.support import (
+    add_vertices,
+    cook,
+    edit_layer,
+    edit_tile,
+    hills,
+    inner_vertices,
+    middle_tile,
+    write_asset,
+    write_dem,
+)
 
 UTM = "EPSG:32632"
 
@@ -21,34 +31,27 @@ def failed(report):
     return {finding.check for finding in report.findings}
 
 
-def nothing(*_, **__):
-    return np.empty((0, 4))
-
-
 def small_dem(folder, name="a.tif"):
     return write_dem(folder / name, hills(24, 20), 500_000, 5_100_000, 30, UTM)
 
 
-def test_ground_that_was_fitted_to_its_samples_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr("cook.lod.pyramid.Pyramid._sources_beside", nothing)
-    monkeypatch.setattr("cook.lod.pyramid.Pyramid._ground_bound", lambda *_: np.inf)
+def test_false_hills_at_and_beyond_the_boundary_of_the_data(tmp_path):
+    def lift(tile):
+        tile.height[inner_vertices(tile)] = QUANT_MAX
+
     folder = cook(dem := small_dem(tmp_path), tmp_path / "out", effort="fast", max_error=0.3)
-    assert failed(verify(folder, dem)) == {"falloff", "cliffs", "boundary"}
-    assert failed(verify(folder)) == {"cliffs"}
+    tileset = Tileset(folder)
+    for name in tileset.tiles(tileset.levels[-1]):
+        edit_tile(folder, name, lift)
+    assert {"falloff", "boundary"} <= failed(verify(folder, dem))
 
     for key, check in ("deepestError", "manifest"), ("outputVersion", "version"):
         edit_layer(folder, lambda layer, key=key: layer["cook"].pop(key))
         assert check in failed(verify(folder, dem)), "no key turns a failing check off"
 
 
-def test_a_narrow_cliff_at_a_vertex_of_the_coarser_tile(tmp_path, monkeypatch):
-    def with_tooth(edge, ground, vertices=Edge.vertices):
-        rows = vertices(edge, ground)
-        if not (edge._transition and edge._tile.id.level == 1):
-            return rows
-        along = np.union1d(rows[:, edge._along], [1050, 1060, 1070])
-        return edge._rows(along, np.interp(along, rows[:, edge._along], rows[:, 2]) + 9 * (along == 1060))
-
+@pytest.mark.parametrize("rise", [0, 9])
+def test_a_narrow_cliff_at_a_vertex_of_the_coarser_tile(tmp_path, rise):
     slope = np.tile(np.arange(33.0), (33, 1))
     write_dem(tmp_path / "fine.tif", slope[:9, :9], 500_000, 5_100_000, 1, UTM)
     write_dem(tmp_path / "coarse.tif", 2 * slope, 500_000, 5_100_000, 2, UTM)
@@ -56,30 +59,35 @@ def test_a_narrow_cliff_at_a_vertex_of_the_coarser_tile(tmp_path, monkeypatch):
         source = [{ files = ["fine.tif"] }, { files = ["coarse.tif"] }]
         tiles = { tiling = "local", tile_cells = 16 }
     """)
-    monkeypatch.setattr(Edge, "vertices", with_tooth)
-    monkeypatch.setattr("cook.meshing.misses.GroundErrors.measures", lambda _: [])
-    assert failed(verify(cook(source, tmp_path / "out", effort="fast"))) == {"cliffs"}
+    folder = cook(source, tmp_path / "out", effort="fast")
+    tooth = [(0, 1050, 32), (0, 1060, 32 + rise), (0, 1070, 32)]  # On the west side, which is 32 m high.
+    edit_tile(folder, TileId(1, 1, 1), lambda tile: add_vertices(tile, tooth))
+    assert ("cliffs" in failed(verify(folder))) == (rise > 0)
 
 
-def test_a_spike_that_no_sample_sees(tmp_path, monkeypatch):
-    monkeypatch.setattr("cook.tin.mesher.Mesher.set_ground", nothing)
-    monkeypatch.setattr("cook.meshing.misses.GroundErrors.vertices", lambda _: None)
-    source = write_asset(tmp_path / "a.terrain", side=33)
-    assert failed(verify(cook(source, tmp_path / "out", effort="best", max_error=0.03), source)) == {"spikes"}
+@pytest.mark.parametrize(("rise", "checks"), [(0, set()), (3, {"spikes"})])
+def test_a_spike_that_no_sample_sees(tmp_path, rise, checks):
+    dem = write_dem(tmp_path / "a.tif", np.tile(np.arange(9.0), (9, 1)), 500_000, 5_100_000, 1, UTM)
+    folder = cook(dem, tmp_path / "out", tiling="local", max_error=0.1)
+    unit = QUANT_MAX / 8  # A metre. The ground is as high as it is far from the west side.
+    foot = [(x * unit, y * unit, x) for x, y in [(2.3, 4.3), (2.7, 4.4), (2.5, 4.8)]]
+    spike = [*foot, (2.5 * unit, 4.5 * unit, 2.5 + rise)]
+    edit_tile(folder, TileId(0, 0, 0), lambda tile: add_vertices(tile, spike))
+    assert failed(verify(folder, dem)) == checks
 
 
-def test_a_small_miss_is_found_beside_a_large_one_that_the_allowance_covers(tmp_path, monkeypatch):
+def test_a_small_miss_is_found_beside_a_large_one_that_the_allowance_covers(tmp_path):
     grid = np.zeros((33, 33))
-    grid[:, 24:], grid[16, 8] = 200, 0.5  # A wall, and a bump that the line passes beside.
+    grid[:, 24:] = 200  # A wall.
     write_dem(tmp_path / "a.tif", grid, 0, 32, 1, UTM)
     (source := tmp_path / "r.toml").write_text('source = [{ files = ["a.tif"] }]\n')
     (tmp_path / "line.toml").write_text("breaklines = [{ points = [[1, 15.1], [31, 15.9]] }]")
-    monkeypatch.setattr("cook.meshing.misses.GroundErrors.lines", lambda _: None)
-    monkeypatch.setattr("cook.meshing.first_fit._line_points", lambda *_: [])
     options = {"recipe": tmp_path / "line.toml"}
     folder = cook(source, tmp_path / "out", tiling="local", max_error=0.1, effort="fast", **options)
-    where = [finding.message for finding in verify(folder, source, **options).findings]
-    assert any(re.search(r" at [78]\.\d+,15\.", message) for message in where), where
+    grid[16, 8] = 0.5  # A bump that the line passes beside, and that the tiles lack.
+    write_dem(tmp_path / "a.tif", grid, 0, 32, 1, UTM)
+    [miss] = [one for one in verify(folder, source, **options).findings if one.check == "breaklines"]
+    assert re.search(r" at [78]\.\d+,15\.", miss.message)
 
 
 def test_a_fault_in_the_reader_that_both_share(tmp_path, monkeypatch):

@@ -6,7 +6,9 @@ import pytest
 
 from cook.api.verify import verify
 from cook.runtime import Tileset
-from cook.sources import selection
+from cook.sources.cache import DECODED
+from cook.sources.selection import find_named
+from cook.sources.settings import SourceGroup
 from cook.verify import accuracy, measuring
 from cook.verify.listing import Listing
 from tests.pipeline.support import cook, heights, write_dem
@@ -44,9 +46,18 @@ def check(here, only="changes", out="out"):
     return verify(here / out, here / "sheets", settings=OPTIONS["settings"], only=here / only, jobs=1)
 
 
-def test_it_reuses_the_builds_index_of_the_sheets_and_says_what_it_left(updated, in_spots, monkeypatch):
-    monkeypatch.delattr("cook.sources.rasters.open_dem")
-    monkeypatch.delattr("cook.sources.page_records._prepare")
+def test_it_reuses_the_builds_index_of_the_sheets(updated, opened_rasters, tmp_path):
+    def openings(out):
+        DECODED.clear()
+        opened_rasters.clear()
+        assert check(updated, out=out).ok
+        return len(opened_rasters)
+
+    uncached = shutil.copytree(updated / "out", tmp_path / "out", ignore=shutil.ignore_patterns(".cook"))
+    assert openings("out") <= openings(uncached) - 16
+
+
+def test_it_says_what_it_left(updated, in_spots):
     [report] = check(updated).tilesets
     assert report.findings == []
     assert 32**2 < report.levels[0].samples < 128**2 / 2
@@ -92,8 +103,7 @@ def test_a_fault_of_the_listing_far_from_the_change_is_still_found(updated, tmp_
     assert found and {finding.check for finding in found} <= {"availability", "manifest"}
 
 
-def test_the_spot_check_looks_only_for_the_sheets_under_its_tiles(updated, monkeypatch):
-    patterns, real = [], selection._expand
-    monkeypatch.setattr(selection, "_expand", lambda *given: patterns.append(given[0]) or real(*given))
-    [report] = check(updated).tilesets
-    assert report.spot_checked and 16 < len(patterns) <= 16 + 4
+def test_the_spot_check_looks_only_for_the_sheets_under_its_tiles(updated):
+    wanted, gone = (str(updated / "sheets" / name) for name in ("0_0.tif", "gone.tif"))
+    assert [member.name for member in find_named(SourceGroup(files=(wanted, gone)), {wanted})] == [wanted]
+    assert check(updated).tilesets[0].spot_checked
