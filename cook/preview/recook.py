@@ -17,7 +17,7 @@ from cook.recipe.discover import AssetSource, Overrides
 from cook.recipe.positions import Keys
 from cook.workspace import Workspace
 
-_PROGRESS_SECONDS = 0.4  # Between reports of a build's progress.
+PROGRESS_SECONDS = 0.4  # Between reports of a build's progress.
 
 _MOST_POSITIONS = 3
 _KEYS_FOR_FLAGS = {
@@ -73,7 +73,7 @@ class Recooker:
         self._session.report("cooking…")
 
     def _report_progress(self, stage: str, done: int, total: int) -> None:
-        if (now := time.monotonic()) > self._reported + _PROGRESS_SECONDS:
+        if (now := time.monotonic()) > self._reported + PROGRESS_SECONDS:
             self._reported = now
             self._session.progress(f"{stage.rpartition(': ')[2]}: {done:,} of {total:,}", done / total)
 

@@ -31,7 +31,7 @@ RECIPE = "recipe"  # ...and of one in the recipe, which ends as a note.
 _ON_THE_LINE = 5e-8  # Cells: half of the margin that a patch gives its rectangle.
 _MEASURED, _BARE, _LOST = range(3)
 _NOWHERE, _IN_SPOTS, _EVERYWHERE = range(3)
-_SPOT = 40_000  # Samples, at most.
+SPOT_SAMPLES = 40_000  # Samples, at most.
 
 
 class Requirement(NamedTuple):
@@ -155,7 +155,7 @@ class Accuracy:
             children = filter(self._tiling.holds, tile.children)
             costs = [(child, self._source.terrain.cost(self._tiling.rect(child))) for child in children]
             tile, cost = choose([each for each in costs if each[1]] or costs)
-            if cost <= _SPOT:
+            if cost <= SPOT_SAMPLES:
                 return tile
 
     def measure(self, piece: Piece) -> PieceResult:

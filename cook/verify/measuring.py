@@ -17,7 +17,7 @@ from cook.verify.listing import Listing, Located
 from cook.verify.source import Reference, boundary_slack
 from cook.verify.spot_check import spot_check
 
-_MEASURED_WHOLE = 1 << 24  # Samples. In a source with no more, `--only` spares a coarse tile none of them.
+MEASURED_WHOLE = 1 << 24  # Samples. In a source with no more, `--only` spares a coarse tile none of them.
 
 
 def measure_source(
@@ -41,7 +41,7 @@ def _measure_errors(
     report.checks += [MAX_ERROR] * any(required.check == MAX_ERROR for required in wanted)
     accuracy = Accuracy(source, listing, tiles, wanted)
     terrain = source.terrain
-    in_spots = run.only is not None and terrain.cost(terrain.tiling.bounds) > _MEASURED_WHOLE
+    in_spots = run.only is not None and terrain.cost(terrain.tiling.bounds) > MEASURED_WHOLE
     pieces, samples = accuracy.pieces(in_spots), Counter[str]()
     if accuracy.spots:
         report.notes.append(

@@ -164,7 +164,7 @@ def test_errors_found_while_cooking_point_at_the_recipe_and_advise_its_keys(serv
 
 def test_a_build_reports_its_progress(serve, asset, monkeypatch):
     shares = []
-    monkeypatch.setattr("cook.preview.recook._PROGRESS_SECONDS", 0)
+    monkeypatch.setattr("cook.preview.recook.PROGRESS_SECONDS", 0)
     monkeypatch.setattr(Session, "progress", lambda _, status, share: shares.append((status, share)))
     outcome(preview := serve(asset, settings=["tiles.tile_cells=8"]))
     assert shares[-1] == ("cooking: 5 of 5", 1) and state(preview)["progress"] is None

@@ -37,9 +37,9 @@ def updated(tmp_path_factory):
 
 @pytest.fixture
 def in_spots(monkeypatch):
-    monkeypatch.setattr(measuring, "_MEASURED_WHOLE", 0)
+    monkeypatch.setattr(measuring, "MEASURED_WHOLE", 0)
     monkeypatch.setattr(accuracy, "PIECE", 1500)
-    monkeypatch.setattr(accuracy, "_SPOT", 600)
+    monkeypatch.setattr(accuracy, "SPOT_SAMPLES", 600)
 
 
 def check(here, only="changes", out="out"):
