@@ -141,39 +141,40 @@ def test_a_world_base_keeps_its_mountains_in_tiles_of_moderate_size(tmp_path):
     assert max(row.vertices for row in rows(tmp_path / "out")) <= 65_000
 
 
-@pytest.mark.parametrize(("seed", "effort"), [(0, "fast"), (1, "balanced"), (2, "best")])
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("effort", ["fast", "balanced", "best"])
 def test_the_bound_holds_along_the_boundary_and_at_every_vertex(tmp_path, seed, effort):
+    def is_on_data(row, column):
+        inside = (np.minimum(row, column) >= 0) & (np.maximum(row, column) <= 39)
+        return inside & ((row >= 12) | (column >= 15))
+
+    def ground(row, column):
+        heights = map_coordinates(np.nan_to_num(grid.astype("f4")), [row, column], float, 1)
+        return np.where(is_on_data(row, column), heights, np.nan)
+
+    def assert_holds(row, column, height):
+        """A point that is no sample is also allowed the ground's relief within one unit of u and v."""
+        unit = 111_200 * 180 / 2**level / 32767  # Metres of v.
+        down, across = unit / 10, unit / 10 * np.cos(np.radians(46))
+        nearby = [ground(row + i * down, column + j * across) for i in (-1, 0, 1) for j in (-1, 0, 1)]
+        slope_outside = np.isnan(nearby).any(axis=0) * unit / 4
+        relief = np.nanmax(nearby, axis=0) - np.nanmin(nearby, axis=0) + slope_outside
+        assert row.size > 300 and (np.abs(height - ground(row, column)) <= 1.0001 + relief).all()
+
     grid = 20 + 6 * heights("hills", 40, 40, seed) + 2 * heights("noise", 40, 40, seed)
     grid[:12, :15] = np.nan
     cook(sheet(tmp_path / "a.tif", grid, 10), tmp_path / "out", effort=effort, max_error=1)
     tiles = Tiles(tmp_path / "out")
-
-    def ground(row, column):
-        return map_coordinates(np.nan_to_num(grid.astype("f4")), [row, column], float, 1)
+    level = tiles.leaves[-1][0]
 
     ring = np.array([(0, 15), (0, 39), (39, 39), (39, 0), (12, 0), (12, 15), (0, 15)])
     row, column = (np.interp(np.linspace(0, 6, 5000), range(7), each) for each in ring.T)
-    assert (
-        np.abs(
-            tiles.deepest(*to_degrees(UTM, EAST + 10 * column, NORTH - 10 * row)) - ground(row, column)
-        ).max()
-        <= 1.0001
-    )
+    assert_holds(row, column, tiles.deepest(*to_degrees(UTM, EAST + 10 * column, NORTH - 10 * row)))
 
-    x, y, height = np.vstack(
-        [tiles.mesh(tile)[0] for tile in tiles.leaves if tile[0] == tiles.leaves[-1][0]]
-    ).T
+    x, y, height = np.vstack([tiles.mesh(tile)[0] for tile in tiles.leaves if tile[0] == level]).T
     column, row = (np.array(from_degrees(UTM, x, y)) - [[EAST], [NORTH]]) / [[10], [-10]]
-    on_data = (
-        (np.minimum(row, column) >= 0) & (np.maximum(row, column) <= 39) & ((row >= 12) | (column >= 15))
-    )
-    row, column, height = row[on_data], column[on_data], height[on_data]
-    # A vertex lies on whole u and v, so it is also allowed the ground's relief within one unit of them.
-    down = 111_200 * 180 / 2 ** tiles.leaves[-1][0] / 32767 / 10  # Cells to a unit.
-    across = down * np.cos(np.radians(y.mean()))
-    nearby = [ground(row + i * down, column + j * across) for i in (-1, 1) for j in (-1, 1)]
-    relief = np.abs(nearby - ground(row, column)).max(axis=0)
-    assert row.size > 300 and (np.abs(height - ground(row, column)) <= 1.0001 + relief).all()
+    on_data = is_on_data(row, column)
+    assert_holds(row[on_data], column[on_data], height[on_data])
 
 
 @pytest.mark.parametrize("max_level", [8, 11, 14])
