@@ -9,7 +9,6 @@ from urllib.parse import quote
 
 from cook.api import side_files
 from cook.errors import InputError, OutputError
-from cook.pipeline.changes import format_changes
 from cook.recipe.discover import StrPath
 from cook.remote import is_url
 from cook.remote.files import list_files, with_public_url
@@ -18,6 +17,7 @@ from cook.remote.stores import Bucket
 from cook.remote.sync import Sync, remove_partial_files
 from cook.runtime.tileset import find_tilesets
 from cook.workspace import Inputs, Threads
+from formats.change_list import change_lines
 
 _CONNECTIONS = 16
 
@@ -82,7 +82,7 @@ def publish(
         for done, _ in enumerate(steps, 1):
             (progress or (lambda *_: None))("publishing", done, len(report.uploaded) + len(report.deleted))
     if changes is not None:
-        side_files.write(Path(changes), format_changes(report.changes))
+        side_files.write(Path(changes), change_lines(sorted(report.changes.items())))
     if not dry_run:
         for sync in syncs:
             sync.finish()

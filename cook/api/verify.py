@@ -21,13 +21,13 @@ from cook.runtime.height_tiles import HeightTiles, is_pmtiles
 from cook.runtime.opening import is_tile
 from cook.runtime.tileset import Tileset, find_index, find_tilesets
 from cook.store import Store
-from cook.verify.changes import parse_changes
 from cook.verify.checks import Checks
 from cook.verify.findings import Finding, Report, TilesetReport, Violation, to_junit
 from cook.verify.structure import require_triangle
 from cook.verify.tile import check_lone_tile
 from cook.verify.tileset import TILE_CHECKS, check_tileset
 from cook.workspace import Inputs, Threads
+from formats.change_list import parse_typed
 
 __all__ = ["Finding", "Report", "verify"]
 
@@ -170,7 +170,7 @@ def _verify_folder(
             others.add(asset.subfolder, [Violation("source", f"no tileset was cooked from {asset.paths[0]}")])
     if only is not None:
         with reading(only):
-            changes = parse_changes(Path(only).read_bytes(), root)
+            changes = parse_typed(Path(only).read_bytes(), root)
         for file, expected in changes.items():
             if os.path.exists(file) != expected:
                 message = (

@@ -13,12 +13,12 @@ from pathlib import Path, PurePosixPath
 
 from cook.errors import writing
 from cook.files import INDEXES, MANIFEST, Signature, file_hash, flush, signature
-from cook.pipeline.changes import change_lines
 from cook.pipeline.ledger import Ledger, Move, in_the_way
 from cook.pipeline.ownership import UNFINISHED, refuse_links
 from cook.pipeline.staging import Staging
 from cook.pipeline.state import State
 from cook.workspace import Runner
+from formats.change_list import change_lines
 
 MOVES_A_JOB = 256
 MOVES_AT_ONCE = 256 * MOVES_A_JOB

@@ -7,12 +7,12 @@ from pathlib import Path
 from cook.errors import OutputError
 from cook.files import relative_path
 from cook.pipeline.cache import private_folder
-from cook.pipeline.changes import Changes
 from cook.pipeline.options import BuildOptions
 from cook.pipeline.ownership import is_tileset_of_ours, locked, refuse_foreign_files, refuse_links
 from cook.pipeline.state import read_json, write_json
 from cook.pipeline.tileset import TilesetBuild
 from cook.recipe.discover import AssetSource
+from formats.change_list import Changes
 
 
 class FolderBuild:

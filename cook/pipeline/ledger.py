@@ -11,11 +11,11 @@ from pathlib import Path
 from cook.errors import OutputError, writing
 from cook.files import INDEXES, MANIFEST, OUTLINE, Signature, signature
 from cook.pipeline import database
-from cook.pipeline.changes import Change, parse_lines
 from cook.pipeline.database import Connection, tile_number
 from cook.pipeline.ownership import UNFINISHED, is_index_of_ours
 from cook.pipeline.state import State
 from cook.workspace import digest
+from formats.change_list import Change, parse_lines
 from formats.errors import FormatError
 
 _TILE_FILE = re.compile(r"(\d{1,2})/(\d{1,10})/(\d{1,10})\.(?:terrain|qm|glb|json|png|webp|splat\d+\.png)")

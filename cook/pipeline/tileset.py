@@ -15,7 +15,6 @@ from cook import store
 from cook.errors import BoundError, CookError, InputError, MeshingError, writing
 from cook.files import relative_path
 from cook.pipeline import cache, database
-from cook.pipeline.changes import Change, Changes, change_lines, parse_lines
 from cook.pipeline.commit import commit
 from cook.pipeline.ledger import Ledger, open_ledger
 from cook.pipeline.options import BuildOptions
@@ -25,6 +24,7 @@ from cook.pipeline.staging import Staging
 from cook.pipeline.state import State
 from cook.recipe.discover import AssetSource
 from cook.workspace import Inputs, Runner, Threads, Workspace, digest
+from formats.change_list import Change, Changes, change_lines, parse_lines
 
 if TYPE_CHECKING:
     from cook.editing.asset import Asset
