@@ -14,6 +14,7 @@ from cook.api import side_files
 from cook.api.side_files import format_depfile
 from cook.errors import InputError, OutputError
 from cook.files import INDEXES
+from cook.inputs import Inputs
 from cook.pipeline import cache as build_cache
 from cook.pipeline.folder import FolderBuild
 from cook.pipeline.options import BuildOptions
@@ -23,7 +24,7 @@ from cook.pipeline.tileset import TilesetBuild
 from cook.recipe.discover import StrPath, as_overrides, as_paths, find_assets
 from cook.remote import addresses_in, as_address, is_url, refuse_address
 from cook.remote.permission import fetching
-from cook.workspace import Inputs, Runner, Threads
+from cook.workers import Runner, Threads
 from formats.change_list import change_lines
 
 __all__ = ["AssetReport", "BuildReport", "build"]

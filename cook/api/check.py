@@ -8,11 +8,12 @@ from pathlib import Path
 from cook.api.caching import reusing
 from cook.editing.asset import open_asset
 from cook.errors import CookError, InputError
+from cook.inputs import Inputs
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, as_paths, find_assets
 from cook.runtime.base_tileset import BaseTileset
 from cook.sources.assets import read_document
 from cook.surface.terrain import Terrain
-from cook.workspace import Inputs, Workspace
+from cook.workspace import Workspace
 
 
 @dataclass

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from cook.api import side_files
 from cook.errors import InputError, OutputError
+from cook.inputs import Inputs
 from cook.recipe.discover import StrPath
 from cook.remote import is_url
 from cook.remote.files import list_files, with_public_url
@@ -16,7 +17,7 @@ from cook.remote.ledger import PublishLedger, read_ledger, write_ledger
 from cook.remote.stores import Bucket
 from cook.remote.sync import Sync, remove_partial_files
 from cook.runtime.tileset import find_tilesets
-from cook.workspace import Inputs, Threads
+from cook.workers import Threads
 from formats.change_list import change_lines
 
 _CONNECTIONS = 16

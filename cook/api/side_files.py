@@ -10,9 +10,9 @@ from pathlib import Path
 
 from cook.errors import OutputError, writing
 from cook.files import flush, write_atomically
+from cook.inputs import Inputs
 from cook.recipe.discover import StrPath
 from cook.remote import is_url
-from cook.workspace import Inputs
 
 _SIDE_FILE = re.compile(rb"$|[AMD]\t|[^\n]*: \\\n")  # How a stamp, a list of changes or a depfile begins.
 _CONTENTS = re.compile(  # The paths that make up a tileset or an asset.

@@ -12,6 +12,7 @@ from pathlib import Path
 from cook.api import side_files
 from cook.errors import InputError, reading, writing
 from cook.files import INDEXES
+from cook.inputs import Inputs
 from cook.pipeline import cache
 from cook.pipeline.processes import Processes
 from cook.pipeline.state import State
@@ -26,7 +27,7 @@ from cook.verify.findings import Finding, Report, TilesetReport, Violation, to_j
 from cook.verify.structure import require_triangle
 from cook.verify.tile import check_lone_tile
 from cook.verify.tileset import TILE_CHECKS, check_tileset
-from cook.workspace import Inputs, Threads
+from cook.workers import Threads
 from formats.change_list import parse_typed
 
 __all__ = ["Finding", "Report", "verify"]

@@ -13,7 +13,7 @@ from cook.verify.findings import Level, Report, TilesetReport
 from cook.verify.served import Mirror
 from cook.verify.tile import check_lone_tile
 from cook.verify.tileset import TILE_CHECKS
-from cook.workspace import Threads
+from cook.workers import Threads
 
 _CONNECTIONS = 16
 _NOT_IN_NAMES = re.compile(r'[<>:"\\|?*]')  # Of files on Windows.

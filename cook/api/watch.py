@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from cook.api.build import BuildReport, build
 from cook.errors import CookError
 from cook.files import INDEXES, signature
+from cook.inputs import Inputs
 from cook.pipeline.ownership import UNFINISHED
 from cook.recipe.discover import AssetSource, StrPath, find_assets
 from cook.remote import refuse_address
-from cook.workspace import Inputs
 
 _POLL_SECONDS = 0.05
 _RETRY_SECONDS = 0.5

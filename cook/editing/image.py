@@ -10,8 +10,9 @@ import numpy as np
 from cook.arrays import Array, Floats
 from cook.editing.space import Space
 from cook.errors import InputError
+from cook.inputs import Inputs
 from cook.tiling import Rect
-from cook.workspace import Inputs, digest
+from cook.workspace import digest
 
 MAX_PIXELS = 8193**2
 

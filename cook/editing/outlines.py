@@ -11,9 +11,9 @@ from cook.editing.shapes import Breakline, NoArea, Shapes, Zone, geometry_of, li
 from cook.editing.space import TOUCH, Space
 from cook.editing.targets import AnyTarget, WholeTarget
 from cook.errors import InputError
+from cook.inputs import Inputs
 from cook.recipe.values import Flag, Length, Table, integer
 from cook.tiling import Rect
-from cook.workspace import Inputs
 
 Levels = Annotated[int, *integer(1, 32)]
 

@@ -12,10 +12,10 @@ from pydantic import Field, model_validator
 from cook.arrays import Bools, Floats, Ints, runs
 from cook.editing.space import Space, known_crs
 from cook.errors import InputError
+from cook.inputs import Inputs
 from cook.recipe.values import Crs, File, Flag, Points, Table, WrongKey
 from cook.sources.crs import describe
 from cook.sources.vectors import read_features
-from cook.workspace import Inputs
 from formats import geojson
 from formats.geojson import Feature
 

@@ -15,9 +15,10 @@ from cook.editing.segments import LineDistance
 from cook.editing.shapes import Shapes, arrays_of, geometry_of
 from cook.editing.space import TOUCH, Space
 from cook.errors import InputError
+from cook.inputs import Inputs
 from cook.recipe.values import Distance, Fraction, Length, Number, Table, WrongKey, as_variant, chosen
 from cook.tiling import Rect
-from cook.workspace import Inputs, digest
+from cook.workspace import digest
 
 _FEATHER = "Metres inside the border over which the weight rises smoothly from 0 to 1."
 

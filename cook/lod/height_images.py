@@ -25,7 +25,8 @@ from cook.surface.falloff import Falloff, LevelBase
 from cook.surface.sea_level import SeaLevelGround
 from cook.surface.terrain import Terrain
 from cook.tiling import Globe, Rect, TileId, xyz
-from cook.workspace import Runner, digest
+from cook.workers import Runner
+from cook.workspace import digest
 
 _STEP_A_PIXEL = 1 / 32  # Of a pixel's width. A hillshade shows larger steps in height as terraces.
 

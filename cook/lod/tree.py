@@ -18,7 +18,8 @@ from cook.surface.areas import covers, meets, shape_in
 from cook.surface.falloff import NODE_REACH
 from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, Rect, TileId
-from cook.workspace import Runner, digest
+from cook.workers import Runner
+from cook.workspace import digest
 
 
 class Job(Protocol):

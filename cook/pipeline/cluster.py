@@ -14,14 +14,11 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from cook.errors import CookError, InputError, writing
 from cook.files import write_atomically
-
-C = TypeVar("C")
-T = TypeVar("T")
-R = TypeVar("R")
+from cook.workers import C, R, T
 
 _LARGEST_BATCH = 32  # About a quarter of a second of tiles, against a millisecond of scheduling.
 _BATCHES_A_THREAD = 8  # Waiting at the scheduler.
@@ -88,7 +85,7 @@ class Cluster:
         """How many the workers have. It waits for a first worker for ever, but not for lost ones."""
         if time.monotonic() < self._counted + _CENSUS_SECONDS:
             return self._count
-        if not self._client.nthreads():
+        while not (threads := sum(self._client.nthreads().values())):
             logging.getLogger("cook").warning("the scheduler has no workers; waiting for one")
             try:
                 self._client.wait_for_workers(1, timeout=LOST_WORKERS_SECONDS if self._count else None)
@@ -96,7 +93,7 @@ class Cluster:
                 raise OSError(
                     f"all its workers died, and none came in {LOST_WORKERS_SECONDS:.0f} s"
                 ) from None
-        self._count, self._counted = max(1, sum(self._client.nthreads().values())), time.monotonic()
+        self._count, self._counted = threads, time.monotonic()
         return self._count
 
 

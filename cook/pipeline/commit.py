@@ -17,7 +17,7 @@ from cook.pipeline.ledger import Ledger, Move, in_the_way
 from cook.pipeline.ownership import UNFINISHED, refuse_links
 from cook.pipeline.staging import Staging
 from cook.pipeline.state import State
-from cook.workspace import Runner
+from cook.workers import Runner
 from formats.change_list import change_lines
 
 MOVES_A_JOB = 256

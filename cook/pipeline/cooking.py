@@ -19,7 +19,8 @@ from cook.pipeline.report import AssetReport
 from cook.pipeline.stages import cook_tile
 from cook.store import file_name
 from cook.tiling import TileId
-from cook.workspace import Threads, Workspace
+from cook.workers import Threads
+from cook.workspace import Workspace
 
 FEW_BATCHES = 32  # With no more, they are prepared together, which keeps more workers busy.
 _MANY_TILES = 1000  # A build of more does not cache its flat tiles.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cook.recipe.discover import Overrides
-from cook.workspace import Runner
+from cook.workers import Runner
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from cook.pipeline.records import Records, TileRecord
 from cook.pipeline.stages import TileTask
 from cook.pipeline.staging import Staging
 from cook.tiling import TileId
-from cook.workspace import Runner
+from cook.workers import Runner
 
 SUBTREE_DEPTH = 5  # Levels under the root of a worker's subtree, which so has up to 1,365 tiles.
 

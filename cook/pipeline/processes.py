@@ -15,14 +15,10 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO, NoReturn, TypeVar
+from typing import Any, BinaryIO, NoReturn
 
 from cook.tuning import tune
-from cook.workspace import Threads
-
-C = TypeVar("C")
-T = TypeVar("T")
-R = TypeVar("R")
+from cook.workers import C, R, T, Threads
 
 _WORTH_WORKERS = 300  # Items. Fewer are done on threads before a worker has imported its modules.
 _ITEMS_A_WORKER = 16  # At least.

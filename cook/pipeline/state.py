@@ -12,8 +12,8 @@ from typing import Any
 
 from cook.errors import InputError, writing
 from cook.files import file_hash, flush, signature, write_atomically
+from cook.inputs import Inputs
 from cook.pipeline import database
-from cook.workspace import Inputs
 
 STATE = "state.json"
 

@@ -14,6 +14,7 @@ from typing import IO, TYPE_CHECKING
 from cook import store
 from cook.errors import BoundError, CookError, InputError, MeshingError, writing
 from cook.files import relative_path
+from cook.inputs import Inputs
 from cook.pipeline import cache, database
 from cook.pipeline.commit import commit
 from cook.pipeline.ledger import Ledger, open_ledger
@@ -23,7 +24,8 @@ from cook.pipeline.report import AssetReport, LevelReport
 from cook.pipeline.staging import Staging
 from cook.pipeline.state import State
 from cook.recipe.discover import AssetSource
-from cook.workspace import Inputs, Runner, Threads, Workspace, digest
+from cook.workers import Runner, Threads
+from cook.workspace import Workspace, digest
 from formats.change_list import Change, Changes, change_lines, parse_lines
 
 if TYPE_CHECKING:

@@ -19,7 +19,8 @@ from cook.pipeline.records import Records
 from cook.pipeline.report import MAX_REASONS, AssetReport
 from cook.pipeline.staging import Staging
 from cook.tiling import TileId
-from cook.workspace import Threads, Workspace, digest
+from cook.workers import Threads
+from cook.workspace import Workspace, digest
 
 
 class Update:

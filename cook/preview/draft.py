@@ -15,13 +15,13 @@ from cook.editing.space import Space
 from cook.editing.targets import TARGETS, Region, StepTarget
 from cook.editing.tool import Tool, registry
 from cook.errors import InputError
+from cook.inputs import Inputs
 from cook.preview.forms import Typed, form, own_shape
 from cook.preview.outline import ItemReference
 from cook.preview.typed import PageRequest, fill_form, read_form, validate
 from cook.recipe.values import Table, suggest
 from cook.surface.projection import Projection, Scaling
 from cook.tiling import Rect
-from cook.workspace import Inputs
 from formats.text import is_number, show
 
 GAME_AXES = Scaling((1.0, -1.0))

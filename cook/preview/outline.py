@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from cook.editing.paint.layers import PaintLayer
 from cook.errors import CookError, InputError, reading
+from cook.inputs import Inputs
 from cook.preview.recipe_file import RecipeFile
 from cook.preview.typed import PageRequest, validate
 from cook.recipe.load import TomlDocument, with_bases
 from cook.recipe.splicing import TableList, parse
-from cook.workspace import Inputs, Workspace
+from cook.workspace import Workspace
 
 
 class ItemReference(PageRequest):

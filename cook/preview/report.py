@@ -12,6 +12,7 @@ from PIL import Image
 from cook.api import side_files
 from cook.api.verify import Report, match_sources, verify
 from cook.errors import InputError
+from cook.inputs import Inputs
 from cook.preview.colours import Colour, layer_colours, to_css
 from cook.preview.extent import data_rect, name_of, read_rows
 from cook.preview.pictures import ERROR_RAMP, MapView, error_map, wireframe
@@ -20,7 +21,7 @@ from cook.runtime.ground import layer_table
 from cook.runtime.tileset import Tileset
 from cook.tiling import Rect
 from cook.verify.findings import TilesetReport, count
-from cook.workspace import Inputs, Runner, Threads
+from cook.workers import Runner, Threads
 
 _MAX_FINDINGS = 200
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

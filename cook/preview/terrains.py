@@ -6,9 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from cook.inputs import Inputs
 from cook.preview.session import Session
 from cook.recipe.discover import AssetSource, Overrides, find_assets
-from cook.workspace import Inputs, digest
+from cook.workspace import digest
 
 
 class Served(NamedTuple):

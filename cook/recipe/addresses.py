@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from cook.errors import InputError, reading
 from cook.files import MANIFEST
+from cook.inputs import Inputs
 from cook.recipe.folders import is_asset, may_be_source, sources_in
 from cook.remote import is_url, is_web
 from cook.remote.fetch import Copies, Wanted
@@ -22,7 +23,7 @@ from cook.sources.limits import MAX_FILES, MAX_VRT_BYTES
 from cook.sources.offline import any_case
 from cook.sources.selection import SIDE_FILES
 from cook.sources.settings import SourceGroup
-from cook.workspace import Inputs, Threads
+from cook.workers import Threads
 from formats import vrt
 from formats.text import check_size
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from cook.errors import InputError
 from cook.files import INDEXES
+from cook.inputs import Inputs
 from cook.recipe.folders import is_asset, is_cooked, sources_in
 from cook.remote import as_address, is_url
 from cook.sources.archives import Member, is_archive
 from cook.sources.surveys.kinds import is_survey
-from cook.workspace import Inputs
 
 StrPath = str | os.PathLike[str]
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from cook.errors import InputError, reading
 from cook.files import INDEXES, MANIFEST
+from cook.inputs import Inputs
 from cook.sources.archives import ARCHIVE, Member, is_archive, members, walk
 from cook.sources.surveys.kinds import CLOUDS, LANDXML, is_survey
-from cook.workspace import Inputs
 
 # The suffixes searched for in a folder. A file named directly may be anything that GDAL reads.
 _DEMS = (".tif", ".tiff", ".hgt", ".asc", ".dt0", ".dt1", ".dt2", ".img", ".dem")

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import ValidationError
 
 from cook.errors import InputError, reading
+from cook.inputs import Inputs
 from cook.recipe.discover import Overrides
 from cook.recipe.errors import RecipeErrors
 from cook.recipe.positions import Keys, line_of
 from cook.recipe.values import MAX_POINTS, Table, Text, existing_file
-from cook.workspace import Inputs
 from formats.errors import FormatError
 from formats.text import MAX_NESTING, check_size, decode_text, show
 

@@ -22,11 +22,12 @@ from filelock import FileLock
 
 from cook.errors import InputError, writing
 from cook.files import file_hash, flush, signature, write_atomically
+from cook.inputs import Inputs
 from cook.remote import is_web
 from cook.remote.permission import current_permission, split, without_query
 from cook.remote.retries import Redirect, RemoteError, TransientError
 from cook.remote.stores import Bucket, Partial, Stream, Website
-from cook.workspace import Inputs, digest
+from cook.workspace import digest
 
 _CONNECTIONS = 8
 _MAX_REDIRECTS = 5

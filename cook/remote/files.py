@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cook.errors import InputError, reading
 from cook.files import INDEXES, MANIFEST, OUTLINE
-from cook.workspace import Runner
+from cook.workers import Runner
 from formats import manifest, raster_dem
 
 MAX_FILE = 512 << 20  # Bytes, also once decompressed.

@@ -17,7 +17,7 @@ from cook.files import INDEXES, MANIFEST
 from cook.remote.files import LocalFile, cache_control, headers, is_tileset_file
 from cook.remote.ledger import LEDGER, UNKNOWN, Changes, read_ledger, write_ledger
 from cook.remote.stores import Bucket
-from cook.workspace import Runner
+from cook.workers import Runner
 
 # The ledger is saved whole. So a checkpoint waits for this long, and for this many times its size in uploads.
 CHECKPOINT_SECONDS = 30

@@ -14,6 +14,7 @@ import numpy as np
 
 from cook.arrays import Array, Floats, Ints
 from cook.errors import InputError, reading
+from cook.inputs import Inputs
 from cook.remote import is_url, is_web
 from cook.runtime.availability import Availability
 from cook.runtime.mesh_index import MeshIndex
@@ -24,7 +25,7 @@ from cook.surface.boundary import Boundary
 from cook.surface.falloff import Falloff
 from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, Globe, Rect, TileId
-from cook.workspace import Inputs, digest
+from cook.workspace import digest
 from formats import layer_json, quantized_mesh
 from formats.errors import FormatError
 

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cook.errors import InputError
+from cook.inputs import Inputs
 from cook.recipe.discover import AssetSource, Overrides, StrPath, find_assets
 from cook.runtime.tileset import MESH_INDEXES, Tileset, find_index, find_tilesets
-from cook.workspace import Inputs, Workspace
+from cook.workspace import Workspace
 
 if TYPE_CHECKING:
     from cook.runtime.asset_ground import AssetGround

@@ -14,6 +14,7 @@ import numpy as np
 
 from cook.arrays import Array, Bools, Floats
 from cook.errors import InputError
+from cook.inputs import Inputs
 from cook.jit import inline, kernel
 from cook.sources import gdal
 from cook.sources.cache import DECODED
@@ -23,7 +24,7 @@ from cook.sources.grid import GeoTransform, Window
 from cook.sources.offline import any_case
 from cook.sources.sampling import indices, positions, sample
 from cook.sources.sheet import Sheet, Stack
-from cook.workspace import Inputs, digest
+from cook.workspace import digest
 
 _MAX_UNDULATION = 200.0  # The Earth's geoid keeps within 110 m of the ellipsoid.
 _PROBES = 64  # The geoid is evaluated at least this many times across each of its cells.

@@ -8,10 +8,11 @@ import numpy as np
 
 from cook.arrays import Array, Floats
 from cook.errors import InputError, reading
+from cook.inputs import Inputs
 from cook.sources.grid import Window
 from cook.sources.raster import PixelBlock, Raster
 from cook.sources.settings import SourceGroup, setting
-from cook.workspace import Inputs, digest
+from cook.workspace import digest
 from formats import heightmap
 from formats.errors import FormatError
 

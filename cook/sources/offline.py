@@ -10,11 +10,11 @@ from collections import defaultdict
 from pathlib import Path
 
 from cook.errors import InputError, reading
+from cook.inputs import Inputs
 from cook.sources import gdal
 from cook.sources.archives import Member, heads, members
 from cook.sources.damage import TextSource
 from cook.sources.limits import MAX_FILES, MAX_VRT_BYTES, MAX_VRT_DEPTH
-from cook.workspace import Inputs
 from formats import vrt
 
 _HEAD_BYTES = 1 << 16

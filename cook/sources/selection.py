@@ -7,13 +7,14 @@ import re
 from pathlib import Path, PurePath
 
 from cook.errors import InputError
+from cook.inputs import Inputs
 from cook.sources.archives import ARCHIVE, Member, is_archive, members
 from cook.sources.damage import refuse_unsupported
 from cook.sources.limits import MAX_FILES
 from cook.sources.offline import any_case
 from cook.sources.settings import SourceGroup
 from cook.sources.surveys.kinds import CLOUDS, is_survey
-from cook.workspace import Inputs, Workspace
+from cook.workspace import Workspace
 
 # What is taken from an archive that is named as a whole. Later rows count only if no earlier one matches.
 _PACKED = (

@@ -21,9 +21,9 @@ import numpy as np
 import shapely
 
 from cook.errors import InputError, reading
+from cook.inputs import Inputs
 from cook.sources.archives import packed
 from cook.sources.offline import any_case
-from cook.workspace import Inputs
 from formats import geojson, gpx_kml
 from formats.errors import FormatError
 from formats.geojson import Feature

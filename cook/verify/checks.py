@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from cook.workspace import Inputs, Runner
+from cook.inputs import Inputs
+from cook.workers import Runner
 
 
 @dataclass(frozen=True)

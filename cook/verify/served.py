@@ -19,7 +19,7 @@ from cook.remote.stores import Bucket, Download, Website
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
 from cook.verify.findings import TilesetReport, Violation, Violations
-from cook.workspace import Runner
+from cook.workers import Runner
 from formats import manifest, quantized_mesh, raster_dem
 from formats.errors import FormatError
 from formats.text import parse_json

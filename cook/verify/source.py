@@ -13,6 +13,7 @@ import shapely
 from cook.arrays import Bools, Floats
 from cook.editing.asset import Asset, open_asset
 from cook.errors import InputError
+from cook.inputs import Inputs
 from cook.recipe.discover import AssetSource, Overrides
 from cook.runtime.base_tileset import BaseTileset, open_base
 from cook.runtime.tileset import Tileset
@@ -24,7 +25,8 @@ from cook.surface.stored_reads import StoredReads
 from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, Rect
 from cook.verify.segments import SegmentBuffer, SegmentIndex, point_segments
-from cook.workspace import Inputs, Runner, Workspace
+from cook.workers import Runner
+from cook.workspace import Workspace
 
 SNAP = 1.5 + 1e-6  # Units of u, v by which snapping may move a line: one along each axis, and a little.
 COARSE_SNAP = QUANT_MAX / 128 + SNAP  # How far the ground's boundary may move above the finest level.

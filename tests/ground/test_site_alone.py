@@ -10,7 +10,7 @@ from cook.api.verify import verify
 from cook.remote.files import list_files
 from cook.runtime import HeightSurface, Tileset
 from cook.runtime.frame import to_geodetic
-from cook.workspace import Threads
+from cook.workers import Threads
 from formats import glb_tile
 from tests.verify.support import cook, hills, write_dem
 

@@ -11,7 +11,8 @@ from rasterio.transform import Affine
 from cook.errors import InputError
 from cook.sources.mosaic import Mosaic, open_mosaic
 from cook.sources.settings import SourceGroup
-from cook.workspace import Threads, Workspace
+from cook.workers import Threads
+from cook.workspace import Workspace
 
 UTM = "EPSG:32632"
 WGS84 = "EPSG:4326"

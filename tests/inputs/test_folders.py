@@ -8,8 +8,8 @@ import rasterio.shutil
 
 from cook import inspect
 from cook.errors import InputError
+from cook.inputs import Inputs
 from cook.recipe.discover import find_assets
-from cook.workspace import Inputs
 from tests.pipeline.support import contents, cook, heights, write_dem
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import rasterio
 
+from cook.inputs import Inputs
 from cook.sources import page_records
 from cook.sources.cache import DECODED
 from cook.sources.grid import Window

@@ -11,7 +11,8 @@ from cook.sources.grid import Window
 from cook.sources.hashes import BLOCK, summed_hashes
 from cook.sources.pages import moved
 from cook.store import Store, names_in
-from cook.workspace import Threads, Workspace
+from cook.workers import Threads
+from cook.workspace import Workspace
 from tests.inputs.forms import npy, picture
 from tests.inputs.support import at, group, hills, read, read_groups, save
 

@@ -10,8 +10,8 @@ import pytest
 import rasterio
 
 import cook
+from cook.inputs import Inputs
 from cook.remote.fetch import fetch_files
-from cook.workspace import Inputs
 from tests.ground.bases import write_other_base, write_site
 from tests.inputs.forms import zipped
 from tests.inputs.support import UTM, ascii_of, at, hills, save, vrt_of

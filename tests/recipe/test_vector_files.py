@@ -8,8 +8,9 @@ import pytest
 
 from cook.editing.properties import number_for
 from cook.errors import InputError
+from cook.inputs import Inputs
 from cook.sources.vectors import read_features
-from cook.workspace import Inputs, Workspace
+from cook.workspace import Workspace
 from formats.geojson import Feature
 from tests.recipe.support import opened, step, whole, write_dem, write_features
 

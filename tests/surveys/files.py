@@ -8,7 +8,8 @@ import pyproj
 
 from cook.recipe.discover import AssetSource, Overrides
 from cook.runtime.opening import open_terrain
-from cook.workspace import Threads, Workspace
+from cook.workers import Threads
+from cook.workspace import Workspace
 
 UTM = "EPSG:32632"
 SITE = np.array([500_000.0, 5_000_000.0, 0.0])

@@ -10,8 +10,8 @@ import pytest
 import shapely
 
 from cook.errors import InputError
+from cook.inputs import Inputs
 from cook.recipe.discover import find_assets
-from cook.workspace import Inputs
 from tests.surveys.files import (
     SITE,
     UTM,

@@ -16,9 +16,11 @@ import numpy as np
 from cook.arrays import Bytes
 from cook.editing.paint.weights import blank, find_broken_sum
 from cook.errors import InputError, reading
+from cook.inputs import Inputs
 from cook.sources.cache import DECODED
 from cook.sources.grid import Window
-from cook.workspace import Inputs, Store, digest
+from cook.store import Store
+from cook.workspace import digest
 from formats.errors import FormatError
 
 BLOCK = 1024
