@@ -113,7 +113,7 @@ def line_strings_of(geometry: Any) -> Any:
     return _parts_of(geometry, dimensions=1)
 
 
-def area_of(geometry: Any) -> Any:
+def multipolygon_of(geometry: Any) -> Any:
     """A geometry without its lines and points, as one multipolygon."""
     import shapely
 

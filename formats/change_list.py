@@ -12,7 +12,7 @@ from formats.errors import FormatError
 from formats.text import decode_text
 
 Change = tuple[str, str]  # A path in the output, and its letter.
-Changes = dict[str, str]
+Changes = dict[str, str]  # The letter of each path.
 
 _LINE = re.compile(r"(?:([AMD])\s+)?([^#].*)")
 

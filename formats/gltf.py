@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from formats import meshopt_view
 from formats.errors import FormatError
-from formats.meshopt_view import EXTENSION, Stream
+from formats.meshopt_view import EXTENSION, CompressedView
 from formats.text import parse_json
 
 _MAX_BYTES = 2**32 - 1
@@ -189,7 +189,7 @@ class _Buffer:
         stream = meshopt_view.encode_triangles(rows) if self._compressed else None
         return self._add_accessor(rows, _INDICES, stream)
 
-    def _add_accessor(self, rows: NDArray[Any], target: int, stream: Stream | None) -> int:
+    def _add_accessor(self, rows: NDArray[Any], target: int, stream: CompressedView | None) -> int:
         view = self._add_stream(stream, target) if stream else self.add_view(rows.tobytes(), target=target)
         self.accessors.append(
             {
@@ -201,7 +201,7 @@ class _Buffer:
         )
         return len(self.accessors) - 1
 
-    def _add_stream(self, stream: Stream, target: int) -> int:
+    def _add_stream(self, stream: CompressedView, target: int) -> int:
         stride = stream.keys["byteStride"]
         size = stream.keys["count"] * stride
         view: dict[str, Any] = {

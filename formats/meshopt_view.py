@@ -14,7 +14,7 @@ _MANTISSA_BITS = 24  # With the sign.
 _BEST_RATIO = 64  # No stream of this codec expands by more.
 
 
-class Stream(NamedTuple):
+class CompressedView(NamedTuple):
     data: bytes
     dtype: str  # Of the components, once decoded. Integer attributes are normalised.
     keys: dict[str, Any]  # Those of the extension that describe the data.
@@ -30,25 +30,25 @@ def codec() -> Any:
     return meshopt
 
 
-def encode_triangles(indices: NDArray[Any]) -> Stream:
+def encode_triangles(indices: NDArray[Any]) -> CompressedView:
     """A triangle may come back rotated, with its winding kept."""
     keys = {"mode": "TRIANGLES", "count": indices.size, "byteStride": indices.itemsize}
-    return Stream(codec().encode_gltf_buffer(indices, "TRIANGLES"), indices.dtype.str, keys)
+    return CompressedView(codec().encode_gltf_buffer(indices, "TRIANGLES"), indices.dtype.str, keys)
 
 
-def encode_normals(normals: NDArray[np.float32]) -> Stream:
+def encode_normals(normals: NDArray[np.float32]) -> CompressedView:
     folded = codec().encode_filter_oct(np.pad(normals, ((0, 0), (0, 1))), 8, _NORMAL_BITS)
     return _encode_rows(folded, "<i2", filter="OCTAHEDRAL")
 
 
-def encode_shares(shares: NDArray[np.float32]) -> Stream:
+def encode_shares(shares: NDArray[np.float32]) -> CompressedView:
     """One or two numbers a row, from 0 to 1, in 16 bits each."""
     rows = np.zeros((len(shares), 2), "<u2")
     rows[:, : shares.shape[1]] = np.rint(shares.astype(float) * 0xFFFF)
     return _encode_rows(rows, "<u2")
 
 
-def encode_floats(rows: NDArray[np.float32]) -> Stream:
+def encode_floats(rows: NDArray[np.float32]) -> CompressedView:
     """Lossless. A column of small whole multiples of a power of two costs about what integers would."""
     words = [_with_one_exponent(column) for column in rows.T.astype(float)]
     if any(column is None for column in words):
@@ -67,9 +67,9 @@ def decode(data: bytes, keys: dict[str, Any]) -> bytes:
         raise ValueError(error) from None
 
 
-def _encode_rows(rows: NDArray[Any], dtype: str, **keys: str) -> Stream:
+def _encode_rows(rows: NDArray[Any], dtype: str, **keys: str) -> CompressedView:
     layout = {"mode": "ATTRIBUTES", "count": len(rows), "byteStride": rows[0].nbytes}
-    return Stream(codec().encode_gltf_buffer(rows, "ATTRIBUTES"), dtype, layout | keys)
+    return CompressedView(codec().encode_gltf_buffer(rows, "ATTRIBUTES"), dtype, layout | keys)
 
 
 def _with_one_exponent(values: NDArray[np.float64]) -> NDArray[np.uint32] | None:

@@ -17,7 +17,7 @@ from formats.text import show
 
 _DELIMITERS = "\t;,| "
 _LINES_TO_SEARCH = 50  # For the header, below titles and notes.
-_BLOCK = 1 << 20  # Characters that are read at once. No row may be longer.
+_BATCH = 1 << 20  # Characters that are read at once. No row may be longer.
 _EAST = ("x", "lon", "long", "lng", "longitude", "easting", "east")
 _NORTH = ("lat", "latitude", "northing", "north")
 _UNIT = re.compile(r"[(\[].*|[ _](m|deg|dd)$")
@@ -37,13 +37,13 @@ class _Columns(NamedTuple):
     width: int  # No row has a cell past this many.
 
 
-class _Block(NamedTuple):
+class _Batch(NamedTuple):
     first_line: int
     text: str  # Whole rows.
 
 
 def read(file: IO[bytes], second: str = "z") -> Iterator[NDArray[np.float64]]:
-    """Yield the two coordinates of each row of a seekable file, in blocks of [rows, 2].
+    """Yield the two coordinates of each row of a seekable file, in batches of [rows, 2].
 
     A table has two columns, or a header that names two: x and z or y, lon and lat, easting and northing.
     `second` is the name, "z" or "y", that wins in a table with both.
@@ -52,11 +52,11 @@ def read(file: IO[bytes], second: str = "z") -> Iterator[NDArray[np.float64]]:
     with io.TextIOWrapper(file, encoding, "surrogateescape") as text:
         text.seek(0)
         layout = _find_layout(_read_lines(text), second)
-        mark = _decimal_mark(_telling_cells(_blocks(text, layout), layout), layout.delimiter)
-        for block in _blocks(text, layout):
-            points = _read_plain(block.text, layout, mark)
+        mark = _decimal_mark(_telling_cells(_batches(text, layout), layout), layout.delimiter)
+        for batch in _batches(text, layout):
+            points = _read_plain(batch.text, layout, mark)
             if points is None:
-                numbers = [_number(line, cell, mark) for line, cell in _cells(block, layout)]
+                numbers = [_number(line, cell, mark) for line, cell in _cells(batch, layout)]
                 points = np.array(numbers, float).reshape(-1, 2)
             yield points
 
@@ -76,18 +76,18 @@ def rows(text: str, delimiter: str, first_line: int = 1) -> Iterator[tuple[int, 
 
 
 def _read_lines(text: IO[str]) -> str:
-    """The next block of whole lines; empty at the end."""
+    """The next batch of whole lines; empty at the end."""
     try:
-        lines = text.read(_BLOCK)
-        rest = text.readline(_BLOCK)
+        lines = text.read(_BATCH)
+        rest = text.readline(_BATCH)
     except UnicodeDecodeError as error:
         raise FormatError(f"is not {error.encoding.upper()} text; save it as UTF-8") from None
-    if len(rest) == _BLOCK:
-        raise FormatError(f"not a table: it has a line of over {_BLOCK:,} characters")
+    if len(rest) == _BATCH:
+        raise FormatError(f"not a table: it has a line of over {_BATCH:,} characters")
     return (lines + rest).rstrip("\x1a").translate(_CHARACTERS)
 
 
-def _blocks(text: IO[str], layout: _Columns) -> Iterator[_Block]:
+def _batches(text: IO[str], layout: _Columns) -> Iterator[_Batch]:
     """The text below the header. A quoted cell may span lines, and is never cut."""
     quoted_cell = re.compile(rf'"(?<![^\n {layout.delimiter}]")(?:[^"]++|"")*+("?)')
     text.seek(0)
@@ -99,9 +99,9 @@ def _blocks(text: IO[str], layout: _Columns) -> Iterator[_Block]:
             if not (more := _read_lines(text)):
                 break
             lines += more
-            if len(lines) > 64 * _BLOCK:
+            if len(lines) > 64 * _BATCH:
                 raise FormatError(f"not a table: a quote after line {line} is never closed")
-        yield _Block(line, lines)
+        yield _Batch(line, lines)
         line += lines.count("\n")
 
 
@@ -129,9 +129,9 @@ def _read_plain(text: str, layout: _Columns, mark: str) -> NDArray[np.float64] |
     return points if np.isfinite(points).all() else None
 
 
-def _cells(block: _Block, layout: _Columns) -> Iterator[tuple[int, str]]:
+def _cells(batch: _Batch, layout: _Columns) -> Iterator[tuple[int, str]]:
     """The two coordinates of each row, each with its line."""
-    for line, row in rows(block.text, layout.delimiter, block.first_line):
+    for line, row in rows(batch.text, layout.delimiter, batch.first_line):
         if any(row[layout.width :]):
             raise FormatError(
                 f"line {line}: has more than {layout.width} cells; is a decimal comma unquoted?"
@@ -140,11 +140,11 @@ def _cells(block: _Block, layout: _Columns) -> Iterator[tuple[int, str]]:
             yield line, row[column] if column < len(row) else ""
 
 
-def _telling_cells(blocks: Iterable[_Block], layout: _Columns) -> Iterator[tuple[int, str]]:
-    """The cells to find the decimal mark by. A block of plain numbers has no comma, so a few of its do."""
-    for block in blocks:
-        is_plain = _read_plain(block.text, layout, ".") is not None
-        yield from islice(_cells(block, layout), _LINES_TO_SEARCH if is_plain else None)
+def _telling_cells(batches: Iterable[_Batch], layout: _Columns) -> Iterator[tuple[int, str]]:
+    """The cells to find the decimal mark by. A batch of plain numbers has no comma, so a few of its do."""
+    for batch in batches:
+        is_plain = _read_plain(batch.text, layout, ".") is not None
+        yield from islice(_cells(batch, layout), _LINES_TO_SEARCH if is_plain else None)
 
 
 def _find_layout(text: str, second: str) -> _Columns:

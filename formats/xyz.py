@@ -51,7 +51,7 @@ class Columns(NamedTuple):
 class PointGrid(NamedTuple):
     heights: Floats  # North row first, with NaN for no data.
     origin: tuple[float, float]  # The north-west point.
-    step: tuple[float, float]  # Both positive.
+    spacing: tuple[float, float]  # Both positive.
     in_degrees: bool  # This and the rest are its `Columns`.
     unit: str | None
     depths: bool
@@ -305,7 +305,7 @@ def _parse_loosely(cells: list[Any], delimiter: str) -> list[Floats]:
 def _to_grid(
     x: Floats, y: Floats, z: Floats
 ) -> tuple[Floats, tuple[float, float], tuple[float, float]] | None:
-    """The heights, north-west point and steps; None unless the points lie on a grid, mostly side by side."""
+    """Heights, north-west point and spacing; None unless the points lie on a grid, mostly side by side."""
     if not ((across := _axis(x)) and (down := _axis(-y))):
         return None
     (column, dx), (row, dy) = across, down

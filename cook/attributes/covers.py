@@ -37,7 +37,7 @@ _CLOSE, _CLEAR = 1 / 100, 1 / 8
 _DECK_DEPTH = 0.8  # Metres.
 _SLIVER = 0.75  # Units. A strip no wider lies between an outline and the mesh's own, rounded, edge along it.
 _MASK_ERROR = 0.6  # Pixels by which the outline of a water mask is straightened.
-_BLOCK = 4096  # Units.
+_SQUARE = 4096  # Units.
 _TILE = Rect(0, 0, QUANT_MAX, QUANT_MAX)
 
 
@@ -153,10 +153,10 @@ def _drape(mesh: TileMesh, area: Any) -> _Sheet:
     corners = corners[Rect(*area.bounds).meets(boxes)]
     area = shapely.multipolygons(polygons_of(area))
 
-    # An intersection takes as long as the area is intricate, so each block of triangles gets its own part.
-    block = corners[..., :2].mean(axis=1) // _BLOCK @ (1, QUANT_MAX)
+    # An intersection takes as long as the area is intricate, so each square of triangles gets its own part.
+    square = corners[..., :2].mean(axis=1) // _SQUARE @ (1, QUANT_MAX)
     found = [np.empty((0, 3, 3))]
-    for some in (corners[block == number] for number in np.unique(block)):
+    for some in (corners[square == number] for number in np.unique(square)):
         around = shapely.box(*some[..., :2].min(axis=(0, 1)) - 1, *some[..., :2].max(axis=(0, 1)) + 1)
         found.append(_cut(some, shapely.multipolygons(polygons_of(shapely.intersection(area, around)))))
     return _welded(np.vstack(found))

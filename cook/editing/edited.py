@@ -13,7 +13,7 @@ import numpy as np
 
 from cook.arrays import Array, Floats
 from cook.editing.patch import HeightPatch
-from cook.editing.space import TOUCH, GridView, blocks_over
+from cook.editing.space import TOUCH, GridView
 from cook.editing.step import Step
 from cook.sources.cache import DECODED, Recent
 from cook.sources.geoid import Geoid
@@ -26,8 +26,8 @@ from cook.workspace import digest
 if TYPE_CHECKING:
     import shapely
 
-_BLOCK = 512
 _PAGE = 128
+_PIECE = 512
 _MAX_STORED = 8193**2  # Samples. Each build hashes every stored page, so a larger grid stores none.
 _WORTH_A_PAGE = 1024  # A read of fewer samples does not compute and cache whole pages...
 _MANY_EDITS = 8  # ...unless more edits than this affect the page.
@@ -122,7 +122,7 @@ class EditedGrid:
             return self._original.read(window)
         inside = window.clipped(self.extent)
         heights = np.empty(window.shape) if inside == window else np.full(window.shape, np.nan)
-        for page in blocks_over(inside, _PAGE):
+        for page in inside.squares(_PAGE):
             page = page.clipped(self.extent)
             part = page.clipped(window)
             edited = self._page(page, math.prod(window.shape) >= _WORTH_A_PAGE)
@@ -139,7 +139,7 @@ class EditedGrid:
     def kept_detail(self, window: Window) -> Floats:
         """Return how much of a small bump at each sample the steps would leave: 0 on a pad, 1 under noise."""
         kept = np.ones(window.shape)
-        for page in blocks_over(window, _PAGE):
+        for page in window.squares(_PAGE):
             if positions := self._meeting(page, self._count):
                 if (found := DECODED.get(key := (self._identity, positions[-1], page, "detail"))) is None:
                     found = DECODED.put(key, self._bump_response(page), 8 * _PAGE**2)
@@ -158,7 +158,7 @@ class EditedGrid:
     def keep_pages(self) -> None:
         """Tell the store that the edited pages are in use, though this build may read only some of them."""
         if self._count and math.prod(self.extent.shape) <= _MAX_STORED:
-            pages = (page.clipped(self.extent) for page in blocks_over(self.extent, _PAGE))
+            pages = (page.clipped(self.extent) for page in self.extent.squares(_PAGE))
             self._store.used.update(filter(None, map(self._page_key, pages)))
 
     def _page(self, page: Window, make: bool) -> Floats | None:
@@ -290,10 +290,10 @@ class EditedGrid:
             window = window.clipped(self.view.window(self.view.space.grown(box, TOUCH)))
         return window
 
-    def blocks(self, window: Window) -> Iterator[Window]:
+    def pieces(self, window: Window) -> Iterator[Window]:
         """Small windows that hold all the ground in `window`."""
         for patch in self.patches(window):
-            yield from (block.clipped(patch) for block in blocks_over(patch, _BLOCK))
+            yield from (square.clipped(patch) for square in patch.squares(_PIECE))
 
     def box_of(self, window: Window) -> Rect:
         """Return the box to pass to `Step.digest` for a window."""

@@ -41,7 +41,7 @@ WIDTHS = 0.001, 10_000.0
 Slope = Annotated[Finite, Field(ge=1e-3, le=1e6)]
 
 _TWIST = 1e-3  # Metres by which a corner may tilt a bed. A draped one may tilt by a typical height step.
-_GEOID_STEP = 500.0  # Metres over which a geoid is straight to a few millimetres.
+_GEOID_SPACING = 500.0  # Metres over which a geoid is straight to a few millimetres.
 _MOST_WARNINGS = 5  # Of one kind, for one step.
 
 
@@ -281,7 +281,7 @@ def _from_datum(routes: list[Route], context: EditContext) -> list[Route]:
     surveyed = [route.line for route in routes if not route.draped]
     if not surveyed or not (sea := context.sea_level):
         return routes
-    points, owner, _ = Polylines.of(surveyed, context.space).subdivided(_GEOID_STEP)
+    points, owner, _ = Polylines.of(surveyed, context.space).subdivided(_GEOID_SPACING)
     points[:, 2] += sea.at(points[:, 0], points[:, 1])
     lines = iter(split_by_owner(points, owner))
     return [route if route.draped else route._replace(line=next(lines)) for route in routes]

@@ -26,7 +26,7 @@ from cook.sources.mosaic import MosaicLayer
 from cook.sources.pages import moved
 from cook.sources.sheet import Sheet, Stack
 
-_FAR_ABOVE = 10  # Bounds. A higher step between two sources gets a note.
+_FAR_ABOVE = 10  # Bounds. A higher cliff between two sources gets a note.
 
 
 class MemberShapes(NamedTuple):
@@ -118,7 +118,7 @@ def note_cliffs(context: EditContext, max_error: float | None) -> None:
         if context.space.crs or not layer.stack:
             continue
         bound = layer.max_error or max_error or min(grid.spacing) / 10
-        height, names, column, row = max(_steps_between(layer.stack), default=(0, ("", ""), 0, 0))
+        height, names, column, row = max(_cliffs_between(layer.stack), default=(0, ("", ""), 0, 0))
         if height > _FAR_ABOVE * bound:
             x, z = grid.view.position(np.array(column), np.array(row))
             upper, lower = map(os.path.basename, names)
@@ -128,8 +128,8 @@ def note_cliffs(context: EditContext, max_error: float | None) -> None:
             )
 
 
-def _steps_between(stack: Stack) -> Iterator[tuple[float, tuple[str, str], int, int]]:
-    """The highest step down from each side of a sheet to each other: their names, and its column and row."""
+def _cliffs_between(stack: Stack) -> Iterator[tuple[float, tuple[str, str], int, int]]:
+    """The highest cliff from each side of a sheet to each other: their names, and its column and row."""
     order = {id(sheet): number for number, sheet in enumerate(stack.sheets)}
     for upper in stack.sheets[1:]:
         top, bottom, left, right = window = upper.window
@@ -139,9 +139,9 @@ def _steps_between(stack: Stack) -> Iterator[tuple[float, tuple[str, str], int, 
             for lower, beyond in stack.meeting(moved(side, *outside)):
                 part = moved(beyond, -outside[0], -outside[1]).clipped(lower.window)
                 if order[id(lower)] < order[id(upper)] and not part.empty:
-                    steps = np.nan_to_num(np.abs(upper.read(part) - lower.read(part)))
-                    row, column = np.unravel_index(steps.argmax(), steps.shape)
-                    yield steps.max(), (upper.name, lower.name), part.left + int(column), part.top + int(row)
+                    drops = np.nan_to_num(np.abs(upper.read(part) - lower.read(part)))
+                    row, column = np.unravel_index(drops.argmax(), drops.shape)
+                    yield drops.max(), (upper.name, lower.name), part.left + int(column), part.top + int(row)
 
 
 def _placement(

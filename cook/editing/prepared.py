@@ -11,7 +11,7 @@ import numpy as np
 from cook.arrays import Array, Floats
 from cook.editing.edited import EditedGrid
 from cook.editing.patch import HeightPatch
-from cook.editing.space import TOUCH, blocks_over
+from cook.editing.space import TOUCH
 from cook.errors import InputError
 from cook.sources.cache import DECODED
 from cook.sources.grid import Window
@@ -104,7 +104,7 @@ class Prepared:
         return values
 
     def _pages(self, window: Window) -> list[Window]:
-        return [page.clipped(self.window) for page in blocks_over(window.clipped(self.window), _PAGE)]
+        return [page.clipped(self.window) for page in window.clipped(self.window).squares(_PAGE)]
 
     def _key_of(self, page: Window) -> str:
         return f"{self.key}-{page.top}_{page.left}"

@@ -13,7 +13,7 @@ from cook.geometry import BoxIndex, boxes_of, shares_in_box
 from cook.tiling import Rect
 
 _FEW_SEGMENTS = 4
-_LARGEST_BLOCK = 8
+_LARGEST_SQUARE = 8
 
 
 def nearest_on(x: Floats, y: Floats, start: Floats, end: Floats, space: Space) -> tuple[Floats, Floats]:
@@ -29,16 +29,16 @@ def _nearest_on(x: Floats, y: Floats, kx: Any, ky: Any, start: Floats, end: Floa
     return np.sqrt((px - along * dx) ** 2 + (py - along * dy) ** 2), along
 
 
-class SegmentBlocks:
+class PointSquares:
     """Groups a patch's points into small squares, so that one test rejects a segment for a whole square.
 
-    `split` makes arrays of [blocks, points], and `join` undoes it. The block size follows from `limit`, the
+    `split` makes arrays of [squares, points], and `join` undoes it. The square size follows from `limit`, the
     greatest distance of interest; it changes the speed, never a result.
     """
 
     def __init__(self, x: Floats, y: Floats, limit: float, space: Space) -> None:
         self._shape, self._limit, self._space = x.shape, limit, space
-        self._side = _block_side(x, y, limit, space)
+        self._side = _square_side(x, y, limit, space)
         self._x, self._y = self.split(x), self.split(y)
         self._kx, self._ky = (np.broadcast_to(k, self._y.shape) for k in space.scale(self._y))
         (x0, x1), (y0, y1), (kx0, kx1), (ky0, ky1) = map(_ends, (self._x, self._y, self._kx, self._ky))
@@ -61,7 +61,7 @@ class SegmentBlocks:
         return values.reshape(len(values) * side, -1)[:rows, :columns]
 
     def near(self, start: Floats, end: Floats) -> Iterator[tuple[Ints, Ints, Floats, Floats]]:
-        """Yield blocks, the segments that may be within the limit, and bounds on each pair's distance."""
+        """Yield squares, the segments that may be within the limit, and bounds on each pair's distance."""
         boxes = self._space.grow(boxes_of(start, end), self._limit) + np.append(-self._half, self._half)
         x, y = self._centres
         for i, j in pairs(x, y, boxes):
@@ -70,26 +70,26 @@ class SegmentBlocks:
             yield i, j, metres / stretch - radius, metres * stretch + radius
 
     def measure(
-        self, blocks: Ints, start: Floats, end: Floats
+        self, squares: Ints, start: Floats, end: Floats
     ) -> Iterator[tuple[slice, Ints, Floats, Floats]]:
-        """`nearest_on` for the points of blocks, each block with its own segment.
+        """`nearest_on` for the points of squares, each square with its own segment.
 
-        Yields a slice of those, and as arrays of [blocks, points]: flat indices, metres, and how far along.
+        Yields a slice of those, and as arrays of [squares, points]: flat indices, metres, and how far along.
         """
         size = self._side**2
-        for first in range(0, len(blocks), BATCH // size):
-            i = blocks[some := slice(first, first + BATCH // size)]
+        for first in range(0, len(squares), BATCH // size):
+            i = squares[some := slice(first, first + BATCH // size)]
             nearby = self._x[i], self._y[i], self._kx[i], self._ky[i]
             metres, along = _nearest_on(*nearby, start[some, None], end[some, None])
             yield some, i[:, None] * size + np.arange(size), metres, along
 
 
-def _block_side(x: Floats, y: Floats, limit: float, space: Space) -> int:
+def _square_side(x: Floats, y: Floats, limit: float, space: Space) -> int:
     if x.ndim != 2 or min(x.shape) < 2:
         return 1
     kx, ky = space.scale(y[0, 0])
     diagonal = math.hypot((x[1, 1] - x[0, 0]) * kx, (y[1, 1] - y[0, 0]) * ky)
-    return int(np.clip(limit / (2 * diagonal), 1, _LARGEST_BLOCK)) if diagonal > 0 else 1
+    return int(np.clip(limit / (2 * diagonal), 1, _LARGEST_SQUARE)) if diagonal > 0 else 1
 
 
 def _ends(values: Floats) -> tuple[Floats, Floats]:
@@ -137,15 +137,15 @@ class LineDistance:
             for a, b in zip(start, end, strict=True):
                 np.fmin(distance, nearest_on(x, y, a, b, self._space)[0], out=distance)
             return distance
-        blocks = SegmentBlocks(x, y, self._limit, self._space)
-        distance = blocks.split(distance)
+        squares = PointSquares(x, y, self._limit, self._space)
+        distance = squares.split(distance)
         ceiling, found = np.full(len(distance), self._limit + TOUCH), []
-        for i, j, least, most in blocks.near(start, end):
+        for i, j, least, most in squares.near(start, end):
             np.minimum.at(ceiling, i, most)
             kept = least <= ceiling[i]
             found.append((i[kept], j[kept], least[kept]))
         for i, j, least in found:
             i, j = i[kept := least <= ceiling[i]], j[kept]
-            for _, nearby, metres, _ in blocks.measure(i, start[j], end[j]):
+            for _, nearby, metres, _ in squares.measure(i, start[j], end[j]):
                 np.fmin.at(distance.reshape(-1), nearby.ravel(), metres.ravel())
-        return blocks.join(distance)
+        return squares.join(distance)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -150,14 +150,6 @@ def indices(window: Window) -> tuple[Floats, Floats]:
     """A window's columns as a row, and its rows as a column."""
     rows = np.arange(window.top, window.bottom, dtype=float)
     return np.arange(window.left, window.right, dtype=float), rows[:, None]
-
-
-def blocks_over(window: Window, side: int) -> Iterator[Window]:
-    """Yield the aligned squares of `side` samples that overlap `window`."""
-    if not window.empty:
-        for top in range(window.top - window.top % side, window.bottom, side):
-            for left in range(window.left - window.left % side, window.right, side):
-                yield Window(top, top + side, left, left + side)
 
 
 def known_crs(name: str) -> str:

@@ -11,7 +11,7 @@ from cook.lod.context import BuildContext
 from cook.lod.coverage import SourceCoverage
 from cook.lod.job import CopyJob, EdgeSettings, MeshJob
 from cook.lod.pyramid import MAX_LEVELS, Pyramid
-from cook.runtime.base_tileset import BaseTileset, block_around
+from cook.runtime.base_tileset import BaseTileset, tiles_around
 from cook.sources.grid import GeoTransform
 from cook.store import Store
 from cook.surface.areas import covers, meets, shape_in
@@ -220,7 +220,7 @@ class MeshTree:
         """A hash of the base's tiles that a tile reads, and with `below`, that its descendants do."""
         if self.base is None:
             return ""
-        return self.base.digest([tile] if self.pyramid.is_from_base(tile) else block_around(tile), below)
+        return self.base.digest([tile] if self.pyramid.is_from_base(tile) else tiles_around(tile), below)
 
     def _zones_in(self, region: Rect) -> list[tuple[bytes, float]]:
         return [(shape_in(area, region), bound) for area, bound in self.terrain.zones if meets(area, region)]

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cook.arrays import Bytes, Floats
-from cook.attributes.textures import Colour as Colour
-from cook.attributes.textures import layer_colours as layer_colours
-from cook.attributes.textures import spread_colour as spread_colour
+from cook.attributes.textures import Colour, layer_colours
 from cook.runtime.splats import read_weights
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId

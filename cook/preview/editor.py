@@ -157,7 +157,7 @@ class PageEditor:
 
     def travel(self, direction: Direction) -> None:
         with self._lock:
-            self._history.step(direction)
+            self._history.move(direction)
 
     @contextmanager
     def _editing(self) -> Iterator[Outline]:

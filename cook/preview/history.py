@@ -74,11 +74,11 @@ class History:
             self._stacks["redo"].clear()
 
     def label(self, direction: Direction) -> str | None:
-        """That of the change that `step` would take back or make again."""
+        """That of the change that `move` would take back or make again."""
         index = self._next(direction)
         return None if index is None else self._stacks[direction][index].label
 
-    def step(self, direction: Direction) -> None:
+    def move(self, direction: Direction) -> None:
         """Undo or redo. A change that conflicts with someone's save is refused once, and then forgotten."""
         stack, index = self._stacks[direction], self._next(direction)
         if index is None:
@@ -101,7 +101,7 @@ class History:
             try:
                 if change.inverse().writes:
                     return index
-            except CookError:  # `step` reports it.
+            except CookError:  # `move` reports it.
                 return index
         return None
 

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from cook.attributes.textures import layer_colours
 from cook.editing.paint.layers import MAX_LAYERS, PaintLayer
 from cook.errors import InputError
 from cook.files import relative_path
-from cook.preview.colours import layer_colours, to_css
+from cook.preview.colours import to_css
 from cook.preview.outline import ItemReference, Outline, find, own_index
 from cook.preview.typed import PageRequest, validate
 from cook.recipe.splicing import TableList

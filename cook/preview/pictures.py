@@ -11,8 +11,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from cook.arrays import Array, Floats
+from cook.attributes.textures import Colour
 from cook.errors import InputError
-from cook.preview.colours import Colour, height_colours, paint_picture, ramp, water_colour
+from cook.preview.colours import height_colours, paint_picture, ramp, water_colour
 from cook.runtime.tileset import Tileset
 from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.verify.point_index import PointIndex, TileArrays

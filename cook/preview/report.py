@@ -11,9 +11,10 @@ from PIL import Image
 
 from cook.api import side_files
 from cook.api.verify import Report, match_sources, verify
+from cook.attributes.textures import Colour, layer_colours
 from cook.errors import InputError
 from cook.inputs import Inputs
-from cook.preview.colours import Colour, layer_colours, to_css
+from cook.preview.colours import to_css
 from cook.preview.extent import data_rect, name_of, read_rows
 from cook.preview.pictures import ERROR_RAMP, MapView, error_map, wireframe
 from cook.recipe.discover import Overrides, StrPath, as_overrides, as_paths, find_assets

@@ -11,17 +11,10 @@ from PIL import Image
 
 from cook.arrays import Bytes
 from cook.attributes.colour import in_metres, texture_scale
-from cook.attributes.textures import Colour, open_appearance
+from cook.attributes.textures import Colour, layer_colours, open_appearance, spread_colour
 from cook.errors import InputError
 from cook.files import signature
-from cook.preview.colours import (
-    height_colours,
-    layer_colours,
-    paint_picture,
-    spread_colour,
-    to_css,
-    water_colour,
-)
+from cook.preview.colours import height_colours, paint_picture, to_css, water_colour
 from cook.preview.extent import data_rect, height_range, name_of, read_rows
 from cook.preview.source import CookedSource
 from cook.runtime.buffers import make_buffers

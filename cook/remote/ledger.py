@@ -13,8 +13,6 @@ from cook.remote.stores import Bucket, Website
 LEDGER = "published.json.gz"
 UNKNOWN = ""  # The fingerprint of a file that a publish was about to write or delete.
 
-Changes = dict[str, str]  # By path: "A" if added, "M" if modified, "D" if deleted.
-
 
 class PublishLedger(BaseModel):
     """Each tileset has one. That of a folder of tilesets has only `tilesets`."""

@@ -15,9 +15,10 @@ from pathlib import Path
 from cook.errors import CookError, InputError, OutputError, reading, writing
 from cook.files import INDEXES, MANIFEST
 from cook.remote.files import LocalFile, cache_control, headers, is_tileset_file
-from cook.remote.ledger import LEDGER, UNKNOWN, Changes, read_ledger, write_ledger
+from cook.remote.ledger import LEDGER, UNKNOWN, read_ledger, write_ledger
 from cook.remote.stores import Bucket
 from cook.workers import Runner
+from formats.change_list import Changes
 
 # The ledger is saved whole. So a checkpoint waits for this long, and for this many times its size in uploads.
 CHECKPOINT_SECONDS = 30

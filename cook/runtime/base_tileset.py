@@ -94,12 +94,12 @@ class BaseTileset:
             else:
                 parents = set(filter(is_changed, tiles))
                 cooked = (tile for tile in tiles if tile in parents or not self.has(tile))
-                found = set(filter(self.has, set(tiles).union(*map(block_around, cooked))))
+                found = set(filter(self.has, set(tiles).union(*map(tiles_around, cooked))))
             self._record(sorted(found - self._hashes.keys()), inputs)
             tiles = [
                 child
                 for tile in parents
-                if not found.isdisjoint(block_around(tile))
+                if not found.isdisjoint(tiles_around(tile))
                 for child in tile.children
             ]
         for tile in sorted(self._hashes, reverse=True):
@@ -287,7 +287,7 @@ def changes(terrain: Terrain, width: float, tile: TileId) -> bool:
     return any(meets(terrain.ground, each) for each in moved)
 
 
-def block_around(tile: TileId) -> list[TileId]:
+def tiles_around(tile: TileId) -> list[TileId]:
     """A tile and those that touch it."""
     (level, x, y), (columns, rows) = tile, _GLOBE.shape(tile.level)
     return [

@@ -17,7 +17,7 @@ from cook.tiling import Rect, Tiling
 _SIDE = 256  # Cells across a square.
 _LEAST = 1 << 12  # Points in a square.
 _BATCH = 1 << 18
-_STEPS = 1 / 1.324717957244746 ** np.array([[1], [2]])  # Of Roberts's R2 sequence.
+_STRIDES = 1 / 1.324717957244746 ** np.array([[1], [2]])  # Of Roberts's R2 sequence.
 
 
 class CutFill(NamedTuple):
@@ -61,7 +61,7 @@ def _integrate(change: CutFill, area: Any, inside: float) -> Floats:
     count = math.ceil(inside * min(rect.width * rect.height / area.area, 16))
     shapely.prepare(area)
     for start in range(0, count, _BATCH):
-        across, up = (0.5 + _STEPS * np.arange(start, min(start + _BATCH, count))) % 1
+        across, up = (0.5 + _STRIDES * np.arange(start, min(start + _BATCH, count))) % 1
         x, y = rect.west + across * rect.width, rect.south + up * rect.height
         kept = shapely.intersects_xy(area, x, y)
         rise = change.rise(x[kept], y[kept])

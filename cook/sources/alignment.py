@@ -24,7 +24,7 @@ _SAME_GRID = 2e-3  # In cells: sheets that miss each other's grid by less have r
 def align(sheets: Sequence[Sheet]) -> list[Sheet]:
     """The same sheets in the same order, with as few distinct geotransforms as possible."""
     canonical = [_canonical(sheet) for sheet in sheets]
-    numbers = np.empty((6, len(sheets)))  # The origin and steps of each of `found`.
+    numbers = np.empty((6, len(sheets)))  # The origin and strides of each of `found`.
     found: list[GeoTransform] = []
     for index in sorted(range(len(sheets)), key=lambda index: _roundness_rank(canonical[index].transform)):
         sheet = canonical[index]
@@ -49,23 +49,23 @@ def _candidates(numbers: Floats, sheet: Sheet) -> Ints:
 
 @functools.lru_cache(1024)
 def _roundness_rank(transform: GeoTransform) -> tuple[object, ...]:
-    """A sort key that puts geotransforms with round steps and origins first; others snap to those."""
+    """A sort key that puts geotransforms with round strides and origins first; others snap to those."""
     numbers = (*transform.across, *transform.down, *transform.origin)
     phases = [2 * part % 1 != 0 for part in _index(transform, 0.0, 0.0)]
-    return sum(_simple(step) is None for step in numbers[:4]), sum(phases), numbers
+    return sum(_simple(stride) is None for stride in numbers[:4]), sum(phases), numbers
 
 
 @functools.lru_cache(1024)
-def _simple(step: float) -> Fraction | None:
-    """The small fraction, such as 1/1200, that `step` equals to nine digits; None if there is none."""
-    fraction = Fraction(step).limit_denominator(max(1, int(min(1000 / abs(step or 1), 1e6))))
-    return fraction if abs(fraction - step) <= abs(step) * 1e-9 else None
+def _simple(stride: float) -> Fraction | None:
+    """The small fraction, such as 1/1200, that `stride` equals to nine digits; None if there is none."""
+    fraction = Fraction(stride).limit_denominator(max(1, int(min(1000 / abs(stride or 1), 1e6))))
+    return fraction if abs(fraction - stride) <= abs(stride) * 1e-9 else None
 
 
 def _canonical(sheet: Sheet) -> Sheet:
     own = sheet.transform
-    steps = _simple_steps(own.across, own.down)
-    (a, b), (c, d), (column, row) = steps.across, steps.down, _index(steps, *own.origin)
+    strides = _simple_strides(own.across, own.down)
+    (a, b), (c, d), (column, row) = strides.across, strides.down, _index(strides, *own.origin)
     if not max(abs(column), abs(row)) < MAX_INDEX:
         raise InputError(f"{sheet.name}: lies over {MAX_INDEX:,} cells from the origin of its coordinates")
     (columns, u), (rows, v) = _whole_and_phase(column), _whole_and_phase(row)
@@ -74,8 +74,8 @@ def _canonical(sheet: Sheet) -> Sheet:
 
 
 @functools.lru_cache(1024)
-def _simple_steps(across: tuple[float, float], down: tuple[float, float]) -> GeoTransform:
-    a, b, c, d = (float(_simple(step) or step) + 0.0 for step in (*across, *down))
+def _simple_strides(across: tuple[float, float], down: tuple[float, float]) -> GeoTransform:
+    a, b, c, d = (float(_simple(stride) or stride) + 0.0 for stride in (*across, *down))
     return GeoTransform((0.0, 0.0), (a, b), (c, d))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from cook.arrays import Array
 from cook.sources.grid import Window
-from cook.sources.raster import PixelBlock, PixelReader, Raster
+from cook.sources.raster import PixelReader, PixelValues, Raster
 from cook.store import Store
 
 WORTHWHILE_BYTES = 32 << 20  # A smaller raster stays in GDAL's cache.
@@ -23,7 +23,7 @@ class _CachedPixels:
     rows: int  # In a band: a row of blocks, which is decoded in one go.
     store: Store
 
-    def read(self, window: Window) -> PixelBlock:
+    def read(self, window: Window) -> PixelValues:
         arrays: dict[str, Array] = {}
         for part in self.parts(window):
             inside = part.clipped(window)
@@ -31,7 +31,7 @@ class _CachedPixels:
                 if name not in arrays:
                     arrays[name] = np.empty((*array.shape[:-2], *window.shape), array.dtype)
                 arrays[name][..., *inside.within(window)] = array[..., *inside.within(part)]
-        return PixelBlock(**arrays)
+        return PixelValues(**arrays)
 
     def parts(self, window: Window) -> list[Window]:
         tops = range(window.top - window.top % self.rows, window.bottom, self.rows)

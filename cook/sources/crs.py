@@ -206,13 +206,13 @@ def _stretch(transform: GeoTransform, extent: Window) -> float:
 class Transformer(NamedTuple):
     """A chain of pyproj transformers, each with whether it runs backwards."""
 
-    steps: tuple[tuple[Any, bool], ...]
+    chain: tuple[tuple[Any, bool], ...]
 
     def transform(self, x: Floats, y: Floats, inverse: bool = False) -> tuple[Floats, Floats]:
         """Convert arrays of one shape, easting or longitude first. Infinite where there is no result."""
         with offline_pyproj():
-            for step, backwards in self.steps[:: -1 if inverse else 1]:
-                x, y = step.transform(x, y, direction="FORWARD" if backwards == inverse else "INVERSE")
+            for link, backwards in self.chain[:: -1 if inverse else 1]:
+                x, y = link.transform(x, y, direction="FORWARD" if backwards == inverse else "INVERSE")
         return x, y
 
 

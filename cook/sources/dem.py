@@ -16,7 +16,7 @@ from cook.sources.crs import WGS84
 from cook.sources.grid import GeoTransform, Window
 from cook.sources.limits import MAX_BLOCK_BYTES
 from cook.sources.offline import Guard
-from cook.sources.raster import PixelBlock, Raster
+from cook.sources.raster import PixelValues, Raster
 from cook.sources.settings import SourceGroup, setting
 from cook.workspace import Workspace, digest
 from formats.vrt import Rectangle
@@ -36,17 +36,17 @@ class GdalPixels:
     has_mask: bool  # ...or a mask that is.
     palette: Bytes | None  # [red green blue alpha, 256]
 
-    def read(self, window: Window) -> PixelBlock:
+    def read(self, window: Window) -> PixelValues:
         ranges = window[:2], window[2:]
         with gdal.dataset(self.address, self.name, self.key, self.alone) as dataset:
             values = dataset.read(self.bands, window=ranges)
             if self.palette is not None:
-                return PixelBlock(self.palette[:3, values], self.palette[3, values] == 0)
+                return PixelValues(self.palette[:3, values], self.palette[3, values] == 0)
             if self.alpha:
-                return PixelBlock(values, dataset.read(self.alpha, window=ranges) == 0)
+                return PixelValues(values, dataset.read(self.alpha, window=ranges) == 0)
             if self.has_mask:
-                return PixelBlock(values, dataset.read_masks(int(np.min(self.bands)), window=ranges) == 0)
-        return PixelBlock(values)
+                return PixelValues(values, dataset.read_masks(int(np.min(self.bands)), window=ranges) == 0)
+        return PixelValues(values)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from cook.sources.band import BandStatistics
 from cook.sources.crs import describe
 from cook.sources.grid import GeoTransform, Window
 from cook.sources.limits import MAX_HEIGHT
-from cook.sources.raster import PixelBlock, PixelReader, Raster
+from cook.sources.raster import PixelReader, PixelValues, Raster
 from cook.sources.scaling import Warn, unit_named
 from cook.sources.settings import SourceGroup
 from cook.workspace import digest
@@ -61,9 +61,9 @@ class _Reinterpreted:
     pixels: PixelReader
     dtype: np.dtype[Any]
 
-    def read(self, window: Window) -> PixelBlock:
+    def read(self, window: Window) -> PixelValues:
         values, masked = self.pixels.read(window)
-        return PixelBlock(values.view(self.dtype), masked)
+        return PixelValues(values.view(self.dtype), masked)
 
 
 def with_hdr(raster: Raster, hdr: Member, group: SourceGroup) -> Raster:

@@ -6,7 +6,6 @@ import glob
 import os
 import re
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,7 @@ from cook.workspace import digest
 
 _MAX_UNDULATION = 200.0  # The Earth's geoid keeps within 110 m of the ellipsoid.
 _PROBES = 64  # The geoid is evaluated at least this many times across each of its cells.
-_NODES = 128  # Across a block of the evaluated heights, which are cached.
+_NODES = 128  # Across a square of the evaluated heights, which are cached.
 _GAP = np.float32(-88.8888)  # Marks no data in .gtx files, and in rasters that were converted from them.
 
 EGM96_FILE = Path(__file__).with_name("data") / "egm96.tif"
@@ -76,9 +75,11 @@ class Geoid:
         """Add it to a window's samples, in place. It is evaluated at every few, and bilinear between."""
         stride = int(np.clip(self._cell / _cell(transform) / _PROBES, 1, 16))
         missed, lines = np.zeros(window.shape, bool), np.empty((2, window.shape[1]))
-        for block in _blocks(window, _NODES * stride):
-            nodes = self._nodes(transform, block, stride)
-            _add(heights, missed, window.top, window.left, nodes, block.top, block.left, stride, sign, lines)
+        for square in window.squares(_NODES * stride):
+            nodes = self._nodes(transform, square, stride)
+            _add(
+                heights, missed, window.top, window.left, nodes, square.top, square.left, stride, sign, lines
+            )
         if missed.any():
             heights[missed] += sign * self._at_samples(*positions(transform, window, missed), transform.crs)
 
@@ -86,12 +87,12 @@ class Geoid:
         heights = self._stack.read(window)
         return np.where(heights.astype(np.float32) == _GAP, np.nan, heights)
 
-    def _nodes(self, transform: GeoTransform, block: Window, stride: int) -> Floats:
-        """Its heights at every `stride` samples of a block, and just past the block's end."""
-        key = self.key, transform.key, block
+    def _nodes(self, transform: GeoTransform, square: Window, stride: int) -> Floats:
+        """Its heights at every `stride` samples of a square, and just past the square's end."""
+        key = self.key, transform.key, square
         if (nodes := DECODED.get(key)) is None:
             row, column = np.mgrid[
-                block.top : block.bottom + 1 : stride, block.left : block.right + 1 : stride
+                square.top : square.bottom + 1 : stride, square.left : square.right + 1 : stride
             ]
             x, y = transform.position(column.ravel().astype(float), row.ravel().astype(float))
             nodes = self.at(x, y, transform.crs).reshape(row.shape)
@@ -118,13 +119,6 @@ class Geoid:
 def _cell(transform: GeoTransform) -> float:
     """Metres between rows."""
     return metres_between(transform, Window(0, 1, 0, 1))[1]
-
-
-def _blocks(window: Window, size: int) -> Iterator[Window]:
-    """The squares of `size` samples, counted from sample 0, that meet a window."""
-    for top in range(window.top // size * size, window.bottom, size):
-        for left in range(window.left // size * size, window.right, size):
-            yield Window(top, top + size, left, left + size)
 
 
 @kernel

@@ -12,7 +12,6 @@ from cook.sources.grid import GeoTransform, Window
 from cook.sources.raster import Raster
 from cook.sources.scaling import Warn
 from cook.sources.settings import SourceGroup, setting
-from cook.sources.sheet import HeightReader
 
 
 @dataclass(frozen=True)
@@ -33,18 +32,6 @@ class Georeference:
         if self.flips[1]:
             left, right = columns - right, columns - left
         return Window(top, bottom, left, right)
-
-
-@dataclass(frozen=True)
-class Oriented:
-    """Reads a raster in the row and column order of its `Georeference`."""
-
-    samples: HeightReader
-    where: Georeference
-
-    def read(self, window: Window) -> Floats:
-        rows, columns = (-1 if flip else 1 for flip in self.where.flips)
-        return self.samples.read(self.where.flipped(window))[::rows, ::columns]
 
 
 def georeference(raster: Raster, group: SourceGroup, warn: Warn) -> Georeference:

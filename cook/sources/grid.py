@@ -1,5 +1,6 @@
 """The interface of every source of heights: a regular grid that is read by window."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -40,6 +41,13 @@ class Window(NamedTuple):
             max(self.left, other.left),
             min(self.right, other.right),
         )
+
+    def squares(self, side: int) -> Iterator["Window"]:
+        """The squares of `side` samples, counted from sample 0, that it meets."""
+        if not self.empty:
+            for top in range(self.top - self.top % side, self.bottom, side):
+                for left in range(self.left - self.left % side, self.right, side):
+                    yield Window(top, top + side, left, left + side)
 
     def within(self, outer: "Window") -> tuple[slice, slice]:
         """Where this window lies in an array that holds `outer`."""

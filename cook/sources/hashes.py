@@ -1,4 +1,4 @@
-"""Summed-area tables of hashes of 8 × 8 blocks, which give any window's hash in four look-ups a page."""
+"""Summed-area tables of hashes of 8 × 8 squares, which give any window's hash in four look-ups a page."""
 
 import functools
 
@@ -9,9 +9,9 @@ from cook.jit import inline, kernel
 from cook.sources.grid import Window
 from cook.sources.pages import PAGE, Page, window_of
 
-BLOCK = 8
+SQUARE = 8
 
-_BLOCKS = PAGE // BLOCK
+_SQUARES = PAGE // SQUARE
 _GOLDEN = 0x9E3779B97F4A7C15
 
 
@@ -22,11 +22,11 @@ def scramble(words: Array) -> Array:
 
 
 def summed_hashes(page: Page, heights: Floats) -> Array:
-    """A table whose [i, j] is the sum of the hashes of a page's first i rows and j columns of blocks.
+    """A table whose [i, j] is the sum of the hashes of a page's first i rows and j columns of squares.
 
     A sample without a height adds nothing, so a page that is empty and one that is absent look alike.
     """
-    table = np.zeros((_BLOCKS + 1, _BLOCKS + 1), np.uint64)
+    table = np.zeros((_SQUARES + 1, _SQUARES + 1), np.uint64)
     seed = np.array([((page[0] << 32) + page[1]) % 2**64], np.uint64)
     _sum_hashes(heights, heights.view(np.uint64), _salts(), seed, np.empty(PAGE, np.uint64), table)
     return table
@@ -47,11 +47,11 @@ def _sum_hashes(heights: Floats, words: Array, salts: Array, seed: Array, sums: 
         for column in range(PAGE):
             word = _scrambled(words[row, column] ^ (salts[row, column] + offset))
             sums[column] += np.uint64(0) if np.isnan(heights[row, column]) else word
-        if row % BLOCK == BLOCK - 1:
+        if row % SQUARE == SQUARE - 1:
             total = np.uint64(0)
             for column in range(PAGE):
                 total += sums[column]
-                table[row // BLOCK + 1, column // BLOCK + 1] = total
+                table[row // SQUARE + 1, column // SQUARE + 1] = total
 
 
 @kernel
@@ -69,10 +69,10 @@ def _scrambled(word: np.uint64) -> np.uint64:
 
 
 def hash_of(table: Array, page: Page, window: Window) -> int:
-    """The sum of the hashes of the page's blocks that `window` meets; it counts modulo 2**64."""
+    """The sum of the hashes of the page's squares that `window` meets; it counts modulo 2**64."""
     outer = window_of(page)
     rows, columns = window.clipped(outer).within(outer)
-    top, bottom = rows.start // BLOCK, -(-rows.stop // BLOCK)
-    left, right = columns.start // BLOCK, -(-columns.stop // BLOCK)
+    top, bottom = rows.start // SQUARE, -(-rows.stop // SQUARE)
+    left, right = columns.start // SQUARE, -(-columns.stop // SQUARE)
     at = table.item
     return at(bottom, right) - at(top, right) - at(bottom, left) + at(top, left)

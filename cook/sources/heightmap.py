@@ -10,7 +10,7 @@ from cook.arrays import Array, Floats
 from cook.errors import InputError, reading
 from cook.inputs import Inputs
 from cook.sources.grid import Window
-from cook.sources.raster import PixelBlock, Raster
+from cook.sources.raster import PixelValues, Raster
 from cook.sources.settings import SourceGroup, setting
 from cook.workspace import digest
 from formats import heightmap
@@ -24,9 +24,9 @@ class _ArrayFile:
     path: Path
     layout: heightmap.ArrayLayout
 
-    def read(self, window: Window) -> PixelBlock:
+    def read(self, window: Window) -> PixelValues:
         with reading(self.path), self.path.open("rb") as file:
-            return PixelBlock(heightmap.read(file, self.layout, *window))
+            return PixelValues(heightmap.read(file, self.layout, *window))
 
 
 def open_npy(path: Path, inputs: Inputs) -> Raster:

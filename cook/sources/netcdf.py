@@ -13,7 +13,7 @@ from cook.errors import InputError
 from cook.sources import gdal
 from cook.sources.crs import WGS84, describe
 from cook.sources.grid import GeoTransform, Window
-from cook.sources.raster import PixelBlock, PixelReader, Raster
+from cook.sources.raster import PixelReader, PixelValues, Raster
 from cook.sources.scaling import unit_named
 from cook.sources.settings import SourceGroup, setting
 from cook.workspace import digest
@@ -53,9 +53,9 @@ class _Axis(NamedTuple):
 class _Transposed:
     pixels: PixelReader
 
-    def read(self, window: Window) -> PixelBlock:
+    def read(self, window: Window) -> PixelValues:
         values, masked = self.pixels.read(Window(*window[2:], *window[:2]))
-        return PixelBlock(values.T, None if masked is None else masked.T)
+        return PixelValues(values.T, None if masked is None else masked.T)
 
 
 def with_cf(raster: Raster, address: str, tags: dict[str, str], group: SourceGroup) -> Raster:

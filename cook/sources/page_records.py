@@ -1,6 +1,6 @@
 """What is prepared of a grid's pages, and kept in the store.
 
-A page's record has the heights that fill its voids, the hashes of its blocks and the outline of its ground.
+A page's record has the heights that fill its voids, the hashes of its samples and the outline of its ground.
 A section's summary has what opening the grid needs of 16 × 16 records. Each is stored under a key of the
 sheets near it, so a changed sheet costs its own pages, and every other section one read.
 """

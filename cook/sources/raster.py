@@ -13,7 +13,7 @@ from cook.sources.grid import GeoTransform, Window
 from cook.sources.limits import MAX_SAMPLES, MAX_SIDE
 
 
-class PixelBlock(NamedTuple):
+class PixelValues(NamedTuple):
     values: Array  # [rows, columns], or [red green blue, rows, columns].
     masked: Bools | None = None  # What an alpha band or a mask hides.
 
@@ -21,7 +21,7 @@ class PixelBlock(NamedTuple):
 class PixelReader(Protocol):
     """Picklable, and safe to share among threads."""
 
-    def read(self, window: Window) -> PixelBlock: ...
+    def read(self, window: Window) -> PixelValues: ...
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from cook.arrays import Floats
 from cook.errors import InputError
 from cook.sources import esri, whole_files
 from cook.sources.alignment import align
@@ -20,14 +21,14 @@ from cook.sources.block_cache import with_block_cache
 from cook.sources.damage import read_start
 from cook.sources.dem import open_dem
 from cook.sources.gdal import UnknownFormat
-from cook.sources.georeference import Georeference, Oriented, georeference
+from cook.sources.georeference import Georeference, georeference
 from cook.sources.grid import Window
 from cook.sources.headers import Headers
 from cook.sources.heightmap import RAW_TYPES, open_npy, open_raw
 from cook.sources.offline import Guard
 from cook.sources.raster import Raster
 from cook.sources.rims import Cliffs, Halo, Rims
-from cook.sources.scaling import GIVE_RANGE, HeightScale, ScaledBand, Warn, check_heights, choose_scale
+from cook.sources.scaling import GIVE_RANGE, HeightScale, Warn, check_heights, choose_scale
 from cook.sources.selection import rasters_in
 from cook.sources.settings import SourceGroup, setting
 from cook.sources.sheet import Sheet
@@ -43,6 +44,20 @@ _RECORDED_AT_ONCE = 64  # Files.
 class Opened(NamedTuple):
     sheets: list[Sheet]
     applied: set[str]  # The settings that meant something for at least one file.
+
+
+@dataclass(frozen=True)
+class RasterHeights:
+    """A raster's values in metres, in the row and column order of its `Georeference`."""
+
+    band: Band
+    scale: HeightScale
+    where: Georeference
+
+    def read(self, window: Window) -> Floats:
+        stored = self.band.read(self.where.flipped(window))
+        rows, columns = (-1 if flip else 1 for flip in self.where.flips)
+        return self.scale(stored)[::rows, ::columns]
 
 
 class _Warnings:
@@ -76,14 +91,11 @@ def open_rasters(members: Sequence[Member], group: SourceGroup, guard: Guard, wo
         headers.table.save()
     sheets, scales = [], []
     for (raster, band, *_), where, found in zip(jobs, georeferences, statistics, strict=True):
-        scales.append(
-            scale := choose_scale(
-                raster, group, where.system, warnings.about(raster), found.high > -found.low
-            )
-        )
+        scale = choose_scale(raster, group, where.system, warnings.about(raster), found.high > -found.low)
+        scales.append(scale)
         check_heights(raster, group, where.system, found, scale, warnings.about(raster))
         if found.low <= found.high:
-            sheets += _sheets(raster, ScaledBand(band, scale), where, found)
+            sheets += _sheets(raster, RasterHeights(band, scale, where), found)
     warnings.report(workspace)
     _check_range(rasters[0], statistics, scales, group, workspace)
     return Opened(sheets, _applied(rasters, georeferences))
@@ -99,8 +111,10 @@ def open_as_stored(path: Path, guard: Guard, workspace: Workspace, crs: str | No
     for raster in (_open(member, group, guard, workspace, warnings) for member in rasters_in(path)):
         if raster.transform and not raster.transform.crs:
             group = group.model_copy(update={"crs": crs})
-        metres = ScaledBand(Band.of(raster, group), choose_scale(raster, group, None, warnings.about(raster)))
-        sheets += _sheets(raster, metres, georeference(raster, group, warnings.about(raster)))
+        band = Band.of(raster, group)
+        scale = choose_scale(raster, group, None, warnings.about(raster))
+        where = georeference(raster, group, warnings.about(raster))
+        sheets += _sheets(raster, RasterHeights(band, scale, where))
     warnings.report(workspace)
     return align(sheets)
 
@@ -189,9 +203,8 @@ def _scan(
 
     collars = {value for found in statistics for value in found.rims.collars}
     for index, found in enumerate(statistics):
-        if (
-            found.low == found.high and found.low in collars
-        ):  # A sheet that is all collar has no edge to show it.
+        # A sheet that is all collar has no edge to show it.
+        if found.low == found.high and found.low in collars:
             statistics[index] = found._replace(rims=Rims((found.low,)))
     jobs = [_without_undeclared(job, found, group) for job, found in zip(jobs, statistics, strict=True)]
     trimmed = [index for index, found in enumerate(statistics) if any(found.rims)]
@@ -228,12 +241,10 @@ def _without_undeclared(job: BandScan, found: BandStatistics, group: SourceGroup
     return job._replace(band=band, cliffs=None)
 
 
-def _sheets(
-    raster: Raster, metres: ScaledBand, where: Georeference, found: BandStatistics | None = None
-) -> list[Sheet]:
+def _sheets(raster: Raster, samples: RasterHeights, found: BandStatistics | None = None) -> list[Sheet]:
     """Only ground is scanned, and only its voids are filled."""
-    key = digest((raster.key, metres.band.key, *metres.scale, where.flips))
-    samples = Oriented(metres, where)
+    where = samples.where
+    key = digest((raster.key, samples.band.key, *samples.scale, where.flips))
     return [
         Sheet(
             raster.name,

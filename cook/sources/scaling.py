@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ from cook.arrays import Floats
 from cook.errors import InputError
 from cook.sources.band import EARTH, TRENCH, Band, BandStatistics, advise_encoding
 from cook.sources.crs import System
-from cook.sources.grid import Window
 from cook.sources.heightmap import layout_warning
 from cook.sources.limits import MAX_HEIGHT
 from cook.sources.raster import Raster
@@ -65,15 +63,6 @@ class HeightScale(NamedTuple):
 
 
 _AS_STORED = HeightScale()
-
-
-@dataclass(frozen=True)
-class ScaledBand:
-    band: Band
-    scale: HeightScale
-
-    def read(self, window: Window) -> Floats:
-        return self.scale(self.band.read(window))
 
 
 def choose_scale(

@@ -11,7 +11,7 @@ import numpy as np
 from cook.errors import InputError
 from cook.sources.grid import Window
 from cook.sources.pages import hull, moved
-from cook.sources.raster import PixelBlock, PixelReader, Raster
+from cook.sources.raster import PixelReader, PixelValues, Raster
 from cook.workspace import Workspace, digest
 
 _INDICES = re.compile(
@@ -26,7 +26,7 @@ Tiles = dict[tuple[int, int], Raster]  # By x and y.
 class _JoinedPixels:
     tiles: tuple[tuple[Window, PixelReader], ...]
 
-    def read(self, window: Window) -> PixelBlock:
+    def read(self, window: Window) -> PixelValues:
         meeting = [(at, pixels, part) for at, pixels in self.tiles if not (part := at.clipped(window)).empty]
         like = self.tiles[0][1].read(Window(0, 1, 0, 1)).values if not meeting else None
         blocks = [(part, pixels.read(moved(part, -at.top, -at.left))) for at, pixels, part in meeting]
@@ -35,7 +35,7 @@ class _JoinedPixels:
         for part, block in blocks:
             values[..., *part.within(window)] = block.values
             masked[part.within(window)] = False if block.masked is None else block.masked
-        return PixelBlock(values, masked)
+        return PixelValues(values, masked)
 
 
 def join_tiles(rasters: list[Raster], workspace: Workspace) -> list[Raster]:

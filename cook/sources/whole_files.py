@@ -18,7 +18,7 @@ from cook.sources.cache import Recent
 from cook.sources.crs import WGS84
 from cook.sources.damage import NOT_A_RASTER
 from cook.sources.grid import GeoTransform, Window
-from cook.sources.raster import PixelBlock, Raster
+from cook.sources.raster import PixelValues, Raster
 from cook.sources.settings import SourceGroup
 from cook.workspace import Workspace, digest
 from formats import ascii_grid, exr, xyz
@@ -40,7 +40,7 @@ def decode_table(data: bytes, member: Member, group: SourceGroup) -> Decoded:
         heights = grid.heights.astype(
             np.float32
         )  # As GDAL does, so that a converted copy gives the same tiles.
-    return heights, {"transform": (*grid.origin, *grid.step), **fields}
+    return heights, {"transform": (*grid.origin, *grid.spacing), **fields}
 
 
 def decode_ascii_grid(data: bytes, member: Member, group: SourceGroup) -> Decoded:
@@ -66,8 +66,8 @@ class _WholeFile:
                 decoded = _LAST.put(self.key, self.decoder(data, self.member, self.group))
         return decoded
 
-    def read(self, window: Window) -> PixelBlock:
-        return PixelBlock(self.decode()[0][window.top : window.bottom, window.left : window.right])
+    def read(self, window: Window) -> PixelValues:
+        return PixelValues(self.decode()[0][window.top : window.bottom, window.left : window.right])
 
 
 def open_whole(member: Member, decoder: Decoder, group: SourceGroup, workspace: Workspace) -> Raster:

@@ -25,7 +25,7 @@ from cook.verify.structure import UV_RECT
 _THIRDS = np.array([[0.0], [0.5], [1.0]])
 
 
-class Misses(NamedTuple):
+class _Excesses(NamedTuple):
     """Points at which a tile is further from the ground than it may be."""
 
     u: Floats
@@ -68,7 +68,7 @@ class Between:
             yield from self.check_on_beds(np.arange(surface.u.size))
             yield from self.report("beds", "point", self._between_on_beds())
 
-    def vertices(self, chosen: Bools) -> Misses:
+    def vertices(self, chosen: Bools) -> _Excesses:
         surface = self._surface
         return self._misses(surface.u[chosen], surface.v[chosen], surface.heights[chosen], self._node_bound)
 
@@ -79,9 +79,9 @@ class Between:
         paved = found.surface == BED
         u, v, errors = u[paved], v[paved], np.abs(heights - found.height)[paved]
         bounds = self._ground.bed_tolerances(u, v, self._surface.step)
-        yield from self.report("beds", "vertex", _unexcused(self._ground, Misses(u, v, errors, bounds)))
+        yield from self.report("beds", "vertex", _unexcused(self._ground, _Excesses(u, v, errors, bounds)))
 
-    def report(self, check: str, what: str, misses: Misses) -> Violations:
+    def report(self, check: str, what: str, misses: _Excesses) -> Violations:
         if not misses.u.size:
             return
         k = (misses.error - misses.bound).argmax()
@@ -90,7 +90,7 @@ class Between:
         found = f"{several} off the ground, by {misses.error[k]:.6g} m at {where}"
         yield Violation(check, f"{found}; the bound is {misses.bound[k]:.6g} m", misses.error[k])
 
-    def _misses(self, u: Floats, v: Floats, heights: Floats, off_data: float) -> Misses:
+    def _misses(self, u: Floats, v: Floats, heights: Floats, off_data: float) -> _Excesses:
         """Where `heights` miss the tile's bound on the data, or the bound `off_data` and the slack."""
         misses = self._beyond(self._ground, u, v, heights, off_data)
         if self._may_ignore_beds and misses.u.size:
@@ -98,16 +98,18 @@ class Between:
             misses = self._beyond(plain, misses.u, misses.v, self._heights(misses.u, misses.v), off_data)
         return misses
 
-    def _beyond(self, ground: TileGround, u: Floats, v: Floats, heights: Floats, off_data: float) -> Misses:
+    def _beyond(
+        self, ground: TileGround, u: Floats, v: Floats, heights: Floats, off_data: float
+    ) -> _Excesses:
         found = ground.at(u, v)
         bounds = np.where(found.surface == FALLOFF, off_data + found.slack, self._bound)
-        return _unexcused(ground, Misses(u, v, np.abs(heights - found.height), bounds))
+        return _unexcused(ground, _Excesses(u, v, np.abs(heights - found.height), bounds))
 
     def _heights(self, u: Floats, v: Floats) -> Floats:
         """The tile's; NaN where it has no triangle."""
         return PointIndex(u, v).heights(self._surface, UV_RECT) if u.size else np.empty(0)
 
-    def _at_fill_nodes(self) -> Misses:
+    def _at_fill_nodes(self) -> _Excesses:
         u, v, depth, pitches = np.hstack([np.empty((4, 0)), *self._lattices()])
         found = self._ground.at(u, v)
         on_coarser = (found.surface >= 0) & (depth > self._terrain.lattice_depths[found.surface.clip(0)])
@@ -115,9 +117,9 @@ class Between:
         is_node |= (found.surface == FALLOFF) & self._terrain.has_falloff
         u, v = u[is_node], v[is_node]
         errors = np.abs(self._heights(u, v) - found.height[is_node])
-        return _unexcused(self._ground, Misses(u, v, errors, self._node_bound + found.slack[is_node]))
+        return _unexcused(self._ground, _Excesses(u, v, errors, self._node_bound + found.slack[is_node]))
 
-    def _on_base(self, base: BaseTileset) -> Misses:
+    def _on_base(self, base: BaseTileset) -> _Excesses:
         """Two meshes differ most at a vertex of one, or where their edges cross. These lie off the border."""
         surface = self._surface
         lines, _ = clip_to_tile(base.edges(self._tile)[..., :2].reshape(-1, 4), UV_RECT)
@@ -130,7 +132,7 @@ class Between:
         bound = coarse if self._below else self._node_bound
         found = self._ground.at(u, v)
         errors = np.abs(self._heights(u, v) - found.height) * (found.surface == FALLOFF)
-        return _unexcused(self._ground, Misses(u, v, errors, bound + found.slack))
+        return _unexcused(self._ground, _Excesses(u, v, errors, bound + found.slack))
 
     def _lattices(self) -> Iterator[Floats]:
         """For each finer lattice: its new points near a boundary, as u, v, depth and distance in pitches."""
@@ -151,13 +153,13 @@ class Between:
             if not (points := points[is_near]).size:
                 return
 
-    def _along(self, lines: Floats) -> Misses:
+    def _along(self, lines: Floats) -> _Excesses:
         """Cut at cells and triangles, a line's error is quadratic: largest at an end, or where it turns.
 
         A piece that may be out of bound, or that changes surface, is also probed at every whole u and v.
         """
         if not len(lines):
-            return Misses(*np.empty((4, 0)))
+            return _Excesses(*np.empty((4, 0)))
         pieces = _cut(lines, [*self._cell_crossings(lines), self._edge_crossings(lines)])
         u, v = (each.ravel() for each in points_along(pieces, _THIRDS))
         found = self._ground.at(u, v)
@@ -200,7 +202,7 @@ class Between:
         crosses = (share > 0) & (share < 1) & (on_edge >= 0) & (on_edge <= 1)
         return line[crosses], share[crosses]
 
-    def _between_on_beds(self) -> Misses:
+    def _between_on_beds(self) -> _Excesses:
         """At the centre of each triangle on a bed, and its sides' middles, from a unit inside the border."""
         surface = self._surface
         corners = (surface.u + 1j * surface.v)[surface.corners.reshape(-1, 3)]
@@ -213,15 +215,15 @@ class Between:
         u, v = u[wanted], v[wanted]
         errors = np.abs(self._heights(u, v) - found.height[wanted])
         bounds = self._ground.bed_tolerances_between(u, v, surface.step, self._bound)
-        return _unexcused(self._ground, Misses(u, v, errors, bounds))
+        return _unexcused(self._ground, _Excesses(u, v, errors, bounds))
 
 
-def _unexcused(ground: TileGround, points: Misses) -> Misses:
+def _unexcused(ground: TileGround, points: _Excesses) -> _Excesses:
     over = np.flatnonzero(points.error > points.bound + ROUNDING)
     if over.size:
         relief = ground.relief(points.u[over], points.v[over])
         over = over[points.error[over] > points.bound[over] + relief + ROUNDING]
-    return Misses._make(column[over] for column in points)
+    return _Excesses._make(column[over] for column in points)
 
 
 def _whole_numbers(

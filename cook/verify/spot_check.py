@@ -113,7 +113,7 @@ def _read(
         metres = _metres_a_value(dem, group)
         if metres is None or not (dem.crs or group.crs) or member.path.with_suffix(".prj").exists():
             return np.empty((3, 0))
-        frame = _Frame(terrain, source, group.crs or dem.crs.to_wkt(), group.offset or (0, 0))
+        frame = _Reprojection(terrain, source, group.crs or dem.crs.to_wkt(), group.offset or (0, 0))
         x, y = frame.to_file(*middle)
         if frame.turn:
             x = nearest_turn(x, (dem.bounds.left + dem.bounds.right) / 2, period=frame.turn)
@@ -166,7 +166,7 @@ def _metres_a_value(dem: Any, group: SourceGroup) -> float | None:
     return _METRES.get(group.units or _STATED.get(stated, stated))
 
 
-class _Frame:
+class _Reprojection:
     """Between a file's coordinates and the tiling's, by the datum shift that the build names, if any."""
 
     def __init__(self, terrain: Terrain, source: int, crs: str, offset: tuple[float, float]) -> None:

@@ -8,7 +8,7 @@ import pytest
 from cook.sources import block_cache, paged
 from cook.sources.cache import DECODED, Recent
 from cook.sources.grid import Window
-from cook.sources.hashes import BLOCK, summed_hashes
+from cook.sources.hashes import SQUARE, summed_hashes
 from cook.sources.pages import moved
 from cook.store import Store, names_in
 from cook.workers import Threads
@@ -60,7 +60,7 @@ def test_a_digest_changes_with_its_window_and_only_near_a_change(place, tmp_path
     for window in (*random_windows(1, 150), moved(Window(0, 1, 0, 1), *place), before.extent.grown(3000, 0)):
         if differs(window):
             assert before.digest(window) != after.digest(window)
-        elif not differs(window.grown(BLOCK, BLOCK)):
+        elif not differs(window.grown(SQUARE, SQUARE)):
             assert before.digest(window) == after.digest(window)
 
 
@@ -128,7 +128,7 @@ def test_a_table_of_hashes_tells_each_sample_and_its_place():
         summed_hashes((-3, 6), heights)[-1, -1],
         summed_hashes((-3, 5), heights.T.copy())[-1, -1],
     )
-    heights[5 * BLOCK, 3 * BLOCK - 1] = np.nan
+    heights[5 * SQUARE, 3 * SQUARE - 1] = np.nan
     differs = summed_hashes((-3, 5), heights) != table
     assert differs[6:, 3:].all() and differs.sum() == differs[6:, 3:].size
     assert not summed_hashes((0, 0), heights * np.nan).any()

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cook.preview.colours import layer_colours
+from cook.attributes.textures import layer_colours
 from cook.preview.pictures import ERROR_RAMP, MapView
 from cook.preview.scene import Scene
 from cook.runtime import Tileset

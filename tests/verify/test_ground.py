@@ -9,7 +9,7 @@ import pytest
 
 from cook.api.verify import verify
 from cook.runtime.tileset import Tileset
-from cook.sources.scaling import ScaledBand
+from cook.sources.rasters import RasterHeights
 from cook.surface.patch import Patch
 from cook.tiling import QUANT_MAX, TileId
 from tests.verify.support import (
@@ -91,12 +91,12 @@ def test_a_small_miss_is_found_beside_a_large_one_that_the_allowance_covers(tmp_
 
 
 def test_a_fault_in_the_reader_that_both_share(tmp_path, monkeypatch):
-    read, dem = ScaledBand.read, small_dem(tmp_path)
+    read, dem = RasterHeights.read, small_dem(tmp_path)
     settings = ["source.geoid=egm96", "source.units=ft", "source.height_offset=3"]
     report = verify(cook(dem, tmp_path / "good", effort="fast", settings=settings), dem, settings=settings)
     assert report.ok and report.tilesets[0].spot_checked == 24 * 24
 
-    monkeypatch.setattr(ScaledBand, "read", lambda self, window: read(self, window) * 0.3048)
+    monkeypatch.setattr(RasterHeights, "read", lambda self, window: read(self, window) * 0.3048)
     dem = write_dem(tmp_path / "b.tif", hills(25, 20), 500_000, 5_100_000, 30, UTM)
     assert failed(verify(cook(dem, tmp_path / "bad", effort="fast", tiling="local"), dem)) == {"spot-check"}
 

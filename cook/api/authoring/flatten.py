@@ -10,7 +10,7 @@ import shapely
 from cook.arrays import Bools, Bytes, Floats
 from cook.editing.asset import Asset
 from cook.editing.paint.stored import BLOCK
-from cook.editing.space import GridView, Space, blocks_over, indices
+from cook.editing.space import GridView, Space, indices
 from cook.errors import InputError
 from cook.sources import sampling
 from cook.sources.grid import Window
@@ -52,7 +52,10 @@ class Flattened:
         transform = grid.transform
         southward = transform.down[1] < 0 if transform.crs else transform.down[1] > 0
         turned = transform.upright and not keep_indices
-        self._steps = (-1 if turned and not southward else 1, -1 if turned and transform.across[0] < 0 else 1)
+        self._directions = (
+            -1 if turned and not southward else 1,
+            -1 if turned and transform.across[0] < 0 else 1,
+        )
 
     def check_size(self) -> None:
         depth, width = self.extent.shape
@@ -65,7 +68,7 @@ class Flattened:
     @property
     def patches(self) -> list[Window]:
         """Where there may be ground."""
-        return [_mapped(patch, self._source, self.extent, self._steps) for patch in self._patches]
+        return [_mapped(patch, self._source, self.extent, self._directions) for patch in self._patches]
 
     def position(self, column: int, row: int) -> tuple[float, float]:
         """The asset's own coordinates of a sample."""
@@ -78,7 +81,7 @@ class Flattened:
         for hole in shapely.get_parts(self.asset.holes):
             if hole.area and self._view.box(self._source).meets(hole.bounds):
                 window = self._view.window(Rect(*hole.bounds)).clipped(self._source)
-                parts = (block.clipped(window) for block in blocks_over(window, BLOCK))
+                parts = (block.clipped(window) for block in window.squares(BLOCK))
                 if not any(self._test(shapely.contains_xy, hole, part).any() for part in parts):
                     yield hole.representative_point().coords[0]
 
@@ -91,7 +94,7 @@ class Flattened:
             heights[self._test(shapely.contains_xy, self.asset.holes, source)] = np.nan
         if self.asset.clip is not None:
             heights[~self._test(shapely.intersects_xy, self.asset.clip, source)] = np.nan
-        return heights[:: self._steps[0], :: self._steps[1]]
+        return heights[:: self._directions[0], :: self._directions[1]]
 
     def weights(self, window: Window) -> Bytes:
         """Paint as [layers, rows, columns]; another source gives that of its nearest sample."""
@@ -105,7 +108,7 @@ class Flattened:
                     int(rows.min()), int(rows.max()) + 1, int(columns.min()), int(columns.max()) + 1
                 )
                 weights[:, found] = paint.weights(index, near)[:, rows - near.top, columns - near.left]
-        return weights[:, :: self._steps[0], :: self._steps[1]]
+        return weights[:, :: self._directions[0], :: self._directions[1]]
 
     def _winners(self, window: Window) -> Iterator[tuple[int, Bools, Floats, Floats | None]]:
         """For each source: its index, the samples where it wins, their heights, and their indices in it."""
@@ -127,18 +130,18 @@ class Flattened:
         return predicate(area, *np.broadcast_arrays(*self._view.position(*indices(window))))
 
     def _to_source(self, window: Window) -> Window:
-        return _mapped(window, self.extent, self._source, self._steps)
+        return _mapped(window, self.extent, self._source, self._directions)
 
 
-def _mapped(window: Window, old: Window, new: Window, steps: tuple[int, int]) -> Window:
-    """A window of `old` as one of `new`, which has the same shape; a step of −1 mirrors that axis."""
+def _mapped(window: Window, old: Window, new: Window, directions: tuple[int, int]) -> Window:
+    """A window of `old` as one of `new`, which has the same shape; a direction of −1 mirrors that axis."""
     ends = []
-    for (start, end), (first, _), (low, high), step in zip(
-        (window[:2], window[2:]), (old[:2], old[2:]), (new[:2], new[2:]), steps, strict=True
+    for (start, end), (first, _), (low, high), direction in zip(
+        (window[:2], window[2:]), (old[:2], old[2:]), (new[:2], new[2:]), directions, strict=True
     ):
         ends += (
             [low + start - first, low + end - first]
-            if step > 0
+            if direction > 0
             else [high - end + first, high - start + first]
         )
     return Window(*ends)

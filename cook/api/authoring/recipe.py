@@ -9,7 +9,6 @@ import tomlkit
 from cook.api.authoring.flatten import Flattened
 from cook.attributes.textures import find_images
 from cook.editing.paint.stored import BLOCK, write_block
-from cook.editing.space import blocks_over
 from cook.workspace import Workspace
 from formats import vxlayer
 
@@ -68,7 +67,7 @@ def _write_paint(folder: Path, flat: Flattened) -> list[dict[str, Any]]:
     (folder / "paint").mkdir()
     for stem, layer, file in zip(stems, paint.layers, paint.files, strict=True):
         (folder / f"{stem}.vxlayer").write_bytes(vxlayer.encode(_with_images(folder / stem, layer, file)))
-    for block in sorted({block for patch in flat.patches for block in blocks_over(patch, BLOCK)}):
+    for block in sorted({block for patch in flat.patches for block in patch.squares(BLOCK)}):
         window = block._replace(
             bottom=min(block.bottom, flat.extent.bottom), right=min(block.right, flat.extent.right)
         )

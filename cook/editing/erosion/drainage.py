@@ -18,7 +18,7 @@ from cook.jit.heap import Heap, pop, push
 
 AHEAD = 12  # Samples in order of height by which prefetching leads.
 
-_STEPS = np.array([(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j])
+_OFFSETS = np.array([(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j])
 
 
 class Neighbours(NamedTuple):
@@ -35,7 +35,7 @@ class Drainage:
         """`shape` is without the ring. Water leaves at the ground's edge, and at or below `sea_level`."""
         self._shape, self._sea_level = (shape[0] + 2, shape[1] + 2), sea_level
         self.neighbours = Neighbours(
-            _STEPS @ (self._shape[1], 1), np.sqrt((_STEPS**2) @ np.square(spacing[::-1]))
+            _OFFSETS @ (self._shape[1], 1), np.sqrt((_OFFSETS**2) @ np.square(spacing[::-1]))
         )
         size = math.prod(self._shape)
         self.filled = np.empty(size)  # The heights, with no depression left.

@@ -29,11 +29,11 @@ ERODIBILITY = 1e-5  # K of the stream-power law, for each year.
 _COARSEST = 33  # By default, a grid of no more samples across is not halved again.
 _RELIEF_KEPT = 0.85  # Of the heights' standard deviation, by the coarsest grid.
 _CELLS_IN_A_VALLEY = 4
-_STEPS, _COARSEST_STEPS = 8, 24
+_ROUNDS, _COARSEST_ROUNDS = 8, 24
 _FINER_TIME = 0.3  # Each finer grid is eroded for this part of the time...
 _FINER_CATCHMENT = 400  # ...by rivers of up to so many samples. Coarser grids have cut the larger ones.
 _HILLSLOPE = 0.8  # Samples of each catchment that erode nothing, so that crests stay sharp.
-_FAN_LEVELS, _FAN_STEPS = 3, 4  # Fans form on the finest grids.
+_FAN_LEVELS, _FAN_ROUNDS = 3, 4  # Fans form on the finest grids.
 _FAN_SLOPE = 14  # The steepest of a fan, in floodplain slopes.
 _TALUS, _STEEP_TALUS = 0.75, 3  # By default: 37°, or so many times the mean slope if that is more.
 _LEAST_SLOPE = 1e-6
@@ -99,9 +99,9 @@ class _Simulation:
     def of(
         cls, heights: Floats, originals: list[Floats], spacing: tuple[float, float], settings: Settings
     ) -> "_Simulation":
-        step = 2 ** (len(originals) - 1)
-        land = heights[::step, ::step] > settings.sea_level
-        slopes = _slopes(originals[-1], (spacing[0] * step, spacing[1] * step))
+        stride = 2 ** (len(originals) - 1)
+        land = heights[::stride, ::stride] > settings.sea_level
+        slopes = _slopes(originals[-1], (spacing[0] * stride, spacing[1] * stride))
         steepness = max(float(slopes[land].mean() if land.any() else slopes.mean()), _LEAST_SLOPE)
         limits = max(float(np.nanmin(heights)), settings.sea_level), float(np.nanmax(heights))
         return cls(heights, originals, spacing, settings, limits, steepness)
@@ -156,15 +156,15 @@ class _Simulation:
         self, heights: Floats, bedrock: Floats, sea: Bools, drainage: Drainage, level: int
     ) -> None:
         is_coarsest = level == len(self.originals) - 1
-        steps = _COARSEST_STEPS if is_coarsest and heights.size < 2**19 else _STEPS
+        rounds = _COARSEST_ROUNDS if is_coarsest and heights.size < 2**19 else _ROUNDS
         years, largest = (1, math.inf) if is_coarsest else (_FINER_TIME, _FINER_CATCHMENT)
         rate = (
-            ERODIBILITY * self.settings.years * years / steps * math.sqrt(math.prod(self.spacing_at(level)))
+            ERODIBILITY * self.settings.years * years / rounds * math.sqrt(math.prod(self.spacing_at(level)))
         )
         outlet = self.limits[0], 0.3 * max(self.heights.shape) * max(self.spacing)
         talus = self.settings.talus or max(_TALUS, _STEEP_TALUS * self.steepness)
         lowered = np.full(heights.size, np.nan)
-        for _ in range(steps):
+        for _ in range(rounds):
             heights[sea] = self.settings.sea_level
             drainage.fill(heights, 0.02 * self.steepness)
             reach = drainage.catchments()
@@ -181,7 +181,7 @@ class _Simulation:
         heights[sea] = self.settings.sea_level
         drainage.fill(heights, floodplain)
         if level < _FAN_LEVELS:
-            for _ in range(_FAN_STEPS // 2):
+            for _ in range(_FAN_ROUNDS // 2):
                 spread(drainage.filled, drainage.neighbours, _FAN_SLOPE * floodplain, heights)
                 spread(heights, drainage.neighbours, _FAN_SLOPE * floodplain, drainage.filled)
             heights[:] = drainage.filled

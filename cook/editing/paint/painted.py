@@ -17,7 +17,6 @@ from cook.editing.paint.step import BedArea, PaintStep
 from cook.editing.paint.stored import StoredWeights
 from cook.editing.paint.weights import FULL, blank
 from cook.editing.roads.bed import SHOULDER
-from cook.editing.space import blocks_over
 from cook.sources.cache import DECODED, Recent
 from cook.sources.grid import Window
 from cook.sources.pages import hull, moved
@@ -110,7 +109,7 @@ class Paint:
         count = self.count if count is None else count
         weights = blank(len(self.layers), self.base, window.shape)
         grid = self.grids[source]
-        for page in blocks_over(window.clipped(grid.extent), _PAGE):
+        for page in window.clipped(grid.extent).squares(_PAGE):
             page = page.clipped(grid.extent)
             if (painted := DECODED.get(key := (self._identity, count, source, page))) is None:
                 painted = self.compute(source, page, count)
@@ -229,7 +228,7 @@ class Paint:
         keys = []
         for source, grid in enumerate(self.grids):
             patches = grid.patches(grid.view.window(box).grown(1, 1).clipped(grid.extent))
-            for page in sorted({page for patch in patches for page in blocks_over(patch, _HASHED_PAGE)}):
+            for page in sorted({page for patch in patches for page in patch.squares(_HASHED_PAGE)}):
                 known = _DIGESTS.get(key := (self._identity, count, source, page))
                 keys.append(known or _DIGESTS.put(key, self.digest(source, page, count)))
         return digest(keys)

@@ -13,9 +13,8 @@ from cook.editing.edited import EditedGrid
 from cook.editing.ground import EditedSurface
 from cook.editing.patch import HeightPatch
 from cook.editing.roads.pavement import Pavement
-from cook.editing.roads.polylines import Polylines, steps_of
-from cook.editing.segments import SegmentBlocks
-from cook.editing.space import blocks_over
+from cook.editing.roads.polylines import Polylines, offsets_of
+from cook.editing.segments import PointSquares
 from cook.sources.grid import Window
 from cook.store import Arrays, Store
 from cook.tiling import Rect
@@ -48,17 +47,17 @@ class Banks:
     def shape(self, pavement: Pavement, x: Floats, y: Floats, ground: Floats) -> Floats:
         """The ground, held between the slopes that rise and fall from the edges. Cut overrides fill."""
         start, end = pavement.edges(pavement.near(Rect.around_known(x, y), self.width))
-        blocks, rounding = SegmentBlocks(x, y, self.width, pavement.space), self.rounding
-        ground = blocks.split(ground)
-        filled = self._raised(blocks, ground, start, end, 0)
-        cutting = -self._raised(blocks, -(filled + rounding), start * _MIRROR, end * _MIRROR, rounding)
+        squares, rounding = PointSquares(x, y, self.width, pavement.space), self.rounding
+        ground = squares.split(ground)
+        filled = self._raised(squares, ground, start, end, 0)
+        cutting = -self._raised(squares, -(filled + rounding), start * _MIRROR, end * _MIRROR, rounding)
         if not rounding:
-            return blocks.join(cutting)
+            return squares.join(cutting)
         overlap = np.where(
             cutting < filled + rounding, np.maximum(1 - np.abs(cutting - filled) / rounding, 0), 0
         )
         fillet = np.where(filled > ground, 0, rounding / 4 * overlap**2)  # A quadratic smooth minimum.
-        return blocks.join(np.minimum(filled, cutting) - fillet)
+        return squares.join(np.minimum(filled, cutting) - fillet)
 
     def walls(
         self, pavement: Pavement, ground: Callable[[Floats, Floats], Floats], step: float
@@ -69,7 +68,7 @@ class Banks:
         space, found = pavement.space, dict[str, Wall]()
         start, end, quad = pavement.all_edges
         edges = Polylines.of_segments(start, end, space).subdivided(step)
-        dx, dy = steps_of(start, end, space)
+        dx, dy = offsets_of(start, end, space)
         outward = (np.array([dy, -dx]) / np.maximum(np.hypot(dx, dy), 1e-12))[:, edges.owner]
         outward = outward * self.width / np.reshape(space.scale(edges.points[:, 1]), (2, -1))
         inside, outside = (edges.points[:, :2].T + outward * share for share in (0.999, 1.001))
@@ -85,7 +84,7 @@ class Banks:
         return list(found.values())
 
     def _raised(
-        self, blocks: SegmentBlocks, ground: Floats, start: Floats, end: Floats, rounding: float
+        self, squares: PointSquares, ground: Floats, start: Floats, end: Floats, rounding: float
     ) -> Floats:
         """Return the ground raised to the slopes that fall from the edges."""
 
@@ -99,12 +98,12 @@ class Banks:
 
         ground, tops = ground.copy(), np.maximum(start[:, 2], end[:, 2])
         lowest = np.fmin.reduce(ground, axis=1)
-        for i, j, least, _ in blocks.near(start, end):
+        for i, j, least, _ in squares.near(start, end):
             binds = (tops[j] - fall(least) > lowest[i]) & (
                 least <= self.width
             )  # Most pass far below the ground.
             a, b = start[j[binds]], end[j[binds]]
-            for some, indices, metres, along in blocks.measure(i[binds], a, b):
+            for some, indices, metres, along in squares.measure(i[binds], a, b):
                 bank = a[some, 2:] + along * (b[some, 2:] - a[some, 2:]) - fall(metres)
                 within = (metres <= self.width) & (bank > ground.take(indices))
                 np.maximum.at(ground.reshape(-1), indices[within], bank[within])
@@ -122,7 +121,7 @@ def bank_footprint(
         return None
     boxes = [np.empty((0, 4))]
     for grid, window in zip((grid.before(index) for grid in ground.grids), windows, strict=True):
-        for page in (page.clipped(grid.extent) for page in blocks_over(window, _PAGE)):
+        for page in (page.clipped(grid.extent) for page in window.squares(_PAGE)):
             if not (beds := pavement.digest(pavement.space.grown(grid.box_of(page), banks.width))):
                 continue
             if grid.is_crowded(page):

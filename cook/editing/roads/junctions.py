@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats, Ints
-from cook.editing.roads.polylines import Polylines, steps_of
+from cook.editing.roads.polylines import Polylines, offsets_of
 from cook.editing.segments import nearest_on
 from cook.editing.space import Space
 from cook.geometry import boxes_of
@@ -92,7 +92,9 @@ def find_gores(
     same = (pair[a, 0] == pair[b, 0]) & (along[a, 0] == along[b, 0])
     mains, along = (np.column_stack([each[a[same], 1], each[b[same], 1]]) for each in (pair, along))
     apart = np.hypot(
-        *steps_of(lines.at(mains[:, 0], along[:, 0]).points, lines.at(mains[:, 1], along[:, 1]).points, space)
+        *offsets_of(
+            lines.at(mains[:, 0], along[:, 0]).points, lines.at(mains[:, 1], along[:, 1]).points, space
+        )
     )
     return _across_strips(Junctions(mains, along, apart), half_widths)
 

@@ -15,14 +15,14 @@ _STRAIGHT = 2e-4  # Metres. A vertex this near the line through its neighbours i
 _FAIR_ROUNDS = 16  # After this many rounds a span is split in the middle, which bounds the worst case.
 
 
-def steps_of(start: Floats, end: Floats, space: Space) -> tuple[Floats, Floats]:
+def offsets_of(start: Floats, end: Floats, space: Space) -> tuple[Floats, Floats]:
     """The metres along x and along y of each segment."""
     kx, ky = space.scale((start[:, 1] + end[:, 1]) / 2)
     return (end[:, 0] - start[:, 0]) * kx, (end[:, 1] - start[:, 1]) * ky
 
 
 def lengths(line: Floats, space: Space) -> Floats:
-    return np.hypot(*steps_of(line[:-1], line[1:], space))
+    return np.hypot(*offsets_of(line[:-1], line[1:], space))
 
 
 class Polylines(NamedTuple):
@@ -43,7 +43,7 @@ class Polylines(NamedTuple):
     @classmethod
     def of_segments(cls, start: Floats, end: Floats, space: Space) -> "Polylines":
         """Return a line for each segment."""
-        along = np.column_stack([np.zeros(len(start)), np.hypot(*steps_of(start, end, space))])
+        along = np.column_stack([np.zeros(len(start)), np.hypot(*offsets_of(start, end, space))])
         points = np.stack([start, end], axis=1).reshape(along.size, start.shape[1])
         return cls(points, np.arange(along.size) // 2, along.ravel())
 

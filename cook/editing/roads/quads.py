@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Bools, Floats, Ints
-from cook.editing.roads.polylines import joined, steps_of
+from cook.editing.roads.polylines import joined, offsets_of
 from cook.editing.roads.routes import Route
 from cook.editing.space import TOUCH, Space
 
@@ -46,7 +46,7 @@ class _Legs(NamedTuple):
         previous, following = np.arange(len(first)) - 1, np.arange(len(first)) + 1
         previous[heads], following[tails] = np.where(loops, tails, heads), np.where(loops, heads, tails)
         half_width, cant = np.array([(each.half_width, each.cant) for each in routes])[route].T
-        dx, dy = steps_of(start, end, space)
+        dx, dy = offsets_of(start, end, space)
         return cls(
             start, end, route, half_width, cant, np.hypot(dx, dy), np.arctan2(dy, dx), previous, following
         )

@@ -12,7 +12,7 @@ import numpy as np
 
 from cook.arrays import Bools, Floats, Ints
 from cook.editing.roads.junctions import AT_GRADE, find_junctions
-from cook.editing.roads.polylines import Polylines, steps_of
+from cook.editing.roads.polylines import Polylines, offsets_of
 from cook.editing.roads.routes import Route, lines_with_heights
 from cook.editing.space import Space
 
@@ -52,7 +52,7 @@ def _strokes(lines: Polylines, tips: Ints, space: Space) -> tuple[Ints, Bools]:
     from scipy.sparse.csgraph import connected_components
 
     points, inward = lines.points[tips.ravel()], lines.points[(tips + np.array([1, -1])).ravel()]
-    directions = np.column_stack(steps_of(points, inward, space))
+    directions = np.column_stack(offsets_of(points, inward, space))
     directions /= np.hypot(*directions.T)[:, None]
     ends_at = defaultdict(list)
     for end, point in enumerate(points[:, :2].tolist()):

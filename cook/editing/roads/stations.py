@@ -7,7 +7,7 @@ import numpy as np
 from cook.arrays import Floats, Ints
 from cook.editing.ground import EditedSurface
 from cook.editing.roads.junctions import Junctions
-from cook.editing.roads.polylines import Polylines, lengths, steps_of
+from cook.editing.roads.polylines import Polylines, lengths, offsets_of
 from cook.editing.space import Space
 from cook.errors import InputError
 from cook.jit import kernel
@@ -121,7 +121,7 @@ def every_half_cell(lines: Polylines, ground: EditedSurface) -> tuple[Ints, Floa
 
 def _mitres(lines: Polylines, space: Space) -> Floats:
     """The half widths on either side of each vertex that its corner takes up, where no station fits."""
-    dx, dy = steps_of(lines.points[:-1], lines.points[1:], space)
+    dx, dy = offsets_of(lines.points[:-1], lines.points[1:], space)
     mitres = np.pad(np.abs(np.tan(np.diff(np.arctan2(dy, dx)) / 2)), 1)
     return np.where((mitres < 2) & ~lines.tips, mitres, 0) * 1.25
 

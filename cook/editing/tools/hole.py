@@ -49,7 +49,7 @@ class Hole(Tool):
 def _masked(step: Step, grid: EditedGrid) -> Iterator[Any]:
     """The squares around the samples whose mask is at least a half."""
     unbounded = replace(step, region=Region())
-    for window in grid.blocks(grid.window_of(step).grown(1, 1)):
+    for window in grid.pieces(grid.window_of(step).grown(1, 1)):
         passes = np.pad(grid.weight(unbounded, window) >= 0.5, ((0, 0), (1, 1)))
         rows, columns = np.nonzero(passes[:, 1:] != passes[:, :-1])
         top, ends = rows[::2] + window.top - 0.5, columns + window.left - 0.5

@@ -58,11 +58,11 @@ class Perlin(Tool):
         return self
 
     def prepare(self, step: Step, context: EditContext) -> Effect:
-        return _Landscape(self, step.box, permutation(self.seed))
+        return _PerlinHeights(self, step.box, permutation(self.seed))
 
 
 @dataclass(frozen=True)
-class _Landscape(Effect):
+class _PerlinHeights(Effect):
     tool: Perlin
     box: Rect
     table: Ints

@@ -4,7 +4,7 @@ import numpy as np
 
 from cook.arrays import Bools, Floats
 from cook.editing.roads.junctions import Junctions, find_junctions
-from cook.editing.roads.polylines import Polylines, steps_of
+from cook.editing.roads.polylines import Polylines, offsets_of
 from cook.editing.roads.profiles import simplified_profiles
 from cook.editing.roads.routes import Route, lines_with_heights
 from cook.editing.roads.stations import (
@@ -97,7 +97,7 @@ def _lowest_across(stations: Polylines, half_widths: Floats, standing: StandingW
     """The lowest ground at the centre and the edges of the bed, so that water stays below both banks."""
     ground = standing.ground
     a = np.arange(len(stations.owner)) - (np.diff(stations.owner, append=-1) != 0)
-    dx, dy = steps_of(stations.points[a], stations.points[a + 1], ground.space)
+    dx, dy = offsets_of(stations.points[a], stations.points[a + 1], ground.space)
     (x, y, _), (kx, ky) = stations.points.T, ground.space.scale(stations.points[:, 1])
     offsets = np.array([[-1], [0], [1]]) * half_widths[stations.owner] / np.hypot(dx, dy)
     heights = standing.surface((x - dy * offsets / kx).ravel(), (y + dx * offsets / ky).ravel())

@@ -10,7 +10,7 @@ from cook.arrays import Array, Floats
 from cook.errors import InputError
 from cook.sources.grid import GeoTransform
 from cook.sources.surveys.outline import Overlap, outer_sides, polygons_within
-from cook.sources.surveys.tin import NO_TIN, STEP, WALL, Tin, on_lattice, on_walls, sides_of
+from cook.sources.surveys.tin import NO_TIN, SAME_HEIGHT, WALL, SurveyTin, on_lattice, on_walls, sides_of
 
 _STEEP = 1.0  # A face that may rise more in a metre is treated as a wall.
 _INSET = 2 * WALL  # Cells from a wall at which its allowance has ended.
@@ -26,7 +26,7 @@ def twice_areas(x: Floats, y: Floats) -> Floats:
     return (x[:, 1] - x[:, 0]) * (y[:, 2] - y[:, 0]) - (y[:, 1] - y[:, 0]) * (x[:, 2] - x[:, 0])
 
 
-def from_faces(name: str, faces: Faces, transform: GeoTransform, cell: float) -> tuple[Tin, Any]:
+def from_faces(name: str, faces: Faces, transform: GeoTransform, cell: float) -> tuple[SurveyTin, Any]:
     """The surface and its outline. A `cell` is in metres. A repeated face counts once."""
     x, y, heights = faces.corners.reshape(-1, 3).T
     vertices, corners = np.unique(
@@ -49,20 +49,20 @@ def from_faces(name: str, faces: Faces, transform: GeoTransform, cell: float) ->
     return _with_lines(vertices, triangles, cell), outline
 
 
-def _with_lines(vertices: Floats, triangles: Array, cell: float) -> Tin:
+def _with_lines(vertices: Floats, triangles: Array, cell: float) -> SurveyTin:
     """Every side is a line to hold. So is one just beside a wall, where its allowance ends."""
     corners, sides = vertices[triangles], np.sort(sides_of(triangles), axis=2)
     following, opposite = np.roll(corners, -1, axis=1), np.roll(corners, 1, axis=1)
     areas = twice_areas(corners[..., 0], corners[..., 1])
     widths = areas[:, None] / np.hypot(*(following - corners).T[:2]).T  # In cells, from each side.
     rises = np.ptp(corners[..., 2], axis=1)
-    is_steep = rises > np.maximum(STEP, _STEEP * cell * widths.min(axis=1))
+    is_steep = rises > np.maximum(SAME_HEIGHT, _STEEP * cell * widths.min(axis=1))
 
     is_sample = np.bincount(triangles.ravel(), minlength=len(vertices)) > 0
     is_sample[triangles[is_steep & (widths.min(axis=1) < WALL)]] = False
     codes, line = np.unique(sides[..., 0].astype(np.int64) << 32 | sides[..., 1], return_inverse=True)
     lines = np.column_stack([codes >> 32, codes & 0xFFFFFFFF])
-    surface = Tin(vertices, is_sample & ~on_walls(vertices), triangles, lines)
+    surface = SurveyTin(vertices, is_sample & ~on_walls(vertices), triangles, lines)
 
     gentle_faces = np.bincount(line.reshape(-1, 3)[~is_steep].ravel(), minlength=len(lines))
     beside_wall = (gentle_faces[line.reshape(-1, 3)] < 2) & (widths > 2 * _INSET)
@@ -70,4 +70,4 @@ def _with_lines(vertices: Floats, triangles: Array, cell: float) -> Tin:
     ends = [end[beside_wall] + share * (opposite - end)[beside_wall] for end in (corners, following)]
     insets = np.stack(ends, axis=1).reshape(-1, 3)
     pairs = np.arange(len(insets)).reshape(-1, 2)
-    return surface.joined(Tin(insets, np.zeros(len(insets), bool), NO_TIN.triangles, pairs))
+    return surface.joined(SurveyTin(insets, np.zeros(len(insets), bool), NO_TIN.triangles, pairs))

@@ -28,8 +28,8 @@ from cook.sources.surveys.faces import from_faces, twice_areas
 from cook.sources.surveys.files import SurveyFile, looks_like_degrees, open_table, read_survey_file
 from cook.sources.surveys.linework import Shape
 from cook.sources.surveys.outline import polygons_within
-from cook.sources.surveys.survey import VERSION, DensePages, PagedTin, Survey
-from cook.sources.surveys.tin import NO_TIN, STEP, Tin
+from cook.sources.surveys.survey import DensePages, PagedTin, Survey
+from cook.sources.surveys.tin import NO_TIN, SAME_HEIGHT, SurveyTin
 from cook.sources.surveys.triangulation import Spans, sparse_part
 from cook.store import Arrays
 from cook.workspace import Workspace, digest
@@ -42,14 +42,14 @@ _PROBED_BLOCKS, _PROBED_POINTS = 5, 200
 _LEAST_CELLS = 64  # Across a survey, so that steps and exports have a grid to work on.
 
 
-class _Frame(NamedTuple):
+class _SurveySpace(NamedTuple):
     """The coordinates of a survey: those of its CRS, or else metres east and north."""
 
     system: System | None
     metres: Floats  # In a unit of x, and of y.
 
     @classmethod
-    def at(cls, system: System | None, y: float) -> "_Frame":
+    def at(cls, system: System | None, y: float) -> "_SurveySpace":
         unit = system.unit if system else 1.0
         if not (system and system.geographic):
             return cls(system, np.array([unit, unit]))
@@ -120,7 +120,7 @@ def _assumed_system(file: SurveyFile, of_others: System | None, workspace: Works
 def _in_metres(
     file: SurveyFile, system: System | None, group: SourceGroup, workspace: Workspace
 ) -> SurveyFile:
-    """The file in the units of its `_Frame`, with heights in metres. A cloud keeps its `height_unit`."""
+    """The file in the survey's coordinates, with heights in metres. A cloud keeps its `height_unit`."""
     is_flat = not (system and system.geographic)
     unit = system.unit if system else 1.0
     scale = file.unit / unit if file.unit and is_flat else 1.0
@@ -177,7 +177,7 @@ def _of_faces(
 ) -> list[Sheet]:
     assert file.faces
     corners = file.faces.corners[..., :2]
-    frame = _Frame.at(system, corners[..., 1].mean())
+    frame = _SurveySpace.at(system, corners[..., 1].mean())
     area = np.abs(twice_areas(corners[..., 0], corners[..., 1])).sum() / 2 * frame.metres.prod()
     transform = frame.grid(math.sqrt(2 * area / len(corners)), area, group)
     _check_extent(file.name, corners.reshape(-1, 2), frame, transform)
@@ -195,7 +195,7 @@ def _of_points(
 ) -> list[Sheet]:
     first, *others = sorted((file.name for file in files), key=os.path.basename)
     name = f"{first} and {len(others):,} more" if others else first
-    how = VERSION, group.classes, group.variable, group.nodata, group.offset, system is None
+    how = group.classes, group.variable, group.nodata, group.offset, system is None
     clouds = [
         Cloud(file.name, digest(how, hashes[file.name]), file.chunks, file.height_unit or 0.0)
         for file in files
@@ -206,8 +206,8 @@ def _of_points(
     if blocks.count + len(drawn) < 3:
         raise InputError(f"{name}: has fewer than three points with heights, so it has no ground")
     corners = np.vstack([drawn, blocks.boxes.reshape(-1, 2)])
-    frame = _Frame.at(system, float(np.median(corners[:, 1])))
-    inputs = digest(VERSION, blocks.key((-np.inf, -np.inf, np.inf, np.inf)), drawn, frame.metres)
+    frame = _SurveySpace.at(system, float(np.median(corners[:, 1])))
+    inputs = digest(blocks.key((-np.inf, -np.inf, np.inf, np.inf)), drawn, frame.metres)
     typical = workspace.store.fetch(f"spacing-{inputs}", lambda: _typical_spacing(blocks, drawn, frame))
     spacing, widest = typical["metres"].item(), (np.ptp(corners, axis=0) * frame.metres).max()
     transform = frame.grid(spacing, widest**2, group)
@@ -217,7 +217,7 @@ def _of_points(
     max_edge, max_gap = (metres and metres / cell for metres in (group.max_edge, group.max_gap))
     spans = Spans(max_edge, max_gap, _EDGE * _rounded(spacing) / cell, _GAP / cell)
     lines = linework.prepare(shapes, transform, group.contour_interval)
-    drawing = Tin(lines.points, np.ones(len(lines.points), bool), NO_TIN.triangles, lines.segments)
+    drawing = SurveyTin(lines.points, np.ones(len(lines.points), bool), NO_TIN.triangles, lines.segments)
     dense = DensePages(name, blocks, PagedTin(drawing, spans.halo), spans, transform, workspace.store)
     sparse, outline = _triangulate(dense, lines, workspace)
     _check_area(name, outline)
@@ -225,7 +225,7 @@ def _of_points(
     return Survey(_placed(transform), outline, sparse, workspace, dense, is_loose).sheets(name, system)
 
 
-def _triangulate(dense: DensePages, lines: linework.Linework, workspace: Workspace) -> tuple[Tin, Any]:
+def _triangulate(dense: DensePages, lines: linework.Linework, workspace: Workspace) -> tuple[SurveyTin, Any]:
     """Store the dense pages that are missing. Returns the sparse triangles, and the outline."""
 
     def compute() -> Arrays:
@@ -235,7 +235,7 @@ def _triangulate(dense: DensePages, lines: linework.Linework, workspace: Workspa
         counts = np.array([sparse.unheld + sum(int(rim.unheld) for rim in rims), sparse.lone])
         return sparse.tin.to_arrays() | {"outline": outline, "counts": counts}
 
-    name, key = dense.name, digest(VERSION, dense.transform.key, dense.keys, dense.spans, *lines)
+    name, key = dense.name, digest(dense.transform.key, dense.keys, dense.spans, *lines)
     workspace.store.used.update(f"{kind}-{each}" for each in dense.keys.values() for kind in ("dense", "rim"))
     try:
         found = workspace.store.fetch(f"sparse-{key}", compute)
@@ -243,14 +243,14 @@ def _triangulate(dense: DensePages, lines: linework.Linework, workspace: Workspa
         raise InputError(f"{name}: two of its lines run too close together to tell apart") from None
     unheld, lone = found["counts"].tolist()
     if unheld:
-        cause = f"they are in one place with another but over {STEP} m from its height"
+        cause = f"they are in one place with another but over {SAME_HEIGHT} m from its height"
         workspace.note(f"{name}: the bound is not held at {unheld:,} of its points, since {cause}")
     if lone:
         workspace.note(f"{name}: is without {lone:,} of its points, which are over `max_gap` from others")
-    return Tin.from_arrays(found), shapely.from_wkb(found["outline"].tobytes())
+    return SurveyTin.from_arrays(found), shapely.from_wkb(found["outline"].tobytes())
 
 
-def _typical_spacing(blocks: Blocks, drawn: Floats, frame: _Frame) -> Arrays:
+def _typical_spacing(blocks: Blocks, drawn: Floats, frame: _SurveySpace) -> Arrays:
     """Metres: the median over some points of the spacing round each."""
     from scipy.spatial import KDTree
 
@@ -267,7 +267,7 @@ def _typical_spacing(blocks: Blocks, drawn: Floats, frame: _Frame) -> Arrays:
     return {"metres": np.array(np.median(np.concatenate(found)))}
 
 
-def _check_extent(name: str, corners: Floats, frame: _Frame, transform: GeoTransform) -> None:
+def _check_extent(name: str, corners: Floats, frame: _SurveySpace, transform: GeoTransform) -> None:
     (west, south), (east, north), system = corners.min(axis=0), corners.max(axis=0), frame.system
     where = f"{name}: reaches from {west:.10g},{south:.10g} to {east:.10g},{north:.10g}"
     if system and system.geographic:

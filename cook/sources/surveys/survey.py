@@ -25,30 +25,28 @@ from cook.sources.pages import PAGE, Page, pages_in, span, window_of
 from cook.sources.settings import setting
 from cook.sources.sheet import Sheet, Stack
 from cook.sources.surveys.clouds import Blocks
-from cook.sources.surveys.tin import HASHED, MARGIN, NO_TIN, Tin, TinIndex, square_hashes, within
+from cook.sources.surveys.tin import HASHED, MARGIN, NO_TIN, SurveyTin, TinIndex, square_hashes, within
 from cook.sources.surveys.triangulation import Rim, Spans, dense_part
 from cook.store import Arrays, Store
 from cook.workspace import Workspace, digest
 
-VERSION = 2  # Increase it when a file would give another surface.
-
 _RIM = 1.5  # Cells by which the grid overhangs the surface, so that every cell with ground has four heights.
 _SHARE_DIGITS = 9  # Crossings that differ only beyond these are one, as at a vertex.
-_TINS: Recent[Tin] = Recent(128 << 20)
+_TINS: Recent[SurveyTin] = Recent(128 << 20)
 _INDEXES: Recent[TinIndex] = Recent(128 << 20)
 _SAMPLES: Recent[Floats] = Recent(64 << 20)
 _NONE = np.empty(0, np.int64)
 
 
 class PagedTin:
-    """A `Tin` in memory, and which of its triangles, lines and samples are near each page."""
+    """A `SurveyTin` in memory, and which of its triangles, lines and samples are near each page."""
 
-    def __init__(self, tin: Tin, margin: float) -> None:
+    def __init__(self, tin: SurveyTin, margin: float) -> None:
         self._tin, self._samples = tin, np.flatnonzero(tin.is_sample)
         self._near = [_by_page(tin.vertices, shapes, margin) for shapes in (*tin[2:], self._samples[:, None])]
         self.pages = set().union(*self._near)
 
-    def part(self, page: Page) -> Tin:
+    def part(self, page: Page) -> SurveyTin:
         triangles, lines, samples = (near.get(page, _NONE) for near in self._near)
         return self._tin.part(triangles, lines, self._samples[samples])
 
@@ -87,7 +85,7 @@ class DensePages:
         column, row = self.transform.index(self.blocks.boxes[:, ::2], self.blocks.boxes[:, 1::2])
         corners = np.column_stack([column.ravel(), row.ravel()])
         pages = _by_page(corners, np.arange(len(corners)).reshape(-1, 2), self.spans.halo)
-        settings = VERSION, self.transform.key, self.spans.dense
+        settings = self.transform.key, self.spans.dense
         return {
             page: digest(settings, page, self.blocks.key(self._box(page)), *self.lines.part(page))
             for page in sorted(pages)
@@ -96,8 +94,8 @@ class DensePages:
     def rim(self, keyed: tuple[Page, str]) -> Rim:
         return Rim(**(self.store.get(f"rim-{keyed[1]}") or self._make(*keyed)[1]))
 
-    def tin(self, page: Page, key: str) -> Tin:
-        return Tin.from_arrays(self.store.get(f"dense-{key}") or self._make(page, key)[0])
+    def tin(self, page: Page, key: str) -> SurveyTin:
+        return SurveyTin.from_arrays(self.store.get(f"dense-{key}") or self._make(page, key)[0])
 
     def _make(self, page: Page, key: str) -> tuple[Arrays, Arrays]:
         x, y, heights = self.blocks.points(self._box(page)).T
@@ -127,7 +125,7 @@ class Survey:
         self,
         transform: GeoTransform,
         outline: Any,
-        sparse: Tin,
+        sparse: SurveyTin,
         workspace: Workspace,
         dense: DensePages | None = None,
         is_loose: bool = False,
@@ -138,8 +136,7 @@ class Survey:
         self._dense, self._dense_keys = dense, dense.keys if dense else {}
         pages = sorted(self._sparse.pages | self._dense_keys.keys())
         self._keys = {
-            page: digest(VERSION, page, self._dense_keys.get(page), *self._sparse.part(page))
-            for page in pages
+            page: digest(page, self._dense_keys.get(page), *self._sparse.part(page)) for page in pages
         }
         self._pages = np.array(pages)
         self._hashes = np.array(list(workspace.map("sampling", Survey._square_hashes, self, pages)))
@@ -244,7 +241,7 @@ class Survey:
     def _pages_in(self, window: Window) -> list[Page]:
         return [(row, column) for row, column in self._pages[self._meeting(window)].tolist()]
 
-    def _tin(self, page: Page) -> Tin:
+    def _tin(self, page: Page) -> SurveyTin:
         if tin := _TINS.get(key := self._keys[page]):
             return tin
         dense_key = self._dense_keys.get(page)

@@ -14,7 +14,7 @@ from cook.sources.pages import PAGE, Page
 LATTICE = 4096  # Steps in a cell. Which triangles there are is decided on positions rounded to these.
 MARGIN = 2  # Cells round a page in which it has the triangles too.
 HASHED = 32  # Cells across a square that has a hash of its own.
-STEP = 0.02  # Metres. Heights at one position that differ by less are alike.
+SAME_HEIGHT = 0.02  # Metres. Heights at one position that differ by less are alike.
 WALL = 1 / 128  # Cells: two units of a tile of the finest level. A narrower step is a wall.
 
 _BIN = 2  # Cells across.
@@ -22,23 +22,23 @@ _BINS = (PAGE + 2 * MARGIN) // _BIN
 _OBLIQUE = np.array([math.cos(1), math.sin(1)])  # A direction across which no survey's points line up.
 
 
-class Tin(NamedTuple):
+class SurveyTin(NamedTuple):
     vertices: Floats  # Rows of column, row and height.
     is_sample: Bools  # Whether the bound must hold at a vertex.
     triangles: Array  # Counter-clockwise in column and row.
     lines: Array  # The pairs of vertices between which it must hold.
 
-    def part(self, triangles: Ints, lines: Ints, samples: Ints) -> "Tin":
+    def part(self, triangles: Ints, lines: Ints, samples: Ints) -> "SurveyTin":
         """Those with these indices, and only the vertices that they need."""
         corners, ends = self.triangles[triangles], self.lines[lines]
         used = np.unique(np.concatenate([corners.ravel(), ends.ravel(), samples]))
         corners, ends = (used.searchsorted(each).astype(np.int32) for each in (corners, ends))
-        return Tin(self.vertices[used], np.isin(used, samples), corners, ends)
+        return SurveyTin(self.vertices[used], np.isin(used, samples), corners, ends)
 
-    def joined(self, other: "Tin") -> "Tin":
+    def joined(self, other: "SurveyTin") -> "SurveyTin":
         count = len(self.vertices)
         moved = other._replace(triangles=other.triangles + count, lines=other.lines + count)
-        return Tin._make(map(np.concatenate, zip(self, moved, strict=True)))
+        return SurveyTin._make(map(np.concatenate, zip(self, moved, strict=True)))
 
     def to_arrays(self) -> dict[str, Array]:
         """A column each, since the store compresses the differences along a row."""
@@ -46,7 +46,7 @@ class Tin(NamedTuple):
         return {f"{name}{k}": column for name, some in columns.items() for k, column in enumerate(some)}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Array]) -> "Tin":
+    def from_arrays(cls, arrays: dict[str, Array]) -> "SurveyTin":
         def table(name: str, width: int) -> Array:
             return np.column_stack([arrays[f"{name}{k}"] for k in range(width)])
 
@@ -54,7 +54,7 @@ class Tin(NamedTuple):
 
 
 NO_PAIRS = np.empty((0, 2), np.int32)
-NO_TIN = Tin(np.empty((0, 3)), np.empty(0, bool), np.empty((0, 3), np.int32), NO_PAIRS)
+NO_TIN = SurveyTin(np.empty((0, 3)), np.empty(0, bool), np.empty((0, 3), np.int32), NO_PAIRS)
 
 
 def on_lattice(points: Floats) -> tuple[Ints, Ints]:
@@ -94,11 +94,11 @@ def _mark_tops(points: Floats, along: Floats, order: Ints, found: Bools) -> None
             if along[b] - along[a] > WALL:
                 break
             distance = (points[a, 0] - points[b, 0]) ** 2 + (points[a, 1] - points[b, 1]) ** 2
-            if distance < WALL**2 and abs(points[a, 2] - points[b, 2]) > STEP:
+            if distance < WALL**2 and abs(points[a, 2] - points[b, 2]) > SAME_HEIGHT:
                 found[a if points[a, 2] > points[b, 2] else b] = True
 
 
-def square_hashes(tin: Tin, page: Page) -> Array:
+def square_hashes(tin: SurveyTin, page: Page) -> Array:
     """For each square of a page, a hash of what may lie in it. It does not depend on any order."""
     words = np.ascontiguousarray(tin.vertices).view(np.uint64)
     hashes = scramble(scramble(scramble(words[:, 0].copy()) ^ words[:, 1]) ^ words[:, 2])
@@ -141,7 +141,7 @@ class TinIndex(NamedTuple):
     members: Array
 
     @classmethod
-    def of(cls, tin: Tin, page: Page) -> "TinIndex":
+    def of(cls, tin: SurveyTin, page: Page) -> "TinIndex":
         corner = np.array([page[1], page[0]]) * PAGE - MARGIN
         index = cls(
             tin.vertices, tin.triangles, corner, np.zeros(_BINS**2 + 1, np.int32), np.empty(0, np.int32)

@@ -23,8 +23,8 @@ from cook.sources.surveys.tin import (
     MARGIN,
     NO_PAIRS,
     NO_TIN,
-    STEP,
-    Tin,
+    SAME_HEIGHT,
+    SurveyTin,
     on_lattice,
     on_walls,
     sides_of,
@@ -68,7 +68,7 @@ class Rim(NamedTuple):
 
 
 class Sparse(NamedTuple):
-    tin: Tin
+    tin: SurveyTin
     outer_sides: Floats  # Of the whole survey.
     unheld: int  # As for a `Rim`, of the rest.
     lone: int  # Points that are too far from others to have a triangle.
@@ -92,11 +92,11 @@ def _distinct(points: Floats, is_on_line: Bools) -> _Distinct:
     index[order] = np.cumsum(is_first) - 1
     kept, dropped = points.take(order[is_first], axis=0), order[~is_first]
     return _Distinct(
-        kept, index, points[dropped[np.abs(points[dropped, 2] - kept[index[dropped], 2]) > STEP]]
+        kept, index, points[dropped[np.abs(points[dropped, 2] - kept[index[dropped], 2]) > SAME_HEIGHT]]
     )
 
 
-def dense_part(page: Page, cloud: Floats, lines: Tin, spans: Spans) -> tuple[Tin, Rim]:
+def dense_part(page: Page, cloud: Floats, lines: SurveyTin, spans: Spans) -> tuple[SurveyTin, Rim]:
     """A page's dense triangles. `cloud` and `lines` are all that lies within its halo, or more."""
     window = window_of(page)
     if not len(cloud):
@@ -120,7 +120,7 @@ def dense_part(page: Page, cloud: Floats, lines: Tin, spans: Spans) -> tuple[Tin
     is_sample, on_rim = ~wall_tops(points), is_own & ~is_inner
     unheld = np.count_nonzero(is_own & is_inner & ~is_sample) + np.count_nonzero(within(above, window))
     rim = Rim(points[on_rim], is_sample[on_rim], points[ends[is_own[ends[:, 0]]]], np.array(unheld))
-    return Tin(points, is_own & is_inner & is_sample, triangles, NO_PAIRS), rim
+    return SurveyTin(points, is_own & is_inner & is_sample, triangles, NO_PAIRS), rim
 
 
 @kernel
@@ -164,7 +164,7 @@ def sparse_part(lines: Linework, rims: Sequence[Rim], spans: Spans) -> Sparse:
     is_held = ((mesh.segments >= 0) & (mesh.segments < first_rim)) | (_lengths(points, mesh) > _LONG)
     held = np.unique(np.sort(sides_of(mesh.corners[is_own])[is_held[is_own]], axis=1), axis=0)
     return Sparse(
-        Tin(points, is_used & ~is_wall, mesh.corners[is_own], held),
+        SurveyTin(points, is_used & ~is_wall, mesh.corners[is_own], held),
         outer_sides(points, mesh.corners[kept]),
         unheld=int(np.count_nonzero(is_used & is_wall)) + len(above),
         lone=int(np.count_nonzero(~is_used)),
