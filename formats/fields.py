@@ -9,22 +9,30 @@ from formats.text import expected
 # An integer, which may be written as 64.0.
 Whole = Annotated[int, BeforeValidator(lambda n: int(n) if isinstance(n, float) and n.is_integer() else n)]
 
-_EXPECTED = {  # By pydantic's type of error. The other types concern floats.
-    "missing": "a value",
-    "int_type": "a whole number",
-    "string_type": "text",
-    "bool_type": "true or false",
-    "list_type": "a list",
-    "dict_type": "an object",
-    "model_type": "an object",
-    "too_short": "a list of at least {min_length}",
-    "too_long": "a list of at most {max_length}",
-    "greater_than": "a number above {gt:g}",
-    "greater_than_equal": "at least {ge:,}",
-    "less_than_equal": "at most {le:,}",
+JSON_TYPES = {  # By the first word of pydantic's type of error.
+    "bool": "true or false", "dict": "an object", "finite": "a finite number", "float": "a number",
+    "int": "a whole number", "list": "a list", "missing": "a value", "model": "an object", "string": "text",
+    "tuple": "a list",
+}  # fmt: skip
+_RULES = {  # By pydantic's type of error.
+    "too_short": "a list of at least {min_length:,}",
+    "too_long": "a list of at most {max_length:,}",
+    "greater_than": "more than {gt:.10g}",
+    "greater_than_equal": "at least {ge:.10g}",
+    "less_than": "less than {lt:.10g}",
+    "less_than_equal": "at most {le:.10g}",
     "literal_error": "{expected}",
     "value_error": "{error}",
 }
+
+
+def expectation(error: Any, types: dict[str, str] = JSON_TYPES) -> str | None:
+    """What one of pydantic's errors expected, in our words; None if we have none for it."""
+    kind = error["type"]
+    if kind not in _RULES:
+        return types.get(kind.split("_")[0])
+    text = _RULES[kind].format_map(error["ctx"])
+    return text.replace("'", '"') if kind == "literal_error" else text
 
 
 class Fields(BaseModel):
@@ -45,7 +53,5 @@ class Fields(BaseModel):
         except ValidationError as errors:
             error = errors.errors()[0]
         where += "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in error["loc"])
-        what = _EXPECTED.get(error["type"], "a number").format_map(error.get("ctx", {}))
-        raise expected(
-            what, None if error["type"] == "missing" else error["input"], where.lstrip(".") or "the file"
-        )
+        found = None if error["type"] == "missing" else error["input"]
+        raise expected(expectation(error) or "another value", found, where.lstrip(".") or "the file")

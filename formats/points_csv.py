@@ -1,6 +1,5 @@
-"""A table of points, as people type it and spreadsheets save it."""
+"""A table of places to query, in two coordinates. It is streamed, and every row must be a place."""
 
-import csv
 import io
 import json
 import math
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from formats.errors import FormatError
+from formats.table import NUMBERS, SIGNS, decimal_marks, read_with_arrow, rows
 from formats.text import show
 
 _DELIMITERS = "\t;,| "
@@ -21,13 +21,8 @@ _BATCH = 1 << 20  # Characters that are read at once. No row may be longer.
 _EAST = ("x", "lon", "long", "lng", "longitude", "easting", "east")
 _NORTH = ("lat", "latitude", "northing", "north")
 _UNIT = re.compile(r"[(\[].*|[ _](m|deg|dd)$")
-SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
 # Bytes that are not UTF-8 are read as Latin-1. Stray byte order marks are dropped.
 _CHARACTERS = {0xDC00 + byte: chr(byte).translate(SIGNS) for byte in range(128, 256)} | SIGNS | {0xFEFF: ""}
-NUMBERS = {  # Patterns by decimal mark. Digits may be grouped in threes.
-    mark: rf"[-+]?(([1-9]\d{{0,2}}([{groups}]\d{{3}})+|\d+)(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?"
-    for mark, groups in ((".", ", '"), (",", ". '"))
-}
 
 
 class _Columns(NamedTuple):
@@ -59,20 +54,6 @@ def read(file: IO[bytes], second: str = "z") -> Iterator[NDArray[np.float64]]:
                 numbers = [_number(line, cell, mark) for line, cell in _cells(batch, layout)]
                 points = np.array(numbers, float).reshape(-1, 2)
             yield points
-
-
-def rows(text: str, delimiter: str, first_line: int = 1) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is neither blank nor a comment, with its first line."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    line = first_line
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells) and not (cells[0].startswith("#") and not any(map(decimal_marks, cells))):
-                yield line, cells
-            line = first_line + reader.line_num
-    except csv.Error as error:
-        raise FormatError(f"line {first_line + reader.line_num - 1}: not a table: {error}") from error
 
 
 def _read_lines(text: IO[str]) -> str:
@@ -108,24 +89,12 @@ def _batches(text: IO[str], layout: _Columns) -> Iterator[_Batch]:
 def _read_plain(text: str, layout: _Columns, mark: str) -> NDArray[np.float64] | None:
     """The points, if every row has the same cells and plain numbers. Arrow reads those 50 times as fast."""
     import pyarrow as pa
-    from pyarrow import csv as arrow_csv
 
-    if layout.delimiter == " ":
-        text = re.sub(" +", " ", f"\n{text}").replace("\n ", "\n").replace(" \n", "\n")
-    names = [str(index) for index in range(layout.width)]
-    wanted = [names[index] for index in layout.columns]
     try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(text.encode()),
-            arrow_csv.ReadOptions(use_threads=False, column_names=names),
-            arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(wanted, pa.float64()), include_columns=wanted, decimal_point=mark
-            ),
-        )
+        columns = read_with_arrow(text.encode(), layout.delimiter, layout.width, layout.columns, mark=mark)
     except pa.ArrowInvalid:
         return None
-    points = np.column_stack([column.to_numpy() for column in table.columns])
+    points = np.column_stack([column.to_numpy() for column in columns])
     return points if np.isfinite(points).all() else None
 
 
@@ -169,11 +138,6 @@ def _find_layout(text: str, second: str) -> _Columns:
             damaged = (n for n, cells in head if n < line and any(map(decimal_marks, cells)))
             return _Columns(delimiter, next(damaged, line), (filled[0], filled[1]), filled[1] + 1)
     raise FormatError("holds no points; expected rows of two numbers, or a header such as x,z or lon,lat")
-
-
-def decimal_marks(cell: str) -> list[str]:
-    """The decimal marks under which a cell is a number."""
-    return [mark for mark, pattern in NUMBERS.items() if re.fullmatch(pattern, cell)]
 
 
 def _decimal_mark(cells: Iterable[tuple[int, str]], delimiter: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from formats import points_csv
+from formats import table
 from formats.errors import FormatError
 from formats.text import check_size, decode_any_text, show
 
@@ -112,7 +112,7 @@ def _as_utf8(data: bytes) -> bytes:
     """With line feeds, and ASCII in place of typographic signs, spaces and digits."""
     if not data.isascii() or b"\0" in data[:4]:
         text = decode_any_text(data, MAX_BYTES)
-        for sign, plain in points_csv.SIGNS.items():
+        for sign, plain in table.SIGNS.items():
             text = text.replace(chr(sign), plain)
         data = unicodedata.normalize("NFKC", text).encode()
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").rstrip(b"\x1a\0")
@@ -120,7 +120,7 @@ def _as_utf8(data: bytes) -> bytes:
 
 def _find_layout(head: str) -> _TableLayout:
     """The delimiter that makes the most cells numbers, the first row of a point, and the header above it."""
-    texts = {one: _single_spaces(head.encode()).decode() if one == " " else head for one in "\t;|, "}
+    texts = {one: table.single_spaces(head.encode()).decode() if one == " " else head for one in "\t;|, "}
     found = {one: rows for one, text in texts.items() if len(rows := _first_points(text, one)) >= 2}
     if not found:
         raise NotATable("is no table of points: expected rows of x, y and height, written like -12.5")
@@ -134,8 +134,8 @@ def _find_layout(head: str) -> _TableLayout:
 
 def _first_points(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
     """The first rows that start like a point, with their lines. None do unless some have three cells."""
-    rows = [one for one in islice(points_csv.rows(text, delimiter), 200) if _count_numbers(one[1]) >= 2]
-    if rows and points_csv.decimal_marks(rows[-1][1][0]):
+    rows = [one for one in islice(table.rows(text, delimiter), 200) if _count_numbers(one[1]) >= 2]
+    if rows and table.decimal_marks(rows[-1][1][0]):
         rows = [(line, row) for line, row in rows if not _is_title(row)]
     return rows if any(len(row) >= 3 for _, row in rows) else []
 
@@ -148,15 +148,15 @@ def _is_title(row: list[str]) -> bool:
 
 
 def _count_numbers(row: list[str]) -> int:
-    return sum(bool(points_csv.decimal_marks(cell)) for cell in row)
+    return sum(bool(table.decimal_marks(cell)) for cell in row)
 
 
 def _find_header(lines: list[str], delimiter: str) -> list[str]:
     """Of `lines`, nearest first, one that names a coordinate; else the nearest with three cells."""
     if delimiter == " ":
         lines = [re.sub(r" (?=[(\[])", "", line) for line in lines]  # A unit stays with its name.
-    rows = [row for line in lines for _, row in points_csv.rows(line, delimiter) if sum(map(bool, row)) >= 3]
-    rows += [row for line in lines for _, row in points_csv.rows(line, ",") if len(row) >= 3]
+    rows = [row for line in lines for _, row in table.rows(line, delimiter) if sum(map(bool, row)) >= 3]
+    rows += [row for line in lines for _, row in table.rows(line, ",") if len(row) >= 3]
     named = (row for row in rows if any(_named(row, east) and _named(row, north) for east, north in _PAIRS))
     return next(named, rows[0] if rows and delimiter != " " else [])
 
@@ -203,18 +203,10 @@ def _find_columns(layout: _TableLayout, wanted: str | None) -> list[tuple[int, i
     return [(*pair, heights[0]) for pair in pairs]
 
 
-def _single_spaces(data: bytes) -> bytes:
-    data = data.replace(b"\t", b" ")
-    while b"  " in data:
-        data = data.replace(b"  ", b" ")
-    return data.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
-
-
 def _read_cells(data: bytes, layout: _TableLayout, columns: tuple[int, int, int]) -> list[Any]:
     """The three columns, as Arrow arrays of trimmed text."""
     import pyarrow as pa
     import pyarrow.compute as pc
-    from pyarrow import csv as arrow_csv
 
     odd_rows: list[str] = []  # Those with another number of cells, which Arrow does not parse.
     width = max(layout.width, max(columns) + 1)
@@ -223,28 +215,16 @@ def _read_cells(data: bytes, layout: _TableLayout, columns: tuple[int, int, int]
         odd_rows.append(row.text)
         return "skip"
 
-    names = [str(index) for index in range(width)]
-    table = arrow_csv.read_csv(
-        pa.BufferReader(_single_spaces(data) if layout.delimiter == " " else data),
-        arrow_csv.ReadOptions(use_threads=False, skip_rows=layout.first_line - 1, column_names=names),
-        arrow_csv.ParseOptions(
-            delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=set_aside
-        ),
-        arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()),
-            include_columns=[names[index] for index in columns],
-        ),
+    regular = table.read_with_arrow(
+        data, layout.delimiter, width, columns, skip=layout.first_line - 1, on_odd_row=set_aside
     )
-    ragged = [row + [""] * width for _, row in points_csv.rows("\n".join(odd_rows), layout.delimiter)]
+    ragged = [row + [""] * width for _, row in table.rows("\n".join(odd_rows), layout.delimiter)]
     for row in ragged if layout.delimiter in ", " else ():
-        if (
-            any(map(points_csv.decimal_marks, row[max(width, len(layout.header)) :]))
-            and not row[0][:1].isalpha()
-        ):
+        if any(map(table.decimal_marks, row[max(width, len(layout.header)) :])) and not row[0][:1].isalpha():
             text = layout.delimiter.join(filter(None, row))
             raise FormatError(f"the row {show(text)} has over {width} cells; does a number hold a separator?")
     more = [pa.array([row[index] for row in ragged], pa.string()) for index in columns]
-    whole = (pa.chunked_array([*cells.chunks, rest]) for cells, rest in zip(table.columns, more, strict=True))
+    whole = (pa.chunked_array([*cells.chunks, rest]) for cells, rest in zip(regular, more, strict=True))
     return [pc.ascii_trim(cells, ' \t"') for cells in whole]
 
 
@@ -286,7 +266,7 @@ def _parse_loosely(cells: list[Any], delimiter: str) -> list[Floats]:
     every = pa.chunked_array([chunk for column in cells for chunk in column.chunks])
     wrong = {
         mark: every.filter(pc.invert(pc.match_substring_regex(every, f"^(?:{pattern})$")))
-        for mark, pattern in points_csv.NUMBERS.items()
+        for mark, pattern in table.NUMBERS.items()
     }
     mark = min(wrong, key=lambda mark: len(wrong[mark]))
     if len(wrong[mark]):

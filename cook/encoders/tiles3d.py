@@ -26,6 +26,7 @@ from cook.lod.pyramid import MAX_LEVELS
 from cook.lod.tree import MeshTree
 from cook.meshing.input import MeshInput
 from cook.meshing.tile_mesh import TileMesh
+from cook.runtime.buffers import skirt_triangles
 from cook.runtime.frame import to_geodetic
 from cook.surface.bed_paint import has_few_cells
 from cook.surface.projection import polygons_of
@@ -217,9 +218,7 @@ def _skirts(
     for border, depth in zip(borders, depths, strict=True):
         used, tops = np.unique([starts[border], ends[border]], return_inverse=True)
         a, b = count + tops.reshape(2, -1)
-        triangles.append(
-            np.column_stack([b, a, a + len(used), b, a + len(used), b + len(used)]).reshape(-1, 3)
-        )
+        triangles.append(skirt_triangles(a, b, a + len(used), b + len(used)))
         copies.append(np.tile(used, 2))
         drops.append(np.repeat([0, depth], len(used)))
         count += 2 * len(used)

@@ -10,15 +10,13 @@ from pydantic import BaseModel, ValidationError
 from cook.errors import InputError
 from cook.recipe.positions import Keys
 from cook.recipe.values import Table, WrongKey, suggest
+from formats.fields import JSON_TYPES, expectation
 from formats.text import show
 
 _MOST_SHOWN = 100
-_EXPECTED = {
-    "bool": "true or false", "dict": "a table", "finite": "a finite number", "float": "a number",
-    "int": "a whole number", "list": "a list", "model": "a table", "path": "the name of a file",
-    "string": "text in quotes", "tuple": "a list",
+_TOML_TYPES = JSON_TYPES | {
+    "dict": "a table", "model": "a table", "path": "the name of a file", "string": "text in quotes",
 }  # fmt: skip
-_LIMITS = {"ge": "at least", "gt": "more than", "le": "at most", "lt": "less than"}
 
 
 class RecipeErrors:
@@ -77,20 +75,11 @@ def _explain(detail: Any, model: type[BaseModel], data: object) -> tuple[Keys, s
     if kind == "missing":
         meaning = _model_at(model, data, keys[:-1]).model_fields[keys[-1]].description
         return keys[:-1], f"`{keys[-1]}` is missing" + (f" ({meaning.rstrip('.')})" if meaning else "")
-    if kind == "literal_error":
-        choices = context["expected"].replace("'", '"')
-        return keys, f"expected {choices}, found {show(value)}"
-    if kind == "too_short":
-        return keys, f"expected a list of at least {context['min_length']:,}, found {show(value)}"
-    if kind == "too_long":
-        return keys, f"expected a list of at most {context['max_length']:,}, found {show(value)}"
     if context.get("ge", 0) > 0 and context["ge"] <= 1e-6 and value <= 0:
         return keys, f"expected more than 0, found {show(value)}"
-    for limit in context.keys() & _LIMITS:
-        return keys, f"expected {_LIMITS[limit]} {context[limit]:.10g}, found {show(value)}"
     if isinstance(value, dict) and len(keys) == 1 and kind in ("list_type", "tuple_type"):
         return keys, f"expected a list of tables; write [[{keys[0]}]] with double brackets"
-    if expected := _EXPECTED.get(kind.split("_")[0]):
+    if expected := expectation(detail, _TOML_TYPES):
         return keys, f"expected {expected}, found {show(value)}"
     return keys, f"{detail['msg'].lower()}, found {show(value)}"
 

@@ -62,6 +62,11 @@ def on_edges(tile: Tile) -> Bools:
     return on
 
 
+def skirt_triangles(a: Array, b: Array, below_a: Array, below_b: Array) -> Array:
+    """Two triangles that face outward under each edge a, b of a mesh's counter-clockwise border."""
+    return np.column_stack([b, a, below_a, b, below_a, below_b]).reshape(-1, 3)
+
+
 def _add_skirts(tile: Tile) -> tuple[Array, NDArray[np.uint32]]:
     """Return the skirted mesh: the tile vertex that each of its vertices copies, and its triangles."""
     start, end = tile.triangles.ravel(), np.roll(tile.triangles, -1, axis=1).ravel()
@@ -70,6 +75,5 @@ def _add_skirts(tile: Tile) -> tuple[Array, NDArray[np.uint32]]:
     a, b = start[border], end[border]
     hung, which = np.unique(np.concatenate([a, b]), return_inverse=True)
     below_a, below_b = len(tile.u) + which.reshape(2, -1)
-    walls = np.column_stack([b, a, below_a, b, below_a, below_b]).reshape(-1, 3)
-    indices = np.vstack([tile.triangles, walls]).astype(np.uint32)
+    indices = np.vstack([tile.triangles, skirt_triangles(a, b, below_a, below_b)]).astype(np.uint32)
     return np.concatenate([np.arange(len(tile.u)), hung]), indices

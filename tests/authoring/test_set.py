@@ -67,8 +67,8 @@ def test_new_chunks_hold_the_same_samples_and_can_be_cut_back(quarry, samples):
         (QUARRY, "--spacing -1", "sample-spacing"),
         (QUARRY, "--chunk-size 1", "chunk-samples"),
         (QUARRY, "--origin-y 1", "has no originY"),
-        (QUARRY, "--default-height nan", "default-height: expected a number"),
-        (ISLAND, "--origin-y inf", "originY: expected a number"),
+        (QUARRY, "--default-height nan", "default-height: expected a finite number"),
+        (ISLAND, "--origin-y inf", "originY: expected a finite number"),
         (ISLAND, "--chunk-size 9", "has no chunks"),
     ],
 )

@@ -135,7 +135,7 @@ def test_a_world_is_picked_from_by_name_or_id():
         (GRID | {"heights": [0, True, 2, 3, 4, 5]}, r"heights\[1\]"),
         (GRID | {"heights": [0, 1, 10**400, 3, 4, 5]}, r"heights\[2\]"),
         (GRID | {"heights": "../heights.parquet"}, "in the same folder"),
-        (GRID | {"sizeX": 0}, "sizeX: expected a number above 0"),
+        (GRID | {"sizeX": 0}, "sizeX: expected more than 0"),
         (GRID | {"sizeZ": 1e300}, "the limits are"),
         (GRID | {"originY": "1"}, "originY: expected a number"),
         (CHUNKED | {"kind": "voxels"}, 'kind: expected "heightfield-terrain"'),

@@ -11,7 +11,7 @@ from cook.sources.grid import Window
 from cook.sources.mosaic import open_mosaic
 from cook.sources.settings import SourceGroup
 from cook.store import Store, names_in
-from cook.workspace import Inputs, Workspace
+from cook.workspace import Workspace
 from tests.inputs.support import at, hills, save
 
 
