@@ -88,7 +88,9 @@ def _changes(
             continue
         mesh = one.mesh(tile)
         edges = _edges(mesh)
-        found = [_compare_outlines(one, other, mesh, edges, region)]
+        found = []
+        if not (mesh.is_whole and _is_covered(region, other, overlaps)):
+            found.append(_compare_outlines(one, other, mesh, edges, region))
         for theirs, shared in overlaps:
             if other is not None and not (alike and theirs == tile and tile in same):
                 found.append(_largest_gap(mesh, edges, other.mesh(theirs), shared, crossings))
@@ -115,6 +117,12 @@ def _overlaps(tileset: Tileset, region: Rect) -> Iterator[tuple[TileId, Rect]]:
     rect = tileset.tiling.rect
     for cell in leaves(tileset, wanted=lambda cell: _shared(rect(cell), region) is not None):
         yield source(tileset, cell), _shared(rect(cell), region) or region
+
+
+def _is_covered(region: Rect, ground: TileGround | None, overlaps: list[tuple[TileId, Rect]]) -> bool:
+    """Whether the tiles that overlap a region fill it, and have no holes."""
+    area = sum(part.width * part.height for tile, part in overlaps if ground and ground.mesh(tile).is_whole)
+    return area >= region.width * region.height * (1 - 1e-12)
 
 
 def _edges(mesh: MeshIndex) -> _Edges:

@@ -18,6 +18,7 @@ _BOUNDARY_TOLERANCE = 0.75  # Quantisation units: more than rounding moves a bou
 _EPSILON = 1e-9  # In barycentric weight, so that no point or segment slips between two triangles.
 
 _Point = tuple[float, float]
+_Triple = tuple[float, float, float]
 
 
 class Bins(NamedTuple):
@@ -71,7 +72,7 @@ def _bin(bins: Bins, coordinate: float) -> int:
     return int(min(max(coordinate, 0.0), QUANT_MAX) * (bins.side / (QUANT_MAX + 1)))
 
 
-@inner
+@inline
 def _extent(bins: Bins, row: int, p: _Point, q: _Point) -> _Point:
     """The least and greatest u of the part of a segment that lies in a row of bins."""
     pitch = (QUANT_MAX + 1) / bins.side
@@ -89,13 +90,18 @@ def _extent(bins: Bins, row: int, p: _Point, q: _Point) -> _Point:
 
 
 @kernel
-def bin_triangles(bins: Bins, cursor: Array, counting: bool) -> None:
-    """Write each triangle to its bins at `cursor`. If `counting`, write the differences of bin sizes."""
+def bin_triangles(bins: Bins, cursor: Array, counting: bool) -> float:
+    """Write each triangle to its bins at `cursor`, and return their total area.
+
+    If `counting`, write the differences of bin sizes instead.
+    """
+    area = 0.0
     for triangle in range(bins.triangles.size // 3):
         i, j, k = _corners(bins, triangle)
         a, b, c = _vertex(bins, i), _vertex(bins, j), _vertex(bins, k)
         if _cross(a, b, c) == 0:
             continue
+        area += abs(_cross(a, b, c)) / 2
         south, north = min(a[1], min(b[1], c[1])), max(a[1], max(b[1], c[1]))
         for row in range(_bin(bins, south - _MARGIN), _bin(bins, north + _MARGIN) + 1):
             ab, bc, ca = _extent(bins, row, a, b), _extent(bins, row, b, c), _extent(bins, row, c, a)
@@ -108,6 +114,7 @@ def bin_triangles(bins: Bins, cursor: Array, counting: bool) -> None:
             for index in range(first, last + 1):
                 bins.entries[cursor[index]] = triangle
                 cursor[index] += 1
+    return area
 
 
 @inline
@@ -166,55 +173,84 @@ def locate_points(bins: Bins, u: Floats, v: Floats, triangles: Ints, heights: Fl
             triangles[k], heights[k] = _nearest_edge(bins, index, p)
 
 
-@inner
+@inline
 def _narrow(span: _Point, start: float, end: float) -> _Point:
     """The part of `span` in which a weight that runs from `start` to `end` is not negative."""
     start, end = start + _EPSILON, end + _EPSILON
-    if start < 0 and end < 0:
-        return 1.0, 0.0
-    if start < 0:
-        return max(span[0], start / (start - end)), span[1]
-    return (span[0], min(span[1], start / (start - end))) if end < 0 else span
+    zero = start / (start - end)  # If both are negative it lies beyond 0 or 1, and leaves the span empty.
+    return max(span[0], zero if start < 0 else 0.0), min(span[1], zero if end < 0 else 1.0)
 
 
 @inline
-def _straddles(bins: Bins, triangle: int, p: _Point, q: _Point) -> bool:
-    """False if a triangle is clearly to one side of the line through two points."""
+def _may_touch(bins: Bins, triangle: int, p: _Point, q: _Point) -> bool:
+    """False if a triangle is clearly to one side of a segment, or beyond one of its ends."""
     i, j, k = _corners(bins, triangle)
-    a, b, c = _cross(p, q, _vertex(bins, i)), _cross(p, q, _vertex(bins, j)), _cross(p, q, _vertex(bins, k))
+    a, b, c = _vertex(bins, i), _vertex(bins, j), _vertex(bins, k)
     slack = _MARGIN * (abs(q[0] - p[0]) + abs(q[1] - p[1]))
-    return (min(a, min(b, c)) <= slack) & (max(a, max(b, c)) >= -slack)
+    across = _cross(p, q, a), _cross(p, q, b), _cross(p, q, c)
+    along = _dot(p, q, a), _dot(p, q, b), _dot(p, q, c)
+    return _spans(across, -slack, slack) & _spans(along, -slack, _dot(p, q, q) + slack)
 
 
-@inner
-def _meet(bins: Bins, triangle: int, p: Floats, q: Floats, out: Floats) -> None:
-    """Update one row of the results of `follow_segments` with one triangle."""
+@inline
+def _dot(a: _Point, b: _Point, p: _Point) -> float:
+    return (b[0] - a[0]) * (p[0] - a[0]) + (b[1] - a[1]) * (p[1] - a[1])
+
+
+@inline
+def _spans(values: tuple[float, float, float], low: float, high: float) -> bool:
+    """Whether the range of three values meets that from `low` to `high`."""
+    a, b, c = values
+    return ((a <= high) | (b <= high) | (c <= high)) & ((a >= low) | (b >= low) | (c >= low))
+
+
+@inline
+def _meet(bins: Bins, triangle: int, p: _Triple, q: _Triple, found: _Triple) -> _Triple:
+    """A row of the results of `follow_segments`, updated with one triangle."""
+    hit, farthest, above = found
     start, end = _weights(bins, triangle, (p[0], p[1])), _weights(bins, triangle, (q[0], q[1]))
-    span = _narrow(_narrow(_narrow((0.0, 1.0), start[0], end[0]), start[1], end[1]), start[2], end[2])
-    if span[0] > span[1]:
-        return
+    span = (0.0, 1.0)
+    for corner in range(3):
+        span = _narrow(span, start[corner], end[corner])
+    inside = span[0] <= span[1]
     above_p, above_q = p[2] - _height(bins, triangle, start), q[2] - _height(bins, triangle, end)
     entering, leaving = above_p + span[0] * (above_q - above_p), above_p + span[1] * (above_q - above_p)
-    if entering * leaving <= 0:
-        out[0] = min(out[0], span[0] if entering == 0 else above_p / (above_p - above_q))
-    if abs(entering) > abs(out[2]):
-        out[1], out[2] = span[0], entering
-    if abs(leaving) > abs(out[2]):
-        out[1], out[2] = span[1], leaving
+    meeting = span[0] if entering == 0 else above_p / (above_p - above_q)
+    if inside & (entering * leaving <= 0) & (meeting < hit):
+        hit = meeting
+    if inside & (abs(entering) > abs(above)):
+        farthest, above = span[0], entering
+    if inside & (abs(leaving) > abs(above)):
+        farthest, above = span[1], leaving
+    return hit, farthest, above
 
 
 @kernel
-def follow_segments(bins: Bins, starts: Floats, ends: Floats, results: Floats) -> None:
+def follow_segments(bins: Bins, starts: Floats, ends: Floats, scratch: Ints, results: Floats) -> None:
     """Compare segments, whose ends are rows of u, v and height, with the triangles under them.
 
     A row of `results` gets the parameter at which the segment first meets the mesh, the parameter at which
-    it is farthest from it, and its height above the mesh there. Rows must come filled with infinity, 0 and 0.
+    it is farthest from it, and its height above the mesh there.
+    `scratch` is two rows of zeros, one longer than the triangles.
     """
+    seen, near = scratch[0], scratch[1]
     for k in range(len(starts)):
         p, q = (starts[k, 0], starts[k, 1]), (ends[k, 0], ends[k, 1])
+        # Both lists are made without branches, which the processor could not predict.
+        count = 0
         for row in range(_bin(bins, min(p[1], q[1])), _bin(bins, max(p[1], q[1])) + 1):
             west, east = _extent(bins, row, p, q)
             first, last = row * bins.side + _bin(bins, west), row * bins.side + _bin(bins, east)
-            for entry in range(bins.starts[first], bins.starts[last + 1]):
-                if _straddles(bins, bins.entries[entry], p, q):
-                    _meet(bins, bins.entries[entry], starts[k], ends[k], results[k])
+            for triangle in bins.entries[bins.starts[first] : bins.starts[last + 1]]:
+                near[count] = triangle
+                count += seen[triangle] != k + 1
+                seen[triangle] = k + 1
+        kept = 0
+        for triangle in near[:count]:
+            near[kept] = triangle
+            kept += _may_touch(bins, triangle, p, q)
+        start, end = (p[0], p[1], starts[k, 2]), (q[0], q[1], ends[k, 2])
+        found = (np.inf, 0.0, 0.0)
+        for triangle in near[:kept]:
+            found = _meet(bins, triangle, start, end, found)
+        results[k, 0], results[k, 1], results[k, 2] = found

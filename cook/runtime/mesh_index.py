@@ -8,7 +8,7 @@ import numpy as np
 from cook.arrays import Floats, Ints
 from cook.runtime import kernels
 from cook.runtime.loader import memory_of
-from cook.tiling import Rect
+from cook.tiling import QUANT_MAX, Rect
 from formats.quantized_mesh import Tile
 
 _BINS_PER_TRIANGLE = 1.0
@@ -28,7 +28,8 @@ class MeshIndex:
 
     def __init__(self, tile: Tile, rect: Rect) -> None:
         self.tile, self.rect = tile, rect
-        self._bins = _make_bins(tile)
+        self._bins, area = _make_bins(tile)
+        self.is_whole = area == QUANT_MAX**2  # Whether it has ground all over the tile.
         added = (self._bins.heights, self._bins.starts, self._bins.entries)
         self.bytes = memory_of(tile) + sum(array.nbytes for array in added)
 
@@ -53,13 +54,15 @@ class MeshIndex:
 
     def follow(self, starts: Floats, ends: Floats) -> SegmentResult:
         """Compare segments within the tile, whose ends are rows of x, y and height, with the mesh."""
-        results = np.tile([np.inf, 0.0, 0.0], (len(starts), 1))
+        results = np.empty((len(starts), 3))
         p, q = (np.column_stack([*self.rect.to_uv(a[:, 0], a[:, 1]), a[:, 2]]) for a in (starts, ends))
-        kernels.follow_segments(self._bins, p, q, results)
+        scratch = np.zeros((2, len(self.tile.triangles) + 1), np.int32)
+        kernels.follow_segments(self._bins, p, q, scratch, results)
         return SegmentResult(*results.T)
 
 
-def _make_bins(tile: Tile) -> kernels.Bins:
+def _make_bins(tile: Tile) -> tuple[kernels.Bins, float]:
+    """The bins, and the triangles' total area in u and v."""
     count, nothing = len(tile.triangles), np.empty(0, np.int32)
     side = min(1024, math.ceil(math.sqrt(_BINS_PER_TRIANGLE * count + 1)))
     while True:
@@ -72,5 +75,4 @@ def _make_bins(tile: Tile) -> kernels.Bins:
         side //= 2
     starts = (np.cumsum(sizes) - sizes).astype(np.int32)
     bins = bins._replace(starts=starts, entries=np.empty(starts[-1], np.int32))
-    kernels.bin_triangles(bins, starts.copy(), False)
-    return bins
+    return bins, kernels.bin_triangles(bins, starts.copy(), False)
