@@ -2,10 +2,10 @@
 
 import hashlib
 import os
+import sys
 import uuid
 from collections.abc import Iterable
 from itertools import chain, islice
-from operator import attrgetter
 from pathlib import Path
 
 from cook.errors import writing
@@ -16,16 +16,42 @@ OUTLINE = "outline.geojson"  # Of a site alone.
 _FEW_FILES = 32  # Flushing more, one by one, takes longer than flushing all that the system holds.
 
 Signature = list[int]
-_signature_of = attrgetter("st_size", "st_mtime_ns", "st_mtime_ns" if os.name == "nt" else "st_ctime_ns")
+
+if sys.platform == "win32":
+    import ctypes
+    from ctypes.wintypes import DWORD, HANDLE, LPCWSTR, LPVOID
+
+    _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
+    _kernel32.CreateFileW.argtypes = LPCWSTR, DWORD, DWORD, LPVOID, DWORD, DWORD, HANDLE
+    _kernel32.CreateFileW.restype = ctypes.c_ssize_t
+    _READ_ATTRIBUTES, _SHARE_ALL, _OPEN_EXISTING, _FOLDERS_TOO = 0x80, 7, 3, 0x02000000
+    _BASIC_INFO, _CHANGE_TIME = 0, 3  # FILE_BASIC_INFO is four times and the attributes.
+
+    def _signature_of(path: str | Path) -> tuple[int, int, int]:
+        """On Windows `st_ctime` is when a file was made, so the change time is asked of the system."""
+        status, info = os.stat(path), (ctypes.c_int64 * 5)()
+        handle = _kernel32.CreateFileW(
+            os.fspath(path), _READ_ATTRIBUTES, _SHARE_ALL, None, _OPEN_EXISTING, _FOLDERS_TOO, None
+        )
+        if handle != -1:  # Otherwise the time stays 0, as on a file system that keeps none.
+            _kernel32.GetFileInformationByHandleEx(HANDLE(handle), _BASIC_INFO, info, ctypes.sizeof(info))
+            _kernel32.CloseHandle(HANDLE(handle))
+        return status.st_size, status.st_mtime_ns, info[_CHANGE_TIME]
+
+else:
+
+    def _signature_of(path: str | Path) -> tuple[int, int, int]:
+        status = os.stat(path)
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def signature(path: str | Path) -> Signature | None:
     """A file's size, modification time and status change time; None if there is no such file.
 
-    Unlike the modification time, the last cannot be set back. Windows does not report it.
+    Unlike the modification time, the last cannot be set back.
     """
     try:
-        return list(_signature_of(os.stat(path)))
+        return list(_signature_of(path))
     except OSError:
         return None
 
@@ -33,7 +59,7 @@ def signature(path: str | Path) -> Signature | None:
 def have_signatures(paths: Iterable[str], signatures: Iterable[tuple[int, ...]]) -> bool:
     """Whether each file has its signature. It is a little quicker than `signature` of each."""
     try:
-        return list(map(_signature_of, map(os.stat, paths))) == list(signatures)
+        return list(map(_signature_of, paths)) == list(signatures)
     except OSError:
         return False
 
