@@ -24,9 +24,7 @@ def codec() -> Any:
     try:
         import meshopt
     except ImportError:
-        raise FormatError(
-            'meshopt compression needs the extra `meshopt`; in a clone of cook, run: pip install ".[meshopt]"'
-        ) from None
+        raise FormatError("meshopt compression needs the extra `meshopt`; run: pip install meshopt") from None
     return meshopt
 
 

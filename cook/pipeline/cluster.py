@@ -31,7 +31,7 @@ def connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler needs Dask; in a clone, run: pip install '.[cluster]'") from None
+        raise InputError("--scheduler needs the extra `cluster`; run: pip install distributed") from None
     try:
         return Client(address, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -74,9 +74,7 @@ class Bucket:
             with self._errors(""):
                 self._client(None)
         except ImportError:
-            raise InputError(
-                f'{address}: needs the extra `publish`; in a clone of cook, run: pip install ".[publish]"'
-            ) from None
+            raise InputError(f"{address}: needs the extra `publish`; run: pip install obstore") from None
 
     def _new_client(self, upload_seconds: int | None) -> Any:
         """A download may take any time while bytes arrive. An upload shows no progress, so it has a limit."""

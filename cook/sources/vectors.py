@@ -169,8 +169,8 @@ def _offline_pyogrio(copy: Path) -> Iterator[Any]:
         import pyogrio.raw
     except ImportError:
         raise FormatError(
-            f'reading {copy.suffix} files needs pyogrio; run pip install ".[vectors]" in a clone of cook, '
-            "or convert the file to GeoJSON"
+            f"reading {copy.suffix} files needs the extra `vectors`; "
+            "convert the file to GeoJSON, or run: pip install pyogrio"
         ) from None
     with _GDAL_LOCK, warnings.catch_warnings(action="ignore"):
         before = {key: pyogrio.get_gdal_config_option(key) for key in _GDAL_OPTIONS}

@@ -234,4 +234,4 @@ def test_a_missing_bucket_is_named(cli, s3, monday):
 
 def test_a_missing_extra_is_named(cli, monday, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "obstore", None)
-    assert 'pip install ".[publish]"' in cli("publish", monday, tmp_path / "site").err
+    assert "pip install obstore" in cli("publish", monday, tmp_path / "site").err

@@ -269,7 +269,7 @@ def test_meshopt_takes_under_a_third_of_the_bytes_and_damage_is_a_format_error(t
 
 def test_meshopt_names_its_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "meshopt", None)
-    with pytest.raises(InputError, match=r"pip install .*\[meshopt\]"):
+    with pytest.raises(InputError, match="pip install meshopt"):
         cook(write_asset(tmp_path, np.eye(9)), tmp_path / "out", settings=MESHOPT, **FORMAT)
 
 

@@ -85,7 +85,7 @@ def _extra(module: str, what: str) -> Any:
         return importlib.import_module(module)
     except ImportError:
         raise FormatError(
-            f'reading {what} needs {module}; run pip install ".[points]" in a clone of cook'
+            f"reading {what} needs the extra `points`; run: pip install ezdxf laspy lazrs"
         ) from None
 
 
