@@ -8,8 +8,8 @@ import numpy as np
 from cook.attributes.attribute import TileData
 from cook.editing.asset import Asset
 from cook.encoders.encoder import Contents, Credits, EncodedTile, version_query
+from cook.encoders.height_images import HeightImages
 from cook.errors import InputError
-from cook.lod.height_images import HeightImages
 from cook.surface.sea_level import on_the_globe
 from cook.tiling import xyz
 from cook.workspace import Workspace
