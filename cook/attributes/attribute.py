@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import ClassVar, Protocol
 
 from cook.arrays import Array
-from cook.lod.context import TileInput
+from cook.lod.tile_input import TileInput
 from cook.meshing.tile_mesh import TileMesh
 
 

@@ -15,8 +15,8 @@ from cook.attributes.attribute import TileData
 from cook.attributes.water import WaterMask
 from cook.editing.contours import area_below
 from cook.editing.water.bodies import Body, inland_bodies
-from cook.lod.context import TileInput
 from cook.lod.job import MeshJob
+from cook.lod.tile_input import TileInput
 from cook.meshing.tile_mesh import TileMesh
 from cook.runtime.cut import clip_mesh
 from cook.runtime.decks import deck_triangles

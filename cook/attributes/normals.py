@@ -14,7 +14,7 @@ import numpy as np
 from cook.arrays import Array, Floats, Ints
 from cook.attributes.attribute import TileData
 from cook.jit import inline, kernel
-from cook.lod.context import TileInput
+from cook.lod.tile_input import TileInput
 from cook.tiling import QUANT_MAX, Tiling
 from formats.quantized_mesh import pack_normals
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from cook.arrays import Array, Bools, Floats
 from cook.attributes.attribute import TileData
-from cook.lod.context import TileInput
+from cook.lod.tile_input import TileInput
 from cook.surface.bilinear import bilinear
 from cook.tiling import QUANT_MAX
 

@@ -11,7 +11,8 @@ from cook.attributes.paint import Materials, Splats
 from cook.attributes.water import WaterMask
 from cook.editing.asset import Asset
 from cook.encoders.encoder import Contents, EncodedTile, describe_layer, paint_border_vertices
-from cook.lod.context import BuildContext, TileInput
+from cook.lod.context import BuildContext
+from cook.lod.tile_input import TileInput
 from cook.lod.tree import MeshTree
 from cook.meshing.input import MeshInput
 from cook.meshing.tile_mesh import TileMesh

@@ -21,8 +21,8 @@ from cook.editing.asset import Asset
 from cook.encoders.encoder import Contents, EncodedTile, as_copyright, describe_layer, paint_border_vertices
 from cook.errors import reading
 from cook.files import OUTLINE
-from cook.lod.context import TileInput
 from cook.lod.pyramid import MAX_LEVELS
+from cook.lod.tile_input import TileInput
 from cook.lod.tree import MeshTree
 from cook.meshing.input import MeshInput
 from cook.meshing.tile_mesh import TileMesh

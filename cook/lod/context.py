@@ -1,4 +1,4 @@
-"""What the stages of a tile read: the ground of the whole build, and the part of it under one tile."""
+"""What all the tiles of a build share: the terrain, and what is prepared from the whole of it."""
 
 import threading
 from dataclasses import dataclass
@@ -6,18 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from cook.arrays import Floats
-from cook.lazy import lazy
-from cook.lod.quadtree import Block, MinMaxQuadtree
+from cook.lod.quadtree import MinMaxQuadtree
 from cook.runtime.base_tileset import BaseTileset
 from cook.store import Arrays, Store
-from cook.surface.areas import covers, meets
 from cook.surface.boundary import Boundary, trace_boundary
 from cook.surface.falloff import Falloff, LevelBase
-from cook.surface.patch import Patch
 from cook.surface.stored_reads import StoredReads
 from cook.surface.terrain import Terrain
-from cook.tiling import TileId
 from cook.workspace import digest
 
 _TRACING = threading.Lock()
@@ -25,7 +20,7 @@ _TRACING = threading.Lock()
 
 @dataclass
 class BuildContext:
-    """What all the tiles of a build share. It is sent to each worker once."""
+    """It is sent to each worker once."""
 
     terrain: Terrain
     store: Store
@@ -59,64 +54,3 @@ class BuildContext:
         return digest(
             "boundary", terrain.tiling, terrain.lattice_depths, terrain.digests(terrain.tiling.bounds)
         )
-
-
-class TileInput:
-    """The ground under one tile. Nothing is read until it is asked for."""
-
-    def __init__(self, context: BuildContext, tile: TileId) -> None:
-        self.context, self.terrain, self.tiling = context, context.terrain, context.terrain.tiling
-        self.id, self.rect = tile, self.tiling.rect(tile)
-        self.reads = StoredReads(self.terrain, context.store)
-        self.cells = context.quadtree.cells  # Of the overview grid, across an unclipped tile.
-        # A tile at the edge of a local tiling is clipped to this fraction of its level's width and height.
-        width, height = self.tiling.span(tile.level)
-        self.fractions = (_fraction(self.rect.width, width), _fraction(self.rect.height, height))
-
-    @lazy
-    def patch(self) -> Patch | None:
-        """The samples under the tile and its halo; None if they are too many to read at once."""
-        quadtree = self.context.quadtree
-        return self.terrain.patch(quadtree.with_halo(self.id)) if quadtree.is_readable(self.id) else None
-
-    @lazy
-    def block(self) -> Block | None:
-        """The tile's block of the min/max quadtree, if it has no `patch`."""
-        return None if self.patch else self.context.quadtree.get(self.id)
-
-    @lazy
-    def level_height(self) -> float | None:
-        """The height of the data, if that is level and fills the tile and its halo, as at sea."""
-        if not self.patch or (height := self.patch.level_height()) is None:
-            return None
-        halo, slivers = self.context.quadtree.with_halo(self.id), self.terrain.slivers
-        return (
-            height if covers(self.terrain.ground, halo) and not (slivers and meets(slivers, halo)) else None
-        )
-
-    @lazy
-    def overview(self) -> Floats:
-        """The overview grid: heights at the level's scale, with one more node all round. NaN off the data."""
-        if self.level_height is not None:
-            return np.full((self.cells + 3, self.cells + 3), self.level_height)
-        x, y = self.context.quadtree.node_positions(self.id, margin=1)
-        if self.block is None:
-            return self.kept_heights(x, y[:, None])
-        overview = np.pad(self.block.nodes, 1)
-        x, y = np.broadcast_arrays(x, y[:, None])
-        for side in (np.s_[0], np.s_[-1], np.s_[1:-1, 0], np.s_[1:-1, -1]):
-            overview[side] = self.terrain.clipped(self.reads.heights(x[side], y[side]), x[side], y[side])
-        return overview
-
-    def kept_heights(self, x: Floats, y: Floats) -> Floats:
-        """`data_heights`, but NaN in holes and outside the clip too."""
-        return self.terrain.clipped(self.data_heights(x, y), x, y)
-
-    def data_heights(self, x: Floats, y: Floats) -> Floats:
-        """The bilinear surface of the samples, in holes too; NaN off the data."""
-        return (self.patch or self.terrain).heights(x, y)
-
-
-def _fraction(part: float, whole: float) -> float:
-    """`part` over `whole`, but exactly 1 where they differ only by rounding."""
-    return 1.0 if part > whole * (1 - 1e-6) else part / whole

@@ -9,8 +9,9 @@ from cook.arrays import Array, Bools, Floats
 from cook.geometry import clip_to_box
 from cook.lazy import lazy
 from cook.lines.crossings import find_crossings, split
-from cook.lod.context import BuildContext, TileInput
+from cook.lod.context import BuildContext
 from cook.lod.job import MeshJob
+from cook.lod.tile_input import TileInput
 from cook.meshing.control_points import NO_POINTS, ControlPoints
 from cook.meshing.nodes import NO_NODES, Nodes, fill_nodes
 from cook.runtime.base_tileset import BaseTileset

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Array, Floats
-from cook.lod.context import TileInput
+from cook.lod.tile_input import TileInput
 from cook.surface.falloff import NODE_LEVELS, NODE_REACH
 from cook.surface.ground import FALLOFF, TileGround
 from cook.tiling import QUANT_MAX

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from cook.attributes.attribute import Attribute
 from cook.encoders.encoder import Encoder
 from cook.lazy import lazy
-from cook.lod.context import BuildContext, TileInput
+from cook.lod.context import BuildContext
 from cook.lod.job import MeshJob
+from cook.lod.tile_input import TileInput
 from cook.lod.tree import Job
 from cook.meshing.input import MeshInput
 from cook.meshing.tile_mesh import TileMesh, mesh_tile
