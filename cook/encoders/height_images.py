@@ -136,6 +136,9 @@ class HeightImages(BuildContext):
     def entries(self, tile: TileId) -> list[str]:
         return [self._key(child) for child in self.children(tile)]
 
+    def notes(self) -> list[str]:
+        return []
+
     def pixels(self, tile: TileId) -> Arrays:
         """A tile's heights, as `steps` of `step` units each, and its `figures`: bound, error and RMS."""
         return self.store.fetch(self._key(tile), lambda: self._render(tile))

@@ -10,6 +10,7 @@ from cook.lod.constraints import LevelLines
 from cook.lod.context import BuildContext
 from cook.lod.coverage import SourceCoverage
 from cook.lod.job import CopyJob, EdgeSettings, MeshJob
+from cook.lod.notes import describe_ground
 from cook.lod.pyramid import MAX_LEVELS, Pyramid
 from cook.runtime.base_tileset import BaseTileset, tiles_around
 from cook.sources.grid import GeoTransform
@@ -63,6 +64,9 @@ class TileTree(Protocol):
 
     def entries(self, tile: TileId) -> list[str]:
         """The keys of what `prepare` keeps in the store for one tile."""
+
+    def notes(self) -> list[str]:
+        """What the user should know of the ground, once it is cooked."""
 
 
 class _Demands(NamedTuple):
@@ -185,6 +189,9 @@ class MeshTree:
         quadtree = self.context.quadtree
         blocks = [] if quadtree.is_readable(tile) else [tile, *tile.children]
         return [quadtree.key(block) for block in blocks if quadtree.has_samples(block)]
+
+    def notes(self) -> list[str]:
+        return list(describe_ground(self.context, self.pyramid))
 
     def _final(self, tile: TileId) -> list[SourceCoverage]:
         """The sources in or near a tile for which it is on the finest level."""

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from cook.errors import BoundError
 from cook.files import Signature, file_hash, signature
-from cook.lod.tree import MeshTree
 from cook.meshing.tile_mesh import CannotHoldBound, Refusal
 from cook.pipeline import messages
 from cook.pipeline.database import tile_number
@@ -78,8 +77,7 @@ def cook(
             workspace.progress("cooking", done := done + len(cooked) + len(refused), total)
     _enter(ledger, waiting)
     if refusals:
-        assert isinstance(planner.tree, MeshTree)
-        raise BoundError(messages.describe_refusals(report.name, planner.tree, refusals))
+        raise BoundError(messages.describe_refusals(report.name, planner.tree.context, refusals))
 
 
 def _enter(ledger: Ledger, staged: list[_Staged]) -> None:

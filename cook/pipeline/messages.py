@@ -3,25 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-import shapely
-
-from cook.lod.pyramid import MAX_VERTICES
-from cook.lod.tree import MeshTree
-from cook.lod.walls import describe_walls
+from cook.lod.context import BuildContext
+from cook.lod.pyramid import MAX_VERTICES, Pyramid
 from cook.meshing.tile_mesh import Refusal
 from cook.pipeline.records import Records
-from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, STEPS_THAT_FIT
 
-_PLATEAU = 200.0  # Metres.
-_MISFIT = 15.0  # Metres. More than a world DEM is commonly off by.
-_EDGE_PROBES = 32
 
-
-def notes(tree: MeshTree, records: Records, triangles: int) -> Iterator[str]:
-    yield from describe_walls(tree.pyramid)
-    yield from _describe_misfit(tree) if tree.base else _describe_plateau(tree.terrain)
+def notes(records: Records, triangles: int) -> Iterator[str]:
     if doubled := records.doubled():
         count, worst = doubled
         yield (
@@ -45,44 +34,17 @@ def notes(tree: MeshTree, records: Records, triangles: int) -> Iterator[str]:
         )
 
 
-def _describe_plateau(terrain: Terrain) -> Iterator[str]:
-    """A note if the whole edge of the data is far above the default base."""
-    tiles, box = terrain.asset.recipe.tiles, terrain.box
-    if not terrain.has_falloff or "base_height" in tiles.model_fields_set or box.width >= 359:
-        return
-    along = np.linspace(0, 1, _EDGE_PROBES, endpoint=False)
-    x, y = shapely.get_coordinates(
-        shapely.line_interpolate_point(terrain.ground.boundary, along, normalized=True)
-    ).T
-    sea = terrain.asset.base_datum.at(x, y) if terrain.asset.base_datum else 0
-    lowest = np.fmin.reduce(terrain.heights(x, y) - sea)
-    if lowest > _PLATEAU:
-        yield (
-            f"the edge of the data is about {lowest:,.0f} m or more above the ground around it, so it stands "
-            f"on a plateau; `tiles.base_height = {lowest:.0f}` raises that ground"
-        )
-
-
-def _describe_misfit(tree: MeshTree) -> Iterator[str]:
-    """A note if most of the data's edge is well above or below the base, as when their datums differ."""
-    rises = tree.context.falloff.boundary.segments[..., 2]
-    if rises.size and abs(rise := float(np.median(rises))) > _MISFIT:
-        yield (
-            f"the edge of the data is typically {abs(rise):,.0f} m {'above' if rise > 0 else 'below'} "
-            "tiles.base, whose heights are taken as ellipsoidal; check that their datums agree"
-        )
-
-
-def describe_refusals(name: str, tree: MeshTree, refusals: Sequence[Refusal]) -> str:
+def describe_refusals(name: str, context: BuildContext, refusals: Sequence[Refusal]) -> str:
     """The tile that is furthest from its bound, the cause, and the setting that would let it cook."""
-    worst, terrain = max(refusals, key=lambda each: each.fitting_bound / each.bound), tree.terrain
+    terrain, pyramid = context.terrain, Pyramid(context)
+    worst = max(refusals, key=lambda each: each.fitting_bound / each.bound)
     fitting = max(
         each.fitting_bound for each in refusals if (each.bound, each.zone) == (worst.bound, worst.zone)
     )
     digit = 10 ** (math.floor(math.log10(fitting)) - 1)
     enough = f"{math.ceil(fitting / digit) * digit:g}"
-    in_tile = tree.pyramid.sources_in(worst.tile)
-    sources = zip(tree.pyramid.sources, terrain.asset.layers, strict=True)
+    in_tile = pyramid.sources_in(worst.tile)
+    sources = zip(pyramid.sources, terrain.asset.layers, strict=True)
     layer = next(
         (layer for source, layer in sources if source in in_tile and layer.max_error == worst.bound), None
     )

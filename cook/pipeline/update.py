@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from cook.editing.asset import Asset
 from cook.encoders.encoder import open_encoder
 from cook.errors import OutputError
-from cook.lod.tree import MeshTree
 from cook.pipeline import cooking, database, messages
 from cook.pipeline.database import tile_number
 from cook.pipeline.estimate import estimate
@@ -65,8 +64,8 @@ class Update:
         self._explain(cooking.cook(planner, self._batches, self._workspace, self._ledger, report))
         index, report.levels = stage_index(planner, self._ledger)
         self._count_cooked()
-        if isinstance(planner.tree, MeshTree):
-            report.notes += messages.notes(planner.tree, self._records, report.triangles)
+        report.notes += planner.tree.notes()
+        report.notes += messages.notes(self._records, report.triangles)
         return index
 
     def estimate(self) -> None:
