@@ -32,7 +32,7 @@ class _Columns(NamedTuple):
     width: int  # No row has a cell past this many.
 
 
-class _Batch(NamedTuple):
+class _Lines(NamedTuple):
     first_line: int
     text: str  # Whole rows.
 
@@ -68,7 +68,7 @@ def _read_lines(text: IO[str]) -> str:
     return (lines + rest).rstrip("\x1a").translate(_CHARACTERS)
 
 
-def _batches(text: IO[str], layout: _Columns) -> Iterator[_Batch]:
+def _batches(text: IO[str], layout: _Columns) -> Iterator[_Lines]:
     """The text below the header. A quoted cell may span lines, and is never cut."""
     quoted_cell = re.compile(rf'"(?<![^\n {layout.delimiter}]")(?:[^"]++|"")*+("?)')
     text.seek(0)
@@ -82,7 +82,7 @@ def _batches(text: IO[str], layout: _Columns) -> Iterator[_Batch]:
             lines += more
             if len(lines) > 64 * _BATCH:
                 raise FormatError(f"not a table: a quote after line {line} is never closed")
-        yield _Batch(line, lines)
+        yield _Lines(line, lines)
         line += lines.count("\n")
 
 
@@ -98,7 +98,7 @@ def _read_plain(text: str, layout: _Columns, mark: str) -> NDArray[np.float64] |
     return points if np.isfinite(points).all() else None
 
 
-def _cells(batch: _Batch, layout: _Columns) -> Iterator[tuple[int, str]]:
+def _cells(batch: _Lines, layout: _Columns) -> Iterator[tuple[int, str]]:
     """The two coordinates of each row, each with its line."""
     for line, row in rows(batch.text, layout.delimiter, batch.first_line):
         if any(row[layout.width :]):
@@ -109,7 +109,7 @@ def _cells(batch: _Batch, layout: _Columns) -> Iterator[tuple[int, str]]:
             yield line, row[column] if column < len(row) else ""
 
 
-def _telling_cells(batches: Iterable[_Batch], layout: _Columns) -> Iterator[tuple[int, str]]:
+def _telling_cells(batches: Iterable[_Lines], layout: _Columns) -> Iterator[tuple[int, str]]:
     """The cells to find the decimal mark by. A batch of plain numbers has no comma, so a few of its do."""
     for batch in batches:
         is_plain = _read_plain(batch.text, layout, ".") is not None

@@ -44,7 +44,7 @@ def _describe_walls(pyramid: Pyramid) -> Iterator[str]:
 
 
 def _wall_heights(terrain: Terrain, index: int, x: Floats, y: Floats) -> Floats:
-    """How far a source is from those under it, at each point; 0 where it does not win or has none under it."""
+    """How far a source is from those under it, at each point; 0 unless it wins over one there."""
     upper, lower = Views(terrain.views[index : index + 1]), Views(terrain.views[index + 1 :])
     walls = np.zeros(x.size)
     for rect, chosen in terrain.clusters(x, y):

@@ -20,7 +20,7 @@ from cook.lod.context import BuildContext
 from cook.lod.coverage import SourceCoverage, source_coverages
 from cook.lod.curvature import min_bound
 from cook.runtime.base_tileset import changes
-from cook.surface.areas import Boundary, covers, prepare
+from cook.surface.areas import AreaKeys, covers, prepare
 from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.tiling.globe import assumed_error
 from cook.workspace import digest
@@ -51,7 +51,7 @@ class Pyramid:
         for source in self._present:
             prepare(source.area)
         self._index = shapely.STRtree([source.area for source in self._present])
-        self._boundaries = {id(source): Boundary(source.area) for source in self._present}
+        self._area_keys = {id(source): AreaKeys(source.area) for source in self._present}
         self._falloff_width = context.falloff.width if terrain.has_falloff else 0.0
         self._walls = context.boundary.steeper_than(_WALL) if terrain.has_falloff else None
         self._base = context.base
@@ -141,7 +141,7 @@ class Pyramid:
         """A key for all that decides which tiles there are in `rect`, and their bounds."""
         rects = self._turned(rect)
         areas = [
-            (digest(*map(self._boundaries[id(source)].key, rects)), *source[1:])
+            (digest(*map(self._area_keys[id(source)].key, rects)), *source[1:])
             for source in self.sources_near(rect)
         ]
         inland = not self.terrain.has_falloff or all(covers(self.terrain.ground, one) for one in rects)

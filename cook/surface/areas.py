@@ -42,8 +42,8 @@ def shape_in(area: Any, rect: Rect) -> bytes:
     return b"all" if covers(area, rect) else shapely.normalize(shapely.intersection(area, _outline(rect))).wkb
 
 
-class Boundary:
-    """The segments that bound an area. Their keys are much quicker than `shape_in` if they are many."""
+class AreaKeys:
+    """Keys for parts of one area, made of its boundary's segments. For many parts, `shape_in` is slower."""
 
     def __init__(self, area: Any) -> None:
         rings = shapely.get_rings(polygons_of(shapely.normalize(area)))  # The ground is then on their right.

@@ -10,8 +10,8 @@ import shapely
 from cook.arrays import Bools, Floats, Ints
 from cook.lazy import lazy
 from cook.surface.areas import covers
+from cook.surface.sheets import GridSheet, SurveySheet
 from cook.surface.sheets import Samples as Samples
-from cook.surface.sheets import Sheet, SurveySheet
 from cook.surface.view import Views, boxes_meeting
 from cook.tiling import Rect
 
@@ -26,7 +26,7 @@ class Patch:
         """`views` are the sources, the winner first, and `kept` is what holes and clipping leave, if any."""
         self._kept = kept
         self._sheets = [
-            (SurveySheet if view.survey else Sheet)(source, view, part)
+            (SurveySheet if view.survey else GridSheet)(source, view, part)
             for source, view in views.near(rect)
             for part in view.parts(rect)
         ]
@@ -117,7 +117,7 @@ class Patch:
         source[np.isnan(heights)] = -1
         return heights.reshape(shape), source.reshape(shape)
 
-    def _winners(self, rank: int) -> list[Sheet]:
+    def _winners(self, rank: int) -> list[GridSheet]:
         """The sheets before one that may overlap it."""
         if len(self._sheets) <= _FEW_SHEETS:
             return self._sheets[:rank]

@@ -6,10 +6,10 @@ import numpy as np
 
 from cook.arrays import Bools, Floats, Ints
 from cook.editing.edited import EditedGrid
+from cook.jit import kernel
 from cook.lazy import lazy
 from cook.sources.surveys.survey import SurveyGrid
 from cook.surface.bilinear import OVERHANG, bilinear
-from cook.surface.gather import gather
 from cook.surface.view import Part, View
 from cook.tiling import Rect
 
@@ -31,7 +31,7 @@ class Samples(NamedTuple):
         return Samples._make(column[keep] for column in self)
 
 
-class Sheet:
+class GridSheet:
     """A window of a grid. The ground is bilinear between its samples."""
 
     def __init__(self, source: int, view: View, part: Part) -> None:
@@ -50,11 +50,11 @@ class Sheet:
         rect = self.view.counted_in(self.part, rect.grown(*(size * _ON_THE_LINE for size in self.view.cell)))
         x, y, heights = self.points
         if chosen is None:
-            (x, y, heights), indices = gather(heights, x, y, rect)
+            (x, y, heights), indices = _gather(heights, x, y, rect)
         else:
             cell = np.unravel_index(indices := np.flatnonzero(chosen), heights.shape)
             x, y = (np.broadcast_to(each, heights.shape)[cell] for each in (x, y))
-            (x, y, heights), inside = gather(heights[cell], x, y, rect)
+            (x, y, heights), inside = _gather(heights[cell], x, y, rect)
             indices = indices[inside]
         level = self._are_level(indices) if find_level else np.zeros(x.size, bool)
         return Samples(x, y, heights, level, np.full(x.size, self.source, np.int32), indices)
@@ -74,7 +74,7 @@ class Sheet:
         return bilinear(values, self.part.window.top, self.part.window.left, column, row)
 
 
-class SurveySheet(Sheet):
+class SurveySheet(GridSheet):
     """A window of a survey. The ground is its triangles, and its samples are the surveyed points.
 
     Datums, blends and steps work on the survey's grid, and the triangles move as that does. What they have
@@ -146,3 +146,28 @@ def _all_of(flags: Bools, run: int, axis: int) -> Bools:
     for _ in range(run - 1):
         flags = flags[1:] & flags[:-1] if axis == 0 else flags[:, 1:] & flags[:, :-1]
     return flags
+
+
+def _gather(heights: Floats, x: Floats, y: Floats, rect: Rect) -> tuple[Floats, Ints]:
+    """The samples in `rect`: rows of x, y and height, and their flat indices. `x` and `y` broadcast."""
+    found, indices = np.empty((3, heights.size)), np.empty(heights.size, np.int64)
+    (heights, x, y), (xs, ys, zs) = np.atleast_2d(heights, x, y), found
+    count = _gather_into(heights, x, y, np.array(rect, float), xs, ys, zs, indices)
+    return found[:, :count], indices[:count]
+
+
+@kernel
+def _gather_into(
+    heights: Floats, x: Floats, y: Floats, rect: Floats, xs: Floats, ys: Floats, zs: Floats, indices: Ints
+) -> int:
+    west, south, east, north = rect[0], rect[1], rect[2], rect[3]
+    rows, columns = np.uint64(heights.shape[0]), np.uint64(heights.shape[1])  # Unsigned indices are quicker.
+    x_by_row, y_by_column, count = np.uint64(len(x) > 1), np.uint64(y.shape[1] != 1), np.uint64(0)
+    for i in range(rows):
+        if not (y_by_column or south <= y[i, 0] <= north):
+            continue
+        for j in range(columns):
+            px, py, z = x[i * x_by_row, j], y[i, j * y_by_column], heights[i, j]
+            xs[count], ys[count], zs[count], indices[count] = px, py, z, i * columns + j
+            count += np.uint64((west <= px) & (px <= east) & (south <= py) & (py <= north) & (z == z))
+    return int(count)

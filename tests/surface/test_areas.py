@@ -2,14 +2,14 @@
 
 import shapely
 
-from cook.surface.areas import Boundary
+from cook.surface.areas import AreaKeys
 from cook.tiling import Rect
 
 RECT = Rect(-1, 4.5, 1, 5.5)
 
 
 def key(area, rect=RECT):
-    return Boundary(area.segmentize(1)).key(rect)
+    return AreaKeys(area.segmentize(1)).key(rect)
 
 
 def test_a_boundarys_key_changes_with_the_area_in_the_rectangle_alone():
