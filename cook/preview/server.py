@@ -89,6 +89,7 @@ class Server(ThreadingHTTPServer):
     """
 
     request_queue_size = 64
+    allow_reuse_address = sys.platform != "win32"  # There it would let two servers listen on one port.
 
     def __init__(
         self, port: int, terrains: Terrains, token: str | None, cesium: Path | None, origins: Sequence[str]

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -181,6 +182,11 @@ def test_bad_input(cli, folder, tmp_path):
         ):
             status, _, err = cli("serve", *arguments)
             assert status == 2 and words in err
+
+
+def test_a_port_is_not_shared_with_another_preview(cli, serve, folder):
+    status, _, err = cli("serve", folder, "--port", urlsplit(serve(folder).url).port)
+    assert status == 2 and "choose another with --port" in err
 
 
 @needs_signals
