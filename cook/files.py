@@ -3,8 +3,9 @@
 import hashlib
 import os
 import sys
+import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain, islice
 from pathlib import Path
 
@@ -14,6 +15,8 @@ INDEXES = ("layer.json", "tileset.json", "tiles.json")  # Of quantized-mesh, 3D 
 MANIFEST = "manifest.parquet"
 OUTLINE = "outline.geojson"  # Of a site alone.
 _FEW_FILES = 32  # Flushing more, one by one, takes longer than flushing all that the system holds.
+# Seconds between tries to change a file that is in use: two in all. Only Windows refuses such a change.
+_PAUSES = [0.002 * 2**n for n in range(10)] if sys.platform == "win32" else []
 
 Signature = list[int]
 
@@ -85,10 +88,23 @@ def write_atomically(path: Path, data: bytes | Iterable[bytes], *, is_cache: boo
                 file.writelines([data] if isinstance(data, bytes) else data)
             if not is_cache:
                 flush([temporary])
-            os.replace(temporary, path)
+            when_free(os.replace, temporary, path)
         except BaseException:
             temporary.unlink(missing_ok=True)
             raise
+
+
+def when_free(change: Callable[..., None], *paths: str | Path) -> None:
+    """Call `change`, which renames or removes a file, waiting a little for the file's readers to close it.
+
+    A web server may be sending a tile, and a virus scanner opens each new file.
+    """
+    for pause in _PAUSES:
+        try:
+            return change(*paths)
+        except PermissionError:
+            time.sleep(pause)
+    change(*paths)
 
 
 def flush(files: Iterable[Path]) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cook.errors import OutputError, writing
-from cook.files import flush, write_atomically
+from cook.files import flush, when_free, write_atomically
 from cook.inputs import Inputs
 from cook.recipe.discover import StrPath
 from cook.remote import is_url
@@ -60,7 +60,7 @@ def write(file: Path, content: str | bytes | Path | Iterator[str]) -> None:
             with tempfile.TemporaryDirectory(prefix=".cook-", dir=file.resolve().parent) as beside:
                 copy = shutil.copyfile(content, Path(beside, file.name))
                 flush([copy])
-                os.replace(copy, file.resolve())
+                when_free(os.replace, copy, file.resolve())
             return
         parts = map(os.fsencode, [content] if isinstance(content, str | bytes) else content)
         if file.is_symlink() or (file.exists() and not file.is_file()):

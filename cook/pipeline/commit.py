@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from cook.errors import writing
-from cook.files import INDEXES, MANIFEST, Signature, file_hash, flush, signature
+from cook.files import INDEXES, MANIFEST, Signature, file_hash, flush, signature, when_free
 from cook.pipeline.ledger import Ledger, Move, in_the_way
 from cook.pipeline.ownership import UNFINISHED, refuse_links
 from cook.pipeline.staging import Staging
@@ -55,14 +55,14 @@ def commit(
             _move(staging, folder, name)
         for name in _deletions(ledger, index):
             with writing(folder / name):
-                (folder / name).unlink()
+                when_free(os.unlink, folder / name)
             _prune(folder, name)
         with writing(folder):  # The state vouches for these files, so it must not reach the disk first.
             flush(filter(Path.is_file, (folder / name for name, _ in ledger.changes())))
     state.outputs = {name: (signature(f"{folder}/{name}"), content) for name, content in index.items()}
     save()
-    with writing(folder):
-        (folder / UNFINISHED).unlink(missing_ok=True)
+    with writing(folder), suppress(FileNotFoundError):
+        when_free(os.unlink, folder / UNFINISHED)
 
 
 def _index_changes(ledger: Ledger, state: State, index: dict[str, str]) -> dict[str, str]:
@@ -114,14 +114,14 @@ def _move(staging: Staging, folder: Path, name: str) -> None:
         if not os.path.isdir(parent := os.path.dirname(target)):
             os.makedirs(parent, exist_ok=True)
         try:
-            os.replace(source, target)
+            when_free(os.replace, source, target)
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
             copy = _beside(folder / name)  # The cache is on another file system.
             copy.unlink(missing_ok=True)
             shutil.copyfile(source, copy)
-            os.replace(copy, target)
+            when_free(os.replace, copy, target)
 
 
 def _beside(path: Path) -> Path:

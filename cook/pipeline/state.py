@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from cook.errors import InputError, writing
-from cook.files import file_hash, flush, signature, write_atomically
+from cook.files import file_hash, flush, signature, when_free, write_atomically
 from cook.inputs import Inputs
 from cook.pipeline import database
 
@@ -55,7 +55,7 @@ class State:
         """Save the state and a new database, in such an order that a crash leaves the old pair or the new."""
         with writing(path := cache / f"records-{uuid.uuid4().hex[:8]}.sqlite"):
             flush([staged])
-            os.replace(staged, path)
+            when_free(os.replace, staged, path)
         self.records = {"format": database.FORMAT, "name": path.name, "signature": signature(path)}
         self.records["crc"] = database.checksum(path)
         self.save(cache)

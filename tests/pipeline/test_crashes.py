@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -120,6 +121,17 @@ def test_a_real_limit_on_writing(tmp_path, change):
     assert result.returncode == 2
     assert "cannot write: File too large" in result.stderr
     check_recovery(tmp_path, change, output)
+
+
+def test_a_build_waits_for_a_reader_of_its_tiles(tmp_path, change, monkeypatch):
+    """Windows neither replaces nor removes an open file. Here one is closed whenever the build pauses."""
+    output = shutil.copytree(tmp_path / "old", tmp_path / "out")
+    removed = min(contents(output).keys() - contents(tmp_path / "clean").keys())
+    with open(output / removed, "rb") as last, open(output / "0/0/0.qm", "rb") as first:
+        readers, sleep = [last, first], time.sleep
+        monkeypatch.setattr(time, "sleep", lambda pause: readers.pop().close() if readers else sleep(pause))
+        cook(change, output)
+    assert contents(output) == contents(tmp_path / "clean")
 
 
 def test_a_cache_on_another_file_system(tmp_path, change, monkeypatch):

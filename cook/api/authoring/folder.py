@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cook.errors import OutputError, writing
-from cook.files import flush
+from cook.files import flush, when_free
 from formats.terrain_json import ChunkedDocument, Document
 
 N = TypeVar("N", int, float)
@@ -46,7 +46,7 @@ def creating(folder: Path) -> Iterator[Path]:
             flush(filter(Path.is_file, staging.rglob("*")))
             if folder.is_dir():
                 folder.rmdir()  # Fails unless it is still empty.
-            staging.rename(folder)
+            when_free(os.rename, staging, folder)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
