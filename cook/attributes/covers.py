@@ -15,6 +15,7 @@ from cook.attributes.attribute import TileData
 from cook.attributes.water import WaterMask
 from cook.editing.contours import area_below
 from cook.editing.water.bodies import Body, inland_bodies
+from cook.geometry import multipolygon_of, polygons_of
 from cook.lod.job import MeshJob
 from cook.lod.tile_input import TileInput
 from cook.meshing.tile_mesh import TileMesh
@@ -22,7 +23,6 @@ from cook.runtime.cut import clip_mesh
 from cook.runtime.decks import deck_triangles
 from cook.surface.bed_paint import paved_areas
 from cook.surface.decks import decks_in_frame
-from cook.surface.projection import polygons_of
 from cook.tiling import QUANT_MAX, Rect
 from formats.glb_tile import Cover
 from formats.gltf import Material
@@ -92,7 +92,7 @@ def _bodies(tile: TileData) -> Iterator[tuple[Body, Any, Any]]:
     assert water is not None
 
     def in_tile(area: Any) -> Any:
-        near = shapely.multipolygons(polygons_of(shapely.intersection(area, shapely.box(*box))))
+        near = multipolygon_of(shapely.intersection(area, shapely.box(*box)))
         if not near or near.is_empty:
             return None
         on_data = shapely.intersection(terrain.in_frame(near), terrain.ground)
@@ -130,7 +130,7 @@ def _up_to_the_banks(tile: TileInput, mesh: TileMesh, body: Body, area: Any, fri
     vertices, triangles = sheet = _drape(mesh, fringe - area if area else fringe)
     floor, levels = vertices[:, 2].copy(), _levels(tile, body, sheet)
     points = shapely.points(vertices[:, :2])
-    shapely.prepare(outline := shapely.boundary(shapely.multipolygons(polygons_of(fringe))))
+    shapely.prepare(outline := shapely.boundary(multipolygon_of(fringe)))
     at_edge = shapely.dwithin(outline, points, 1) & ~shapely.dwithin(area, points, 1)
     vertices[:, 2] = np.where(at_edge | np.isnan(levels), np.fmin(levels, floor), levels)
     return _welded(vertices[triangles[(vertices[:, 2] > floor)[triangles].any(axis=1)]])
@@ -151,14 +151,14 @@ def _drape(mesh: TileMesh, area: Any) -> _Sheet:
     corners = np.column_stack([mesh.u, mesh.v, mesh.heights()])[mesh.triangles]
     boxes = np.hstack([corners[..., :2].min(axis=1), corners[..., :2].max(axis=1)])
     corners = corners[Rect(*area.bounds).meets(boxes)]
-    area = shapely.multipolygons(polygons_of(area))
+    area = multipolygon_of(area)
 
     # An intersection takes as long as the area is intricate, so each square of triangles gets its own part.
     square = corners[..., :2].mean(axis=1) // _SQUARE @ (1, QUANT_MAX)
     found = [np.empty((0, 3, 3))]
     for some in (corners[square == number] for number in np.unique(square)):
         around = shapely.box(*some[..., :2].min(axis=(0, 1)) - 1, *some[..., :2].max(axis=(0, 1)) + 1)
-        found.append(_cut(some, shapely.multipolygons(polygons_of(shapely.intersection(area, around)))))
+        found.append(_cut(some, multipolygon_of(shapely.intersection(area, around))))
     return _welded(np.vstack(found))
 
 

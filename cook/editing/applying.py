@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cook.editing.chunks import chunk_window, missing_chunks
+from cook.editing.chunks import missing_chunks
 from cook.editing.edited import EditedGrid
 from cook.editing.ground import EditedSurface
 from cook.editing.open_paint import open_paint
@@ -18,6 +18,7 @@ from cook.editing.targets import Nowhere, Region, WholeTarget
 from cook.editing.tool import EditContext, Tool
 from cook.errors import InputError
 from cook.recipe.errors import RecipeErrors
+from cook.sources.assets import chunk_window
 from cook.sources.grid import Grid, Window
 from cook.sources.mosaic import Mosaic
 from cook.tiling import Rect

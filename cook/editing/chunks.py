@@ -7,17 +7,11 @@ from cook.editing.nearby import Area
 from cook.editing.space import TOUCH
 from cook.editing.targets import Region
 from cook.errors import InputError
-from cook.sources.grid import Window
 from cook.tiling import Rect
 from formats.terrain_json import MAX_COORD, ChunkedDocument, Coord
 
 MAX_NEW_CHUNKS = 1 << 15  # For one recipe.
 MAX_NEW_SAMPLES = 1 << 26
-
-
-def chunk_window(document: ChunkedDocument, coord: Coord) -> Window:
-    (x, z), (across, down) = coord, document.chunk_samples
-    return Window(z * (down - 1), z * (down - 1) + down, x * (across - 1), x * (across - 1) + across)
 
 
 def missing_chunks(document: ChunkedDocument, region: Region, planned: dict[Coord, int]) -> list[Coord]:

@@ -13,12 +13,12 @@ from cook.attributes.attribute import TileData
 from cook.attributes.paint import splat_suffixes
 from cook.editing.asset import Asset
 from cook.encoders import FORMATS
+from cook.geometry import polygons_of
 from cook.lod.tree import MeshTree, TileTree
 from cook.meshing.input import MeshInput
 from cook.store import OUTPUT_VERSION
 from cook.surface.decks import decks_in_frame
 from cook.surface.geoid_record import record_geoid
-from cook.surface.projection import polygons_of
 from cook.surface.terrain import Terrain
 from cook.workspace import Workspace
 from formats.layer_json import Layer, Range

@@ -21,6 +21,7 @@ from cook.editing.asset import Asset
 from cook.encoders.encoder import Contents, EncodedTile, as_copyright, describe_layer, paint_border_vertices
 from cook.errors import reading
 from cook.files import OUTLINE
+from cook.geometry import polygons_of
 from cook.lod.pyramid import MAX_LEVELS
 from cook.lod.tile_input import TileInput
 from cook.lod.tree import MeshTree
@@ -29,7 +30,6 @@ from cook.meshing.tile_mesh import TileMesh
 from cook.runtime.buffers import skirt_triangles
 from cook.runtime.frame import to_geodetic
 from cook.surface.bed_paint import has_few_cells
-from cook.surface.projection import polygons_of
 from cook.surface.terrain import Terrain
 from cook.tiling import QUANT_MAX, SIDES, Rect, TileId, Tiling
 from cook.workspace import Workspace

@@ -13,8 +13,11 @@ from cook.arrays import Array, Floats, runs
 from cook.lines.crossings import split_at_grid
 from cook.tiling import QUANT_MAX
 
+_TOLERANCE = QUANT_MAX / 128 / 2  # Half of what is allowed, since a boundary may move diagonally.
+_ON_GLOBE = _TOLERANCE / 4  # About a pixel, since it must meet the rim of a hole in other terrain.
 
-def segments_of(lines: Any) -> Floats:
+
+def cut_at_borders(lines: Any) -> Floats:
     """Line strings as rows of x0, y0, x1, y1, none of which crosses a border."""
     points, owner = shapely.get_coordinates(lines, return_index=True)
     points, owner = split_at_grid(points, owner, QUANT_MAX)
@@ -35,7 +38,10 @@ def bin_by_tile(rows: Array, halo: float) -> dict[tuple[int, int], Array]:
     return {tile: rows[some] - np.tile(tile, 2) * QUANT_MAX for tile, some in found}
 
 
-def lines_of(geometry: Any) -> Any:
-    """The line strings in geometries, as an array; points are left out."""
-    parts = shapely.get_parts(shapely.get_parts(geometry))
-    return parts[(shapely.get_dimensions(parts) == 1) & ~shapely.is_empty(parts)]
+def coarsen(ground: Any, *, on_globe: bool) -> Any:
+    """Close the small holes of polygons in a level's quantised coordinates, and simplify their rings."""
+    tolerance = _ON_GLOBE if on_globe else _TOLERANCE
+    rings, owner = shapely.get_rings(shapely.get_parts(ground), return_index=True)
+    west, south, east, north = shapely.bounds(rings).T
+    keep = (np.diff(owner, prepend=-1) != 0) | (np.maximum(east - west, north - south) > tolerance)
+    return shapely.simplify(shapely.union_all(shapely.polygons(rings[keep], indices=owner[keep])), tolerance)

@@ -7,15 +7,14 @@ import shapely
 
 from cook.arrays import Floats, Ints
 from cook.editing.asset import Breakline
-from cook.lines.boundaries import coarsen
+from cook.geometry import line_strings_of, multipolygon_of, polygons_of
 from cook.lines.crossings import shorten, split_at_grid
-from cook.lines.noding import bin_by_tile, lines_of, segments_of
+from cook.lines.noding import bin_by_tile, coarsen, cut_at_borders
 from cook.lines.snapping import snap_round
 from cook.lod.curvature import max_vertex_spacing
 from cook.lod.job import TileLines
 from cook.lod.pyramid import MAX_LEVELS, Pyramid
 from cook.sources.cache import Recent
-from cook.surface.projection import polygons_of
 from cook.tiling import QUANT_MAX, Rect, TileId, Tiling
 from cook.workspace import digest
 
@@ -104,7 +103,9 @@ class LevelLines:
         )
         longest = self._rules[level].longest
         draped, exact = (
-            _within(shorten(segments_of(_to_level(self._tiling, level, lines)), longest), block * QUANT_MAX)
+            _within(
+                shorten(cut_at_borders(_to_level(self._tiling, level, lines)), longest), block * QUANT_MAX
+            )
             for lines in (draped, exact)
         )
         if level not in self._grounds:
@@ -142,13 +143,11 @@ class LevelLines:
         rings, owner = shapely.get_rings(polygons_of(self._ground), return_index=True)
         points, ring = shapely.get_coordinates(_to_level(self._tiling, level, rings), return_index=True)
         rings = shapely.linearrings(points, indices=ring)
-        ground = shapely.multipolygons(
-            polygons_of(shapely.make_valid(shapely.polygons(rings, indices=owner)))
-        )
+        ground = multipolygon_of(shapely.make_valid(shapely.polygons(rings, indices=owner)))
         finest, on_globe = self._rules[level].is_finest, self._tiling.is_globe
         ground = shapely.simplify(ground, _PRECISION) if finest else coarsen(ground, on_globe=on_globe)
         shapely.prepare(ground)
-        return ground, segments_of(shapely.get_rings(polygons_of(ground)))
+        return ground, cut_at_borders(shapely.get_rings(polygons_of(ground)))
 
 
 def _within(segments: Floats, corners: Floats) -> Floats:
@@ -162,9 +161,7 @@ def _ground_in(ground: Any, tile: TileId) -> Any:
     corner = np.array([tile.x, tile.y]) * QUANT_MAX
     if ground is None or ground.covers(shapely.box(*(corner + 0.25), *(corner + QUANT_MAX - 0.25))):
         return None
-    part = shapely.multipolygons(
-        polygons_of(shapely.intersection(ground, shapely.box(*corner, *(corner + QUANT_MAX))))
-    )
+    part = multipolygon_of(shapely.intersection(ground, shapely.box(*corner, *(corner + QUANT_MAX))))
     return shapely.normalize(
         shapely.transform(part, lambda p: np.round((p - corner) / _PRECISION) * _PRECISION)
     )
@@ -172,7 +169,7 @@ def _ground_in(ground: Any, tile: TileId) -> Any:
 
 def _to_level(tiling: Tiling, level: int, lines: Any) -> Any:
     """Lines of the frame in a level's quantisation units, which are smaller in tiles that `bounds` clips."""
-    points, owner = shapely.get_coordinates(lines_of(lines), return_index=True)
+    points, owner = shapely.get_coordinates(line_strings_of(lines), return_index=True)
     if not len(points):
         return np.empty(0, object)
     corner, span = np.array(tiling.bounds[:2]), np.array(tiling.span(level))

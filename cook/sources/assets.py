@@ -135,15 +135,15 @@ def add_chunks(document: ChunkedDocument, coords: Iterable[Coord]) -> ChunkedDoc
     """A copy with the missing chunks added: at the default height, except on borders with old ones."""
     chunks = dict(document.chunks)
     for x, z in sorted({(int(x), int(z)) for x, z in coords} - chunks.keys()):
-        window = _chunk_window(document, (x, z))
+        window = chunk_window(document, (x, z))
         chunks[x, z] = np.full(window.shape, document.default_height)
         for near in document.chunks.keys() & product((x - 1, x, x + 1), (z - 1, z, z + 1)):
-            theirs = _chunk_window(document, near)
+            theirs = chunk_window(document, near)
             border = window.clipped(theirs)
             chunks[x, z][border.within(window)] = document.chunks[near][border.within(theirs)]
     return replace(document, chunks=chunks)
 
 
-def _chunk_window(document: ChunkedDocument, coord: Coord) -> Window:
+def chunk_window(document: ChunkedDocument, coord: Coord) -> Window:
     across, down = document.chunk_samples
     return moved(Window(0, down, 0, across), coord[1] * (down - 1), coord[0] * (across - 1))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from cook.surface.projection import polygons_of
+from cook.geometry import polygons_of, segments_of
 from cook.surface.view import boxes_meeting
 from cook.tiling import Rect
 
@@ -47,8 +47,8 @@ class AreaKeys:
 
     def __init__(self, area: Any) -> None:
         rings = shapely.get_rings(polygons_of(shapely.normalize(area)))  # The ground is then on their right.
-        points, ring = shapely.get_coordinates(rings, return_index=True)
-        self._area, self._segments = area, np.hstack([points[:-1], points[1:]])[ring[:-1] == ring[1:]]
+        self._area = area
+        self._segments, _ = segments_of(rings)
         x, y = self._segments[:, ::2].T, self._segments[:, 1::2].T
         self._boxes = np.array([np.minimum(*x), np.minimum(*y), np.maximum(*x), np.maximum(*y)])
 

@@ -9,8 +9,8 @@ import shapely
 from cook.arrays import Bytes, Floats
 from cook.editing.paint.painted import Paint
 from cook.editing.paint.step import PaintStep
+from cook.geometry import multipolygon_of
 from cook.surface.materials import cells_across, materials_at, weights_at
-from cook.surface.projection import polygons_of
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect
 
@@ -68,7 +68,7 @@ def _painted_part(terrain: Terrain, rect: Rect, layer: int, area: Any, step: Pai
     Without the `step` that painted it, those are the cells where none of the layer is left.
     """
     assert terrain.paint is not None
-    if not (area := _multipolygon(shapely.intersection(area, shapely.box(*terrain.own_box(rect))))):
+    if not (area := multipolygon_of(shapely.intersection(area, shapely.box(*terrain.own_box(rect))))):
         return None
     area = shapely.intersection(terrain.in_frame(area), shapely.box(*rect))
     if terrain.tiling.is_globe:  # Its mesh goes on beyond the data.
@@ -84,12 +84,8 @@ def _painted_part(terrain: Terrain, rect: Rect, layer: int, area: Any, step: Pai
     else:
         replaced = weights_at(terrain, x, y)[layer] == 0
     area = shapely.difference(area, shapely.union_all(cells[replaced]))
-    area = shapely.transform(_multipolygon(area), lambda xy: np.column_stack(rect.to_uv(*xy.T)))
-    return shapely.normalize(_multipolygon(shapely.set_precision(shapely.make_valid(area), 1)))
-
-
-def _multipolygon(geometry: Any) -> Any:
-    return shapely.MultiPolygon(list(polygons_of(geometry)))
+    area = shapely.transform(multipolygon_of(area), lambda xy: np.column_stack(rect.to_uv(*xy.T)))
+    return shapely.normalize(multipolygon_of(shapely.set_precision(shapely.make_valid(area), 1)))
 
 
 def _painted(terrain: Terrain, paint: Paint) -> Terrain:

@@ -9,11 +9,12 @@ import numpy as np
 import shapely
 
 from cook.arrays import Array, Floats, Ints
+from cook.geometry import line_strings_of, nearest_turn, segments_of
 from cook.jit import kernel
 from cook.sources.hashes import scramble
 from cook.surface.nearest import SegmentTree
 from cook.surface.terrain import Terrain
-from cook.surface.view import View, boxes_meeting, nearest_turn
+from cook.surface.view import View, boxes_meeting
 from cook.tiling import Rect, Tiling
 
 _LONGEST = 0.02  # Degrees. A longer segment would sink noticeably below the ellipsoid.
@@ -75,9 +76,8 @@ def _outline(terrain: Terrain, view: View) -> Floats:
 
 def _segments(lines: Any, longest: float) -> Floats:
     """The lines of a geometry as [segment, end, (x, y)], with none longer than `longest`."""
-    parts = shapely.segmentize(shapely.get_parts(shapely.get_parts(lines)), longest)
-    points, owner = shapely.get_coordinates(parts, return_index=True)
-    return np.stack([points[:-1], points[1:]], axis=1)[np.diff(owner) == 0]
+    parts = shapely.segmentize(line_strings_of(lines), longest)
+    return segments_of(parts)[0].reshape(-1, 2, 2)
 
 
 class Boundary:

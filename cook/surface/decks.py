@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from cook.geometry import nearest_turn
 from cook.surface.areas import meets
 from cook.surface.terrain import Terrain
-from cook.surface.view import nearest_turn
 from cook.tiling import Rect
 
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from cook.arrays import Floats
+from cook.geometry import nearest_turn
 from cook.sources.crs import WGS84
 from cook.sources.geoid import EGM96, Geoid
 from cook.surface.bilinear import bilinear
-from cook.surface.view import nearest_turn
 from cook.tiling import Rect
 
 _SIDE = 17  # Points across the table of differences.

@@ -10,17 +10,11 @@ import shapely
 from cook.arrays import Floats, Ints
 from cook.editing.asset import Asset, Breakline, Zone
 from cook.errors import InputError
+from cook.geometry import nearest_turn, polygons_of
 from cook.surface.areas import prepare
 from cook.surface.placement import Placement
-from cook.surface.projection import (
-    onto_globe,
-    past_antimeridian,
-    polygons_of,
-    project_area,
-    project_lines,
-    projection,
-)
-from cook.surface.view import View, Views, nearest_turn
+from cook.surface.projection import onto_globe, past_antimeridian, project_area, project_lines, projection
+from cook.surface.view import View, Views
 from cook.tiling import Globe, Local, Rect, Tiling
 
 _TILE_CELLS = 128

@@ -11,6 +11,8 @@ import shapely
 
 from cook.arrays import Floats
 from cook.errors import InputError
+from cook.geometry import multipolygon_of
+from cook.geometry import polygons_of as polygons_of
 from cook.sources.crs import describe, parse, transformer, unpinned
 from cook.surface.pages import Paged
 from cook.surface.placement import Placement
@@ -140,13 +142,7 @@ def project_area(area: Any, how: Projection, longest: float, is_globe: bool) -> 
             for ring in project_lines(shapely.get_rings(polygon), how, longest, is_globe)
         )
         parts.append(shapely.difference(shell, shapely.union_all(holes)) if holes else shell)
-    return shapely.multipolygons(polygons_of(shapely.union_all(parts)))
-
-
-def polygons_of(geometry: Any) -> Any:
-    """The polygons in a geometry, as an array; lines and points are left out."""
-    parts = shapely.get_parts(shapely.get_parts(geometry))
-    return parts[(shapely.get_type_id(parts) == shapely.GeometryType.POLYGON) & ~shapely.is_empty(parts)]
+    return multipolygon_of(shapely.union_all(parts))
 
 
 def onto_globe(geometry: Any) -> Any:
@@ -173,7 +169,7 @@ def _fill(ring: Any, is_globe: bool) -> Any:
     if is_globe and abs(points[-1, 0] - points[0, 0]) > 180:  # It goes round a pole.
         pole = np.copysign(90.0, points[:, 1].mean())
         points = np.vstack([points, [points[-1, 0], pole], [points[0, 0], pole]])
-    inside = shapely.multipolygons(polygons_of(shapely.make_valid(shapely.polygons(points))))
+    inside = multipolygon_of(shapely.make_valid(shapely.polygons(points)))
     return onto_globe(inside) if is_globe and not inside.is_empty else inside
 
 

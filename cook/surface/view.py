@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Bools, Floats, runs
+from cook.geometry import nearest_turn
 from cook.jit import kernel
 from cook.sources.cache import Recent
 from cook.sources.crs import system_of
@@ -201,7 +202,7 @@ class View:
     ) -> tuple[Floats, Floats]:
         x, y = forward(*self.grid.transform.position(column, row))
         if self.is_globe and self._reprojected:
-            return nearest_turn(x, self._middle[0], turn), y
+            return nearest_turn(x, self._middle[0] - turn), y
         return x - turn if turn else x, y
 
     def _index(self, inverse: Map, x: Floats, y: Floats) -> tuple[Floats, Floats]:
@@ -307,9 +308,7 @@ class Views(list[View]):
 
 def boxes_meeting(boxes: Floats, rect: Rect) -> list[int]:
     """Which rows of west, south, east and north meet `rect`."""
-    west, south, east, north = boxes.T
-    meets = (west <= rect.east) & (east >= rect.west) & (south <= rect.north) & (north >= rect.south)
-    return np.flatnonzero(meets).tolist()
+    return np.flatnonzero(rect.meets(boxes)).tolist()
 
 
 @lru_cache(64)
@@ -361,14 +360,6 @@ def own_turn(how: Projection, transform: GeoTransform, extent: Window) -> float:
     with np.errstate(invalid="ignore"):
         jump = float(np.nan_to_num(np.abs(how.inverse(*how.forward(x, y))[0] - x), posinf=0).max())
     return round(jump, 6) if jump > 1e6 else 0.0
-
-
-def nearest_turn(x: Floats, middle: float, turn: float = 0.0, period: float = 360.0) -> Floats:
-    """The same meridians within half a `period` of `middle`, less `turn`. One that stays loses no bit."""
-    if not turn and np.all(abs(x - middle) < period / 2):
-        return x
-    with np.errstate(invalid="ignore"):  # A point that a CRS cannot map is infinite.
-        return x - (period * np.round((x - middle) / period) + turn)
 
 
 def _one_turn(longitudes: Floats) -> Floats:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from cook.arrays import Floats
-from cook.editing.chunks import chunk_window
 from cook.errors import InputError
+from cook.sources.assets import chunk_window
 from cook.sources.grid import Window
 from formats import heights_file, terrain_json
 from formats.terrain_json import ChunkedDocument, Coord, GridDocument

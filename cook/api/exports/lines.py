@@ -17,9 +17,9 @@ from cook.editing.space import Space
 from cook.editing.water.lakes import Lakes
 from cook.editing.water.mask import Water
 from cook.errors import InputError
+from cook.geometry import polygons_of
 from cook.runtime.asset_ground import AssetGround
 from cook.sources.crs import WGS84
-from cook.surface.projection import polygons_of
 
 OPTIONS = ()
 
