@@ -16,7 +16,7 @@ from cook.recipe.discover import StrPath, as_overrides
 from cook.runtime.ground import GroundModel
 from cook.runtime.opening import open_ground
 from cook.runtime.surface import HeightSurface
-from cook.runtime.tile_ground import TileGround
+from cook.runtime.tileset_ground import TilesetGround
 from cook.surface.geoid_record import sea_level
 from cook.workspace import Workspace
 from formats import points_csv
@@ -135,7 +135,7 @@ class Query:
         self._stack = HeightSurface(ground).with_decks()
         self.axes = ground.frame.axes
         self.warnings = workspace.warnings
-        self.has_sea_level = isinstance(ground, TileGround) and ground.frame.globe
+        self.has_sea_level = isinstance(ground, TilesetGround) and ground.frame.globe
         self.hits: list[Batch] = []  # Where the rays end.
         self.masks = {}
         for name in dict.fromkeys(masks):
@@ -203,7 +203,7 @@ class Query:
         for name, mask in self.masks.items():
             masks[name][known] = mask(*ground.frame.from_query(x[known], z[known]))
         above_sea = unknown
-        if isinstance(ground, TileGround) and self.has_sea_level:
+        if isinstance(ground, TilesetGround) and self.has_sea_level:
             above_sea = heights - sea_level(ground.tileset.properties.get("geoid"), x, z)
         names = list(zip(surface.by_layer("name"), surface.by_layer("physicsMaterial"), strict=True))
         material = layers % len(names)

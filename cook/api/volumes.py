@@ -19,7 +19,7 @@ from cook.runtime.asset_ground import AssetGround
 from cook.runtime.cut_fill import CutFill, cut_and_fill
 from cook.runtime.frame import Frame
 from cook.runtime.opening import find_source, open_finished, refuse_overrides
-from cook.runtime.tile_ground import TileGround
+from cook.runtime.tileset_ground import TilesetGround
 from cook.sources.crs import WGS84, convert
 from cook.sources.vectors import read_features
 from cook.surface.placement import Placement
@@ -167,7 +167,7 @@ def _open_tileset(path: Path, workspace: Workspace) -> _Ground:
             "cook it again, or name its source"
         )
     placement = Placement.from_json(tiling.name, properties.get("placement") or {})
-    return _Ground(TileGround(tileset).heights, lambda _: cell, area, tiling, placement, placement.crs)
+    return _Ground(TilesetGround(tileset).heights, lambda _: cell, area, tiling, placement, placement.crs)
 
 
 def _in_frame_of(first: _Ground, second: _Ground) -> _Ground:

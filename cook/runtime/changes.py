@@ -15,8 +15,8 @@ from cook.geometry import along, shares_in_box
 from cook.runtime.frame import Frame
 from cook.runtime.mesh_index import MeshIndex
 from cook.runtime.quadtree import leaves, source
-from cook.runtime.tile_ground import TileGround
 from cook.runtime.tileset import Tileset
+from cook.runtime.tileset_ground import TilesetGround
 from cook.tiling import QUANT_MAX, Rect, TileId
 
 _NOISE = 1e-7  # Metres: two ways to compute one height can differ by this much.
@@ -52,7 +52,7 @@ def compare_ground(
     """The largest change of height, and a point that gained or lost ground. `same` tiles have one mesh."""
     if old and new:
         _require_same_frame(old, new)
-    before, after = (TileGround(tileset, budget=64 << 20) if tileset else None for tileset in (old, new))
+    before, after = (TilesetGround(tileset, budget=64 << 20) if tileset else None for tileset in (old, new))
     forward = [] if before is None else list(_changes(before, after, same, crossings=True))
     backward = (
         []
@@ -72,7 +72,7 @@ def _require_same_frame(old: Tileset, new: Tileset) -> None:
 
 
 def _changes(
-    one: TileGround, other: TileGround | None, same: set[TileId], *, crossings: bool
+    one: TilesetGround, other: TilesetGround | None, same: set[TileId], *, crossings: bool
 ) -> Iterator[Change]:
     """Yield the largest gap, and any change of boundary, in each cell of `one` that may differ.
 
@@ -119,7 +119,7 @@ def _overlaps(tileset: Tileset, region: Rect) -> Iterator[tuple[TileId, Rect]]:
         yield source(tileset, cell), _shared(rect(cell), region) or region
 
 
-def _is_covered(region: Rect, ground: TileGround | None, overlaps: list[tuple[TileId, Rect]]) -> bool:
+def _is_covered(region: Rect, ground: TilesetGround | None, overlaps: list[tuple[TileId, Rect]]) -> bool:
     """Whether the tiles that overlap a region fill it, and have no holes."""
     area = sum(part.width * part.height for tile, part in overlaps if ground and ground.mesh(tile).is_whole)
     return area >= region.width * region.height * (1 - 1e-12)
@@ -165,7 +165,7 @@ def _clipped(starts: Floats, ends: Floats, region: Rect) -> tuple[Floats, Floats
 
 
 def _compare_outlines(
-    one: TileGround, other: TileGround | None, mesh: MeshIndex, edges: _Edges, region: Rect
+    one: TilesetGround, other: TilesetGround | None, mesh: MeshIndex, edges: _Edges, region: Rect
 ) -> tuple[float, ...] | None:
     """The x, y and both heights of a point in a tile of `one` at which just one of the two has ground.
 
@@ -193,7 +193,7 @@ def _in_region(mesh: MeshIndex, points: Floats, region: Rect) -> Floats:
     return np.array([x[inside], y[inside]])
 
 
-def _heights(ground: TileGround | None, x: Floats, y: Floats) -> Floats:
+def _heights(ground: TilesetGround | None, x: Floats, y: Floats) -> Floats:
     """NaN where there is no ground, or no tileset."""
     heights = np.full(len(x), np.nan)
     if ground is not None:

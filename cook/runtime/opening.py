@@ -11,7 +11,7 @@ from cook.workspace import Workspace
 
 if TYPE_CHECKING:
     from cook.runtime.asset_ground import AssetGround
-    from cook.runtime.tile_ground import TileGround
+    from cook.runtime.tileset_ground import TilesetGround
     from cook.surface.terrain import Terrain
 
 
@@ -70,11 +70,11 @@ def open_terrain(
 
 def open_ground(
     path: Path, level: int | None, overrides: Overrides, workspace: Workspace | None = None
-) -> "AssetGround | TileGround":
+) -> "AssetGround | TilesetGround":
     if (source := find_source(path, overrides)) is None:
-        from cook.runtime.tile_ground import TileGround
+        from cook.runtime.tileset_ground import TilesetGround
 
-        return TileGround(open_finished(path, level, check_hashes=True), level)
+        return TilesetGround(open_finished(path, level, check_hashes=True), level)
     if level is not None:
         raise InputError(f"{path}: is a source, which has no levels; cook it, or leave the level out")
     from cook.runtime.asset_ground import AssetGround

@@ -242,9 +242,9 @@ class SurfaceStack:
 
 def _as_ground(thing: Callable[[Any, Any], Any] | Tileset | GroundModel, step: float) -> GroundModel:
     if isinstance(thing, Tileset):
-        from cook.runtime.tile_ground import TileGround
+        from cook.runtime.tileset_ground import TilesetGround
 
-        return TileGround(thing)
+        return TilesetGround(thing)
     if isinstance(thing, GroundModel):
         return thing
     if not callable(thing):

@@ -8,7 +8,7 @@ from scipy.interpolate import LinearNDInterpolator
 from cook.errors import InputError
 from cook.runtime import HeightSurface, SurfaceStack, TileId
 from cook.runtime.quadtree import leaves, source
-from cook.runtime.tile_ground import TileGround
+from cook.runtime.tileset_ground import TilesetGround
 from cook.tiling import Globe
 from tests.runtime.synthetic import LOCAL, TILINGS, random_tile, random_tileset, write_tileset
 
@@ -81,7 +81,7 @@ def test_rays_on_a_function():
 def test_heights_come_from_the_deepest_tile(tmp_path, kind):
     tiling, random = TILINGS[kind], np.random.default_rng(0)
     tileset = random_tileset(tmp_path, 1, tiling, lacking=0.2, roughness=3.0, inner=100)
-    surface = HeightSurface(TileGround(tileset, budget=30_000))
+    surface = HeightSurface(TilesetGround(tileset, budget=30_000))
 
     def compare(cell, u, v):
         tile = tileset.read(name := source(tileset, cell))

@@ -10,7 +10,7 @@ from scipy.interpolate import LinearNDInterpolator
 from cook.api.build import build
 from cook.api.verify import verify
 from cook.runtime import HeightSurface, Tileset
-from cook.runtime.tile_ground import TileGround
+from cook.runtime.tileset_ground import TilesetGround
 from tests.inputs.cooking import cook, source
 from tests.inputs.support import at, save
 from tests.surveys.files import (
@@ -45,7 +45,7 @@ def test_every_level_holds_its_bound_at_the_points(effort, tmp_path):
     tileset, (x, y, z) = Tileset(cooked.verified().folder), (inner(points, 80) + SITE).T
     for level in tileset.levels:
         assert (
-            np.abs(HeightSurface(TileGround(tileset, level)).height(x, y) - z).max()
+            np.abs(HeightSurface(TilesetGround(tileset, level)).height(x, y) - z).max()
             <= tileset.error(level) + 1e-6
         )
 

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from cook.pipeline import cache
 from cook.recipe.discover import StrPath, as_overrides
@@ -18,7 +18,9 @@ from cook.workspace import Workspace
 
 if TYPE_CHECKING:
     from cook.runtime.asset_ground import AssetGround
-    from cook.runtime.tile_ground import TileGround
+    from cook.runtime.tileset_ground import TilesetGround
+
+Ground: TypeAlias = "AssetGround | TilesetGround"
 
 
 class Exported(NamedTuple):
@@ -48,7 +50,7 @@ class Request:
     scratch: Path = field(default_factory=Path)  # A temporary folder.
     workspace: Workspace = field(default_factory=Workspace)  # Collects the files read, and warnings.
 
-    def ground(self) -> "AssetGround | TileGround":
+    def ground(self) -> Ground:
         """The ground of the tileset, or of the source with its recipe applied."""
         return open_ground(self.path, self.level, as_overrides(self.recipe, self.settings), self.workspace)
 

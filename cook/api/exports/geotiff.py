@@ -9,13 +9,12 @@ import rasterio
 import rasterio.shutil
 import shapely
 
-from cook.api.exports import Exported, Request
+from cook.api.exports import Exported, Ground, Request
 from cook.api.exports.images import crop_box, regular_grid
 from cook.arrays import Floats
 from cook.errors import InputError, writing
 from cook.geometry import nearest_turn
 from cook.runtime.asset_ground import AssetGround
-from cook.runtime.tile_ground import TileGround
 from cook.sources.crs import unpinned
 from cook.sources.grid import Window
 from cook.surface.areas import meets
@@ -99,7 +98,7 @@ def _on_finest_source(ground: AssetGround, box: Rect) -> _Layout:
     return _Layout(max(1, right - left), max(1, bottom - top), unpinned(transform.crs or ""), centres, read)
 
 
-def _north_up(ground: AssetGround | TileGround, box: Rect | None, size: tuple[int, int] | None) -> _Layout:
+def _north_up(ground: Ground, box: Rect | None, size: tuple[int, int] | None) -> _Layout:
     """A grid in the tiling's frame, whose corner pixels lie on the corners of `box`."""
     rect, pixels = regular_grid(ground, box)
     width, height = size or pixels[:2]
@@ -124,6 +123,6 @@ def _north_up(ground: AssetGround | TileGround, box: Rect | None, size: tuple[in
     return _Layout(width, height, crs, centres, read)
 
 
-def _heights(ground: AssetGround | TileGround, x: Floats, y: Floats) -> Floats:
+def _heights(ground: Ground, x: Floats, y: Floats) -> Floats:
     x, y = np.broadcast_arrays(nearest_turn(x) if ground.frame.globe else x, y)
     return ground.heights(x.ravel(), y.ravel()).reshape(x.shape)

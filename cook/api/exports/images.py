@@ -5,21 +5,18 @@ import math
 import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from cook.api.exports import Exported, Request
+from cook.api.exports import Exported, Ground, Request
 from cook.arrays import Array, Floats
 from cook.errors import InputError
 from cook.geometry import nearest_turn
-from cook.runtime.tile_ground import TileGround
+from cook.runtime.tileset_ground import TilesetGround
 from cook.tiling import Rect
-
-if TYPE_CHECKING:
-    from cook.runtime.asset_ground import AssetGround
 
 OPTIONS = ("level", "layer", "size", "height_range", "bbox", "mask")
 
@@ -101,7 +98,7 @@ def only_mask(request: Request) -> str:
 def mask_values(
     request: Request,
     name: str,
-    ground: "AssetGround | TileGround",
+    ground: Ground,
     pixels: Pixels,
     size: tuple[int, int] | None,
 ) -> Floats:
@@ -130,9 +127,7 @@ def _check_range(given: Sequence[float] | None) -> None:
         raise InputError(f"the height range must run from low to high, not {given}")
 
 
-def weight_pixels(
-    ground: "AssetGround | TileGround", layer: str, pixels: Pixels, size: tuple[int, int] | None
-) -> Array:
+def weight_pixels(ground: Ground, layer: str, pixels: Pixels, size: tuple[int, int] | None) -> Array:
     """A layer's weights as uint8."""
     names = [one["name"] for one in ground.layers] if ground.painted else []
     if layer not in names:
@@ -148,7 +143,7 @@ def pack_rgba(planes: Sequence[Array]) -> Array:
 
 
 def sample(
-    ground: "AssetGround | TileGround",
+    ground: Ground,
     query: Callable[[Floats, Floats], Floats],
     pixels: Pixels,
     size: tuple[int, int] | None,
@@ -168,7 +163,7 @@ def sample(
     return values
 
 
-def crop_box(request: Request, ground: "AssetGround | TileGround") -> Rect | None:
+def crop_box(request: Request, ground: Ground) -> Rect | None:
     """The part of the request's `bbox` that the ground reaches, in the frame."""
     if (bbox := request.bbox) is None:
         return None
@@ -185,13 +180,13 @@ def crop_box(request: Request, ground: "AssetGround | TileGround") -> Rect | Non
     return box
 
 
-def _pixels(request: Request, ground: "AssetGround | TileGround") -> Pixels:
+def _pixels(request: Request, ground: Ground) -> Pixels:
     return regular_grid(ground, box)[1] if (box := crop_box(request, ground)) else native_grid(ground)
 
 
-def native_grid(ground: "AssetGround | TileGround") -> Pixels:
+def native_grid(ground: Ground) -> Pixels:
     """The samples of an asset that is a single grid; otherwise `regular_grid`."""
-    if isinstance(ground, TileGround) or len(ground.terrain.views) > 1:
+    if isinstance(ground, TilesetGround) or len(ground.terrain.views) > 1:
         return regular_grid(ground)[1]
     view = ground.terrain.views[0]
     top, bottom, left, right = view.grid.extent
@@ -206,9 +201,9 @@ def native_grid(ground: "AssetGround | TileGround") -> Pixels:
     )
 
 
-def regular_grid(ground: "AssetGround | TileGround", box: Rect | None = None) -> tuple[Rect, Pixels]:
+def regular_grid(ground: Ground, box: Rect | None = None) -> tuple[Rect, Pixels]:
     """The bounds or `box`, and a north-up grid over it: as fine as the finest source there, or the level."""
-    if not isinstance(ground, TileGround):
+    if not isinstance(ground, TilesetGround):
         box, views = box or ground.box, ground.terrain.views
         near = [view for view in views if view.parts(box)] or views
         return _grid_over(box, min((view.cell for view in near), key=math.prod))

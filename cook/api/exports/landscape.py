@@ -10,12 +10,12 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from cook.api.exports import Exported, Request
+from cook.api.exports import Exported, Ground, Request
 from cook.api.exports.images import (
     as_png,
     mask_pixels,
@@ -29,11 +29,8 @@ from cook.api.exports.images import (
 from cook.arrays import Array, Bools, Bytes, Floats
 from cook.editing.paint.weights import FULL, apportion
 from cook.errors import InputError
-from cook.runtime.tile_ground import TileGround
+from cook.runtime.tileset_ground import TilesetGround
 from cook.tiling import Rect
-
-if TYPE_CHECKING:
-    from cook.runtime.asset_ground import AssetGround
 
 OPTIONS = ("level", "size", "height_range", "mask", "split")
 
@@ -198,27 +195,25 @@ def _tiles(land: _Landscape, split: int) -> Iterator[tuple[str, _Landscape]]:
         yield f"x{x}_y{y}/" if split > 1 else "", tile
 
 
-def _open_flat(request: Request) -> "AssetGround | TileGround":
+def _open_flat(request: Request) -> Ground:
     """The ground in metres. A source that is meant for the globe is opened in a local tiling."""
     ground = request.ground()
     if not ground.frame.globe:
         return ground
-    if isinstance(ground, TileGround):
+    if isinstance(ground, TilesetGround):
         raise InputError(f"{request.path}: is on the globe, and a landscape is flat; export its source")
     return replace(request, settings=[*request.settings, "tiles.tiling=local"]).ground()
 
 
-def _properties(ground: "AssetGround | TileGround") -> dict[str, Any]:
-    if isinstance(ground, TileGround):
+def _properties(ground: Ground) -> dict[str, Any]:
+    if isinstance(ground, TilesetGround):
         return ground.tileset.properties
     document = ground.terrain.asset.document
     water = ground.terrain.water
     return {**(document.properties if document else {}), "seaLevel": water and water.common_level}
 
 
-def _read(
-    request: Request, ground: "AssetGround | TileGround", split: int
-) -> tuple[_Landscape, list[dict[str, Any]]]:
+def _read(request: Request, ground: Ground, split: int) -> tuple[_Landscape, list[dict[str, Any]]]:
     """The images, with a whole number of cells for each tile, and what the masks' pixels stand for."""
     rect, grid = regular_grid(ground)
     columns, rows = (math.ceil((side - 1) / split) + 1 for side in request.size or grid[:2])

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from cook.api.exports import Exported, Request
+from cook.api.exports import Exported, Ground, Request
 from cook.api.exports.images import crop_box
 from cook.arrays import Array, Bools, Floats
 from cook.attributes.colour import bake_colour, in_metres, plain_colour, texture_scale
@@ -27,8 +27,8 @@ from cook.runtime.mesh_index import MeshIndex
 from cook.runtime.opening import open_finished
 from cook.runtime.quadtree import leaves
 from cook.runtime.stitching import Mesh, stitch
-from cook.runtime.tile_ground import TileGround
 from cook.runtime.tileset import Tileset
+from cook.runtime.tileset_ground import TilesetGround
 from cook.tiling import Rect, TileId
 from formats import glb_tile, gltf
 
@@ -85,9 +85,9 @@ def write(request: Request) -> Exported:
     return Exported({request.output: data}, facts, summary)
 
 
-def _open_tileset(request: Request, ground: AssetGround | TileGround) -> Tileset:
+def _open_tileset(request: Request, ground: Ground) -> Tileset:
     """A source is cooked first: as 3D Tiles if it has beds or water, which quantized-mesh cannot hold."""
-    if isinstance(ground, TileGround):
+    if isinstance(ground, TilesetGround):
         if "watermask" in ground.tileset.layer.extensions:
             request.workspace.note(
                 f"{request.path}: holds no water's surface; export the source, or 3D Tiles"
@@ -211,15 +211,13 @@ def _texture_rect(tileset: Tileset) -> Rect:
     return rect.grown(rect.width / 64, rect.height / 64) if tileset.tiling.is_globe else rect
 
 
-def _bake(
-    request: Request, source: AssetGround | TileGround, tileset: Tileset, rect: Rect, paved: list[int]
-) -> bytes:
+def _bake(request: Request, source: Ground, tileset: Tileset, rect: Rect, paved: list[int]) -> bytes:
     """The colour image, from the finest level whose splat images have no more pixels than it."""
     cells = np.divide((rect.width, rect.height), tileset.properties["cell"])
     wanted = np.clip(_PIXELS_PER_CELL * cells, 1, _USUAL_SIDE)
     width, height = request.size or (2 ** math.ceil(math.log2(side) - 1e-6) for side in wanted)
     coarser = max(0, math.ceil(math.log2((cells / (width, height)).max()) - 1e-6))
-    ground = TileGround(tileset, max(0, tileset.levels[-1] - coarser))
+    ground = TilesetGround(tileset, max(0, tileset.levels[-1] - coarser))
     columns, rows = np.maximum(np.rint(cells / 2**coarser), 1).astype(int) + 1
     xs, ys = np.meshgrid(
         np.linspace(rect.west, rect.east, columns), np.linspace(rect.north, rect.south, rows)
@@ -232,7 +230,7 @@ def _bake(
     return bake_colour(_appearance(request, source, tileset).shadings, weights, metres, (width, height))
 
 
-def _appearance(request: Request, ground: AssetGround | TileGround, tileset: Tileset) -> Appearance:
+def _appearance(request: Request, ground: Ground, tileset: Tileset) -> Appearance:
     """With the images of the source, or those that a 3D Tiles tileset holds."""
     layers, workspace = tileset.properties["layers"], request.workspace
     if isinstance(ground, AssetGround) and (paint := ground.terrain.asset.paint):

@@ -27,7 +27,7 @@ _Kept = TypeVar("_Kept", MeshIndex, Splat)
 _Query = Callable[[TileId, Floats, Floats], Array]
 
 
-class TileGround(GroundModel):
+class TilesetGround(GroundModel):
     """Loads tiles on demand, and keeps the most recently used within `budget` bytes.
 
     The part of the quadtree met so far is mirrored in an array, so that a kernel can walk it.
