@@ -13,7 +13,8 @@ from cook.errors import writing
 
 INDEXES = ("layer.json", "tileset.json", "tiles.json")  # Of quantized-mesh, 3D Tiles and height tiles.
 MANIFEST = "manifest.parquet"
-OUTLINE = "outline.geojson"  # Of a site alone.
+OUTLINE = "outline.geojson"  # Of 3D Tiles that have no ground outside the data.
+UNFINISHED = "UNFINISHED"  # It lies in a tileset while a build commits.
 _FEW_FILES = 32  # Flushing more, one by one, takes longer than flushing all that the system holds.
 # Seconds between tries to change a file that is in use: two in all. Only Windows refuses such a change.
 _PAUSES = [0.002 * 2**n for n in range(10)] if sys.platform == "win32" else []

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cook.errors import InputError, reading
+from cook.files import MANIFEST
 from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides
 from cook.runtime.frame import Frame
 from cook.runtime.height_tiles import is_pmtiles, open_pmtiles
@@ -136,7 +137,7 @@ def _describe_tileset(tileset: Tileset) -> Facts:
 
 def _levels_from_manifest(tileset: Tileset) -> list[Facts] | None:
     """Figures for each level, or None if there is no manifest: it need not be published."""
-    if not (path := tileset.folder / "manifest.parquet").is_file():
+    if not (path := tileset.folder / MANIFEST).is_file():
         return None
     with reading(path):
         rows = manifest.decode(path.read_bytes())

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cook.api import side_files
 from cook.errors import InputError, reading, writing
-from cook.files import INDEXES
+from cook.files import INDEXES, UNFINISHED
 from cook.inputs import Inputs
 from cook.pipeline import cache
 from cook.pipeline.processes import Processes
@@ -226,8 +226,8 @@ def _verify_tileset(
     folder: Path, asset: AssetSource | None, overrides: Overrides, run: Checks
 ) -> TilesetReport:
     report = TilesetReport(str(folder), ["commit"])
-    if (folder / "UNFINISHED").exists():
-        report.add("UNFINISHED", [Violation("commit", "a build left its commit unfinished; run it again")])
+    if (folder / UNFINISHED).exists():
+        report.add(UNFINISHED, [Violation("commit", "a build left its commit unfinished; run it again")])
         if not find_index(folder):
             return report
     if not find_index(folder) and (folder / "tiles.json").exists():

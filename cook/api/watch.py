@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 
 from cook.api.build import BuildReport, build
 from cook.errors import CookError
-from cook.files import INDEXES, signature
+from cook.files import INDEXES, UNFINISHED, signature
 from cook.inputs import Inputs
-from cook.pipeline.ownership import UNFINISHED
 from cook.recipe.discover import AssetSource, StrPath, find_assets
 from cook.remote import refuse_address
 

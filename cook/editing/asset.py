@@ -42,8 +42,6 @@ from cook.sources.mosaic import open_mosaic
 from cook.sources.selection import find_files
 from cook.workspace import Workspace
 
-__all__ = ["Asset", "Breakline", "Zone", "open_asset", "open_context"]
-
 MAX_DEPTH = 16  # Of assets that are sources of assets.
 
 

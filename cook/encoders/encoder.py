@@ -69,7 +69,7 @@ def open_encoder(asset: Asset, workspace: Workspace) -> tuple[Encoder, TileTree]
     wanted = "quantized-mesh" if tiles.has_base_tileset else "3d-tiles"
     if tiles.base and (tiles.format, tiles.tiling_for(asset.crs)) != (wanted, "globe"):
         workspace.note(f"this tiles.base applies only with --format {wanted}, on the globe")
-    return importlib.import_module(FORMATS[tiles.format][0]).open_encoder(asset, workspace)
+    return importlib.import_module(FORMATS[tiles.format]).open_encoder(asset, workspace)
 
 
 def paint_border_vertices(tile: TileData, materials: Bytes | None) -> dict[str, int]:

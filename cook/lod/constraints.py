@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from cook.arrays import Floats, Ints
-from cook.editing.asset import Breakline
+from cook.editing.shapes import Breakline
 from cook.geometry import line_strings_of, multipolygon_of, polygons_of
 from cook.lines.crossings import shorten, split_at_grid
 from cook.lines.noding import bin_by_tile, coarsen, cut_at_borders

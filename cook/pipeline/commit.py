@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from cook.errors import writing
-from cook.files import INDEXES, MANIFEST, Signature, file_hash, flush, signature, when_free
+from cook.files import INDEXES, MANIFEST, UNFINISHED, Signature, file_hash, flush, signature, when_free
 from cook.pipeline.ledger import Ledger, Move, in_the_way
-from cook.pipeline.ownership import UNFINISHED, refuse_links
+from cook.pipeline.ownership import refuse_links
 from cook.pipeline.staging import Staging
 from cook.pipeline.state import State
 from cook.workers import Runner

@@ -9,10 +9,10 @@ from itertools import groupby
 from pathlib import Path
 
 from cook.errors import OutputError, writing
-from cook.files import INDEXES, MANIFEST, OUTLINE, Signature, signature
+from cook.files import INDEXES, MANIFEST, OUTLINE, UNFINISHED, Signature, signature
 from cook.pipeline import database
 from cook.pipeline.database import Connection, tile_number
-from cook.pipeline.ownership import UNFINISHED, is_index_of_ours
+from cook.pipeline.ownership import is_index_of_ours
 from cook.pipeline.state import State
 from cook.workspace import digest
 from formats.change_list import Change, parse_lines

@@ -9,9 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from cook.errors import OutputError, writing
-from cook.files import INDEXES
-
-UNFINISHED = "UNFINISHED"
+from cook.files import INDEXES, UNFINISHED
 
 _IGNORED = {".cook", ".gitkeep", ".keep", ".gitignore", ".DS_Store", "Thumbs.db", "lost+found"}
 

@@ -13,13 +13,13 @@ from typing import IO, TYPE_CHECKING
 
 from cook import store
 from cook.errors import BoundError, CookError, InputError, MeshingError, writing
-from cook.files import relative_path
+from cook.files import UNFINISHED, relative_path
 from cook.inputs import Inputs
 from cook.pipeline import cache, database
 from cook.pipeline.commit import commit
 from cook.pipeline.ledger import Ledger, open_ledger
 from cook.pipeline.options import BuildOptions
-from cook.pipeline.ownership import UNFINISHED, is_tileset_of_ours, locked, refuse_foreign_files
+from cook.pipeline.ownership import is_tileset_of_ours, locked, refuse_foreign_files
 from cook.pipeline.report import AssetReport, LevelReport
 from cook.pipeline.staging import Staging
 from cook.pipeline.state import State

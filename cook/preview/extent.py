@@ -5,6 +5,7 @@ from itertools import islice
 import numpy as np
 
 from cook.errors import InputError
+from cook.files import MANIFEST
 from cook.runtime.tileset import Tileset
 from cook.tiling import Rect, TileId
 from formats import manifest
@@ -20,7 +21,7 @@ def name_of(tileset: Tileset) -> str:
 def read_rows(tileset: Tileset) -> dict[TileId, manifest.Row]:
     """The manifest, or nothing if there is none that can be read."""
     try:
-        rows = manifest.decode((tileset.folder / "manifest.parquet").read_bytes())
+        rows = manifest.decode((tileset.folder / MANIFEST).read_bytes())
     except (OSError, FormatError):
         return {}
     return {TileId(row.level, row.x, row.y): row for row in rows}

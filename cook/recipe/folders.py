@@ -6,7 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from cook.errors import InputError, reading
-from cook.files import INDEXES, MANIFEST
+from cook.files import INDEXES, MANIFEST, UNFINISHED
 from cook.inputs import Inputs
 from cook.sources.archives import ARCHIVE, Member, is_archive, members, walk
 from cook.sources.surveys.kinds import CLOUDS, LANDXML, is_survey
@@ -47,7 +47,7 @@ def is_asset(path: Path) -> bool:
 def is_cooked(folder: Path) -> bool:
     # With no manifest beside it, a tiles.json may well be the user's list of sheets.
     indexes = INDEXES if (folder / MANIFEST).exists() else ("layer.json",)
-    return any((folder / name).exists() for name in (*indexes, ".cook", "UNFINISHED"))
+    return any((folder / name).exists() for name in (*indexes, ".cook", UNFINISHED))
 
 
 def _search(folder: Path, inputs: Inputs) -> tuple[list[Path], list[Path]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cook.errors import InputError, reading
-from cook.files import INDEXES, MANIFEST, OUTLINE
+from cook.files import INDEXES, MANIFEST, OUTLINE, UNFINISHED
 from cook.workers import Runner
 from formats import manifest, raster_dem
 
@@ -42,7 +42,7 @@ def is_tileset_file(name: str) -> bool:
 
 def list_files(folder: Path, runner: Runner) -> dict[str, LocalFile]:
     """A tileset's files by their path in it. Raises if it is unfinished, or does not match its manifest."""
-    if (folder / "UNFINISHED").exists():
+    if (folder / UNFINISHED).exists():
         raise InputError(f"{folder}: a build left its commit unfinished; run the build again")
     names: list[str] = []
     for here, folders, found in os.walk(folder, followlinks=True):

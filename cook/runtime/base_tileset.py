@@ -14,6 +14,7 @@ import numpy as np
 
 from cook.arrays import Array, Floats, Ints
 from cook.errors import InputError, reading
+from cook.files import UNFINISHED
 from cook.inputs import Inputs
 from cook.remote import is_url, is_web
 from cook.runtime.availability import Availability
@@ -257,7 +258,7 @@ class BaseTileset:
             return "CesiumJS would apply its slippyMap scheme to the site too; leave out tiles.parent_url"
         if not all(map(self.has, _ROOTS)):
             return "its layer.json does not list both tiles of level 0 as `available`"
-        if inputs.exists(self.tileset.folder / "UNFINISHED"):
+        if inputs.exists(self.tileset.folder / UNFINISHED):
             return "a build left it unfinished; run that build again"
         return None
 

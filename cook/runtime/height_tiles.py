@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from cook.arrays import Floats
 from cook.errors import reading
+from cook.files import MANIFEST
 from cook.tiling import TileId, xyz
 from formats import manifest, raster_dem
 from formats.errors import FormatError
@@ -21,7 +22,7 @@ class HeightTiles:
         self.folder = folder
         with reading(path := folder / "tiles.json"):
             self.index = raster_dem.decode_index(path.read_bytes())
-        with reading(path := folder / "manifest.parquet"):
+        with reading(path := folder / MANIFEST):
             self.rows = {TileId(*row[:3]): row for row in manifest.decode(path.read_bytes())}
 
     def path(self, tile: TileId) -> Path:

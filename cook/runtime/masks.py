@@ -13,12 +13,11 @@ from cook.editing.measures import Flow, Sediment
 from cook.editing.patch import HeightPatch
 from cook.editing.segments import nearest_on
 from cook.errors import InputError
-from cook.geometry import ring_segments
+from cook.geometry import polygons_of, ring_segments
 from cook.runtime.asset_ground import AssetGround
 from cook.runtime.ground import GroundModel
 from cook.sources.grid import Window
 from cook.sources.sampling import sample
-from cook.surface.projection import polygons_of
 from cook.surface.terrain import Terrain
 from cook.tiling import Rect
 from cook.workspace import Workspace

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import unquote
 
 from cook.errors import InputError, reading
+from cook.files import MANIFEST, UNFINISHED
 from cook.runtime.availability import Availability
 from cook.tiling import Globe, Local, Rect, TileId, Tiling
 from cook.tiling.globe import assumed_error
@@ -73,7 +74,7 @@ class Tileset:
     @property
     def unfinished(self) -> bool:
         """Whether a build stopped while it was replacing tiles, so that old and new may be mixed."""
-        return (self.folder / "UNFINISHED").exists()
+        return (self.folder / UNFINISHED).exists()
 
     @property
     def levels(self) -> range:
@@ -167,7 +168,7 @@ class Tileset:
             return path.read_bytes()
 
     def _read_hashes(self) -> dict[TileId, str]:
-        with reading(path := self.folder / "manifest.parquet"):
+        with reading(path := self.folder / MANIFEST):
             if not path.is_file() or path.stat().st_size > _LARGEST_MANIFEST:
                 return {}
             return {TileId(*row[:3]): row.sha256 for row in manifest.decode(path.read_bytes())}
@@ -237,7 +238,7 @@ def find_tilesets(folder: str | os.PathLike[str]) -> list[Path]:
     """The tileset that `folder` is, or those below it at any depth, finished or not. Sorted."""
     found = []
     for here, folders, files in os.walk(folder):
-        if {*MESH_INDEXES, "tiles.json", "UNFINISHED"} & set(files):
+        if {*MESH_INDEXES, "tiles.json", UNFINISHED} & set(files):
             found.append(Path(here))
             folders.clear()
         folders[:] = [name for name in folders if not name.startswith(".")]
@@ -248,7 +249,7 @@ def _why_no_tileset(folder: Path) -> str:
     if not folder.exists():
         return "no such file or folder"
     found = find_tilesets(folder)
-    if found == [folder] and (folder / "UNFINISHED").exists():
+    if found == [folder] and (folder / UNFINISHED).exists():
         return "its first build is unfinished; run the build again"
     if folder.name == "tiles.json" or (folder / "tiles.json").exists():
         return "holds height images, and this command reads meshes; name the source, or a mesh tileset"

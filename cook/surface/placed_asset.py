@@ -8,7 +8,8 @@ import numpy as np
 import shapely
 
 from cook.arrays import Floats, Ints
-from cook.editing.asset import Asset, Breakline, Zone
+from cook.editing.asset import Asset
+from cook.editing.shapes import Breakline, Zone
 from cook.errors import InputError
 from cook.geometry import nearest_turn, polygons_of
 from cook.surface.areas import prepare

@@ -11,8 +11,7 @@ import shapely
 
 from cook.arrays import Floats
 from cook.errors import InputError
-from cook.geometry import multipolygon_of
-from cook.geometry import polygons_of as polygons_of
+from cook.geometry import multipolygon_of, polygons_of
 from cook.sources.crs import describe, parse, transformer, unpinned
 from cook.surface.pages import Paged
 from cook.surface.placement import Placement

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from cook.arrays import Ints
+from cook.files import MANIFEST
 from cook.runtime.availability import Availability
 from cook.runtime.tileset import Tileset
 from cook.tiling import TileId
@@ -60,7 +61,7 @@ def rows_near(tileset: Tileset, tiles: Collection[TileId], rounding: float) -> l
     try:
         if not all(_has_listed_files(tileset, level) for level in range(MAX_LEVELS)):
             return None
-        with open(tileset.folder / "manifest.parquet", "rb") as file:
+        with open(tileset.folder / MANIFEST, "rb") as file:
             for table in manifest.tables(file):
                 names = "level", "x", "y", "rms", "error", "bound"
                 level, x, y, rms, error, bound = (table[name].to_numpy() for name in names)

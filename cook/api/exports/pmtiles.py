@@ -9,6 +9,7 @@ from pmtiles.writer import write as open_archive
 
 from cook.api.exports import Exported, Request
 from cook.errors import InputError, reading, writing
+from cook.files import UNFINISHED
 from cook.recipe.discover import as_overrides
 from cook.runtime.height_tiles import HeightTiles
 from cook.runtime.opening import find_source
@@ -59,7 +60,7 @@ def _tileset(request: Request) -> Path:
         wanted = find_recipe(source, overrides, Workspace())[0].tiles.format
         return request.cook(wanted if wanted == "terrain-rgb" else "terrarium")
     folder = path.parent if path.is_file() else path
-    if (folder / "UNFINISHED").exists():
+    if (folder / UNFINISHED).exists():
         raise InputError(f"{folder}: a build left it unfinished; run the build again")
     if not (folder / "tiles.json").is_file():
         raise InputError(
