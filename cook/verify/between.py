@@ -34,6 +34,9 @@ class _Excesses(NamedTuple):
     bound: Floats
 
 
+_NONE = _Excesses(*np.empty((4, 0)))
+
+
 class Between:
     """Measures a tile of ours against the ground."""
 
@@ -92,6 +95,8 @@ class Between:
 
     def _misses(self, u: Floats, v: Floats, heights: Floats, off_data: float) -> _Excesses:
         """Where `heights` miss the tile's bound on the data, or the bound `off_data` and the slack."""
+        if not u.size:
+            return _NONE
         misses = self._beyond(self._ground, u, v, heights, off_data)
         if self._may_ignore_beds and misses.u.size:
             plain = TileGround(self._source, self._tile, beds=False)
@@ -111,6 +116,8 @@ class Between:
 
     def _at_fill_nodes(self) -> _Excesses:
         u, v, depth, pitches = np.hstack([np.empty((4, 0)), *self._lattices()])
+        if not u.size:
+            return _NONE
         found = self._ground.at(u, v)
         on_coarser = (found.surface >= 0) & (depth > self._terrain.lattice_depths[found.surface.clip(0)])
         is_node = on_coarser & (pitches > NODE_REACH / 16)
@@ -159,7 +166,7 @@ class Between:
         A piece that may be out of bound, or that changes surface, is also probed at every whole u and v.
         """
         if not len(lines):
-            return _Excesses(*np.empty((4, 0)))
+            return _NONE
         pieces = _cut(lines, [*self._cell_crossings(lines), self._edge_crossings(lines)])
         u, v = (each.ravel() for each in points_along(pieces, _THIRDS))
         found = self._ground.at(u, v)
@@ -190,6 +197,11 @@ class Between:
     def _edge_crossings(self, lines: Floats) -> tuple[Ints, Floats]:
         surface = self._surface
         corners = surface.corners.reshape(-1, 3)
+        # Most triangles lie beyond one side of the lines' box.
+        for along, reach in (surface.u, lines[:, ::2]), (surface.v, lines[:, 1::2]):
+            for is_beyond in along < reach.min(initial=np.inf), along > reach.max(initial=-np.inf):
+                a, b, c = is_beyond[corners.T]
+                corners = corners[~(a & b & c)]
         ends = np.stack([corners, np.roll(corners, 1, axis=1)], axis=-1).reshape(-1, 2)
         edges = np.stack([surface.u[ends], surface.v[ends]], axis=-1)
         edge, line = shapely.STRtree(shapely.linestrings(lines.reshape(-1, 2, 2))).query(

@@ -101,7 +101,11 @@ class Listing:
             self._unreadable = str(error).removeprefix(f"{MANIFEST}: ")
 
     def surface(self, tile: TileId) -> TileArrays:
-        return self._surfaces.get(tile) or self._surfaces.put(tile, TileArrays.of(self.tileset.read(tile)))
+        return self._surfaces.get(tile) or self.keep(tile, self.tileset.read(tile))
+
+    def keep(self, name: TileId, tile: Tile) -> TileArrays:
+        """Spare `surface` the reading of a tile that has just been decoded."""
+        return self._surfaces.put(name, TileArrays.of(tile))
 
     def bound(self, tile: TileId) -> float | None:
         """The tile's maximum error in metres; None in another tool's tileset."""

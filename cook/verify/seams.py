@@ -36,10 +36,10 @@ class Border(NamedTuple):
     @classmethod
     def of(cls, tile: Tile, mesh: HalfEdges, side: int) -> "Border":
         along = mesh.u if side % 2 else mesh.v
-        vertices = np.flatnonzero(mesh.on_side(side))
+        vertices = np.flatnonzero(mesh.on_side[side])
         positions, first = np.unique(along[vertices], return_index=True)
         vertices = vertices[first]
-        a, b = mesh.ends(mesh.open[mesh.along_side(side)])
+        a, b = mesh.ends(mesh.open[mesh.along_side[side]])
         ground = np.zeros(len(positions) + 1, np.bool_)
         ground[np.searchsorted(positions, np.maximum(along[a], along[b]))] = True
         step = height_step(tile.header)

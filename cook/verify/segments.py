@@ -33,6 +33,8 @@ class SegmentIndex:
 
 def clip_to_tile(rows: Floats, rect: Rect, margin: float = 0) -> tuple[Floats, Ints]:
     """The parts of segments within `margin` units of a tile, in its u and v; and which segments have one."""
+    if not len(rows):
+        return np.empty((0, 4)), np.empty(0, np.int64)
     starts = np.column_stack(rect.to_uv(*rows[:, :2].T))
     ends = np.column_stack(rect.to_uv(*rows[:, 2:].T))
     starts, ends, kept = clip_segments(starts, ends, Rect(0, 0, QUANT_MAX, QUANT_MAX).grown(margin, margin))

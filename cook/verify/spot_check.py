@@ -36,6 +36,7 @@ from cook.verify.point_index import PointIndex
 _SAMPLES = 4096
 _TILES = 32
 _SLACK = 0.02  # Metres, for the rounding of stored heights and of a geoid.
+_OWN_HANDLE = "spot check"  # A key under which files stay open, apart from those that the cooker reads.
 _SUFFIXES = (".tif", ".tiff", ".hgt", ".img", ".dt0", ".dt1", ".dt2", ".dem", ".jp2", ".vrt")
 _METRES = {"m": 1, "dm": 0.1, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
 _STATED = {"": "m", "metre": "m", "meter": "m", "foot": "ft", "feet": "ft", "us survey foot": "us-ft"}
@@ -109,7 +110,7 @@ def _read(
     side: int,
 ) -> Floats:
     """Rows of x, y and height, for a square of a file's samples around a point of the frame."""
-    with gdal.dataset(member.address, member.name) as dem:
+    with gdal.dataset(member.address, member.name, _OWN_HANDLE) as dem:
         metres = _metres_a_value(dem, group)
         if metres is None or not (dem.crs or group.crs) or member.path.with_suffix(".prj").exists():
             return np.empty((3, 0))
@@ -206,9 +207,7 @@ def _transformers(crs: str, target: str) -> tuple[Any, Any, float]:
 
 def _undulation(path: Path, longitude: Floats, latitude: Floats) -> Floats:
     """A geoid's bilinear heights; NaN where it has none, or is not in degrees."""
-    from scipy.ndimage import map_coordinates
-
-    with gdal.dataset(str(path), str(path)) as geoid:
+    with gdal.dataset(str(path), str(path), _OWN_HANDLE) as geoid:
         if not longitude.size or (geoid.crs and not geoid.crs.is_geographic):
             return np.full(longitude.size, np.nan)
         longitude = nearest_turn(longitude, (geoid.bounds.left + geoid.bounds.right) / 2)
@@ -217,7 +216,17 @@ def _undulation(path: Path, longitude: Floats, latitude: Floats) -> Floats:
         window = (top, min(int(row.max()) + 2, geoid.height)), (left, min(int(column.max()) + 2, geoid.width))
         values = geoid.read(1, window=window, masked=True).astype(float).filled(np.nan)
         values = values * geoid.scales[0] + geoid.offsets[0]
-    return map_coordinates(values, [row - top, column - left], order=1, cval=np.nan)
+    return _bilinear(values, row - top, column - left)
+
+
+def _bilinear(values: Floats, row: Floats, column: Floats) -> Floats:
+    """NaN beyond the outermost values."""
+    inside = (row >= 0) & (row <= values.shape[0] - 1) & (column >= 0) & (column <= values.shape[1] - 1)
+    padded = np.pad(values, (0, 1), "edge")
+    i, j = np.where(inside, [row, column], 0).astype(int)
+    upper = padded[i, j] + (column - j) * (padded[i, j + 1] - padded[i, j])
+    lower = padded[i + 1, j] + (column - j) * (padded[i + 1, j + 1] - padded[i + 1, j])
+    return np.where(inside, upper + (row - i) * (lower - upper), np.nan)
 
 
 def _is_as_stored(terrain: Terrain, source: int, name: str, x: Floats, y: Floats, turn: float) -> Bools:

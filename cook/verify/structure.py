@@ -82,7 +82,7 @@ def _is_single_cover(tile: Tile, mesh: HalfEdges) -> bool:
 
 def check_edge_lists(tile: Tile, mesh: HalfEdges) -> Violations:
     for side, listed in enumerate(tile.edges):
-        there = np.flatnonzero(mesh.on_side(side))
+        there = np.flatnonzero(mesh.on_side[side])
         if not np.array_equal(np.sort(listed), there):
             missing = len(np.setdiff1d(there, listed))
             extra = len(listed) - (len(there) - missing)

@@ -91,6 +91,7 @@ class TileChecker:
             violations += check_row(row, tile, data)
         if not any(violation.check == "header" for violation in violations):
             violations += self._check_position(name, tile)
+        listing.keep(name, tile)
         violations += self._check_mesh(name, tile, mesh)
         violations += check_splats(tileset, name, listing.splat_hashes.get(name, []))
         borders = tuple(Border.of(tile, mesh, side) for side in range(4))

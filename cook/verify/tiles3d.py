@@ -90,7 +90,7 @@ def _check_skirts(listing: Listing, name: TileId, glb: GlbTile, mesh: HalfEdges)
     turned = np.vstack([np.roll(glb.skirts, turn, axis=1) for turn in range(3)])  # Meshopt rotates triangles.
     walls = {(b.tobytes(), a.tobytes()): below for b, a, below in turned}
     for side in range(4):
-        starts, ends = (glb.positions[vertices] for vertices in mesh.ends(mesh.open[mesh.along_side(side)]))
+        starts, ends = (glb.positions[vertices] for vertices in mesh.ends(mesh.open[mesh.along_side[side]]))
         feet = [walls.get((b.tobytes(), a.tobytes())) for a, b in zip(starts, ends, strict=True)]
         if bare := sum(foot is None for foot in feet):
             yield Violation("skirts", f"{count(bare, 'edge')} with no skirt on the {EDGE_NAMES[side]}", bare)

@@ -25,6 +25,10 @@ class HalfEdges:
         table = np.full(1 << (2 * len(self.corners)).bit_length(), NO_TWIN, np.int64)
         self.repeats: int = _pair(self.corners, table, self.twins)  # Half-edges that overlap another.
         self.open: Ints = np.flatnonzero(self.twins == NO_TWIN)
+        # A row for each border, west, south, east and north: which vertices and `open` edges lie on it.
+        self.on_side: Bools = np.array([self.u == 0, self.v == 0, self.u == QUANT_MAX, self.v == QUANT_MAX])
+        starts, ends = self.ends(self.open)
+        self.along_side: Bools = self.on_side[:, starts] & self.on_side[:, ends]
 
     def ends(self, edges: Ints) -> tuple[Ints, Ints]:
         """The vertices where half-edges start and end."""
@@ -39,19 +43,9 @@ class HalfEdges:
         """One half of every edge."""
         return np.flatnonzero(self.twins < np.arange(len(self.twins)))
 
-    def on_side(self, side: int) -> Bools:
-        """Which vertices lie on the west, south, east or north border."""
-        return (self.v if side % 2 else self.u) == (QUANT_MAX if side >= 2 else 0)
-
-    def along_side(self, side: int) -> Bools:
-        """Which of the `open` half-edges lie on a border."""
-        a, b = self.ends(self.open)
-        there = self.on_side(side)
-        return there[a] & there[b]
-
     def inner_boundary(self) -> Ints:
         """The open half-edges that lie on no border."""
-        return self.open[~np.logical_or.reduce([self.along_side(side) for side in range(4)])]
+        return self.open[~self.along_side.any(axis=0)]
 
     def not_delaunay(self) -> Ints:
         """One half of every edge whose far vertex lies strictly inside the near triangle's circle."""
