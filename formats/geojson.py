@@ -1,6 +1,7 @@
 """GeoJSON, as far as terrain needs it: the lines and polygons of each feature."""
 
 import contextlib
+import re
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -15,6 +16,9 @@ Positions = NDArray[np.float64]  # [n, 2], or [n, 3] where they have heights.
 
 MAX_VERTICES = 10_000_000  # In one file.
 MAX_COORDINATE = 1e12
+
+_COORDINATES = re.compile(rb'"coordinates"\s*:([^"}]*)')
+_NUMBERS_TO_ZEROS = bytes.maketrans(b"-123456789", b"0" * 10)
 
 
 @dataclass(eq=False)
@@ -31,6 +35,8 @@ class Feature:
 
 def decode(data: bytes) -> list[Feature]:
     """Read a FeatureCollection, a Feature or a bare geometry. An error lists the bad features."""
+    if data.count(b"[") > MAX_VERTICES:  # Parsing so many would take gigabytes, so count them first.
+        check_vertex_count(_count_positions(data))
     root = as_object(parse_json(data), "the file")
     entries = as_list(root.get("features"), "features") if root.get("type") == "FeatureCollection" else [root]
     return features_of(entries, _crs(root))
@@ -52,6 +58,17 @@ def features_of(entries: list[Any], crs: str | None) -> list[Feature]:
     if errors:
         raise FormatError("\n  ".join(errors))
     return features
+
+
+def check_vertex_count(count: int) -> None:
+    if count > MAX_VERTICES:
+        raise FormatError(f"has more than the limit of {MAX_VERTICES:,} vertices; split or simplify it")
+
+
+def _count_positions(data: bytes) -> int:
+    """The lists that start with a number in the `coordinates` of a UTF-8 text."""
+    values = (match[1] for match in _COORDINATES.finditer(data))
+    return sum(value.translate(_NUMBERS_TO_ZEROS, b" \t\r\n").count(b"[0") for value in values)
 
 
 def _crs(root: dict[str, Any]) -> str | None:
@@ -111,8 +128,7 @@ class _FeatureReader:
 
     def _positions(self, values: list[Any], where: str, least: int) -> Positions:
         self.vertices += len(values)
-        if self.vertices > MAX_VERTICES:
-            raise FormatError(f"has more than the limit of {MAX_VERTICES:,} vertices; split or simplify it")
+        check_vertex_count(self.vertices)
         if len(values) < least:
             raise FormatError(f"{where}: expected at least {least} positions, found {len(values)}")
         with contextlib.suppress(TypeError, ValueError, OverflowError):

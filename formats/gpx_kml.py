@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from formats.errors import FormatError
-from formats.geojson import MAX_VERTICES
+from formats.geojson import check_vertex_count
 from formats.text import show
 
 Entry = dict[str, Any]
@@ -18,8 +18,7 @@ _POINT_TAGS = (b"<trkpt", b"<rtept", b"<wpt", b"<gx:coord>")
 
 def decode(data: bytes) -> dict[str, list[Entry]] | None:
     """The features of each layer, which in KML is a folder. None if it is XML of another kind."""
-    if sum(map(data.count, _POINT_TAGS)) > MAX_VERTICES:  # Their elements would take gigabytes.
-        raise FormatError(f"has more than the limit of {MAX_VERTICES:,} vertices; split or simplify it")
+    check_vertex_count(sum(map(data.count, _POINT_TAGS)))  # Their elements could take gigabytes.
     root, layers = _parse(data), defaultdict(list)
     if root.tag == "gpx":
         for element in root:

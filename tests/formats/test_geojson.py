@@ -66,3 +66,14 @@ def test_vertices_are_limited(monkeypatch):
     monkeypatch.setattr(geojson, "MAX_VERTICES", 9)
     with pytest.raises(FormatError, match="limit of 9 vertices"):
         read(shape("LineString", SQUARE), shape("LineString", SQUARE))
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_too_many_vertices_are_refused_before_they_are_parsed(indent, monkeypatch):
+    rings = [[[-x, y] for x, y in SQUARE], SQUARE]
+    text = json.dumps({**shape("MultiPolygon", [rings, []]), "bbox": [-4, 0, 4, 4]}, indent=indent).encode()
+    monkeypatch.setattr(geojson, "MAX_VERTICES", 10)
+    assert len(geojson.decode(text)[0].polygons) == 1
+    monkeypatch.setattr(geojson, "MAX_VERTICES", 9)
+    with pytest.raises(FormatError, match="limit of 9 vertices"):
+        geojson.decode(text[:-1])

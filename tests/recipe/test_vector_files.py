@@ -119,7 +119,7 @@ def test_other_heights_are_kept_and_so_is_0_near_sea_level(tmp_path):
 
 
 def test_too_many_track_points_are_refused_before_they_are_parsed(tmp_path, monkeypatch):
-    monkeypatch.setattr("formats.gpx_kml.MAX_VERTICES", 4)
+    monkeypatch.setattr("formats.geojson.MAX_VERTICES", 4)
     (path := tmp_path / "t.gpx").write_text(GPX.removesuffix("</gpx>"), "utf-8")
     with pytest.raises(InputError, match="limit of 4 vertices"):
         features(path)
