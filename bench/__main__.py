@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from bench import builds, commands, country, engines, meshes
+from bench import builds, commands, country, engines, growth, meshes
 from bench.edits import edits
 from bench.erosion import erosion
 from bench.harness import build, cook, python
@@ -37,8 +37,11 @@ BENCHMARKS = {
         meshes.frames,
         release,
         commands.commands,
+        commands.commands_against_release,
         commands.tools,
-        commands.growth,
+        growth.growth,
+        growth.reuse,
+        growth.globe,
         meshes.lines,
         roads,
         builds.startup,

@@ -4,14 +4,20 @@ A new command or export gets a row in `COMMANDS`, and a new tool one in `TOOLS`.
 """
 
 import contextlib
+import functools
+import http.server
+import json
 import shutil
+import tarfile
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from bench.dems import hills, write_hills, write_hills_asset
-from bench.harness import RUNS, Run, best, cook, python, show
+from bench.harness import RUNS, Run, cook, python, show
 from bench.release import COMMIT, Cook, in_turns, released
 from cook.editing.tool import registry
 
@@ -22,11 +28,23 @@ SPACING = 30
 COMMANDS = {
     "build": ("build H.terrain -o out --jobs 1", "build('H.terrain', 'out', jobs=1)"),
     "build a DEM": ("build dem.tif -o out --jobs 1", "build('dem.tif', 'out', jobs=1)"),
+    "build a .tar.gz": ("build sheets.tar.gz -o out --jobs 1", "build('sheets.tar.gz', 'out', jobs=1)"),
+    "build a site": ("build site.toml -o out --jobs 1", "build('site.toml', 'out', jobs=1)"),
+    "build 3D Tiles": (
+        "build H.terrain -o out --format 3d-tiles --jobs 1",
+        "build('H.terrain', 'out', format='3d-tiles', jobs=1)",
+    ),
+    "build paved roads": (
+        "build roads.toml -o out --format 3d-tiles --jobs 1",
+        "build('roads.toml', 'out', format='3d-tiles', jobs=1)",
+    ),
     "verify": ("verify tiles --jobs 1", "verify_tiles('tiles', jobs=1)"),
     "verify --source": (
         "verify tiles --source H.terrain --jobs 1",
         "verify_tiles('tiles', 'H.terrain', jobs=1)",
     ),
+    "verify a site": ("verify site --source site.toml --jobs 1", "verify_tiles('site', 'site.toml', jobs=1)"),
+    "verify a URL": ("verify {url}/tiles --jobs 1", "verify_tiles('{url}/tiles', jobs=1)"),
     "check": ("check H.terrain", "check('H.terrain')"),
     "inspect a source": ("inspect H.terrain", "inspect('H.terrain')"),
     "inspect a tileset": ("inspect tiles", "inspect('tiles')"),
@@ -42,6 +60,7 @@ COMMANDS = {
     "export .tif": ("export dem.tif -o out.tif", "export('dem.tif', 'out.tif')"),
     "export .glb": ("export tiles -o out.glb", "export('tiles', 'out.glb')"),
     "export .pmtiles": ("export dem.tif -o out.pmtiles", "export('dem.tif', 'out.pmtiles')"),
+    "export .geojson": ("export roads.toml -o out.geojson", "export('roads.toml', 'out.geojson')"),
     "export --mask": (
         "export H.terrain -o out.png --mask flow",
         "export('H.terrain', 'out.png', mask='flow')",
@@ -51,6 +70,7 @@ COMMANDS = {
         "export('H.terrain', 'out', landscape=True)",
     ),
     "diff": ("diff tiles coarser --tolerance 1000", "diff('tiles', 'coarser')"),
+    "diff --volumes": ("diff tiles coarser --volumes", "volumes('tiles', 'coarser')"),
     "report": ("report tiles -o out.html --jobs 1", "write_report('tiles', 'out.html', jobs=1)"),
     "publish": ("publish tiles out", "publish('tiles', 'out')"),
 }
@@ -79,19 +99,43 @@ TOOLS = {
     "terrace": "interval = 20",
 }
 _PAINTED = 'source = [{ files = ["H.terrain"] }]\nlayers = [{ name = "grass" }, { name = "rock" }]\n'
+_PAVED_ROADS = """steps = [
+    { tool = "corridor", width = 8, file = "roads.geojson" },
+    { tool = "paint", layer = "rock", along = "all-corridors" },
+]
+"""
+_SITE = 'source = [{ files = ["dem.tif"] }]\ntiles = { base = "../world", parent_url = "../../world/" }\n'
+_SHEET = 64  # Samples across a sheet in the archive.
 
 
-def commands(_data: Path, scratch: Path) -> None:
+def commands(data: Path, scratch: Path) -> None:
     folders = [_write_inputs(scratch, side) for side in SIDES]
+    cook("build", data / "etopo1_1deg.tif", "-o", scratch / "world")
+    for side, folder in zip(SIDES, folders, strict=True):
+        _write_sheets(folder, side)
+        _write_roads(folder, side)
+        (folder / "site.toml").write_text(_SITE)
+        cook("build", folder / "site.toml", "-o", folder / "site")
     _show_table(COMMANDS, folders)
-    old = released(scratch)
-    for name in ("query a tileset", "export --landscape", "export .pmtiles", "diff"):
-        added = np.zeros(2)
+
+
+def commands_against_release(_data: Path, scratch: Path) -> None:
+    """The time for each added sample, which leaves start-up out."""
+    folders, old = [_write_inputs(scratch, side) for side in SIDES], released(scratch)
+    ceilings = {"query a tileset": 0.125, "export --landscape": 0.5, "export .pmtiles": 0.5, "diff": 0.5}
+    for name, ceiling in ceilings.items():
+        added, line = np.zeros(2), COMMANDS[name][0].split()
         for sign, folder in zip((-1, 1), folders, strict=True):
-            line = COMMANDS[name][0].split()
             runs = in_turns(old, lambda program, at=folder, line=line: _run(at, program, *line))
             added += [sign * run.cpu for run in runs]
-        show(f"{name}: time for each added sample, against {COMMIT}", added[1] / added[0], "×", 0.5)
+        show(f"{name}: CPU time for a million more", added[1] * 1e6 / (SIDES[1] ** 2 - SIDES[0] ** 2), "s")
+        show(f"  against {COMMIT}", added[1] / added[0], "×", ceiling)
+    (folders[1] / "more.csv").write_bytes(4 * (folders[1] / "points.csv").read_bytes())
+    few, many = (
+        _run(folders[1], cook, "query", "tiles", "--points", table) for table in ("points.csv", "more.csv")
+    )
+    show("query of a million points: peak memory", few.megabytes, "MB")
+    show("  of four million, against that", many.megabytes / few.megabytes, "×", 1.1)
 
 
 def tools(_data: Path, scratch: Path) -> None:
@@ -109,40 +153,6 @@ def tools(_data: Path, scratch: Path) -> None:
     _show_table(rows, folders)
 
 
-def growth(_data: Path, scratch: Path) -> None:
-    """How the time of `check` grows with a recipe's steps, and with the samples that it erodes."""
-
-    def seconds(side: int, steps: list[str], *options: object) -> float:
-        noise = '{ tool = "noise", amplitude = 30, wavelength = 300 }'
-        source = f"source = [{{ samples = {side}, spacing = 4 }}]"
-        (recipe := scratch / "steps.toml").write_text(f"{source}\nsteps = [{', '.join([noise, *steps])}]\n")
-        return best(lambda: cook("check", recipe, *options)).cpu
-
-    places = np.random.default_rng(0).uniform(60, 1980, (2000, 2)).round().tolist()
-    kinds = {
-        "corridor": [
-            f'{{ tool = "corridor", width = 5, points = [[{x}, {z}], [{x + 32}, {z + 24}]] }}'
-            for x, z in places
-        ],
-        "smooth and flatten": [
-            f'{{ tool = "{tool}", target = {{ mode = "brush", radius = 60, points = [{place}] }} }}'
-            for tool, place in zip(["smooth", "flatten"] * 1000, places, strict=True)
-        ],
-    }
-    start = seconds(513, [])
-    for name, steps in kinds.items():
-        few, many = seconds(513, steps[:200]), seconds(513, steps)
-        show(f"2,000 {name} steps: CPU time", many, "s")
-        show("  against 200", many / few, "×", 10)
-        show("  the same without start-up", (many - start) / (few - start), "×")
-    erode = ['{ tool = "erode" }']
-    small, large = seconds(683, erode), seconds(2049, erode)
-    show("erode on 2049² samples against 683²", large / small, "×", 10)
-    show(
-        "  again with --cache-dir, against without", seconds(683, erode, "--cache-dir", scratch) / small, "×"
-    )
-
-
 def _write_inputs(scratch: Path, side: int) -> Path:
     """An asset and a DEM of `side`² samples, two tilesets, and a point to query for each sample."""
     (folder := scratch / str(side)).mkdir()
@@ -155,6 +165,42 @@ def _write_inputs(scratch: Path, side: int) -> Path:
     np.savetxt(folder / "points.csv", samples * SPACING, "%.2f", ",")
     np.savetxt(folder / "places.csv", samples / (1200, -1200) + (10, 50), "%.6f", ",")
     return folder
+
+
+def _write_sheets(folder: Path, side: int) -> None:
+    """The DEM again, as an archive of small sheets."""
+    with tarfile.open(folder / "sheets.tar.gz", "w:gz") as archive:
+        for row, column in np.ndindex(side // _SHEET, side // _SHEET):
+            sheet = write_hills(folder / "sheet.tif", _SHEET, row * _SHEET, column * _SHEET)
+            archive.add(sheet, f"{column}_{row}.tif")
+
+
+def _write_roads(folder: Path, side: int) -> None:
+    """A recipe with a winding, paved road across the asset for each 128 rows."""
+    x = np.arange(4, side - 4, 4)
+    lines = [SPACING * np.column_stack([x, row + 9 * np.sin(x / 20)]) for row in range(64, side, 128)]
+    roads = {"type": "MultiLineString", "coordinates": np.array(lines).tolist()}
+    (folder / "roads.geojson").write_text(json.dumps(roads))
+    (folder / "roads.toml").write_text(_PAINTED + _PAVED_ROADS)
+
+
+class _Host(http.server.SimpleHTTPRequestHandler):
+    def end_headers(self) -> None:
+        self.send_header("Access-Control-Allow-Origin", "*")
+        super().end_headers()
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+@contextlib.contextmanager
+def _serving(folder: Path) -> Iterator[str]:
+    """Serve a folder from this process, whose time is not counted, and yield its URL."""
+    handler = functools.partial(_Host, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
 def _run(folder: Path, program: Cook, *arguments: str) -> Run:
@@ -178,8 +224,10 @@ def _show_table(rows: dict[str, tuple[str, str]], folders: list[Path]) -> None:
     for name, (line, call) in rows.items():
         typed, called = [], []
         for side, folder in zip(SIDES, folders, strict=True):
-            words, code = line.format(side=side).split(), f"import cook; cook.{call.format(side=side)}"
-            rounds = [(_run(folder, cook, *words), _run(folder, python, "-c", code)) for _ in range(RUNS)]
+            with _serving(folder) as url:
+                words = line.format(side=side, url=url).split()
+                code = f"import cook; cook.{call.format(side=side, url=url)}"
+                rounds = [(_run(folder, cook, *words), _run(folder, python, "-c", code)) for _ in range(RUNS)]
             for runs, tries in zip((typed, called), zip(*rounds, strict=True), strict=True):
                 runs.append(min(tries, key=lambda run: run.cpu))
         added = typed[1].cpu - typed[0].cpu
