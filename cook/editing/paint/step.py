@@ -67,10 +67,8 @@ class BedArea:
         if not self._area.meets(box):
             return None
         near = self._outline.boxes.meeting(box)
-        return digest(
-            np.unique(np.hstack([self._outline.start[near], self._outline.end[near]]), axis=0),
-            self.holds(*map(np.array, box.centre)),
-        )
+        segments = np.hstack([self._outline.start[near], self._outline.end[near]])
+        return digest(segments[np.lexsort(segments.T[::-1])], self.holds(*map(np.array, box.centre)))
 
 
 class PaintSamples(NamedTuple):
