@@ -140,11 +140,12 @@ class BaseTileset:
         mesh, scale = self._mesh(shown).tile, 2 ** (tile.level - shown.level)
         u = mesh.u * float(scale) - tile.x % scale * QUANT_MAX
         v = mesh.v * float(scale) - tile.y % scale * QUANT_MAX
-        pairs = np.sort([mesh.triangles.ravel(), np.roll(mesh.triangles, 1, axis=1).ravel()], axis=0)
-        keys: Ints = np.unique(pairs[0].astype(np.int64) << 32 | pairs[1])
-        ends = np.column_stack([u, v, mesh.heights()])[np.column_stack([keys >> 32, keys & 0xFFFFFFFF])]
-        low, high = ends[..., :2].min(axis=1), ends[..., :2].max(axis=1)
-        return ends[((low <= QUANT_MAX) & (high >= 0)).all(axis=1)]
+        beyond = np.packbits([u < 0, u > QUANT_MAX, v < 0, v > QUANT_MAX], axis=0)[0]  # A bit for each side.
+        a, b = mesh.triangles.ravel(), np.roll(mesh.triangles, 1, axis=1).ravel()
+        meets = beyond[a] & beyond[b] == 0
+        low, high = np.sort([a[meets], b[meets]], axis=0)
+        keys: Ints = np.unique(low.astype(np.int64) << 32 | high)
+        return np.column_stack([u, v, mesh.heights()])[np.column_stack([keys >> 32, keys & 0xFFFFFFFF])]
 
     def profile(self, tile: TileId, side: int) -> tuple[Floats, Floats]:
         """The base along one side of a tile, from within: rising positions from end to end, and heights."""
