@@ -17,6 +17,7 @@ import shapely
 from cook.arrays import Bools, Floats
 from cook.editing.edited import EditedGrid
 from cook.errors import InputError
+from cook.files import signature
 from cook.geometry import nearest_turn
 from cook.sources import gdal
 from cook.sources.archives import Member
@@ -36,7 +37,6 @@ from cook.verify.point_index import PointIndex
 _SAMPLES = 4096
 _TILES = 32
 _SLACK = 0.02  # Metres, for the rounding of stored heights and of a geoid.
-_OWN_HANDLE = "spot check"  # A key under which files stay open, apart from those that the cooker reads.
 _SUFFIXES = (".tif", ".tiff", ".hgt", ".img", ".dt0", ".dt1", ".dt2", ".dem", ".jp2", ".vrt")
 _METRES = {"m": 1, "dm": 0.1, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
 _STATED = {"": "m", "metre": "m", "meter": "m", "foot": "ft", "feet": "ft", "us survey foot": "us-ft"}
@@ -110,7 +110,7 @@ def _read(
     side: int,
 ) -> Floats:
     """Rows of x, y and height, for a square of a file's samples around a point of the frame."""
-    with gdal.dataset(member.address, member.name, _OWN_HANDLE) as dem:
+    with gdal.dataset(member.address, member.name, _handle_key(member.path)) as dem:
         metres = _metres_a_value(dem, group)
         if metres is None or not (dem.crs or group.crs) or member.path.with_suffix(".prj").exists():
             return np.empty((3, 0))
@@ -205,9 +205,14 @@ def _transformers(crs: str, target: str) -> tuple[Any, Any, float]:
     return direct, degrees, end.axis_info[0].unit_conversion_factor
 
 
+def _handle_key(path: Path) -> str:
+    """The key under which a file stays open, apart from the handle that the cooker reads it by."""
+    return f"spot check {signature(path)}"
+
+
 def _undulation(path: Path, longitude: Floats, latitude: Floats) -> Floats:
     """A geoid's bilinear heights; NaN where it has none, or is not in degrees."""
-    with gdal.dataset(str(path), str(path), _OWN_HANDLE) as geoid:
+    with gdal.dataset(str(path), str(path), _handle_key(path)) as geoid:
         if not longitude.size or (geoid.crs and not geoid.crs.is_geographic):
             return np.full(longitude.size, np.nan)
         longitude = nearest_turn(longitude, (geoid.bounds.left + geoid.bounds.right) / 2)
