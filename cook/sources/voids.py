@@ -4,22 +4,19 @@ Each filled height is the mean of its four neighbours. Such a surface has its hi
 void's boundary, so a void never becomes a pit or a spike, and a plane is restored exactly.
 """
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from cook.arrays import Array, Bools, Floats, Ints
+from cook.arrays import Bools, Floats, Ints
+from cook.jit import inner, kernel
 from cook.sources.grid import Window
 from cook.sources.limits import MAX_VOID
 from cook.sources.sheet import Stack
 
-_HALOS = (24, MAX_VOID)  # Most voids are tiny, so a narrow halo is tried first.
-
-
-class _Voids(NamedTuple):
-    labels: Ints  # Numbered from 1; 0 where there is a height.
-    small: Bools  # By label: it is to be filled.
-    cut: bool  # Whether one that may prove small runs out of the window.
+_HALOS = (8, 48, MAX_VOID)  # Most voids are tiny, so narrow halos are tried first.
+_DECAY = 32  # Relaxation shrinks the error by e to this power.
+_FINEST = 2.0**-20  # Metres. Fills are multiples of it, which hides what is left of that error.
 
 
 def fill_voids(stack: Stack, window: Window, heights: Floats) -> None:
@@ -29,57 +26,86 @@ def fill_voids(stack: Stack, window: Window, heights: Floats) -> None:
         return
     if missing.all() and max(window.shape) > MAX_VOID:
         return
-    for halo in _HALOS:
+    for halo in _HALOS:  # No small void reaches the edge of the last.
         around = window.grown(halo, halo)
         wide = stack.read(around)
-        voids = _find(np.isnan(wide), stack.fillable(around), window.within(around))
-        if not voids.cut:
+        labels, samples = np.zeros(wide.size, np.int32), np.empty(wide.size, np.int32)
+        if _fill(wide.ravel(), stack.fillable(around).ravel(), wide.shape[1], halo, labels, samples):
             break
-    if voids.small.any():
-        _solve(wide, voids.labels, voids.small[voids.labels])
-        heights[:] = wide[window.within(around)]
+    heights[:] = wide[window.within(around)]
 
 
-def _find(missing: Bools, fillable: Bools, inner: tuple[slice, slice]) -> _Voids:
-    """The voids that overlap `inner`, and are neither too wide nor open to the outside."""
-    from scipy import ndimage
+@kernel
+def _fill(heights: Floats, fillable: Bools, width: int, halo: int, labels: Ints, samples: Ints) -> bool:
+    """Fill the voids that reach inside the `halo`, and are neither too wide nor open to the outside.
 
-    labels, count = ndimage.label(missing)
-    small = np.zeros(count + 1, bool)
-    small[labels[inner]] = True
-    small[labels[~fillable]] = False
-    small[0] = False
-    boxes = ndimage.find_objects(labels)
-    for label in np.flatnonzero(small).tolist():
-        small[label] = all(side.stop - side.start <= MAX_VOID for side in boxes[label - 1])
-    at_edge = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
-    return _Voids(labels, small, bool(small[at_edge].any()))
-
-
-def _solve(heights: Floats, labels: Ints, unknown: Bools) -> None:
-    """Solve Laplace's equation for the `unknown` samples, none of which lies on the array's edge."""
-    from scipy import sparse
-    from scipy.sparse.linalg import splu
-
-    at = np.flatnonzero(unknown)
-    beside = at[:, None] + np.array([-heights.shape[1], -1, 1, heights.shape[1]])
-    boundary = heights.ravel()[beside]  # NaN where the neighbour is unknown too.
-    row, side = np.nonzero(np.isnan(boundary))
-    links = sparse.csc_array(
-        (np.ones(len(row)), (row, np.searchsorted(at, beside[row, side]))), (len(at),) * 2
-    )
-    laplacian = 4 * sparse.eye_array(len(at), format="csc") - links
-    solver = splu(laplacian, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    solution = solver.solve(np.nansum(boundary, axis=1))
-    # Rounding to float32 hides the solver's noise, which depends on the other voids solved with this one.
-    rounded = np.round(solution * 2.0**20) / 2.0**20
-    void = labels.ravel()[at]
-    low, high = _extreme(np.fmin, boundary, void), _extreme(np.fmax, boundary, void)
-    heights.flat[at] = np.clip(rounded.astype(np.float32).astype(np.float64) + 0.0, low, high)
+    The arrays are grids of `width` columns, row after row. `labels` is zeroed, and `samples` is spare room.
+    Returns False at a void that runs out of the grid and may yet prove small.
+    """
+    rows, label = heights.size // width, 0
+    for row in range(halo, rows - halo):
+        for seed in range(row * width + halo, (row + 1) * width - halo):
+            if not np.isnan(heights[seed]) or labels[seed]:
+                continue
+            label += 1
+            top, bottom, left, right, is_enclosed = rows, 0, width, 0, True
+            for at in samples[: _flood(heights, width, seed, label, labels, samples)]:
+                top, bottom = min(top, at // width), max(bottom, at // width + 1)
+                left, right = min(left, at % width), max(right, at % width + 1)
+                is_enclosed &= fillable[at]
+            if not is_enclosed or max(bottom - top, right - left) > MAX_VOID:
+                continue
+            if top == 0 or left == 0 or bottom == rows or right == width:
+                return False
+            count = 0
+            for colour in range(2):  # Of a chessboard. No sample then waits for the one before it.
+                for i in range(top, bottom):
+                    for at in range(i * width + left + (i - top + colour) % 2, i * width + right, 2):
+                        if labels[at] == label:
+                            samples[count] = at
+                            count += 1
+            _relax(heights, width, samples[:count], bottom - top, right - left)
+    return True
 
 
-def _extreme(choose: np.ufunc, boundary: Floats, void: Ints) -> Array:
-    """For each unknown sample, the lowest or the highest point on its void's boundary."""
-    extremes = np.full(int(void.max()) + 1, np.nan)
-    choose.at(extremes, void, choose.reduce(boundary, axis=1))
-    return extremes[void]
+@inner
+def _flood(heights: Floats, width: int, seed: int, label: int, labels: Ints, samples: Ints) -> int:
+    """Label the void at `seed` and list its `samples`. Returns how many there are."""
+    labels[seed], samples[0] = label, seed
+    done, count = 0, 1
+    while done < count:
+        at = samples[done]
+        done += 1
+        west, east = at - (at % width > 0), at + (at % width < width - 1)
+        for beside in (at - width, west, east, at + width):
+            if 0 <= beside < heights.size and np.isnan(heights[beside]) and not labels[beside]:
+                labels[beside], samples[count] = label, beside
+                count += 1
+    return count
+
+
+@inner
+def _relax(heights: Floats, width: int, samples: Ints, rows: int, columns: int) -> None:
+    """Solve Laplace's equation in a void that spans `rows` and `columns`, by successive over-relaxation.
+
+    The factor is the best for the whole rectangle. With it, each sweep multiplies the error in any part of
+    the rectangle by `factor` − 1, so the number of sweeps is known.
+    """
+    low, high = np.inf, -np.inf
+    for at in samples:
+        for beside in (at - width, at - 1, at + 1, at + width):
+            if not np.isnan(heights[beside]):
+                low, high = min(low, heights[beside]), max(high, heights[beside])
+    for at in samples:
+        heights[at] = low
+    radius = (math.cos(math.pi / (rows + 1)) + math.cos(math.pi / (columns + 1))) / 2
+    factor = 2 / (1 + math.sqrt(1 - radius * radius))
+    across, down = np.uint64(1), np.uint64(width)  # Unsigned indices are quicker.
+    for _ in range(int(_DECAY / (2 - factor))):
+        for sample in samples:
+            k = np.uint64(sample)
+            mean = (heights[k - down] + heights[k + down] + (heights[k - across] + heights[k + across])) / 4
+            heights[k] += factor * (mean - heights[k])
+    for at in samples:
+        rounded = np.float32(np.rint(heights[at] / _FINEST) * _FINEST)
+        heights[at] = min(max(np.float64(rounded) + 0.0, low), high)
