@@ -73,7 +73,7 @@ class Geoid:
 
     def add_to(self, heights: Floats, transform: GeoTransform, window: Window, sign: float = 1.0) -> None:
         """Add it to a window's samples, in place. It is evaluated at every few, and bilinear between."""
-        stride = int(np.clip(self._cell / _cell(transform) / _PROBES, 1, 16))
+        stride = max(1, int(min(self._cell / _cell(transform) / _PROBES, 16)))
         missed, lines = np.zeros(window.shape, bool), np.empty((2, window.shape[1]))
         for square in window.squares(_NODES * stride):
             nodes = self._nodes(transform, square, stride)

@@ -35,11 +35,12 @@ class Window(NamedTuple):
 
     def clipped(self, other: "Window") -> "Window":
         """The part shared with `other`; it may be `empty`."""
-        return Window(
-            max(self.top, other.top),
-            min(self.bottom, other.bottom),
-            max(self.left, other.left),
-            min(self.right, other.right),
+        top, bottom, left, right = self
+        return Window(  # `max` and `min` take twice as long, and a tile clips dozens of windows.
+            top if top > other.top else other.top,
+            bottom if bottom < other.bottom else other.bottom,
+            left if left > other.left else other.left,
+            right if right < other.right else other.right,
         )
 
     def squares(self, side: int) -> Iterator["Window"]:

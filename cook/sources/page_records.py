@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Array
+from cook.arrays import Array, Floats, narrowed
+from cook.sources.cache import DECODED
 from cook.sources.grid import Window
 from cook.sources.hashes import summed_hashes
 from cook.sources.limits import MAX_VOID
@@ -77,6 +78,19 @@ class PageRecords:
     def get(self, page: Page) -> Arrays:
         return self._fetch(self.key(page), page)
 
+    def recent(self, page: Page) -> Array | None:
+        """What `read` would return, if that is in memory. It is once the page's record has been made."""
+        return DECODED.get((self._stack.identity, page))
+
+    def read(self, page: Page) -> Array:
+        """The part of a page in the stack's extent, with its voids filled."""
+        window = window_of(page).clipped(self._stack.extent)
+        heights = self._stack.read(window)
+        if np.isnan(heights).any() and "fills" in (record := self.get(page)):
+            filled = np.unpackbits(record["filled"]).view(bool).reshape(PAGE, PAGE)
+            heights[filled[window.within(window_of(page))]] = record["fills"]
+        return _keep(self._stack, page, heights)
+
     def _fetch(self, key: str, page: Page) -> Arrays:
         record = self._store.fetch(key, lambda: _prepare(self._stack, page))
         self._store.used.discard(
@@ -135,6 +149,11 @@ def hash_table(page: Page, record: Arrays) -> Array:
     return record["hashes"]
 
 
+def _keep(stack: Stack, page: Page, heights: Floats) -> Array:
+    kept = narrowed(heights)
+    return DECODED.put((stack.identity, page), kept, kept.nbytes)
+
+
 def _prepare(stack: Stack, page: Page) -> Arrays:
     """Compute a page's record. Arrays with their usual value are left out, since each is slow to load."""
     window = corners_of(page)
@@ -144,6 +163,8 @@ def _prepare(stack: Stack, page: Page) -> Arrays:
     own = np.ascontiguousarray(heights[:PAGE, :PAGE])
     is_level = (own.view(np.uint64) == own.view(np.uint64)[0, 0]).all()
     record = {"hashes": summed_hashes(page, own)}
+    if record["hashes"][-1, -1]:
+        _keep(stack, page, np.ascontiguousarray(own[window_of(page).clipped(stack.extent).within(window)]))
     if is_level:  # Its table would not compress, and is quick to make again.
         record = {"hashes": record["hashes"][-1:, -1:], "level": np.array(own[0, 0])}
     if (filled := missing & ~np.isnan(own)).any():

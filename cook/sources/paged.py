@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from cook.arrays import Array, Floats, Ints, narrowed
+from cook.arrays import Array, Floats, Ints
 from cook.sources.cache import DECODED
 from cook.sources.crs import metres_between
 from cook.sources.grid import Window
 from cook.sources.hashes import hash_of
 from cook.sources.outline import unite
 from cook.sources.page_records import NO_STRAYS, PageRecords, hash_table
-from cook.sources.pages import PAGE, Page, joined, pages_in, pages_within, span, window_of
+from cook.sources.pages import Page, joined, pages_in, pages_within, span, window_of
 from cook.sources.sheet import Stack
 from cook.workspace import Workspace, digest
 
@@ -29,7 +29,7 @@ class PagedGrid:
     def __init__(self, stack: Stack, workspace: Workspace) -> None:
         self.transform, self.extent = stack.transform, stack.extent
         self.spacing = metres_between(self.transform, self.extent)
-        self._stack, self._records = stack, PageRecords(stack, workspace.store)
+        self._records = PageRecords(stack, workspace.store)
         self._identity = stack.identity  # Keys its pages in the memory cache.
         summaries = self._records.summaries(workspace)
         self.filled, self.unfilled = (sum(int(one.voids[i]) for one in summaries) for i in (0, 1))
@@ -94,17 +94,9 @@ class PagedGrid:
         return table
 
     def _heights(self, page: Page) -> Array | None:
-        """The part of a page in `extent`, with its voids filled; None if it has no height."""
-        key = self._identity, page
-        if (kept := DECODED.get(key)) is not None or not self._has(page):
-            return kept
-        window = window_of(page).clipped(self.extent)
-        heights = self._stack.read(window)
-        if np.isnan(heights).any() and "fills" in (record := self._records.get(page)):
-            filled = np.unpackbits(record["filled"]).view(bool).reshape(PAGE, PAGE)
-            heights[filled[window.within(window_of(page))]] = record["fills"]
-        kept = narrowed(heights)
-        return DECODED.put(key, kept, kept.nbytes)
+        """`PageRecords.read`; None if the page has no height."""
+        kept = self._records.recent(page)
+        return self._records.read(page) if kept is None and self._has(page) else kept
 
 
 def _code(row: N, column: N) -> N:

@@ -78,9 +78,9 @@ class Stack:
     def read(self, window: Window) -> Floats:
         """The heights as stored: voids are NaN."""
         heights = np.full(window.shape, np.nan)
-        for sheet, part in self.meeting(window):
+        for index, (sheet, part) in enumerate(self.meeting(window)):
             values = sheet.read(part)
-            np.copyto(heights[part.within(window)], values, where=~np.isnan(values))
+            np.copyto(heights[part.within(window)], values, where=index == 0 or ~np.isnan(values))
         return heights
 
     def fillable(self, window: Window) -> Bools:

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from cook.sources import block_cache, paged
+from cook.sources import block_cache, page_records
 from cook.sources.cache import DECODED, Recent
 from cook.sources.grid import Window
 from cook.sources.hashes import SQUARE, summed_hashes
@@ -96,7 +96,7 @@ def test_a_sequential_format_is_cached_in_blocks(tmp_path, monkeypatch):
 
 
 def test_memory_does_not_follow_the_source(tmp_path, monkeypatch):
-    monkeypatch.setattr(paged, "DECODED", Recent(1 << 20))
+    monkeypatch.setattr(page_records, "DECODED", Recent(1 << 20))
 
     def peak(rows):
         path = npy(tmp_path / f"{rows}.npy", np.tile(hills(256, 1024).astype(np.float32), (rows // 256, 1)))
