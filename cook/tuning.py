@@ -12,6 +12,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 def tune() -> None:
     atexit.register(gc.freeze)  # Skip the garbage collection at exit.
     sys.modules.setdefault("boto3", None)  # type: ignore[arg-type]  # rasterio would import it, for S3.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # It would search every installed package.
     tune_for_tiles()
 
 

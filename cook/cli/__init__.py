@@ -7,6 +7,7 @@ import importlib
 import io
 import logging
 import sys
+from collections.abc import Sequence
 
 import typer
 
@@ -35,7 +36,7 @@ def _global_options(
     pass
 
 
-def make_app() -> typer.Typer:
+def make_app(commands: Sequence[str]) -> typer.Typer:
     app = typer.Typer(
         help="Cook heightfields and DEMs into quantized-mesh LOD tiles with a true error bound.",
         no_args_is_help=True,
@@ -45,7 +46,7 @@ def make_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_global_options)
-    for name in COMMANDS:
+    for name in commands:
         app.command(name)(with_addresses(name, importlib.import_module(f"cook.cli.{name}").run))
     return app
 
@@ -60,10 +61,12 @@ def main(arguments: list[str] | None = None) -> None:
     log = logging.getLogger("cook")
     log.setLevel(logging.INFO)
     log.handlers = [logging.StreamHandler()]
+    words = sys.argv[1:] if arguments is None else arguments
     try:
-        make_app()(arguments, prog_name="cook")
+        # Each command takes milliseconds to set up, so the others are left out if one is named.
+        make_app([word for word in words[:1] if word in COMMANDS] or COMMANDS)(arguments, prog_name="cook")
     except (CookError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
-        if isinstance(error, CookError) and "--json" in (arguments or sys.argv):
+        if isinstance(error, CookError) and "--json" in words:
             print_json({"ok": False, "error": str(error)})
         sys.exit(2)
