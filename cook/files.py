@@ -77,6 +77,18 @@ def file_hash(path: str | Path) -> str | None:
         return None
 
 
+def write_file(path: str, data: bytes, mode: str = "wb") -> None:
+    """Write or append to a file in place, and make its folder if there is none."""
+    with writing(path):
+        try:
+            with open(path, mode) as file:
+                file.write(data)
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(path, mode) as file:
+                file.write(data)
+
+
 def write_atomically(path: Path, data: bytes | Iterable[bytes], *, is_cache: bool = False) -> None:
     """Write `path` so that a reader, or a crash, sees the old content or the new.
 

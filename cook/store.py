@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cook.errors import writing
-from cook.files import signature
+from cook.files import signature, write_file
 
 if TYPE_CHECKING:
     from cook.arrays import Array
@@ -21,8 +21,6 @@ Arrays = dict[str, "Array"]
 OUTPUT_VERSION = 5  # Raise it with any change that gives other bytes for the same input.
 EXPENDABLE = "edited-"  # Keys that start so are dropped first, to keep the store within its budget.
 _SHARDS = "0123456789abcdef"  # Subfolders. One folder of ext4 holds only about ten million names.
-_ALL, _EARLIER, _LATER = slice(None), slice(-1), slice(1, None)
-_NEIGHBOURS = ((..., _EARLIER), (..., _LATER)), ((..., _EARLIER, _ALL), (..., _LATER, _ALL))
 
 
 class Store:
@@ -43,26 +41,25 @@ class Store:
         return key in self._memory or any(map(os.path.exists, self._paths(key)))
 
     def get(self, key: str) -> Arrays | None:
+        from cook.packing import unpack
+
         self.used.add(key)
         for path in self._paths(key):
             try:
                 with open(path, "rb", buffering=0) as file:
-                    return _decode(file.read())
+                    return unpack(file.read())
             except (OSError, ValueError):
                 continue
         return self._memory.get(key)
 
     def put(self, key: str, arrays: Arrays) -> None:
+        from cook.packing import pack
+
         self.used.add(key)
         if self.folder is None:
             self._memory[key] = arrays
-            return
-        path, data = _entry(self.folder, file_name(key)), _encode(arrays)
-        with writing(path):
-            if not os.path.isdir(shard := os.path.dirname(path)):
-                os.makedirs(shard, exist_ok=True)
-            with open(path, "wb") as file:  # In place: a reader of half an entry sees a wrong checksum.
-                file.write(data)
+        else:  # In place: a reader of half an entry sees a wrong checksum.
+            write_file(_entry(self.folder, file_name(key)), pack(arrays))
 
     def fetch(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
         """The entry under `key`, which is computed and kept if there is none."""
@@ -71,7 +68,8 @@ class Store:
         return arrays
 
     def _paths(self, key: str) -> list[str]:
-        return [_entry(folder, file_name(key)) for folder in (self.folder, self._shared) if folder]
+        name = file_name(key)
+        return [_entry(folder, name) for folder in (self.folder, self._shared) if folder]
 
 
 class StoredTable:
@@ -107,21 +105,17 @@ def toolchain() -> int:
     import rasterio
     import shapely
 
-    libraries = (
-        _pyproj_version(),
-        rasterio.__proj_version__,
-        rasterio.__gdal_version__,
-        shapely.geos_version,
+    return _checksum(
+        OUTPUT_VERSION, rasterio.__proj_version__, rasterio.__gdal_version__, shapely.geos_version
     )
-    return zlib.crc32(repr((OUTPUT_VERSION, libraries)).encode())
 
 
 @functools.cache
-def _pyproj_version() -> str:
-    """It stands for the PROJ in pyproj's wheel, which many builds never load."""
+def _checksum(*versions: object) -> int:
+    """pyproj's version stands for the PROJ in its wheel, which many builds never load."""
     from importlib.metadata import version
 
-    return version("pyproj")
+    return zlib.crc32(repr((*versions, version("pyproj"))).encode())
 
 
 def installation() -> list[object]:
@@ -169,63 +163,3 @@ def share(folder: Path, shared: Path) -> None:
                     for entry in entries:
                         os.replace(folder / shard / entry.name, shared / shard / entry.name)
     shutil.rmtree(folder, ignore_errors=True)
-
-
-def _encode(arrays: Arrays) -> bytes:
-    """A checksum, a line of JSON that describes the arrays, and their bytes, filtered and compressed."""
-    import pyarrow
-
-    data = b"".join(map(_filter, arrays.values()))
-    header = json.dumps([len(data), [(name, array.dtype.str, array.shape) for name, array in arrays.items()]])
-    body = header.encode() + b"\n" + pyarrow.compress(data, "zstd", asbytes=True)
-    return zlib.crc32(body).to_bytes(4) + body
-
-
-def _decode(entry: bytes) -> Arrays:
-    import numpy as np
-    import pyarrow
-
-    if len(entry) <= 4 or zlib.crc32(entry[4:]).to_bytes(4) != entry[:4]:
-        raise ValueError("damaged")
-    header, _, body = entry[4:].partition(b"\n")
-    size, layout = json.loads(header)
-    data, arrays = np.frombuffer(pyarrow.decompress(body, size, "zstd"), np.uint8), {}
-    for name, dtype, shape in layout:
-        array = arrays[name] = np.empty(shape, dtype)
-        _unfilter(data[: array.nbytes], array)
-        data = data[array.nbytes :]
-    return arrays
-
-
-def _filter(array: "Array") -> bytes:
-    """Zigzag-coded differences along the last two axes, with the bytes of like significance together.
-
-    Neighbouring heights share their leading bits, so this about halves what a grid compresses to.
-    """
-    import numpy as np
-
-    if array.itemsize == 1 or not array.ndim:
-        return array.tobytes()
-    words = np.ascontiguousarray(array).view(f"<i{array.itemsize}")
-    for earlier, later in _NEIGHBOURS[: words.ndim]:
-        previous, words = words, words.copy()
-        words[later] -= previous[earlier]
-    words = (words << 1) ^ (words >> (8 * array.itemsize - 1))
-    planes = words.reshape(-1).view(np.uint8)
-    return b"".join(planes[byte :: array.itemsize].copy().data for byte in range(array.itemsize))
-
-
-def _unfilter(data: "Array", out: "Array") -> None:
-    import numpy as np
-
-    if out.itemsize == 1 or not out.ndim:
-        out.reshape(-1).view(np.uint8)[:] = data
-        return
-    words = out.view(f"<u{out.itemsize}")
-    for byte, plane in enumerate(data.reshape(out.itemsize, -1)):
-        words.reshape(-1).view(np.uint8)[byte :: out.itemsize] = plane
-    signs = words & 1
-    words >>= 1
-    words ^= np.negative(signs, out=signs)
-    for axis in range(words.ndim)[-2:]:
-        np.cumsum(words, axis=axis, out=words)

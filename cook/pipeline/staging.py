@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cook.errors import writing
-from cook.files import Signature, signature
+from cook.files import Signature, signature, write_file
 
 
 class Staging(NamedTuple):
@@ -36,7 +36,7 @@ class Staging(NamedTuple):
         return self.folder / name
 
     def put(self, name: str, data: bytes) -> None:
-        _write(f"{self.folder}/{name}", "wb", data)
+        write_file(f"{self.folder}/{name}", data)
 
     def put_parts(self, name: str, parts: Iterable[bytes]) -> None:
         with writing(path := self.path(name)), open(path, "wb") as file:
@@ -58,7 +58,7 @@ class Staging(NamedTuple):
     def _append(self, log: str, entries: list[Any]) -> None:
         """Add a line of JSON for each entry to a log."""
         if lines := "".join(f"\n{json.dumps(entry)}" for entry in entries):
-            _write(f"{self.folder}/{log}.log", "ab", lines.encode())
+            write_file(f"{self.folder}/{log}.log", lines.encode(), "ab")
 
     def read(self, log: str) -> Iterator[Any]:
         """A log's entries, less any that a crash cut short."""
@@ -73,15 +73,3 @@ class Staging(NamedTuple):
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
-
-
-def _write(path: str, mode: str, data: bytes) -> None:
-    """Write or append to a file, and make its folder if there is none."""
-    with writing(path):
-        try:
-            with open(path, mode) as file:
-                file.write(data)
-        except FileNotFoundError:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            with open(path, mode) as file:
-                file.write(data)
