@@ -123,6 +123,13 @@ def show(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
+def abridged(messages: list[str], most: int, what: str = "") -> list[str]:
+    """The first `most` messages, and then a count of the others, which are `what`."""
+    if len(messages) <= most:
+        return messages
+    return [*messages[:most], f"and {len(messages) - most:,} more {what}".rstrip()]
+
+
 def expected(what: str, value: object, where: str) -> FormatError:
     """The error for a value that is not `what`."""
     quoted = "number" in what and isinstance(value, str) and _NUMBER.fullmatch(value)

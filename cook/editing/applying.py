@@ -77,9 +77,9 @@ def apply_steps(context: EditContext, tools: Sequence[Tool], errors: RecipeError
 
 
 def lakes_after_rivers(tools: Mapping[int, Tool]) -> dict[int, list[int]]:
-    """The lakes that follow each first river while only water shapes the ground. All are indices of steps.
+    """For each run of river and lake steps: the index of its first river, and those of the lakes after that.
 
-    They are measured before that river is dug, so that it meets them at their level and does not drain them.
+    Those lakes are measured before the river is dug, so that it meets them at their level and drains none.
     """
     lakes, river = defaultdict(list), None
     for index, tool in tools.items():
@@ -132,8 +132,9 @@ def _add_step(index: int, tool: Tool, region: Region, context: EditContext) -> N
     if isinstance(tool, PaintTool):
         tool.add_to_paint(step, context)
     context.add(step)
-    for grid in context.ground.grids if step.effect else ():
-        grid.add_step(step)
+    if step.effect:
+        for grid in context.ground.grids:
+            grid.add_step(step)
 
 
 def _prepare(index: int, tool: Tool, region: Region, context: EditContext) -> Step:
@@ -145,9 +146,9 @@ def _prepare(index: int, tool: Tool, region: Region, context: EditContext) -> St
     key = digest(tool.settings("target", "mask", "points", "name"), region.key, masked and masked.key)
     step = Step(index, tool, region, box, masked, key, tool.sampled)
     effect = tool.prepare(step, context)
-    return replace(
-        step, effect=AboveSeaLevel(effect, sea) if effect and sea and tool.states_heights else effect
-    )
+    if effect and sea and tool.states_heights:
+        effect = AboveSeaLevel(effect, sea)
+    return replace(step, effect=effect)
 
 
 def _why_no_effect(step: Step, context: EditContext) -> str:

@@ -50,8 +50,9 @@ class Asset(AssetContents):
     """Picklable, and safe to share among threads."""
 
     recipe: Recipe
-    lift: SeaLevel | None = None  # For meshes on the globe: what `layers`, `beds` and `decks` add to those.
-    base_datum: SeaLevel | None = None  # What they add to `tiles.base_height`, by longitude and latitude.
+    # Meshes on the globe need ellipsoidal heights, so for them a geoid is added...
+    lift: SeaLevel | None = None  # ...to `layers`, `beds` and `decks`,
+    base_datum: SeaLevel | None = None  # ...and to `tiles.base_height`, by longitude and latitude.
 
     @property
     def has_drawn_breaklines(self) -> bool:
@@ -147,6 +148,9 @@ def _open(
     water = _water(recipe, context, beds, errors)
     pavings = find_pavings(context.paint, member_pavings(context))
     frame = None if users else _local_frame(recipe, context)
+    breaklines = _breaklines(recipe, context, errors) + inherited.breaklines
+    if water:
+        breaklines += water.shores
     asset = Asset(
         name=source.name.rpartition("/")[2],
         crs=mosaic.crs,
@@ -157,9 +161,7 @@ def _open(
             replace(layer, grid=grid) for layer, grid in zip(mosaic.layers, context.ground.grids, strict=True)
         ],
         steps=context.steps,
-        breaklines=_breaklines(recipe, context, errors)
-        + inherited.breaklines
-        + (water.shores if water else []),
+        breaklines=breaklines,
         holes=shapely.union_all(holes) if holes else None,
         clip=_clip(recipe, context, errors),
         zones=context.zones + _zones(recipe, context, errors) + inherited.zones,
@@ -256,9 +258,9 @@ def find_recipe(
 ) -> tuple[Recipe, RecipeErrors]:
     path, inputs = source.paths[0], workspace.inputs
     if path.is_dir():
-        readme, heights, own = (
-            _entry(path, name, workspace) for name in ("README.md", "terrain.json", "recipe.toml")
-        )
+        readme = _entry(path, "README.md", workspace)
+        heights = _entry(path, "terrain.json", workspace)
+        own = _entry(path, "recipe.toml", workspace)
         if readme is None:
             workspace.warn(
                 f"{path}: has no README.md; say in one what the terrain is and where it comes from"

@@ -30,12 +30,14 @@ def missing_chunks(document: ChunkedDocument, region: Region, planned: dict[Coor
 
 
 def _entered(document: ChunkedDocument, region: Region) -> Iterator[Coord]:
+    """The chunks whose inside a target meets, found by halving its bounds."""
     if region.box is None:
         return
     width, depth = (
         metres * (n - 1) for metres, n in zip(document.spacing, document.chunk_samples, strict=True)
     )
-    meets = region.meets if (area := region.area()).is_empty else Area(area).meets
+    area = region.area()
+    meets = region.meets if area.is_empty else Area(area).meets
     x0, z0, x1, z1 = (
         math.floor(end / size) for end, size in zip(region.box, (width, depth) * 2, strict=True)
     )

@@ -35,8 +35,8 @@ _MANY_TO_REPEAT = 16  # Edits of one page. With more, steps that read it share a
 _MAX_SWEPT = 2304**2  # Samples.
 _NO_WINDOW = Window(0, 0, 0, 0)
 _FEW_EDITS = 24  # Up to so many are searched more quickly without numpy.
-_BUMP = 1e-4  # Metres.
-_DIGESTS: Recent[str] = Recent(1 << 14)  # A page's or a tile's is asked for several times.
+_BUMP = 1e-4  # Metres added to the samples in a checkerboard, to see how much of it the steps leave.
+_DIGESTS: Recent[str] = Recent(1 << 14)  # The hash of a window's steps is asked for several times.
 
 
 class _Edit(NamedTuple):
@@ -141,7 +141,8 @@ class EditedGrid:
         kept = np.ones(window.shape)
         for page in window.squares(_PAGE):
             if positions := self._meeting(page, self._count):
-                if (found := DECODED.get(key := (self._identity, positions[-1], page, "detail"))) is None:
+                key = self._identity, positions[-1], page, "detail"
+                if (found := DECODED.get(key)) is None:
                     found = DECODED.put(key, self._bump_response(page), 8 * _PAGE**2)
                 part = page.clipped(window)
                 kept[part.within(window)] = found[part.within(page)]
@@ -151,7 +152,8 @@ class EditedGrid:
         tasks, held = self._plan(page)
         row, column = np.ogrid[held.top : held.bottom, held.left : held.right]
         bumps = np.where((row + column) % 2, _BUMP, -_BUMP)
-        self._run(tasks, heights := self._original.read(held) + bumps, held)
+        heights = self._original.read(held) + bumps
+        self._run(tasks, heights, held)
         response = (heights[page.within(held)] - self.read_unlifted(page)) / bumps[page.within(held)]
         return np.nan_to_num(response).clip(0, 1).round(3)
 
@@ -191,7 +193,9 @@ class EditedGrid:
                 swept = self._swept(page) if len(positions) > _MANY_TO_REPEAT else None
                 return self.compute(page) if swept is None else swept
             if (heights := DECODED.get((self._identity, done, page))) is not None:
-                self._run(self._plan(page, following)[0], heights := heights.copy(), page)
+                tasks, _ = self._plan(page, following)
+                heights = heights.copy()
+                self._run(tasks, heights, page)
                 return heights
         return self.compute(page)
 
@@ -226,9 +230,8 @@ class EditedGrid:
                 np.copyto(old, self.source.read(part), where=np.isnan(old))
             else:
                 around = part.grown(*edit.margin)
-                old[:] = edit.step.apply(
-                    HeightPatch.of(self.view, part, around, heights[around.within(held)])
-                )
+                patch = HeightPatch.of(self.view, part, around, heights[around.within(held)])
+                old[:] = edit.step.apply(patch)
 
     def digest(self, window: Window) -> str:
         steps = self.steps_digest(window)
@@ -256,8 +259,11 @@ class EditedGrid:
     def continued(self, source: Grid) -> "EditedGrid":
         """Return a copy to add more steps to. `source` includes any chunks that those steps create."""
         later = copy.copy(self)
-        later.source, later._edits, later._windows = source, self._edits[: self._count], self._windows.copy()
-        later._identity, later._sweep = uuid.uuid4(), _Sweep(is_open=True)
+        later.source = source
+        later._edits = self._edits[: self._count]
+        later._windows = self._windows.copy()
+        later._identity = uuid.uuid4()
+        later._sweep = _Sweep(is_open=True)
         return later
 
     def finish(self) -> None:
@@ -319,12 +325,14 @@ class EditedGrid:
         tasks: list[_Task] = []
         box, candidates = None, self._meeting(window, self._count)
         while candidates and candidates[-1] >= first:
-            edit = self._edits[position := candidates.pop()]
+            position = candidates.pop()
+            edit = self._edits[position]
             box = box or self.box_of(window)
             key = edit.step.digest(box) if edit.step else f"chunk {edit.window}"
             if key is None or (edit.step and edit.step.effect and not edit.step.effect.may_change(box)):
                 continue
-            tasks.append(_Task(edit, part := window.clipped(edit.window), key))
+            part = window.clipped(edit.window)
+            tasks.append(_Task(edit, part, key))
             if (wider := hull([window, part.grown(*edit.margin)])) != window:
                 window, box, candidates = wider, None, self._meeting(wider, position)
         return tasks[::-1], window

@@ -41,22 +41,24 @@ class EditedSurface:
 
     def spacing_at(self, x: Floats, y: Floats) -> Floats:
         """Return the metres between the samples of the finest grid at or just beside each point."""
-        spacings = np.full(x.size, coarsest := self.coarsest_spacing, float)
-        for spacing, boxes in self._finer_areas if x.size else ():
-            spacings[in_boxes(x, y, self.space.grow(boxes, min(coarsest / 4, 32 * spacing)))] = spacing
+        coarsest = self.coarsest_spacing
+        spacings = np.full(x.size, coarsest, float)
+        if not x.size:
+            return spacings
+        for spacing, boxes in self._finer_areas:
+            beside = min(coarsest / 4, 32 * spacing)
+            spacings[in_boxes(x, y, self.space.grow(boxes, beside))] = spacing
         return spacings
 
     @cached_property
     def _finer_areas(self) -> list[tuple[float, Floats]]:
         """The spacing and the boxes of each grid but the coarsest, the finest last."""
         finer = [grid for grid in self.grids if min(grid.spacing) < self.coarsest_spacing]
-        return [
-            (
-                min(grid.spacing),
-                np.reshape([grid.view.box(patch) for patch in grid.patches(grid.extent)], (-1, 4)),
-            )
-            for grid in sorted(finer, key=lambda grid: -min(grid.spacing))
-        ]
+        areas = []
+        for grid in sorted(finer, key=lambda grid: -min(grid.spacing)):
+            boxes = [grid.view.box(patch) for patch in grid.patches(grid.extent)]
+            areas.append((min(grid.spacing), np.reshape(boxes, (-1, 4))))
+        return areas
 
     def is_reached(self, step: Step) -> bool:
         """Return False if the step certainly changes nothing. Its mask is ignored."""

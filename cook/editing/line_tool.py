@@ -33,14 +33,15 @@ from cook.recipe.values import Distance, Finite, Flag, Length, WrongKey
 from cook.sources.limits import check_height_limit
 from cook.tiling import Rect
 from formats.geojson import Feature
-from formats.text import show
+from formats.text import abridged, show
 
 BANK_WIDTH = 100  # Metres, by default.
 _STRAIGHT_BANK = 20.0  # Metres from the bed at which default banks steepen, if they would end in a wall.
 WIDTHS = 0.001, 10_000.0
 Slope = Annotated[Finite, Field(ge=1e-3, le=1e6)]
 
-_TWIST = 1e-3  # Metres by which a corner may tilt a bed. A draped one may tilt by a typical height step.
+_TWIST = 1e-3  # Metres by which a corner may tilt a bed...
+_DRAPED_TWIST = 1500  # ...or a draped bed, by a cell over this. That is about a finest tile's height step.
 _GEOID_SPACING = 500.0  # Metres over which a geoid is straight to a few millimetres.
 _MOST_WARNINGS = 5  # Of one kind, for one step.
 
@@ -85,7 +86,7 @@ class LineTool(SurveyedShapes, Tool):
         return routes
 
     def joining_gap(self, deeper: float) -> float:
-        """Return the most metres by which it is warped to meet an earlier bed whose `depth` is `deeper`."""
+        """The largest step in height, in metres, at which it joins an earlier bed that is dug `deeper`."""
         return AT_GRADE + abs(deeper)
 
     def route(self, line: Floats, feature: Feature, width: float, space: Space) -> Route:
@@ -95,7 +96,8 @@ class LineTool(SurveyedShapes, Tool):
 
     def build(self, step: Step, context: EditContext, depth: float, banks: Banks) -> Effect:
         """Return the step's `Earthworks`, with the beds `depth` metres under the lines."""
-        (routes, spans), space = self._read(step, banks, context), context.space
+        routes, spans = self._read(step, banks, context)
+        space = context.space
         lines = self.solve(routes, spans, step, context) if routes else []
         routes = [
             route._replace(line=line)
@@ -116,7 +118,8 @@ class LineTool(SurveyedShapes, Tool):
         check_height_limit(np.concatenate([route.line[:, 2] for route in sunk]), "its bed")
         starts = np.array([route.line[0] for route in paved])
         spacings = context.ground.spacing_at(starts[:, 0], starts[:, 1])
-        twist = np.where([route.draped for route in paved], np.maximum(_TWIST, spacings / 1500), _TWIST)
+        is_draped = [route.draped for route in paved]
+        twist = np.where(is_draped, np.maximum(_TWIST, spacings / _DRAPED_TWIST), _TWIST)
         pavement = Pavement(pave(sunk, twist, space), paved, space)
 
         shoulder = SHOULDER * context.ground.coarsest_spacing
@@ -179,18 +182,18 @@ class LineTool(SurveyedShapes, Tool):
     def _joined(
         self, pavement: Pavement, earlier: list[Step], depth: float, step: Step, context: EditContext
     ) -> Pavement:
-        tree, beds, covers = shapely.STRtree(pavement.polygons), list[EarlierBed](), list[Any]()
+        """Join the pavement to the beds of the `earlier` steps, and warn where it crosses one apart."""
+        tree = shapely.STRtree(pavement.polygons)
+        beds: list[EarlierBed] = []
+        covers: list[Any] = []  # The polygons of later steps that may hide an earlier bed.
         mouths = set[str]()  # A river's bed lies below the surface of a lake that it enters.
         for other in reversed(earlier):
             bed = bed_of(other)
             areas = bed.areas_of(self.bed_kind) if isinstance(bed, PlacedBeds) else bed.polygons
             if not (near := np.unique(tree.query(areas)[0])).size:
                 continue
-            surface = Beds(
-                [other, *(mover for mover in context.movers if mover.index > other.index)],
-                context.ground,
-                None,
-            )
+            movers = [mover for mover in context.movers if mover.index > other.index]
+            surface = Beds([other, *movers], context.ground, None)
             alike = isinstance(bed, Earthworks) and bed.kind == self.bed_kind
             at_grade = self.joining_gap(bed.depth - depth) if isinstance(bed, Earthworks) and alike else -1
             labels = [f"step {other.index + 1} ({bed.labels[index]})" for index in near]
@@ -202,14 +205,15 @@ class LineTool(SurveyedShapes, Tool):
             beds.insert(0, EarlierBed(_uncovered(polygons, covers), labels, surface.heights, at_grade))
             covers += list(polygons) if len(bed.cliffs) else []
         joins, crossings = join(pavement, beds)
-        messages = {
-            (own := pavement.labels[piece], other): f"{own} and {other} cross {gap:.3g} m apart in height at "
-            f"({x:.9g}, {y:.9g}), which leaves a cliff; {self.cliff_advice}"
-            for piece, other, x, y, gap in sorted(crossings, key=lambda crossing: -crossing.gap)
-            if gap > AT_GRADE
-            and other not in mouths
-            and step.region.weight(np.array([x]), np.array([y]))[0] > 0
-        }
+        messages = {}  # One for each pair of features.
+        for piece, label, x, y, gap in sorted(crossings, key=lambda crossing: -crossing.gap):
+            is_in_target = step.region.weight(np.array([x]), np.array([y]))[0] > 0
+            if gap > AT_GRADE and label not in mouths and is_in_target:
+                own = pavement.labels[piece]
+                messages[own, label] = (
+                    f"{own} and {label} cross {gap:.3g} m apart in height at ({x:.9g}, {y:.9g}), "
+                    f"which leaves a cliff; {self.cliff_advice}"
+                )
         _warn(list(messages.values()), "crossings", step, context)
         return pavement.joined(joins)
 
@@ -266,9 +270,7 @@ def _uncovered(polygons: Any, covers: list[Any]) -> Any:
 
 
 def _warn(messages: list[str], what: str, step: Step, context: EditContext) -> None:
-    if len(messages) > _MOST_WARNINGS:
-        messages[_MOST_WARNINGS:] = [f"and {len(messages) - _MOST_WARNINGS:,} more {what}"]
-    for message in messages:
+    for message in abridged(messages, _MOST_WARNINGS, what):
         context.warn(step.index, message)
 
 

@@ -28,8 +28,7 @@ from cook.store import Store
 from cook.tiling import Rect
 from cook.workspace import digest
 
-MAX_TURNS = 32  # From painting to sculpting by that paint. Each turn deepens a recursion.
-_FLAT_SLOPE = 1e-6  # At which water crosses a lake or level ground.
+MAX_TURNS = 32  # Times that a recipe may paint and then sculpt by that paint. Each deepens a recursion.
 
 
 def locate_mask(index: int, tool: Tool, box: Rect, context: EditContext, sea: SeaLevel | None) -> LocatedMask:
@@ -92,16 +91,16 @@ class Flow:
 
 
 def _catchment_areas(heights: Floats, spacing: tuple[float, float]) -> tuple[Floats]:
-    from cook.editing.erosion.drainage import Drainage
+    from cook.editing.erosion.drainage import FLAT_SLOPE, Drainage
 
     drainage = Drainage(heights.shape, spacing)
-    drainage.fill(drainage.with_ring(heights), _FLAT_SLOPE)
+    drainage.fill(drainage.with_ring(heights), FLAT_SLOPE)
     return (drainage.without_ring(drainage.catchments()) * math.prod(spacing),)
 
 
 @dataclass(frozen=True)
 class Sediment:
-    """Metres of loose material. Each erosion carries off what it cuts of the earlier ones'."""
+    """Metres of loose material. Where a later erosion cuts the ground, it removes earlier sediment first."""
 
     erosions: list[tuple[Step, Erosion]]
     grids: list[EditedGrid]
@@ -155,9 +154,9 @@ class _Layer:
         return weights[self.layer] / FULL
 
     def digest(self, box: Rect) -> str:
-        return (
-            str(self.layer) if self.paints else digest(self.layer, self.paint.digest_within(box, self.count))
-        )
+        if self.paints:
+            return str(self.layer)
+        return digest(self.layer, self.paint.digest_within(box, self.count))
 
 
 def _source_of(patch: HeightPatch, grids: Sequence[EditedGrid]) -> int:

@@ -26,7 +26,7 @@ from cook.sources.mosaic import MosaicLayer
 from cook.sources.pages import moved
 from cook.sources.sheet import Sheet, Stack
 
-_FAR_ABOVE = 10  # Bounds. A higher cliff between two sources gets a note.
+_FAR_ABOVE = 10  # Times the error bound. A higher cliff between two sources gets a note.
 
 
 class MemberShapes(NamedTuple):
@@ -38,7 +38,7 @@ class MemberShapes(NamedTuple):
 
 
 def place_members(context: EditContext) -> list[PlacedMember]:
-    """The members that show, the winner last, if any has more than heights and paint to give."""
+    """The visible members, the winner last. Empty if none has holes, lines, beds, zones or water."""
     assets, members = context.members, list[PlacedMember]()
     if not any(one.holes or one.breaklines or one.beds or one.zones or one.water for one in assets.values()):
         return members
@@ -86,10 +86,11 @@ def member_shapes(members: Sequence[PlacedMember]) -> MemberShapes:
 
 
 def member_pavings(context: EditContext) -> Pavings:
-    """With the world's numbers for their layers."""
+    """The paved areas of the members, in the world's coordinates and with its numbers for their layers."""
+    if not context.paint:
+        return Pavings()
     areas, elsewhere = list[Paving](), set[int]()
-    for name, asset in context.members.items() if context.paint else ():
-        assert context.paint
+    for name, asset in context.members.items():
         layers = context.paint.member_layers(name)
         elsewhere.update(layer for own, layer in enumerate(layers) if own not in asset.pavings.only_paved)
         for placement in (member.placement for member in context.placed if member.asset is asset):
@@ -100,7 +101,7 @@ def member_pavings(context: EditContext) -> Pavings:
 
 
 def member_decks(context: EditContext) -> Iterator[Deck]:
-    """Those that show, at the heights that the world's sources give them."""
+    """The members' decks that no other source hides, moved as the ground under them is."""
     for name, asset in context.members.items():
         layers = context.paint.member_layers(name) if context.paint else []
         for placement in (member.placement for member in context.placed if member.asset is asset):
@@ -129,7 +130,7 @@ def note_cliffs(context: EditContext, max_error: float | None) -> None:
 
 
 def _cliffs_between(stack: Stack) -> Iterator[tuple[float, tuple[str, str], int, int]]:
-    """The highest cliff from each side of a sheet to each other: their names, and its column and row."""
+    """For each side of a sheet and each one under it: the highest cliff, their names, its column and row."""
     order = {id(sheet): number for number, sheet in enumerate(stack.sheets)}
     for upper in stack.sheets[1:]:
         top, bottom, left, right = window = upper.window

@@ -67,11 +67,9 @@ class Fractal(Table):
             shift = octave * _GOLDEN  # Keeps the zeros of the octaves apart, and off the samples.
             salt = np.uint64((seed * 0x9E3779B97F4A7C15 + octave * 0xD1B54A32D192ED03) % 2**64)
             _add_octave(x, y, wavelength, (shift, shift * _GOLDEN), salt, float(self.ridge), amplitude, total)
-            wavelength, amplitude, most = (
-                wavelength / self.lacunarity,
-                amplitude * self.gain,
-                most + amplitude,
-            )
+            most += amplitude
+            wavelength /= self.lacunarity
+            amplitude *= self.gain
         return total / most
 
 

@@ -58,21 +58,20 @@ class Overlay:
         degrees: float = 0,
     ) -> "Overlay":
         """Position any grid north up and `size` metres across, then rotate it anticlockwise by `degrees`."""
-        (top, bottom, left, right), own, (kx, ky) = grid.extent, grid.transform, space.scale(centre[1])
+        top, bottom, left, right = grid.extent
+        own = grid.transform
+        kx, ky = space.scale(centre[1])
         east = math.copysign(size[0] / (right - left - 1), own.across[0])  # Metres from column to column.
         north = math.copysign(size[1] / (bottom - top - 1), own.down[1] if own.crs else -own.down[1])
-        cos, sin, ky = (
-            math.cos(math.radians(degrees)),
-            math.sin(math.radians(degrees)),
-            ky if space.crs else -ky,
-        )
+        cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+        if not space.crs:
+            ky = -ky  # A game terrain's z runs south.
         across = float(east * cos / kx), float(east * sin / ky)
         down = float(-north * sin / kx), float(north * cos / ky)
         column, row = (left + right - 1) / 2, (top + bottom - 1) / 2
         x, y = (middle - column * a - row * d for middle, a, d in zip(centre, across, down, strict=True))
-        return cls(
-            grid, GridView(GeoTransform((x, y), across, down, space.crs), space, grid.spacing, centre[0])
-        )
+        transform = GeoTransform((x, y), across, down, space.crs)
+        return cls(grid, GridView(transform, space, grid.spacing, centre[0]))
 
     @property
     def box(self) -> Rect:

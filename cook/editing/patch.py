@@ -39,10 +39,9 @@ class HeightPatch:
 
     def with_margin(self, rows: int, columns: int) -> Floats:
         """`heights` with part of the margin."""
-        top, left = ((a - b) // 2 for a, b in zip(self.around.shape, self.heights.shape, strict=True))
-        return self.around[top - rows : len(self.around) - top + rows][
-            :, left - columns : self.around.shape[1] - left + columns
-        ]
+        height, width = self.heights.shape
+        top, left = (self.around.shape[0] - height) // 2, (self.around.shape[1] - width) // 2
+        return self.around[top - rows : top + height + rows, left - columns : left + width + columns]
 
     def slope(self) -> Floats:
         """In degrees: by central differences, and one-sided beside a hole. It needs a margin of 1."""
@@ -71,10 +70,8 @@ class HeightPatch:
         return np.degrees(total / np.maximum(count, 1))
 
     def _metres_to(self, columns: int, rows: int) -> Floats:
-        (x, y), (kx, ky) = (
-            self.view.position(self.column + columns, self.row + rows),
-            self.view.space.scale(self.y),
-        )
+        x, y = self.view.position(self.column + columns, self.row + rows)
+        kx, ky = self.view.space.scale(self.y)
         return np.sqrt(((x - self.x) * kx) ** 2 + ((y - self.y) * ky) ** 2)
 
 

@@ -33,7 +33,7 @@ class Domain(NamedTuple):
 
     grid: EditedGrid
     window: Window
-    is_whole: bool  # False if other grids have ground in the box that it was chosen for, and beyond it.
+    is_whole: bool  # Whether it covers all the ground in the box that was asked for, that of other grids too.
 
     @classmethod
     def covering(cls, box: Rect, grids: list[EditedGrid]) -> "Domain | None":
@@ -77,9 +77,8 @@ class Prepared:
         grid, window = domain.grid.before(index), domain.window
         key = "prepared-" + digest(settings, grid.view.key, grid.spacing, window, grid.digest(window))
         prepared = cls(grid, window, compute, store, key)
-        stored = [
-            prepared._key_of(page) in store for page in prepared._pages(window)
-        ]  # Marks each as in use.
+        # Every page is asked for, since asking tells the store that it is in use.
+        stored = [prepared._key_of(page) in store for page in prepared._pages(window)]
         if not all(stored):
             prepared._store_all()
         return prepared
@@ -110,7 +109,8 @@ class Prepared:
         return f"{self.key}-{page.top}_{page.left}"
 
     def _page(self, page: Window) -> Array:
-        if (values := DECODED.get(key := self._key_of(page))) is None:
+        key = self._key_of(page)
+        if (values := DECODED.get(key)) is None:
             if (entry := self.store.get(key)) is None:
                 with _COMPUTING:
                     entry = self.store.get(key) or self._store_all()[page]

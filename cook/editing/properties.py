@@ -9,7 +9,7 @@ from pydantic import ValidatorFunctionWrapHandler, WrapValidator
 
 from cook.errors import InputError
 from formats.geojson import Feature
-from formats.text import is_number, show
+from formats.text import abridged, is_number, show
 
 Result = TypeVar("Result")
 
@@ -63,8 +63,6 @@ def map_features(
             results.append(read(feature))
         except InputError as error:
             errors.append(f"{file}: {feature.label}: {error}")
-    if len(errors) > _MOST_LISTED:
-        errors[_MOST_LISTED:] = [f"and {len(errors) - _MOST_LISTED:,} more such features"]
     if errors:
-        raise InputError("\n    ".join(errors))
+        raise InputError("\n    ".join(abridged(errors, _MOST_LISTED, "such features")))
     return results

@@ -192,7 +192,8 @@ def _with_absolute_paths(group: Any) -> Any:
     try:
         if isinstance(files := group.get(key), str | list):
             group[key] = [_pattern(name) for name in ([files] if isinstance(files, str) else files)]
-        if group.get(key := "geoid", "none") != "none":
+        key = "geoid"
+        if group.get(key, "none") != "none":
             group[key] = _geoid(group[key])
     except ValueError as error:
         raise WrongKey(key, str(error)) from None
@@ -212,9 +213,8 @@ def _pattern(name: object) -> object:
     if not isinstance(name, str) or (is_url(name) and "://" in name):
         return name
     folder, name = folder_of(name), local_name(name)
-    return os.path.join(
-        glob.escape(str(folder)), glob.escape(name) if os.path.exists(folder / name) else name
-    )
+    pattern = glob.escape(name) if os.path.exists(folder / name) else name
+    return os.path.join(glob.escape(str(folder)), pattern)
 
 
 class Recipe(Table):

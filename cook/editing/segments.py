@@ -78,7 +78,8 @@ class PointSquares:
         """
         size = self._side**2
         for first in range(0, len(squares), BATCH // size):
-            i = squares[some := slice(first, first + BATCH // size)]
+            some = slice(first, first + BATCH // size)
+            i = squares[some]
             nearby = self._x[i], self._y[i], self._kx[i], self._ky[i]
             metres, along = _nearest_on(*nearby, start[some, None], end[some, None])
             yield some, i[:, None] * size + np.arange(size), metres, along
@@ -106,8 +107,10 @@ class SegmentSet:
         """Yield batches of points, the segments within `limit` metres of them, and the metres between."""
         if (near := self.boxes.meeting(self._space.grown(Rect.around_known(x, y), limit))).size:
             for i, j in pairs(x, y, self._space.grow(self.boxes.each[near], limit)):
-                metres, _ = nearest_on(x[i], y[i], self.start[j := near[j]], self.end[j], self._space)
-                yield i[close := metres <= limit], j[close], metres[close]
+                j = near[j]
+                metres, _ = nearest_on(x[i], y[i], self.start[j], self.end[j], self._space)
+                close = metres <= limit
+                yield i[close], j[close], metres[close]
 
 
 class LineDistance:
@@ -145,7 +148,8 @@ class LineDistance:
             kept = least <= ceiling[i]
             found.append((i[kept], j[kept], least[kept]))
         for i, j, least in found:
-            i, j = i[kept := least <= ceiling[i]], j[kept]
+            kept = least <= ceiling[i]
+            i, j = i[kept], j[kept]
             for _, nearby, metres, _ in squares.measure(i, start[j], end[j]):
                 np.fmin.at(distance.reshape(-1), nearby.ravel(), metres.ravel())
         return squares.join(distance)

@@ -77,7 +77,8 @@ class Shapes(Table):
         for key in ("file_layer", "where"):
             if getattr(self, key) is not None and not self.file:
                 raise WrongKey(key, "it chooses features of a `file`, and there is none")
-        if self.bezier and (count := len(self.points or ())) not in range(4, count + 1, 3):
+        count = len(self.points or ())
+        if self.bezier and (count < 4 or count % 3 != 1):
             raise WrongKey("points", f"cubic Béziers take 4, 7, 10... `points`, found {count}")
         return self
 
@@ -121,8 +122,10 @@ class SurveyedShapes(Shapes):
         features = super().features(space, inputs)
         crs = self.crs or (features[0].crs if features and space.crs else None)
         metres = _METRES[self.units] if self.units else _height_unit(crs)
-        for array in (array for feature in features for array in arrays_of(feature)) if metres != 1 else ():
-            array[:, 2:] *= metres
+        if metres != 1:
+            for feature in features:
+                for array in arrays_of(feature):
+                    array[:, 2:] *= metres
         return features
 
 

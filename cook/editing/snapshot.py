@@ -26,9 +26,8 @@ class ChunkData(NamedTuple):
 
     def equal(self, other: "ChunkData") -> bool:
         """Compare bit for bit, so that NaN equals NaN."""
-        return self.heights.tobytes() == other.heights.tobytes() and np.array_equal(
-            self.weights, other.weights
-        )
+        same_heights = self.heights.tobytes() == other.heights.tobytes()
+        return same_heights and np.array_equal(self.weights, other.weights)
 
 
 class Snapshot:
@@ -61,7 +60,7 @@ class Snapshot:
         return sorted(filter(self.has, found))
 
     def reached(self, earlier: "Snapshot", first: int) -> tuple[list[Coord], set[Coord]]:
-        """Return the chunks that steps from `first` may have changed, and those on the last's hole or bed."""
+        """The chunks that steps from `first` on may have changed, and those under a new hole or bed."""
         step, grid = self.context.steps[-1], self.grid
         changed = self.context.steps[first:] + earlier.context.steps[first:]
         near = sorted({chunk for one in changed for chunk in self._under(one)})
@@ -83,7 +82,8 @@ class Snapshot:
             neighbours[x // _CHUNKS_IN_A_READ, z // _CHUNKS_IN_A_READ].append((x, z))
         found = {}
         for group in neighbours.values():
-            heights, weights = self.read(held := hull([self.window(chunk) for chunk in group]))
+            held = hull([self.window(chunk) for chunk in group])
+            heights, weights = self.read(held)
             for chunk in group:
                 own = self.window(chunk).within(held)
                 found[chunk] = ChunkData(heights[own].copy(), weights[:, *own].copy())

@@ -65,7 +65,7 @@ class Space:
     def grown(self, box: Rect, metres: float) -> Rect:
         if self.crs:
             return Rect(*self.grow(np.array(box), metres).tolist())
-        margin = float(metres) + TOUCH  # The same without numpy: a page's key takes several of these.
+        margin = float(metres) + TOUCH  # As `grow`, without numpy's overhead: each page's key calls this.
         return Rect(box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin)
 
     def buffer(self, geometries: Any, metres: Any) -> Any:

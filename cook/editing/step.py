@@ -58,7 +58,8 @@ class AboveSeaLevel(Effect):
     sea: SeaLevel
 
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
-        old = patch.heights - (sea := self.sea.at(patch.x, patch.y))
+        sea = self.sea.at(patch.x, patch.y)
+        old = patch.heights - sea
         new = self.effect.apply(replace(patch, heights=old, around=old), weight)
         return np.where(new == old, patch.heights, new + sea)
 
@@ -66,7 +67,8 @@ class AboveSeaLevel(Effect):
         return self.effect.bounds()
 
     def digest(self, box: Rect) -> str | None:
-        return None if (key := self.effect.digest(box)) is None else key + self.sea.key
+        key = self.effect.digest(box)
+        return None if key is None else key + self.sea.key
 
 
 def blend(old: Floats, new: Floats | float, weight: Floats) -> Floats:

@@ -82,11 +82,7 @@ class _Rectangle(Region):
         return box.meets(self.box)
 
     def area(self) -> Any:
-        return (
-            shapely.box(*self.box)
-            if self.box.west < self.box.east and self.box.south < self.box.north
-            else shapely.Polygon()
-        )
+        return shapely.box(*self.box) if self.box.width > 0 and self.box.height > 0 else shapely.Polygon()
 
 
 class _Stroke(Region):
@@ -181,11 +177,8 @@ class RectTarget(StepTarget):
         box = Rect.around(xs + space.turns_to_middle(xs.mean()), ys)
         if self.rotation % 360 == 0:
             return _Rectangle(box, self.feather, space)
-        if (
-            not (turned := _turned(box, self.rotation, space)).area
-            or box.west == box.east
-            or box.south == box.north
-        ):
+        turned = _turned(box, self.rotation, space)
+        if not (turned.area and box.width and box.height):
             raise InputError("a rectangle of no area takes no `rotation`; for a line, use a brush")
         return _Polygons(turned, self.feather, space)
 

@@ -55,7 +55,7 @@ class EditContext:
     find_sea: "Callable[[EditContext], Sea | None] | None" = None  # By the recipe's `[water]`.
     flattens_sea: bool = False
     paint: Paint | None = None  # With the paint steps so far. None if there are no layers, or invalid ones.
-    sculpted_by: frozenset[int] = frozenset()  # The counts of paint steps whose paint masks other tools.
+    sculpted_by: frozenset[int] = frozenset()  # How many paint steps came before each step masked by a layer.
     where: Callable[[Keys], str] = str  # Names a part of the recipe, for messages.
 
     @property
@@ -111,7 +111,7 @@ class Tool(Table):
 
     @property
     def states_heights(self) -> bool:
-        """Whether its effect, which then has no margin, takes keys as heights above the recipe's `datum`."""
+        """Whether any of its keys are heights above the recipe's `datum`. If so, its effect has no margin."""
         return False
 
     @classmethod
@@ -136,10 +136,8 @@ def registry() -> dict[str, type[Tool]]:
     found: dict[str, type[Tool]] = {}
     for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
         for value in vars(importlib.import_module(module.name)).values():
-            if (
-                isinstance(value, type)
-                and issubclass(value, Tool)
-                and not value.model_fields["tool"].is_required()
-            ):
-                found[value.model_fields["tool"].default] = value
+            if isinstance(value, type) and issubclass(value, Tool):
+                name = value.model_fields["tool"]
+                if not name.is_required():  # A base class has no default.
+                    found[name.default] = value
     return dict(sorted(found.items()))

@@ -27,9 +27,8 @@ def forget_zeros(features: list[Feature], file: Path, step: Step, context: EditC
     ground = context.ground.heights(step.index, x, y) - (sea.at(x, y) if sea else 0)
     starts, labels = np.cumsum([len(line) for _, line in lines]), []
     for (feature, line), under in zip(lines, np.split(ground, starts[:-1]), strict=True):
-        is_far = (
-            under if feature.polygons else abs(under)
-        ) > _FAR  # A polygon at 0 may be the sea's surface.
+        # A polygon at 0 over a deep floor may be the sea's surface, so only higher ground counts for it.
+        is_far = (under if feature.polygons else abs(under)) > _FAR
         for start, end in _runs(line[:, 2] == 0):
             if line[start, 2] == 0 and is_far[start:end].any():
                 line[start:end, 2] = np.nan

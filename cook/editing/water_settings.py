@@ -116,9 +116,8 @@ def _after_all(context: EditContext) -> int:
 def _sea_among(area: Any, level: float, geoid: SeaLevel | None, context: EditContext) -> Area | None:
     """Return the polygons whose lowest ground is about at sea level or below. The others are lakes."""
     polygons = shapely.get_parts(area)
-    x0, y0, x1, y1 = shapely.bounds(shapely.intersection(polygons, shapely.box(*context.box))).T[
-        :, :, None, None
-    ]
+    bounds = shapely.bounds(shapely.intersection(polygons, shapely.box(*context.box)))
+    x0, y0, x1, y1 = bounds.T[:, :, None, None]
     shares = np.linspace(0, 1, _PROBES)
     x, y = (
         each.reshape(len(polygons), -1)

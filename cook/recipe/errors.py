@@ -11,7 +11,7 @@ from cook.errors import InputError
 from cook.recipe.positions import Keys
 from cook.recipe.values import Table, WrongKey, suggest
 from formats.fields import JSON_TYPES, expectation
-from formats.text import show
+from formats.text import abridged, show
 
 _MOST_SHOWN = 100
 _TOML_TYPES = JSON_TYPES | {
@@ -46,9 +46,7 @@ class RecipeErrors:
             self.add(keys, str(error))
 
     def error(self) -> InputError:
-        messages = sorted(self._messages, key=_file_and_line)
-        if len(messages) > _MOST_SHOWN:
-            messages[_MOST_SHOWN:] = [f"and {len(messages) - _MOST_SHOWN:,} more"]
+        messages = abridged(sorted(self._messages, key=_file_and_line), _MOST_SHOWN)
         if len(messages) > 1:
             messages.insert(0, f"the recipe has {len(self):,} errors")
         return InputError("\n  ".join(messages))

@@ -18,6 +18,8 @@ from cook.jit.heap import Heap, pop, push
 
 AHEAD = 12  # Samples in order of height by which prefetching leads.
 
+FLAT_SLOPE = 1e-6  # A gradient for `fill` that only lets water cross lakes and level ground.
+
 _OFFSETS = np.array([(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j])
 
 
@@ -123,9 +125,8 @@ def _flood(
         for k in range(8):
             near = sample + neighbours.offsets[k]
             if filled[near] == math.inf:
-                rise = (
-                    gradient * neighbours.distances[k] * (0.1 + 1.8 * _random(near))
-                )  # So that paths wander.
+                wander = 0.1 + 1.8 * _random(near)  # Without it, water crosses flats in straight lines.
+                rise = gradient * neighbours.distances[k] * wander
                 filled[near] = max(heights[near], filled[sample] + rise)
                 push(heap, size, filled[near], near)
                 size += 1

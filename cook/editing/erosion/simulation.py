@@ -204,7 +204,8 @@ def _refined(coarse: Floats, window: Window, shift: tuple[Floats | float, Floats
         np.broadcast_to((index + moved) / 2, window.shape).clip(0, size - 1).ravel()
         for index, moved, size in zip(indices(window), shift, coarse.shape[::-1], strict=True)
     )
-    catmull_rom(np.ascontiguousarray(coarse), 0, 0, columns, rows, fine := np.empty(rows.size))
+    fine = np.empty(rows.size)
+    catmull_rom(np.ascontiguousarray(coarse), 0, 0, columns, rows, fine)
     return fine.reshape(window.shape)
 
 

@@ -155,15 +155,22 @@ class Paint:
         each `along` step paints either all the samples or none. Points within `shoulder` cells of
         a bed count as on it, so that the snapped vertices of its edges do.
         """
-        areas, rest = self._exact_areas, np.ones(x.size, bool)
+        areas = self._exact_areas
+        if not areas:
+            yield self, np.arange(x.size)
+            return
+        rest = np.ones(x.size, bool)
         spacings = EditedSurface(list(self.grids)).spacing_at(x, y)
-        for spacing in np.unique(spacings) if areas else ():
+        for spacing in np.unique(spacings):
             near = np.flatnonzero((spacings == spacing) & self.near_bed_edges(x, y, _BLUR * spacing))
-            at, rest[near] = (x[near], y[near]), False
+            if not near.size:
+                continue
+            rest[near] = False
+            at = x[near], y[near]
             on = np.array(
                 [area.holds(*at) | area.near_outline(*at, shoulder * spacing) for area in areas.values()]
             )
-            for pattern in np.unique(on, axis=1).T if near.size else ():
+            for pattern in np.unique(on, axis=1).T:
                 yield self._variant(tuple(compress(areas, pattern))), near[(pattern == on.T).all(axis=1)]
         yield self, np.flatnonzero(rest)
 
@@ -229,8 +236,8 @@ class Paint:
         for source, grid in enumerate(self.grids):
             patches = grid.patches(grid.view.window(box).grown(1, 1).clipped(grid.extent))
             for page in sorted({page for patch in patches for page in patch.squares(_HASHED_PAGE)}):
-                known = _DIGESTS.get(key := (self._identity, count, source, page))
-                keys.append(known or _DIGESTS.put(key, self.digest(source, page, count)))
+                key = self._identity, count, source, page
+                keys.append(_DIGESTS.get(key) or _DIGESTS.put(key, self.digest(source, page, count)))
         return digest(keys)
 
     def _plan(
@@ -240,14 +247,15 @@ class Paint:
         grid, tasks = self.grids[source], []
         candidates = self._meeting(source, window, self.count if count is None else count)
         while candidates and candidates[-1] >= self._shared:
-            paint_step = self.steps[position := candidates.pop()]
+            position = candidates.pop()
+            paint_step = self.steps[position]
             part = window.clipped(Window(*self._windows[position, source].tolist()))
             if part.empty or not paint_step.affects(grid, part):
                 continue
             tasks.append((paint_step, part))
-            if (
-                wider := hull([window, part.grown(paint_step.function.margin, paint_step.function.margin)])
-            ) != window:
+            margin = paint_step.function.margin
+            wider = hull([window, part.grown(margin, margin)])
+            if wider != window:
                 window, candidates = wider, self._meeting(source, wider, position)
         return tasks[::-1], window
 

@@ -71,7 +71,8 @@ class StoredWeights:
         for at in sorted({at for blocks in self.layers.values() for at in blocks}):
             if (key := digest("weights sum", self.base, self.digest(at))) in store:
                 continue
-            self.write_into(weights := blank(len(names), self.base, at.shape), at)
+            weights = blank(len(names), self.base, at.shape)
+            self.write_into(weights, at)
             if error := find_broken_sum(weights, self.base, names, at.top, at.left):
                 raise InputError(
                     f"the stored weights are broken at {error}; fix the images, or bake them again"

@@ -24,8 +24,9 @@ _MIRROR = np.array([1, 1, -1])  # A cutting is an embankment upside down.
 _LOWEST_WALL = 0.5  # Metres.
 
 _PAGE = 128
-_WIDE = 16  # Cells. Narrower banks spare too few tiles.
-_MOST_SAMPLES = 2048**2  # Around one step's beds. Every build hashes them.
+# A footprint keeps an edit from recooking tiles that the banks could reach, but do not. It is found if...
+_WIDE = 16  # ...the banks may be this many cells wide,
+_MOST_SAMPLES = 2048**2  # ...and there are no more samples than this around the beds, since builds hash them.
 
 
 class Wall(NamedTuple):
@@ -99,9 +100,8 @@ class Banks:
         ground, tops = ground.copy(), np.maximum(start[:, 2], end[:, 2])
         lowest = np.fmin.reduce(ground, axis=1)
         for i, j, least, _ in squares.near(start, end):
-            binds = (tops[j] - fall(least) > lowest[i]) & (
-                least <= self.width
-            )  # Most pass far below the ground.
+            # Most slopes pass far below a square's ground, so its points need not be measured.
+            binds = (tops[j] - fall(least) > lowest[i]) & (least <= self.width)
             a, b = start[j[binds]], end[j[binds]]
             for some, indices, metres, along in squares.measure(i[binds], a, b):
                 bank = a[some, 2:] + along * (b[some, 2:] - a[some, 2:]) - fall(metres)

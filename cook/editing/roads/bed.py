@@ -10,6 +10,7 @@ from cook.arrays import Floats
 from cook.editing.shapes import Breakline
 from cook.editing.space import Space
 from cook.editing.step import Effect, Step
+from cook.geometry import multipolygon_of
 from cook.tiling import Rect
 
 DEFAULT_TOLERANCE = 0.01  # Metres.
@@ -68,5 +69,4 @@ def within_target(polygons: Any, step: Step) -> Any:
     """Return an array of polygons, each clipped to `bed_target`."""
     if (area := bed_target(step)) is None:
         return polygons
-    parts = map(shapely.get_parts, shapely.intersection(polygons, area))
-    return np.array([shapely.MultiPolygon([part for part in each if part.area]) for each in parts], object)
+    return np.array([multipolygon_of(each) for each in shapely.intersection(polygons, area)], object)

@@ -17,13 +17,14 @@ from cook.editing.placement import MemberPlacement
 from cook.editing.roads.bed import SHOULDER, Bed, bed_of, within_target
 from cook.editing.roads.outlines import Outliner, gap_in_cells
 from cook.editing.shapes import Breakline
-from cook.editing.space import EVERYWHERE, NOWHERE, TOUCH
+from cook.editing.space import EVERYWHERE, NOWHERE, TOUCH, GridView
 from cook.editing.step import NO_EFFECT, Step, blend
+from cook.geometry import multipolygon_of
 from cook.tiling import Rect
 from cook.workspace import digest
 
 _BESIDE = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)]) * 0.7
-_RIGID = 1e-6  # Metres. A bed that is bent by less is not bent.
+_RIGID = 1e-6  # Metres. A smaller bend in a member's bed is rounding error.
 
 
 class Beds:
@@ -41,11 +42,9 @@ class Beds:
     @classmethod
     def of(cls, steps: list[Step], ground: EditedSurface, tile_cells: int | None) -> "Beds | None":
         first = next((i for i, step in enumerate(steps) if isinstance(step.effect, Bed)), None)
-        return (
-            None
-            if first is None
-            else cls([step for step in steps[first:] if step.effect], ground, tile_cells)
-        )
+        if first is None:
+            return None
+        return cls([step for step in steps[first:] if step.effect], ground, tile_cells)
 
     def lifted(self, sea: SeaLevel) -> "Beds":
         """Return the beds with a geoid added to their `heights`. Their outlines stay as they are."""
@@ -112,7 +111,8 @@ class Beds:
         """Return which points are on a river or a lake that no later road covers."""
         wet = np.zeros(x.size, bool)
         for position, here in self._near(x, y, 0):
-            if isinstance(bed := (step := self._steps[position]).effect, PlacedBeds):
+            step = self._steps[position]
+            if isinstance(bed := step.effect, PlacedBeds):
                 wet[here] |= bed.is_water(x[here], y[here])
             elif isinstance(bed, Bed):
                 here = here[wet[here] == (bed.kind == "road")]
@@ -131,7 +131,8 @@ class Beds:
         around = self.ground.space.grown(box, 2 * gap)
         for step in (self._steps[position] for position in np.flatnonzero(around.meets(self._boxes))):
             if isinstance(bed := step.effect, Bed):
-                keys += [(step.key, near, gap)] if (near := bed.surface_digest(around)) else []
+                if near := bed.surface_digest(around):
+                    keys.append((step.key, near, gap))
             elif keys and (key := step.digest(box)):
                 keys.append(key)
         return digest(keys)
@@ -147,7 +148,8 @@ class Beds:
         """Return `heights`; the position of the step whose bed gives each, or −1; and the metres to it."""
         heights, nearest, owner = np.full(x.size, np.nan), np.full(x.size, np.inf), np.full(x.size, -1)
         for position, here in self._near(x, y, slack):
-            if not isinstance(bed := (step := self._steps[position]).effect, Bed):
+            step = self._steps[position]
+            if not isinstance(bed := step.effect, Bed):
                 if (here := here[~np.isnan(heights[here])]).size:
                     heights[here] = self._carried(step, x[here], y[here], heights[here], slack)
                 continue
@@ -156,7 +158,8 @@ class Beds:
             if step.region.box or step.filter:
                 on = here[takes]
                 own[takes], takes[takes] = self._blended(step, x[on], y[on], heights[on], own[takes], slack)
-            heights[on := here[takes]], nearest[on], owner[on] = own[takes], distance[takes], position
+            on = here[takes]
+            heights[on], nearest[on], owner[on] = own[takes], distance[takes], position
         return heights, owner, nearest
 
     def _carried(self, step: Step, x: Floats, y: Floats, heights: Floats, slack: float) -> Floats:
@@ -202,6 +205,11 @@ def _bounds_of(step: Step, ground: EditedSurface) -> Rect:
     return ground.space.grown(box, max(max(grid.spacing) for grid in ground.grids))
 
 
+def _cell_at(view: GridView, y: float) -> float:
+    """The least width of a grid's cells at `y`, in the asset's units."""
+    return min(view.spacing) / np.max(view.space.scale(y))
+
+
 class PlacedBeds(Bed):
     """The beds of a world's member, as one bed that comes before all the world's steps.
 
@@ -229,12 +237,11 @@ class PlacedBeds(Bed):
                 parts.extend(bed.areas_of(*kinds))
             elif bed.kind in kinds:
                 parts.extend(within_target(bed.polygons, step))
-        moved = shapely.get_parts(self.placement.move(shapely.union_all(parts)))
-        return np.array([shapely.MultiPolygon([part for part in moved if part.area])], object)
+        return np.array([multipolygon_of(self.placement.move(shapely.union_all(parts)))], object)
 
     def outlines(self) -> list[Breakline]:
         """The member's own, and the ends of the roads and rivers that its border cuts."""
-        cell = min(self.placement.world.spacing) / np.max(self.space.scale(self.box.south))
+        cell = _cell_at(self.placement.world, self.box.south)
         border = shapely.buffer(shapely.boundary(self.placement.visible.geometry), 1e-6 * cell)
         ends = shapely.intersection(shapely.boundary(self.areas_of("road", "river")[0]), border)
         moved = (line._replace(geometry=self.placement.move(line.geometry)) for line in self.beds.outlines)
@@ -265,10 +272,7 @@ class PlacedBeds(Bed):
     def move(self, geometry: Any) -> list[Any]:
         """The visible parts of a line or a polygon of the member's that has heights, in the world."""
         if len(self._bent):
-            cell = min(self.placement.own.spacing) / np.max(
-                self.placement.own.space.scale(geometry.bounds[1])
-            )
-            geometry = shapely.segmentize(geometry, cell)
+            geometry = shapely.segmentize(geometry, _cell_at(self.placement.own, geometry.bounds[1]))
 
         def to_world(x: Floats, y: Floats, heights: Floats) -> tuple[Floats, ...]:
             x, y = self.placement.to_world(x, y)
@@ -309,7 +313,7 @@ class PlacedBeds(Bed):
 
     def _find_bent(self) -> Floats:
         """Boxes around the beds that the world's sources do not simply lift."""
-        cell = min(self.placement.world.spacing) / np.max(self.space.scale(self.box.south))
+        cell = _cell_at(self.placement.world, self.box.south)
         loose = shapely.get_parts(shapely.difference(self.polygons[0], self.placement.rigid.geometry))
         points, part = shapely.get_coordinates(shapely.segmentize(loose, cell / 2), return_index=True)
         bent = np.unique(part[np.abs(self.placement.bend(*points.T)) > _RIGID])

@@ -31,7 +31,9 @@ def centre_lines(beds: Beds) -> Iterator[tuple[Step, Route, bool]]:
 
 def span_lines(works: Earthworks, step: Step, beds: Beds) -> Iterator[Route]:
     """A step's bridges and tunnels, with their final heights."""
-    for span, line in zip(works.spans, _between_beds(works, step, beds) if works.spans else (), strict=True):
+    if not works.spans:
+        return
+    for span, line in zip(works.spans, _between_beds(works, step, beds), strict=True):
         if not np.isnan(line).any():
             yield span._replace(line=line)
 
@@ -55,10 +57,9 @@ def _on_beds(works: Earthworks, step: Step, beds: Beds) -> list[Floats]:
     own = works.locate(x, y, 0)[0]  # NaN where it gives way to an earlier step's bed, or to open water.
     earlier = beds.until(step.index, lakes=False).heights(x, y, 0)
     joined = np.where(np.isnan(own), earlier, own) + works.depth
-    overpasses, _ = points_in(
-        works.pavement.joins.overpasses.polygons, works.pavement.joins.overpasses.boxes, x, y
-    )
-    joined[overpasses] = np.nan
+    overpasses = works.pavement.joins.overpasses
+    on_overpass, _ = points_in(overpasses.polygons, overpasses.boxes, x, y)
+    joined[on_overpass] = np.nan
     solved[:] = beds.carried_after(step.index, x, y, np.where(np.isnan(joined), solved, joined))
     return simplified(lines, _ERROR, works.space, corners)
 

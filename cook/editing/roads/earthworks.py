@@ -33,17 +33,11 @@ class Earthworks(Bed):
 
     def __post_init__(self) -> None:
         pavement = self.pavement
-        self.space, self.box, self.polygons, self.labels = (
-            pavement.space,
-            pavement.box,
-            pavement.polygons,
-            pavement.labels,
-        )
+        self.space, self.box = pavement.space, pavement.box
+        self.polygons, self.labels = pavement.polygons, pavement.labels
         self.cliffs = pavement.joins.overpasses.boxes
-        around = (Rect.around(*route.line[:, :2].T) for route in self.routes)
-        self.route_boxes = self.space.grow(
-            np.array(list(around)), np.array([route.half_width for route in self.routes])
-        )
+        boxes = np.array([Rect.around(*route.line[:, :2].T) for route in self.routes])
+        self.route_boxes = self.space.grow(boxes, np.array([route.half_width for route in self.routes]))
 
     def locate(self, x: Floats, y: Floats, slack: float) -> tuple[Floats, Floats]:
         return self.pavement.locate(x, y, slack)
@@ -82,12 +76,15 @@ class Earthworks(Bed):
 def on_beds(steps: Sequence[Step], x: Floats, y: Floats, slack: float) -> Bools:
     """Which points are within `slack` metres of a bed of any of the steps, and in that step's target."""
     found = np.zeros(x.size, bool)
-    for _, group in groupby(steps if x.size else (), lambda step: step.region.key):
-        beds = [bed_of(step := each) for each in group]
+    if not x.size:
+        return found
+    for _, group in groupby(steps, lambda step: step.region.key):
+        with_one_target = list(group)
+        beds = [bed_of(step) for step in with_one_target]
         pavements = [bed.pavement for bed in beds if isinstance(bed, Earthworks)]
         near = is_paved(pavements, x, y, slack) if pavements else np.zeros(x.size, bool)
         for bed in beds:
             if not isinstance(bed, Earthworks):
                 near |= ~np.isnan(bed.locate(x, y, slack)[0])
-        found[near] |= step.region.weight(x[near], y[near]) > 0
+        found[near] |= with_one_target[0].region.weight(x[near], y[near]) > 0
     return found

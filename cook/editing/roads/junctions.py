@@ -91,11 +91,8 @@ def find_gores(
     a, b = a[b < len(pair)], b[b < len(pair)]
     same = (pair[a, 0] == pair[b, 0]) & (along[a, 0] == along[b, 0])
     mains, along = (np.column_stack([each[a[same], 1], each[b[same], 1]]) for each in (pair, along))
-    apart = np.hypot(
-        *offsets_of(
-            lines.at(mains[:, 0], along[:, 0]).points, lines.at(mains[:, 1], along[:, 1]).points, space
-        )
-    )
+    first, second = (lines.at(mains[:, side], along[:, side]).points for side in (0, 1))
+    apart = np.hypot(*offsets_of(first, second, space))
     return _across_strips(Junctions(mains, along, apart), half_widths)
 
 

@@ -100,15 +100,13 @@ class Outliner:
     def _creases(self, step: Step, first: int) -> tuple[Creases, Floats]:
         """A step's creases, with its pieces counted from `first`, and the tolerance of each piece's lines."""
         if not isinstance(bed := bed_of(step), Earthworks):
-            return Creases(np.empty(0, object), np.empty(0, np.intp)), np.full(
-                len(bed.polygons), bed.tolerance / 2
-            )
+            no_creases = Creases(np.empty(0, object), np.empty(0, np.intp))
+            return no_creases, np.full(len(bed.polygons), bed.tolerance / 2)
         pavement = bed.pavement
         x, y = pavement.corners[:, 0, :2].T
         spacings = self.ground.spacing_at(x, y)
-        tolerance = np.maximum(
-            self._height_steps(x, y, spacings) / 3, bed.tolerance / 2
-        )  # The rest is for rounding.
+        # A share of a height step or of the bed's tolerance. Rounding the vertices takes the rest.
+        tolerance = np.maximum(self._height_steps(x, y, spacings) / 3, bed.tolerance / 2)
         lines, piece = _find_creases(pavement, tolerance, 2 * gap_in_cells(self.tile_cells) * spacings)
         for cutout, cut in zip(pavement.joins.cutouts.polygons, pavement.joins.cutouts.piece, strict=True):
             lines[piece == cut] = shapely.difference(lines[piece == cut], cutout)
@@ -135,7 +133,8 @@ class Outliner:
         """Return at which points a later bed within `beyond` metres differs in height from their own."""
         rise = np.zeros(len(xy))
         for slack in np.unique(beyond):
-            x, y = xy[some := beyond == slack].T
+            some = beyond == slack
+            x, y = xy[some].T
             rise[some] = self.heights(x, y, slack) - self.heights(x, y, 0)
         return np.abs(rise) > tolerance
 
@@ -150,21 +149,19 @@ class Outliner:
 
         pavements = [bed.pavement for bed in map(bed_of, self.steps) if isinstance(bed, Earthworks)]
         warped = np.vstack([moved[:0], *(pavement.warp_boxes for pavement in pavements)])
-        widths = np.concatenate(
-            [
-                bed.pavement.widths if isinstance(bed, Earthworks) else np.full(len(bed.polygons), np.inf)
-                for bed in map(bed_of, self.steps)
-            ]
-        )[piece[lines.owner[lines.segments]]]
+        widths_by_piece = [
+            bed.pavement.widths if isinstance(bed, Earthworks) else np.full(len(bed.polygons), np.inf)
+            for bed in map(bed_of, self.steps)
+        ]
+        widths = np.concatenate(widths_by_piece)[piece[lines.owner[lines.segments]]]
         probing = np.minimum(
             np.where(lines.meeting(moved), self.ground.spacing_at(*lines.middles.T) / 2, np.inf),
             np.where(lines.meeting(warped), widths / 8, np.inf),
         )
         lines, corners = lines.with_vertices(*lines.between(probing))
         heights, bent = np.zeros(len(corners)), np.convolve(~corners, np.ones(3), "same") > 0
-        heights[bent] = np.nan_to_num(
-            self.heights(lines.points[bent, 0], lines.points[bent, 1], _ON_THE_LINE)
-        )
+        x, y = lines.points[bent].T
+        heights[bent] = np.nan_to_num(self.heights(x, y, _ON_THE_LINE))
         profiles = lines._replace(points=np.column_stack([lines.points, heights]))
         lines = lines.where(simplify(profiles, tolerance[lines.owner], space, corners))
         return shapely.linestrings(lines.points, indices=lines.owner)
@@ -205,10 +202,8 @@ def _lanes(pavement: Pavement, counts: Ints) -> Creases:
     right_start, right_end, left_end, left_start = pavement.corners[quad, :, :2].transpose(1, 0, 2)
     begins = (np.diff(quad, prepend=-2) != 1) | (np.diff(share[:, 0], prepend=0) != 0) | pavement.starts[quad]
     first, line = np.flatnonzero(begins), np.cumsum(begins) - 1
-    starts, ends = (
-        right_start + share * (left_start - right_start),
-        right_end + share * (left_end - right_end),
-    )
+    starts = right_start + share * (left_start - right_start)
+    ends = right_end + share * (left_end - right_end)
     points, line = np.insert(ends, first, starts[first], axis=0), np.insert(line, first, line[first])
     return Creases(shapely.linestrings(points, indices=line), pavement.pieces[quad[first]])
 

@@ -74,11 +74,8 @@ class Pavement:
         self._hashes = _hashes(np.column_stack([self.corners.reshape(-1, 12), self.starts, ends]))
         outer = np.column_stack([every, ends, every, self.starts])
         start, end = self.corners[outer], np.roll(self.corners, -1, axis=1)[outer]
-        self.all_edges: tuple[Floats, Floats, Ints] = (
-            start,
-            end,
-            np.nonzero(outer)[0],
-        )  # The last: their quads.
+        quad, _ = np.nonzero(outer)
+        self.all_edges: tuple[Floats, Floats, Ints] = start, end, quad
 
     def joined(self, joins: Joins) -> "Pavement":
         """Return a copy with the warp applied and the cutouts removed."""
@@ -103,21 +100,20 @@ class Pavement:
         """Return a content hash of the surface and the edges in a box; "" if no quad is there."""
         if not (near := self.boxes.meeting(box)).size:
             return ""
-        (warp, *areas), (start, end) = self.joins, self.edges(near)
+        warp, *areas = self.joins
+        start, end = self.edges(near)
         segments = np.flatnonzero(box.meets(warp.boxes))
         outlines = [shapely.get_coordinates(each.polygons[box.meets(each.boxes)]) for each in areas]
         return digest(self._hashes[near], *(column[segments] for column in warp[:3]), *outlines, start, end)
 
     def locate(self, x: Floats, y: Floats, slack: float) -> tuple[Floats, Floats]:
         """As `Bed.locate`, for flat arrays. The nearest piece gives the height; of several, the latest."""
-        hits, (warp, cutouts, overpasses) = self._hits(x, y, slack), self.joins
+        hits = self._hits(x, y, slack)
+        warp, cutouts, overpasses = self.joins
         if hits.point.size and cutouts.piece.size:
             hit, cutout = points_in(cutouts.polygons, cutouts.boxes, x[hits.point], y[hits.point])
-            hits = hits.where(
-                np.delete(
-                    np.arange(hits.point.size), hit[self.pieces[hits.quad[hit]] == cutouts.piece[cutout]]
-                )
-            )
+            is_cut = self.pieces[hits.quad[hit]] == cutouts.piece[cutout]
+            hits = hits.where(np.delete(np.arange(hits.point.size), hit[is_cut]))
         piece, distance = self.pieces[hits.quad], np.where(hits.distance > TOUCH, hits.distance, 0)
         if slack and overpasses.piece.size:
             for hit, area in pairs(x[hits.point], y[hits.point], self.space.grow(overpasses.boxes, slack)):
@@ -125,10 +121,8 @@ class Pavement:
         order = np.lexsort((hits.quad, -hits.distance, piece, -distance, hits.point))
         best = order[np.diff(hits.point[order], append=-1) != 0]
         heights, distances, i = np.full(x.size, np.nan), np.full(x.size, np.inf), hits.point[best]
-        heights[i], distances[i] = (
-            hits.height[best] + warp.at(x[i], y[i], piece[best], self.space),
-            distance[best],
-        )
+        heights[i] = hits.height[best] + warp.at(x[i], y[i], piece[best], self.space)
+        distances[i] = distance[best]
         return heights, distances
 
     def on_piece(self, x: Floats, y: Floats, piece: Ints, slack: float) -> tuple[Floats, Floats]:
@@ -153,7 +147,8 @@ class Pavement:
             for i, j in pairs(x, y, self.space.grow(self.boxes.each[quads], slack)):
                 j = quads[j]
                 if piece is not None:
-                    i, j = i[own := self.pieces[j] == piece[i]], j[own]
+                    own = self.pieces[j] == piece[i]
+                    i, j = i[own], j[own]
                 hits = _Hits(i, j, *_locate(x[i], y[i], self.corners[j], slack + TOUCH, self.space))
                 found.append(hits.where(hits.distance <= slack + TOUCH))
         return _Hits(*map(np.concatenate, zip(*found, strict=True)))
@@ -173,7 +168,8 @@ class Pavement:
         quad = np.append(np.delete(quad, bent), quad[bent[lines.owner[a]]])
         start = np.vstack([np.delete(start, bent, axis=0), lines.points[a]])
         end = np.vstack([np.delete(end, bent, axis=0), lines.points[a + 1]])
-        return start[order := np.argsort(quad, kind="stable")], end[order], quad[order]
+        order = np.argsort(quad, kind="stable")
+        return start[order], end[order], quad[order]
 
 
 def is_paved(pavements: Sequence[Pavement], x: Floats, y: Floats, slack: float) -> Bools:
@@ -237,7 +233,8 @@ def _simple_pieces(corners: Floats, starts: Bools) -> tuple[Bools, Any]:
         invalid = ~shapely.is_valid(polygons[first])
         lone = first[invalid & (counts == 1)]
         polygons[lone] = shapely.make_valid(polygons[lone], method="structure", keep_collapsed=False)
-        first, counts = first[halve := invalid & (counts > 1)], counts[halve]
+        halve = invalid & (counts > 1)
+        first, counts = first[halve], counts[halve]
         first, counts = np.append(first, first + counts // 2), np.append(counts // 2, counts - counts // 2)
         starts[first] = True
     return starts, polygons[starts]

@@ -49,7 +49,7 @@ class Polylines(NamedTuple):
 
     @property
     def segments(self) -> Ints:
-        """The first vertex of each."""
+        """The index of each segment's first vertex."""
         return np.flatnonzero(self.owner[1:] == self.owner[:-1])
 
     @property
@@ -64,7 +64,8 @@ class Polylines(NamedTuple):
 
     def meeting(self, boxes: Floats) -> Bools:
         """Return which segments have bounds that meet any of the boxes."""
-        meets = np.zeros(len(a := self.segments), bool)
+        a = self.segments
+        meets = np.zeros(len(a), bool)
         if len(boxes):
             own = shapely.box(*boxes_of(self.points[a], self.points[a + 1]).T)
             meets[shapely.STRtree(shapely.box(*boxes.T)).query(own)[0]] = True
@@ -195,6 +196,7 @@ def simplify(lines: Polylines, tolerance: Floats | float, space: Space, keep: Bo
         worst = order[np.diff(span[order], append=-1) != 0]
         worst = worst[errors[worst] > _STRAIGHT]
         middles = (ends[span[worst] - 1] + ends[span[worst]]) // 2
-        kept[undecided[worst] if (rounds := rounds + 1) <= _FAIR_ROUNDS else middles] = True
+        rounds += 1
+        kept[undecided[worst] if rounds <= _FAIR_ROUNDS else middles] = True
         undecided = undecided[np.isin(span, span[worst])]
     return kept

@@ -48,10 +48,8 @@ class Grading:
         tunnels, which carry the grade from one route's end to another's.
         """
         space = self.ground.space
-        every, half_widths = (
-            lines_with_heights(routes + fixed, space),
-            np.array([r.half_width for r in routes + fixed]),
-        )
+        every = lines_with_heights(routes + fixed, space)
+        half_widths = np.array([route.half_width for route in routes + fixed])
         own = every.where(every.owner < len(routes))
         half_cells = every_half_cell(own, self.ground)
         overlaps, rank = find_overlaps(own, half_widths, space), np.argsort(ranking(routes, space))
@@ -69,15 +67,15 @@ class Grading:
             links_across(nodes, junctions.metres),
             links_over([span.line for span in spans], stations, space),
         )
-        links = Links.all_of(links := links._replace(weight=links.weight * self.max_grade), links.reversed())
+        links = links._replace(weight=links.weight * self.max_grade)
+        links = Links.all_of(links, links.reversed())
         wanted = self._smoothed(stations)
         with np.errstate(invalid="ignore"):
             points[:, 2] = (links.lower_envelope(wanted) - links.lower_envelope(-wanted)) / 2
         if fixed:
             pins = pinned_heights(len(points), nodes, junctions, every)
-            points[:, 2] = np.minimum(
-                np.maximum(points[:, 2], -links.lower_envelope(-pins)), links.lower_envelope(pins)
-            )
+            lowest, highest = -links.lower_envelope(-pins), links.lower_envelope(pins)
+            points[:, 2] = np.minimum(np.maximum(points[:, 2], lowest), highest)
         return simplified_profiles(stations, nodes[: len(binding.metres)], self.ground)
 
     def _smoothed(self, stations: Polylines) -> Floats:

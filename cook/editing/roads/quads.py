@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cook.arrays import Bools, Floats, Ints
+from cook.arrays import Bools, Floats, Ints, runs
 from cook.editing.roads.polylines import joined, offsets_of
 from cook.editing.roads.routes import Route
 from cook.editing.space import TOUCH, Space
@@ -121,8 +121,8 @@ def _fans(legs: _Legs, square: Ints, starts: Floats, ends: Floats, space: Space)
     turns = legs.turn
     square = square[np.abs(turns[square]) * legs.half_width[square] > TOUCH]
     counts = np.ceil(np.abs(turns[square]) / _FAN_ANGLE).astype(np.intp)
-    leg, count = np.repeat(square, counts), np.repeat(counts, counts)
-    number = np.arange(len(leg)) - np.repeat(np.cumsum(counts) - counts, counts)
+    fan, number = runs(counts)
+    leg, count = square[fan], counts[fan]
     centre, turn = legs.start[leg], turns[leg]
     outer = (turn < 0).astype(np.intp)  # Which end of a cross-section.
 

@@ -75,10 +75,8 @@ def join(pavement: Pavement, earlier: Sequence[EarlierBed]) -> tuple[Joins, list
     if not len(overlaps):
         return Joins(NO_WARP, NO_AREAS, NO_AREAS), []
     xy, overlap = shapely.get_coordinates(overlaps, return_index=True)
-    rise, first = (
-        surfaces.rise(xy, side[overlap], main[overlap]),
-        np.flatnonzero(np.diff(overlap, prepend=-1)),
-    )
+    rise = surfaces.rise(xy, side[overlap], main[overlap])
+    first = np.flatnonzero(np.diff(overlap, prepend=-1))
     gaps = np.maximum(np.minimum.reduceat(rise, first), -np.maximum.reduceat(rise, first)).clip(0)
     own = main < surfaces.own
     both_draped = own & pavement.draped[side] & pavement.draped[np.where(own, main, 0)]
@@ -153,9 +151,8 @@ def _interpolating(
     np.maximum.at(largest, overlap, np.abs(corrections))
     widths = pavement.widths[side]
     shortest = np.where(largest[overlap] > _SLIGHT, _SHORTEST_WARP, 1) * widths
-    radius = np.clip(
-        1.5 * largest[overlap] / _ADDED_GRADE, shortest, _LONGEST_WARP * widths
-    )  # 1.5: smoothstep.
+    gentle = 1.5 * largest[overlap] / _ADDED_GRADE  # At its steepest, the fade is 1.5 times its mean grade.
+    radius = np.clip(gentle, shortest, _LONGEST_WARP * widths)
     needed = np.flatnonzero(np.isin(side, side[np.abs(corrections) > _SEAM_ERROR]))
     if not needed.size:
         return NO_WARP

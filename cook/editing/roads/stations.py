@@ -34,7 +34,8 @@ class Links(NamedTuple):
     def lower_envelope(self, heights: Floats) -> Floats:
         """Return the highest values, nowhere above `heights`, that rise along no link by over its weight.
 
-        It is Dijkstra's algorithm from all stations at once. A height of NaN sets no limit.
+        It is Dijkstra's algorithm from all stations at once. A height of NaN sets no limit. scipy's cannot
+        start from heights below 0, and shifting them would let a distant station change every last bit.
         """
         count = max(len(heights), self.start.max() + 1, self.end.max() + 1)
         known = np.flatnonzero(~np.isnan(heights))
@@ -82,11 +83,8 @@ def links_across(nodes: Ints, metres: Floats) -> Links:
 
 def links_over(spans: list[Floats], stations: Polylines, space: Space) -> Links:
     """A link for each bridge or tunnel. It ends at a station, or at a new node shared with other spans."""
-    node_at = (
-        {point: node for node, point in enumerate(map(tuple, stations.points[:, :2].tolist()))}
-        if spans
-        else {}
-    )
+    points = stations.points[:, :2].tolist() if spans else []
+    node_at = {tuple(point): node for node, point in enumerate(points)}
     tips = (tuple(line[end, :2].tolist()) for line in spans for end in (0, -1))
     nodes = np.array(
         [node_at.setdefault(tip, len(stations.owner) + n) for n, tip in enumerate(tips)], np.intp

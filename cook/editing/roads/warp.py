@@ -59,14 +59,12 @@ def _interpolate(
             if not (boxes[j, 0] <= x <= boxes[j, 2] and boxes[j, 1] <= y <= boxes[j, 3]):
                 continue
             x0, y0 = start[j, 0], start[j, 1]
-            metres, along = _nearest(
-                (x - x0) * kx, (y - y0) * ky, (end[j, 0] - x0) * kx, (end[j, 1] - y0) * ky
-            )
+            dx, dy = end[j, 0] - x0, end[j, 1] - y0
+            metres, along = _nearest((x - x0) * kx, (y - y0) * ky, dx * kx, dy * ky)
             left = 1 - metres / radius[j]
             if left > 0:
                 weight = (left / (metres + 1e-9)) ** 4
-                total += (
-                    weight * (start[j, 2] + along * (end[j, 2] - start[j, 2])) * left * left * (3 - 2 * left)
-                )
+                correction = start[j, 2] + along * (end[j, 2] - start[j, 2])
+                total += weight * correction * left * left * (3 - 2 * left)
                 weights += weight
         out[i] = total / weights if weights > 0 else 0.0

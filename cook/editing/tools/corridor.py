@@ -74,9 +74,8 @@ class Corridor(LineTool):
 
     def route(self, line: Floats, feature: Feature, width: float, space: Space) -> Route:
         cant = number_for(feature, self.cant, -1, 1) or 0
-        return (
-            super().route(line, feature, width, space)._replace(cant=cant if space.crs else -cant)
-        )  # z is south.
+        route = super().route(line, feature, width, space)
+        return route._replace(cant=cant if space.crs else -cant)  # A game terrain's z runs south.
 
     def solve(
         self, routes: list[Route], spans: list[Route], step: Step, context: EditContext

@@ -73,11 +73,10 @@ class Lake(SurveyedShapes, Tool):
 
     def prepare(self, step: Step, context: EditContext) -> Effect:
         basins = self._flood(step, context) if self.at else self._read(step, context)
-        polygons, surfaces = (
-            np.array([basin.polygon for basin in basins]),
-            np.array([basin.level for basin in basins]),
-        )
-        near = shapely.intersects(polygons, terrain := shapely.box(*context.space.grown(context.box, 0)))
+        polygons = np.array([basin.polygon for basin in basins])
+        surfaces = np.array([basin.level for basin in basins])
+        terrain = shapely.box(*context.space.grown(context.box, 0))
+        near = shapely.intersects(polygons, terrain)
         given = ~np.isnan(surfaces)
         sea = context.sea_level
         surfaces[near & ~given] = _lowest_shores(polygons[near & ~given], terrain, sea, step, context)
@@ -124,7 +123,8 @@ class Lake(SurveyedShapes, Tool):
             for rings in self.polygons_of(feature):
                 shore = rings[0][:, 2:]
                 if level is None and not np.isnan(shore).all() and not self.drape:
-                    heights.append(own := float(np.nanmedian(shore)))
+                    own = float(np.nanmedian(shore))
+                    heights.append(own)
                 else:
                     own = np.nan if level is None else level
                 basins += [

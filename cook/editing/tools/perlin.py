@@ -70,10 +70,8 @@ class _PerlinHeights(Effect):
     def apply(self, patch: HeightPatch, weight: Floats) -> Floats:
         transform = patch.view.transform
         column, row = patch.view.index(np.array([self.box.west]), np.array([self.box.south]))
-        i, j = (
-            _count(patch.column, column[0], transform.across[0]),
-            _count(patch.row, row[0], transform.down[1]),
-        )
+        i = _count(patch.column, column[0], transform.across[0])
+        j = _count(patch.row, row[0], transform.down[1])
         r = np.zeros(patch.heights.shape, np.float32)  # The editor's precision shows in the sixth decimal.
         for div, scale in self.tool.layers:
             x, y = (np.fmod(n.astype(np.float32) / np.float32(div), 256) for n in (i, j))

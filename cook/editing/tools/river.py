@@ -121,9 +121,8 @@ class River(_FromPoint):
             ]
         )
         climb, fall = ends[:, 1] - ends[:, 0], levels[::2] - levels[1::2]
-        noise = (
-            1 + context.ground.spacing_at(x[::2], y[::2]) / 4
-        )  # Metres by which a DEM may misplace a valley floor.
+        # The metres by which a DEM may misplace a valley floor.
+        noise = 1 + context.ground.spacing_at(x[::2], y[::2]) / 4
         if (wrong := np.flatnonzero(climb > noise + 2 * fall)).size:
             worst = wrong[climb[wrong].argmax()]
             others = f" (as do {wrong.size - 1:,} more lines)" if wrong.size > 1 else ""

@@ -41,9 +41,8 @@ def inland_bodies(beds: Beds, box: Rect) -> Iterator[Body]:
             roads.extend(_near(step, box))
             continue
         for body in bodies:
-            dry = shapely.union_all(
-                np.array(roads, object)[shapely.intersects(body.fringe or body.area, roads)]
-            )
+            crossing = shapely.intersects(body.fringe or body.area, roads)
+            dry = shapely.union_all(np.array(roads, object)[crossing])
             yield body._replace(area=body.area - dry, fringe=body.fringe and body.fringe - dry)
 
 
@@ -71,9 +70,8 @@ def _river(river: Earthworks, step: Step, beds: Beds, box: Rect) -> Iterator[Bod
 
     around = river.space.grown(box, 2 * reach)
     if area := shapely.intersection(shapely.union_all(_near(step, around)), shapely.box(*around)):
-        yield Body(
-            "river", area, level, river.space.buffer(np.array([area]), reach)[0] if river.depth else None
-        )
+        fringe = river.space.buffer(np.array([area]), reach)[0] if river.depth else None
+        yield Body("river", area, level, fringe)
 
 
 def _placed(placed: PlacedBeds, step: Step, beds: Beds, box: Rect) -> Iterator[Body]:
@@ -82,6 +80,8 @@ def _placed(placed: PlacedBeds, step: Step, beds: Beds, box: Rect) -> Iterator[B
     def level(body: Body, x: Floats, y: Floats) -> Floats:
         return beds.carried_after(step.index, x, y, placed.lifted(x, y, body.level(*placement.to_own(x, y))))
 
-    for body in inland_bodies(placed.beds, placement.own_box(box)) if box.meets(placement.box) else ():
+    if not box.meets(placement.box):
+        return
+    for body in inland_bodies(placed.beds, placement.own_box(box)):
         fringe = body.fringe and placement.move(body.fringe)
         yield Body(body.kind, placement.move(body.area), partial(level, body), fringe)

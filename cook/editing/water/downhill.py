@@ -14,9 +14,8 @@ from cook.store import Arrays, Store
 from cook.tiling import Rect
 from cook.workspace import digest
 
-_FLAT_SLOPE = 1e-6  # At which water crosses a hollow or level ground.
 _SMOOTHING = 1.5  # Cells, or widths if that is more, over which the steps from sample to sample are averaged.
-_COURSE_ERROR = 0.03  # Of those, by which the course may be straightened.
+_COURSE_ERROR = 0.03  # Cells, or widths if that is more, by which the course may be straightened.
 
 
 def run_downhill(source: Floats, width: float, standing: StandingWater, box: Rect, store: Store) -> Floats:
@@ -51,17 +50,15 @@ def run_downhill(source: Floats, width: float, standing: StandingWater, box: Rec
     margin = int(4 * _SMOOTHING * reach / spacing) + 1
     mirrored = np.pad(line, ((margin, margin), (0, 0)), "reflect", reflect_type="odd")  # So the ends stay.
     line = gaussian_filter1d(mirrored, _SMOOTHING * reach / spacing, axis=0)[margin:-margin]
-    return (
-        shapely.get_coordinates(shapely.simplify(shapely.LineString(line * scale), _COURSE_ERROR * reach))
-        / scale
-    )
+    in_metres = shapely.simplify(shapely.LineString(line * scale), _COURSE_ERROR * reach)
+    return shapely.get_coordinates(in_metres) / scale
 
 
 def _descend(source: Floats, domain: Domain, standing: StandingWater) -> Arrays:
     """The positions of the samples on the steepest way down, and whether that ends in water."""
     from scipy import ndimage
 
-    from cook.editing.erosion.drainage import Drainage
+    from cook.editing.erosion.drainage import FLAT_SLOPE, Drainage
 
     grid, window = domain.grid.before(standing.index), domain.window
     heights = grid.read(window)
@@ -80,7 +77,7 @@ def _descend(source: Floats, domain: Domain, standing: StandingWater) -> Arrays:
     is_mouth = is_sea | (inland & ~is_home)
 
     drainage = Drainage(heights.shape, grid.spacing)
-    drainage.fill(drainage.with_ring(np.where(is_mouth, np.nan, heights)), _FLAT_SLOPE)
+    drainage.fill(drainage.with_ring(np.where(is_mouth, np.nan, heights)), FLAT_SLOPE)
     filled, (offsets, distances) = drainage.filled, drainage.neighbours
     mouths = np.pad(is_mouth, 1).ravel()
     path = [(row + 1) * (heights.shape[1] + 2) + column + 1]

@@ -61,11 +61,8 @@ def flood(
 def shore(grid: EditedGrid, window: Window, heights: Floats, level: float) -> Any:
     """The polygons, in the asset's coordinates, where a window's `heights` are at or below `level`."""
     area = area_below(heights, level, 0)
-    for distance in (
-        -_SPECK,
-        2 * _SPECK,
-        -_SPECK,
-    ):  # Samples that are just at the level leave specks and threads.
+    # Samples that are just at the level leave specks and threads. Shrinking and growing removes them.
+    for distance in (-_SPECK, 2 * _SPECK, -_SPECK):
         area = shapely.buffer(area, distance, join_style="mitre", mitre_limit=2)
     area = shapely.simplify(area, _SHORE_ERROR)
     return shapely.transform(

@@ -70,7 +70,8 @@ class Lakes(Bed):
 
     def level(self, lake: Ints, x: Floats, y: Floats) -> Floats:
         """Return the height of the water at points in these lakes; NaN where `lake` is −1."""
-        heights = np.where(wet := lake >= 0, self.surfaces[lake], np.nan)
+        wet = lake >= 0
+        heights = np.where(wet, self.surfaces[lake], np.nan)
         if self.sea:
             heights[wet] += self.sea.at(x[wet], y[wet])
         return heights

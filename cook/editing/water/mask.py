@@ -18,10 +18,10 @@ from cook.editing.shapes import Breakline
 from cook.tiling import Rect
 from cook.workspace import digest
 
-_SEA_SLACK = 0.05  # Metres by which a geoid may bend between the samples of a fine grid.
 SHORE = "the sea's shore"  # The label of its breaklines.
 _SHORE_LEVELS = 2  # How many of the finest levels keep the coast, as they do a lake's shore.
-_COARSE_CELL = 500  # Metres. Across larger cells it bends by more.
+_SEA_SLACK = 0.05  # Metres by which a geoid may bend between two samples...
+_COARSE_CELL = 500  # ...that are at most this many metres apart.
 
 
 class Coast(NamedTuple):
@@ -89,9 +89,9 @@ class Water:
     @property
     def shores(self) -> list[Breakline]:
         """Its own traced coast, for the mesh to follow."""
-        rings = (
-            shapely.get_rings(shapely.get_parts(self.coast.area)) if self.coast and self.coast.area else ()
-        )
+        if not (self.coast and self.coast.area):
+            return []
+        rings = shapely.get_rings(shapely.get_parts(self.coast.area))
         return [Breakline(shapely.LineString(ring), _SHORE_LEVELS, SHORE) for ring in rings]
 
     @property
