@@ -30,20 +30,17 @@ def read_rows(tileset: Tileset) -> dict[TileId, manifest.Row]:
 def data_rect(tileset: Tileset) -> Rect:
     """The rectangle of the frame that holds the data.
 
-    `bounds` often spans 360° in other tools' tilesets, and in our first release's across the antimeridian.
-    The finest level's tiles then give the rectangle.
-    """
+        """
     if not tileset.levels:
         raise InputError(f"{tileset.folder}: lists no tile")
-    west, south, east, north = tileset.properties.get("unwrappedBounds") or tileset.layer.bounds
-    bounds = Rect(west, south, east + 360 * (east < west), north)
+    bounds = Rect(*tileset.properties.get("unwrappedBounds") or tileset.layer.bounds).unwrapped()
     spans_globe = tileset.tiling.is_globe and bounds.width >= 360
     if tileset.layer.cook is not None and not spans_globe and bounds.width > 0 and bounds.height > 0:
         return bounds
     tiles = _finest_rect(tileset)
     if spans_globe:
         bounds = bounds._replace(west=tiles.west, east=tiles.east)
-    both = Rect(*map(max, bounds[:2], tiles[:2]), *map(min, bounds[2:], tiles[2:]))
+    both = bounds.clipped(tiles)
     return both if both.width > 0 and both.height > 0 else tiles
 
 

@@ -81,6 +81,10 @@ class Rect(NamedTuple):
         west, south, east, north = other if isinstance(other, tuple) else other.T
         return (west <= self.east) & (east >= self.west) & (south <= self.north) & (north >= self.south)
 
+    def unwrapped(self) -> "Rect":
+        """Bounds whose east is less than their west cross the antimeridian. This east then runs past 180."""
+        return self._replace(east=self.east + 360) if self.east < self.west else self
+
     def clipped(self, other: "Rect") -> "Rect":
         """The part shared with a rectangle that it `meets`."""
         return Rect(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))

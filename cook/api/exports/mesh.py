@@ -69,7 +69,8 @@ def write(request: Request) -> Exported:
     parts = [_Part(stitch(tileset, cells)), *covers]
     if box:
         parts = [part._replace(mesh=_cropped(tileset, part.mesh, box)) for part in parts]
-    if not len((mesh := parts[0].mesh).triangles):
+    mesh = parts[0].mesh
+    if not len(mesh.triangles):
         raise InputError(f"{request.path}: the tiles hold no triangle{' in --bbox' if box else ''}")
     parts = [part for part in parts if len(part.mesh.triangles)]
     rect = box or _texture_rect(tileset)
@@ -103,7 +104,9 @@ def _open_tileset(request: Request, ground: Ground) -> Tileset:
 
 
 def _glb_tiles(tileset: Tileset, cells: list[TileId]) -> Iterator[tuple[TileId, glb_tile.GlbTile]]:
-    for cell in filter(tileset.has, cells) if tileset.tree else ():
+    if not tileset.tree:  # It is quantized-mesh.
+        return
+    for cell in filter(tileset.has, cells):
         with reading(tileset.path(cell)):
             yield cell, glb_tile.decode(tileset.read_bytes(cell))
 
@@ -147,9 +150,7 @@ def _in_frame(tileset: Tileset, positions: Floats) -> tuple[Floats, Floats]:
     if not tileset.tiling.is_globe:
         return positions[:, 0], -positions[:, 2]
     x, y, _ = to_geodetic(positions).T
-    rect = _texture_rect(tileset)
-    middle = rect.centre[0]
-    return nearest_turn(x, middle), y
+    return nearest_turn(x, _texture_rect(tileset).centre[0]), y
 
 
 def _cropped(tileset: Tileset, mesh: Mesh, box: Rect) -> Mesh:
@@ -206,8 +207,7 @@ def _place(
 
 def _texture_rect(tileset: Tileset) -> Rect:
     """What the UVs span: the data's bounds. On the globe, a margin gives the ground outside one colour."""
-    west, south, east, north = tileset.layer.bounds
-    rect = Rect(west, south, east + 360 * (east < west), north)
+    rect = Rect(*tileset.layer.bounds).unwrapped()
     return rect.grown(rect.width / 64, rect.height / 64) if tileset.tiling.is_globe else rect
 
 
