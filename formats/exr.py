@@ -56,6 +56,7 @@ def encode(heights: NDArray[Any], comment: str) -> bytes:
     import OpenEXR
 
     header = {"compression": OpenEXR.ZIP_COMPRESSION, "type": OpenEXR.scanlineimage, "comments": comment}
+    stream = io.BytesIO()
     with OpenEXR.File(header, {"Y": np.ascontiguousarray(heights, np.float32)}) as file:
-        file.write(stream := io.BytesIO())
+        file.write(stream)
     return stream.getvalue()

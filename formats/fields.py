@@ -6,8 +6,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 
 from formats.text import expected
 
-# An integer, which may be written as 64.0.
-Whole = Annotated[int, BeforeValidator(lambda n: int(n) if isinstance(n, float) and n.is_integer() else n)]
+
+def as_whole(value: object) -> object:
+    """An integer may be written as 64.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Whole = Annotated[int, BeforeValidator(as_whole)]
 
 JSON_TYPES = {  # By the first word of pydantic's type of error.
     "bool": "true or false", "dict": "an object", "finite": "a finite number", "float": "a number",

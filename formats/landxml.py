@@ -124,7 +124,8 @@ def _units(root: Element) -> tuple[float, float]:
     units = root.find("Units/*")
     if units is None or not (linear := units.get("linearUnit")):
         raise FormatError('states no units; add <Units><Metric linearUnit="meter"/></Units>, or its own')
-    for name in (linear, height := units.get("elevationUnit", linear)):
+    height = units.get("elevationUnit", linear)
+    for name in (linear, height):
         if name.lower() not in _METRES:
             raise FormatError(f"has the unit {show(name)}; expected meter, foot or USSurveyFoot")
     unit = _METRES[linear.lower()]

@@ -26,9 +26,7 @@ class Row(NamedTuple):
     sha256: str  # Of the file as stored, in hexadecimal.
 
 
-SPLATS = (
-    "splats_sha256"  # A column that older manifests lack: a hash for each splat image, with spaces between.
-)
+SPLATS = "splats_sha256"  # An optional column: a hash for each splat image, with spaces between.
 _ABOUT = {
     "error": "The largest error at a sample; in a tile over very many samples, a proven ceiling on it.",
     "rms": "The RMS error at the samples; in a tile over very many, at a uniform random subset of 2,048.",
@@ -46,9 +44,9 @@ def table_of(columns: Sequence[Any]) -> Any:
     """An Arrow table of the columns of a `Row`, and then of `SPLATS` if there is one more."""
     import pyarrow as pa
 
-    schema = (
-        _schema() if len(columns) == len(Row._fields) else _schema().append(pa.field(SPLATS, pa.string()))
-    )
+    schema = _schema()
+    if len(columns) > len(Row._fields):
+        schema = schema.append(pa.field(SPLATS, pa.string()))
     return pa.table(list(columns), schema=schema)
 
 
@@ -58,11 +56,13 @@ def write(file: IO[bytes], parts: Iterable[Any]) -> None:
     import pyarrow.parquet as pq
 
     parts = iter(parts)
-    waiting, count = [first := next(parts)], len(first)
+    first = next(parts)
+    waiting, count = [first], len(first)
     with pq.ParquetWriter(file, first.schema, compression="zstd", use_dictionary=False) as writer:
         for part in parts:
             waiting.append(part)
-            if (count := count + len(part)) >= GROUP_ROWS:
+            count += len(part)
+            if count >= GROUP_ROWS:
                 table, whole = pa.concat_tables(waiting).combine_chunks(), count - count % GROUP_ROWS
                 writer.write_table(table[:whole], GROUP_ROWS)
                 waiting, count = [table[whole:]], count - whole

@@ -110,7 +110,7 @@ def _cells(batch: _Lines, layout: _Columns) -> Iterator[tuple[int, str]]:
 
 
 def _telling_cells(batches: Iterable[_Lines], layout: _Columns) -> Iterator[tuple[int, str]]:
-    """The cells to find the decimal mark by. A batch of plain numbers has no comma, so a few of its do."""
+    """The cells to find the decimal mark by. If Arrow reads a batch with ".", its first few are enough."""
     for batch in batches:
         is_plain = _read_plain(batch.text, layout, ".") is not None
         yield from islice(_cells(batch, layout), _LINES_TO_SEARCH if is_plain else None)
@@ -157,11 +157,8 @@ def _number(line: int, cell: str, mark: str) -> float:
         number = float(re.sub(r"[ '.,]", lambda found: "." if found[0] == mark else "", cell))
         if math.isfinite(number):
             return number
-    like = (
-        f" with {show(mark)} as its decimal mark, like the others"
-        if decimal_marks(cell) not in ([], [mark])
-        else ""
-    )
+    has_other_mark = decimal_marks(cell) not in ([], [mark])
+    like = f" with {show(mark)} as its decimal mark, like the others" if has_other_mark else ""
     raise FormatError(
         f"line {line}: expected a number{like}, found {show(cell) if cell else 'an empty cell'}"
     )

@@ -47,7 +47,8 @@ def encode_image(codes: NDArray[Any], kind: str) -> bytes:
     image = Image.frombytes("RGB", words.shape[::-1], words.tobytes(), "raw", "BGRX")
     # WebP's higher efforts take up to twice as long, and save about 2% of the bytes. Lower ones add 20%.
     options = {"lossless": True, "exact": True, "method": 1, "quality": 26} if kind == "webp" else {}
-    image.save(file := io.BytesIO(), kind, **options)
+    file = io.BytesIO()
+    image.save(file, kind, **options)
     return file.getvalue()
 
 
@@ -63,7 +64,8 @@ def _predicted_webp(words: NDArray[np.uint32]) -> bytes | None:
     residuals = Image.frombytes("RGBA", words.shape[::-1], _residuals(words).data, "raw", "BGRA")
     if residuals.getcolors(256) is None:
         return None
-    residuals.save(file := io.BytesIO(), "webp", lossless=True, exact=True, method=3, quality=0)
+    file = io.BytesIO()
+    residuals.save(file, "webp", lossless=True, exact=True, method=3, quality=0)
     data = bytearray(file.getvalue())
     data[_TRANSFORMS - 1] &= ~0x10  # The flag for transparency: the residuals have it, but not the image.
     data[_TRANSFORMS:_TRANSFORMS] = _PLANE_PREDICTOR

@@ -3,7 +3,8 @@
 from typing import Any
 
 from formats.errors import FormatError
-from formats.text import as_list, as_object, is_number, show
+from formats.fields import as_whole
+from formats.text import as_list, as_object, show
 
 KIND = "heightfield-terrain"
 
@@ -53,9 +54,7 @@ def _records(root: Record) -> list[Record]:
 
 
 def _id(record: Record) -> str | None:
-    value = record.get("id")
-    if is_number(value) and value == int(value):
-        value = int(value)
+    value = as_whole(record.get("id"))
     return None if value is None else str(value)
 
 
@@ -84,7 +83,7 @@ def upgrade(record: Record) -> Record:
             continue
         value = options.pop(old)
         if old == "chunk-samples" and isinstance(value, list):
-            value = [int(n) if is_number(n) and n == int(n) else n for n in value]
+            value = list(map(as_whole, value))
         moved = value if old == "physics" and isinstance(value, dict) else {key: value}
         present = as_object(record.get(section, {}), section)
         if any(present.get(key, value) != value for key, value in moved.items()):

@@ -286,7 +286,8 @@ def _to_grid(
     x: Floats, y: Floats, z: Floats
 ) -> tuple[Floats, tuple[float, float], tuple[float, float]] | None:
     """Heights, north-west point and spacing; None unless the points lie on a grid, mostly side by side."""
-    if not ((across := _axis(x)) and (down := _axis(-y))):
+    across, down = _axis(x), _axis(-y)
+    if not (across and down):
         return None
     (column, dx), (row, dy) = across, down
     width, depth = int(column.max()) + 1, int(row.max()) + 1
@@ -299,7 +300,9 @@ def _to_grid(
         )
     heights, known = np.full((depth, width), np.nan), np.flatnonzero(~np.isnan(z))
     heights[row[known], column[known]] = z[known]
-    for at in known[heights[row[known], column[known]] != z[known]][:1]:
+    overwritten = known[heights[row[known], column[known]] != z[known]]
+    if overwritten.size:
+        at = overwritten[0]
         both = f"{z[at]:.10g} and {heights[row[at], column[at]]:.10g}"
         raise FormatError(f"the point {x[at]:.12g}, {y[at]:.12g} has two heights, {both}; keep one")
     return heights, (float(x.min()), float(y.max())), (dx, dy)
@@ -311,10 +314,12 @@ def _axis(values: Floats) -> tuple[NDArray[np.int64], float] | None:
     if len(lines) < 2 or not (largest := max(-lines[0], lines[-1])) < 1e15:
         return None
     gaps = np.diff(lines)
-    if not len(gaps := gaps[gaps > 1e-9 * largest]):  # Smaller gaps are rounding noise.
+    gaps = gaps[gaps > 1e-9 * largest]  # Smaller gaps are rounding noise.
+    if not gaps.size:
         return None
     steps = np.rint(gaps / gaps[gaps < 1.5 * gaps.min()].mean()).sum()
-    index = (values - lines[0]) / (spacing := float((lines[-1] - lines[0]) / steps))
-    return (
-        (np.rint(index).astype(np.int64), spacing) if abs(index - np.rint(index)).max() <= _OFF_GRID else None
-    )
+    spacing = float((lines[-1] - lines[0]) / steps)
+    index = (values - lines[0]) / spacing
+    if not abs(index - np.rint(index)).max() <= _OFF_GRID:
+        return None
+    return np.rint(index).astype(np.int64), spacing

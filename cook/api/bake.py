@@ -54,13 +54,8 @@ def bake(
     folder = asset_folder(output)
     with tempfile.TemporaryDirectory(prefix="cook-") as scratch, reusing(cache_dir) as workspace:
         source = _only_source(sources, workspace)
-        overrides = as_overrides(recipe, settings)
-        asset = open_asset(
-            source if pick is None else _picked(source, pick, Path(scratch), workspace),
-            overrides,
-            workspace,
-            for_tiles=False,
-        )
+        chosen = source if pick is None else _picked(source, pick, Path(scratch), workspace)
+        asset = open_asset(chosen, as_overrides(recipe, settings), workspace, for_tiles=False)
         flat = Flattened(asset, keep_indices=isinstance(asset.document, ChunkedDocument))
         with reading(folder), creating(folder) as staging:
             document = _write_heights(staging, folder.stem, flat, chunk_samples, parquet)
@@ -94,7 +89,8 @@ def _picked(source: AssetSource, pick: str, scratch: Path, workspace: Workspace)
         document = terrain_json.decode(path.read_bytes(), pick)
     if isinstance(document, GridDocument) and isinstance(document.heights, str):
         return source  # Its heights lie beside it, and it is alone in its file.
-    with writing(record := scratch / path.name):
+    record = scratch / path.name
+    with writing(record):
         record.write_bytes(terrain_json.encode(document))
     return AssetSource(source.name, (record,))
 
@@ -147,14 +143,13 @@ def _less_origin(heights: Floats, old: GridDocument, window: Window) -> Floats:
 
 
 def _readme(source: AssetSource, folder: Path, document: Document) -> bytes:
-    """The source's own, with whatever credit and licence it gives, or else a first one."""
+    """The source's README.md, which may hold its credit and licence, or else a new one."""
     if (own := source.paths[0] / "README.md").is_file():
         with reading(own):
             return own.read_bytes()
     first, *others = sorted(Path(os.path.abspath(path)).name for path in source.paths)
-    return readme(
-        folder, document, f"It was baked from `{first}`{f' and {len(others):,} more' if others else ''}."
-    )
+    more = f" and {len(others):,} more" if others else ""
+    return readme(folder, document, f"It was baked from `{first}`{more}.")
 
 
 def _say_what_is_lost(flat: Flattened, workspace: Workspace) -> None:

@@ -11,7 +11,6 @@ from operator import itemgetter
 from pathlib import Path
 
 from cook.api import side_files
-from cook.api.side_files import format_depfile
 from cook.errors import InputError, OutputError
 from cook.files import INDEXES
 from cook.inputs import Inputs
@@ -47,7 +46,10 @@ class BuildReport:
 
     def _errors(self) -> Iterator[str]:
         for asset in self.assets:
-            yield from [asset.error] if asset.error else asset.warnings if self.strict else []
+            if asset.error:
+                yield asset.error
+            elif self.strict:
+                yield from asset.warnings
 
 
 def build(
@@ -85,12 +87,8 @@ def build(
     `on_warning` is told of each warning when it is found. The report has them all.
     """
     _refuse_non_folder(output)
-    for option, path in (
-        ("--cache-dir", cache_dir),
-        ("--stamp", stamp),
-        ("--depfile", depfile),
-        ("--changes", changes),
-    ):
+    local = {"--cache-dir": cache_dir, "--stamp": stamp, "--depfile": depfile, "--changes": changes}
+    for option, path in local.items():
         refuse_address(path, option)
     paths = [Path(path) for path in as_paths(sources) if not is_url(path)]
     flags = {
@@ -151,9 +149,8 @@ def build(
     if changes:
         _list_changes(Path(changes), output, folder, tilesets)
     if depfile and report.ok:
-        side_files.write(
-            Path(depfile), format_depfile(Path(stamp or _index_file(output)), inputs, _absolute(output))
-        )
+        target = Path(stamp or _index_file(output))
+        side_files.write(Path(depfile), side_files.format_depfile(target, inputs, _absolute(output)))
     if stamp and report.ok:
         side_files.touch(Path(stamp))
     return report
@@ -180,7 +177,7 @@ def _index_file(output: Path) -> Path:
 def _runners(
     scheduler: str | None, jobs: int | None, processes: bool, stack: ExitStack
 ) -> Callable[[Path], Runner]:
-    """A scheduler is called only once there is work for it."""
+    """What gives each tileset its runner. It connects to a scheduler only once there is work to do."""
     if scheduler is None:
         runner = stack.enter_context(closing(Processes(jobs))) if processes else Threads(jobs)
         return lambda _: runner

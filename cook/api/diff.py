@@ -52,10 +52,10 @@ def _tilesets(path: Path) -> dict[str, Tileset]:
 def _compare(old: Tileset | None, new: Tileset | None, prefix: str, difference: Difference) -> None:
     before, after = _listed(old), _listed(new)
     both = before & after
-    same = {tile for tile in both if old and new and _same_files(old, new, tile)}
-    same_mesh = same | {
-        tile for tile in both - same if old and new and _same_mesh(old.read(tile), new.read(tile))
-    }
+    same, same_mesh = set[TileId](), set[TileId]()
+    if old and new:
+        same = {tile for tile in both if _same_files(old, new, tile)}
+        same_mesh = same | {tile for tile in both - same if _same_mesh(old.read(tile), new.read(tile))}
     difference.added += [f"{prefix}{tile}" for tile in sorted(after - both)]
     difference.removed += [f"{prefix}{tile}" for tile in sorted(before - both)]
     difference.changed += [f"{prefix}{tile}" for tile in sorted(both - same)]

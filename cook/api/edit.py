@@ -1,10 +1,9 @@
 """Edit a terrain in memory, a step at a time, as a level editor does."""
 
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from cook.arrays import Bytes, Floats
 from cook.editing.applying import apply_steps, lakes_after_rivers
@@ -14,7 +13,7 @@ from cook.editing.schema import Recipe
 from cook.editing.snapshot import ChunkData, Snapshot
 from cook.editing.tool import EditContext, Tool
 from cook.errors import InputError
-from cook.recipe.discover import Overrides, find_assets
+from cook.recipe.discover import StrPath, as_overrides, find_assets
 from cook.recipe.errors import RecipeErrors
 from cook.recipe.load import read_step
 from cook.recipe.writing import given, step_text
@@ -29,8 +28,12 @@ class Stroke:
     chunks: list[Coord]  # Those it touched, as (x, z), in order.
     created: list[Coord]  # Those of them that did not exist.
     warnings: list[str]
-    _before: Snapshot = field(repr=False)
-    _record: dict[Coord, ChunkData] = field(repr=False)  # The chunks as they were before the step.
+
+
+class _Undo(NamedTuple):
+    stroke: Stroke
+    before: Snapshot
+    chunks: dict[Coord, ChunkData]  # Those that the stroke touched, as they were before it.
 
 
 class Editor:
@@ -41,22 +44,18 @@ class Editor:
     """
 
     def __init__(
-        self,
-        source: str | os.PathLike[str],
-        *,
-        recipe: str | os.PathLike[str] | None = None,
-        settings: Sequence[str] = (),
+        self, source: StrPath, *, recipe: StrPath | None = None, settings: Sequence[str] = ()
     ) -> None:
         workspace = Workspace()
         asset, *others = find_assets([source], workspace.inputs)
         if others:
             raise InputError(f"{source}: holds several assets; name one")
-        overrides = Overrides(None if recipe is None else Path(recipe), tuple(settings))
+        overrides = as_overrides(recipe, settings)
         self._recipe, self._unedited, errors = open_context(asset, overrides, workspace)
         context = apply_steps(self._unedited, self._recipe.steps, errors)
         only_grid(list(context.ground.grids), Path(source))
         self._now = self._snapshot(context, errors)
-        self._strokes: list[Stroke] = []
+        self._history: list[_Undo] = []
         self._known: dict[Coord, ChunkData] = {}  # A cache of the current chunks.
 
     @property
@@ -93,25 +92,24 @@ class Editor:
         new = after.read_chunks(near)
         touched |= {chunk for chunk in near if chunk not in known or not new[chunk].equal(known[chunk])}
         record = {chunk: known[chunk] for chunk in touched if chunk in known}
-        stroke = Stroke(sorted(touched), sorted(touched - record.keys()), warnings[:], before, record)
+        stroke = Stroke(sorted(touched), sorted(touched - record.keys()), warnings[:])
 
         self._now = after
         known |= new
-        self._strokes.append(stroke)
+        self._history.append(_Undo(stroke, before, record))
         return stroke
 
     def undo(self) -> Stroke:
         """Take back the last stroke, and return it. Every height and every layer is restored at once."""
-        if not self._strokes:
+        if not self._history:
             raise InputError("there is no stroke to undo")
-        stroke = self._strokes.pop()
-        self._now = stroke._before
-        self._known |= stroke._record
+        stroke, self._now, chunks = self._history.pop()
+        self._known |= chunks
         for chunk in stroke.created:
             del self._known[chunk]
         return stroke
 
-    def recipe(self, folder: str | os.PathLike[str] = ".") -> str:
+    def recipe(self, folder: StrPath = ".") -> str:
         """The strokes as `[[steps]]`, for a recipe in `folder`. They give the same terrain, bit for bit."""
         steps = self._now.context.steps[len(self._recipe.steps) :]
         return "\n".join(step_text(given(step.tool, Path(folder))) for step in steps)
@@ -140,7 +138,8 @@ class Editor:
     def _samples(self, chunk: Coord | None) -> ChunkData:
         if chunk is None:
             return self._now.read(self._now.grid.extent)
-        if not self._now.has(chunk := (chunk[0], chunk[1])):
+        chunk = chunk[0], chunk[1]  # It may have come as a list.
+        if not self._now.has(chunk):
             raise InputError(f"there is no chunk {list(chunk)}")
         if chunk not in self._known:
             self._known |= self._now.read_chunks([chunk])

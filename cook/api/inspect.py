@@ -111,6 +111,7 @@ def _describe_tileset(tileset: Tileset) -> Facts:
     layer, properties = tileset.layer, tileset.properties
     levels = _levels_from_manifest(tileset) if layer.cook else None
     levels = levels or [_level_from_files(tileset, level) for level in tileset.levels]
+    extent = None if tileset.tiling.is_globe else _extent(Frame.of_tileset(tileset), tileset.tiling.bounds)
     return {
         "kind": "tileset",
         "path": str(tileset.folder),
@@ -121,9 +122,7 @@ def _describe_tileset(tileset: Tileset) -> Facts:
         "tiling": tileset.tiling.name,
         "projection": layer.projection,
         "bounds": list(layer.bounds),
-        "extent": None
-        if tileset.tiling.is_globe
-        else _extent(Frame.of_tileset(tileset), tileset.tiling.bounds),
+        "extent": extent,
         "root_size": layer.root_size and list(layer.root_size),
         "placement": properties.get("placement"),
         "template": layer.tiles,

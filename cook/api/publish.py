@@ -61,9 +61,8 @@ def publish(
             raise InputError(f"--public-url {public_url}: expected https://HOST/PATH, with no space, ? or #")
         for folder, source in sources.items():
             if "tiles.json" in files[folder]:
-                files[folder]["tiles.json"] = with_public_url(
-                    source, f"{public_url.rstrip('/')}/{quote(folder)}"
-                )
+                url = f"{public_url.rstrip('/')}/{quote(folder)}"
+                files[folder]["tiles.json"] = with_public_url(source, url)
     if changes is not None:
         side_files.protect_inputs(Path(changes), [root, destination], Inputs())
     bucket = Bucket(destination)
@@ -76,12 +75,14 @@ def publish(
     report = _report(bucket.address, syncs, relist)
 
     if not dry_run:
-        for folder in {"", *folders} if bucket.is_folder else ():
-            remove_partial_files(Path(destination, folder))
+        if bucket.is_folder:
+            for folder in {"", *folders}:
+                remove_partial_files(Path(destination, folder))
         _list_tilesets(bucket, top, folders)
         steps = (step for sync in syncs for step in sync.run(runner))
         for done, _ in enumerate(steps, 1):
-            (progress or (lambda *_: None))("publishing", done, len(report.uploaded) + len(report.deleted))
+            if progress:
+                progress("publishing", done, len(report.uploaded) + len(report.deleted))
     if changes is not None:
         side_files.write(Path(changes), change_lines(sorted(report.changes.items())))
     if not dry_run:
@@ -103,8 +104,9 @@ def _find_tilesets(root: Path, destination: str) -> dict[str, Path]:
         if here.is_relative_to(there) or there.is_relative_to(here):
             raise OutputError(f"{destination}: overlaps {root}; publish to a folder outside it")
     sources = {"" if one == root else f"{one.relative_to(root).as_posix()}/": one for one in found}
-    for name in (name for name in sources if not name.isprintable() or "?" in name):
-        raise InputError(f"{root}: the name {name!r} cannot be part of a URL; rename that asset")
+    for name in sources:
+        if not name.isprintable() or "?" in name:
+            raise InputError(f"{root}: the name {name!r} cannot be part of a URL; rename that asset")
     return sources
 
 

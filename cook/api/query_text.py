@@ -66,5 +66,6 @@ def _text_cells(texts: Iterable[str | None]) -> str:
     cells = [
         f"'{text}" if text and text.lstrip().startswith(("=", "+", "-", "@")) else text for text in texts
     ]
-    csv.writer(row := io.StringIO()).writerow(cells)
+    row = io.StringIO()
+    csv.writer(row).writerow(cells)
     return row.getvalue().removesuffix("\r\n")

@@ -13,6 +13,7 @@ from cook.api.authoring.folder import as_pair
 from cook.api.authoring.heights import cut_into_chunks
 from cook.errors import InputError, reading, writing
 from cook.files import write_atomically
+from cook.recipe.discover import StrPath
 from cook.sources.assets import chunk_sheets, transform_of
 from cook.sources.sheet import Stack
 from formats import terrain_json
@@ -23,7 +24,7 @@ from formats.text import check_size, parse_json
 
 
 def set_properties(
-    asset: str | os.PathLike[str],
+    asset: StrPath,
     *,
     name: str | None = None,
     position: Sequence[float] | None = None,
@@ -120,7 +121,8 @@ def _assign(fields: dict[str, Any], dotted: str, value: object) -> bool:
     """Set a key, or a key in a section, and say whether that changed it. Empty text is null."""
     section, _, key = dotted.rpartition(".")
     holder = (fields.get(section) or {}) if section else fields
-    if holder.get(key) == (value := None if value == "" else value):
+    value = None if value == "" else value
+    if holder.get(key) == value:
         return False
     holder[key] = value
     if section:

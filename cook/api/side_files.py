@@ -19,7 +19,7 @@ _CONTENTS = re.compile(  # The paths that make up a tileset or an asset.
     r"(?i)(.*/)?(\.cook/.*|\d+/\d+/\d+\.[^/]*|(layer|tiles(et)?|terrain).json|manifest.parquet|recipe.toml)"
 )
 
-_ALWAYS = "cook-runs-every-time"  # A missing input always reruns.
+_ALWAYS = "cook-runs-every-time"  # No such file exists, so a depfile that lists it makes Make run every time.
 
 
 def protect_inputs(file: Path, named: Iterable[StrPath | None], read: Inputs) -> None:
@@ -75,7 +75,7 @@ def touch(file: Path) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         if not file.exists():
             file.touch()
-        os.utime(file)  # Creating it touched its folder, which may be an input: it must not be older.
+        os.utime(file)  # Creating it changed its folder, which may be an input. A stamp must be newer.
 
 
 def format_depfile(target: Path, inputs: Inputs, output: Path) -> str:

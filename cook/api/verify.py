@@ -16,7 +16,7 @@ from cook.inputs import Inputs
 from cook.pipeline import cache
 from cook.pipeline.processes import Processes
 from cook.pipeline.state import State
-from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, find_assets
+from cook.recipe.discover import AssetSource, Overrides, StrPath, as_overrides, as_paths, find_assets
 from cook.remote import is_url, refuse_address
 from cook.runtime.height_tiles import HeightTiles, is_pmtiles
 from cook.runtime.opening import is_tile
@@ -60,7 +60,7 @@ def verify(
     `path` may be a URL, as a string: then `sample` limits how many tiles are downloaded, and `origin` is that
     of the page that CORS must allow.
     """
-    sources = [sources] if isinstance(sources, str | os.PathLike) else sources
+    sources = as_paths(sources)
     if not sources and (recipe or settings or max_error is not None):
         raise InputError("--recipe, --set and --max-error apply to a source; name it with --source")
     if max_error is not None and not 0 < max_error < math.inf:
@@ -73,6 +73,10 @@ def verify(
     keys = frozenset(re.sub(r"\.\d+|[\s\"']", "", setting.partition("=")[0]) for setting in settings)
     run = Checks(Threads(jobs), cross_check, None, progress or (lambda *_: None), Inputs(), max_error, keys)
     run = replace(run, cache_dir=Path(os.path.abspath(cache_dir)) if cache_dir else None)
+
+    def verify_copy(copy: Path) -> Report:
+        return _verify_folder(copy, assets, overrides, None, run)
+
     if is_url(path):
         if only is not None or (sample is not None and assets):
             raise InputError(f"{path}: --only needs a folder, and --source all the tiles, with no --sample")
@@ -80,9 +84,7 @@ def verify(
             raise InputError(f"{path}: --scheduler needs a folder that the workers can read, not a URL")
         from cook.api.verify_url import verify_url
 
-        report = verify_url(
-            str(path), sample, origin, run, lambda copy: _verify_folder(copy, assets, overrides, None, run)
-        )
+        report = verify_url(str(path), sample, origin, run, verify_copy)
     elif sample is not None or origin is not None:
         raise InputError(f"{path}: --sample and --origin apply to a URL")
     elif is_pmtiles(path := Path(path)):
@@ -90,9 +92,7 @@ def verify(
             raise InputError(f"{path}: --only needs a tileset or a folder, not an archive")
         from cook.api.verify_archive import verify_archive
 
-        report = verify_archive(
-            path, bool(assets), lambda copy: _verify_folder(copy, assets, overrides, None, run)
-        )
+        report = verify_archive(path, bool(assets), verify_copy)
     elif path.is_file() and path.name not in INDEXES:
         if only is not None:
             raise InputError(f"{path}: --only needs a tileset or a folder, not one tile")
@@ -119,7 +119,8 @@ def _on_workers(
         return
     from cook.pipeline.cluster import Cluster, connect
 
-    with writing(parent := run.cache_dir or folder.absolute()):
+    parent = run.cache_dir or folder.absolute()
+    with writing(parent):
         parent.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(prefix=".cook-", dir=parent, ignore_cleanup_errors=True)
     with scratch as name, connect(scheduler) as client:
@@ -163,7 +164,7 @@ def _holds(tileset: Tileset, file: Path) -> bool:
 def _verify_folder(
     root: Path, assets: list[AssetSource], overrides: Overrides, only: StrPath | None, run: Checks
 ) -> Report:
-    folders = find_tilesets(root) or [Tileset(root).folder]  # The second explains what is wrong.
+    folders = find_tilesets(root) or [Tileset(root).folder]  # If there is none, `Tileset` raises the reason.
     matched = match_sources(root, folders, assets)
     others = TilesetReport(str(root))  # Findings that belong to no tileset.
     for folder, asset in matched.items():
@@ -193,7 +194,7 @@ def _verify_folder(
             continue
         if assets and folder not in matched:
             reports[-1].notes.append("no source given is this tileset's, so its error was not measured")
-    return Report(reports + [others] * bool(others.findings))
+    return Report([*reports, others] if others.findings else reports)
 
 
 def _named(run: Checks, name: str) -> Checks:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from cook.files import INDEXES
+from cook.remote import is_web
 from cook.remote.ledger import read_ledger
 from cook.remote.stores import ORIGIN, Bucket, Website
 from cook.verify.checks import Checks
@@ -23,11 +24,11 @@ def verify_url(
     url: str, sample: int | None, origin: str | None, run: Checks, verify_folder: Callable[[Path], Report]
 ) -> Report:
     """Download what is at `url`, and check the copy with `verify_folder`; or check only a `sample` of it."""
-    is_web = url.lower().startswith(("http://", "https://"))
-    address, mark, query = url.partition("?") if is_web else (url, "", "")
+    address, mark, query = url.partition("?") if is_web(url) else (url, "", "")
     parent, _, last = address.rpartition("/")
     address, indexes = (parent, (last,)) if last in INDEXES else (address, INDEXES)
-    store = Website(address + mark + query, (origin or ORIGIN).rstrip("/")) if is_web else Bucket(address)
+    origin = (origin or ORIGIN).rstrip("/")
+    store = Website(address + mark + query, origin) if is_web(url) else Bucket(address)
     with tempfile.TemporaryDirectory(prefix="cook-") as scratch:
         name = _NOT_IN_NAMES.sub("-", store.address.rpartition("/")[2]).strip(". ")
         root = Path(scratch, name or "tileset")
@@ -38,15 +39,17 @@ def verify_url(
             for done, total in mirror.download(indexes, sample, Threads(_CONNECTIONS)):
                 run.progress(f"{folder}: downloading".removeprefix(": "), done, total)
             _check_sample(root / folder, mirror.sampled, run, report)
-        for local in verify_folder(root).tilesets if sample is None else ():
-            _merge(local, reports.setdefault(Path(local.path), TilesetReport(store.address)))
+        if sample is None:
+            for local in verify_folder(root).tilesets:
+                _merge(local, reports.setdefault(Path(local.path), TilesetReport(store.address)))
     return Report(list(reports.values()))
 
 
 def _check_sample(folder: Path, names: list[str], run: Checks, report: TilesetReport) -> None:
     levels: dict[int, Level] = {}
     for name in names:
-        level = int(first) if (first := name.partition("/")[0]).isdecimal() else 0
+        first = name.partition("/")[0]
+        level = int(first) if first.isdecimal() else 0
         levels.setdefault(level, Level(level)).tiles += 1
         if (folder / "layer.json").exists():
             report.checks += [check for check in TILE_CHECKS if check not in report.checks]

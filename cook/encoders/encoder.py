@@ -60,7 +60,8 @@ class Encoder(Protocol):
 
 def open_encoder(asset: Asset, workspace: Workspace) -> tuple[Encoder, TileTree]:
     """The encoder of the asset's `tiles.format`, and the tiles that it is to write."""
-    if (tiles := asset.recipe.tiles).gzip and not tiles.is_raster:
+    tiles = asset.recipe.tiles
+    if tiles.gzip and not tiles.is_raster:
         workspace.note(
             "the tiles are gzipped, so the server must send Content-Encoding: gzip; `cook publish` sets it"
         )
@@ -100,13 +101,14 @@ def describe_layer(tree: MeshTree, contents: Contents) -> Layer:
 def cook_properties(tree: MeshTree, bounds: list[float]) -> dict[str, Any]:
     """The `cook` object of a mesh tileset's index: bounds, placement and materials."""
     terrain, asset = tree.terrain, tree.terrain.asset
+    tile_cells, geoid = asset.recipe.tiles.tile_cells, asset.vertical.geoid
     properties = {
         "version": 1,
         "outputVersion": OUTPUT_VERSION,
         "errors": bounds,
         "deepestError": tree.pyramid.deepest_error(),
         **({"baseHeight": terrain.base_height} if terrain.has_falloff else {}),
-        **({"tileCells": cells} if (cells := asset.recipe.tiles.tile_cells) else {}),
+        **({"tileCells": tile_cells} if tile_cells else {}),
         "name": asset.name,
         "placement": terrain.placement.to_json(),
         "constrained": tree.lines.any,
@@ -114,7 +116,7 @@ def cook_properties(tree: MeshTree, bounds: list[float]) -> dict[str, Any]:
         **(asset.document.properties if asset.document else {}),
     }
     if terrain.tiling.is_globe:
-        properties["geoid"] = (geoid := asset.vertical.geoid) and record_geoid(geoid, terrain.unwrapped_box)
+        properties["geoid"] = geoid and record_geoid(geoid, terrain.unwrapped_box)
         properties["outline"] = _outline(terrain, min(properties["cell"]))
     if terrain.unwrapped_box.east > 180 and terrain.tiling.is_globe:
         properties["unwrappedBounds"] = list(map(float, terrain.unwrapped_box))

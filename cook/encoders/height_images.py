@@ -45,7 +45,9 @@ class HeightImages(BuildContext):
     def __init__(self, terrain: Terrain, store: Store, unit: float) -> None:
         super().__init__(terrain, store)
         self.context: BuildContext = self
-        self._ground, self._unit, self._keys = SeaLevelGround(terrain), unit, Recent[str](1 << 16)
+        self._ground = SeaLevelGround(terrain)
+        self._unit = unit
+        self._keys = Recent[str](1 << 16)
         name, max_level = terrain.asset.name, terrain.asset.recipe.tiles.max_level
         self._sources = [
             source._replace(finest=xyz.zoom_for(view.cell, Rect(*source.area.bounds)))
@@ -58,9 +60,8 @@ class HeightImages(BuildContext):
         self.deepest = self.finest if max_level is None else min(self.finest, max_level)
         if self.deepest >= MAX_LEVELS:
             raise InputError(f"{name}: needs over {MAX_LEVELS} levels; set --max-level")
-        asked = [one.max_error for one in self._sources if one.explicit] + [
-            z.max_error for z in terrain.zones
-        ]
+        asked = [source.max_error for source in self._sources if source.explicit]
+        asked += [zone.max_error for zone in terrain.zones]
         if min(asked, default=unit) < unit / 2:
             raise BoundError(
                 f"{name}: this format stores heights in steps of {unit:g} m, so it cannot hold a bound of "
@@ -83,10 +84,8 @@ class HeightImages(BuildContext):
         return xyz.rect(tile)
 
     def depth(self, tile: TileId) -> int:
-        return (
-            min(max(source.finest for source in self._sources_in(tile) or self._sources), self.deepest)
-            - tile.level
-        )
+        finest = max(source.finest for source in self._sources_in(tile) or self._sources)
+        return min(finest, self.deepest) - tile.level
 
     def bound(self, tile: TileId) -> float:
         return self.job(tile).bound
@@ -131,7 +130,8 @@ class HeightImages(BuildContext):
         done, total = 0, sum(map(len, missing.values()))
         for level in sorted(missing, reverse=True):
             for _ in runner.map(_store_pixels, self, sorted(missing[level])):
-                yield (done := done + 1), total
+                done += 1
+                yield done, total
 
     def entries(self, tile: TileId) -> list[str]:
         return [self._key(child) for child in self.children(tile)]

@@ -31,7 +31,8 @@ class RasterDem:
     image: str
 
     def encode(self, tile: TileData) -> EncodedTile:
-        images, name, (_, unit, zero) = tile.input.context, tile.input.id, self.encoding
+        images, name = tile.input.context, tile.input.id
+        _, unit, zero = self.encoding
         assert isinstance(images, HeightImages)
         pixels = images.pixels(name)
         steps, step = pixels["steps"], int(pixels["step"])

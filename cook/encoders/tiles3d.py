@@ -117,10 +117,8 @@ class Tiles3D:
             if self.paved is not None and has_few_cells(tile.input.terrain, rect):
                 covers += paving_covers(tile, self.layers)
                 colour, extras["paved"] = replace(colour, without=self.paved), self.paved
-            image, extras["metres"] = (
-                tile.get(colour)["jpeg"].tobytes(),
-                in_metres(rect, self.colour.scale),
-            )
+            image = tile.get(colour)["jpeg"].tobytes()
+            extras["metres"] = in_metres(rect, colour.scale)
             splats = {
                 f"{name}{suffix}": png.tobytes() for suffix, png in tile.get(self.colour.splats).items()
             }
@@ -134,14 +132,8 @@ class Tiles3D:
         if tiling.is_globe:
             heights = [to_geodetic(cover.positions)[:, 2] for cover in covers]
             bottom, top = min([bottom, *map(np.min, heights)]), max([mesh.high, *map(np.max, heights)])
-            extent = [
-                rect.west,
-                rect.south,
-                float(bottom) - sag - rounding,
-                rect.east,
-                rect.north,
-                float(top) + rounding,
-            ]
+            bottom, top = float(bottom) - sag - rounding, float(top) + rounding
+            extent = [rect.west, rect.south, bottom, rect.east, rect.north, top]
         else:
             margin = rounding + glb_tile.COVER_STEP
             extent = [*(points.min(axis=0) - margin).tolist(), *(points.max(axis=0) + margin).tolist()]
@@ -162,11 +154,12 @@ class Tiles3D:
         Each of the two is within its bound of the ground, and on the globe may sag by as much again.
         """
         coarsest, (dx, dy) = tile, SIDES[side]
-        if tiling.neighbour(tile, side):  # The side is also its parent's until a sibling lies across it.
-            while (
-                coarsest.level
-                and TileId(coarsest.level, coarsest.x + dx, coarsest.y + dy).parent != coarsest.parent
-            ):
+        if tiling.neighbour(tile, side):
+            # Find the coarsest ancestor that has this side as its own: the first with a sibling across it.
+            while coarsest.level:
+                across = TileId(coarsest.level, coarsest.x + dx, coarsest.y + dy)
+                if across.parent == coarsest.parent:
+                    break
                 coarsest = coarsest.parent
         return 2 * (bound + max(bound, self.level_bounds[coarsest.level]))
 
@@ -254,7 +247,8 @@ def _sag(tiling: Tiling, positions: Floats, mesh: TileMesh) -> float:
     corners = positions[mesh.triangles]
     longest_squared = float(np.square(corners - np.roll(corners, 1, axis=1)).sum(axis=2).max())
     radius = ellipsoid.polar_radius**2 / ellipsoid.equatorial_radius + mesh.low  # Of the tightest curve.
-    return radius - math.sqrt(max(radius**2 - longest_squared / 3, 0))  # A circle of longest / √3 holds it.
+    # Every triangle fits in a circle whose radius is its longest side over √3.
+    return radius - math.sqrt(max(radius**2 - longest_squared / 3, 0))
 
 
 def _nodes(tiles: Iterable[tuple[Row, Any]], tiling: Tiling) -> tuple[dict[tileset_json.Key, Node], float]:

@@ -26,19 +26,16 @@ def split_at_grid(points: Floats, owner: Ints, spacing: float) -> tuple[Floats, 
     """Add a point exactly on each grid line that a polyline crosses. `owner` tells polylines apart."""
     for axis in (0, 1):
         along = points[:, axis] / spacing
-        segment, share, number = find_crossings(
-            along[:-1], np.where(np.diff(owner) == 0, along[1:], along[:-1])
-        )
+        ends = np.where(np.diff(owner) == 0, along[1:], along[:-1])  # Nothing joins one line to the next.
+        segment, share, number = find_crossings(along[:-1], ends)
         if not segment.size:
             continue
         order = np.lexsort((share, segment))
         segment, share = segment[order], share[order]
         added = points[segment] + (points[segment + 1] - points[segment]) * share[:, None]
         added[:, axis] = number[order] * spacing
-        points, owner = (
-            np.insert(points, segment + 1, added, axis=0),
-            np.insert(owner, segment + 1, owner[segment]),
-        )
+        points = np.insert(points, segment + 1, added, axis=0)
+        owner = np.insert(owner, segment + 1, owner[segment])
     return points, owner
 
 

@@ -13,7 +13,8 @@ from cook.arrays import Array, Floats, runs
 from cook.lines.crossings import split_at_grid
 from cook.tiling import QUANT_MAX
 
-_TOLERANCE = QUANT_MAX / 128 / 2  # Half of what is allowed, since a boundary may move diagonally.
+# Units by which a coarse level's boundary is simplified. It may move by 1/128 of a tile in all.
+_TOLERANCE = QUANT_MAX / 128 / 2
 _ON_GLOBE = _TOLERANCE / 4  # About a pixel, since it must meet the rim of a hole in other terrain.
 
 

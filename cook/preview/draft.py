@@ -121,9 +121,8 @@ class Drafter:
             raise InputError("the line has no length; drag along the ground")
         if shape == "outline" and not shapely.multipoints(points).convex_hull.area:
             raise InputError("the outline has no area; drag around it")
-        return {key: value for key, value in step.items() if key not in Shapes.model_fields} | {
-            "points": points
-        }
+        without_shape = {key: value for key, value in step.items() if key not in Shapes.model_fields}
+        return without_shape | {"points": points}
 
     def _with_target(self, request: DraftRequest, step: dict[str, Any]) -> dict[str, Any]:
         fields, old = form(TARGETS[request.mode]), _target_of(step)
@@ -149,11 +148,9 @@ class Drafter:
 
         shapes = {key: value for key, value in step.items() if key in Shapes.model_fields}
         if shape == "line":
-            width = (
-                step["width"]
-                if is_number(step.get("width")) and _THINNEST < step["width"] <= 1e4
-                else _THINNEST
-            )
+            width = step.get("width")
+            if not (is_number(width) and _THINNEST < width <= 1e4):
+                width = _THINNEST
             stroke = {"mode": "brush", **shapes, "falloff": 0}
             box = locate(stroke | {"radius": width / 2}).box
             assert box
@@ -172,7 +169,8 @@ class Drafter:
             raise InputError('the globe can have no holes; they need tiles.tiling = "local"')
         if "layer" in tool.model_fields and not self.layers:
             raise InputError("the terrain has no layers to paint; add [[layers]] to the recipe first")
-        for name in _layers_named(parsed := validate(Tool, step, self.folder)):
+        parsed = validate(Tool, step, self.folder)
+        for name in _layers_named(parsed):
             if name not in self.layers:
                 advice = suggest(name, self.layers) if self.layers else "the terrain has none"
                 raise InputError(f"unknown layer {show(name)}; {advice}")

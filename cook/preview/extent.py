@@ -30,7 +30,8 @@ def read_rows(tileset: Tileset) -> dict[TileId, manifest.Row]:
 def data_rect(tileset: Tileset) -> Rect:
     """The rectangle of the frame that holds the data.
 
-        """
+    Other tools often give the whole globe as `bounds`. The finest level's tiles then give the rectangle.
+    """
     if not tileset.levels:
         raise InputError(f"{tileset.folder}: lists no tile")
     bounds = Rect(*tileset.properties.get("unwrappedBounds") or tileset.layer.bounds).unwrapped()

@@ -38,9 +38,8 @@ _LABELS = {  # For keys that do not read well as words.
     **{f"n{n}scale": f"Weight of layer {n}" for n in (1, 2, 3)},
 }
 _OF_FILES = re.compile(r"[,;] or (a|the name of the feature) property.*")  # A drawn shape has no properties.
-_PARTS = re.compile(
-    r"^\[(\w+(?:, \w+)+)\]"
-)  # How the help of a short list starts: "[lowest, highest] height".
+# How the help of a short list starts: "[lowest, highest] height".
+_PARTS = re.compile(r"^\[(\w+(?:, \w+)+)\]")
 _PART_NAMES = {"at": ["x", "z"], "height_range": ["black", "white"]}  # Where the help does not name them.
 _UNITS = {  # The first pattern that a key's description matches gives its unit.
     r"for each metre": "m/m",

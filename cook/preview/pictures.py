@@ -66,11 +66,8 @@ def _tiles_over(tileset: Tileset, rect: Rect, should_refine: Callable[[Rect], bo
     tiles = [root for root in tileset.tiles(0) if tileset.tiling.rect(root).meets(rect)]
     for tile in tiles:
         below = children(tile)
-        drawn = (
-            [child for child in below if tileset.has(child)]
-            if should_refine(tileset.tiling.rect(tile))
-            else []
-        )
+        is_refined = should_refine(tileset.tiling.rect(tile))
+        drawn = [child for child in below if is_refined and tileset.has(child)]
         tiles += drawn
         if len(drawn) < len(below) or not below:
             yield tile

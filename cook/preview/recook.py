@@ -101,7 +101,9 @@ class Diagnosis:
         original = message
         for flag, key in _KEYS_FOR_FLAGS.items():
             message = re.sub(flag, key, message)
-        lines = [message, *["Set keys in the recipe, or with --set KEY=VALUE."] * (message != original)]
+        lines = [message]
+        if message != original:
+            lines.append("Set keys in the recipe, or with --set KEY=VALUE.")
         try:
             recipe, errors = find_recipe(source, self._overrides, Workspace())
         except CookError:
@@ -126,11 +128,9 @@ def _changes(old: Recipe, new: Recipe) -> Iterator[Keys]:
     for name, value in new:
         before = getattr(old, name)
         if name in ("mesh", "tiles"):
-            yield from (
-                (name, key)
-                for key, one in value
-                if one != getattr(before, key) and key in value.model_fields_set
-            )
+            for key, one in value:
+                if one != getattr(before, key) and key in value.model_fields_set:
+                    yield name, key
         elif isinstance(value, list | tuple):
             known = set(map(repr, before))
             yield from ((name, index) for index, entry in enumerate(value) if repr(entry) not in known)

@@ -101,7 +101,8 @@ def _summary(tileset: Tileset, rect: Rect, checked: TilesetReport) -> Iterator[s
     yield f"<dl>{''.join(cards)}</dl>"
     if findings:
         lines = [f"{one.tile}: {one.check}: {one.message}" for one in findings[:_MAX_FINDINGS]]
-        lines += ["and more, which cook verify --json lists"] * (len(findings) > _MAX_FINDINGS)
+        if len(findings) > _MAX_FINDINGS:
+            lines.append("and more, which cook verify --json lists")
         yield f'<ul class="findings">{"".join(f"<li>{escape(line)}</li>" for line in lines)}</ul>'
 
 
@@ -174,7 +175,8 @@ def _scale(stops: Sequence[Colour], low: float, high: float) -> str:
 
 def _figure(image: Image.Image, title: str, caption: str, heading: str = "") -> str:
     """`caption` is HTML."""
-    image.save(file := io.BytesIO(), "PNG")
+    file = io.BytesIO()
+    image.save(file, "PNG")
     data = base64.b64encode(file.getvalue()).decode()
     picture = f'<img alt="{title}" src="data:image/png;base64,{data}">'
     # While its checkbox is checked, the picture fills the window. The label keeps its place in the page.

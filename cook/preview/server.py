@@ -17,6 +17,7 @@ from urllib.parse import parse_qsl, unquote
 from cook.errors import CookError, InputError
 from cook.preview.session import Session
 from cook.preview.terrains import Terrains
+from cook.remote.files import CONTENT_TYPES
 from cook.tiling import TileId
 from cook.workspace import digest
 from formats.errors import FormatError
@@ -31,16 +32,11 @@ _TILE = re.compile(r"([0-9]{1,2})/([0-9]{1,15})/([0-9]{1,15})")
 _MESH = re.compile(f"mesh/{_TILE.pattern}")
 _TEXTURE = re.compile(r"texture/([0-9]{1,3})")
 _BINARY = "application/octet-stream"
-_QUANTIZED_MESH = "application/vnd.quantized-mesh"
-_TYPES = {  # The system's own table may be wrong about these, or lack them.
-    ".css": "text/css; charset=utf-8",
-    ".glb": "model/gltf-binary",
-    ".html": "text/html; charset=utf-8",
-    ".js": "text/javascript; charset=utf-8",
-    ".json": "application/json",
-    ".qm": _QUANTIZED_MESH,
-    ".terrain": _QUANTIZED_MESH,
-    ".wasm": "application/wasm",
+_TYPES = CONTENT_TYPES | {  # The system's own table may be wrong about these, or lack them.
+    "css": "text/css; charset=utf-8",
+    "html": "text/html; charset=utf-8",
+    "js": "text/javascript; charset=utf-8",
+    "wasm": "application/wasm",
 }
 _MAX_BODY_BYTES = 1 << 20
 _EDITS = ("apply", "arrange", "layer", "properties", "undo", "redo")
@@ -71,8 +67,9 @@ def _file(folder: Path, name: str) -> Reply:
         body = path.read_bytes()
     except (OSError, ValueError, RuntimeError):
         return _error_reply(HTTPStatus.NOT_FOUND)
-    kind = _TYPES.get(path.suffix.lower()) or mimetypes.guess_type(name)[0] or _BINARY
-    return Reply(body, kind, gzipped=kind in (_QUANTIZED_MESH, _TYPES[".glb"]) and _is_gzipped(body))
+    suffix = path.suffix.lower().removeprefix(".")
+    kind = _TYPES.get(suffix) or mimetypes.guess_type(name)[0] or _BINARY
+    return Reply(body, kind, gzipped=suffix in ("terrain", "qm", "glb") and _is_gzipped(body))
 
 
 def _is_gzipped(tile: bytes) -> bool:

@@ -40,7 +40,7 @@ def as_overrides(recipe: StrPath | None, settings: Sequence[str]) -> Overrides:
     return Overrides(Path(recipe) if recipe else None, tuple(settings))
 
 
-def find_assets(paths: Sequence[str | os.PathLike[str]], inputs: Inputs) -> list[AssetSource]:
+def find_assets(paths: Sequence[StrPath], inputs: Inputs) -> list[AssetSource]:
     """The assets at `paths`. All loose rasters together are one mosaic."""
     if not paths:
         raise InputError("no source given")
@@ -61,18 +61,17 @@ def find_assets(paths: Sequence[str | os.PathLike[str]], inputs: Inputs) -> list
             rasters.append(path)
         else:
             found, loose = sources_in(path, inputs)
-            assets += [AssetSource(name, (asset,), name) for asset in found for name in [_name(asset, path)]]
+            for asset in found:
+                name = asset.relative_to(path).with_suffix("").as_posix()
+                assets.append(AssetSource(name, (asset,), name))
             rasters += loose
     if rasters:
         assets.append(AssetSource(_stem(min(rasters, key=lambda raster: raster.name)), tuple(rasters)))
     if len(assets) > 1:
         assets = [asset._replace(subfolder=asset.name) for asset in assets]
         _refuse_clashes(assets)
-    if len(rasters) > 1:  # Among other assets its subfolder keeps the first sheet's name: URLs depend on it.
-        homes = dict.fromkeys(map(os.path.dirname, rasters))
-        folders = [Path(os.path.abspath(home), "_").parents for home in homes]
-        common = next((folder.name for folder in folders[0] if all(folder in each for each in folders)), "")
-        assets[-1] = assets[-1]._replace(name=common or assets[-1].name)
+    if len(rasters) > 1:  # A mosaic is named after its folder, but its subfolder after its first sheet.
+        assets[-1] = assets[-1]._replace(name=_common_folder(rasters) or assets[-1].name)
     return assets
 
 
@@ -90,8 +89,13 @@ def _stem(path: Path) -> str:
     return Path(os.path.abspath(path)).stem
 
 
-def _name(asset: Path, folder: Path) -> str:
-    return asset.relative_to(folder).with_suffix("").as_posix()
+def _common_folder(files: list[Path]) -> str:
+    """The name of the deepest folder that holds them all; empty if there is none, or it is a root."""
+    homes = dict.fromkeys(map(os.path.dirname, files))
+    try:
+        return os.path.basename(os.path.commonpath([os.path.abspath(home) for home in homes]))
+    except ValueError:  # They are on different drives.
+        return ""
 
 
 def _refuse_clashes(assets: list[AssetSource]) -> None:
@@ -99,8 +103,8 @@ def _refuse_clashes(assets: list[AssetSource]) -> None:
     owners: dict[Path, AssetSource] = {}
     for asset in sorted(assets, key=lambda asset: len(asset.name)):
         position = Path(asset.name.lower())
-        for other in filter(None, map(owners.get, (position, *position.parents))):
-            raise InputError(
-                f"{other.paths[0]} and {asset.paths[0]} would both be cooked into {other.name}/; rename one"
-            )
+        for folder in (position, *position.parents):
+            if other := owners.get(folder):
+                both = f"{other.paths[0]} and {asset.paths[0]}"
+                raise InputError(f"{both} would both be cooked into {other.name}/; rename one")
         owners[position] = asset

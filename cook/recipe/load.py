@@ -171,7 +171,8 @@ def _label(step: object) -> str:
     """A step's tool and name, if it has them, to follow the word "step"."""
     if not isinstance(step, Mapping) or not isinstance(tool := step.get("tool"), str):
         return ""
-    return f" ({tool[:40]} {show(name)})" if isinstance(name := step.get("name"), str) else f" ({tool[:40]})"
+    name = step.get("name")
+    return f" ({tool[:40]} {show(name)})" if isinstance(name, str) else f" ({tool[:40]})"
 
 
 def _plain(value: Any) -> Any:
@@ -258,9 +259,8 @@ def _too_deep() -> FormatError:
 
 def _describe(error: tomllib.TOMLDecodeError, text: str) -> str:
     lines = text.split("\n")
-    cause, line, column = (
-        match.groups() if (match := _TOML_POSITION.fullmatch(str(error))) else (error, "", "")
-    )
+    match = _TOML_POSITION.fullmatch(str(error))
+    cause, line, column = match.groups() if match else (str(error), "", "")
     number = int(line or text.rstrip().count("\n") + 1)
     written, hint = lines[number - 1], ""
     if "\\" in written:
@@ -272,7 +272,7 @@ def _describe(error: tomllib.TOMLDecodeError, text: str) -> str:
     elif re.search(r"=\s*[A-Za-z]", written) and cause == "Invalid value":
         hint = "; text goes in quotes, and true and false in lower case"
     position = f"line {number}, column {column}" if column else f"line {number}"
-    return f"{position}: not valid TOML: {str(cause)[:1].lower()}{str(cause)[1:200]}{hint}"
+    return f"{position}: not valid TOML: {cause[:1].lower()}{cause[1:200]}{hint}"
 
 
 def with_folder(value: Any, folder: Path, depth: int = 0) -> Any:
@@ -293,7 +293,9 @@ def with_folder(value: Any, folder: Path, depth: int = 0) -> Any:
 
 def _parse_setting(text: str) -> object:
     """Parse the value of `--set` as TOML. Strings may lack their quotes, and lists their brackets."""
-    for written in (text, f"[{text}]") if text else ():
+    if not text:
+        return text
+    for written in (text, f"[{text}]"):
         try:
             return with_folder(parse_toml(f"value = {written}")["value"], Path())
         except FormatError:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from formats.fields import as_whole
 from formats.text import show
 
 LARGEST = 1e9
@@ -58,12 +59,9 @@ def suggest(word: object, known: Iterable[str]) -> str:
     return f"did you mean `{nearest[0]}`?" if nearest else f"expected one of {', '.join(known)}"
 
 
-def _whole(value: object) -> object:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
 def _crs_name(value: object) -> object:
-    return f"EPSG:{code}" if type(code := _whole(value)) is int else value
+    code = as_whole(value)
+    return f"EPSG:{code}" if type(code) is int else value
 
 
 def ordered(pair: tuple[float, float]) -> tuple[float, float]:
@@ -80,11 +78,8 @@ def _alike(points: list[list[float]]) -> list[list[float]]:
 
 def _listed(points: object) -> object:
     """One point may be written without the brackets of the list."""
-    return [points] if isinstance(points, list | tuple) and points and _is_scalar(points[0]) else points
-
-
-def _is_scalar(value: object) -> bool:
-    return isinstance(value, int | float)
+    is_one = isinstance(points, list | tuple) and points and isinstance(points[0], int | float)
+    return [points] if is_one else points
 
 
 Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
@@ -105,7 +100,7 @@ Crs = Annotated[str, BeforeValidator(_crs_name, int | str)]
 
 def integer(low: int, high: int) -> Any:
     """For `Annotated[int, *integer(low, high)]`: the range comes first, so that JSON Schema shows it."""
-    return Field(strict=True, ge=low, le=high), BeforeValidator(_whole)
+    return Field(strict=True, ge=low, le=high), BeforeValidator(as_whole)
 
 
 class Table(BaseModel):

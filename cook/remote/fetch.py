@@ -61,7 +61,8 @@ class Copies:
         self._root = cache_dir / ".cook-sources" if cache_dir else Path(home, "cook-sources").absolute()
         self._stores: dict[str, Bucket | Website] = {}
         self._lock, self._stop = threading.Lock(), threading.Event()
-        self._bytes = self._done = self._total = 0  # The bytes that have come; the files settled, and wanted.
+        self._bytes = 0  # Downloaded so far.
+        self._done = self._total = 0  # Files.
 
     def path(self, address: str) -> Path:
         host, parts = split(address)
@@ -111,7 +112,8 @@ class Copies:
     def _update(self, wanted: Wanted) -> Path | None:
         path = self.path(wanted.address)
         with writing(path):
-            (work := self._root / ".state").mkdir(parents=True, exist_ok=True)
+            work = self._root / ".state"
+            work.mkdir(parents=True, exist_ok=True)
             copy = _Copy(path, work / digest(path.relative_to(self._root).as_posix()))
             with FileLock(copy.lock):
                 held = copy.version()
@@ -143,7 +145,7 @@ class Copies:
         store, name = self._store(address)
 
         def request() -> bool | None:
-            """None if it was cut short after gaining something, which earns it fresh patience."""
+            """None if it was cut short after some bytes came. The time limit on retries then starts again."""
             before = copy.partial()
             try:
                 with store.stream(name, held, before) as stream:
@@ -194,9 +196,8 @@ class _Copy:
 
     def partial(self) -> Partial | None:
         version, found = self._read_record().get("partial"), signature(self._partial)
-        return (
-            Partial(version, found[0] - 1) if version and found and found[0] > 1 else None
-        )  # One byte is left to ask for.
+        size = found[0] - 1 if found else 0  # Less a byte: a server refuses an empty range.
+        return Partial(version, size) if version and size > 0 else None
 
     def write(self, stream: Stream, chunks: Iterable[bytes]) -> None:
         with open(self._partial, "ab") as file:
@@ -215,11 +216,9 @@ class _Copy:
         self._write_record({"version": stream.version, "sha256": content, "signature": signature(self.path)})
 
     def _unpacked(self) -> Path:
+        whole = self._partial.with_suffix(".whole")
         try:
-            with (
-                gzip.open(self._partial) as packed,
-                open(whole := self._partial.with_suffix(".whole"), "wb") as file,
-            ):
+            with gzip.open(self._partial) as packed, open(whole, "wb") as file:
                 shutil.copyfileobj(packed, file)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise RemoteError(

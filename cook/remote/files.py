@@ -16,7 +16,7 @@ MAX_FILE = 512 << 20  # Bytes, also once decompressed.
 MAX_LISTING = 8 << 30  # The same for a manifest or a ledger, which may list 50 million files.
 
 _CONTENT = re.compile(r"\d+/\d+/\d+(\.splat\d+)?\.[a-z]+|textures/\w+\.[a-z]+", re.ASCII)
-_TYPES = {
+CONTENT_TYPES = {
     "terrain": "application/vnd.quantized-mesh",
     "qm": "application/vnd.quantized-mesh",
     "glb": "model/gltf-binary",
@@ -65,7 +65,8 @@ def list_files(folder: Path, runner: Runner) -> dict[str, LocalFile]:
 
 def with_public_url(folder: Path, url: str) -> LocalFile:
     """The tiles.json in `folder`, naming its tiles under `url`: TileJSON allows no relative template."""
-    with reading(path := folder / "tiles.json"):
+    path = folder / "tiles.json"
+    with reading(path):
         index = raster_dem.decode_index(path.read_bytes())
     data = raster_dem.encode_index(index.model_copy(update={"tiles": [url + index.template]}))
     return LocalFile(len(data), hashlib.sha256(data).hexdigest(), data)
@@ -94,7 +95,7 @@ def cache_control(name: str, max_age: int) -> str:
 
 def headers(name: str, data: bytes, max_age: int) -> dict[str, str]:
     return {
-        "Content-Type": _TYPES.get(name.rpartition(".")[2], "application/octet-stream"),
+        "Content-Type": CONTENT_TYPES.get(name.rpartition(".")[2], "application/octet-stream"),
         "Cache-Control": cache_control(name, max_age),
         **({} if gunzip(data) is None else {"Content-Encoding": "gzip"}),
     }

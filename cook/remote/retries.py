@@ -39,13 +39,12 @@ class TransientError(RemoteError):
 
 
 def error_for(message: str, status: int) -> RemoteError:
-    return (
-        TransientError(message, status) if status in (408, 429, 500, 502, 503, 504) else RemoteError(message)
-    )
+    may_pass = status in (408, 429, 500, 502, 503, 504)
+    return TransientError(message, status) if may_pass else RemoteError(message)
 
 
 class Retries:
-    """The patience that is left for one store. Once a request has used it up, no other waits."""
+    """Retries the requests to one store. Once one has run out of time, the others fail without waiting."""
 
     def __init__(self) -> None:
         self._has_answered = self._is_spent = self._has_said = False

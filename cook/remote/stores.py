@@ -18,7 +18,7 @@ from cook.remote.retries import Forbidden, Redirect, RemoteError, Retries, Trans
 
 ORIGIN = "https://viewer.example"  # Sent by default, as by a page on another site. It is never opened.
 
-_VARIABLES = {"s3": "AWS", "gs": "GOOGLE", "az": "AZURE"}  # How each store's start, in the environment.
+_VARIABLES = {"s3": "AWS", "gs": "GOOGLE", "az": "AZURE"}  # The prefixes of environment variables.
 # obstore drops these settings of the environment if it is given any of its own.
 _CLIENT_SETTINGS = """
     allow_http allow_invalid_certificates connect_timeout http1_only http2_only pool_idle_timeout
@@ -82,9 +82,7 @@ class Bucket:
 
         if self.is_folder:
             return store.LocalStore(self._bucket)
-        options: Any = {
-            "allow_http": True
-        }  # Plain HTTP is used only if the environment names such an endpoint.
+        options: Any = {"allow_http": True}  # It is used only if the environment names an http:// endpoint.
         if upload_seconds:
             options |= {"timeout": f"{upload_seconds}s"}
         else:
@@ -116,20 +114,16 @@ class Bucket:
 
         def request() -> dict[str, str]:
             with self._errors(folder):
-                pages = (
-                    client.list(prefix or None)
-                    if deep
-                    else [client.list_with_delimiter(prefix or None)["objects"]]
-                )
-                return {
-                    file["path"].removeprefix(prefix): _version(
-                        file["e_tag"], file["last_modified"], file["size"]
-                    )
-                    for page in pages
-                    for file in page
-                    if file["path"].startswith(prefix)
-                    and file["size"]  # An empty one may stand for a folder.
-                }
+                if deep:
+                    files = [file for page in client.list(prefix or None) for file in page]
+                else:
+                    files = client.list_with_delimiter(prefix or None)["objects"]
+            versions = {}
+            for file in files:
+                path, size = file["path"], file["size"]
+                if path.startswith(prefix) and size:  # An empty file may stand for a folder.
+                    versions[path.removeprefix(prefix)] = _version(file["e_tag"], file["last_modified"], size)
+            return versions
 
         return self.retries(request)
 
@@ -308,6 +302,7 @@ class Website:
             yield
         except (OSError, ValueError, http.client.HTTPException) as error:
             cause = error.reason if isinstance(error, urllib.error.URLError) else error
-            lasts = isinstance(cause, ValueError | http.client.InvalidURL)  # As does a bad certificate.
+            # A bad certificate is a ValueError too.
+            is_permanent = isinstance(cause, ValueError | http.client.InvalidURL)
             message = f"{self.address}/{name.partition('?')[0]}: {cause}"
-            raise (RemoteError if lasts else TransientError)(message) from error
+            raise (RemoteError if is_permanent else TransientError)(message) from error

@@ -66,7 +66,7 @@ class Sync:
         return changes | dict.fromkeys([*self.deletions, *absent], "D")
 
     def _relisted(self) -> Changes:
-        """All of the last publish in a retry; else only its old files, while caches may hold them."""
+        """The last publish's changes: all if there are no new ones, else those that caches may yet hold."""
         ledger = self._ledger
         if not (self.uploads or self.deletions):
             return dict(ledger.last)
@@ -116,7 +116,8 @@ class Sync:
             self._save()
 
     def _refuse_foreign_files(self) -> None:
-        for name in sorted(self.files.keys() & self._sizes.keys() - self._ledger.files.keys()):
+        unlisted = self._sizes.keys() - self._ledger.files.keys()
+        if name := min(unlisted & self.files.keys(), default=None):
             raise OutputError(
                 f"{self._bucket.address}/{self.folder}{name}: is in the way, and cook did not write it; "
                 "publish to another path, or remove it"
@@ -126,7 +127,8 @@ class Sync:
         return f"{self.files[name].sha256} {cache_control(name, self._max_age)}"
 
     def _upload(self, name: str) -> str:
-        with reading(path := self._source / name):
+        path = self._source / name
+        with reading(path):
             data = self.files[name].content or path.read_bytes()
         if hashlib.sha256(data).hexdigest() != self.files[name].sha256:
             raise InputError(f"{path}: changed during the publish; let the build finish, and publish again")
@@ -144,8 +146,9 @@ def remove_partial_files(folder: Path) -> None:
         prefix = Path(here).relative_to(folder)
         folders[:] = folders if len(prefix.parts) < 2 else []
         for partial in filter(None, map(_PARTIAL.fullmatch, names)):
-            if (name := (prefix / partial[1]).as_posix()) == LEDGER or is_tileset_file(name):
-                with writing(path := Path(here, partial[0])):
+            name, path = (prefix / partial[1]).as_posix(), Path(here, partial[0])
+            if name == LEDGER or is_tileset_file(name):
+                with writing(path):
                     path.unlink()
 
 

@@ -106,10 +106,8 @@ def cut_into_chunks(
     samples = record.chunk_samples
     coords: set[Coord] = set()
     for patch in patches:
-        columns, rows = (
-            _spanned(patch.left, patch.right, samples[0]),
-            _spanned(patch.top, patch.bottom, samples[1]),
-        )
+        columns = _spanned(patch.left, patch.right, samples[0])
+        rows = _spanned(patch.top, patch.bottom, samples[1])
         _check_chunk_count(max(len(coords), len(columns) * len(rows)), samples)
         coords.update((x, z) for x in columns for z in rows)
     _check_chunk_count(len(coords), samples)

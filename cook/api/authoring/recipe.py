@@ -12,14 +12,8 @@ from cook.editing.paint.stored import BLOCK, write_block
 from cook.workspace import Workspace
 from formats import vxlayer
 
-_GEOREFERENCED = {
-    "anchor",
-    "clip",
-    "crs",
-    "origin",
-    "tiling",
-    "max_level",
-}  # Keys of [tiles] that need the CRS.
+# Keys of [tiles] that need the CRS.
+_GEOREFERENCED = {"anchor", "clip", "crs", "origin", "tiling", "max_level"}
 
 
 def write_recipe(folder: Path, flat: Flattened, offset: tuple[float, float]) -> None:

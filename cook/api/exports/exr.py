@@ -3,7 +3,7 @@
 import numpy as np
 
 from cook.api.exports import Exported, Request
-from cook.api.exports.images import mask_values, native_grid, only_mask, sample, to_uint16
+from cook.api.exports.images import exported_image, mask_values, native_grid, only_mask, sample, to_uint16
 from cook.errors import InputError
 from formats import exr
 
@@ -23,15 +23,7 @@ def write(request: Request) -> Exported:
         heights, what = ((heights - low) / (high - low)).clip(0, 1), f"height_range = {[low, high]}"
     else:
         del facts["height_range"]
-    if facts["no_ground"]:
-        request.workspace.warn(
-            f"{request.output}: {facts['no_ground']:,} pixels have no ground, and are written as 0"
-        )
-    rows, columns = heights.shape
-    data = exr.encode(np.nan_to_num(heights), what)
-    return Exported(
-        {request.output: data}, {"size": (columns, rows), **facts}, f"{columns}×{rows} pixels, {what}"
-    )
+    return exported_image(request, exr.encode(np.nan_to_num(heights), what), heights, facts, what)
 
 
 def _write_mask(request: Request) -> Exported:
@@ -39,6 +31,4 @@ def _write_mask(request: Request) -> Exported:
         raise InputError(f"{request.output}: holds a mask in its own unit, so --height-range does not apply")
     ground, name = request.ground(), only_mask(request)
     values = mask_values(request, name, ground, native_grid(ground), request.size)
-    rows, columns = values.shape
-    facts = {"size": (columns, rows), "mask": name}
-    return Exported({request.output: exr.encode(values, name)}, facts, f"{columns}×{rows} pixels, {name}")
+    return exported_image(request, exr.encode(values, name), values, {"mask": name}, name)

@@ -27,6 +27,9 @@ _WHITE = 65535
 _MASK_RANGES = {"slope": (0, 90), "curvature": (-90, 90)}  # The others run from 0 to their greatest.
 
 
+Facts = dict[str, Any]
+
+
 class Pixels(NamedTuple):
     width: int
     height: int
@@ -34,45 +37,52 @@ class Pixels(NamedTuple):
 
 
 def write(request: Request) -> Exported:
-    output, is_png = request.output, request.output.suffix.lower() == ".png"
-    if request.mask:
-        ground = request.ground()
-        name = only_mask(request)
-        values = mask_values(request, name, ground, _pixels(request, ground), request.size)
-        pixels, facts = mask_pixels(name, values, request.height_range)
-        what = f"{name} from {facts['range'][0]:g} to {facts['range'][1]:g} ({facts['unit']})"
-    elif request.layer is None:
-        ground = request.ground()
-        pixels, facts = to_uint16(
-            request, sample(ground, ground.heights, _pixels(request, ground), request.size)
-        )
-        if facts["no_ground"]:
-            request.workspace.warn(
-                f"{output}: {facts['no_ground']:,} pixels have no ground, and are written as 0"
-            )
-        what = f"height_range = {[*facts['height_range']]}"
-    elif not is_png:
-        raise InputError(f"{output}: a layer's weights are written as a .png")
-    elif request.height_range is not None:
-        raise InputError(f"{output}: --height-range does not apply to a layer's weights")
-    elif len(request.layer) > 4:
-        raise InputError(f"{output}: an RGBA image holds four layers, not {len(request.layer)}")
-    else:
-        ground = request.ground()
-        planes = [
-            weight_pixels(ground, name, _pixels(request, ground), request.size) for name in request.layer
-        ]
-        pixels = planes[0] if len(planes) == 1 else pack_rgba(planes)
-        facts = {"layer": ", ".join(request.layer)}
-        what = f"weights of {facts['layer']}"
+    read = _read_mask if request.mask else _read_weights if request.layer else _read_heights
+    pixels, facts, what = read(request)
+    data = as_png(pixels, what) if request.output.suffix.lower() == ".png" else pixels.tobytes()
+    return exported_image(request, data, pixels, facts, what)
+
+
+def exported_image(request: Request, data: bytes, pixels: Array, facts: Facts, what: str) -> Exported:
+    if missing := facts.get("no_ground"):
+        request.workspace.warn(f"{request.output}: {missing:,} pixels have no ground, and are written as 0")
     height, width = pixels.shape[:2]
-    data = as_png(pixels, what) if is_png else pixels.tobytes()
-    return Exported({output: data}, {"size": (width, height), **facts}, f"{width}×{height} pixels, {what}")
+    facts = {"size": (width, height), **facts}
+    return Exported({request.output: data}, facts, f"{width}×{height} pixels, {what}")
 
 
-def to_uint16(request: Request, heights: Floats) -> tuple[Array, dict[str, Any]]:
+def _read_heights(request: Request) -> tuple[Array, Facts, str]:
+    ground = request.ground()
+    heights = sample(ground, ground.heights, _pixels(request, ground), request.size)
+    pixels, facts = to_uint16(request, heights)
+    return pixels, facts, f"height_range = {[*facts['height_range']]}"
+
+
+def _read_mask(request: Request) -> tuple[Array, Facts, str]:
+    ground, name = request.ground(), only_mask(request)
+    values = mask_values(request, name, ground, _pixels(request, ground), request.size)
+    pixels, facts = mask_pixels(name, values, request.height_range)
+    low, high = facts["range"]
+    return pixels, facts, f"{name} from {low:g} to {high:g} ({facts['unit']})"
+
+
+def _read_weights(request: Request) -> tuple[Array, Facts, str]:
+    output, layers = request.output, request.layer or ()
+    if output.suffix.lower() != ".png":
+        raise InputError(f"{output}: a layer's weights are written as a .png")
+    if request.height_range is not None:
+        raise InputError(f"{output}: --height-range does not apply to a layer's weights")
+    if len(layers) > 4:
+        raise InputError(f"{output}: an RGBA image holds four layers, not {len(layers)}")
+    ground, names = request.ground(), ", ".join(layers)
+    planes = [weight_pixels(ground, name, _pixels(request, ground), request.size) for name in layers]
+    return planes[0] if len(planes) == 1 else pack_rgba(planes), {"layer": names}, f"weights of {names}"
+
+
+def to_uint16(request: Request, heights: Floats) -> tuple[Array, Facts]:
     """Heights as little-endian uint16, 0 for NaN, with facts about their range. Overwrites `heights`."""
-    _check_range(given := request.height_range)
+    given = request.height_range
+    _check_range(given)
     if (empty := int(np.isnan(heights).sum())) == heights.size:
         raise InputError("no pixel of the image falls on the ground; give it a larger --size")
     least, greatest = float(np.nanmin(heights)), float(np.nanmax(heights))
@@ -96,11 +106,7 @@ def only_mask(request: Request) -> str:
 
 
 def mask_values(
-    request: Request,
-    name: str,
-    ground: Ground,
-    pixels: Pixels,
-    size: tuple[int, int] | None,
+    request: Request, name: str, ground: Ground, pixels: Pixels, size: tuple[int, int] | None
 ) -> Floats:
     """A mask in its own unit, and 0 where there is no ground."""
     from cook.runtime.masks import open_mask
@@ -109,13 +115,13 @@ def mask_values(
     return np.nan_to_num(sample(ground, mask, pixels, size), copy=False)
 
 
-def mask_pixels(name: str, values: Floats, given: Sequence[float] | None) -> tuple[Array, dict[str, Any]]:
+def mask_pixels(name: str, values: Floats, given: Sequence[float] | None) -> tuple[Array, Facts]:
     """A mask as uint16, with the values that black and white stand for, which are `given` or its own."""
     from cook.runtime.masks import UNITS
 
     _check_range(given)
     unit = UNITS[name]
-    if name == "flow":  # A river has a million times a ridge's.
+    if name == "flow":  # Catchments span six orders of magnitude.
         values, unit = np.log10(np.maximum(values, 1)), f"log10 of {unit}"
     low, high = given or _MASK_RANGES.get(name) or (0, math.ceil(values.max()) or 1)
     pixels = np.rint(((values - low) / (high - low)).clip(0, 1) * _WHITE).astype("<u2")
@@ -143,10 +149,7 @@ def pack_rgba(planes: Sequence[Array]) -> Array:
 
 
 def sample(
-    ground: Ground,
-    query: Callable[[Floats, Floats], Floats],
-    pixels: Pixels,
-    size: tuple[int, int] | None,
+    ground: Ground, query: Callable[[Floats, Floats], Floats], pixels: Pixels, size: tuple[int, int] | None
 ) -> Floats:
     """The values of `query` at `pixels`, or at `size` pixels over the same area."""
     width, height = size or pixels[:2]
@@ -181,7 +184,8 @@ def crop_box(request: Request, ground: Ground) -> Rect | None:
 
 
 def _pixels(request: Request, ground: Ground) -> Pixels:
-    return regular_grid(ground, box)[1] if (box := crop_box(request, ground)) else native_grid(ground)
+    box = crop_box(request, ground)
+    return regular_grid(ground, box)[1] if box else native_grid(ground)
 
 
 def native_grid(ground: Ground) -> Pixels:
@@ -212,9 +216,8 @@ def regular_grid(ground: Ground, box: Rect | None = None) -> tuple[Rect, Pixels]
     width, height = tileset.properties.get("cell") or (
         span / _TILE_CELLS for span in tileset.tiling.span(finest)
     )
-    west, south, east, north = tileset.layer.bounds
     scale = 2 ** (finest - ground.depth)
-    box = box or Rect(west, south, east + 360 * (east < west), north)
+    box = box or Rect(*tileset.layer.bounds).unwrapped()
     return _grid_over(box, (width * scale, height * scale))
 
 
@@ -226,8 +229,8 @@ def _grid_over(rect: Rect, cell: tuple[float, float]) -> tuple[Rect, Pixels]:
 
 
 def as_png(pixels: Array, comment: str) -> bytes:
-    notes = PngInfo()
+    file, notes = io.BytesIO(), PngInfo()
     notes.add_text("Comment", comment)
     # Terrain seldom repeats itself. Looking only for runs is five times as fast, and within 5% in size.
-    Image.fromarray(pixels).save(file := io.BytesIO(), "PNG", pnginfo=notes, compress_type=zlib.Z_RLE)
+    Image.fromarray(pixels).save(file, "PNG", pnginfo=notes, compress_type=zlib.Z_RLE)
     return file.getvalue()

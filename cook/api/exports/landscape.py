@@ -72,7 +72,8 @@ _Figures = Callable[[_Landscape, tuple[float, ...]], dict[str, Any]]
 def write(request: Request) -> Exported:
     if request.output.is_file():
         raise InputError(f"{request.output}: is a file, and --landscape writes a folder")
-    if not 1 <= (split := 1 if request.split is None else request.split) <= _MAX_SPLIT:
+    split = 1 if request.split is None else request.split
+    if not 1 <= split <= _MAX_SPLIT:
         raise InputError(f"--split: expected from 1 to {_MAX_SPLIT} tiles a side, found {split}")
     ground, note = _open_flat(request), request.workspace.note
     whole, masks = _read(request, ground, split)
@@ -178,7 +179,7 @@ def _joined(size: Size, split: int) -> Size:
 
 
 def _tiles(land: _Landscape, split: int) -> Iterator[tuple[str, _Landscape]]:
-    """Each tile, after its folder. x counts from the west and y from the north."""
+    """Each tile's folder, and the tile. x counts from the west and y from the north."""
     across, down = ((side - 1) // split for side in land.size)
     xs = np.linspace(land.rect.west, land.rect.east, split + 1).tolist()
     ys = np.linspace(land.rect.north, land.rect.south, split + 1).tolist()

@@ -21,7 +21,8 @@ OPTIONS = ("level",)
 def write(request: Request) -> Exported:
     tiles = HeightTiles(_tileset(request))
     index, archive = tiles.index, request.scratch / "archive"
-    if (deepest := index.maxzoom if request.level is None else request.level) > index.maxzoom:
+    deepest = index.maxzoom if request.level is None else request.level
+    if deepest > index.maxzoom:
         raise InputError(f"{request.path}: has no level {deepest}; its finest is {index.maxzoom}")
     chosen = sorted((zxy_to_tileid(*tile), tile) for tile in tiles.rows if tile.level <= deepest)
     corners = ("min_lon_e7", "min_lat_e7", "max_lon_e7", "max_lat_e7", "center_lon_e7", "center_lat_e7")
@@ -38,7 +39,8 @@ def write(request: Request) -> Exported:
     )
     with writing(archive), open_archive(archive) as writer:
         for number, tile in chosen:
-            with reading(path := tiles.path(tile)):
+            path = tiles.path(tile)
+            with reading(path):
                 data = path.read_bytes()
             if hashlib.sha256(data).hexdigest() != tiles.rows[tile].sha256:
                 raise InputError(
