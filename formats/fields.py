@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from formats.text import expected
 
@@ -29,6 +29,11 @@ _RULES = {  # By pydantic's type of error.
     "literal_error": "{expected}",
     "value_error": "{error}",
 }
+
+
+def length(count: int) -> Any:
+    """For `Annotated[list[...], length(count)]`. In strict mode a tuple would refuse a JSON list."""
+    return Field(min_length=count, max_length=count)
 
 
 def expectation(error: Any, types: dict[str, str] = JSON_TYPES) -> str | None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from formats.errors import FormatError
-from formats.text import as_list, as_object, expected, is_number, parse_json, show
+from formats.text import abridged, as_list, as_object, expected, is_number, parse_json, show
 
 Positions = NDArray[np.float64]  # [n, 2], or [n, 3] where they have heights.
 
@@ -53,10 +53,8 @@ def features_of(entries: list[Any], crs: str | None) -> list[Feature]:
             if reader.vertices > MAX_VERTICES:
                 raise
             errors.append(str(error))
-    if len(errors) > 10:
-        errors[10:] = [f"and {len(errors) - 10:,} more bad features"]
     if errors:
-        raise FormatError("\n  ".join(errors))
+        raise FormatError("\n  ".join(abridged(errors, 10, "bad features")))
     return features
 
 

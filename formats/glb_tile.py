@@ -16,12 +16,12 @@ from pydantic import ConfigDict, Field
 
 from formats import gltf
 from formats.errors import FormatError
-from formats.fields import Fields
+from formats.fields import Fields, length
 from formats.quantized_mesh import MAX_COORDINATE, Header, Tile, decompress, pack_normals, unpack_normals
 
 _Floats = NDArray[np.float64]
 _Number = Annotated[float, Field(gt=-1e30, le=1e30)]
-_Vector = Annotated[list[_Number], Field(min_length=3, max_length=3)]
+_Vector = Annotated[list[_Number], length(3)]
 
 COVER_STEP = 2.0**-10  # About a millimetre. A compressed local tile rounds its covers' heights to this.
 
@@ -178,7 +178,7 @@ def _by_first_use(triangles: NDArray[Any], count: int) -> tuple[NDArray[Any], ND
 
 
 class _Extras(Fields):
-    heights: Annotated[list[_Number], Field(min_length=2, max_length=2)]
+    heights: Annotated[list[_Number], length(2)]
     paved: list[int] = Field([])
 
 
@@ -187,9 +187,7 @@ class _Node(Fields):
 
     mesh: int
     translation: _Vector
-    scale: Annotated[list[Annotated[float, Field(gt=0.5, le=1.5)]], Field(min_length=3, max_length=3)] = (
-        Field([1, 1, 1])
-    )
+    scale: Annotated[list[Annotated[float, Field(gt=0.5, le=1.5)]], length(3)] = Field([1, 1, 1])
     extras: _Extras
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from formats.errors import FormatError
-from formats.fields import Fields, Whole
+from formats.fields import Fields, Whole, length
 from formats.text import parse_json
 
 FORMAT = "quantized-mesh-1.0"
@@ -22,8 +22,8 @@ _RANGE_KEYS = ("startX", "startY", "endX", "endY")
 _WORLD = (-180.0, -90.0, 180.0, 90.0)
 
 _Number = Annotated[float, Field(gt=-1e100, le=1e100)]
-_Pair = Annotated[list[_Number], Field(min_length=2, max_length=2)]
-_Size = Annotated[list[Annotated[float, Field(ge=1e-100, le=1e100)]], Field(min_length=2, max_length=2)]
+_Pair = Annotated[list[_Number], length(2)]
+_Size = Annotated[list[Annotated[float, Field(ge=1e-100, le=1e100)]], length(2)]
 
 
 @dataclass
@@ -95,7 +95,7 @@ class _LayerFields(_AvailabilityFields):
     tiles: list[Any] = Field([])
     projection: Literal["EPSG:4326", "EPSG:3857", "local", ""] = ""
     scheme: Literal["tms", "slippyMap", ""] = ""
-    bounds: Annotated[list[_Number], Field(min_length=4, max_length=4)] | None = None
+    bounds: Annotated[list[_Number], length(4)] | None = None
     extensions: list[Any] = Field([])
     metadataAvailability: Annotated[Whole, Field(ge=1)] | None = None
     maxzoom: Whole | None = None
@@ -117,23 +117,23 @@ class _NameFields(Fields):
     name: str
 
 
-_Corner = Annotated[list[_Number], Field(min_length=3, max_length=3)]
+_Corner = Annotated[list[_Number], length(3)]
 
 
 class _DeckFields(Fields):
-    quads: Annotated[list[Annotated[list[_Corner], Field(min_length=4, max_length=4)]], Field(min_length=1)]
+    quads: Annotated[list[Annotated[list[_Corner], length(4)]], Field(min_length=1)]
     layer: Annotated[int, Field(ge=0, le=255)] = 0
 
 
-_Row = Annotated[list[_Number], Field(min_length=17, max_length=17)]
+_Row = Annotated[list[_Number], length(17)]
 
 
 _Ring = Annotated[list[_Pair], Field(min_length=4)]
 
 
 class _GeoidFields(Fields):
-    bounds: Annotated[list[_Number], Field(min_length=4, max_length=4)] | None = None
-    aboveEgm96: Annotated[list[_Row], Field(min_length=17, max_length=17)] | None = None
+    bounds: Annotated[list[_Number], length(4)] | None = None
+    aboveEgm96: Annotated[list[_Row], length(17)] | None = None
 
 
 class _CookFields(Fields):
@@ -143,7 +143,7 @@ class _CookFields(Fields):
     deepestError: _Number = 0
     baseHeight: _Number = 0
     cell: _Size | None = None
-    bounds: Annotated[list[_Number], Field(min_length=4, max_length=4)] | None = None
+    bounds: Annotated[list[_Number], length(4)] | None = None
     outline: list[Annotated[list[_Ring], Field(min_length=1)]] = Field([])
     placement: _PlacementFields | None = None
     geoid: _GeoidFields | None = None
@@ -151,9 +151,7 @@ class _CookFields(Fields):
     splats: list[str] = Field([])
     seaLevel: _Number | None = None
     decks: list[_DeckFields] = Field([])
-    site: list[list[Annotated[list[Whole], Field(min_length=4, max_length=4)]]] = Field(
-        [], max_length=MAX_LEVELS
-    )
+    site: list[list[Annotated[list[Whole], length(4)]]] = Field([], max_length=MAX_LEVELS)
 
 
 def decode(data: bytes) -> Layer:

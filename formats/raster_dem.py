@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from formats.errors import FormatError
-from formats.fields import Fields, Whole
+from formats.fields import Fields, Whole, length
 from formats.text import parse_json
 
 MAX_CODE = 2**24 - 1
@@ -113,7 +113,7 @@ class Properties(Fields):
 
     version: Literal[1]
     errors: list[float]  # The largest bound of each level, in metres.
-    placement: dict[Literal["anchor"], Annotated[list[float], Field(min_length=2, max_length=2)]]
+    placement: dict[Literal["anchor"], Annotated[list[float], length(2)]]
     max_level: Whole | None = None  # `tiles.max_level`, if it kept the tiles coarser than the source.
 
 
@@ -132,8 +132,8 @@ class TileJson(Fields):
     tileSize: Literal[512] = 512
     minzoom: Whole = 0
     maxzoom: Whole
-    bounds: Annotated[list[float], Field(min_length=4, max_length=4)]
-    center: Annotated[list[float], Field(min_length=3, max_length=3)]  # Longitude, latitude and zoom.
+    bounds: Annotated[list[float], length(4)]
+    center: Annotated[list[float], length(3)]  # Longitude, latitude and zoom.
     cook: Properties
 
     @property

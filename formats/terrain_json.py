@@ -20,7 +20,7 @@ from pydantic_core import from_json
 
 from formats import terrain_legacy
 from formats.errors import FormatError
-from formats.fields import Fields, Whole
+from formats.fields import Fields, Whole, length
 from formats.terrain_legacy import KIND
 from formats.text import as_list, as_object, check_size, expected, is_number, parse_json, show
 
@@ -38,7 +38,6 @@ _HEIGHTS_LIST = re.compile(rb'"heights"\s*:\s*\[')
 _IN_NUMBERS = b"0123456789.eE+-, \t\r\nnull"
 
 _Positive = Annotated[float, Field(gt=0)]
-_PAIR = Field(min_length=2, max_length=2)
 
 
 class _TransformFields(Fields):
@@ -72,15 +71,15 @@ class _GridFields(Fields):
 
 
 class _DomainFields(Fields):
-    spacing: Annotated[list[_Positive], _PAIR] = Field([1.0, 1.0], alias="sample-spacing")
-    samples: Annotated[list[Annotated[Whole, Field(ge=2, le=MAX_CHUNK_SIDE)]], _PAIR] = Field(
+    spacing: Annotated[list[_Positive], length(2)] = Field([1.0, 1.0], alias="sample-spacing")
+    samples: Annotated[list[Annotated[Whole, Field(ge=2, le=MAX_CHUNK_SIDE)]], length(2)] = Field(
         [33, 33], alias="chunk-samples"
     )
     height: float = Field(0.0, alias="default-height")
 
 
 class _ChunkFields(Fields):
-    coord: Annotated[list[Annotated[Whole, Field(ge=-MAX_COORD, le=MAX_COORD)]], _PAIR]
+    coord: Annotated[list[Annotated[Whole, Field(ge=-MAX_COORD, le=MAX_COORD)]], length(2)]
 
 
 @dataclass(frozen=True, eq=False)

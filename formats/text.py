@@ -142,9 +142,9 @@ def is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= sys.float_info.max
 
 
-def as_list(value: object, where: str, length: int | None = None) -> list[Any]:
-    if not isinstance(value, list) or length not in (None, len(value)):
-        raise expected("a list" if length is None else f"a list of {length}", value, where)
+def as_list(value: object, where: str) -> list[Any]:
+    if not isinstance(value, list):
+        raise expected("a list", value, where)
     return value
 
 

@@ -16,7 +16,7 @@ from pydantic import AfterValidator, Field
 
 from formats import layer_json
 from formats.errors import FormatError
-from formats.fields import Fields
+from formats.fields import Fields, length
 from formats.layer_json import Layer
 from formats.text import parse_json
 
@@ -109,8 +109,8 @@ def _compact(value: object) -> str:
 
 
 class _Volume(Fields):
-    box: Annotated[list[float], Field(min_length=12, max_length=12)] | None = None
-    region: Annotated[list[float], Field(min_length=6, max_length=6)] | None = None
+    box: Annotated[list[float], length(12)] | None = None
+    region: Annotated[list[float], length(6)] | None = None
 
 
 class _Content(Fields):

@@ -1,7 +1,7 @@
 """Cut and fill between two grounds, each a source or a tileset."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -105,7 +105,7 @@ def volumes(
 
 
 def _open_both(paths: list[Path], overrides: Overrides, workspace: Workspace) -> list[_Ground]:
-    """A source takes the other's placement, and so its datum."""
+    """A source is opened with the other ground's placement, so that both have one frame and one datum."""
     sources = [find_source(path, Overrides()) for path in paths]
     if not any(sources):
         refuse_overrides(paths[0], overrides)
@@ -124,13 +124,9 @@ def _open_both(paths: list[Path], overrides: Overrides, workspace: Workspace) ->
 
 
 def _kind(placement: Placement) -> str:
-    return (
-        "on the globe"
-        if placement.tiling == "globe"
-        else "on a map"
-        if placement.crs
-        else "not georeferenced"
-    )
+    if placement.tiling == "globe":
+        return "on the globe"
+    return "on a map" if placement.crs else "not georeferenced"
 
 
 def _open_source(
@@ -180,14 +176,11 @@ def _in_frame_of(first: _Ground, second: _Ground) -> _Ground:
 
     own, wanted = second.placement, first.placement
     area = shapely.transform(second.area, lambda x, y: moved(x, y, own, wanted), interleaved=False)
-    return _Ground(
-        lambda x, y: second.heights(*moved(x, y, wanted, own)),
-        second.cell,
-        area,
-        first.tiling,
-        wanted,
-        second.crs,
-    )
+
+    def heights(x: Floats, y: Floats) -> Floats:
+        return second.heights(*moved(x, y, wanted, own))
+
+    return replace(second, heights=heights, area=area, tiling=first.tiling, placement=wanted)
 
 
 def _polygons(

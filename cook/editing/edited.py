@@ -7,11 +7,12 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from cook.arrays import Array, Floats
+from cook.editing.nearby import WindowIndex
 from cook.editing.patch import HeightPatch
 from cook.editing.space import TOUCH, GridView
 from cook.editing.step import Step
@@ -34,7 +35,6 @@ _MANY_EDITS = 8  # ...unless more edits than this affect the page.
 _MANY_TO_REPEAT = 16  # Edits of one page. With more, steps that read it share a `_Sweep`.
 _MAX_SWEPT = 2304**2  # Samples.
 _NO_WINDOW = Window(0, 0, 0, 0)
-_FEW_EDITS = 24  # Up to so many are searched more quickly without numpy.
 _BUMP = 1e-4  # Metres added to the samples in a checkerboard, to see how much of it the steps leave.
 _DIGESTS: Recent[str] = Recent(1 << 14)  # The hash of a window's steps is asked for several times.
 
@@ -75,7 +75,7 @@ class EditedGrid:
         self.source, self.view, self._store = source, view, store
         self._original = source  # Without the chunks that steps create, which earlier steps must not see.
         self._edits: list[_Edit] = []
-        self._windows = np.empty((16, 4), np.int64)  # Those of the edits, and room for more.
+        self._windows = WindowIndex()  # Those of the edits.
         self._count = 0
         self.geoid: Geoid | None = None  # Added to the heights, after all the steps.
         self._is_interim = False  # Whether it is a state before some step.
@@ -118,7 +118,7 @@ class EditedGrid:
 
     def read_unlifted(self, window: Window) -> Floats:
         """Return the edited heights of a window. Pages are cached, because every level reads them again."""
-        if not self._meeting(window, self._count):
+        if not self._meeting(window):
             return self._original.read(window)
         inside = window.clipped(self.extent)
         heights = np.empty(window.shape) if inside == window else np.full(window.shape, np.nan)
@@ -140,7 +140,7 @@ class EditedGrid:
         """Return how much of a small bump at each sample the steps would leave: 0 on a pad, 1 under noise."""
         kept = np.ones(window.shape)
         for page in window.squares(_PAGE):
-            if positions := self._meeting(page, self._count):
+            if positions := self._meeting(page):
                 key = self._identity, positions[-1], page, "detail"
                 if (found := DECODED.get(key)) is None:
                     found = DECODED.put(key, self._bump_response(page), 8 * _PAGE**2)
@@ -165,7 +165,7 @@ class EditedGrid:
 
     def _page(self, page: Window, make: bool) -> Floats | None:
         """Return an edited page; None if no edit affects it, or if it is not in memory and not to `make`."""
-        if not (positions := self._meeting(page, self._count)):
+        if not (positions := self._meeting(page)):
             return None
         crowded, key = len(positions) > _MANY_EDITS, (self._identity, positions[-1], page)
         if (heights := DECODED.get(key)) is not None or not (make or crowded):
@@ -243,7 +243,7 @@ class EditedGrid:
 
     def _edits_digest(self, window: Window) -> str:
         """Return a hash of the steps that affect a window and of the halo they read; "" if none do."""
-        if not (positions := self._meeting(window, self._count)):
+        if not (positions := self._meeting(window)):
             return ""
         key = self._identity, positions[-1], window
         return _DIGESTS.get(key) or _DIGESTS.put(key, self._hash_steps(window))
@@ -261,7 +261,7 @@ class EditedGrid:
         later = copy.copy(self)
         later.source = source
         later._edits = self._edits[: self._count]
-        later._windows = self._windows.copy()
+        later._windows = self._windows.first(self._count)
         later._identity = uuid.uuid4()
         later._sweep = _Sweep(is_open=True)
         return later
@@ -272,7 +272,7 @@ class EditedGrid:
 
     def is_crowded(self, window: Window) -> bool:
         """Whether so many edits affect a window that hashing them for each step would take quadratic time."""
-        return len(self._meeting(window, self._count)) > _MANY_EDITS
+        return len(self._meeting(window)) > _MANY_EDITS
 
     def before(self, index: int) -> "EditedGrid":
         """Return the grid as it is before step `index`, including the chunks that this step creates."""
@@ -314,16 +314,14 @@ class EditedGrid:
         self._add(_Edit(index, window, None))
 
     def _add(self, edit: _Edit) -> None:
-        if self._count == len(self._windows):
-            self._windows = np.concatenate([self._windows, self._windows])
-        self._windows[self._count] = edit.window
+        self._windows.append(edit.window)
         self._edits.append(edit)
         self._count += 1
 
     def _plan(self, window: Window, first: int = 0) -> tuple[list[_Task], Window]:
         """Return the tasks, from edit `first` on, that compute `window`, and the source window they read."""
         tasks: list[_Task] = []
-        box, candidates = None, self._meeting(window, self._count)
+        box, candidates = None, self._meeting(window)
         while candidates and candidates[-1] >= first:
             position = candidates.pop()
             edit = self._edits[position]
@@ -334,19 +332,9 @@ class EditedGrid:
             part = window.clipped(edit.window)
             tasks.append(_Task(edit, part, key))
             if (wider := hull([window, part.grown(*edit.margin)])) != window:
-                window, box, candidates = wider, None, self._meeting(wider, position)
+                window, box, candidates = wider, None, self._windows.meeting(wider, position)
         return tasks[::-1], window
 
-    def _meeting(self, window: Window, count: int) -> list[int]:
-        """Which of the first `count` edits have samples in the window."""
-        if not count or window.empty:
-            return []
-        if count <= _FEW_EDITS:
-            return [k for k in range(count) if _meet(self._edits[k].window, window)]
-        return np.flatnonzero(_meet(self._windows[:count].T, window)).tolist()
-
-
-def _meet(sides: Any, window: Window) -> Any:
-    """Whether a window, or each column of an array of windows, has samples in `window`."""
-    top, bottom, left, right = sides
-    return (top < window.bottom) & (bottom > window.top) & (left < window.right) & (right > window.left)
+    def _meeting(self, window: Window) -> list[int]:
+        """The positions of the edits that have samples in the window."""
+        return self._windows.meeting(window, self._count)

@@ -1,4 +1,4 @@
-"""Spatial indices: points in boxes, and points in polygons."""
+"""Spatial indices: points in boxes, points in polygons, and windows that meet."""
 
 import math
 import threading
@@ -11,10 +11,12 @@ import numpy as np
 import shapely
 
 from cook.arrays import Array, Bools, Floats, Ints, runs
+from cook.sources.grid import Window
 from cook.tiling import Rect
 from cook.workspace import digest
 
 BATCH = 30_000  # Pairs worked on at once: few enough to stay in the processor's cache.
+_FEW_WINDOWS = 24  # Up to so many are searched more quickly without numpy.
 
 
 def pairs(x: Floats, y: Floats, boxes: Floats) -> Iterator[tuple[Ints, Ints]]:
@@ -107,3 +109,37 @@ class Area:
             self._own.geometry = shapely.from_wkb(self.geometry.wkb)
             shapely.prepare(self._own.geometry)
         return self._own.geometry
+
+
+class WindowIndex:
+    """The windows of a recipe's steps on one grid, in order."""
+
+    def __init__(self) -> None:
+        self.windows: list[Window] = []
+        self._sides = np.empty((16, 4), np.int64)  # The same, and room for more.
+
+    def append(self, window: Window) -> None:
+        if len(self.windows) == len(self._sides):
+            self._sides = np.concatenate([self._sides, self._sides])
+        self._sides[len(self.windows)] = window
+        self.windows.append(window)
+
+    def first(self, count: int) -> "WindowIndex":
+        """A copy with only the first `count`."""
+        copy = WindowIndex()
+        copy.windows, copy._sides = self.windows[:count], self._sides.copy()
+        return copy
+
+    def meeting(self, window: Window, count: int) -> list[int]:
+        """Which of the first `count` have samples in `window`."""
+        if not count or window.empty:
+            return []
+        if count <= _FEW_WINDOWS:
+            return [k for k in range(count) if _meet(self.windows[k], window)]
+        return np.flatnonzero(_meet(self._sides[:count].T, window)).tolist()
+
+
+def _meet(sides: Any, window: Window) -> Any:
+    """Whether a window, or each column of an array of windows, has samples in `window`."""
+    top, bottom, left, right = sides
+    return (top < window.bottom) & (bottom > window.top) & (left < window.right) & (right > window.left)

@@ -13,6 +13,7 @@ import numpy as np
 from cook.arrays import Bools, Bytes, Floats, Ints
 from cook.editing.edited import EditedGrid
 from cook.editing.ground import EditedSurface
+from cook.editing.nearby import WindowIndex
 from cook.editing.paint.step import BedArea, PaintStep
 from cook.editing.paint.stored import StoredWeights
 from cook.editing.paint.weights import FULL, blank
@@ -85,10 +86,10 @@ class Paint:
         self._inherited = inherited
         self.base = base_of(layers)
         self.grids, self.steps, self._stored = grids, list[PaintStep](), stored
-        self._windows = np.empty((16, len(grids), 4), np.int64)  # By step and grid, with room for more.
+        self._windows = [WindowIndex() for _ in grids]  # Those of the steps.
         self._variants: dict[tuple[int, ...], Paint] = {}
-        self._original: Paint | None = None  # Of a variant, which starts from the original's weights...
-        self._shared = 0  # ...after so many steps.
+        self._original: Paint | None = None  # If this is a variant: the paint that it was made from...
+        self._shared = 0  # ...and how many steps they share at the start.
         self._identity = uuid.uuid4()  # Keys its pages in the memory cache. Never written to disk.
         for paint_step in paint_steps:
             self.add_step(paint_step)
@@ -99,9 +100,8 @@ class Paint:
 
     def add_step(self, paint_step: PaintStep) -> None:
         """Steps are added while the asset is opened; after that the paint is immutable."""
-        if self.count == len(self._windows):
-            self._windows = np.concatenate([self._windows, self._windows])
-        self._windows[self.count] = [paint_step.window_on(grid) for grid in self.grids]
+        for grid, windows in zip(self.grids, self._windows, strict=True):
+            windows.append(paint_step.window_on(grid))
         self.steps.append(paint_step)
 
     def weights(self, source: int, window: Window, count: int | None = None) -> Bytes:
@@ -111,7 +111,8 @@ class Paint:
         grid = self.grids[source]
         for page in window.clipped(grid.extent).squares(_PAGE):
             page = page.clipped(grid.extent)
-            if (painted := DECODED.get(key := (self._identity, count, source, page))) is None:
+            key = self._identity, count, source, page
+            if (painted := DECODED.get(key)) is None:
                 painted = self.compute(source, page, count)
                 DECODED.put(key, painted, painted.nbytes)
             shared = page.clipped(window)
@@ -244,25 +245,20 @@ class Paint:
         self, source: int, window: Window, count: int | None
     ) -> tuple[list[tuple[PaintStep, Window]], Window]:
         """Return the steps that affect `window`, each with its part, and the window they start from."""
-        grid, tasks = self.grids[source], []
-        candidates = self._meeting(source, window, self.count if count is None else count)
+        grid, index, tasks = self.grids[source], self._windows[source], []
+        candidates = index.meeting(window, self.count if count is None else count)
         while candidates and candidates[-1] >= self._shared:
             position = candidates.pop()
             paint_step = self.steps[position]
-            part = window.clipped(Window(*self._windows[position, source].tolist()))
+            part = window.clipped(index.windows[position])
             if part.empty or not paint_step.affects(grid, part):
                 continue
             tasks.append((paint_step, part))
             margin = paint_step.function.margin
             wider = hull([window, part.grown(margin, margin)])
             if wider != window:
-                window, candidates = wider, self._meeting(source, wider, position)
+                window, candidates = wider, index.meeting(wider, position)
         return tasks[::-1], window
-
-    def _meeting(self, source: int, window: Window, count: int) -> list[int]:
-        top, bottom, left, right = self._windows[:count, source].T
-        meets = (top < window.bottom) & (bottom > window.top) & (left < window.right) & (right > window.left)
-        return np.flatnonzero(meets).tolist()
 
 
 def base_of(layers: list[dict[str, Any]]) -> list[int]:

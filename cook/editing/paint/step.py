@@ -107,11 +107,9 @@ class PaintStep:
         window = grid.window_of(self.step)
         if self.along is None:
             return window
-        return (
-            Window(0, 0, 0, 0)
-            if self.along.box == NOWHERE
-            else window.clipped(grid.view.window(self.along.box).grown(1, 1))
-        )
+        if self.along.box == NOWHERE:
+            return Window(0, 0, 0, 0)
+        return window.clipped(grid.view.window(self.along.box).grown(1, 1))
 
     def affects(self, grid: EditedGrid, part: Window) -> bool:
         """Return False only if it leaves `part` unchanged."""

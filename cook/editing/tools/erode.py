@@ -68,11 +68,8 @@ class Erode(Tool):
             angle and math.tan(math.radians(angle)) for angle in (self.talus, self.floodplain)
         )
         settings = self.years, self.valley_width, talus, floodplain, sea_level, self.seed
-        return Erosion(
-            Prepared.of(
-                domain, step.index, partial(_erode, settings), ("erode", settings), context.workspace.store
-            )
-        )
+        compute, store = partial(_erode, settings), context.workspace.store
+        return Erosion(Prepared.of(domain, step.index, compute, ("erode", settings), store))
 
 
 def _erode(settings: tuple[Any, ...], heights: Floats, spacing: tuple[float, float]) -> tuple[Floats, Floats]:
