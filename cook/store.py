@@ -101,13 +101,13 @@ class StoredTable:
 
 
 def toolchain() -> int:
-    """A checksum of `OUTPUT_VERSION` and of the versions of PROJ, GDAL and GEOS, which can move heights."""
-    import rasterio
+    """A checksum of `OUTPUT_VERSION` and of the versions of PROJ and GEOS, which can move heights.
+
+    GDAL's is in the key of each raster that it reads, so a build that reads none need not load it.
+    """
     import shapely
 
-    return _checksum(
-        OUTPUT_VERSION, rasterio.__proj_version__, rasterio.__gdal_version__, shapely.geos_version
-    )
+    return _checksum(OUTPUT_VERSION, shapely.geos_version)
 
 
 @functools.cache
@@ -119,7 +119,7 @@ def _checksum(*versions: object) -> int:
 
 
 def installation() -> list[object]:
-    """What changes whenever the `toolchain` is installed anew. It imports nothing."""
+    """What changes whenever the `toolchain` or GDAL is installed anew. It imports nothing."""
     packages = (importlib.util.find_spec(name) for name in ("pyproj", "rasterio", "shapely"))
     return [
         OUTPUT_VERSION,

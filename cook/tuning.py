@@ -7,11 +7,14 @@ import os
 import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+# Clients of cloud stores, which rasterio and pyarrow import if they can. Those of pyarrow take 10 MB.
+_UNUSED = ("boto3", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs")
 
 
 def tune() -> None:
     atexit.register(gc.freeze)  # Skip the garbage collection at exit.
-    sys.modules.setdefault("boto3", None)  # type: ignore[arg-type]  # rasterio would import it, for S3.
+    for name in _UNUSED:
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # It would search every installed package.
     tune_for_tiles()
 

@@ -39,7 +39,7 @@ class TileKey(NamedTuple):
 
 
 _REASONS = {
-    "version": "the cooker's output version, PROJ, GDAL or GEOS changed",
+    "version": "the cooker's output version, PROJ or GEOS changed",
     "encoder": "a setting changed",
     "settings": "a setting changed",
     "samples": "the samples under it changed",

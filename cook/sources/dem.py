@@ -124,7 +124,7 @@ def _describe(
     if dataset.driver != "VRT":
         files = list(dict.fromkeys([*files, *(Path(file) for file in dataset.files if Path(file).is_file())]))
     part = dataset.name.rpartition(str(files[0]))[2]  # Its name within an archive, or its variable.
-    key = digest([workspace.inputs.hash(file) for file in files], part, bands)
+    key = digest([workspace.inputs.hash(file) for file in files], part, bands, gdal.version())
 
     kinds = [kind.name for kind in dataset.colorinterp]
     palette = _palette(dataset, first + 1) if kinds[first] == "palette" and dtype == np.uint8 else None

@@ -142,6 +142,13 @@ def dataset(
         raise (UnknownFormat if cause == NOT_A_RASTER else InputError)(f"{name}: {cause}") from error
 
 
+def version() -> tuple[str, str]:
+    """Those of GDAL and of its own PROJ. They belong in the key of whatever is kept of a read."""
+    import rasterio
+
+    return rasterio.__gdal_version__, rasterio.__proj_version__
+
+
 @functools.lru_cache(64)
 def parse_prj(text: str) -> tuple[str | None, float]:
     """The CRS of a .prj as WKT, and the CRS's units in one unit of the file, which may be arc seconds.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cook.sources import damage
+from cook.sources import damage, gdal
 from cook.sources.archives import Member
 from cook.sources.dem import GdalPixels
 from cook.sources.grid import GeoTransform, Window
@@ -24,7 +24,7 @@ class Headers:
 
     def __init__(self, folder: Path, group: SourceGroup, guard: Guard, workspace: Workspace) -> None:
         settings = group.model_dump(exclude={"files", "exclude"})
-        self.table = StoredTable(workspace.store, f"headers-{digest(str(folder), settings)}")
+        self.table = StoredTable(workspace.store, f"headers-{digest(str(folder), settings, gdal.version())}")
         self._guard, self._inputs = guard, workspace.inputs
 
     def get(self, member: Member) -> Raster | None:

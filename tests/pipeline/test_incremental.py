@@ -169,7 +169,7 @@ def test_force_and_a_lost_cache_recook_all_but_touch_nothing(tmp_path, asset):
 def test_a_new_output_version_recooks_all(tmp_path, asset, monkeypatch):
     cook(asset, tmp_path / "out")
     monkeypatch.setattr(store, "OUTPUT_VERSION", 0)
-    reason = "the cooker's output version, PROJ, GDAL or GEOS changed"
+    reason = "the cooker's output version, PROJ or GEOS changed"
     assert list(cook(asset, tmp_path / "out").reasons.values()) == [reason] * 21
 
 

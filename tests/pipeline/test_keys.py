@@ -1,12 +1,15 @@
 """A tile's key covers what its stages read, also where a distant source is the cause."""
 
 import sys
+import uuid
 
 import numpy as np
 import pytest
 
 from cook.attributes.paint import splat_images
 from cook.lod.context import BuildContext
+from cook.sources.dem import GdalPixels
+from cook.sources.raster import PixelValues
 from cook.store import Store
 from cook.surface.ground import TileGround
 from cook.surface.terrain import Terrain
@@ -31,18 +34,37 @@ def test_the_paint_key_covers_the_cell_size_that_a_distant_sheet_changes(tmp_pat
     assert one.paint_digest(rect) != both.paint_digest(rect)
 
 
-@pytest.mark.parametrize(
-    "version", ["rasterio.__proj_version__", "rasterio.__gdal_version__", "shapely.geos_version"]
-)
-def test_another_version_of_a_library_cooks_the_tiles_again(tmp_path, monkeypatch, version):
+def install_anew(package, folder, monkeypatch):
+    (installed := folder / f"{uuid.uuid4().hex}.py").touch()
+    monkeypatch.setattr(sys.modules[package].__spec__, "origin", str(installed))
+
+
+def test_another_version_of_geos_cooks_the_tiles_again(tmp_path, monkeypatch):
     dem = write_dem(tmp_path / "a.tif", heights("hills", 9, 9), X, Y, 30, UTM)
     first = cook(dem, tmp_path / "out", tiling="local")
-    (installed := tmp_path / "__init__.py").touch()
-    monkeypatch.setattr(sys.modules[version.split(".")[0]].__spec__, "origin", str(installed))
+    install_anew("shapely", tmp_path, monkeypatch)
     assert cook(dem, tmp_path / "out", tiling="local").cooked == 0, "the same version, installed again"
-    installed.write_text("# A later one.")
-    monkeypatch.setattr(version, "99")
+    install_anew("shapely", tmp_path, monkeypatch)
+    monkeypatch.setattr("shapely.geos_version", "99")
     assert cook(dem, tmp_path / "out", tiling="local").meshed == first.meshed > 0
+
+
+@pytest.mark.parametrize("sheets", [1, 2])
+@pytest.mark.parametrize("version", ["rasterio.__proj_version__", "rasterio.__gdal_version__"])
+def test_another_version_of_gdal_reads_the_rasters_again(tmp_path, monkeypatch, version, sheets):
+    def read_higher(pixels, window, read=GdalPixels.read):
+        return PixelValues(read(pixels, window).values + 1)
+
+    for k in range(sheets):
+        write_dem(tmp_path / f"{k}.tif", heights("hills", 9, 9), X + 270 * k, Y, 30, UTM)
+    recipe = write_recipe(tmp_path / "a.toml", source=[{"files": ["*.tif"]}])
+    first = cook(recipe, tmp_path / "out", tiling="local")
+    monkeypatch.setattr(GdalPixels, "read", read_higher)
+    install_anew("rasterio", tmp_path, monkeypatch)
+    assert cook(recipe, tmp_path / "out", tiling="local").cooked == 0, "the same version, installed again"
+    install_anew("rasterio", tmp_path, monkeypatch)
+    monkeypatch.setattr(version, "99")
+    assert cook(recipe, tmp_path / "out", tiling="local").meshed == first.meshed > 0
 
 
 def assert_update_is_clean(tmp_path, before, after):
