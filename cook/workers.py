@@ -10,11 +10,14 @@ R = TypeVar("R")
 
 
 class Runner(Protocol):
-    def map(self, function: Callable[[C, T], R], context: C, items: Sequence[T]) -> Iterator[R]:
+    def map(
+        self, function: Callable[[C, T], R], context: C, items: Sequence[T], each: float = 1
+    ) -> Iterator[R]:
         """Yield `function(context, item)` for each item, in order.
 
         The calls may run at once, and in other processes: the function must be importable, and the context,
-        items and results picklable. Large results belong in the `Store`.
+        items and results picklable. Large results belong in the `Store`. An item stands for `each` pages
+        or tiles, on average.
         """
 
 
@@ -25,7 +28,9 @@ class Threads:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self.jobs = jobs or cores or 1
 
-    def map(self, function: Callable[[C, T], R], context: C, items: Sequence[T]) -> Iterator[R]:
+    def map(
+        self, function: Callable[[C, T], R], context: C, items: Sequence[T], each: float = 1
+    ) -> Iterator[R]:
         if self.jobs == 1 or len(items) < 2:
             yield from (function(context, item) for item in items)
             return

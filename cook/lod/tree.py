@@ -93,6 +93,10 @@ class MeshTree:
             for source, view in zip(self.pyramid.sources, terrain.views, strict=True)
         }
         self._demands = lru_cache(4096)(self._find_demands)  # A tile's neighbours ask too.
+        # A tile's job, its key and its subtree's key each ask for these.
+        self._region = lru_cache(1)(self.context.quadtree.with_halo)
+        self._is_near_boundary = lru_cache(1)(self._find_is_near_boundary)
+        self._boundary_digest = lru_cache(1)(self._find_boundary_digest)
         store.used.add(self.context.boundary_key)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -106,7 +110,7 @@ class MeshTree:
         return self.pyramid.children(tile)
 
     def region(self, tile: TileId) -> Rect:
-        return self.context.quadtree.with_halo(tile)
+        return self._region(tile)
 
     def depth(self, tile: TileId) -> int:
         if self.base and self.pyramid.is_from_base(tile):
@@ -241,7 +245,7 @@ class MeshTree:
         near = terrain.beds.digest(terrain.own_box(region.grown(*halo)))
         return "" if near == digest([]) else digest(near, terrain.coarsest_spacing)
 
-    def _is_near_boundary(self, region: Rect) -> bool:
+    def _find_is_near_boundary(self, region: Rect) -> bool:
         """False only if no boundary lies in `region`, nor gives it fill nodes."""
         terrain, sources = self.terrain, self.pyramid.sources
         near = sources if len(sources) == 1 else self.pyramid.sources_near(region)
@@ -260,7 +264,7 @@ class MeshTree:
         pitch = terrain.tiling.unit_metres(int(coarsest) + 1) * QUANT_MAX
         return NODE_REACH * min(pitch, terrain.tiling.size(region))
 
-    def _boundary_digest(self, region: Rect) -> str:
+    def _find_boundary_digest(self, region: Rect) -> str:
         """A hash of the boundary's lines, the fill nodes and the falloff in `region`."""
         terrain, boundary = self.terrain, self.context.boundary
         nodes = boundary.key(region, self._node_reach(region), heights=False)

@@ -43,7 +43,9 @@ class Cluster:
         self._client, self._folder = client, folder
         self._count, self._counted = 0, -math.inf  # The workers' threads, and when they were counted.
 
-    def map(self, function: Callable[[C, T], R], context: C, items: Sequence[T]) -> Iterator[R]:
+    def map(
+        self, function: Callable[[C, T], R], context: C, items: Sequence[T], each: float = 1
+    ) -> Iterator[R]:
         from distributed import KilledWorker
 
         try:

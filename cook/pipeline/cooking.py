@@ -15,16 +15,19 @@ from cook.pipeline.ownership import refuse_links
 from cook.pipeline.plan import Planner, SubtreePlan, Task
 from cook.pipeline.records import Records, TileRecord
 from cook.pipeline.report import AssetReport
-from cook.pipeline.stages import cook_tile
-from cook.store import file_name
+from cook.pipeline.stages import CookedTile, cook_tile
+from cook.store import Store, file_name
 from cook.tiling import TileId
 from cook.workers import Threads
 from cook.workspace import Workspace
 
 FEW_BATCHES = 32  # With no more, they are prepared together, which keeps more workers busy.
 _MANY_TILES = 1000  # A build of more does not cache its flat tiles.
-JOB_COUNT = 2048  # The tiles are divided into about this many jobs...
+JOB_COUNT = 2048  # The tiles of a large build are divided into about this many jobs...
 _LARGEST_JOB = 64  # ...of at most this many tiles.
+_USUAL_JOB = (
+    16  # Tiles. A smaller build's jobs have so many, until they shrink to let the workers end together.
+)
 _ENTERED_AT_ONCE = 256  # Tiles, in the ledger.
 
 
@@ -60,12 +63,11 @@ def cook(
     """Stage the tiles and enter them in the ledger. Yields each that was cooked, with the reason."""
     waiting: list[_Staged] = []
     refusals: list[Refusal] = []
-    size = min(max(sum(batch.size for batch in batches) // JOB_COUNT, 1), _LARGEST_JOB)
-    slim = (batch._replace(removed=[]) for batch in batches)
-    jobs = [(batch, start, size) for batch in slim for start in range(0, batch.size, size)]
+    tiles = sum(batch.size for batch in batches)
+    jobs = list(_jobs(batches, tiles))
     done, total = 0, sum(batch.due.total() for batch in batches)
     planner = planner._replace(cache_flat=total < _MANY_TILES)
-    for results in workspace.runner.map(_stage_tiles, planner, jobs):
+    for results in workspace.runner.map(_stage_tiles, planner, jobs, tiles / len(jobs) if jobs else 1):
         refusals += (refused := [result for result in results if isinstance(result, Refusal)])
         staged = [result for result in results if isinstance(result, _Staged)]
         if len(waiting := waiting + staged) >= _ENTERED_AT_ONCE:
@@ -78,6 +80,17 @@ def cook(
     _enter(ledger, waiting)
     if refusals:
         raise BoundError(messages.describe_refusals(report.name, planner.tree.context, refusals))
+
+
+def _jobs(batches: Sequence[SubtreePlan], tiles: int) -> Iterator[tuple[SubtreePlan, int, int]]:
+    """Each is a batch, the index of a task in it, and a number of tasks."""
+    least, left = min(max(tiles // JOB_COUNT, 1), _LARGEST_JOB), tiles
+    for batch in batches:
+        slim, start = batch._replace(removed=[]), 0
+        while start < batch.size:
+            size = min(max(min(left // _USUAL_JOB, _USUAL_JOB), least), batch.size - start)
+            yield slim, start, size
+            start, left = start + size, left - size
 
 
 def _enter(ledger: Ledger, staged: list[_Staged]) -> None:
@@ -103,17 +116,29 @@ def _prepare_subtree(planner: Planner, batch: SubtreePlan) -> None:
 
 def _stage_tiles(planner: Planner, job: tuple[SubtreePlan, int, int]) -> list[_Staged | Refusal]:
     batch, start, size = job
-    results = [_stage(planner, task) for task in batch.tasks()[start : start + size]]
+    tasks = batch.tasks()[start : start + size]
+    tiles = [_cook(planner, task) for task in tasks]
+    # Meshing empties the processor's caches, so the tiles are written together, which is quicker.
+    results = [
+        tile if isinstance(tile, Refusal) else _stage(planner, task, tile)
+        for task, tile in zip(tasks, tiles, strict=True)
+    ]
     cooked = (result.record for result in results if isinstance(result, _Staged) and result.reason)
     planner.staging.log_tiles([[tile_number(*record.tile), record] for record in cooked])
     return results
 
 
-def _stage(planner: Planner, task: Task) -> _Staged | Refusal:
+def _cook(planner: Planner, task: Task) -> CookedTile | Refusal | None:
+    """None if the tile's files need not be made again."""
     try:
-        record, files, meshed = (task.record, {}, False) if task.record else _cook(planner, task)
+        return task.work and cook_tile(planner.tree.context, planner.encoder, task.work, planner.cache_flat)
     except CannotHoldBound as error:
         return error.args[0]
+
+
+def _stage(planner: Planner, task: Task, tile: CookedTile | None) -> _Staged:
+    record = _record(planner.tree.context.store, task, tile) if tile else task.record
+    assert record
     number, signatures, moves = tile_number(*task.tile), list[Signature | None](), []
     for position, (name, content) in enumerate(record.files.items()):
         is_there = os.path.lexists(path := f"{planner.folder}/{name}")
@@ -122,19 +147,21 @@ def _stage(planner: Planner, task: Task) -> _Staged | Refusal:
         signatures.append(now if is_in_place else None)
         if not is_in_place:
             moves.append((number, position, name, "M" if is_there else "A", content))
-            if name in files:
-                planner.staging.put(name, files[name])
-    return _Staged(record, task.subtree, signatures, moves, task.reason, meshed)
+            if tile:
+                planner.staging.put(name, tile.files[name])
+    return _Staged(record, task.subtree, signatures, moves, task.reason, bool(tile and tile.meshed))
 
 
-def _cook(planner: Planner, task: Task) -> tuple[TileRecord, dict[str, bytes], bool]:
-    """The tile's record, its files, and whether it had to be meshed."""
+def _record(store: Store, task: Task, tile: CookedTile) -> TileRecord:
+    """Put a tile's new entries in the store, and make its record."""
     assert task.work
-    context = planner.tree.context
-    row, files, details, entries, meshed = cook_tile(context, planner.encoder, task.work, planner.cache_flat)
-    entries += task.entries
-    context.store.used.difference_update(entries)  # The record holds them, so this set stays small.
-    first, *others = files
-    hashes = {first: row.sha256} | {name: hashlib.sha256(files[name]).hexdigest() for name in others}
+    for key, arrays in tile.unsaved.items():
+        store.put(key, arrays)
+    entries = [*tile.entries, *task.entries]
+    store.used.difference_update(entries)  # The record holds them, so this set stays small.
+    first, *others = tile.files
+    hashes = {first: tile.row.sha256} | {
+        name: hashlib.sha256(tile.files[name]).hexdigest() for name in others
+    }
     names = list(map(file_name, entries))
-    return TileRecord(task.work.key, row, hashes, details, names, task.work.job.bound), files, meshed
+    return TileRecord(task.work.key, tile.row, hashes, tile.details, names, task.work.job.bound)

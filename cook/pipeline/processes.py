@@ -5,6 +5,7 @@ pickled requests on its standard input and answers on its standard output, so it
 this process, and ends when this process does.
 """
 
+import importlib
 import logging
 import os
 import pickle
@@ -35,8 +36,10 @@ class Processes:
         self._threads, self._jobs = Threads(jobs), jobs
         self._workers: list[_Worker] = []
 
-    def map(self, function: Callable[[C, T], R], context: C, items: Sequence[T]) -> Iterator[R]:
-        if len(items) < _WORTH_WORKERS or not (workers := self._start(len(items) // _ITEMS_A_WORKER)):
+    def map(
+        self, function: Callable[[C, T], R], context: C, items: Sequence[T], each: float = 1
+    ) -> Iterator[R]:
+        if not (workers := self._start(round(len(items) * each))):
             yield from self._threads.map(function, context, items)
             return
         job, count = pickle.dumps((function, context)), len(workers) + 1
@@ -48,15 +51,20 @@ class Processes:
             # Also if it failed in the worker: its error is then raised here, with a traceback.
             return [function(context, item) for item in batch]
 
-        for results in Threads(count).map(run, None, list(_batches(items, count))):
+        for results in Threads(count).map(run, None, list(_batches(items, count, _LARGEST_BATCH / each))):
             yield from results
 
     def close(self) -> None:
         while self._workers:
             self._workers.pop().close()
 
-    def _start(self, wanted: int) -> list["_Worker"]:
-        """Up to that many workers: fewer if the jobs, the memory or the system allow no more."""
+    def expect(self, items: int) -> None:
+        """Start the workers for about so many items now, so that they import while this process plans."""
+        self._start(items)
+
+    def _start(self, items: int) -> list["_Worker"]:
+        """The workers that so many items are worth: fewer if the jobs, the memory or the system allow no more."""
+        wanted = items // _ITEMS_A_WORKER if items >= _WORTH_WORKERS else 0
         wanted = min(wanted, (self._jobs or _affordable(self._threads.jobs)) - 1)
         with suppress(OSError):
             while len(self._workers) < wanted:
@@ -71,11 +79,11 @@ def _affordable(cores: int) -> int:
     return min(cores, _DEFAULT_PROCESSES)
 
 
-def _batches(items: Sequence[T], jobs: int) -> Iterator[Sequence[T]]:
+def _batches(items: Sequence[T], jobs: int, largest: float) -> Iterator[Sequence[T]]:
     """Neighbouring items read the same pages. The batches shrink, so that all the jobs end together."""
     start = 0
     while left := len(items) - start:
-        size = min(max(left // (8 * jobs), 1), _LARGEST_BATCH)
+        size = max(min(left // (8 * jobs), int(largest)), 1)
         yield items[start : (start := start + size)]
 
 
@@ -128,7 +136,8 @@ def _serve() -> NoReturn:
     requests: queue.SimpleQueue[tuple[bytes, bytes]] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=[pipe, requests], daemon=True).start()
     tune()
-    import cook.pipeline.cooking  # noqa: F401  # Most jobs need its modules.
+    for name in ("cook.pipeline.cooking", "cook.packing", "cook.jit.loader"):  # Most jobs need them.
+        importlib.import_module(name)
     from cook.sources.cache import DECODED
 
     answer, job, loaded = b".", b"", None  # The first answer says that it has started.

@@ -42,18 +42,20 @@ class CookedTile(NamedTuple):
     details: Any
     entries: list[str]  # The keys of its stages in the store.
     meshed: bool  # Whether its mesh had to be made.
+    unsaved: dict[str, Arrays]  # Those of the `entries` that the caller is to put in the store.
 
 
 def cook_tile(context: BuildContext, encoder: Encoder, task: TileTask, cache_flat: bool = True) -> CookedTile:
     """Unless `cache_flat`, a flat tile's small results are not cached: each would take a disk block."""
     stages = _Stages(context, task, cache_flat)
     files, vertices, triangles, bound, error, rms, details = encoder.encode(stages)
-    stages.keep_mesh()
+    unsaved = stages.unsaved()
     data = next(iter(files.values()))
     row = Row(
         *task.job.tile, vertices, triangles, len(data), bound, error, rms, hashlib.sha256(data).hexdigest()
     )
-    return CookedTile(row, files, details, sorted(stages.entries | stages.input.reads.keys), stages.meshed)
+    entries = sorted({*stages.entries, *stages.input.reads.keys, *unsaved})
+    return CookedTile(row, files, details, entries, stages.meshed, unsaved)
 
 
 class _Stages:
@@ -85,13 +87,15 @@ class _Stages:
 
     def fetch(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
         if (arrays := self._load(key)) is None:
-            self._keep(key, arrays := compute())
+            if self._is_worth_keeping(key, arrays := compute()):
+                self._context.store.put(key, arrays)
+                self.entries.add(key)
         return arrays
 
-    def keep_mesh(self) -> None:
-        """Call this last, when the mesh's entry has all its attributes."""
-        if self._mesh_entry_is_new:
-            self._keep(self._mesh_key, self._mesh_entry)
+    def unsaved(self) -> dict[str, Arrays]:
+        """The mesh's entry, if the store is to get it. Call this last, when it has all its attributes."""
+        is_due = self._mesh_entry_is_new and self._is_worth_keeping(self._mesh_key, self._mesh_entry)
+        return {self._mesh_key: self._mesh_entry} if is_due else {}
 
     @lazy
     def _mesh_key(self) -> str:
@@ -123,13 +127,12 @@ class _Stages:
             self.entries.add(key)
         return arrays
 
-    def _keep(self, key: str, arrays: Arrays) -> None:
-        store = self._context.store
+    def _is_worth_keeping(self, key: str, arrays: Arrays) -> bool:
+        """If it is not, the store is told that `key` is not in use."""
         if self._is_flat and not self._cache_flat and sum(a.nbytes for a in arrays.values()) < _WORTH_A_FILE:
-            store.used.discard(key)
-        else:
-            store.put(key, arrays)
-            self.entries.add(key)
+            self._context.store.used.discard(key)
+            return False
+        return True
 
 
 def _flat_mesh(tile: MeshInput) -> TileMesh:

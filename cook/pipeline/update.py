@@ -17,6 +17,7 @@ from cook.pipeline.processes import Processes
 from cook.pipeline.records import Records
 from cook.pipeline.report import MAX_REASONS, AssetReport
 from cook.pipeline.staging import Staging
+from cook.surface.terrain import Terrain
 from cook.tiling import TileId
 from cook.workers import Threads
 from cook.workspace import Workspace, digest
@@ -46,6 +47,8 @@ class Update:
         records.find_damage(ledger.folder)
         records.resume(() if options.force else staging.logged_tiles())
         database.flush(ledger.connection, ledger.path)
+        if isinstance(workspace.runner, Processes) and not any(root in records for root in tree.roots()):
+            workspace.runner.expect(_likely_tiles(tree.context.terrain))
         plans = ledger.path.parent / "plans"
         self._planner = Planner(
             tree, encoder, digest(encoder), ledger.folder, staging, ledger.path, plans, options.dry_run
@@ -82,3 +85,10 @@ class Update:
     def _count_cooked(self) -> None:
         for level in self._report.levels:
             level.cooked = sum(batch.due[level.level] for batch in self._batches)
+
+
+def _likely_tiles(terrain: Terrain) -> int:
+    """About how many tiles a whole pyramid has, before it is planned; 0 if `tiles.max_level` cuts it short."""
+    if terrain.asset.recipe.tiles.max_level is not None:
+        return 0
+    return terrain.cost(terrain.tiling.bounds) // terrain.tile_cells**2 * 4 // 3

@@ -14,7 +14,7 @@ import pytest
 import cook.api.build
 import cook.api.verify
 from cook.errors import InputError
-from cook.pipeline import processes
+from cook.pipeline import processes, update
 from cook.pipeline.processes import Processes
 from tests.pipeline import support
 from tests.pipeline.support import ROOT, contents, heights, write_dem
@@ -145,7 +145,7 @@ def if_in_a_worker(job, numbered):
 class WorkerAlone(Processes):
     """Leaves every item to a worker, however few there are. What fails there is not done here instead."""
 
-    def map(self, function, context, items):
+    def map(self, function, context, items, each=1):
         job, results = (os.getpid(), function, context), {}
         for _ in range(100 + len(items)):
             if not (left := [(number, item) for number, item in enumerate(items) if number not in results]):
@@ -179,3 +179,22 @@ def test_the_same_bytes_cache_and_report_as_threads(tmp_path, monkeypatch, forma
         assert kept[0] == kept[1] != []
     reports = [cook.api.verify.verify(outputs[True], dem, processes=on) for on in outputs]
     assert reports[0] == reports[1] and reports[0].ok
+
+
+def test_a_first_build_starts_its_workers_before_it_plans(tmp_path, monkeypatch):
+    def plan(*arguments, plan=update.plan):
+        started_by_then.append(len(started))
+        return plan(*arguments)
+
+    def start(*_, popen=subprocess.Popen, **options):
+        started.append(popen([sys.executable, "-c", ""], **options))  # It is given no work.
+        return started[-1]
+
+    started, started_by_then = [], []
+    monkeypatch.setattr(subprocess, "Popen", start)
+    monkeypatch.setattr(update, "plan", plan)
+    options = {"effort": "fast", "tiling": "local", "settings": ["tiles.tile_cells=8"], "jobs": 2}
+    for rise in (0, 9):
+        (grid := heights("hills", 129, 129))[:4, :4] += rise
+        support.cook(write_dem(tmp_path / "a.tif", grid), tmp_path / "out", processes=True, **options)
+    assert started_by_then == [1, 1] and len(started) == 1, "the update is too small for a worker"
