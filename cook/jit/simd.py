@@ -17,6 +17,15 @@ def load_lanes(array: Array, start: int) -> Array:
     return array[start : start + LANES].copy()
 
 
+def load_rows(table: Array, rows: Array, start: int) -> tuple[Array, ...]:
+    """The columns of a flat `table` that is four wide, in the eight rows that `rows` lists from `start`."""
+    return tuple(table[4 * load_lanes(rows, start) + column] for column in range(4))
+
+
+def same_lanes(value: float) -> Array:
+    return np.full(LANES, value)
+
+
 def store_lanes(array: Array, start: int, values: Array) -> None:
     array[start : start + LANES] = values
 

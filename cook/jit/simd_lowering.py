@@ -1,7 +1,7 @@
 """The LLVM instructions for the functions of `simd`. Importing this module teaches them to numba."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numba
@@ -27,9 +27,9 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
 
 _WORD = ir.IntType(64)
 _ORDER = ir.VectorType(ir.IntType(32), LANES)
-Emitter = Callable[
-    ..., Any
-]  # From a builder and the arguments to the result. An array is its data's address.
+_ROW = ir.VectorType(ir.DoubleType(), 4)
+# From a builder and the arguments to the result. An array is its data's address.
+Emitter = Callable[..., Any]
 
 
 def _define(function: Any, count: int, result: Callable[[Any], Any], emit: Emitter) -> None:
@@ -71,6 +71,29 @@ def _spread(builder: Any, value: Any) -> Any:
 
 def _address(builder: Any, data: Any, start: Any) -> Any:
     return builder.bitcast(builder.gep(data, [start]), ir.VectorType(data.type.pointee, LANES).as_pointer())
+
+
+def _shuffle(builder: Any, left: Any, right: Any, order: Iterable[int]) -> Any:
+    return builder.shuffle_vector(left, right, _ORDER(list(order)))
+
+
+def _emit_load_rows(builder: Any, table: Any, rows: Any, start: Any) -> Any:
+    """A load for each row, and then a transpose. It is quicker than the processors' own gathers."""
+    loaded = []
+    for lane in range(LANES):
+        row = builder.load(builder.gep(rows, [builder.add(start, _WORD(lane))]))
+        address = builder.gep(table, [builder.mul(builder.sext(row, _WORD), _WORD(4))])
+        loaded.append(builder.load(builder.bitcast(address, _ROW.as_pointer()), align=1))
+    a, b, c, d = (_shuffle(builder, loaded[k], loaded[k + 2], range(8)) for k in (0, 1, 4, 5))
+    halves = [
+        [_shuffle(builder, *pair, (k + n for k in (0, 8, 2, 10, 4, 12, 6, 14))) for pair in ((a, b), (c, d))]
+        for n in range(2)
+    ]
+    columns = [
+        _shuffle(builder, *halves[column % 2], (k + column // 2 * 2 for k in (0, 1, 4, 5, 8, 9, 12, 13)))
+        for column in range(4)
+    ]
+    return cgutils.pack_array(builder, columns)
 
 
 def _emit_store(builder: Any, data: Any, start: Any, values: Any) -> None:
@@ -132,6 +155,8 @@ def _emit_arithmetic(instruction: str) -> Emitter:
 
 
 _define(simd.load_lanes, 2, lambda a: _Lanes(a.dtype), lambda b, *at: b.load(_address(b, *at), align=1))
+_define(simd.load_rows, 3, lambda a: numba.types.UniTuple(_Lanes(a.dtype), 4), _emit_load_rows)
+_define(simd.same_lanes, 1, lambda _value: _Lanes(numba.float64), _spread)
 _define(simd.store_lanes, 3, lambda _array: numba.none, _emit_store)
 _define(simd.fill_lanes, 3, lambda _array: numba.none, _emit_fill)
 _define(simd.at_least, 2, _if_lanes(numba.int64), _emit_at_least)

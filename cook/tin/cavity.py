@@ -9,7 +9,7 @@ from cook.jit import inline
 from cook.jit.simd import LANES, at_least, load_lanes, lowest_bit
 from cook.tin.mesh import FREE, NONE, SLOTS, TRIANGLES, VERTICES, Tin, after, before, in_circle
 from cook.tin.queue import priority, push, unlink
-from cook.tin.samples import HEIGHT, TOLERANCE, U, V, collect
+from cook.tin.samples import HEIGHT, TOLERANCE, U, V, collect, end_slots
 
 _SIDE_BITS = 6
 MAX_SIDES = 1 << _SIDE_BITS
@@ -158,7 +158,7 @@ def _store_samples(m: Tin, sides: int, count: int) -> None:
         m.first[t], m.size[t], table[_COUNT + k] = end, size, end
         end += size
         push(m, t, table[_WORST + k])
-    m.n[SLOTS] = end
+    end_slots(m, end)
     for i in range(count):
         rank, k = m.owner[i] >> _SIDE_BITS, m.owner[i] & MAX_SIDES - 1
         m.slots[table[_COUNT + k] + rank] = m.scratch[i]

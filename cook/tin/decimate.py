@@ -25,7 +25,7 @@ from cook.tin.mesh import (
 )
 from cook.tin.relocate import optimise_height, relocate
 from cook.tin.rollback import MAX_MOVES, MAX_SAVED, mark, move, roll_back
-from cook.tin.samples import compact, has_room, rebin, worst
+from cook.tin.samples import compact, excess_of, has_room, rebin
 from cook.tin.topology import can_move, collapse, legalise, touch_star
 
 _PROGRESS = 0.9  # A repair step must shrink the squared excess by this much to count.
@@ -137,7 +137,7 @@ def _repair(m: Tin, effort: DecimationPass, bound: float) -> bool:
             if m.kind[p] == LOCKED or m.n[SAVED] > MAX_SAVED:
                 continue
             if effort.relocates and m.kind[p] == FREE and relocate(m, p, bound):
-                fits = worst(m, t)[0] == NONE
+                fits = excess_of(m, t) == 0
             else:
                 fits = optimise_height(m, p, t)
             if fits:
@@ -151,7 +151,7 @@ def _recheck(m: Tin) -> tuple[int, float]:
     found, most, total, kept = NONE, 0.0, 0.0, 0
     for k in range(m.n[UNCHECKED]):
         t = m.unchecked[k]
-        excess = worst(m, t)[1]
+        excess = excess_of(m, t)
         m.unchecked[kept], found = t, t if excess > most else found
         kept, total, most = kept + (excess > 0), total + excess * excess, max(most, excess)
     m.n[UNCHECKED] = kept

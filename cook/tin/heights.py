@@ -4,7 +4,18 @@ import numpy as np
 
 from cook.arrays import Floats
 from cook.jit import inline, inner, kernel, raw
-from cook.jit.simd import LANES, fill_lanes, greater, greatest_lane, lane_sum, load_lanes
+from cook.jit.simd import (
+    LANES,
+    fill_lanes,
+    greater,
+    greatest_lane,
+    lane_sum,
+    lesser,
+    load_lanes,
+    load_rows,
+    same_lanes,
+    store_lanes,
+)
 from cook.tin.mesh import (
     GROUND_CELLS,
     LOCKED,
@@ -17,10 +28,11 @@ from cook.tin.mesh import (
     next_spoke,
     round_height,
 )
-from cook.tin.samples import HEIGHT, TOLERANCE, U, V, collect
+from cook.tin.samples import U, V
 
-# A row of `Tin.star`: a triangle, its slopes, and how fast the vertex's weight falls across it.
-TRIANGLE, SLOPE_U, SLOPE_V, _FADE_U, _FADE_V, STAR_ROW = range(6)
+TRIANGLE, SLOPE_U, SLOPE_V, _OFFSET, STAR_ROW = range(
+    5
+)  # A row of `Tin.star`: a triangle, its slopes, and the slot of its first sample less that sample's place among those gathered.
 
 _MIN_WEIGHT = 1e-9
 _MIN_LEVER = 0.1  # To fit a sample on which it has less weight, a vertex would have to become a spike.
@@ -28,7 +40,7 @@ _MIN_LEVER = 0.1  # To fit a sample on which it has less weight, a vertex would 
 
 @inner
 def gather(m: Tin, p: int) -> int:
-    """Put the samples round the inner vertex `p` in `scratch`, and return their count.
+    """List the samples round the inner vertex `p`, and return their count.
 
     Each gets its `weight`, `error` (its height minus the mesh's), `allowed` and `owner`, a row of `star`.
     The lanes past the last have no weight and no error.
@@ -37,21 +49,28 @@ def gather(m: Tin, p: int) -> int:
     pu, pv, pz, star = float(m.u[p]), float(m.v[p]), m.z[p], m.star
     edge = m.spoke[p]
     while True:
-        b, c = m.origin[after(edge)], m.origin[before(edge)]
+        t, b, c = edge >> 2, m.origin[after(edge)], m.origin[before(edge)]
         bu, bv, bz = m.u[b] - pu, m.v[b] - pv, m.z[b] - pz
         cu, cv, cz = m.u[c] - pu, m.v[c] - pv, m.z[c] - pz
-        scale, star[row + TRIANGLE] = 1.0 / (bu * cv - bv * cu), edge >> 2
-        star[row + SLOPE_U], star[row + SLOPE_V] = (bz * cv - cz * bv) * scale, (cz * bu - bz * cu) * scale
-        star[row + _FADE_U], star[row + _FADE_V] = (cv - bv) * scale, (bu - cu) * scale
-        count, row, edge = collect(m, edge >> 2, count, row), row + STAR_ROW, next_spoke(m, edge)
+        scale = 1.0 / (bu * cv - bv * cu)
+        slope_u, slope_v = (bz * cv - cz * bv) * scale, (cz * bu - bz * cu) * scale
+        weight_u, weight_v = (bv - cv) * scale, (cu - bu) * scale
+        offset, end = m.first[t] - count, count + m.size[t]
+        star[row + TRIANGLE], star[row + _OFFSET] = t, offset
+        star[row + SLOPE_U], star[row + SLOPE_V] = slope_u, slope_v
+        while True:
+            u, v, height, tolerance = load_rows(m.sample, m.slots, offset + count)
+            u, v = u - pu, v - pv
+            store_lanes(m.weight, count, u * weight_u + v * weight_v + 1.0)
+            store_lanes(m.error, count, height - pz - u * slope_u - v * slope_v)
+            store_lanes(m.allowed, count, tolerance)
+            fill_lanes(m.owner, count, row)
+            count += LANES
+            if count >= end:
+                break
+        count, row, edge = end, row + STAR_ROW, next_spoke(m, edge)
         if edge == m.spoke[p]:
             break
-    for k in range(count):
-        s, row = 4 * m.scratch[k], m.owner[k]
-        u, v = m.sample[s + U] - pu, m.sample[s + V] - pv
-        m.weight[k] = 1.0 - star[row + _FADE_U] * u - star[row + _FADE_V] * v
-        m.error[k] = m.sample[s + HEIGHT] - pz - star[row + SLOPE_U] * u - star[row + SLOPE_V] * v
-        m.allowed[k] = m.sample[s + TOLERANCE]
     fill_lanes(m.weight, count, 0.0)
     fill_lanes(m.error, count, 0.0)
     fill_lanes(m.allowed, count, 1.0)
@@ -97,10 +116,11 @@ def fit_height(m: Tin, p: int, s: int) -> None:
     """
     count, margin = gather(m, p), np.inf
     for k in range(count):
-        u, v = m.sample[4 * m.scratch[k] + U], m.sample[4 * m.scratch[k] + V]
+        other = m.slots[k + int(m.star[m.owner[k] + _OFFSET])]
+        u, v = m.sample[4 * other + U], m.sample[4 * other + V]
         is_beside = abs(u - m.u[p]) < 1 and abs(v - m.v[p]) < 1
-        if m.scratch[k] != s:
-            m.allowed[k] = max(m.allowed[k], m.limit[m.scratch[k]])
+        if other != s:
+            m.allowed[k] = max(m.allowed[k], m.limit[other])
         if (is_beside or min(u, v) < 1 or max(u, v) > QUANT_MAX - 1) and m.weight[k] > _MIN_LEVER:
             margin = min(margin, m.allowed[k] / 4)
         else:
@@ -140,12 +160,13 @@ def polish(mesh: Tin) -> None:
 def _least_squares_rise(m: Tin, p: int, count: int) -> float:
     """The steps by which `p` should rise, with all gathered samples in tolerance; 0 if they cannot be."""
     low, high = height_limits(m, m.u[p], m.v[p])
-    low, high, pull, total = low - m.z[p], high - m.z[p], 0.0, 0.0
+    lows, highs = same_lanes(low - m.z[p]), same_lanes(high - m.z[p])
+    pulls = totals = same_lanes(0.0)
     for k in range(0, count, LANES):
         weight, error, allowed = gathered(m, k)
-        pull, total = pull + lane_sum(weight * error), total + lane_sum(weight * weight)
-        weight = greater(weight, _MIN_WEIGHT)
-        low = max(low, greatest_lane((error - allowed) / weight))
-        high = min(high, -greatest_lane((error + allowed) * -1.0 / weight))
-    low, high = np.ceil(low), np.floor(high)
+        pulls, totals = pulls + weight * error, totals + weight * weight
+        lever = same_lanes(1.0) / greater(weight, _MIN_WEIGHT)
+        lows, highs = greater(lows, (error - allowed) * lever), lesser(highs, (error + allowed) * lever)
+    low, high = np.ceil(greatest_lane(lows)), np.floor(-greatest_lane(highs * -1.0))
+    pull, total = lane_sum(pulls), lane_sum(totals)
     return min(max(np.rint(pull / total), low), high) if low <= high and total > 0.25 else 0.0

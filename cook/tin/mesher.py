@@ -226,7 +226,7 @@ def _for_samples(samples: int, vertices: int) -> dict[str, Array]:
         "limit": _empty(samples, float),
         "on_line": _empty(samples, np.int8),
         "attempts": _empty(samples, np.int8),
-        "slots": _empty(7 * samples + 1 + LANES),
+        "slots": _empty(7 * samples + 1 + 2 * LANES),
         "scratch": _empty(max(2 * samples + LANES, 6 * vertices)),
         "owner": _empty(samples + LANES),
         "unbinned": _empty(samples // LANES + 1, np.int64),

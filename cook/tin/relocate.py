@@ -5,11 +5,11 @@ the full tolerance leaves room for the neighbours to move.
 """
 
 from cook.jit import inline, inner
-from cook.jit.simd import LANES, absolute, at_least, greater, lane_sum, lesser, lowest_bit, where
+from cook.jit.simd import LANES, absolute, at_least, greater, lane_sum, lesser, lowest_bit, same_lanes, where
 from cook.tin.heights import SLOPE_U, SLOPE_V, TRIANGLE, gather, gathered, held_height, overshoot
 from cook.tin.mesh import NONE, QUANT_MAX, SAVED, Tin, after, before, interior, next_spoke, turn
 from cook.tin.rollback import mark, move, queue_check, roll_back
-from cook.tin.samples import TOLERANCE, Plane, plane, plane_through, rebin, residual
+from cook.tin.samples import Plane, errors_from, first_lanes, plane, plane_through, rebin
 from cook.tin.topology import JOURNAL_ROW, can_move, legalise, touch_star
 
 _AIM = 0.7
@@ -22,14 +22,13 @@ def optimise_height(m: Tin, p: int, t: int) -> bool:
     """Change the height of `p` by two Newton steps on the penalty. True if that makes triangle `t` fit."""
     count, rise = gather(m, p), 0.0
     for _ in range(2):
-        pull, total = 0.0, _DAMPING
+        pulls = totals = same_lanes(0.0)
         for k in range(0, count, LANES):
             weight, error, allowed = gathered(m, k)
-            error = error - weight * rise
-            offset = error - lesser(greater(error, allowed * -_AIM), allowed * _AIM)
-            pull += lane_sum(weight * offset)
-            total += lane_sum(where(at_least(allowed * _AIM, absolute(error)), 0.0, weight * weight))
-        rise += pull / total
+            error, aim = error - weight * rise, allowed * _AIM
+            pulls = pulls + weight * (error - lesser(greater(error, aim * -1.0), aim))
+            totals = totals + where(at_least(aim, absolute(error)), 0.0, weight * weight)
+        rise += lane_sum(pulls) / (lane_sum(totals) + _DAMPING)
     rise = held_height(m, m.u[p], m.v[p], m.z[p] + rise) - m.z[p]
     if rise == 0:
         return False
@@ -125,10 +124,10 @@ def _best_step(m: Tin, count: int, stiffness: float) -> tuple[float, float, floa
 @inner
 def _penalty(m: Tin, facet: Plane, first: int, count: int) -> tuple[float, bool]:
     """The penalty of a slice of samples against a plane, and whether any is out of tolerance."""
-    penalty, exceeded = 0.0, False
-    for slot in range(first, first + count):
-        s = m.slots[slot]
-        error, allowed = abs(residual(m, s, facet)), m.sample[4 * s + TOLERANCE]
-        penalty += max(error - _AIM * allowed, 0.0) ** 2
-        exceeded |= error > allowed
-    return penalty, exceeded
+    penalties, exceeded = same_lanes(0.0), 0
+    for k in range(0, count, LANES):
+        error, allowed = errors_from(m, first + k, facet)
+        held, over = first_lanes(count - k), greater(error - allowed * _AIM, 0.0)
+        penalties = penalties + where(held, over * over, 0.0)
+        exceeded |= held & ~at_least(allowed, error)
+    return lane_sum(penalties), exceeded != 0

@@ -2,7 +2,8 @@
 
 Samples keep their true positions, so one mesher serves any CRS, holes and mosaics. Each triangle owns a
 slice of `slots`. After an edit, the touched triangles get new slices at the end and the old slices stay
-intact, which makes undo cheap.
+intact, which makes undo cheap. Slices are read eight slots at a time, so the eight after the last always name
+samples too.
 
 Positions are multiples of 2⁻²⁰ of a unit: every product below is then exact in a float64, and no sample
 can fall between two triangles.
@@ -10,9 +11,22 @@ can fall between two triangles.
 
 import numpy as np
 
-from cook.arrays import Array
+from cook.arrays import Array, Floats
 from cook.jit import inline, inner, kernel, raw
-from cook.jit.simd import LANES, at_least, fill_lanes, load_lanes, lowest_bit, store_lanes
+from cook.jit.simd import (
+    LANES,
+    absolute,
+    at_least,
+    fill_lanes,
+    greater,
+    greatest_lane,
+    load_lanes,
+    load_rows,
+    lowest_bit,
+    same_lanes,
+    store_lanes,
+    where,
+)
 from cook.tin.mesh import MAX_SLOTS, NONE, QUANT_MAX, SAMPLES, SLOTS, TOUCHED, TRIANGLES, Tin
 from cook.tin.topology import locate
 
@@ -54,6 +68,39 @@ def residual(m: Tin, s: int, facet: Plane) -> float:
 
 
 @inline
+def first_lanes(count: int) -> int:
+    """A bit for each of the first `count` lanes."""
+    return (1 << min(count, LANES)) - 1
+
+
+@inline
+def errors_from(m: Tin, slot: int, facet: Plane) -> tuple[Floats, Floats]:
+    """How far the samples in eight slots lie from a `plane`, and their tolerances."""
+    u0, v0, z0, du, dv = facet
+    u, v, height, tolerance = load_rows(m.sample, m.slots, slot)
+    return absolute(height - z0 - (u - u0) * du - (v - v0) * dv), tolerance
+
+
+@inline
+def excess_of(m: Tin, t: int) -> float:
+    """The most by which a sample of `t` exceeds its tolerance; 0 if all fit."""
+    facet, most = plane(m, t), same_lanes(0.0)
+    slot, end = m.first[t], m.first[t] + m.size[t]
+    while True:
+        error, tolerance = errors_from(m, slot, facet)
+        most = greater(where(first_lanes(end - slot), error - tolerance, 0.0), most)
+        slot += LANES
+        if slot >= end:
+            return greatest_lane(most)
+
+
+@inline
+def end_slots(m: Tin, end: int) -> None:
+    m.n[SLOTS] = end
+    fill_lanes(m.slots, end, 0)
+
+
+@inline
 def worst(m: Tin, t: int) -> tuple[int, float]:
     """The sample of `t` that most exceeds its tolerance, and by how much; NONE if all fit."""
     facet = plane(m, t)
@@ -91,12 +138,16 @@ def rebin(m: Tin) -> int:
         m.is_touched[t], m.size[t], m.touched[live] = False, 0, t
         live += m.origin[4 * t] != NONE
     m.n[TOUCHED] = 0
-    for k in range(total):
-        m.scratch_u[k], m.scratch_v[k] = m.sample[4 * m.scratch[k] + U], m.sample[4 * m.scratch[k] + V]
+    fill_lanes(m.scratch, total, 0)
+    for k in range(0, total, LANES):
+        u, v, _, _ = load_rows(m.sample, m.scratch, k)
+        store_lanes(m.scratch_u, k, u)
+        store_lanes(m.scratch_v, k, v)
     for start in range(0, total, _WORD):
         m.unbinned[start // _WORD] = (1 << min(total - start, _WORD)) - 1
     for k in range(live):
         _fill_bin(m, m.touched[k], total)
+    end_slots(m, m.n[SLOTS])
     return live
 
 
@@ -128,7 +179,7 @@ def _fill_bin(m: Tin, t: int, total: int) -> None:
 @inline
 def has_room(m: Tin, times: int) -> bool:
     """Whether `slots` has space to bin every sample that many more `times`."""
-    return m.n[SLOTS] + times * m.n[SAMPLES] < m.n[MAX_SLOTS]
+    return m.n[SLOTS] + times * m.n[SAMPLES] + LANES < m.n[MAX_SLOTS]
 
 
 @inner
@@ -139,7 +190,7 @@ def compact(m: Tin) -> None:
         m.first[t], end = end, collect(m, t, end, 0)
     for slot in range(end):
         m.slots[slot] = m.scratch[slot]
-    m.n[SLOTS] = end
+    end_slots(m, end)
 
 
 @kernel
@@ -205,6 +256,7 @@ def bin_from(mesh: Tin, first: int) -> None:
         for slot in range(m.size[t]):
             m.slots[end + slot] = m.slots[m.first[t] + slot]
         m.first[t], m.n[SLOTS], m.is_touched[t] = end, end + m.size[t] + gained[t], False
+    end_slots(m, m.n[SLOTS])
     m.n[TOUCHED], start = 0, first
     for run in range(runs):
         t, end = m.scratch[2 * run], m.scratch[2 * run + 1]
