@@ -21,9 +21,8 @@ from cook.tiling import QUANT_MAX
 from cook.tin.mesh import PINNED
 
 _CHORD = 0.14  # Of the bound: how far the ground may stray between two control points of a line.
-_MAX_GROWTH = 2.3  # If the samples enlarge the overview's mesh by this factor, it is decimated again.
-_MIN_NODES_A_VERTEX = 8  # With fewer, the overview grid is too coarse to guide decimation.
-_DENSE = 16  # Samples a vertex. With more, relocation costs too much, as each trial scans them.
+_MAX_GROWTH = 1.3  # If the samples enlarge the overview's mesh by this factor, it is decimated again.
+_DENSE = 16  # Samples a vertex. With more, relocation costs a coarse tile too much, as each trial scans them.
 _CORNERS_FIRST = 0.3  # Of the bound: how closely a survey's vertices are fitted before its lines.
 _SPIKE = 0.92  # Of the bound. The rest is for the ground between the nodes that decimation knows.
 _SPIKE_PASSES = 2
@@ -38,26 +37,25 @@ def first_fit(
         overview = _overview_points(tile, bound)
         fitting, others = _start(tile, initial, bound, [span, height_range(tile.block), overview.height])
         fitting.seed(overview, *others)
-        return fitting, _fit_block(tile, fitting, effort)
+        return fitting, _fit_block(tile, fitting, effort.without_relocation)
 
     samples = tile.samples.under(bound)
     fitting, others = _start(tile, initial, bound, [span, samples.height])
+    if len(tile.survey_lines) > samples.u.size:
+        # The lines bend only at samples, so a mesh that fits those closely needs few vertices between.
+        fitting.seed(samples)
+        fitting.refine(_CORNERS_FIRST if effort.passes else 1.0)
+        fitting.set_points(samples, *others)
+    else:
+        fitting.seed(samples, *others)
+    if effort.relocates and samples.u.size > 2 * tile.cells**2:
+        fitting.refine(effort.loose)
+        effort = effort if samples.u.size < _DENSE * fitting.vertex_count else effort.without_relocation
     if effort.relocates and samples.u.size:
         _prevent_spikes(tile, fitting)
-    if effort.passes and samples.u.size > 2 * tile.cells**2:
-        fitting.seed(_overview_points(tile, bound), *others)
-        _fit_by_overview(fitting, effort, samples, others)
-    else:
-        if len(tile.survey_lines) > samples.u.size:
-            # The lines bend only at samples, so a mesh that fits those closely needs few vertices between.
-            fitting.seed(samples)
-            fitting.refine(_CORNERS_FIRST if effort.passes else 1.0)
-            fitting.set_points(samples, *others)
-        else:
-            fitting.seed(samples, *others)
-        fitting.refine(effort.loose)
-        if fitting.simplify(effort):
-            _decimate_without_spikes(tile, fitting, effort)
+    fitting.simplify(effort)
+    if effort.relocates:
+        _decimate_without_spikes(tile, fitting, effort)
     if effort.passes:
         fitting.lower_rms(samples.u.size)
     return fitting, SampleErrors(fitting, samples)
@@ -76,32 +74,13 @@ def _start(
     return fitting, others
 
 
-def _fit_by_overview(
-    fitting: Fitting, effort: Effort, samples: ControlPoints, others: list[ControlPoints]
-) -> None:
-    """Decimate on the overview grid, which has far fewer points, and then fit the samples."""
-    fitting.refine()
-    if fitting.mesher.tolerances.size < _MIN_NODES_A_VERTEX * fitting.vertex_count:
-        effort = effort if samples.u.size < _DENSE * fitting.vertex_count else effort.on_overview
-        fitting.set_points(samples, *others)
-        fitting.refine(effort.loose)
-        fitting.simplify(effort)
-        return
-    fitting.simplify(effort.on_overview)
-    count = fitting.vertex_count
-    fitting.set_points(samples, *others)
-    fitting.refine()
-    if fitting.vertex_count > _MAX_GROWTH * count:
-        fitting.simplify(effort.on_overview)
-
-
 def _fit_block(tile: MeshInput, fitting: Fitting, effort: Effort) -> BlockErrors:
-    """As `_fit_by_overview`, but only the samples that the mesh misses become control points."""
-    fitting.simplify(effort.on_overview)
+    """Fit the overview grid. Of the samples, only those that the mesh then misses become control points."""
+    fitting.simplify(effort)
     count, errors = fitting.vertex_count, BlockErrors(tile, fitting)
     hold(fitting, tile.ground, [errors.misses])
-    if effort.passes and fitting.vertex_count > _MAX_GROWTH * count:
-        fitting.simplify(effort.on_overview)
+    if fitting.vertex_count > _MAX_GROWTH * count:
+        fitting.decimate(effort.passes)
     return errors
 
 
@@ -117,7 +96,7 @@ def _decimate_without_spikes(tile: MeshInput, fitting: Fitting, effort: Effort) 
     for _ in range(_SPIKE_PASSES):
         if spikes := GroundErrors(tile, fitting, NO_POINTS).vertices():
             fitting.add(spikes.points)
-            fitting.simplify(effort.on_overview)
+            fitting.decimate(effort.without_relocation.passes)
 
 
 def _overview_points(tile: MeshInput, bound: float) -> ControlPoints:

@@ -1,6 +1,7 @@
 """Fitting a triangulation to control points, in metres. `cook.tin` does the work, in height steps."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,17 +9,18 @@ from cook.arrays import Floats, Ints
 from cook.meshing.control_points import ControlPoints
 from cook.meshing.effort import Effort
 from cook.tiling import QUANT_MAX
+from cook.tin.decimate import DecimationPass
 from cook.tin.mesh import REMOVED
 from cook.tin.mesher import Mesher
 from cook.tin.samples import LEAST_TOLERANCE
 
 MAX_RMS = 0.499  # Of the bound.
 _ROOM = 1 << 14  # Control points that the mesh is given room for at first.
-_CROWDED = 4  # Samples a vertex.
+_CROWDED, _PASSES_IF_CROWDED = 4, 3  # With so few samples a vertex, further passes gain little.
 
 # Seeding reads one sample in `_SUBSET`, spread by the golden ratio, and fits them to a multiple of the bound.
 _WORTH_SEEDING, _SAMPLES_A_SEED = 4096, 150
-_SUBSET, _GOLDEN, _SEED_TOLERANCE = 8, 0.618034, 3
+_SUBSET, _GOLDEN, _SEED_TOLERANCE = 12, 0.618034, 1.5
 
 
 class OutOfRange(Exception):
@@ -83,21 +85,20 @@ class Fitting:
         self.mesher.refine()
         self.mesher.tolerances[:] = own
 
-    def simplify(self, effort: Effort) -> bool:
-        """Fit the points with as few vertices as `effort` can. Returns whether any were relocated.
-
-        They should fit to `effort.loose` times their tolerance already.
-        """
-        if effort.loose > 1:
-            self.mesher.polish()
+    def simplify(self, effort: Effort) -> None:
+        """Fit the points with as few vertices as `effort` can."""
+        if effort.passes:
+            self.refine(effort.loose)
+            self.mesher.relax()
         self.refine()
         crowded = self.mesher.tolerances.size < _CROWDED * self.mesher.kinds.size
-        passes = effort.crowded if crowded else effort.passes
+        self.decimate(effort.passes[:_PASSES_IF_CROWDED] if crowded else effort.passes)
+
+    def decimate(self, passes: Sequence[DecimationPass]) -> None:
         for each in passes:
             self.mesher.decimate(each, self.bound / self.step)
         if passes:
             self.mesher.polish()
-        return any(each.relocates for each in passes)
 
     def lower_rms(self, count: int) -> None:
         """Bring the RMS error of the first `count` points within half the bound, or as near as they allow.

@@ -25,10 +25,13 @@ from cook.tin.mesh import (
 )
 from cook.tin.relocate import optimise_height, relocate
 from cook.tin.rollback import MAX_MOVES, MAX_SAVED, mark, move, roll_back
-from cook.tin.samples import compact, excess_of, has_room, rebin
+from cook.tin.samples import U, V, compact, excess_of, has_room, rebin, triangle_of, worst
 from cook.tin.topology import can_move, collapse, legalise, touch_star
 
 _PROGRESS = 0.9  # A repair step must shrink the squared excess by this much to count.
+_MIN_LEVER = 0.17  # The height of a corner with less weight at a sample seldom mends it.
+
+_Corner = tuple[float, int]
 
 
 class DecimationPass(NamedTuple):
@@ -133,7 +136,9 @@ def _repair(m: Tin, effort: DecimationPass, bound: float) -> bool:
         exhausted = m.n[SAVED] > MAX_SAVED or m.n[MOVES] + 3 > MAX_MOVES or not has_room(m, 3)
         if step == effort.steps or idle == effort.patience or exhausted:
             break
-        for p in (m.origin[4 * t], m.origin[4 * t + 1], m.origin[4 * t + 2]):
+        for weight, p in _corners_by_weight(m, t):
+            if weight < _MIN_LEVER and not effort.relocates:
+                break
             if m.kind[p] == LOCKED or m.n[SAVED] > MAX_SAVED:
                 continue
             if effort.relocates and m.kind[p] == FREE and relocate(m, p, bound):
@@ -143,6 +148,25 @@ def _repair(m: Tin, effort: DecimationPass, bound: float) -> bool:
             if fits:
                 break
     return False
+
+
+@inline
+def _corners_by_weight(m: Tin, t: int) -> tuple[_Corner, _Corner, _Corner]:
+    """The corners of `t`, each after its barycentric weight at the worst sample, the greatest first."""
+    s = worst(m, t)[0]
+    au, av, bu, bv, cu, cv, area = triangle_of(m, t)
+    u, v = m.sample[4 * s + U] - au, m.sample[4 * s + V] - av
+    of_b, of_c = (u * cv - v * cu) / area, (v * bu - u * bv) / area
+    a, b, c = (1 - of_b - of_c, m.origin[4 * t]), (of_b, m.origin[4 * t + 1]), (of_c, m.origin[4 * t + 2])
+    a, b = _heavier_first(a, b)
+    b, c = _heavier_first(b, c)
+    a, b = _heavier_first(a, b)
+    return a, b, c
+
+
+@inline
+def _heavier_first(a: _Corner, b: _Corner) -> tuple[_Corner, _Corner]:
+    return (b, a) if b[0] > a[0] else (a, b)
 
 
 @inner

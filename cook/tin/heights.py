@@ -30,9 +30,8 @@ from cook.tin.mesh import (
 )
 from cook.tin.samples import U, V
 
-TRIANGLE, SLOPE_U, SLOPE_V, _OFFSET, STAR_ROW = range(
-    5
-)  # A row of `Tin.star`: a triangle, its slopes, and the slot of its first sample less that sample's place among those gathered.
+# A row of `Tin.star`: a triangle, its slopes, and what to add to a gathered sample's place to get its slot.
+TRIANGLE, SLOPE_U, SLOPE_V, _OFFSET, STAR_ROW = range(5)
 
 _MIN_WEIGHT = 1e-9
 _MIN_LEVER = 0.1  # To fit a sample on which it has less weight, a vertex would have to become a spike.

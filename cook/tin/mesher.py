@@ -16,6 +16,7 @@ from cook.tin.heights import STAR_ROW, polish
 from cook.tin.mesh import NONE, QUANT_MAX, Tin
 from cook.tin.order import Ordering, label_regions, write_out
 from cook.tin.refine import refine
+from cook.tin.relocate import relax
 from cook.tin.rollback import MAX_MOVES, MAX_SAVED, find_changes
 from cook.tin.samples import RESOLUTION, TOLERANCE, bin_from, load, measure
 from cook.tin.scan import Grid, frames, keep_meeting, scan_grid
@@ -92,6 +93,10 @@ class Mesher:
     def decimate(self, effort: DecimationPass, bound: float) -> None:
         """Run one decimation pass. `bound` is the samples' typical tolerance, in height steps."""
         decimate(self._mesh, effort, bound)
+
+    def relax(self) -> None:
+        """Lower the larger errors by moving heights. Some that were within tolerance may then not be."""
+        relax(self._mesh)
 
     def polish(self) -> None:
         """Lower the squared error by moving heights, within the tolerances."""

@@ -1,35 +1,65 @@
 """Vertex optimisation by Newton and Gauss-Newton steps: of the height alone, or of u, v and z together.
 
-Both lower a penalty: the sum of squares by which errors exceed `_AIM` times their tolerance. Aiming below
+Both lower a penalty: the sum of squares by which errors exceed some share of their tolerance. Aiming below
 the full tolerance leaves room for the neighbours to move.
 """
 
-from cook.jit import inline, inner
+from cook.jit import inline, inner, kernel, raw
 from cook.jit.simd import LANES, absolute, at_least, greater, lane_sum, lesser, lowest_bit, same_lanes, where
 from cook.tin.heights import SLOPE_U, SLOPE_V, TRIANGLE, gather, gathered, held_height, overshoot
-from cook.tin.mesh import NONE, QUANT_MAX, SAVED, Tin, after, before, interior, next_spoke, turn
+from cook.tin.mesh import (
+    LOCKED,
+    NONE,
+    QUANT_MAX,
+    SAVED,
+    VERTICES,
+    Tin,
+    after,
+    before,
+    interior,
+    next_spoke,
+    turn,
+)
 from cook.tin.rollback import mark, move, queue_check, roll_back
 from cook.tin.samples import Plane, errors_from, first_lanes, plane, plane_through, rebin
 from cook.tin.topology import JOURNAL_ROW, can_move, legalise, touch_star
 
-_AIM = 0.7
+_AIM = 0.7  # That share, in a relocation...
+_HEIGHT_AIM = 0.9  # ...in a change of height alone...
+_RELAXED_AIM = 0.4  # ...and in `relax`.
 _DAMPING = 0.01
 _SLACK_WEIGHT = 0.1  # How much a sample within tolerance damps a relocation.
 
 
-@inner
-def optimise_height(m: Tin, p: int, t: int) -> bool:
-    """Change the height of `p` by two Newton steps on the penalty. True if that makes triangle `t` fit."""
-    count, rise = gather(m, p), 0.0
-    for _ in range(2):
+@kernel
+def relax(mesh: Tin) -> None:
+    """Optimise the height of each unlocked vertex in turn, whether or not its samples then fit."""
+    m = raw(mesh)
+    for p in range(m.n[VERTICES]):
+        if m.kind[p] < LOCKED:
+            m.z[p] += _best_rise(m, p, gather(m, p), _RELAXED_AIM)
+
+
+@inline
+def _best_rise(m: Tin, p: int, count: int, share: float) -> float:
+    """The whole steps by which `p` should rise, from three Newton steps on the gathered samples' penalty."""
+    rise = 0.0
+    for _ in range(3):
         pulls = totals = same_lanes(0.0)
         for k in range(0, count, LANES):
             weight, error, allowed = gathered(m, k)
-            error, aim = error - weight * rise, allowed * _AIM
+            error, aim = error - weight * rise, allowed * share
             pulls = pulls + weight * (error - lesser(greater(error, aim * -1.0), aim))
             totals = totals + where(at_least(aim, absolute(error)), 0.0, weight * weight)
         rise += lane_sum(pulls) / (lane_sum(totals) + _DAMPING)
-    rise = held_height(m, m.u[p], m.v[p], m.z[p] + rise) - m.z[p]
+    return held_height(m, m.u[p], m.v[p], m.z[p] + rise) - m.z[p]
+
+
+@inner
+def optimise_height(m: Tin, p: int, t: int) -> bool:
+    """Change the height of `p`, tentatively. True if that makes triangle `t` fit."""
+    count = gather(m, p)
+    rise = _best_rise(m, p, count, _HEIGHT_AIM)
     if rise == 0:
         return False
     move(m, p, m.u[p], m.v[p], m.z[p] + rise)
