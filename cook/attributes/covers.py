@@ -167,9 +167,11 @@ def _cut(corners: Floats, area: Any) -> Floats:
     if not area:
         return corners[:0]
     triangles = shapely.polygons(corners[..., :2])
-    shapely.prepare(area)
-    whole = shapely.contains_properly(area, triangles)
-    cut = np.flatnonzero(~whole & shapely.intersects(area, triangles))
+    # Most triangles that meet the outline only share an edge with it, and need no intersection.
+    grown, shrunk = shapely.buffer(area, [_SLIVER, -_SLIVER / 2], join_style="bevel")
+    shapely.prepare([grown, shrunk])
+    within, deep = shapely.contains_properly(grown, triangles), shapely.intersects(shrunk, triangles)
+    whole, cut = within & deep, np.flatnonzero(within != deep)
     pieces = shapely.intersection(triangles[cut], area)
     inside, sliver = shapely.area(pieces), _SLIVER * shapely.length(triangles[cut]) / 2
     outside = shapely.area(triangles[cut]) - inside
