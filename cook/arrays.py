@@ -14,8 +14,8 @@ Array = NDArray[Any]
 
 def runs(lengths: Ints) -> tuple[Ints, Ints]:
     """For runs of these lengths laid end to end: each element's run, and its index in that run."""
-    run = np.repeat(np.arange(len(lengths)), lengths)
-    return run, np.arange(len(run)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    run = np.arange(len(lengths)).repeat(lengths)
+    return run, np.arange(run.size) - (lengths.cumsum() - lengths).repeat(lengths)
 
 
 def doubled(grid: Floats) -> Floats:

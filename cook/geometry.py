@@ -74,7 +74,7 @@ def clip_segments(starts: Floats, ends: Floats, box: Sequence[float]) -> tuple[F
 def clip_to_box(segments: Floats, box: Sequence[float]) -> Floats:
     """`clip_segments` of rows. Rounding leaves no end outside the box."""
     starts, ends, _ = clip_segments(segments[:, :2], segments[:, 2:], box)
-    return np.hstack([starts, ends]).clip(np.tile(box[:2], 2), np.tile(box[2:], 2))
+    return np.concatenate([starts, ends], axis=1).clip(2 * [*box[:2]], 2 * [*box[2:]])
 
 
 def nearest_turn(x: Any, middle: Any = 0.0, period: float = 360.0) -> Any:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Arrays = dict[str, "Array"]
 
-OUTPUT_VERSION = 5  # Raise it with any change that gives other bytes for the same input.
+OUTPUT_VERSION = 6  # Raise it with any change that gives other bytes for the same input.
 EXPENDABLE = "edited-"  # Keys that start so are dropped first, to keep the store within its budget.
 _SHARDS = "0123456789abcdef"  # Subfolders. One folder of ext4 holds only about ten million names.
 

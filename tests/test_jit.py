@@ -91,15 +91,15 @@ def _use_lanes(values, rows, out, marks):
     simd.store_lanes(out, 8, simd.greater(a, b) / simd.lesser(a * b, 0.25) - a)
     simd.fill_lanes(out, 17, simd.lane_sum(a))
     simd.fill_lanes(marks, 1, simd.lowest_bit(bits))
-    columns = simd.load_rows(values, rows, 1)
+    listed, run = simd.load_rows(values, rows, 1), simd.load_run(values, 1)
     for k in range(4):
-        simd.store_lanes(out, 26 + 8 * k, columns[k] + simd.same_lanes(k / 2))
+        simd.store_lanes(out, 26 + 8 * k, listed[k] * run[k] + simd.same_lanes(k / 2))
     return simd.greatest_lane(b)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_lanes_compute_the_bits_that_numpy_does(seed):
-    values, results = np.random.default_rng(seed).normal(size=17) ** 5, []
+    values, results = np.random.default_rng(seed).normal(size=36) ** 5, []
     rows = np.random.default_rng(seed).integers(4, size=9, dtype=np.int32)
     for function in (_use_lanes, _use_lanes.function):
         out, marks = np.zeros(58), np.zeros(13, np.int32)

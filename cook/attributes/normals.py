@@ -48,7 +48,9 @@ class Normals:
         u, v, z = (column.astype(np.int64) for column in mesh[:3])
         sums, normals = np.zeros((u.size, 3)), np.empty((3, u.size), np.float32)  # Ample for two bytes.
         _sum_triangles(frame, u, v, z, (mesh.high - mesh.low) / QUANT_MAX, mesh.triangles, sums)
-        seams = sum((tiling.neighbour(ground.id, side) is not None) << side for side in range(4))
+        columns, rows = tiling.shape(level)
+        has_neighbour = tiling.is_globe or x > 0, y > 0, tiling.is_globe or x < columns - 1, y < rows - 1
+        seams = sum(has_neighbour[side] << side for side in range(4))
         _set_seams(frame, u, v, seams, mesh.border, _strips(ground), sums)
         _orient(frame, u, v, sums, normals)
         return {"normals": pack_normals(normals.T)}

@@ -22,5 +22,8 @@ class SeaLevel:
 
     def at(self, x: Floats, y: Floats) -> Floats:
         """Return the ellipsoidal height of sea level, or 0 off the Earth. The arrays broadcast."""
-        x, y = np.broadcast_arrays(x, y)
-        return self.sign * np.nan_to_num(self.geoid.at(x.ravel(), y.ravel(), self.crs)).reshape(x.shape)
+        if x.shape != y.shape:
+            x, y = np.broadcast_arrays(x, y)
+        heights = self.geoid.at(x.ravel(), y.ravel(), self.crs)
+        heights[np.isnan(heights)] = 0
+        return self.sign * heights.reshape(x.shape)

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cook.arrays import Floats
 from cook.attributes.attribute import TileData
 from cook.attributes.normals import Normals
 from cook.attributes.paint import Materials, Splats
 from cook.attributes.water import WaterMask
 from cook.editing.asset import Asset
 from cook.encoders.encoder import Contents, EncodedTile, describe_layer, paint_border_vertices
+from cook.jit import kernel
 from cook.lod.context import BuildContext
 from cook.lod.tile_input import TileInput
 from cook.lod.tree import MeshTree
@@ -125,30 +127,39 @@ def _header(tile: TileInput, mesh: TileMesh) -> Header:
     """Bounding volumes for the box round the vertices, whose furthest points are corners and mid-sides."""
     (west, east), (south, north) = ((int(uv.min()), int(uv.max())) for uv in mesh[:2])
     x, y = tile.rect.from_uv(west + (east - west) * _BOX[0], south + (north - south) * _BOX[1])
-    points = tile.tiling.to_space(x, y, np.where(_BOX[2], mesh.high, mesh.low)).tolist()
-    x, y, z = ((min(axis) + max(axis)) / 2 for axis in zip(*points, strict=True))
-    radius = max(math.dist(point, (x, y, z)) for point in points) * (1 + 1e-9)
+    points = tile.tiling.to_space(x, y, np.where(_BOX[2], mesh.high, mesh.low))
+    centre, radius = _bounding_sphere(points)
     if (ellipsoid := tile.tiling.ellipsoid) is None:
         horizon = 0.0, 0.0, 0.0
     elif tile.id.level == 0:
         horizon = 0.0, _FAR_OUT if tile.id.x else -_FAR_OUT, 0.0
     else:
-        a, b, c = ellipsoid.radii
-        horizon = _horizon_point([(p[0] / a, p[1] / b, p[2] / c) for p in points], (x / a, y / b, z / c))
-    return Header((x, y, z), mesh.low, mesh.high, (x, y, z), radius, horizon)
+        radii = np.array(ellipsoid.radii)
+        horizon = _horizon_point(points / radii, centre / radii)
+    return Header(centre, mesh.low, mesh.high, centre, radius, horizon)
 
 
-def _horizon_point(points: list[Point], centre: Point) -> Point:
-    """A point that is above the horizon whenever any of `points` is, all in ellipsoid radii."""
-    x, y, z = (each / math.hypot(*centre) for each in centre)
-    cosine = max(min(_cosine_to_horizon(point, (x, y, z)) for point in points), 1 / _FAR_OUT)
-    scale = (1 + 1e-14) / cosine
-    return x * scale, y * scale, z * scale
+def _bounding_sphere(points: Floats) -> tuple[Point, float]:
+    centre = (points.min(axis=0) + points.max(axis=0)) / 2
+    radius = math.sqrt(np.square(points - centre).sum(axis=1).max())
+    return tuple(centre.tolist()), radius * (1 + 1e-9)
 
 
-def _cosine_to_horizon(point: Point, axis: Point) -> float:
-    """Of a point's angle from an axis plus the dip of its horizon. A sunken point has no dip."""
-    (x, y, z), (i, j, k) = point, axis
-    square, along = x * x + y * y + z * z, x * i + y * j + z * k
-    aside, raised = math.hypot(x - along * i, y - along * j, z - along * k), max(square, 1)
-    return (along - aside * math.sqrt(raised - 1)) / math.sqrt(square * raised)
+@kernel
+def _horizon_point(points: Floats, centre: Floats) -> Point:
+    """A point that is above the horizon whenever any of `points` is, all in ellipsoid radii.
+
+    It lies toward the centre, by the largest of a point's angle from there plus the dip of its horizon.
+    A sunken point has no dip.
+    """
+    length = math.sqrt(centre[0] ** 2 + centre[1] ** 2 + centre[2] ** 2)
+    i, j, k = centre[0] / length, centre[1] / length, centre[2] / length
+    cosine = np.inf
+    for n in range(len(points)):
+        x, y, z = points[n, 0], points[n, 1], points[n, 2]
+        square, along = x * x + y * y + z * z, x * i + y * j + z * k
+        aside = math.sqrt((x - along * i) ** 2 + (y - along * j) ** 2 + (z - along * k) ** 2)
+        raised = max(square, 1)
+        cosine = min(cosine, (along - aside * math.sqrt(raised - 1)) / math.sqrt(square * raised))
+    scale = (1 + 1e-14) / max(cosine, 1 / _FAR_OUT)
+    return i * scale, j * scale, k * scale

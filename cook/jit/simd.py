@@ -22,6 +22,11 @@ def load_rows(table: Array, rows: Array, start: int) -> tuple[Array, ...]:
     return tuple(table[4 * load_lanes(rows, start) + column] for column in range(4))
 
 
+def load_run(table: Array, first: int) -> tuple[Array, ...]:
+    """Likewise, in the eight rows from `first`."""
+    return load_rows(table, first + np.arange(LANES), 0)
+
+
 def same_lanes(value: float) -> Array:
     return np.full(LANES, value)
 

@@ -79,20 +79,24 @@ def _shuffle(builder: Any, left: Any, right: Any, order: Iterable[int]) -> Any:
 
 def _emit_load_rows(builder: Any, table: Any, rows: Any, start: Any) -> Any:
     """A load for each row, and then a transpose. It is quicker than the processors' own gathers."""
-    loaded = []
-    for lane in range(LANES):
-        row = builder.load(builder.gep(rows, [builder.add(start, _WORD(lane))]))
-        address = builder.gep(table, [builder.mul(builder.sext(row, _WORD), _WORD(4))])
-        loaded.append(builder.load(builder.bitcast(address, _ROW.as_pointer()), align=1))
+    listed = (builder.load(builder.gep(rows, [builder.add(start, _WORD(lane))])) for lane in range(LANES))
+    return _emit_columns(builder, table, [builder.sext(row, _WORD) for row in listed])
+
+
+def _emit_load_run(builder: Any, table: Any, first: Any) -> Any:
+    return _emit_columns(builder, table, [builder.add(first, _WORD(lane)) for lane in range(LANES)])
+
+
+def _emit_columns(builder: Any, table: Any, rows: list[Any]) -> Any:
+    addresses = (builder.gep(table, [builder.mul(row, _WORD(4))]) for row in rows)
+    loaded = [builder.load(builder.bitcast(address, _ROW.as_pointer()), align=1) for address in addresses]
     a, b, c, d = (_shuffle(builder, loaded[k], loaded[k + 2], range(8)) for k in (0, 1, 4, 5))
-    halves = [
-        [_shuffle(builder, *pair, (k + n for k in (0, 8, 2, 10, 4, 12, 6, 14))) for pair in ((a, b), (c, d))]
-        for n in range(2)
-    ]
-    columns = [
-        _shuffle(builder, *halves[column % 2], (k + column // 2 * 2 for k in (0, 1, 4, 5, 8, 9, 12, 13)))
-        for column in range(4)
-    ]
+    columns = []
+    for column in range(4):
+        singles = [k + column % 2 for k in (0, 8, 2, 10, 4, 12, 6, 14)]
+        pairs = [k + column // 2 * 2 for k in (0, 1, 4, 5, 8, 9, 12, 13)]
+        first, second = _shuffle(builder, a, b, singles), _shuffle(builder, c, d, singles)
+        columns.append(_shuffle(builder, first, second, pairs))
     return cgutils.pack_array(builder, columns)
 
 
@@ -156,6 +160,7 @@ def _emit_arithmetic(instruction: str) -> Emitter:
 
 _define(simd.load_lanes, 2, lambda a: _Lanes(a.dtype), lambda b, *at: b.load(_address(b, *at), align=1))
 _define(simd.load_rows, 3, lambda a: numba.types.UniTuple(_Lanes(a.dtype), 4), _emit_load_rows)
+_define(simd.load_run, 2, lambda a: numba.types.UniTuple(_Lanes(a.dtype), 4), _emit_load_run)
 _define(simd.same_lanes, 1, lambda _value: _Lanes(numba.float64), _spread)
 _define(simd.store_lanes, 3, lambda _array: numba.none, _emit_store)
 _define(simd.fill_lanes, 3, lambda _array: numba.none, _emit_fill)

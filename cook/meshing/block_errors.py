@@ -9,22 +9,41 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cook.arrays import Bools, Floats, Ints
+from cook.arrays import Array, Bools, Floats, Ints
+from cook.jit import kernel
 from cook.meshing.control_points import NO_POINTS, ControlPoints
 from cook.meshing.fitting import Fitting, rms
 from cook.meshing.input import MeshInput
 from cook.meshing.misses import Misses
 from cook.surface.areas import meets
-from cook.surface.patch import Patch
 from cook.tiling import QUANT_MAX, Rect, TileId
 from cook.tin.mesh import NONE
 from cook.tin.mesher import Snapshot
 from cook.tin.samples import MARGIN
-from cook.tin.scan import ON_THE_BORDER, Grid
+from cook.tin.scan import ON_THE_BORDER, SampleGrid
 
 _NEAR_MISS = 0.85  # Of the bound. Samples further off are added too, or the next change could lose them.
 _CELLS_A_TRIANGLE = 16  # With fewer, testing a block's cells takes long and clears few.
 _BINS = 512  # Across the tile. A round takes one sample from each, so that its memory is bounded.
+_KEPT = 40 << 20  # Bytes of samples that stay in memory from one round to the next.
+
+
+class _Reading:
+    """The samples in part of a leaf of the quadtree, and the tightest bound there."""
+
+    def __init__(self, tile: MeshInput, rect: Rect, limit: float) -> None:
+        self.rect, self.limit, self.patch = rect, limit, tile.terrain.patch(rect)
+        self.is_taken = np.zeros(self.patch.size, bool)  # Whether a sample is a control point.
+        self.grids: list[tuple[SampleGrid, slice]] = []
+        self.surveys: list[tuple[Floats, Floats, Floats, slice]] = []
+        self.size = self.patch.size  # In bytes, roughly.
+        for x, y, heights, places in self.patch.grids():
+            u, v = tile.rect.to_uv(x, y)
+            self.size += heights.nbytes + 2 * (u.nbytes + v.nbytes)
+            if heights.ndim == 1:
+                self.surveys.append((u, v, heights, places))
+            else:
+                self.grids.append((SampleGrid.of(u, v, heights), places))
 
 
 class BlockErrors:
@@ -32,6 +51,7 @@ class BlockErrors:
         self._tile, self._fitting, self._quadtree = tile, fitting, tile.context.quadtree
         self._measured: Snapshot | None = None  # The mesh at the last measurement...
         self._missed = np.zeros(0, bool)  # ...and which of its triangles missed a sample.
+        self._kept: dict[TileId, _Reading] = {}
         self.error = 0.0  # No sample that holds is further from the mesh.
 
     @property
@@ -46,30 +66,32 @@ class BlockErrors:
         suspect = mesher.changed_since(self._measured)
         suspect[: self._missed.size] |= self._missed & (mesher.corners[: self._missed.size, 0] != NONE)
         self._measured, self._missed = mesher.snapshot(), np.zeros_like(suspect)
-        found = [self._scan(*part) for part in self._descend(self._tile.id, np.flatnonzero(suspect))]
-        near = ControlPoints.joined(found)
-        missed = self._fitting.errors(near) > near.max_error
-        return Misses("sample", near.where(missed), near.where(~missed)) if missed.any() else None
+        missed, near = [], []
+        for reading, triangles in self._descend(self._tile.id, np.flatnonzero(suspect)):
+            samples, is_missed = self._measure(reading, triangles)
+            missed.append(samples.where(is_missed))
+            near.append(samples.where(~is_missed))
+        points = ControlPoints.joined(missed)
+        return Misses("sample", points, ControlPoints.joined(near)) if points.u.size else None
 
-    def _descend(self, block: TileId, triangles: Ints) -> Iterator[tuple[Rect, Ints, float]]:
-        """The part of each leaf where `triangles` may miss a sample.
-
-        Yields its rectangle, the triangles that meet the leaf, and the tightest bound there.
-        """
+    def _descend(self, block: TileId, triangles: Ints) -> Iterator[tuple[_Reading, Ints]]:
+        """The part of each leaf where `triangles` may miss a sample, and those of them that meet the leaf."""
         tile, quadtree = self._tile, self._quadtree
-        x, y = quadtree.node_positions(block)
-        u, v = tile.rect.to_uv(x, y)
-        triangles = self._fitting.mesher.meeting(triangles, (u[0] - 1, v[0] - 1, u[-1] + 1, v[-1] + 1))
-        if not (triangles.size and quadtree.has_samples(block)):
-            return
         rect = tile.tiling.rect(block)
+        (west, east), (south, north) = tile.rect.to_uv(np.array(rect[::2]), np.array(rect[1::2]))
+        triangles = self._fitting.mesher.meeting(triangles, (west - 1, south - 1, east + 1, north + 1))
+        if not triangles.size:
+            return
+        if (reading := self._kept.get(block)) and reading.rect == rect:
+            yield reading, triangles
+            return
+        if not quadtree.has_samples(block):
+            return
         limit = min([self._fitting.bound, *(bound for area, bound in tile.zones if meets(area, rect))])
-        if not (failed := self._failed_cells(block, u, v, triangles, limit)).any():
+        if not (failed := self._failed_cells(block, triangles, limit)).any():
             return
         if quadtree.is_readable(block):
-            rows, columns = np.flatnonzero(failed.any(axis=1)), np.flatnonzero(failed.any(axis=0))
-            east, north = np.minimum((x[columns[-1] + 1], y[rows[-1] + 1]), tile.rect[2:])
-            yield Rect(x[columns[0]], y[rows[0]], east, north), triangles, limit
+            yield self._read(block, failed, limit), triangles
             return
         half = quadtree.cells // 2
         for quarter, child in enumerate(block.children):
@@ -77,11 +99,13 @@ class BlockErrors:
             if failed[row : row + half, column : column + half].any():
                 yield from self._descend(child, triangles)
 
-    def _failed_cells(self, block: TileId, u: Floats, v: Floats, triangles: Ints, limit: float) -> Bools:
-        """The cells of a block, between nodes at `u` and `v`, in which an error may exceed `limit`."""
+    def _failed_cells(self, block: TileId, triangles: Ints, limit: float) -> Bools:
+        """The cells of a block in which an error may exceed `limit`."""
         fitting, cells = self._fitting, self._quadtree.cells
-        if triangles.size * _CELLS_A_TRIANGLE > cells**2:
+        is_at_hand = any(child in self._kept for child in block.children)
+        if is_at_hand or triangles.size * _CELLS_A_TRIANGLE > cells**2:
             return np.ones((cells, cells), bool)
+        u, v = self._tile.rect.to_uv(*self._quadtree.node_positions(block))
         frame = u[0], v[0], (u[-1] - u[0]) / cells, (v[-1] - v[0]) / cells, fitting.low, fitting.step
         nodes, ranges, _ = self._quadtree.get(block)
         errors = fitting.mesher.bound_errors(triangles, nodes, ranges, np.array(frame))
@@ -90,53 +114,71 @@ class BlockErrors:
         self.error = max(self.error, min(errors.max(where=~failed, initial=-margin) + margin, limit))
         return failed
 
-    def _scan(self, rect: Rect, triangles: Ints, limit: float) -> ControlPoints:
-        """Some samples in `rect` that the `triangles` miss, or nearly."""
+    def _read(self, block: TileId, failed: Bools, limit: float) -> _Reading:
+        """The box round the `failed` cells of a leaf; or all of it, if that is not many more."""
+        whole, (x, y) = self._tile.tiling.rect(block), self._quadtree.node_positions(block)
+        rows, columns = np.flatnonzero(failed.any(axis=1)), np.flatnonzero(failed.any(axis=0))
+        rect = Rect(x[columns[0]], y[rows[0]], x[columns[-1] + 1], y[rows[-1] + 1]).clipped(whole)
+        room = _KEPT - sum(each.size for each in self._kept.values())
+        if room <= 0 or 4 * self._tile.terrain.cost(rect) < self._tile.terrain.cost(whole):
+            return _Reading(self._tile, rect, limit)
+        self._kept[block] = _Reading(self._tile, whole, limit)
+        return self._kept[block]
+
+    def _measure(self, reading: _Reading, triangles: Ints) -> tuple[ControlPoints, Bools]:
+        """Some samples that the `triangles` miss or nearly miss, and which of them they do miss."""
         tile, fitting = self._tile, self._fitting
-        patch, margin = tile.terrain.patch(rect), MARGIN * fitting.step
-        errors, worst = self._errors_in(patch, triangles)
-        near = max(_NEAR_MISS * limit - margin, 0)
-        self._missed |= worst > limit - margin
-        self.error = max(self.error, min(min(worst.max(), near) + margin, limit))
-        if worst.max() <= near:
-            return NO_POINTS
-        found = patch.samples(rect, errors > near, find_level=tile.keeps_level)
-        samples = tile.controls(found, rect).under(fitting.bound)
-        # Take the most that each error can be, or the exact error where the scan's rounding could decide.
-        errors = errors[found.place] + margin
-        doubtful = np.flatnonzero(np.abs(errors - margin - samples.max_error) <= margin)
-        errors[doubtful] = fitting.errors(samples.where(doubtful))
-        excess = errors / samples.max_error
-        self.error = max(self.error, errors.max(where=excess <= 1, initial=0))
-        return samples.where(_worst_in_bins(samples, excess))
+        margin = MARGIN * fitting.step
+        thresholds = _NEAR_MISS * reading.limit - margin, reading.limit - margin
+        grades, worst = self._grade(reading, triangles, thresholds)
+        self._missed |= worst > thresholds[1]
+        self.error = max(self.error, min(worst.max() + margin, fitting.bound))
+        if not (wanted := grades > reading.is_taken).any():
+            return NO_POINTS, np.zeros(0, bool)
+        found = reading.patch.samples(reading.rect, wanted, find_level=tile.keeps_level)
+        samples = tile.controls(found, reading.rect).under(fitting.bound)
+        excess = fitting.errors(samples) / samples.max_error
+        chosen = _worst_in_bins(
+            samples, np.where(excess > 1, excess, excess * ~reading.is_taken[found.place])
+        )
+        reading.is_taken[found.place[chosen]] = True
+        return samples.where(chosen), excess[chosen] > 1
 
-    def _errors_in(self, patch: Patch, triangles: Ints) -> tuple[Floats, Floats]:
-        """The errors under the `triangles`, good to `MARGIN` steps: at each place, and each one's worst.
+    def _grade(
+        self, reading: _Reading, triangles: Ints, thresholds: tuple[float, float]
+    ) -> tuple[Array, Floats]:
+        """How many `thresholds` the error exceeds at each place under the `triangles`, and each one's worst.
 
-        They include samples that do not count, and are 0 elsewhere.
+        The errors are good to `MARGIN` steps, and include those of samples that do not count.
         """
         fitting = self._fitting
-        errors, worst = np.zeros(patch.size), np.zeros(len(fitting.mesher.corners))
-        for x, y, heights, places in patch.grids():
-            u, v = self._tile.rect.to_uv(x, y)
-            if heights.ndim == 1:  # A survey's points. Any of the triangles may have the worst of them.
-                inside = (np.minimum(u, v) >= -ON_THE_BORDER) & (
-                    np.maximum(u, v) <= QUANT_MAX + ON_THE_BORDER
-                )
-                errors[places][inside] = np.abs(fitting.heights(u[inside], v[inside]) - heights[inside])
-                worst[triangles] = np.maximum(worst[triangles], errors[places].max(initial=0))
-                continue
-            u, v = np.atleast_2d(u, v)
-            grid = Grid(u, v, heights, errors[places].reshape(heights.shape))
-            fitting.mesher.scan_grid(triangles, grid, fitting.low, fitting.step, worst)
-        return errors, worst
+        grades, worst = np.zeros(reading.patch.size, np.uint8), np.zeros(self._missed.size)
+        for grid, places in reading.grids:
+            fitting.mesher.scan_grid(
+                triangles, grid, fitting.low, fitting.step, thresholds, grades[places], worst
+            )
+        for u, v, heights, places in reading.surveys:  # Any of the triangles may have the worst point.
+            inside = (np.minimum(u, v) >= -ON_THE_BORDER) & (np.maximum(u, v) <= QUANT_MAX + ON_THE_BORDER)
+            errors = np.nan_to_num(np.abs(fitting.heights(u[inside], v[inside]) - heights[inside]))
+            grades[places][inside] = np.searchsorted(thresholds, errors)
+            worst[triangles] = np.maximum(worst[triangles], errors.max(initial=0))
+        return grades, worst
 
 
 def _worst_in_bins(samples: ControlPoints, excess: Floats) -> Ints:
     """The index of the worst near miss in each bin, row by row."""
-    near = np.flatnonzero(excess > _NEAR_MISS)
-    column, row = ((each[near] * (_BINS / (QUANT_MAX + 1))).astype(np.int64) for each in samples[:2])
-    rank = np.ceil(2**18 / (1 + excess[near])).astype(np.int64) - (excess[near] > 1)  # A miss comes first.
-    # One sort by bin, then worst first. A key is 18 bits of bin, 18 of rank and 27 of index.
-    keys = np.sort((row * _BINS + column) << 45 | rank << 27 | near)
-    return keys[np.diff(keys >> 45, prepend=-1) > 0] & (1 << 27) - 1
+    if not excess.size:
+        return np.empty(0, np.int64)
+    column, row = ((each * (_BINS / (QUANT_MAX + 1))).astype(np.int64) for each in samples[:2])
+    column, row = column - column.min(), row - row.min()
+    worst = np.full((row.max() + 1, column.max() + 1), NONE)
+    _keep_worst(row, column, excess, worst)
+    return worst[worst != NONE]
+
+
+@kernel
+def _keep_worst(row: Ints, column: Ints, excess: Floats, worst: Ints) -> None:
+    for k in range(excess.size):
+        rival = worst[row[k], column[k]]
+        if excess[k] > (_NEAR_MISS if rival == NONE else excess[rival]):
+            worst[row[k], column[k]] = k

@@ -28,23 +28,24 @@ class ControlPoints(NamedTuple):
         max_error: Floats | float = np.inf,
         on_line: bool = False,
     ) -> "ControlPoints":
-        u, v, height, target, max_error = (
-            np.ascontiguousarray(each, float) for each in (u, v, height, target, max_error)
-        )
-        return ControlPoints(u, v, height, target, max_error, np.array([on_line]))
+        columns = [np.ascontiguousarray(each, float) for each in (u, v, height, target, max_error)]
+        return ControlPoints._make([*columns, np.array([on_line])])
 
     @staticmethod
     def joined(parts: "list[ControlPoints]") -> "ControlPoints":
-        whole = [[np.broadcast_to(column, part.u.shape) for column in part] for part in (NO_POINTS, *parts)]
+        if len(parts := [part for part in parts if part.u.size] or [NO_POINTS]) == 1:
+            return parts[0]
+        whole = [[column.repeat(part.u.size // column.size) for column in part] for part in parts]
         return ControlPoints._make(map(np.concatenate, zip(*whole, strict=True)))
 
     def where(self, keep: Array) -> "ControlPoints":
-        return ControlPoints(*(column[keep] if column.size == self.u.size else column for column in self))
+        count = self.u.size
+        return ControlPoints._make([column[keep] if column.size == count else column for column in self])
 
-    def under(self, bound: float) -> "ControlPoints":
+    def under(self, bound: Floats | float) -> "ControlPoints":
         """The points with their tolerances limited to `bound`. A target of 0 becomes `EXACT` of that."""
         limit = np.minimum(self.max_error, bound)
-        return self._replace(target=np.where(self.target > 0, limit, limit * EXACT), max_error=limit)
+        return ControlPoints(*self[:3], np.where(self.target > 0, limit, limit * EXACT), limit, self.on_line)
 
 
 NO_POINTS = ControlPoints.of(np.empty(0), np.empty(0), np.empty(0), 0.0)

@@ -44,21 +44,20 @@ def first_fit(
     if len(tile.survey_lines) > samples.u.size:
         # The lines bend only at samples, so a mesh that fits those closely needs few vertices between.
         fitting.seed(samples)
-        fitting.refine(_CORNERS_FIRST if effort.passes else 1.0)
+        fitting.mesher.refine(_CORNERS_FIRST if effort.passes else 1.0)
         fitting.set_points(samples, *others)
     else:
         fitting.seed(samples, *others)
     if effort.relocates and samples.u.size > 2 * tile.cells**2:
-        fitting.refine(effort.loose)
+        fitting.mesher.refine(effort.loose)
         effort = effort if samples.u.size < _DENSE * fitting.vertex_count else effort.without_relocation
     if effort.relocates and samples.u.size:
         _prevent_spikes(tile, fitting)
     fitting.simplify(effort)
     if effort.relocates:
         _decimate_without_spikes(tile, fitting, effort)
-    if effort.passes:
-        fitting.lower_rms(samples.u.size)
-    return fitting, SampleErrors(fitting, samples)
+    misses = fitting.lower_rms(samples.u.size) if effort.passes else None
+    return fitting, SampleErrors(fitting, samples, misses)
 
 
 def _start(
@@ -124,7 +123,7 @@ def _line_points(tile: MeshInput, bound: float) -> list[ControlPoints]:
 
 def _pinned_points(tile: MeshInput, initial: InitialTriangulation, fitting: Fitting) -> ControlPoints:
     """These keep the pinned vertices near the ground when their heights are optimised."""
-    if not (pinned := np.flatnonzero(initial.points[:, 3] == PINNED)).size:
+    if not (pinned := (initial.points[:, 3] == PINNED).nonzero()[0]).size:
         return NO_POINTS
     u, v = initial.points[pinned, 0], initial.points[pinned, 1]
     ground = tile.ground.at(u, v)

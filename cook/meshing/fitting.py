@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -15,12 +16,11 @@ from cook.tin.mesher import Mesher
 from cook.tin.samples import LEAST_TOLERANCE
 
 MAX_RMS = 0.499  # Of the bound.
-_ROOM = 1 << 14  # Control points that the mesh is given room for at first.
 _CROWDED, _PASSES_IF_CROWDED = 4, 3  # With so few samples a vertex, further passes gain little.
 
 # Seeding reads one sample in `_SUBSET`, spread by the golden ratio, and fits them to a multiple of the bound.
 _WORTH_SEEDING, _SAMPLES_A_SEED = 4096, 150
-_SUBSET, _GOLDEN, _SEED_TOLERANCE = 12, 0.618034, 1.5
+_SUBSET, _GOLDEN, _SEED_LOOSENESS = 12, 0.618034, 1.5
 
 
 class OutOfRange(Exception):
@@ -39,7 +39,7 @@ class Fitting:
         self.step = (self.high - self.low) / QUANT_MAX or bound / 256
         points = points.copy()
         points[:, 2] = np.rint((points[:, 2] - self.low) / self.step)
-        self.mesher = Mesher(points.astype(np.int64), segments, min(sum(map(len, heights)), _ROOM))
+        self.mesher = Mesher(points.astype(np.int64), segments, sum(map(len, heights)))
 
     @property
     def vertex_count(self) -> int:
@@ -47,23 +47,21 @@ class Fitting:
 
     def set_points(self, *points: ControlPoints) -> None:
         self.mesher.clear_samples()
-        self.mesher.add_samples([each for each in points if each.u.size], self.low, self.step)
+        self.mesher.add_samples(points, self.low, self.step)
 
     def seed(self, points: ControlPoints, *others: ControlPoints) -> None:
         """`set_points`. A subset of `points` places the first few vertices, since each rebins so many."""
         if (count := points.u.size) >= _WORTH_SEEDING:
-            steps = np.arange(count // _SUBSET)
-            subset = points.where(steps * _SUBSET + (steps * _GOLDEN % 1 * _SUBSET).astype(np.int64))
-            self.set_points(subset._replace(target=_SEED_TOLERANCE * np.maximum(subset.target, self.bound)))
-            self.mesher.insert(count // _SAMPLES_A_SEED)
+            subset = points.where(_scattered((count // _SUBSET).bit_length())[: count // _SUBSET])
+            self.set_points(subset._replace(target=np.maximum(subset.target, self.bound)))
+            self.mesher.insert(count // _SAMPLES_A_SEED, _SEED_LOOSENESS)
         self.set_points(points, *others)
 
     def add(self, *points: ControlPoints) -> None:
         """Add control points, and refine until the mesh fits them too."""
-        more = [each for each in points if each.u.size]
-        for each in more:
+        for each in points:
             self._check_range(each)
-        self.mesher.add_samples(more, self.low, self.step)
+        self.mesher.add_samples(points, self.low, self.step)
         self.mesher.refine()
 
     def _check_range(self, points: ControlPoints) -> None:
@@ -75,22 +73,12 @@ class Fitting:
                 np.array([self.low + 2 * beyond.min(initial=0), self.high + 2 * beyond.max(initial=0)])
             )
 
-    def refine(self, scale: float = 1.0) -> None:
-        """Add vertices until every control point is within `scale` times its tolerance."""
-        if scale == 1:
-            self.mesher.refine()
-            return
-        own = self.mesher.tolerances.copy()
-        self.mesher.tolerances[:] *= scale
-        self.mesher.refine()
-        self.mesher.tolerances[:] = own
-
     def simplify(self, effort: Effort) -> None:
         """Fit the points with as few vertices as `effort` can."""
         if effort.passes:
-            self.refine(effort.loose)
+            self.mesher.refine(effort.loose)
             self.mesher.relax()
-        self.refine()
+        self.mesher.refine()
         crowded = self.mesher.tolerances.size < _CROWDED * self.mesher.kinds.size
         self.decimate(effort.passes[:_PASSES_IF_CROWDED] if crowded else effort.passes)
 
@@ -100,26 +88,28 @@ class Fitting:
         if passes:
             self.mesher.polish()
 
-    def lower_rms(self, count: int) -> None:
+    def lower_rms(self, count: int) -> Floats:
         """Bring the RMS error of the first `count` points within half the bound, or as near as they allow.
 
         Decimation leaves many errors near the bound. Each round tightens the tolerance of a few of the worst
         points, spread over the tile. One that does not follow, as on the border, is not asked again.
+        Returns their `misses`.
         """
         asked = np.full(count, np.inf)
         for turn in itertools.count(1):
-            errors = self.misses()[:count]
-            if (surplus := (rms(errors) / (MAX_RMS * self.bound)) ** 2 - 1) <= 0:
-                return
-            errors = errors / self.step
+            misses = self.misses()[:count]
+            if (surplus := (rms(misses) / (MAX_RMS * self.bound)) ** 2 - 1) <= 0:
+                break
+            errors = misses / self.step
             errors[(errors <= LEAST_TOLERANCE) | (errors > asked)] = 0
             if not (worst := np.flatnonzero(errors > 0.8 * errors.max())).size:
-                return
+                break
             wanted = (0.3 * surplus + 0.002 * turn**2) * self.vertex_count
             chosen = worst[:: max(1, int(worst.size / wanted))]
             asked[chosen] = self.mesher.tolerances[chosen] = np.maximum(0.6 * errors[chosen], LEAST_TOLERANCE)
-            self.refine()
+            self.mesher.refine()
             self.mesher.polish()
+        return misses
 
     def misses(self) -> Floats:
         """How far each control point lies from the mesh, in metres, to within `MARGIN` steps."""
@@ -131,6 +121,13 @@ class Fitting:
 
     def heights(self, u: Floats, v: Floats) -> Floats:
         return self.low + self.mesher.interpolate(u, v) * self.step
+
+
+@cache
+def _scattered(bits: int) -> Ints:
+    """One index from each of 2 ** `bits` runs of `_SUBSET`."""
+    steps = np.arange(1 << bits)
+    return steps * _SUBSET + (steps * _GOLDEN % 1 * _SUBSET).astype(np.int64)
 
 
 def rms(errors: Floats) -> float:

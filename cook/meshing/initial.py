@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from cook.arrays import Floats, Ints
-from cook.lod.curvature import max_vertex_spacing
+from cook.lod.curvature import divisions, even_steps, max_vertex_spacing
+from cook.meshing.border import simplify_border
 from cook.meshing.control_points import ControlPoints
-from cook.meshing.edges import even_steps, simplify_edges
 from cook.meshing.input import MeshInput
+from cook.meshing.profile import side_of, to_uv
 from cook.surface.paint_borders import border_points
 from cook.tiling import QUANT_MAX
 from cook.tin.mesh import LOCKED, PINNED
+from cook.tin.polylines import STRIDE
 
 _CLEAR = 3  # Units.
 
@@ -32,7 +34,7 @@ class InitialTriangulation(NamedTuple):
             return self
         u, v = positions.T.astype(float)
         heights = np.full(u.size, tile.flat_height) if tile.is_flat else tile.ground.at(u, v).height
-        more = _of_kind(np.column_stack([u, v, heights]), kind)
+        more = _of_kind(u, v, heights, kind)
         return self._replace(points=np.vstack([self.points, more]))
 
     def with_lines(self, tile: MeshInput, segments: Ints) -> "InitialTriangulation":
@@ -46,19 +48,19 @@ class InitialTriangulation(NamedTuple):
 
 
 def initial_triangulation(tile: MeshInput) -> InitialTriangulation:
-    sides, profiles = simplify_edges(tile)
-    border = np.concatenate([rows[:, 1 - side % 2] + (side << 15) for side, rows in enumerate(sides)])
-    points = _of_kind(np.concatenate(sides), LOCKED)
-    initial = InitialTriangulation(points, np.empty((0, 2), np.int64), border.astype(np.int32), profiles)
+    places, heights, promise = simplify_border(tile)
+    points = _of_kind(*to_uv(places), heights, LOCKED)
+    border = (places - side_of(places) * (STRIDE - QUANT_MAX - 1)).astype(np.int32)
+    initial = InitialTriangulation(points, np.empty((0, 2), np.int64), border, promise)
     if len(segments := tile.job.lines.segments):
         initial = initial.with_lines(tile, segments[((segments >= 0) & (segments <= QUANT_MAX)).all(axis=1)])
     initial = initial.with_points(tile, _of_base(tile), LOCKED)
     return initial.with_points(tile, np.concatenate([_along_materials(tile), _against_sag(tile)]), PINNED)
 
 
-def _of_kind(vertices: Floats, kind: int) -> Floats:
-    points = np.empty((len(vertices), 4))
-    points[:, :3], points[:, 3] = vertices, kind
+def _of_kind(u: Floats, v: Floats, heights: Floats, kind: int) -> Floats:
+    points = np.empty((u.size, 4))
+    points[:, 0], points[:, 1], points[:, 2], points[:, 3] = u, v, heights, kind
     return points
 
 
@@ -80,7 +82,7 @@ def _along_materials(tile: MeshInput) -> Floats:
 
 def _against_sag(tile: MeshInput) -> Floats:
     """A grid of vertices that keeps triangles from sagging below the Earth's curve by more than the bound."""
-    steps = even_steps(max_vertex_spacing(tile.tiling, tile.id.level, tile.job.bound))[1:-1]
+    steps = even_steps(divisions(max_vertex_spacing(tile.tiling, tile.id.level, tile.job.bound)))[1:-1]
     if not (count := steps.size):
         return np.empty((0, 2))
     u = np.tile([steps, steps[::-1]], (count, 1))[:count]  # Rows alternate, for point location.

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from cook.arrays import Array, Bools, Floats
+from cook.arrays import Array, Bools, Floats, Ints
 from cook.geometry import clip_to_box
+from cook.jit import kernel
 from cook.lazy import lazy
 from cook.lines.crossings import find_crossings, split
 from cook.lod.context import BuildContext
@@ -32,6 +33,16 @@ class Lines(NamedTuple):
     constrained: bool  # Whether the mesh has constraints along them.
 
 
+class Edges(NamedTuple):
+    """The `EdgeSettings` of the four sides, as arrays."""
+
+    bound: Floats
+    finest: Bools
+    ground_bound: Floats
+    transition: Bools
+    joins_base: Bools
+
+
 class MeshInput(TileInput):
     def __init__(self, context: BuildContext, job: MeshJob) -> None:
         super().__init__(context, job.tile)
@@ -44,6 +55,15 @@ class MeshInput(TileInput):
         self.zones = [
             zone for zone in self.terrain.zones if self.is_finest and meets(zone.geometry, self.around)
         ]
+
+    @lazy
+    def edges(self) -> Edges:
+        return Edges._make(map(np.array, zip(*self.job.edges, strict=True)))
+
+    @lazy
+    def is_coarser_than_data(self) -> bool:
+        """False only if no source has more cells across the tile than its overview grid has."""
+        return 2 ** (int(self.terrain.lattice_depths.max()) - self.id.level) > self.cells
 
     @lazy
     def ground(self) -> TileGround:
@@ -138,27 +158,38 @@ class MeshInput(TileInput):
         return split(lines, crossings)
 
     @lazy
+    def has_lines_near(self) -> list[bool]:
+        """For each side: False only if no line that must hold comes within two units of it."""
+        groups = [rows for rows in (self.job.lines.traces, self.boundaries, self.survey_lines) if len(rows)]
+        if not groups:
+            return [False] * 4
+        u, v = np.concatenate(groups).reshape(-1, 2).T
+        gaps = u.min(), v.min(), QUANT_MAX - u.max(), QUANT_MAX - v.max()
+        return [gap <= 2 / min(self.fractions) for gap in gaps]
+
+    @lazy
     def samples(self) -> ControlPoints:
         """All its samples, if it has a `patch`. Their tolerances are yet to be put `under` a bound."""
-        share = ON_THE_BORDER / QUANT_MAX
-        return self.samples_in(self.rect.grown(share * self.rect.width, share * self.rect.height))
+        samples, near = self._samples_around, self.samples_near_border
+        if not near.u.size or _clearance(near.u, near.v).min() >= -ON_THE_BORDER:
+            return samples
+        return samples.where(_clearance(samples.u, samples.v) >= -ON_THE_BORDER)
+
+    @lazy
+    def samples_near_border(self) -> ControlPoints:
+        """Likewise, those within two units of the border, on either side."""
+        samples = self._samples_around
+        near = np.empty(samples.u.size, np.int64)
+        count = _find_near_border(samples.u, samples.v, 2 / min(self.fractions), near)
+        return samples.where(near[:count]) if count else NO_POINTS
+
+    @lazy
+    def _samples_around(self) -> ControlPoints:
+        return self.samples_in(self.around)
 
     def samples_in(self, rect: Rect) -> ControlPoints:
         patch = self.patch or self.terrain.patch(rect)
         return self.controls(patch.samples(rect, find_level=self.keeps_level), rect)
-
-    def samples_near_border(self) -> ControlPoints | None:
-        """Those within two units of the border, on either side; None if it has no `patch`."""
-        if not self.patch:
-            return None
-        halo, near = 2 / min(self.fractions), []
-        for x, y, _, _ in self.patch.grids():
-            u, v = self.rect.to_uv(x, y)
-            near.append((_near_ends(u, halo) | _near_ends(v, halo)).ravel())
-        if not any(map(np.count_nonzero, near)):
-            return NO_POINTS
-        found = self.patch.samples(self.around, np.concatenate(near), find_level=self.keeps_level)
-        return self.controls(found, self.around)
 
     def controls(self, found: Samples, rect: Rect) -> ControlPoints:
         """Samples from `rect`, with the tolerances of zones and level ground, if any."""
@@ -176,8 +207,19 @@ class MeshInput(TileInput):
 
 def is_inner(u: Array, v: Array) -> Bools:
     """Which points are at least a unit from the border, whose vertices are shared and cannot change."""
-    return (np.minimum(u, v) >= 1) & (np.maximum(u, v) <= QUANT_MAX - 1)
+    return _clearance(u, v) >= 1
 
 
-def _near_ends(at: Floats, halo: float) -> Bools:
-    return abs(abs(at - QUANT_MAX / 2) - QUANT_MAX / 2) <= halo
+def _clearance(u: Array, v: Array) -> Array:
+    """How far points are inside the border."""
+    return np.minimum(np.minimum(u, v), QUANT_MAX - np.maximum(u, v))
+
+
+@kernel
+def _find_near_border(u: Floats, v: Floats, reach: float, indices: Ints) -> int:
+    count = 0
+    for k in range(u.size):
+        if min(u[k], v[k]) <= reach or max(u[k], v[k]) >= QUANT_MAX - reach:
+            indices[count] = k
+            count += 1
+    return count

@@ -40,16 +40,18 @@ Measure = Callable[[], Misses | None]
 class SampleErrors:
     """The errors at samples that are the first control points of a `fitting`."""
 
-    def __init__(self, fitting: Fitting, samples: ControlPoints) -> None:
-        self._fitting, self._samples = fitting, samples
+    def __init__(self, fitting: Fitting, samples: ControlPoints, known: Floats | None) -> None:
+        """`known` is their `Fitting.misses`, if those have just been measured."""
+        self._fitting, self._samples, self._known = fitting, samples, known
         self.error = self.rms = 0.0  # At the last measurement.
 
     def misses(self) -> Misses | None:
         """The kernel's errors are good to `MARGIN` steps, so the largest are worked out again."""
         fitting, samples = self._fitting, self._samples
-        rough = fitting.misses()[: samples.u.size]
+        rough = fitting.misses()[: samples.u.size] if self._known is None else self._known
+        self._known = None
         doubtful = np.minimum(samples.max_error, rough.max(initial=0)) - 2 * MARGIN * fitting.step
-        worst = samples.where(np.flatnonzero(rough > doubtful))
+        worst = samples.where((rough > doubtful).nonzero()[0])
         errors = fitting.errors(worst)
         self.error = float(errors.max(initial=0))
         self.rms = min(rms(rough), self.error)
@@ -71,7 +73,9 @@ class GroundErrors:
 
     def profiles(self) -> Misses | None:
         u, v, height, _, limit, _ = self._profiles
-        least = STEPS_THAT_FIT * self._fitting.step / 2
+        if not u.size:
+            return None
+        least = np.full(u.size, STEPS_THAT_FIT * self._fitting.step / 2)
         return self._among("change of depth", u, v, height, np.maximum(limit, least))
 
     def nodes(self) -> Misses | None:
@@ -162,7 +166,7 @@ class GroundErrors:
         if not u.size:
             return None
         errors = np.abs((self._fitting.heights(u, v) if mesh is None else mesh) - ground)
-        if not (over := np.flatnonzero(errors > margin * bounds)).size:
+        if not (over := (errors > margin * bounds).nonzero()[0]).size:
             return None
         u, v, ground, bounds = u[over], v[over], ground[over], bounds[over]
         allowed = margin * bounds + self._tile.ground.relief(u, v)

@@ -9,16 +9,36 @@ distance. They depend on position alone, so both sides of a seam find the same o
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
-from cook.arrays import Array, Floats
+from cook.arrays import Array, Bools, Floats, Ints
+from cook.jit import inline, kernel
 from cook.lod.tile_input import TileInput
 from cook.surface.falloff import NODE_LEVELS, NODE_REACH
 from cook.surface.ground import FALLOFF, TileGround
+from cook.surface.nearest import STACK, SegmentTree, crossing, find_nearest, meridian, parallel
 from cook.tiling import QUANT_MAX
 
 _SPARSE_LEVELS = 5  # The lattices of a tile that has children, counted from its own level.
-_EAST, _NORTH = np.array([[0, 1, 0, 1], [0, 0, 1, 1]])
+_ROOM = 4096  # Cells that a walk is given room for at first.
+
+# A cell is the column and row of its south-west corner, and how many levels it is below the tile.
+_CORNERS = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0]])
 _SIDE_CORNERS = [0, 2], [0, 1], [1, 3], [2, 3]  # West, south, east and north, as indices of those.
+
+
+class _Walk(NamedTuple):
+    west: float
+    south: float
+    east: float
+    north: float
+    width: float  # This and the next three are fractions of an unclipped tile.
+    height: float
+    last_column: float
+    last_row: float
+    metres: float  # Of an unclipped tile's side.
+    level: int
+    levels: int  # Below that.
 
 
 class Nodes(NamedTuple):
@@ -34,9 +54,10 @@ class Nodes(NamedTuple):
 NO_NODES = Nodes(*np.empty((4, 0)))
 
 
-def fill_nodes(tile: TileInput, ground: TileGround, *, dense: bool, side: int | None = None) -> Nodes:
-    """The nodes of a tile, or of one `side`, that are on the falloff or finer than the source there."""
-    u, v, depth, pitches = _lattice_points(tile, NODE_LEVELS if dense else _SPARSE_LEVELS, side)
+def fill_nodes(tile: TileInput, ground: TileGround, *, dense: bool) -> Nodes:
+    """The nodes of a tile that are on the falloff or finer than the source there."""
+    points = _lattice_points(tile, NODE_LEVELS if dense else _SPARSE_LEVELS, None)
+    u, v, depth, pitches = points if tile.patch else points[:, ~_is_on_fine_data(tile, *points[:3])]
     if not u.size:
         return NO_NODES
     height, surface, slack = ground.at(u, v)
@@ -47,26 +68,75 @@ def fill_nodes(tile: TileInput, ground: TileGround, *, dense: bool, side: int | 
     return Nodes(u, v, height, slack).where(wanted)
 
 
-def _lattice_points(tile: TileInput, levels: int, side: int | None) -> tuple[Floats, ...]:
-    """Each point's u and v, the level of its lattice, and its distance to a boundary in pitches."""
-    boundary = tile.context.falloff.boundary
-    corners = slice(None) if side is None else _SIDE_CORNERS[side]
-    column, row = _EAST[corners], _NORTH[corners]
-    east, north = np.minimum((column.max(), row.max()), tile.fractions)
-    found = [np.empty((4, 0))]
-    for below in range(1, levels + 1):
-        depth, across = tile.id.level + below, 2**below
-        if not (column.size and boundary.depths and depth <= boundary.depths[-1]):
-            break
-        column, row = (2 * column[:, None] + _EAST).ravel(), (2 * row[:, None] + _NORTH).ravel()
-        inside = (column <= east * across) & (row <= north * across)
-        column, row = column[inside], row[inside]
-        u = column * (QUANT_MAX / across / tile.fractions[0])
-        v = row * (QUANT_MAX / across / tile.fractions[1])
-        pitch = tile.tiling.unit_metres(depth) * QUANT_MAX
-        pitches = boundary.nearest(*tile.rect.from_uv(u, v), depth, (NODE_REACH + 1) * pitch)[0] / pitch
-        is_new = (pitches < NODE_REACH) & ((column | row) & 1 == 1)
-        found.append(np.array([u, v, np.full(u.size, depth), pitches])[:, is_new])
-        may_lead_to_more = pitches < NODE_REACH / 2 + 1.5  # Its descendants lie within √2 pitches of it.
-        column, row = column[may_lead_to_more], row[may_lead_to_more]
-    return tuple(np.hstack(found))
+def _is_on_fine_data(tile: TileInput, u: Floats, v: Floats, depth: Floats) -> Bools:
+    """Some of the points that are no nodes, found without reading a sample."""
+    terrain, (x, y) = tile.terrain, tile.rect.from_uv(u, v)
+    on_data = shapely.intersects_xy(terrain.ground, x, y) & ~shapely.intersects_xy(terrain.slivers, x, y)
+    return on_data & (depth <= terrain.lattice_depths.min())
+
+
+def lattice_on_side(tile: TileInput, side: int) -> Floats:
+    """The u or v of all that could be a leaf's nodes on one of `SIDES`, whatever the ground is there."""
+    return _lattice_points(tile, NODE_LEVELS, side)[1 - side % 2]
+
+
+def _lattice_points(tile: TileInput, levels: int, side: int | None) -> Floats:
+    """Rows of each point's u and v, the level of its lattice, and its distance to a boundary in pitches."""
+    boundary, level = tile.context.falloff.boundary, tile.id.level
+    levels = min(levels, max(boundary.depths, default=0) - level)
+    roots = _CORNERS if side is None else _CORNERS[_SIDE_CORNERS[side]]
+    east, north = map(min, roots[-1, :2].tolist(), tile.fractions)
+    side_metres = tile.tiling.unit_metres(level) * QUANT_MAX
+    sizes = map(float, (*tile.rect, *tile.fractions, east, north, side_metres))
+    walk = _Walk._make([*sizes, level, levels])
+    room, stack = _ROOM, np.empty(STACK, np.int64)
+    while True:
+        cells, found = np.empty((room, 3), np.int64), np.empty((4, 4 * room))
+        cells[: len(roots)] = roots
+        if (count := _walk(boundary.tree, walk, cells, len(roots), stack, found)) >= 0:
+            return found[:, :count]
+        room *= 8
+
+
+@kernel
+def _walk(tree: SegmentTree, walk: _Walk, cells: Ints, queued: int, stack: Ints, found: Floats) -> int:
+    """Split the `queued` cells, breadth first. Counts the points that are `found`; −1 if there is no room."""
+    count = done = 0
+    while done < queued and cells[done, 2] < walk.levels:
+        below = cells[done, 2] + 1
+        across, depth = float(1 << below), walk.level + below
+        pitch = walk.metres / across
+        first_column, first_row = 2 * cells[done, 0], 2 * cells[done, 1]
+        per_column, per_row = QUANT_MAX / across / walk.width, QUANT_MAX / across / walk.height
+        meridians = (
+            meridian(tree, _from_units(first_column * per_column, walk.west, walk.east)),
+            meridian(tree, _from_units((first_column + 1) * per_column, walk.west, walk.east)),
+        )
+        parallels = (
+            parallel(tree, _from_units(first_row * per_row, walk.south, walk.north)),
+            parallel(tree, _from_units((first_row + 1) * per_row, walk.south, walk.north)),
+        )
+        for quarter in range(4):
+            column, row = first_column + (quarter & 1), first_row + (quarter >> 1)
+            if column > walk.last_column * across or row > walk.last_row * across:
+                continue
+            u, v = column * per_column, row * per_row
+            point = crossing(tree, meridians[quarter & 1], parallels[quarter >> 1])
+            pitches = find_nearest(tree, point, depth, (NODE_REACH + 1) * pitch, stack)[0] / pitch
+            if quarter and pitches < NODE_REACH:
+                found[0, count], found[1, count], found[2, count], found[3, count] = u, v, depth, pitches
+                count += 1
+            may_lead_to_more = pitches < NODE_REACH / 2 + 1.5  # Its descendants lie within √2 pitches of it.
+            if may_lead_to_more and below < walk.levels:
+                if queued == len(cells):
+                    return -1
+                cells[queued, 0], cells[queued, 1], cells[queued, 2] = column, row, below
+                queued += 1
+        done += 1
+    return count
+
+
+@inline
+def _from_units(at: float, start: float, end: float) -> float:
+    """As `Rect.from_uv` does."""
+    return start * (1 - at / QUANT_MAX) + end * (at / QUANT_MAX)

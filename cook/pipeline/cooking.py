@@ -25,9 +25,7 @@ FEW_BATCHES = 32  # With no more, they are prepared together, which keeps more w
 _MANY_TILES = 1000  # A build of more does not cache its flat tiles.
 JOB_COUNT = 2048  # The tiles of a large build are divided into about this many jobs...
 _LARGEST_JOB = 64  # ...of at most this many tiles.
-_USUAL_JOB = (
-    16  # Tiles. A smaller build's jobs have so many, until they shrink to let the workers end together.
-)
+_USUAL_JOB = 16  # Tiles, in a smaller build. The last jobs are smaller, so that the workers end together.
 _ENTERED_AT_ONCE = 256  # Tiles, in the ledger.
 
 

@@ -63,7 +63,7 @@ class Processes:
         self._start(items)
 
     def _start(self, items: int) -> list["_Worker"]:
-        """The workers that so many items are worth: fewer if the jobs, the memory or the system allow no more."""
+        """The workers that so many items are worth, as far as the jobs, the memory and the system allow."""
         wanted = items // _ITEMS_A_WORKER if items >= _WORTH_WORKERS else 0
         wanted = min(wanted, (self._jobs or _affordable(self._threads.jobs)) - 1)
         with suppress(OSError):

@@ -87,7 +87,8 @@ class _Stages:
 
     def fetch(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
         if (arrays := self._load(key)) is None:
-            if self._is_worth_keeping(key, arrays := compute()):
+            arrays = compute()
+            if self._is_worth_keeping(key, arrays):
                 self._context.store.put(key, arrays)
                 self.entries.add(key)
         return arrays

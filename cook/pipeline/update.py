@@ -88,7 +88,7 @@ class Update:
 
 
 def _likely_tiles(terrain: Terrain) -> int:
-    """About how many tiles a whole pyramid has, before it is planned; 0 if `tiles.max_level` cuts it short."""
+    """About how many tiles a whole pyramid has, before it is planned. 0 if `tiles.max_level` is set."""
     if terrain.asset.recipe.tiles.max_level is not None:
         return 0
     return terrain.cost(terrain.tiling.bounds) // terrain.tile_cells**2 * 4 // 3

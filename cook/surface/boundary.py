@@ -9,17 +9,15 @@ import numpy as np
 import shapely
 
 from cook.arrays import Array, Floats, Ints
-from cook.geometry import line_strings_of, nearest_turn, segments_of
-from cook.jit import kernel
+from cook.geometry import BoxIndex, boxes_of, line_strings_of, nearest_turn, segments_of
 from cook.sources.hashes import scramble
 from cook.surface.nearest import SegmentTree
 from cook.surface.terrain import Terrain
-from cook.surface.view import View, boxes_meeting
+from cook.surface.view import View
 from cook.tiling import Rect, Tiling
 
 _LONGEST = 0.02  # Degrees. A longer segment would sink noticeably below the ellipsoid.
 _BESIDE = 0.05  # Cells. The outline of a world grid is a boundary if it has no ground this far to one side.
-_RUN = 64  # Consecutive segments that share a box.
 
 # `Terrain.surface`, or a cache of it. The third argument is the size of the cells that the points follow.
 Surface = Callable[[Floats, Floats, float], tuple[Floats, Ints]]
@@ -86,25 +84,15 @@ class Boundary:
     def __init__(self, tiling: Tiling, segments: Floats) -> None:
         self.segments, self._tiling = segments, tiling
         self.depths: list[int] = np.unique(segments[:, 0, 3]).astype(int).tolist()
-        self._trees: dict[int, SegmentTree] = {}
-        starts, ends = segments[:, 0, :2], segments[:, 1, :2]
-        self._boxes = np.hstack([np.minimum(starts, ends), np.maximum(starts, ends)])
-        firsts = np.arange(0, len(segments), _RUN)
-        low, high = (
-            np.minimum.reduceat(self._boxes[:, :2], firsts),
-            np.maximum.reduceat(self._boxes[:, 2:], firsts),
-        )
-        self._run_boxes = np.hstack([low, high])
+        self._boxes = BoxIndex(boxes_of(segments[:, 0], segments[:, 1]))
+
+    @cached_property
+    def tree(self) -> SegmentTree:
+        return SegmentTree.of(self.segments, self._tiling.ellipsoid)
 
     def nearest(self, x: Floats, y: Floats, depth: int = 0, reach: float = math.inf) -> tuple[Floats, Floats]:
-        """`SegmentTree.nearest` among the segments of at least that `depth`."""
-        if (least := next((each for each in self.depths if each >= depth), None)) is None:
-            return np.full(x.size, np.inf), np.zeros(x.size)
-        if least not in self._trees:
-            x0, y0, heights, _ = self.segments[self.segments[:, 0, 3] >= least].reshape(-1, 4).T.copy()
-            ends = np.column_stack([self.in_space(x0, y0), heights])
-            self._trees[least] = SegmentTree.of(ends.reshape(-1, 2, 4))
-        return self._trees[least].nearest(self.in_space(x, y), reach)
+        """Distances and heights: see `find_nearest`."""
+        return self.tree.nearest(x, y, depth, reach)
 
     def lines(self, rect: Rect) -> Floats:
         """The segments whose bounds meet `rect`, as sorted rows of x0, y0, x1, y1 on its side of 180°."""
@@ -144,29 +132,13 @@ class Boundary:
         east, north = self._tiling.metres(self.segments[:, 0, 1])
         return np.abs(heights) / np.maximum(np.hypot(x * east, y * north), 1e-3)
 
-    def in_space(self, x: Floats, y: Floats) -> Floats:
-        """`Tiling.to_space` at height 0, which is too slow for millions of points."""
-        if (ellipsoid := self._tiling.ellipsoid) is None:
-            return np.column_stack([x, y, np.zeros(x.size)])
-        points = np.empty((x.size, 3))
-        _onto_ellipsoid(np.ascontiguousarray(x), np.ascontiguousarray(y), *ellipsoid, points)
-        return points
-
     def _near(self, rect: Rect) -> list[tuple[Ints, float]]:
         """The segments whose bounds meet `rect` once it is moved by a turn of the globe, with each turn."""
         found = []
         for turn in (-360.0, 0.0, 360.0) if self._tiling.is_globe else (0.0,):
             moved = Rect(rect.west + turn, rect.south, rect.east + turn, rect.north)
-            if turn and (moved.west > 181 or moved.east < -181):
-                continue
-            runs = np.array(boxes_meeting(self._run_boxes, moved), np.int64)
-            near = (runs[:, None] * _RUN + np.arange(_RUN)).ravel()
-            near = near[near < len(self.segments)]
-            west, south, east, north = self._boxes[near].T
-            meets = (
-                (west <= moved.east) & (east >= moved.west) & (south <= rect.north) & (north >= rect.south)
-            )
-            found.append((near[meets], turn))
+            if not turn or (moved.west <= 181 and moved.east >= -181):
+                found.append((self._boxes.meeting(moved), turn))
         return found
 
     @cached_property
@@ -177,17 +149,3 @@ class Boundary:
         for column in (words[:, 0, 0], words[:, 0, 1], words[:, 1, 0], words[:, 1, 1], words[:, 0, 3]):
             shapes = scramble(shapes ^ column)
         return shapes, scramble(scramble(shapes ^ words[:, 0, 2]) ^ words[:, 1, 2])
-
-
-@kernel
-def _onto_ellipsoid(x: Floats, y: Floats, equatorial: float, polar: float, points: Floats) -> None:
-    cosine = sine = out = up = 0.0
-    for k in range(x.size):  # Points mostly come in rows or columns, and sines are slow.
-        if k == 0 or x[k] != x[k - 1]:
-            longitude = math.radians(x[k] - 360 * np.floor(x[k] / 360 + 0.5))  # 180° is −180°, exactly.
-            cosine, sine = math.cos(longitude), math.sin(longitude)
-        if k == 0 or y[k] != y[k - 1]:
-            out, up = equatorial * math.cos(math.radians(y[k])), polar * math.sin(math.radians(y[k]))
-            scale = 1 / math.sqrt(out * out + up * up)
-            out, up = equatorial * out * scale, polar * up * scale
-        points[k, 0], points[k, 1], points[k, 2] = out * cosine, out * sine, up

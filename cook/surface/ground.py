@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from cook.arrays import Floats, Ints, runs
+from cook.jit import kernel
 from cook.lazy import lazy
 from cook.surface.bilinear import OVERHANG
 from cook.surface.falloff import Falloff, FalloffPoints
@@ -14,8 +15,8 @@ from cook.tiling import QUANT_MAX, TileId
 FALLOFF, BED = -1, -2  # Surfaces that are no source's.
 SNAP = 1.5  # Units by which rounding to whole u and v may move a line.
 
-_AROUND = np.mgrid[-1:2, -1:2].reshape(2, -1, 1)
-_DENSE = 4  # Units. Between samples closer than this, `_AROUND` can miss a peak.
+_PROBES = 13  # Of the relief at a point.
+_DENSE = 4  # Units. Between samples closer than this, the probes can miss a peak.
 
 
 class Surroundings(Protocol):
@@ -57,7 +58,7 @@ class TileGround:
         heights, surface = self._data.surface(x, y)
         slack, near_data = np.zeros(x.size), np.ones(x.size, bool)
         kept = self._terrain.clipped(heights, x, y) if self._has_falloff else heights
-        if (outside := np.flatnonzero(np.isnan(kept))).size:
+        if (outside := np.isnan(kept).nonzero()[0]).size:
             falloff = self._world.falloff.at(x[outside], y[outside], self._level)
             if self._has_falloff:
                 near_data[outside] = falloff.distance <= self._snap
@@ -90,9 +91,8 @@ class TileGround:
 
         No vertex can be placed more exactly, so this is the one allowance on a bound between samples.
         """
-        (west, east), (south, north) = (np.floor(u), np.ceil(u)), (np.floor(v), np.ceil(v))
-        all_u = np.vstack([u + _AROUND[0], west, east, west, east])
-        all_v = np.vstack([v + _AROUND[1], south, south, north, north])
+        all_u, all_v = np.empty((2, _PROBES, u.size))
+        _place_probes(np.ascontiguousarray(u), np.ascontiguousarray(v), all_u, all_v)
         around = self.at(all_u.ravel(), all_v.ravel()).height.reshape(-1, u.size)
         low, high = around.min(axis=0), around.max(axis=0)
         if self.has_beds or self._has_dense_samples:
@@ -102,8 +102,11 @@ class TileGround:
     @lazy
     def _has_dense_samples(self) -> bool:
         width, height = self._unit
-        near = self._terrain.parts(self.rect.grown(2 * width, 2 * height))
-        return any(view.cell[0] < _DENSE * width or view.cell[1] < _DENSE * height for view, _ in near)
+        around = self.rect.grown(2 * width, 2 * height)
+        return any(
+            (view.cell[0] < _DENSE * width or view.cell[1] < _DENSE * height) and view.parts(around)
+            for _, view in self._terrain.views.near(around)
+        )
 
     def _widen_to_samples(self, x: Floats, y: Floats, low: Floats, high: Floats) -> None:
         """Widen each point's range to the samples near it, which a bed or the probes may hide.
@@ -122,3 +125,14 @@ class TileGround:
                 near = np.abs(samples.y[sample] - y[point]) <= height
                 np.minimum.at(low, point[near], samples.height[sample[near]])
                 np.maximum.at(high, point[near], samples.height[sample[near]])
+
+
+@kernel
+def _place_probes(u: Floats, v: Floats, all_u: Floats, all_v: Floats) -> None:
+    """Round each point: nine a unit apart, and the four nearest whole positions."""
+    for k in range(u.size):
+        for probe in range(9):
+            all_u[probe, k], all_v[probe, k] = u[k] + (probe // 3 - 1), v[k] + (probe % 3 - 1)
+        for corner in range(4):
+            all_u[9 + corner, k] = np.ceil(u[k]) if corner & 1 else np.floor(u[k])
+            all_v[9 + corner, k] = np.ceil(v[k]) if corner >> 1 else np.floor(v[k])

@@ -8,7 +8,7 @@ its place alone, to the last bit, whatever else is asked and whatever the cache 
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from cook.jit import inline, kernel
 Map = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 _PAGE_CELLS = (512, 64)  # Where no polynomial fits a page, a smaller one is tried, and then the map itself.
-_SLOTS = 256  # The pages that one call has at hand.
+_SLOTS = 256  # The pages that are at hand.
 
 # A page spans -1..1. It is fitted near Chebyshev's points, and checked at those and between them.
 _STOPS = np.array([-16, -14, -11, -6, 0, 6, 11, 14, 16]) / 16
@@ -34,6 +34,7 @@ class Paged:
     cell: float
     slack: float
     limit: float = math.inf  # A page whose middle has a greater |y| is not tried.
+    _at_hand: dict[float, tuple[Floats, Floats]] = field(default_factory=dict, compare=False)  # By page size.
 
     def __call__(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         u, v = self._map(x, y, _PAGE_CELLS)
@@ -53,12 +54,19 @@ class Paged:
     def _map_pages(self, places: Floats, size: float) -> bool:
         """Map `places` where they are. False if some are on pages that have no polynomial, and so are NaN."""
         (xs, ys), done = places, 0
-        held, polynomials = np.full((_SLOTS, 2), np.nan), np.empty((_SLOTS, 2, _TERMS, _TERMS))
+        slots = self._at_hand.pop(size, None)  # No other thread has these now.
+        held, polynomials = slots or _empty_slots()
         while True:
             done, slot = _evaluate(xs, ys, done, 1 / size, self.limit, held, polynomials)
             if done == xs.size:
+                self._at_hand[size] = held, polynomials
                 return not np.isnan(xs).any()
             polynomials[slot] = _fit(self.exact, self.slack, size, *held[slot].tolist())
+
+
+def _empty_slots() -> tuple[Floats, Floats]:
+    """Each slot's page, as a column and a row, and its coefficients."""
+    return np.full((_SLOTS, 2), np.nan), np.empty((_SLOTS, 2, _TERMS, _TERMS))
 
 
 @functools.lru_cache(8192)

@@ -26,7 +26,7 @@ class Patch:
         """`views` are the sources, the winner first, and `kept` is what holes and clipping leave, if any."""
         self._kept = kept
         self._sheets = [
-            (SurveySheet if view.survey else GridSheet)(source, view, part)
+            (SurveySheet if view.survey else GridSheet)(source, view, part, rect)
             for source, view in views.near(rect)
             for part in view.parts(rect)
         ]

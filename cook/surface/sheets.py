@@ -14,6 +14,7 @@ from cook.surface.view import Part, View
 from cook.tiling import Rect
 
 _ON_THE_LINE = 1e-7  # In cells: a sample this near a border is on it, and belongs to both sides.
+_NEAR = 1024  # Cells. All the points in so small a square are cheap to project.
 _LEVEL_HALO = 2  # Ground is level at a sample if all within this many cells have its height.
 
 
@@ -34,8 +35,10 @@ class Samples(NamedTuple):
 class GridSheet:
     """A window of a grid. The ground is bilinear between its samples."""
 
-    def __init__(self, source: int, view: View, part: Part) -> None:
+    def __init__(self, source: int, view: View, part: Part, rect: Rect | None = None) -> None:
+        """It will be asked about points in `rect`, which may be far larger than the `part`."""
         self.source, self.view, self.part, self.grid = source, view, part, view.read(part.window)
+        self._is_far_larger = rect and max(rect.width / view.cell[0], rect.height / view.cell[1]) > _NEAR
 
     @lazy
     def points(self) -> tuple[Floats, Floats, Floats]:
@@ -43,7 +46,7 @@ class GridSheet:
         return *self.view.positions(self.part), self.grid
 
     def at(self, x: Floats, y: Floats) -> Floats:
-        return self._bilinear(self.grid, *self.view.index_in(self.part, x, y))
+        return self._bilinear(self.grid, *self._index(x, y))
 
     def samples(self, rect: Rect, chosen: Bools | None, find_level: bool) -> Samples:
         """Their places count from its own first. `chosen` may have a flag for each."""
@@ -58,6 +61,11 @@ class GridSheet:
             indices = indices[inside]
         level = self._are_level(indices) if find_level else np.zeros(x.size, bool)
         return Samples(x, y, heights, level, np.full(x.size, self.source, np.int32), indices)
+
+    def _index(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        if self._is_far_larger:
+            return self.view.index_in(self.part, x, y)
+        return self.view.index(x, y, self.part.turn)
 
     def _are_level(self, places: Ints) -> Bools:
         return self._is_level.take(places)
@@ -82,8 +90,8 @@ class SurveySheet(GridSheet):
     There the grid's own samples count too, since the ground may bend between the points.
     """
 
-    def __init__(self, source: int, view: View, part: Part) -> None:
-        super().__init__(source, view, part)
+    def __init__(self, source: int, view: View, part: Part, rect: Rect | None = None) -> None:
+        super().__init__(source, view, part, rect)
         assert isinstance(view.grid, EditedGrid) and isinstance(view.grid.source, SurveyGrid)
         self._edited, self._unedited, self._survey = view.grid, view.grid.source, view.grid.source.survey
         self._surveyed = self._survey.read(part.window)
@@ -97,7 +105,7 @@ class SurveySheet(GridSheet):
         return *self.view.position(column, row, self.part.turn), self._carried(column, row, heights)
 
     def at(self, x: Floats, y: Floats) -> Floats:
-        column, row = np.broadcast_arrays(*self.view.index_in(self.part, x, y))
+        column, row = np.broadcast_arrays(*self._index(x, y))
         top, bottom, left, right = self.part.window
         inside = (column >= left) & (column <= right - 1) & (row >= top) & (row <= bottom - 1)
         column, row, heights = column[inside], row[inside], np.full(inside.shape, np.nan)

@@ -58,8 +58,8 @@ class Terrain(PlacedAsset):
 
     def surface(self, x: Floats, y: Floats) -> tuple[Floats, Ints]:
         """`Patch.surface` of any finite points, however far apart, given as flat arrays."""
-        heights, source = np.empty(x.size), np.empty(x.size, np.int64)
-        for rect, chosen in self.clusters(x, y):
+        heights, source = np.full(x.size, np.nan), np.full(x.size, -1)
+        for rect, chosen in self.clusters(x, y, np.flatnonzero(self.views.outer_box.holds(x, y))):
             heights[chosen], source[chosen] = self.patch(rect).surface(x[chosen], y[chosen])
         return heights, source
 

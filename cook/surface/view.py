@@ -54,7 +54,9 @@ class View:
         self.own_turn = (
             own_turn(projection, grid.transform, grid.extent) if is_globe or self._reprojected else 0.0
         )
+        self._wraps = is_globe and self._reprojected  # Whether PROJ's longitudes may need a turn.
         self.box = self._find_box()
+        self._wraps &= max(-self.box.west, self.box.east) > _NEAR_ANTIMERIDIAN
         self._parts: Recent[list[Part]] = Recent(_PARTS_KEPT)
 
     def position(self, column: Floats, row: Floats, turn: float = 0.0) -> tuple[Floats, Floats]:
@@ -69,7 +71,7 @@ class View:
 
     def index(self, x: Floats, y: Floats, turn: float = 0.0) -> tuple[Floats, Floats]:
         """The fractional column and row of points in the frame, which are `turn` from the view's."""
-        if self.is_globe and self._reprojected and not self._degrees:
+        if self._wraps and not self._degrees:
             x = _one_turn(x)  # Every turn has the same image, so let it have the same rounding.
         elif turn:
             x = x + turn
@@ -201,7 +203,7 @@ class View:
         self, forward: Map, column: Floats, row: Floats, turn: float = 0.0
     ) -> tuple[Floats, Floats]:
         x, y = forward(*self.grid.transform.position(column, row))
-        if self.is_globe and self._reprojected:
+        if self._wraps:
             return nearest_turn(x, self._middle[0] - turn), y
         return x - turn if turn else x, y
 
@@ -288,6 +290,10 @@ class Views(list[View]):
         for transform in transforms:
             found[self._by_transform.get(transform, [])] = True
         return found
+
+    @cached_property
+    def outer_box(self) -> Rect:
+        return Rect(*self._boxes[:, :2].min(axis=0), *self._boxes[:, 2:].max(axis=0))
 
     @cached_property
     def spacings(self) -> Floats:

@@ -125,6 +125,7 @@ def _write_fan(m: Tin, p: int, sides: int) -> None:
 def _measure_samples(m: Tin, p: int, count: int) -> None:
     """For each sample in `scratch`, find the wedge that owns it, and its error less its tolerance."""
     fan, pu, pv, pz = m.fan, float(m.u[p]), float(m.v[p]), m.z[p]
+    looseness = m.looseness[0]
     for i in range(count):
         s = m.scratch[i]
         u, v = m.sample[4 * s + U] - pu, m.sample[4 * s + V] - pv
@@ -134,7 +135,7 @@ def _measure_samples(m: Tin, p: int, count: int) -> None:
             found = _wedges_holding(m, k, u, v)
         k += lowest_bit(found)
         error = m.sample[4 * s + HEIGHT] - pz - fan[SLOPE_U + k] * u - fan[SLOPE_V + k] * v
-        m.owner[i], m.error[i] = k, abs(error) - m.sample[4 * s + TOLERANCE]
+        m.owner[i], m.error[i] = k, abs(error) - looseness * m.sample[4 * s + TOLERANCE]
 
 
 @inline

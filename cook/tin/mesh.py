@@ -73,6 +73,7 @@ class Tin(NamedTuple):
     limit: Array  # The maximum error: the fallback where quantisation cannot meet the tolerance.
     attempts: Array  # How often a vertex has failed to satisfy it.
 
+    looseness: Array  # One number, by which insertion multiplies the tolerances.
     ground: Array  # Optional: z on a square grid over the tile, south row first. NaN where there is none.
 
     # Lists.

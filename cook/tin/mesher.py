@@ -1,7 +1,6 @@
 """The Python interface to the kernels: it allocates their arrays, and grows them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,22 +12,22 @@ from cook.tin.cells import bound_errors
 from cook.tin.constraints import triangulate
 from cook.tin.decimate import DecimationPass, decimate
 from cook.tin.heights import STAR_ROW, polish
-from cook.tin.mesh import NONE, QUANT_MAX, Tin
+from cook.tin.mesh import NONE, Tin
 from cook.tin.order import Ordering, label_regions, write_out
 from cook.tin.refine import refine
 from cook.tin.relocate import relax
 from cook.tin.rollback import MAX_MOVES, MAX_SAVED, find_changes
-from cook.tin.samples import RESOLUTION, TOLERANCE, bin_from, load, measure
-from cook.tin.scan import Grid, frames, keep_meeting, scan_grid
+from cook.tin.samples import TOLERANCE, bin_from, load, measure
+from cook.tin.scan import SampleGrid, keep_meeting, scan_grid
 from cook.tin.section import cut_at_edges, interpolate
 from cook.tin.topology import JOURNAL_ROW
 
 _SPARE = 2048  # Vertices and samples. The room for vertices triples whenever it runs out.
+_LIKELY = 8192  # Vertices. Few tiles need more.
 
 # The arrays that must survive growth. The others are scratch, or empty between two insertions.
 _STATE = "n", "u", "v", "z", "kind", "spoke", "origin", "twin", "fixed", "first", "size"
 _SAMPLE_STATE = "sample", "limit", "on_line", "slots"
-_BY_SCRATCH_SAMPLE = "scratch_u", "scratch_v", "weight", "error", "allowed"
 
 SampleColumns = tuple[Floats, Floats, Floats, Floats, Floats, Bools]  # See `load`.
 Snapshot = tuple[Array, Floats]  # Each half-edge's origin, and each vertex's z.
@@ -41,9 +40,9 @@ class Mesher:
         """Start from rows of u, v, z and kind, and pairs of them that must be joined by edges.
 
         The points include the corners and all that will lie on the border. Segments may not cross.
-        There is room at first for a vertex to every other of the `samples` that are expected.
+        There is room at first for so many `samples`.
         """
-        self._mesh = _allocate(len(points) + _SPARE + samples // 2, 0)
+        self._mesh = _allocate(len(points) + _SPARE + min(samples // 2, _LIKELY), samples + _SPARE)
         points, segments = (np.ascontiguousarray(a, np.int64) for a in (points, segments))
         if not triangulate(self._mesh, points, np.empty(len(points), np.int64), segments):
             raise ValueError("two segments cross")
@@ -57,7 +56,8 @@ class Mesher:
         if (count := known + sum(batch[0].size for batch in batches)) >= self._mesh.on_line.size:
             self._grow_samples(count + known + _SPARE)
         for batch in batches:
-            load(self._mesh, *batch, low, step)
+            if batch[0].size:
+                load(self._mesh, *batch, low, step)
         bin_from(self._mesh, known)
 
     def set_ground(self, z: Floats, limit: float) -> None:
@@ -75,19 +75,19 @@ class Mesher:
         """A writable view of the samples' tolerances, in height steps."""
         return self._mesh.sample[TOLERANCE : 4 * self._mesh.n[layout.SAMPLES] : 4]
 
-    def refine(self) -> None:
-        """Add vertices until every sample is within its tolerance, or as near as quantisation allows."""
+    def refine(self, looseness: float = 1.0) -> None:
+        """Add vertices until every sample is within so many tolerances, or as near as quantisation allows."""
         self._mesh.attempts[:] = 0
-        while not refine(self._mesh):
+        while not refine(self._mesh, looseness):
             self._grow()
 
-    def insert(self, count: int) -> None:
+    def insert(self, count: int, looseness: float = 1.0) -> None:
         """`refine`, but stop after about `count` vertices."""
         counters = self._mesh.n
         capacity = counters[layout.MAX_VERTICES]
         counters[layout.MAX_VERTICES] = min(counters[layout.VERTICES] + count, capacity)
         self._mesh.attempts[:] = 0
-        refine(self._mesh)
+        refine(self._mesh, looseness)
         counters[layout.MAX_VERTICES] = capacity
 
     def decimate(self, effort: DecimationPass, bound: float) -> None:
@@ -131,13 +131,15 @@ class Mesher:
         bound_errors(self._mesh, triangles, nodes, ranges, frame, errors)
         return errors
 
-    def scan_grid(self, triangles: Ints, grid: Grid, low: float, step: float, worst: Floats) -> None:
+    def scan_grid(
+        self, triangles: Ints, grid: SampleGrid, low: float, step: float,
+        thresholds: tuple[float, float], grades: Array, worst: Floats,
+    ) -> None:  # fmt: skip
         """Measure some triangles at the samples of a grid: see scan.py."""
-        u, v = (np.rint(each.clip(0, QUANT_MAX) / RESOLUTION) * RESOLUTION for each in grid[:2])
-        for frame, box in frames(grid.u, grid.v, *map(range, grid.heights.shape)):
-            scan_grid(
-                self._mesh, self.meeting(triangles, box), frame, grid._replace(u=u, v=v), low, step, worst
-            )
+        grades = grades.reshape(grid.heights.shape)
+        for frame, box in grid.frames:
+            near = self.meeting(triangles, box)
+            scan_grid(self._mesh, near, frame, grid[:3], low, step, thresholds, grades, worst)
 
     def snapshot(self) -> Snapshot:
         """The mesh as it is, for `changed_since`."""
@@ -198,42 +200,54 @@ class Mesher:
         self._mesh = larger
 
 
-def _empty(count: int, kind: Any = np.int32) -> Array:
-    return np.empty(count, kind)
-
-
 def _allocate(vertices: int, samples: int) -> Tin:
-    triangles = 2 * vertices
+    triangles, for_samples = 2 * vertices, _for_samples(samples, vertices)
     counters = np.zeros(layout.COUNTERS, np.int64)
-    counters[layout.MAX_VERTICES], counters[layout.SAVED] = vertices, NONE
+    counters[layout.MAX_VERTICES], counters[layout.MAX_SLOTS] = vertices, for_samples["slots"].size
+    counters[layout.SAVED] = NONE
     return Tin(
         n=counters,
-        **{name: _empty(vertices) for name in ("u", "v", "kind", "spoke")},
-        z=_empty(vertices, float),
-        **{name: _empty(4 * triangles) for name in ("origin", "twin", "pending")},
-        **{name: np.zeros(4 * triangles, np.int8) for name in ("fixed", "is_pending")},
-        **{name: _empty(triangles) for name in ("first", "size", "touched", "unchecked")},
+        u=np.empty(vertices, np.int32),
+        v=np.empty(vertices, np.int32),
+        z=np.empty(vertices),
+        kind=np.empty(vertices, np.int32),
+        spoke=np.empty(vertices, np.int32),
+        origin=np.empty(4 * triangles, np.int32),
+        twin=np.empty(4 * triangles, np.int32),
+        fixed=np.zeros(4 * triangles, np.int8),
+        is_pending=np.zeros(4 * triangles, np.int8),
+        first=np.empty(triangles, np.int32),
+        size=np.empty(triangles, np.int32),
         is_touched=np.zeros(triangles, np.int8),
-        links=_empty(layout.LINKS * (layout.BUCKETS + triangles)),
-        journal=_empty(JOURNAL_ROW * (triangles + MAX_SAVED)),
+        links=np.empty(layout.LINKS * (layout.BUCKETS + triangles), np.int32),
+        looseness=np.array([1.0]),
         ground=np.empty(0),
-        moves=_empty(4 * MAX_MOVES),
+        touched=np.empty(triangles, np.int32),
+        pending=np.empty(4 * triangles, np.int32),
+        journal=np.empty(JOURNAL_ROW * (triangles + MAX_SAVED), np.int32),
+        moves=np.empty(4 * MAX_MOVES, np.int32),
+        unchecked=np.empty(triangles, np.int32),
         cavity=np.zeros(TABLES, np.int64),
         fan=np.zeros(TABLES),
-        star=_empty(STAR_ROW * vertices, float),
-        **_for_samples(samples, vertices),
+        star=np.empty(STAR_ROW * vertices),
+        **for_samples,
     )
 
 
 def _for_samples(samples: int, vertices: int) -> dict[str, Array]:
+    lanes = samples + LANES
     return {
-        "sample": _empty(4 * samples, float),
-        "limit": _empty(samples, float),
-        "on_line": _empty(samples, np.int8),
-        "attempts": _empty(samples, np.int8),
-        "slots": _empty(7 * samples + 1 + 2 * LANES),
-        "scratch": _empty(max(2 * samples + LANES, 6 * vertices)),
-        "owner": _empty(samples + LANES),
-        "unbinned": _empty(samples // LANES + 1, np.int64),
-        **{name: _empty(samples + LANES, float) for name in _BY_SCRATCH_SAMPLE},
+        "sample": np.empty(4 * lanes),
+        "limit": np.empty(samples),
+        "on_line": np.empty(samples, np.int8),
+        "attempts": np.empty(samples, np.int8),
+        "slots": np.empty(7 * samples + 1 + 2 * LANES, np.int32),
+        "scratch": np.empty(max(2 * samples + LANES, 6 * vertices), np.int32),
+        "owner": np.empty(lanes, np.int32),
+        "unbinned": np.empty(samples // LANES + 1, np.int64),
+        "scratch_u": np.empty(lanes),
+        "scratch_v": np.empty(lanes),
+        "weight": np.empty(lanes),
+        "error": np.empty(lanes),
+        "allowed": np.empty(lanes),
     }

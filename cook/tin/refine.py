@@ -33,13 +33,15 @@ _MAX_ATTEMPTS = 12
 
 
 @kernel
-def refine(mesh: Tin) -> bool:
+def refine(mesh: Tin, looseness: float) -> bool:
     """Insert vertices until all samples fit, as far as quantisation allows. False if the arrays are full."""
     m = raw(mesh)
+    m.looseness[0] = looseness
     queue_all(m)
     while True:
         t, s = peek(m)
         if t == NONE or m.n[VERTICES] + 4 > m.n[MAX_VERTICES]:
+            m.looseness[0] = 1.0
             return t == NONE
         if not has_room(m, 1):
             compact(m)

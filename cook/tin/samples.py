@@ -20,8 +20,10 @@ from cook.jit.simd import (
     fill_lanes,
     greater,
     greatest_lane,
+    lesser,
     load_lanes,
     load_rows,
+    load_run,
     lowest_bit,
     same_lanes,
     store_lanes,
@@ -103,11 +105,11 @@ def end_slots(m: Tin, end: int) -> None:
 @inline
 def worst(m: Tin, t: int) -> tuple[int, float]:
     """The sample of `t` that most exceeds its tolerance, and by how much; NONE if all fit."""
-    facet = plane(m, t)
+    facet, looseness = plane(m, t), m.looseness[0]
     found, most = NONE, 0.0
     for slot in range(m.first[t], m.first[t] + m.size[t]):
         s = m.slots[slot]
-        excess = abs(residual(m, s, facet)) - m.sample[4 * s + TOLERANCE]
+        excess = abs(residual(m, s, facet)) - looseness * m.sample[4 * s + TOLERANCE]
         found = s if excess > most else found
         most = max(most, excess)
     return found, most
@@ -154,17 +156,14 @@ def rebin(m: Tin) -> int:
 @inline
 def _fill_bin(m: Tin, t: int, total: int) -> None:
     """Give `t` a new slice with those of the `total` scratch samples that are unbinned and lie in it."""
-    au, av, bu, bv, cu, cv, area = triangle_of(m, t)
+    triangle = triangle_of(m, t)
     m.first[t] = end = m.n[SLOTS]
     word = start = 0
     while start < total:
         mine = lane = 0
         while lane < min(total - start, _WORD):
-            u, v = load_lanes(m.scratch_u, start + lane) - au, load_lanes(m.scratch_v, start + lane) - av
-            of_b, of_c = u * cv - v * cu, v * bu - u * bv
-            mine |= (
-                at_least(of_b, 0.0) & at_least(of_c, 0.0) & at_least((of_b + of_c) * -1.0, -area)
-            ) << lane
+            u, v = load_lanes(m.scratch_u, start + lane), load_lanes(m.scratch_v, start + lane)
+            mine |= _lanes_in(triangle, u, v) << lane
             lane += LANES
         mine &= m.unbinned[word]
         m.unbinned[word] ^= mine
@@ -242,6 +241,15 @@ def contains(triangle: Triangle, u: float, v: float) -> bool:
     return min(of_b, of_c, area - (of_b + of_c)) >= 0
 
 
+@inline
+def _lanes_in(triangle: Triangle, u: Floats, v: Floats) -> int:
+    """A bit for each of eight points that it `contains`."""
+    au, av, bu, bv, cu, cv, area = triangle
+    u, v = u - au, v - av
+    of_b, of_c = u * cv - v * cu, v * bu - u * bv
+    return at_least(lesser(lesser(of_b, of_c), same_lanes(area) - (of_b + of_c)), 0.0)
+
+
 @kernel
 def bin_from(mesh: Tin, first: int) -> None:
     """Bin the samples from index `first` on. A triangle that gains any gets a new slice at the end."""
@@ -279,9 +287,11 @@ def _find_runs(m: Tin, s: int) -> int:
         is_new_row = u < previous - _ROW_BREAK
         t = locate(m, row_start if is_new_row else t, u, v)
         triangle, row_start = triangle_of(m, t), t if is_new_row else row_start
-        s += 1
-        while s < m.n[SAMPLES] and contains(triangle, m.sample[4 * s + U], m.sample[4 * s + V]):
-            s += 1
+        s, length = s + 1, LANES
+        while length == LANES:
+            us, vs, _, _ = load_run(m.sample, s)
+            length = lowest_bit(~(_lanes_in(triangle, us, vs) & first_lanes(m.n[SAMPLES] - s)))
+            s += length
         m.scratch[2 * runs], m.scratch[2 * runs + 1], previous = t, s, m.sample[4 * s - 4 + U]
         m.unchecked[t] = m.unchecked[t] * m.is_touched[t] + s - start
         if not m.is_touched[t]:

@@ -12,8 +12,8 @@ import numpy as np
 
 from cook.arrays import Array, Floats, Ints
 from cook.jit import inline, kernel, raw
-from cook.tin.mesh import Tin
-from cook.tin.samples import contains, plane, triangle_of
+from cook.tin.mesh import QUANT_MAX, Tin
+from cook.tin.samples import RESOLUTION, contains, plane, triangle_of
 
 ON_THE_BORDER = 1e-4  # Units. A sample this near a border belongs to both tiles.
 
@@ -28,16 +28,23 @@ Point = tuple[float, float]  # A column and a row.
 Side = tuple[float, float, float]  # The least and greatest column on row 0, and their change per row.
 
 
-class Grid(NamedTuple):
-    """Samples in rows and columns. `u` and `v` broadcast to the shape of the others."""
+class SampleGrid(NamedTuple):
+    """Samples in rows and columns, ready to scan."""
 
-    u: Floats
+    u: Floats  # This and `v` are in fixed point, and broadcast to the shape of `heights`.
     v: Floats
     heights: Floats
-    errors: Floats
+    frames: list[tuple[Floats, tuple[float, ...]]]
+
+    @classmethod
+    def of(cls, u: Floats, v: Floats, heights: Floats) -> "SampleGrid":
+        u, v = np.atleast_2d(u, v)
+        frames = list(_frames(u, v, *map(range, heights.shape)))
+        u, v = (np.rint(each.clip(0, QUANT_MAX) / RESOLUTION) * RESOLUTION for each in (u, v))
+        return cls(u, v, heights, frames)
 
 
-def frames(u: Floats, v: Floats, rows: range, columns: range) -> Iterator[tuple[Floats, tuple[float, ...]]]:
+def _frames(u: Floats, v: Floats, rows: range, columns: range) -> Iterator[tuple[Floats, tuple[float, ...]]]:
     """The `frame`s that scan a window of a grid, each with the least u and v in it and the greatest."""
     down, across = slice(rows.start, rows.stop), slice(columns.start, columns.stop)
     own_u = u[down if len(u) > 1 else slice(1), across]
@@ -50,11 +57,11 @@ def frames(u: Floats, v: Floats, rows: range, columns: range) -> Iterator[tuple[
         high = np.fmax.reduce(own_u, None) + 1, np.fmax.reduce(own_v, None) + 1
         yield np.array([*affine, stray, rows[0], rows[-1], columns[0], columns[-1]]), (*low, *high)
     elif len(rows) > len(columns):
-        yield from frames(u, v, rows[: len(rows) // 2], columns)
-        yield from frames(u, v, rows[len(rows) // 2 :], columns)
+        yield from _frames(u, v, rows[: len(rows) // 2], columns)
+        yield from _frames(u, v, rows[len(rows) // 2 :], columns)
     else:
-        yield from frames(u, v, rows, columns[: len(columns) // 2])
-        yield from frames(u, v, rows, columns[len(columns) // 2 :])
+        yield from _frames(u, v, rows, columns[: len(columns) // 2])
+        yield from _frames(u, v, rows, columns[len(columns) // 2 :])
 
 
 def _fit_affine(u: Floats, v: Floats, rows: range, columns: range) -> tuple[Floats, float]:
@@ -76,13 +83,14 @@ def _fit_affine(u: Floats, v: Floats, rows: range, columns: range) -> tuple[Floa
 
 @kernel
 def scan_grid(
-    mesh: Tin, triangles: Ints, frame: Array, grid: Grid, low: float, step: float, worst: Floats
-) -> None:
-    """Write the grid's errors under the `triangles`, in metres, and raise each one's `worst`.
+    mesh: Tin, triangles: Ints, frame: Array, grid: tuple[Floats, Floats, Floats], low: float, step: float,
+    thresholds: tuple[float, float], grades: Array, worst: Floats,
+) -> None:  # fmt: skip
+    """Raise each triangle's `worst` error, and grade its samples by how many `thresholds` theirs exceed.
 
-    Its u and v must be in fixed point.
+    Errors are in metres.
     """
-    u, v, heights, errors = grid
+    u, v, heights = grid
     m = raw(mesh)
     u_by_row, v_by_column = np.uint64(len(u) > 1), np.uint64(v.shape[1] > 1)
     for t in triangles:
@@ -99,7 +107,8 @@ def scan_grid(
                 pu, pv = u[i * u_by_row, j], v[i, j * v_by_column]
                 if contains(triangle, pu, pv):
                     error = abs(low + (z0 + du * (pu - u0) + dv * (pv - v0)) * step - heights[i, j])
-                    errors[i, j], most = error, error if error > most else most
+                    grades[i, j] = (error > thresholds[0]) + (error > thresholds[1])
+                    most = error if error > most else most
         worst[t] = most
 
 

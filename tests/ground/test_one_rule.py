@@ -18,7 +18,7 @@ UTM = "EPSG:32632"
 
 
 def test_a_miss_that_sixteen_bits_could_hold_is_an_error_and_not_a_doubled_bound(tmp_path, monkeypatch):
-    monkeypatch.setattr("cook.tin.mesher.Mesher.refine", lambda _: None)
+    monkeypatch.setattr("cook.tin.mesher.Mesher.refine", lambda *_: None)
     error = (
         build(write_asset(tmp_path / "a.terrain", heights("hills", 17, 17)), tmp_path / "out").assets[0].error
     )

@@ -72,7 +72,7 @@ def test_the_same_bytes_as_threads_even_if_a_worker_dies(tmp_path, cluster):
     assert contents(tmp_path / "here") == contents(tmp_path / "there")
 
     def kill_midway(task, done, total):
-        if "cooking" in task and done == total // 4:
+        if "cooking" in task and done >= total // 4:
             workers[0].kill()
 
     cook(recipe, tmp_path / "wounded", effort="fast", scheduler=address, progress=kill_midway)

@@ -9,9 +9,9 @@ from formats import quantized_mesh
 from tests.pipeline.support import ROOT, cook, findings, heights, write_dem
 
 TRIANGLES = {  # Over all levels, at fast, balanced and best.
-    "Island": (7284, 5790, 5284),
-    "Quarry": (10664, 7665, 5675),
-    "Valley": (28728, 21719, 17801),
+    "Island": (7292, 5720, 5132),
+    "Quarry": (10600, 7542, 5230),
+    "Valley": (28549, 21242, 17492),
 }
 
 

@@ -114,7 +114,7 @@ def test_the_shortcut_for_level_tiles_changes_no_byte(tmp_path, monkeypatch, til
 
 
 def test_a_coarse_tiles_border_that_is_cached_in_pieces_follows_an_edit(tmp_path, monkeypatch):
-    for module in ("cook.lod.quadtree", "cook.meshing.edges"):
+    for module in ("cook.lod.quadtree", "cook.meshing.edge"):
         monkeypatch.setattr(f"{module}.PIECE", 3000)
     pieces = Terrain.pieces
     monkeypatch.setattr(Terrain, "pieces", lambda terrain, rect, most=3000: pieces(terrain, rect, most))

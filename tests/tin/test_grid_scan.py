@@ -7,7 +7,7 @@ from cook.meshing.control_points import ControlPoints
 from cook.meshing.fitting import Fitting
 from cook.tiling import QUANT_MAX, Rect
 from cook.tin.mesh import LOCKED
-from cook.tin.scan import Grid
+from cook.tin.scan import SampleGrid
 
 TILE = Rect(0.0, 0.0, 1.0, 1.0)
 COLUMN, ROW = np.linspace(0, 1, 97), np.linspace(0, 1, 65)[:, None]
@@ -35,15 +35,19 @@ def test_every_sample_in_the_tile_is_measured(layout):
     u, v = random.integers(1, 32, (2, 300)) * 1024.0  # Many share a row or a column.
     fitting.add(ControlPoints.of(u, v, 50 + 50 * np.sin(u / 900) * np.cos(v / 700), 1.0))
     heights = random.uniform(200, 300, np.broadcast(x, y).shape)
-    grid = Grid(*np.atleast_2d(*TILE.to_uv(x, y)), heights, np.zeros(heights.shape))
-    worst = np.zeros(len(fitting.mesher.corners))
+    grid = SampleGrid.of(*TILE.to_uv(x, y), heights)
+    grades, worst = np.zeros(heights.size, np.uint8), np.zeros(len(fitting.mesher.corners))
+    thresholds = 0.0, 200.0
 
-    fitting.mesher.scan_grid(np.arange(worst.size), grid, fitting.low, fitting.step, worst)
+    fitting.mesher.scan_grid(
+        np.arange(worst.size), grid, fitting.low, fitting.step, thresholds, grades, worst
+    )
 
-    errors = grid.errors.ravel()
     u, v = (each.ravel() for each in np.broadcast_arrays(*TILE.to_uv(x, y)))
     inside = (np.minimum(u, v) >= 0) & (np.maximum(u, v) <= QUANT_MAX)
     expected = fitting.errors(ControlPoints.of(u[inside], v[inside], heights.ravel()[inside], 0.0))
     assert inside.sum() > 90 and fitting.vertex_count > 200
-    np.testing.assert_allclose(errors[inside], expected, atol=1e-4)
-    assert worst.max() == pytest.approx(errors.max())
+    assert set(grades[inside]) == {1, 2}
+    assert (grades[inside] == 1 + (expected > 200)).all()
+    assert worst.max() >= expected.max() - 1e-4
+    assert not inside.all() or worst.max() == pytest.approx(expected.max(), abs=1e-4)

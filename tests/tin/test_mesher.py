@@ -6,7 +6,7 @@ import pytest
 from cook.meshing.effort import EFFORTS
 from cook.tin.mesh import FREE, LOCKED, NONE, QUANT_MAX
 from cook.tin.mesher import Mesher
-from cook.tin.profile import simplify_profile
+from cook.tin.polylines import simplify_polylines
 
 CORNERS = [(u, v, 9000, LOCKED) for u in (0, QUANT_MAX) for v in (0, QUANT_MAX)]
 NO_SEGMENTS = np.empty((0, 2), int)
@@ -100,10 +100,10 @@ def test_a_section_lists_every_bend_of_the_mesh():
 def test_a_profile_stays_within_tolerance(give):
     random = np.random.default_rng(0)
     along, height = np.sort(random.uniform(0, QUANT_MAX, 300)), np.cumsum(random.normal(0, 1, 300))
-    stops = np.array([0, 12_345, QUANT_MAX])
+    stops = np.array([0.0, 12_345, QUANT_MAX])
     tolerance = np.full(300, 1.5)
     fixed = stops, np.interp(stops, along, height)
-    places, heights = simplify_profile(along, height, tolerance, *fixed, give * tolerance, 4000)
+    places, heights = simplify_polylines(along, height, tolerance, give * tolerance, *fixed, np.array([4e3]))
     assert np.abs(np.interp(along, places, heights) - height).max() <= 1.5 + 1e-9
     assert set(stops) <= set(places)
     assert np.diff(places).max() <= 4000
@@ -113,8 +113,8 @@ def test_a_profile_stays_within_tolerance(give):
 def test_a_profile_leaves_the_ground_only_where_that_saves_a_vertex():
     along = np.linspace(0, QUANT_MAX, 200)
     height, tolerance = 50 * np.sin(along / 20_000), np.full(200, 5.0)
-    fixed = np.array([0, QUANT_MAX]), height[[0, -1]]
-    places, heights = simplify_profile(along, height, tolerance, *fixed, tolerance, 1000)
+    fixed = np.array([0.0, QUANT_MAX]), height[[0, -1]]
+    places, heights = simplify_polylines(along, height, tolerance, tolerance, *fixed, np.array([1e3]))
     assert heights == pytest.approx(np.interp(places, along, height), abs=0.01)
 
 
