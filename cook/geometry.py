@@ -77,12 +77,12 @@ def clip_to_box(segments: Floats, box: Sequence[float]) -> Floats:
     return np.concatenate([starts, ends], axis=1).clip(2 * [*box[:2]], 2 * [*box[2:]])
 
 
-def nearest_turn(x: Any, middle: Any = 0.0, period: float = 360.0) -> Any:
-    """The same meridians within half a `period` of `middle`. One that stays loses no bit."""
-    if np.all(abs(x - middle) < period / 2):
+def nearest_turn(x: Any, middle: Any = 0.0, period: float = 360.0, less: float = 0.0) -> Any:
+    """The same meridians within half a `period` of `middle`, `less` turns. One that stays loses no bit."""
+    if not less and np.all(abs(x - middle) < period / 2):
         return x
     with np.errstate(invalid="ignore"):  # A point that a CRS cannot map is infinite.
-        return x - period * np.round((x - middle) / period)
+        return x - (period * np.round((x - middle) / period) + less)
 
 
 def segments_of(lines: Any) -> tuple[Floats, Ints]:

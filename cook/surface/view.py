@@ -204,7 +204,7 @@ class View:
     ) -> tuple[Floats, Floats]:
         x, y = forward(*self.grid.transform.position(column, row))
         if self._wraps:
-            return nearest_turn(x, self._middle[0] - turn), y
+            return nearest_turn(x, self._middle[0], less=turn), y
         return x - turn if turn else x, y
 
     def _index(self, inverse: Map, x: Floats, y: Floats) -> tuple[Floats, Floats]:
