@@ -12,6 +12,7 @@ import pytest
 
 from cook import build
 from cook.editing.schema import Recipe
+from tests.system import WINDOWS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -44,6 +45,8 @@ def test_the_examples_run(page, demo, tmp_path, monkeypatch):
             Path(saved[1]).parent.mkdir(parents=True, exist_ok=True)
             Path(saved[1]).write_text(text, "utf-8")
         if kind == "sh":
+            if WINDOWS:
+                pytest.skip("the rest of the page is for a POSIX shell, which Windows lacks")
             result = subprocess.run(["sh", "-e", "-c", text], capture_output=True, text=True)
             assert result.returncode == 0, f"{text}\n{result.stdout}{result.stderr}"
         elif kind == "python":

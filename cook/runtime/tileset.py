@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import unquote
 
 from cook.errors import InputError, reading
-from cook.files import MANIFEST, UNFINISHED
+from cook.files import INDEXES, MANIFEST, UNFINISHED
 from cook.runtime.availability import Availability
 from cook.tiling import Globe, Local, Rect, TileId, Tiling
 from cook.tiling.globe import assumed_error
@@ -238,7 +238,7 @@ def find_tilesets(folder: str | os.PathLike[str]) -> list[Path]:
     """The tileset that `folder` is, or those below it at any depth, finished or not. Sorted."""
     found = []
     for here, folders, files in os.walk(folder):
-        if {*MESH_INDEXES, "tiles.json", UNFINISHED} & set(files):
+        if {*INDEXES, UNFINISHED} & set(files):
             found.append(Path(here))
             folders.clear()
         folders[:] = [name for name in folders if not name.startswith(".")]

@@ -135,9 +135,9 @@ def test_paint_along_water_covers_rivers_and_lakes_and_no_road(tmp_path):
 
 
 def test_messages_call_a_step_by_its_name(tmp_path):
-    steps = [step("raise", name="north\nhill"), step("flat", name=3)]
+    steps = [step("raise", name="north \nhill"), step("flat", name=3)]
     message = refusal(write_asset(tmp_path, FLAT, steps=steps))
-    assert 'step 1 (raise "north\\nhill"): `amount` is missing' in message
+    assert 'step 1 (raise "north \\nhill"): `amount` is missing' in message
     assert "step 2 (flat): name: expected text in quotes" in message
 
 
