@@ -1,7 +1,9 @@
 """Every GDAL call goes through here: local formats only, no network, a small cache, and our errors."""
 
 import functools
+import gzip
 import os
+import re
 import threading
 import uuid
 import warnings
@@ -10,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from cook.errors import InputError
+from cook.files import Signature, signature
 from cook.sources.cache import Recent
 from cook.sources.damage import NOT_A_RASTER, advise_vectors
 
@@ -46,8 +49,11 @@ _OPTIONS = {
 # Looking up a GeoTIFF's CRS is four fifths of the cost of opening it.
 _NO_GEOREFERENCE = {"GDAL_GEOREF_SOURCES": "NONE", "GTIFF_REPORT_COMPD_CS": "NO"}
 _CACHE_BYTES = 24 << 20
+_ANY_GRID = b"ncols 2\nnrows 2\nxllcorner 0\nyllcorner 0\ncellsize 1\n0 0\n0 0\n"
+_PACKED = re.compile(r"^/vsigzip/(.+)|^(?:/vsi(?:tar|zip)/\{)+(.+?)\}/", re.DOTALL)  # The file on disk.
 
 _OPEN: Recent[tuple[Any, threading.Lock]] = Recent(48)
+_PACKED_SIGNATURES: dict[str, Signature | None] = {}
 
 
 class UnknownFormat(InputError):
@@ -123,6 +129,7 @@ def dataset(
         options |= _NO_GEOREFERENCE
     try:
         with _SETTINGS, KEEP_OPEN, rasterio.Env(rasterio.session.DummySession(), **options):
+            _forget_old_content(address)
             if key is None:
                 _OPEN.clear()  # While a file is open, the netCDF library goes on reading its old content.
                 with _open(address, name, in_vrt) as opened:
@@ -157,13 +164,28 @@ def parse_prj(text: str) -> tuple[str | None, float]:
     """
     from rasterio.io import MemoryFile
 
-    grid, folder = b"ncols 2\nnrows 2\nxllcorner 0\nyllcorner 0\ncellsize 1\n0 0\n0 0\n", uuid.uuid4().hex
+    folder = uuid.uuid4().hex
     with (
-        MemoryFile(grid, folder, "a.asc") as file,
+        MemoryFile(_ANY_GRID, folder, "a.asc") as file,
         MemoryFile(text.encode() or b" ", folder, "a.prj"),
         dataset(file.name, ".prj") as opened,
     ):
         return (opened.crs.to_wkt(version="WKT2_2019"), opened.transform.a) if opened.crs else (None, 1.0)
+
+
+def _forget_old_content(address: str) -> None:
+    """GDAL keeps its index of the last gzip file that it read, even if that changes. So read another."""
+    from rasterio.io import MemoryFile
+
+    if not (packed := _PACKED.search(address)):
+        return
+    path = packed[1] or packed[2]
+    now = signature(path)
+    if _PACKED_SIGNATURES.setdefault(path, now) != now:
+        _OPEN.clear()
+        with MemoryFile(gzip.compress(_ANY_GRID), ext=".gz") as other:
+            _open(f"/vsigzip/{other.name}", other.name).close()
+        _PACKED_SIGNATURES[path] = now
 
 
 def _open(address: str, name: str, in_vrt: bool = False) -> Any:

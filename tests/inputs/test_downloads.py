@@ -1,5 +1,6 @@
 """Downloads and game tools' exports, as they come."""
 
+import gzip
 import re
 import tarfile
 import zipfile
@@ -162,6 +163,19 @@ def test_archives_of_dems_and_of_archives(name, tmp_path):
     np.testing.assert_array_equal(read(archive / "*e.zip/data/e.asc").heights, GROUND + 1)
     assert cook.inspect(folder)["heights"] == [GROUND.min(), GROUND.max() + 1]
     assert "cannot be unpacked" in refusal(write(archive, archive.read_bytes()[:700]))
+
+
+@pytest.mark.parametrize("name", ["a.tif.gz", "a.tgz", "a.zip"])
+def test_an_archive_that_is_packed_again_is_read_anew(name, tmp_path):
+    archive = tmp_path / name
+    for side in (300, 500, 400):
+        heights = np.random.default_rng(side).integers(100, 200, (side, side))
+        dem = save(tmp_path / "t.tif", heights)
+        if name == "a.tif.gz":
+            archive.write_bytes(gzip.compress(dem.read_bytes()))
+        else:
+            (zipped if name == "a.zip" else tarred)(archive, dem)
+        np.testing.assert_array_equal(read(archive).heights, heights)
 
 
 @pytest.mark.parametrize("mask", [np.full((6, 8), 3, np.uint8), np.eye(6, 8)])
