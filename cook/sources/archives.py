@@ -14,6 +14,7 @@ from typing import IO, NamedTuple, cast
 
 from cook.errors import InputError, reading
 from cook.files import signature
+from formats.tar_index import TarIndex, name_of
 
 ARCHIVE = r"\.(?:zip|tar|tar\.gz|tgz)"  # The pattern of an archive's suffix.
 
@@ -59,18 +60,36 @@ class Member(NamedTuple):
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """Its bytes, unpacked. Whatever goes wrong as they are read or parsed becomes an `InputError`."""
-        with _unpacking(self.name), ExitStack() as stack:
-            opener = gzip.open if self._gzipped and not self.names else open
-            file, archive = cast(IO[bytes], stack.enter_context(opener(self.path, "rb"))), self.path.name
-            for name in self.names:
-                entries = stack.enter_context(_entries(file, archive))
-                file = stack.enter_context(next(unpack for entry, unpack in entries if entry == name)())
-                archive = name
-            yield file
+        with _unpacking(self.name), _stored(self) as file:
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if self._gzipped and not self.names else file
 
     @property
     def _gzipped(self) -> bool:
         return self.path.suffix.lower() == ".gz"
+
+
+@contextmanager
+def _stored(member: Member) -> Iterator[IO[bytes]]:
+    """A member's bytes as they would be in a file of its own."""
+    with ExitStack() as stack:
+        file: IO[bytes] = stack.enter_context(open(member.path, "rb"))
+        for depth, name in enumerate(member.names):
+            archive = Member(member.path, member.names[:depth])
+            try:
+                if _is_zip(archive.name):
+                    file = stack.enter_context(zipfile.ZipFile(file)).open(name)
+                else:
+                    file = _tar_index(archive, str(signature(member.path))).open(file, name)
+            except KeyError:
+                raise ValueError("it is no longer in its archive") from None
+            stack.enter_context(file)
+        yield file
+
+
+@functools.lru_cache(16)
+def _tar_index(archive: Member, _signature: str) -> TarIndex:
+    with _stored(archive) as file:
+        return TarIndex(file, gzipped=not _is_plain_tar(archive.name))
 
 
 def members(path: Path) -> list[Member]:
@@ -126,20 +145,24 @@ def _entries(file: IO[bytes], name: str) -> Iterator[Iterator[tuple[str, _Opener
         with zipfile.ZipFile(file) as archive:
             yield ((entry, functools.partial(archive.open, entry)) for entry in archive.namelist())
     else:
-        with tarfile.open(fileobj=file, mode="r:" if name.lower().endswith(".tar") else "r:gz") as tar:
+        with tarfile.open(fileobj=file, mode="r:" if _is_plain_tar(name) else "r:gz") as tar:
             yield _tar_entries(tar)
 
 
 def _tar_entries(tar: tarfile.TarFile) -> Iterator[tuple[str, _Opener]]:
     for entry in tar:
         if entry.isfile():
-            yield entry.name.removeprefix("./"), cast(_Opener, functools.partial(tar.extractfile, entry))
+            yield name_of(entry), cast(_Opener, functools.partial(tar.extractfile, entry))
     while tar.fileobj and tar.fileobj.read(1 << 20):  # The checksum of a gzip stream is at its end.
         pass
 
 
 def _is_zip(name: str) -> bool:
     return name.lower().endswith((".zip", ".kmz"))
+
+
+def _is_plain_tar(name: str) -> bool:
+    return name.lower().endswith(".tar")
 
 
 @contextmanager
