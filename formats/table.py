@@ -17,6 +17,8 @@ NUMBERS = {  # Patterns by decimal mark. Digits may be grouped in threes.
 
 def rows(text: str, delimiter: str, first_line: int = 1) -> Iterator[tuple[int, list[str]]]:
     """Each row that is neither blank nor a comment, with its first line."""
+    if delimiter == " ":
+        text = text.replace("\t", " ")
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     line = first_line
     try:

@@ -18,6 +18,8 @@ def decode(data, second="z"):
     [
         b"1200.5,-2\n3,40.25",
         b"1200.5   -2\n  3 40.25\n",
+        b"x z\n1200.5 -2\n3\t40.25\n",
+        b"x z\n1200.5 -2\n3\t40.25\n# a note\n",
         b"first,second\n1200.5, -2\n3, 40.25\n",
         b"\xef\xbb\xbfX,Z\r\n1200.5,-2\r\n\r\n,\r\n3,40.25,\r\n",
         b"sep=;\nSurvey of 2024\n\nname;z;x\nZ\xfcrich;-2;1.200,5\nb;40,25;3\n",
