@@ -24,13 +24,13 @@ from cook.tiling import QUANT_MAX
 from cook.tin.polylines import STRIDE, simplify_polylines
 
 
-class Border(NamedTuple):
+class SimplifiedBorder(NamedTuple):
     places: Floats  # Of its vertices, in rising order.
     heights: Floats
     promise: ControlPoints  # What it must hold where the pyramid's depth changes.
 
 
-def simplify_border(tile: MeshInput) -> Border:
+def simplify_border(tile: MeshInput) -> SimplifiedBorder:
     edges = [Edge(tile, side) for side in range(4)]
     fixed = _fixed_places(tile, edges)
     if tile.flat_height is None:
@@ -46,7 +46,7 @@ def simplify_border(tile: MeshInput) -> Border:
         freedom[tile.ground.at(*to_uv(np.rint(followed.place))).surface == BED] = 0
     longest = np.array([edge.longest for edge in edges])
     places, heights = simplify_polylines(*followed[:3], freedom, fixed, fixed_heights, longest)
-    return Border(places, heights, promise)
+    return SimplifiedBorder(places, heights, promise)
 
 
 def _fixed_places(tile: MeshInput, edges: list[Edge]) -> Floats:
