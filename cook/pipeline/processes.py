@@ -35,11 +35,14 @@ class Processes:
     def __init__(self, jobs: int | None = None) -> None:
         self._threads, self._jobs = Threads(jobs), jobs
         self._workers: list[_Worker] = []
+        self._given = 0  # Items, so far. They add up, so that a folder of small assets gets workers too.
 
     def map(
         self, function: Callable[[C, T], R], context: C, items: Sequence[T], each: float = 1
     ) -> Iterator[R]:
-        if not (workers := self._start(round(len(items) * each))):
+        workers = self._start(size := round(len(items) * each))
+        self._given += size
+        if not workers:
             yield from self._threads.map(function, context, items)
             return
         job, count = pickle.dumps((function, context)), len(workers) + 1
@@ -64,8 +67,9 @@ class Processes:
 
     def _start(self, items: int) -> list["_Worker"]:
         """The workers that so many items are worth, as far as the jobs, the memory and the system allow."""
-        wanted = items // _ITEMS_A_WORKER if items >= _WORTH_WORKERS else 0
-        wanted = min(wanted, (self._jobs or _affordable(self._threads.jobs)) - 1)
+        if items < _ITEMS_A_WORKER or (total := self._given + items) < _WORTH_WORKERS:
+            return []
+        wanted = min(total // _ITEMS_A_WORKER, (self._jobs or _affordable(self._threads.jobs)) - 1)
         with suppress(OSError):
             while len(self._workers) < wanted:
                 self._workers.append(_Worker())

@@ -92,6 +92,12 @@ def test_one_job_or_little_work_starts_no_process(jobs, count, monkeypatch):
     assert len(list(Processes(jobs).map(where, None, range(count)))) == count
 
 
+def test_little_jobs_add_up_to_a_worker():
+    with closing(Processes(2)) as runner:
+        pids = (pid for _ in range(6000) for _, _, pid in runner.map(where, None, range(20)))
+        assert any(pid != os.getpid() for pid in pids)
+
+
 @pytest.mark.parametrize(
     "jobs, limit, workers", [(None, "max", 7), (None, 3 << 30, 2), (None, 1 << 29, 0), (12, 1 << 29, 11)]
 )
