@@ -68,7 +68,8 @@ class Edge:
         an edge that has samples must follow the ground in each of the source's cells.
         """
         tile, terrain = self._tile, self._tile.terrain
-        count = math.ceil(tile.cells * tile.fractions[self.along] - 1e-6) if self._has_data else 1
+        has_data = has_samples or self._has_data
+        count = math.ceil(tile.cells * tile.fractions[self.along] - 1e-6) if has_data else 1
         if self.longest < QUANT_MAX:
             count = max(count, math.ceil(4 * QUANT_MAX / self.longest))
         if has_samples and tile.is_coarser_than_data:

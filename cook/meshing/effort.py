@@ -21,7 +21,7 @@ class Effort(NamedTuple):
         return self._replace(passes=(_ADJUST_HARDER,) * 2) if self.relocates else self
 
 
-_ADJUST = DecimationPass(prominence=1.8, give_up=0.55, steps=6, patience=1, relocates=False, midpoint=False)
+_ADJUST = DecimationPass(prominence=2.2, give_up=0.55, steps=6, patience=1, relocates=False, midpoint=False)
 _ADJUST_HARDER = _ADJUST._replace(prominence=3.0, give_up=0.8, patience=2)
 _RELOCATE = tuple(
     DecimationPass(inf, 1 + 0.7 * k, steps=12, patience=3, relocates=True, midpoint=k % 2 == 1)
