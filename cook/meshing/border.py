@@ -64,7 +64,7 @@ def _fixed_places(tile: MeshInput, edges: list[Edge]) -> Floats:
 def _survey(tile: MeshInput, edges: list[Edge], fixed: Floats) -> tuple[Floats, Profile, ControlPoints]:
     """The heights at the `fixed` places, the border's whole profile in rising order, and its promise."""
     if tile.patch:
-        samples = profile.of_samples(tile, tile.samples_near_border)
+        samples = profile.of_samples(tile, tile.samples.near_border)
     else:
         samples = Profile.joined([edge.read_samples() for edge in edges])
     fixed_heights, probed = _probe(tile, edges, fixed, samples)

@@ -39,7 +39,7 @@ def first_fit(
         fitting.seed(overview, *others)
         return fitting, _fit_block(tile, fitting, effort.without_relocation)
 
-    samples = tile.samples.under(bound)
+    samples = tile.samples.inside.under(bound)
     fitting, others = _start(tile, initial, bound, [span, samples.height])
     if len(tile.survey_lines) > samples.u.size:
         # The lines bend only at samples, so a mesh that fits those closely needs few vertices between.

@@ -33,6 +33,11 @@ class Lines(NamedTuple):
     constrained: bool  # Whether the mesh has constraints along them.
 
 
+class TileSamples(NamedTuple):
+    inside: ControlPoints  # In the tile, or on its border.
+    near_border: ControlPoints  # Within two units of the border, on either side.
+
+
 class Edges(NamedTuple):
     """The `EdgeSettings` of the four sides, as arrays."""
 
@@ -168,24 +173,17 @@ class MeshInput(TileInput):
         return [gap <= 2 / min(self.fractions) for gap in gaps]
 
     @lazy
-    def samples(self) -> ControlPoints:
+    def samples(self) -> TileSamples:
         """All its samples, if it has a `patch`. Their tolerances are yet to be put `under` a bound."""
-        samples, near = self._samples_around, self.samples_near_border
-        if not near.u.size or _clearance(near.u, near.v).min() >= -ON_THE_BORDER:
-            return samples
-        return samples.where(_clearance(samples.u, samples.v) >= -ON_THE_BORDER)
-
-    @lazy
-    def samples_near_border(self) -> ControlPoints:
-        """Likewise, those within two units of the border, on either side."""
-        samples = self._samples_around
-        near = np.empty(samples.u.size, np.int64)
-        count = _find_near_border(samples.u, samples.v, 2 / min(self.fractions), near)
-        return samples.where(near[:count]) if count else NO_POINTS
-
-    @lazy
-    def _samples_around(self) -> ControlPoints:
-        return self.samples_in(self.around)
+        around = self.samples_in(self.around)
+        indices = np.empty(around.u.size, np.int64)
+        count = _find_near_border(around.u, around.v, 2 / min(self.fractions), indices)
+        if not count:
+            return TileSamples(around, NO_POINTS)
+        near = around.where(indices[:count])
+        if _clearance(near.u, near.v).min() >= -ON_THE_BORDER:
+            return TileSamples(around, near)
+        return TileSamples(around.where(_clearance(around.u, around.v) >= -ON_THE_BORDER), near)
 
     def samples_in(self, rect: Rect) -> ControlPoints:
         patch = self.patch or self.terrain.patch(rect)
