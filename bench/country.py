@@ -86,7 +86,7 @@ def many_tiles(_data: Path, scratch: Path) -> None:
 
 
 def five_million(_data: Path, scratch: Path) -> None:
-    """It takes 50 minutes and writes five million files, so it runs only when named."""
+    """It takes over an hour and writes five million files, so it runs only when named."""
     _small_tiles(scratch, 8, cells=2)
 
 

@@ -55,7 +55,7 @@ def log_progress() -> Callable[[str, int, int], None]:
 
     def write_line(task: str, done: int, total: int) -> None:
         nonlocal last
-        if done == total or time.monotonic() - last > _SECONDS_BETWEEN_LOG_LINES:
+        if done == total or time.monotonic() - last >= _SECONDS_BETWEEN_LOG_LINES:
             last = time.monotonic()
             print(f"{task}: {done:,} of {total:,}", file=sys.stderr)
 

@@ -73,7 +73,7 @@ class Recooker:
         self._session.report("cooking…")
 
     def _report_progress(self, stage: str, done: int, total: int) -> None:
-        if (now := time.monotonic()) > self._reported + PROGRESS_SECONDS:
+        if (now := time.monotonic()) >= self._reported + PROGRESS_SECONDS:
             self._reported = now
             self._session.progress(f"{stage.rpartition(': ')[2]}: {done:,} of {total:,}", done / total)
 

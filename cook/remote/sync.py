@@ -88,7 +88,7 @@ class Sync:
                 for name in runner.map(Sync._upload, self, names):
                     ledger.files[name] = self._fingerprint(name)
                     self._checkpoint_bytes -= self.files[name].size
-                    if self._checkpoint_bytes < 0 and time.monotonic() > self._checkpoint_time:
+                    if self._checkpoint_bytes < 0 and time.monotonic() >= self._checkpoint_time:
                         self._save()
                     yield
             yield from runner.map(
